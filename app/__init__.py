@@ -1,0 +1,1 @@
+"""The domain, one package per feature. It imports neither Flask nor Celery."""

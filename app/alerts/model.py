@@ -1,0 +1,70 @@
+"""What the pipeline remembers about a dedup key."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+import msgspec
+
+from app.events.model import FIRING
+
+ACKNOWLEDGEMENT_LASTS = timedelta(hours=24)
+ONE_SHOT_LASTS = timedelta(hours=24)
+
+# In `told`: heard of an earlier occurrence, and is owed this one.
+OWED_AGAIN = -1
+
+
+class Ending(StrEnum):
+    RESOLVED = "resolved"
+    CLOSED = "closed"
+    EXPIRED = "expired"
+    # A later episode began, so this one's resolve was lost.
+    SUPERSEDED = "superseded"
+
+
+class Alert(msgspec.Struct, kw_only=True, gc=False):
+    """One episode of a condition. Its id is that of the event which opened it."""
+
+    id: int
+    key: str
+    source: str
+    host: str
+    severity: str
+    state: str = FIRING
+    # The event's JSON. It is never loaded, and written only when this batch replaced it.
+    body: msgspec.Raw | None = None
+    digest: int
+    started_at: datetime
+    sender_started_at: datetime | None
+    fired_at: datetime
+    last_seen_at: datetime
+    repeats: int = 0
+    # The last event that was not swallowed. Duplicates are measured from it.
+    anchor_id: int | None = None
+    anchor_at: datetime | None = None
+    expires_at: datetime | None = None
+    # Something was withheld. Decide again at this time, or when the configuration moves on.
+    owed_at: datetime | None = None
+    owed_revision: int | None = None
+    # For each channel, the rank of the severity that it last heard.
+    told: dict[str, int] = {}
+    acknowledged_at: datetime | None = None
+    acknowledged_by: str | None = None
+    acknowledged_note: str | None = None
+    resolved_at: datetime | None = None
+    ending: Ending | None = None
+
+
+class Resolution(msgspec.Struct, kw_only=True, gc=False):
+    """The sender's last resolve for a key, kept briefly to recognise its echoes."""
+
+    key: str
+    received_at: datetime
+    sender_ended_at: datetime | None
+    alert_id: int | None
+    anchor_id: int
+    anchor_at: datetime
+
+
+def is_acknowledged(acknowledged_at: datetime | None, now: datetime) -> bool:
+    return acknowledged_at is not None and now - acknowledged_at < ACKNOWLEDGEMENT_LASTS

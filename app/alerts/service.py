@@ -1,0 +1,98 @@
+"""Reading alerts, and what people do to them."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import select
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
+from app.alerts.tables import alerts
+from app.config.snapshot import Config
+from app.db import AnyRow
+from app.errors import Conflict, NotFound
+from app.events.model import FIRING, Cause, event_from
+from app.paging import PageRequest, View, equal_to, read_page
+from app.pipeline.model import Input, input_of
+from app.pipeline.service import process
+from app.runtime import Work, transactional
+
+_ALREADY_RESOLVED = "This alert has already resolved."
+_ALREADY_ACKNOWLEDGED = "This alert is already acknowledged."
+
+
+@transactional
+def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+    actor.require(Permission.VIEW)
+    config, now = work.config(), work.now()
+    query = select(alerts).where(*equal_to(alerts, filters))
+    return read_page(work, query, page, lambda row: _present(actor, row, config, now))
+
+
+@transactional
+def get_alert(work: Work, actor: Actor, alert_id: int) -> View:
+    actor.require(Permission.VIEW)
+    return _present(actor, find_alert(work, alert_id), work.config(), work.now())
+
+
+@transactional
+def acknowledge_alert(work: Work, actor: Actor, alert_id: int, note: str) -> View:
+    return _respond(work, actor, alert_id, note, Cause.ACKNOWLEDGED, "alert.acknowledge")
+
+
+@transactional
+def close_alert(work: Work, actor: Actor, alert_id: int, note: str) -> View:
+    return _respond(work, actor, alert_id, note, Cause.CLOSED, "alert.close")
+
+
+def find_alert(work: Work, alert_id: int) -> AnyRow:
+    row = work.execute(select(alerts).where(alerts.c.id == alert_id)).first()
+    if row is None:
+        raise NotFound(f"There is no alert {alert_id}. It may have passed its retention.")
+    return row
+
+
+def input_about(alert: AnyRow, cause: Cause, by: str = "", note: str = "") -> Input:
+    """An input that concerns a stored alert, rather than coming from its sender."""
+    event = event_from(alert.body)
+    return input_of(cause, alert.key, event, alert_id=alert.id, by=by, note=note)
+
+
+def _respond(work: Work, actor: Actor, alert_id: int, note: str, cause: Cause, action: str) -> View:
+    actor.require(Permission.RESPOND)
+    config = work.config()
+    note = work.runtime.redactor().text(note)
+    response = input_about(find_alert(work, alert_id), cause, actor.name, note)
+    [receipt] = process(work, config, [response])
+    alert = find_alert(work, alert_id)
+    if receipt is None:
+        raise Conflict(_ALREADY_ACKNOWLEDGED if alert.state == FIRING else _ALREADY_RESOLVED)
+    audit.record(work, actor, action, alert_id, note=note)
+    return _present(actor, alert, config, work.now())
+
+
+def _present(actor: Actor, row: AnyRow, config: Config, now: datetime) -> View:
+    event = event_from(row.body)
+    is_open = row.state == FIRING
+    acknowledged = is_open and is_acknowledged(row.acknowledged_at, now)
+    silence = config.silences.covering(event, now) if is_open else None
+    obstacle = None if is_open else _ALREADY_RESOLVED
+    return {
+        **asdict(event),
+        **row._asdict(),
+        "told": sorted(row.told),
+        "acknowledged": acknowledged,
+        "acknowledged_until": row.acknowledged_at + ACKNOWLEDGEMENT_LASTS if acknowledged else None,
+        "silenced": silence is not None,
+        "silence_id": silence.id if silence else None,
+        "actions": {
+            "acknowledge": actor.action(
+                Permission.RESPOND, _ALREADY_ACKNOWLEDGED if acknowledged else obstacle
+            ),
+            "close": actor.action(Permission.RESPOND, obstacle),
+            "silence": actor.action(Permission.RESPOND),
+        },
+    }

@@ -1,0 +1,52 @@
+from sqlalchemy import JSON, BigInteger, Column, Index, Table, Text, text
+
+from app.db import Timestamp, metadata
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("key", Text(collation="C"), nullable=False),
+    Column("source", Text(collation="C"), nullable=False),
+    Column("host", Text(collation="C"), nullable=False),
+    Column("severity", Text, nullable=False),
+    Column("state", Text(collation="C"), nullable=False),
+    Column("digest", BigInteger, nullable=False),
+    Column("started_at", Timestamp, nullable=False),
+    Column("sender_started_at", Timestamp),
+    Column("fired_at", Timestamp, nullable=False),
+    Column("last_seen_at", Timestamp, nullable=False),
+    Column("repeats", BigInteger, nullable=False),
+    Column("anchor_id", BigInteger),
+    Column("anchor_at", Timestamp),
+    Column("expires_at", Timestamp),
+    Column("owed_at", Timestamp),
+    Column("owed_revision", BigInteger),
+    Column("told", JSON, nullable=False),
+    Column("acknowledged_at", Timestamp),
+    Column("acknowledged_by", Text),
+    Column("acknowledged_note", Text),
+    Column("resolved_at", Timestamp),
+    Column("ending", Text),
+    Column("body", JSON, nullable=False),
+    # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
+    # statistics cannot tempt the planner into the other's index.
+    Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
+    Index("alerts_by_state", "state", "id"),
+    Index("alerts_by_source", "source", "id"),
+    Index("alerts_by_host", "host", "id"),
+    Index("alerts_expiring", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
+    Index("alerts_owed", "id", postgresql_where=text("owed_at IS NOT NULL")),
+)
+
+resolutions = Table(
+    "resolutions",
+    metadata,
+    Column("key", Text(collation="C"), primary_key=True),
+    Column("received_at", Timestamp, nullable=False),
+    Column("sender_ended_at", Timestamp),
+    Column("alert_id", BigInteger),
+    Column("anchor_id", BigInteger, nullable=False),
+    Column("anchor_at", Timestamp, nullable=False),
+    Index("resolutions_by_age", "anchor_at"),
+)

@@ -1,0 +1,1 @@
+"""Named configuration, kept in immutable revisions."""

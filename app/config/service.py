@@ -1,0 +1,150 @@
+"""Creating, reading, changing and deleting any kind of named configuration."""
+
+from collections.abc import Callable
+from typing import ClassVar, Generic, Protocol, TypeVar
+
+from sqlalchemy import select
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.config import store
+from app.config.kinds import ConfigKind, Spec
+from app.config.snapshot import Config
+from app.config.tables import config_items
+from app.errors import Conflict, Invalid, NotFound
+from app.paging import PageRequest, View, read_page
+from app.runtime import Runtime, Work
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=Named)
+
+
+class Resource(Generic[Item]):
+    """The service for one kind. A feature overrides the hooks at the end."""
+
+    kind: ClassVar[ConfigKind]
+
+    def list(self, runtime: Runtime, actor: Actor, page: PageRequest) -> View:
+        actor.require(Permission.VIEW)
+
+        def read(work: Work) -> View:
+            config = work.config()
+            items = config.items_of(self.kind.name)
+            query = select(config_items.c.id, config_items.c.name).where(
+                config_items.c.kind == self.kind.name, store.part_of(config.revision)
+            )
+            return read_page(
+                work, query, page, lambda row: self._present(work, actor, config, items[row.name])
+            )
+
+        return runtime.run(read)
+
+    def get(self, runtime: Runtime, actor: Actor, name: str) -> View:
+        actor.require(Permission.VIEW)
+
+        def read(work: Work) -> View:
+            config = work.config()
+            return self._present(work, actor, config, self.find(config, name))
+
+        return runtime.run(read)
+
+    def create(self, runtime: Runtime, actor: Actor, spec: Spec) -> View:
+        actor.require(Permission.CONFIGURE)
+        item: Item = self.kind.load(spec)
+
+        def must_be_new(config: Config) -> None:
+            if item.name in config.items_of(self.kind.name):
+                raise Conflict(
+                    f"A {self.kind.name} named {item.name} exists. Change it with PATCH,"
+                    " or choose another name."
+                )
+
+        return self._save(runtime, actor, item, "create", must_be_new)
+
+    def update(self, runtime: Runtime, actor: Actor, name: str, changes: Spec) -> View:
+        """Replace the fields given, and keep the rest."""
+        actor.require(Permission.CONFIGURE)
+        before = self.kind.dump(self.find(runtime.current_config(), name))
+        item: Item = self.kind.load({**before, **changes})
+        if item.name != name:
+            raise Invalid("name", f"A name cannot change. Create a new {self.kind.name} instead.")
+
+        def must_be_unchanged(config: Config) -> None:
+            if self.kind.dump(self.find(config, name)) != before:
+                raise Conflict(f"Someone else just changed {name}. Read it, and try again.")
+
+        return self._save(runtime, actor, item, "update", must_be_unchanged)
+
+    def delete(self, runtime: Runtime, actor: Actor, name: str) -> None:
+        actor.require(Permission.CONFIGURE)
+
+        def delete(work: Work) -> None:
+            config = self.begin_change(work)
+            self.removing(work, config, self.find(config, name))
+            store.remove(work, self.kind, name, config.revision + 1)
+            audit.record(work, actor, f"alert.{self.kind.name}.delete", name)
+
+        runtime.run(delete)
+
+    def find(self, config: Config, name: str) -> Item:
+        item: Item | None = config.items_of(self.kind.name).get(name)
+        if item is None:
+            raise NotFound(f"There is no {self.kind.name} named {name}.")
+        return item
+
+    def begin_change(self, work: Work) -> Config:
+        """Take the writers' turn, and return the configuration that is about to be replaced."""
+        return work.runtime.configs.at_head(work, store.raise_revision(work) - 1)
+
+    def _save(
+        self,
+        runtime: Runtime,
+        actor: Actor,
+        item: Item,
+        verb: str,
+        precondition: Callable[[Config], None],
+    ) -> View:
+        self.check_alone(runtime, actor, item)
+        spec = self.kind.dump(item)
+
+        def save(work: Work) -> None:
+            config = self.begin_change(work)
+            precondition(config)
+            self.check(work, config, item)
+            store.save(work, self.kind, item.name, spec, config.revision + 1)
+            self.saved(work, item)
+            audit.record(work, actor, f"alert.{self.kind.name}.{verb}", item.name, **spec)
+
+        runtime.run(save)
+        return self.get(runtime, actor, item.name)
+
+    def _present(self, work: Work, actor: Actor, config: Config, item: Item) -> View:
+        return {
+            **self.kind.dump(item),
+            **self.details(work, actor, config, item),
+            "actions": self.actions(actor, item),
+        }
+
+    def check_alone(self, runtime: Runtime, actor: Actor, item: Item) -> None:
+        """Refuse an item by itself. This runs outside the transaction, so it may be slow."""
+
+    def check(self, work: Work, config: Config, item: Item) -> None:
+        """Refuse an item that does not fit the rest of the configuration."""
+
+    def saved(self, work: Work, item: Item) -> None:
+        """Do what must commit together with the item."""
+
+    def removing(self, work: Work, config: Config, item: Item) -> None:
+        """Refuse a deletion, or do what must commit together with it."""
+
+    def details(self, work: Work, actor: Actor, config: Config, item: Item) -> View:
+        """What is shown beside the item's own fields."""
+        return {}
+
+    def actions(self, actor: Actor, item: Item) -> View:
+        return {"configure": actor.action(Permission.CONFIGURE)}

@@ -1,0 +1,50 @@
+"""Everything that was configured at one revision. It never changes, and needs no database."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from app.channels.model import Channel
+from app.events.severity import RANK
+from app.silences.model import Silence, SilenceSet
+from app.sources.model import Source
+from app.sources.netgroups import Netgroup
+
+
+class Config:
+    def __init__(
+        self,
+        revision: int,
+        items: Mapping[str, Mapping[str, Any]],
+        silences: Iterable[Silence] = (),
+    ) -> None:
+        self.revision = revision
+        self._items = items
+        self.sources: Mapping[str, Source] = self.items_of("source")
+        self.channels: Mapping[str, Channel] = self.items_of("channel")
+        self.netgroups: Mapping[str, Netgroup] = self.items_of("netgroup")
+        self.silences = SilenceSet(silences)
+
+    def items_of(self, kind: str) -> Mapping[str, Any]:
+        return self._items.get(kind, {})
+
+    def source(self, name: str) -> Source:
+        """The named source. Tocsin's own events, and a deleted source's, get the defaults."""
+        return self.sources.get(name) or Source(name=name, kind=name)
+
+    def rotation_count(self, source: str) -> int:
+        rotation = self.items_of("rotation").get(source)
+        return rotation.count if rotation else 0
+
+    @cached_property
+    def enabled_channels(self) -> Mapping[str, Channel]:
+        return {name: channel for name, channel in self.channels.items() if channel.enabled}
+
+    @cached_property
+    def channels_by_severity(self) -> Mapping[str, list[str]]:
+        """Who hears an alert of each severity without being chosen by a rule."""
+        channels = sorted(self.enabled_channels.items())
+        return {
+            severity: [name for name, channel in channels if channel.hears(severity)]
+            for severity in RANK
+        }

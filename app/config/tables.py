@@ -1,0 +1,31 @@
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Table, Text, text
+
+from app.db import metadata
+
+# One row. Writers raise the revision first, which also makes them take turns.
+config_head = Table(
+    "config_head",
+    metadata,
+    Column("only_row", Boolean, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("master_key_fingerprint", Text),
+)
+
+# An edit ends one row and adds another, so any past revision can be read back.
+config_items = Table(
+    "config_items",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("spec", JSON, nullable=False),
+    Column("since_revision", BigInteger, nullable=False),
+    Column("until_revision", BigInteger),
+    Index(
+        "config_items_current",
+        "kind",
+        "name",
+        unique=True,
+        postgresql_where=text("until_revision IS NULL"),
+    ),
+)

@@ -1,0 +1,158 @@
+"""Connections to PostgreSQL, and transactions that are retried when that is safe."""
+
+import time
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+import psycopg2
+import structlog
+from psycopg2 import errorcodes
+from sqlalchemy import (
+    Connection,
+    CursorResult,
+    DateTime,
+    Executable,
+    MetaData,
+    Row,
+    Select,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
+
+from app.errors import CannotStart, Unavailable
+
+T = TypeVar("T")
+AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
+Rows = CursorResult[*tuple[Any, ...]]
+log = structlog.get_logger()
+
+metadata = MetaData()
+Timestamp = DateTime(timezone=True)
+
+# Every "now" is this one database function, so all processes agree on the time.
+NOW = func.tocsin_now(type_=Timestamp)
+
+ATTEMPTS = 4
+WORTH_REPEATING = {
+    errorcodes.DEADLOCK_DETECTED,
+    errorcodes.SERIALIZATION_FAILURE,
+    errorcodes.OUT_OF_MEMORY,  # The shared lock table is full for a moment.
+}
+
+# A paused process loses its locks after the idle timeout. Waiters outlast that, and go on.
+SESSION_SETUP = """
+    SET idle_in_transaction_session_timeout = '10s';
+    SET lock_timeout = '15s';
+    SET statement_timeout = '30s';
+    SET timezone = 'UTC';
+    SET jit = off;
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off';
+"""
+
+# For transactions that only look rows up by key. Statistics lag behind a storm, and would talk
+# the planner into scanning a table that it believes to be empty.
+BY_INDEX_ONLY = """
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_bitmapscan = off;
+    SET LOCAL enable_hashjoin = off;
+    SET LOCAL enable_mergejoin = off;
+"""
+
+CONNECTION_OPTIONS = {
+    "application_name": "tocsin",
+    "client_encoding": "utf8",
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+
+
+class Transaction:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        # By this process's monotonic clock. Any `now` read in the transaction is later.
+        self.began = time.monotonic()
+        self.after_commit: list[Callable[[], None]] = []
+
+    def execute(self, statement: Executable, parameters: Mapping[str, Any] | None = None) -> Rows:
+        return self.connection.execute(statement, parameters)
+
+    def execute_sql(self, sql: str, parameters: Mapping[str, Any]) -> Rows:
+        """Send one or more statements in a single round trip; the last gives the result."""
+        return self.connection.exec_driver_sql(sql, parameters)
+
+    def now(self) -> datetime:
+        return self.connection.execute(select(NOW)).scalar_one()
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            address = make_url(url)
+        except (exc.ArgumentError, ValueError):
+            raise CannotStart(
+                "TOCSIN_DATABASE_URL must look like postgresql://user:password@host/database."
+            ) from None
+        self.engine = create_engine(
+            address.set(drivername="postgresql+psycopg2"),
+            connect_args={k: v for k, v in CONNECTION_OPTIONS.items() if k not in address.query},
+            pool_size=3,
+            max_overflow=7,
+            pool_timeout=10,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            json_serializer=lambda value: msgspec.json.encode(value).decode(),
+            json_deserializer=msgspec.json.decode,
+        )
+        event.listen(self.engine, "connect", _set_up_session)
+
+    def run(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` in a transaction and commit it. `work` may be called more than once."""
+        for _ in range(ATTEMPTS):
+            try:
+                return self._attempt(work)
+            except _Repeat:
+                continue
+            except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+                log.warning("database unavailable", error=str(getattr(error, "orig", error)))
+                raise Unavailable("The database is not answering. Try again shortly.") from error
+        raise Unavailable("The database is too busy. Try again shortly.")
+
+    def _attempt(self, work: Callable[[Transaction], T]) -> T:
+        with self.engine.connect() as connection:
+            transaction = Transaction(connection)
+            try:
+                result = work(transaction)
+            except exc.DBAPIError as error:
+                code = getattr(error.orig, "pgcode", None)
+                if error.connection_invalidated or code in WORTH_REPEATING:
+                    raise _Repeat from error
+                if code == errorcodes.READ_ONLY_SQL_TRANSACTION:
+                    # After a failover the pool still points at the old primary.
+                    connection.invalidate()
+                    raise _Repeat from error
+                raise
+            # A failed commit may have taken effect, so it is never repeated here.
+            connection.commit()
+        for callback in transaction.after_commit:
+            callback()
+        return result
+
+
+class _Repeat(Exception):
+    """The transaction was rolled back for a reason that another attempt may not meet."""
+
+
+def _set_up_session(connection: psycopg2.extensions.connection, _record: object) -> None:
+    with connection, connection.cursor() as cursor:
+        cursor.execute(SESSION_SETUP)

@@ -1,0 +1,206 @@
+"""Many guarded HTTP requests at once, on one thread."""
+
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import Any
+
+import pycurl
+
+from app.egress.policy import Address, AddressPolicy, Destination, Refused, destination_of
+from app.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver
+from app.egress.trust import TrustStore
+
+CONNECT_SECONDS = 3
+TOTAL_SECONDS = 5
+LONGEST_EXCHANGE_SECONDS = LOOKUP_SECONDS + TOTAL_SECONDS
+LARGEST_ANSWER = 64 * 1024
+
+# Callers see only these, so that a channel cannot be used to map a network.
+CONNECTION_FAILED = "connection failed"
+TLS_FAILED = "TLS failed"
+NAME_NOT_RESOLVED = "name did not resolve"
+ADDRESS_REFUSED = "address not allowed"
+
+_TLS_ERRORS = {
+    pycurl.E_SSL_CONNECT_ERROR,
+    pycurl.E_PEER_FAILED_VERIFICATION,
+    pycurl.E_SSL_CIPHER,
+    pycurl.E_SSL_CACERT_BADFILE,
+}
+
+
+@dataclass(slots=True)
+class Request:
+    url: str
+    headers: dict[str, str]
+    body: bytes
+
+
+@dataclass(slots=True)
+class Response:
+    """A status, or the coarse `failure` that prevented one. `detail` is for the log only."""
+
+    status: int = 0
+    retry_after: timedelta | None = None
+    failure: str | None = None
+    detail: str = ""
+
+
+@dataclass(slots=True)
+class _Exchange:
+    request: Request
+    destination: Destination
+    lookup: Lookup
+    lookup_deadline: float
+    on_done: Callable[[Response], None]
+
+
+class HttpClient:
+    """Create it after forking, and use it from one thread at a time."""
+
+    def __init__(self, policy: AddressPolicy, trust: TrustStore) -> None:
+        self._policy = policy
+        self._trust = trust
+        self._resolver = Resolver()
+        self._multi = pycurl.CurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, 256)
+        self._resolving: list[_Exchange] = []
+        self._active: dict[pycurl.Curl, tuple[_Handle, _Exchange]] = {}
+        self._spare: list[_Handle] = []
+        self._checked_route = lru_cache(maxsize=256)(self._route)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._active or self._resolving)
+
+    def post(self, request: Request, on_done: Callable[[Response], None]) -> None:
+        """Start a request. `on_done` is called exactly once, here or in `advance`."""
+        if not all(value.isprintable() for value in request.headers.values()):
+            raise ValueError("A header value holds a control character.")
+        try:
+            destination = destination_of(request.url)
+        except Refused as refusal:
+            on_done(Response(failure=ADDRESS_REFUSED, detail=str(refusal)))
+            return
+        lookup = self._resolver.look_up(destination.host)
+        deadline = time.monotonic() + LOOKUP_SECONDS
+        self._resolving.append(_Exchange(request, destination, lookup, deadline, on_done))
+
+    def advance(self, patience: float) -> None:
+        """Move every request along, waiting up to `patience` seconds if none has finished."""
+        self._connect_resolved()
+        self._multi.perform()
+        if self._collect_finished():
+            return
+        if self._resolving:
+            patience = min(patience, 0.001)
+        if any(self._multi.fdset()):
+            self._multi.select(patience)
+        else:
+            time.sleep(min(patience, 0.001))
+
+    def _connect_resolved(self) -> None:
+        waiting, self._resolving = self._resolving, []
+        for exchange in waiting:
+            if exchange.lookup.done() and exchange.lookup.result():
+                self._connect(exchange)
+            elif exchange.lookup.done() or time.monotonic() > exchange.lookup_deadline:
+                exchange.on_done(Response(failure=NAME_NOT_RESOLVED))
+            else:
+                self._resolving.append(exchange)
+
+    def _connect(self, exchange: _Exchange) -> None:
+        try:
+            route = self._checked_route(exchange.destination, exchange.lookup)
+        except Refused as refusal:
+            exchange.on_done(Response(failure=ADDRESS_REFUSED, detail=str(refusal)))
+            return
+        handle = self._spare.pop() if self._spare else _Handle(self._trust)
+        handle.prepare(exchange.request, route)
+        self._active[handle.curl] = (handle, exchange)
+        self._multi.add_handle(handle.curl)
+
+    def _route(self, destination: Destination, lookup: Lookup) -> "_Route":
+        addresses = lookup.result()
+        self._policy.check(addresses, is_encrypted=destination.is_encrypted)
+        return _Route(destination, addresses)
+
+    def _collect_finished(self) -> bool:
+        _, succeeded, failed = self._multi.info_read()
+        for curl, error, detail in [(curl, 0, "") for curl in succeeded] + failed:
+            handle, exchange = self._active.pop(curl)
+            response = handle.response(error, detail)
+            self._multi.remove_handle(curl)
+            self._spare.append(handle)
+            exchange.on_done(response)
+        return bool(succeeded or failed)
+
+
+class _Route:
+    """The checked addresses of a name. No second lookup can change them."""
+
+    def __init__(self, destination: Destination, addresses: tuple[Address, ...]) -> None:
+        self.addresses = addresses
+        listed = ",".join(f"[{a}]" if a.version == 6 else str(a) for a in addresses)
+        is_literal = ":" in destination.host
+        self.pins = [] if is_literal else [f"{destination.host}:{destination.port}:{listed}"]
+
+
+class _Handle:
+    """One reusable libcurl handle."""
+
+    def __init__(self, trust: TrustStore) -> None:
+        self._addresses: tuple[Address, ...] = ()
+        self._received = 0
+        self.curl = pycurl.Curl()
+        options: dict[int, Any] = {
+            # A proxy would resolve the name itself, past the address policy.
+            pycurl.PROXY: "",
+            pycurl.PROTOCOLS: pycurl.PROTO_HTTPS | pycurl.PROTO_HTTP,
+            pycurl.FOLLOWLOCATION: False,
+            pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
+            pycurl.CONNECTTIMEOUT: CONNECT_SECONDS,
+            pycurl.TIMEOUT: TOTAL_SECONDS,
+            pycurl.CAINFO: trust.path,
+            # Without a CA folder, libcurl parses the bundle once instead of per connection.
+            pycurl.CAPATH: None,
+            pycurl.NOSIGNAL: True,
+            pycurl.USERAGENT: "Tocsin",
+            pycurl.WRITEFUNCTION: self._discard,
+            pycurl.OPENSOCKETFUNCTION: self._open_socket,
+        }
+        for option, value in options.items():
+            self.curl.setopt(option, value)
+
+    def prepare(self, request: Request, route: _Route) -> None:
+        self._addresses = route.addresses
+        self._received = 0
+        headers = [f"{name}: {value}" for name, value in request.headers.items()]
+        self.curl.setopt(pycurl.URL, request.url)
+        self.curl.setopt(pycurl.RESOLVE, route.pins)
+        self.curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"])
+        self.curl.setopt(pycurl.POSTFIELDS, request.body)
+
+    def response(self, error: int, detail: str) -> Response:
+        # Hanging up on an oversized answer does not change what its status said.
+        if error and self._received <= LARGEST_ANSWER:
+            failure = TLS_FAILED if error in _TLS_ERRORS else CONNECTION_FAILED
+            return Response(failure=failure, detail=detail)
+        delay = self.curl.getinfo(pycurl.RETRY_AFTER)
+        retry_after = timedelta(seconds=delay) if delay > 0 else None
+        return Response(self.curl.getinfo(pycurl.RESPONSE_CODE), retry_after)
+
+    def _discard(self, chunk: bytes) -> int:
+        self._received += len(chunk)
+        return len(chunk) if self._received <= LARGEST_ANSWER else 0
+
+    def _open_socket(self, _purpose: int, target: Any) -> socket.socket | int:
+        # The last word, in case libcurl reads a URL's host differently than Python did.
+        if ip_address(target.addr[0]) not in self._addresses:
+            return int(pycurl.SOCKET_BAD)
+        return socket.socket(target.family, target.socktype, target.protocol)

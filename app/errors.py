@@ -1,0 +1,46 @@
+"""Failures that a caller can act on. Each message names the cause and the remedy."""
+
+
+class DomainError(Exception):
+    """Base of every error that is safe to show to the caller."""
+
+
+class Unreadable(DomainError):
+    """The body cannot be parsed."""
+
+
+class Unauthenticated(DomainError):
+    """The credential is missing or wrong."""
+
+
+class Forbidden(DomainError):
+    """The caller is known, and may not do this."""
+
+
+class NotFound(DomainError):
+    """The thing named does not exist."""
+
+
+class Conflict(DomainError):
+    """The thing is not in a state that allows this."""
+
+
+class TooLarge(DomainError):
+    """The input is past a stated limit."""
+
+
+class Unavailable(DomainError):
+    """Tocsin cannot do this just now; trying again is safe."""
+
+
+class Invalid(DomainError):
+    """The input is well formed, and one of its values cannot be used."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}")
+        self.field = field
+        self.problem = problem
+
+
+class CannotStart(DomainError):
+    """Something that the operator must mend stops a process from starting."""

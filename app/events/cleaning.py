@@ -1,0 +1,88 @@
+"""Makes an event safe to store: no secrets, and a bounded size."""
+
+from msgspec.structs import replace
+
+from app.events.model import Event, encode_event
+from app.redaction import Redactor
+
+# In characters.
+LONGEST_NAME = 512
+LONGEST_LABEL = 2048
+LONGEST_ANNOTATION = 8192
+LARGEST_MAP = 65536
+MOST_ENTRIES = 500
+
+CUT_MARK = "… [cut]"
+CUT_ANNOTATION = "tocsin_dropped"
+
+_NAMES = ("kind", "name", "host", "instance", "fingerprint")
+_TEXTS = (*_NAMES, "summary", "url", "labels", "annotations")
+
+
+def clean(event: Event, redactor: Redactor) -> tuple[Event, bytes]:
+    """The event as it will be decided and stored, with its JSON."""
+    body = encode_event(event)
+    cleaned = event
+    # Redact first: a secret that is cut in half is no longer recognised.
+    if redactor.suspects(body):
+        cleaned = replace(event, **{f: redactor.document(getattr(event, f)) for f in _TEXTS})
+    if cleaned is not event or _may_be_too_long(event, body):
+        cleaned = _within_limits(cleaned)
+        body = encode_event(cleaned)
+    return cleaned, body
+
+
+def minimal(event: Event) -> Event:
+    """What is kept of an event that could not be stored or decided whole."""
+    return Event(
+        source=event.source,
+        kind="damaged",
+        name=_plain(event.name),
+        status=event.status,
+        severity=event.severity,
+        host=_plain(event.host),
+        summary="Tocsin could not process this event whole. Its log has the cause.",
+    )
+
+
+def cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - len(CUT_MARK)] + CUT_MARK
+
+
+def _may_be_too_long(event: Event, body: bytes) -> bool:
+    names = len(event.kind + event.name + event.host + event.instance + event.fingerprint)
+    return len(body) > LONGEST_LABEL or names > LONGEST_NAME
+
+
+def _within_limits(event: Event) -> Event:
+    labels = _fitted(event.labels, LONGEST_LABEL)
+    annotations = _fitted(event.annotations, LONGEST_ANNOTATION)
+    dropped = len(event.labels) + len(event.annotations) - len(labels) - len(annotations)
+    if dropped:
+        annotations[CUT_ANNOTATION] = f"{dropped} labels or annotations did not fit"
+    return replace(
+        event,
+        **{field: cut(getattr(event, field), LONGEST_NAME) for field in _NAMES},
+        summary=cut(event.summary, LONGEST_ANNOTATION),
+        url=cut(event.url, LONGEST_ANNOTATION),
+        labels=labels,
+        annotations=annotations,
+    )
+
+
+def _fitted(entries: dict[str, str], longest: int) -> dict[str, str]:
+    pairs = [(cut(name, LONGEST_LABEL), cut(text, longest)) for name, text in entries.items()]
+    # Routing reads short labels, and trusts Tocsin's own, so those are the last to go.
+    pairs.sort(key=lambda pair: (not pair[0].startswith("peer_"), len(pair[0]) + len(pair[1])))
+    kept: dict[str, str] = {}
+    room = LARGEST_MAP
+    for name, text in pairs[:MOST_ENTRIES]:
+        room -= len(name) + len(text)
+        if room < 0:
+            break
+        kept[name] = text
+    return dict(sorted(kept.items()))
+
+
+def _plain(text: str) -> str:
+    return "".join(c if c.isprintable() else "?" for c in text[:200])

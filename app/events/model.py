@@ -1,0 +1,72 @@
+"""The shape that every source's events take."""
+
+import hashlib
+from datetime import datetime
+from enum import StrEnum
+from typing import Final
+
+import msgspec
+
+FIRING: Final = "firing"
+RESOLVED: Final = "resolved"
+STATUSES = (FIRING, RESOLVED)
+
+
+class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    source: str
+    kind: str
+    name: str
+    status: str
+    severity: str
+    host: str = ""
+    instance: str = ""
+    fingerprint: str = ""
+    summary: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    # By the sender's clock, and only when the sender gave them.
+    starts_at: datetime | None = None
+    ends_at: datetime | None = None
+    url: str = ""
+    # Severity "none": only a rule sends it to a channel.
+    quiet: bool = False
+    # No resolve will follow.
+    one_shot: bool = False
+    # The sender reports changes only, so this is never a repeat of an old failure.
+    flip: bool = False
+
+
+class Outcome(StrEnum):
+    """What became of an event. The first that applies is the one recorded."""
+
+    REFUSED = "refused"
+    STALE = "stale"
+    SILENCED = "silenced"
+    DUPLICATE = "duplicate"
+    NOTIFIED = "notified"
+    RECORDED = "recorded"
+
+
+class Cause(StrEnum):
+    """Why an event entered the pipeline."""
+
+    RECEIVED = "received"
+    REFUSED = "refused"
+    ACKNOWLEDGED = "acknowledged"
+    CLOSED = "closed"
+    EXPIRED = "expired"
+    REVIEWED = "reviewed"
+
+
+encode_event = msgspec.json.Encoder().encode
+
+
+def event_from(body: object) -> Event:
+    """The event in a stored `body` column."""
+    return msgspec.convert(body, Event)
+
+
+def dedup_key(event: Event) -> str:
+    """Names "the same condition". It omits the status, so that a resolve finds its firing."""
+    identity = event.fingerprint or f"\0{event.name}\0{event.host}"
+    return hashlib.blake2b(f"{event.source}\0{identity}".encode(), digest_size=16).hexdigest()

@@ -1,0 +1,36 @@
+"""The body of a request, kept once for all the events that it carried."""
+
+import os
+import time
+import zlib
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from app.redaction import Redactor
+
+LARGEST_KEPT = 256 * 1024
+
+_NOT_KEPT = b'"Not kept: the request was larger than 256 KiB."'
+
+
+class RawBody:
+    def __init__(self, document: Any, redactor: Redactor, secret_fields: Collection[str]) -> None:
+        # Ids grow with time, which keeps the index compact and lets pruning walk it.
+        self.id = f"{time.time_ns():016x}{os.urandom(8).hex()}"
+        self._text = msgspec.json.encode(document)
+        if len(self._text) > LARGEST_KEPT:
+            self._text = _NOT_KEPT
+        elif secret_fields or redactor.suspects(self._text):
+            self._text = msgspec.json.encode(redactor.document(document, secret_fields))
+
+    @cached_property
+    def packed(self) -> bytes:
+        """A request of plain duplicates never asks for this."""
+        return zlib.compress(self._text, level=1)
+
+
+def unpack(packed: bytes) -> str:
+    return zlib.decompress(packed).decode()

@@ -1,0 +1,60 @@
+"""Reading the ledger."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import JSON, func, select
+
+from app.access.roles import Actor, Permission
+from app.db import AnyRow
+from app.errors import NotFound
+from app.events.model import event_from
+from app.events.raw import unpack
+from app.events.tables import events, raw_bodies
+from app.paging import PageRequest, View, equal_to, read_page
+from app.runtime import Work, transactional
+
+_anchor = events.alias("anchor")
+_anchors_body = select(_anchor.c.body).where(_anchor.c.id == events.c.anchor_id).scalar_subquery()
+
+EVENTS = select(
+    *(column for column in events.c if column.name != "body"),
+    func.coalesce(events.c.body, _anchors_body, type_=JSON).label("body"),
+)
+
+
+@transactional
+def list_events(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+    actor.require(Permission.VIEW)
+    return read_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
+
+
+@transactional
+def get_event(work: Work, actor: Actor, event_id: int) -> View:
+    actor.require(Permission.VIEW)
+    return present_event(find_event(work, event_id))
+
+
+@transactional
+def get_raw_body(work: Work, actor: Actor, event_id: int) -> View:
+    actor.require(Permission.VIEW)
+    event = find_event(work, event_id)
+    if event.raw_id is None and event.anchor_id is not None:
+        event = find_event(work, event.anchor_id)
+    packed = work.execute(select(raw_bodies.c.packed).where(raw_bodies.c.id == event.raw_id))
+    content = packed.scalar()
+    if content is None:
+        raise NotFound(f"No request body is kept for event {event_id}.")
+    return {"body": unpack(content)}
+
+
+def find_event(work: Work, event_id: int) -> AnyRow:
+    row = work.execute(EVENTS.where(events.c.id == event_id)).first()
+    if row is None:
+        raise NotFound(f"There is no event {event_id}. It may have passed its retention.")
+    return row
+
+
+def present_event(row: AnyRow) -> View:
+    return {**asdict(event_from(row.body)), **row._asdict(), "decisions": row.decisions or []}

@@ -1,0 +1,24 @@
+"""Three severities, and the words that senders use for them."""
+
+from typing import Final
+
+INFO: Final = "info"
+WARNING: Final = "warning"
+CRITICAL: Final = "critical"
+
+RANK = {INFO: 0, WARNING: 1, CRITICAL: 2}
+
+_SPELLINGS = {
+    CRITICAL: "critical crit page paging pager error err high highest fatal emergency emerg alert"
+    " disaster severe urgent major panic p0 p1 sev0 sev1",
+    INFO: "info information informational notice low lowest debug trace none p4 p5 sev4 sev5",
+}
+_SEVERITY_OF = {word: level for level, words in _SPELLINGS.items() for word in words.split()}
+
+
+def severity_of(word: str) -> str:
+    return _SEVERITY_OF.get(word.strip().lower(), WARNING)
+
+
+def is_quiet(word: str) -> bool:
+    return word.strip().lower() == "none"

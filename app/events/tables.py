@@ -1,0 +1,48 @@
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Index,
+    LargeBinary,
+    Sequence,
+    Table,
+    Text,
+    Uuid,
+    text,
+)
+
+from app.db import Timestamp, metadata
+
+event_ids = Sequence("event_ids", metadata=metadata)
+
+# The tables on the hot path have no foreign keys: each is pruned on its own schedule.
+events = Table(
+    "events",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("received_at", Timestamp, nullable=False),
+    Column("source", Text(collation="C"), nullable=False),
+    Column("key", Text(collation="C"), nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("outcome", Text(collation="C"), nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("alert_id", BigInteger),
+    Column("anchor_id", BigInteger),
+    Column("raw_id", Uuid(as_uuid=False)),
+    # Null for a duplicate that says exactly what its anchor said.
+    Column("body", JSON),
+    Column("decisions", JSON),
+    Index("events_by_alert", "alert_id"),
+    Index("events_thin", "anchor_id", postgresql_where=text("body IS NULL")),
+    Index("events_by_source", "source", "id"),
+    Index("events_by_outcome", "outcome", "id"),
+)
+
+raw_bodies = Table(
+    "raw_bodies",
+    metadata,
+    Column("id", Uuid(as_uuid=False), primary_key=True),
+    Column("received_at", Timestamp, nullable=False),
+    Column("packed", LargeBinary, nullable=False),
+)

@@ -1,0 +1,115 @@
+"""Validated fields shared by every schema."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from marshmallow import Schema, ValidationError, fields, post_load, validate
+
+from app.durations import format_duration, parse_duration
+from app.secrets import REFERENCE_PATTERN
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class Text(fields.String):
+    """A string of bounded length that PostgreSQL can store."""
+
+    def __init__(self, longest: int = 1024, **options: Any) -> None:
+        super().__init__(**options)
+        self.validators.append(validate.Length(max=longest))
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        text = super()._deserialize(value, attr, data, **kwargs)
+        if _UNSTORABLE.search(text):
+            raise ValidationError("Remove the NUL or broken character.")
+        return text
+
+
+class Name(fields.String):
+    def __init__(self, **options: Any) -> None:
+        error = "Use up to 63 letters, digits, '.', '_' or '-', starting with a letter or digit."
+        super().__init__(validate=_Whole(NAME_PATTERN, error), **options)
+
+
+class SecretRef(fields.String):
+    def __init__(self, description: str) -> None:
+        error = (
+            "Give the name of a secret, never its value: TOCSIN_SECRET_ followed by capitals,"
+            " digits or '_'."
+        )
+        super().__init__(
+            validate=_Whole(REFERENCE_PATTERN, error), load_default=None, metadata=doc(description)
+        )
+
+
+class Choice(fields.String):
+    def __init__(self, choices: Iterable[str], **options: Any) -> None:
+        super().__init__(validate=validate.OneOf([str(choice) for choice in choices]), **options)
+
+
+class Duration(fields.Field[timedelta]):
+    def __init__(
+        self, description: str, shortest: str = "0", longest: str = "365d", **options: Any
+    ) -> None:
+        described = {**doc(description), "type": "string", "examples": ["90s", "1h30m"]}
+        super().__init__(metadata=described, **options)
+        self._shortest = shortest
+        self._longest = longest
+
+    def _serialize(self, value: timedelta | None, attr: Any, obj: Any, **kwargs: Any) -> str | None:
+        return None if value is None else format_duration(value)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> timedelta:
+        try:
+            duration = parse_duration(str(value))
+        except ValueError as error:
+            raise ValidationError(str(error)) from None
+        if not parse_duration(self._shortest) <= duration <= parse_duration(self._longest):
+            raise ValidationError(f"Write a duration from {self._shortest} to {self._longest}.")
+        return duration
+
+
+class ModelSchema(Schema):
+    """A schema that loads into its `model`."""
+
+    model: ClassVar[Callable[..., Any]]
+
+    @post_load
+    def _build(self, values: dict[str, Any], **_: Any) -> Any:
+        return type(self).model(**values)
+
+
+class _Whole(validate.Regexp):
+    """Matches the entire value. A plain `$` would let a final newline through."""
+
+    def __init__(self, pattern: str, error: str) -> None:
+        super().__init__(f"^{pattern}$", error=error)
+
+    def __call__(self, value: Any) -> Any:
+        if not self.regex.fullmatch(value):
+            raise ValidationError(self.error)
+        return value
+
+
+def doc(description: str) -> dict[str, str]:
+    return {"description": description}
+
+
+def describe_errors(errors: Any) -> str:
+    """marshmallow's nested errors as one line: `retry.first: Write a duration such as…`."""
+    return " ".join(_flatten(errors, ()))
+
+
+def _flatten(errors: Any, path: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(errors, Mapping):
+        for key, inner in errors.items():
+            yield from _flatten(inner, path if key == "_schema" else (*path, str(key)))
+    elif isinstance(errors, list):
+        for inner in errors:
+            yield from _flatten(inner, path)
+    else:
+        yield f"{'.'.join(path)}: {errors}" if path else str(errors)

@@ -1,0 +1,7 @@
+"""Counters kept by the processes themselves. No label holds a sender's text."""
+
+from prometheus_client import Counter, Histogram
+
+EVENTS = Counter("tocsin_events", "Events decided, by outcome.", ["outcome"])
+DELIVERIES = Counter("tocsin_delivery_attempts", "Delivery attempts, by outcome.", ["outcome"])
+SWEEPS = Histogram("tocsin_sweep_duration_seconds", "One pass of a sweep.", ["sweep", "result"])

@@ -1,0 +1,1 @@
+"""The one path from events to alerts and messages."""

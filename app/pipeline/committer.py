@@ -1,0 +1,111 @@
+"""Lets concurrent requests share one transaction, and so one flush to disk."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import cast
+
+import structlog
+
+from app.config.snapshot import Config
+from app.errors import Unavailable
+from app.events.cleaning import minimal
+from app.pipeline.model import Input, Receipt, input_of
+from app.pipeline.service import LARGEST_BATCH, Outdated, process
+from app.runtime import Runtime
+
+log = structlog.get_logger()
+
+# Longer than a paused process can hold a lock, and shorter than most senders wait.
+PATIENCE_SECONDS = 20
+
+
+@dataclass
+class _Ticket:
+    config: Config
+    verify_revision: bool
+    inputs: Sequence[Input]
+    receipts: Future[list[Receipt]] = field(default_factory=Future)
+
+
+class Committer:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._waiting: deque[_Ticket] = deque()
+        self._arrived = threading.Event()
+        threading.Thread(target=self._serve, name="committer", daemon=True).start()
+
+    def commit(
+        self, config: Config, inputs: Sequence[Input], *, verify_revision: bool
+    ) -> list[Receipt]:
+        """Decide received events in order, and return once the last is committed."""
+        receipts = self._submit(_Ticket(config, verify_revision, inputs[:LARGEST_BATCH]))
+        for start in range(LARGEST_BATCH, len(inputs), LARGEST_BATCH):
+            receipts += self._submit(_Ticket(config, False, inputs[start : start + LARGEST_BATCH]))
+        return receipts
+
+    def _submit(self, ticket: _Ticket) -> list[Receipt]:
+        self._waiting.append(ticket)
+        self._arrived.set()
+        try:
+            return ticket.receipts.result(PATIENCE_SECONDS)
+        except TimeoutError:
+            raise Unavailable("Tocsin is overloaded. Send this again shortly.") from None
+
+    def _serve(self) -> None:
+        while self._arrived.wait():
+            self._arrived.clear()
+            while self._waiting:
+                self._commit_group(self._next_group())
+
+    def _next_group(self) -> list[_Ticket]:
+        first = self._waiting.popleft()
+        group, size = [first], len(first.inputs)
+        while self._waiting:
+            ticket = self._waiting[0]
+            size += len(ticket.inputs)
+            is_alike = (ticket.config, ticket.verify_revision) == (
+                first.config,
+                first.verify_revision,
+            )
+            if size > LARGEST_BATCH or not is_alike:
+                break
+            group.append(self._waiting.popleft())
+        return group
+
+    def _commit_group(self, group: list[_Ticket]) -> None:
+        inputs = [item for ticket in group for item in ticket.inputs]
+        try:
+            receipts = self._process(group[0].config, inputs, group[0].verify_revision)
+        except Exception as error:
+            for ticket in group:
+                ticket.receipts.set_exception(error)
+            return
+        start = 0
+        for ticket in group:
+            ticket.receipts.set_result(receipts[start : start + len(ticket.inputs)])
+            start += len(ticket.inputs)
+
+    def _process(self, config: Config, inputs: list[Input], verify: bool) -> list[Receipt]:
+        """Commit the inputs. One that breaks the batch is found by halving, and kept minimal."""
+        try:
+            return self._run(config, inputs, verify)
+        except (Outdated, Unavailable):
+            raise
+        except Exception:
+            if len(inputs) > 1:
+                middle = len(inputs) // 2
+                first_half = self._process(config, inputs[:middle], verify)
+                return first_half + self._process(config, inputs[middle:], False)
+            [item] = inputs
+            log.exception("event kept in minimal form", source=item.event.source)
+            return self._run(config, [input_of(item.cause, item.key, minimal(item.event))], verify)
+
+    def _run(self, config: Config, inputs: list[Input], verify: bool) -> list[Receipt]:
+        receipts = self._runtime.run(
+            lambda work: process(work, config, inputs, verify_revision=verify)
+        )
+        # Only inputs about an existing alert can go without a receipt.
+        return cast(list[Receipt], receipts)

@@ -1,0 +1,42 @@
+"""The pure core. It reads no clock and no database, so the same inputs give the same result."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from app.alerts.model import Alert
+from app.config.snapshot import Config
+from app.events.model import FIRING, Cause, Outcome
+from app.pipeline import follow_ups
+from app.pipeline.firing import decide_firing
+from app.pipeline.fold import Fold
+from app.pipeline.model import Changes, Input, Receipt, State
+from app.pipeline.resolving import decide_resolve
+
+_FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
+    Cause.ACKNOWLEDGED: follow_ups.acknowledge,
+    Cause.CLOSED: follow_ups.close,
+    Cause.EXPIRED: follow_ups.expire,
+    Cause.REVIEWED: follow_ups.review,
+}
+
+
+def decide(config: Config, state: State, inputs: Iterable[Input], now: datetime) -> Changes:
+    """Fold the inputs into `state` in order, and return what must be written."""
+    fold = Fold(config, state, now)
+    for item in inputs:
+        fold.changes.receipts.append(_decide_one(fold, item))
+    return fold.changes
+
+
+def _decide_one(fold: Fold, item: Input) -> Receipt | None:
+    if item.cause is Cause.RECEIVED:
+        source = fold.config.source(item.event.source)
+        if item.event.status == FIRING:
+            return decide_firing(fold, item, source)
+        return decide_resolve(fold, item, source)
+    if item.cause is Cause.REFUSED:
+        return fold.record(item, Outcome.REFUSED, item.event.summary)
+    alert = fold.state.alerts.get(item.key)
+    if alert is None or alert.id != item.alert_id:
+        return None
+    return _FOLLOW_UPS[item.cause](fold, item, alert)

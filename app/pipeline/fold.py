@@ -1,0 +1,133 @@
+"""The moves that a decision is made of. Each advances the state and notes what to write."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from app.alerts.episodes import clamped
+from app.alerts.model import Alert, Ending
+from app.clock import format_moment
+from app.config.snapshot import Config
+from app.durations import format_duration
+from app.events.model import RESOLVED, Outcome
+from app.outbox.model import DeliveryKind, NewDelivery
+from app.pipeline.model import Changes, EventRow, Input, Receipt, State
+from app.silences.model import Silence
+
+
+def digest_of(body: bytes) -> int:
+    # Halved to fit a signed 64-bit column.
+    return xxh3_64_intdigest(body) >> 1
+
+
+class Fold:
+    def __init__(self, config: Config, state: State, now: datetime) -> None:
+        self.config = config
+        self.state = state
+        self.now = now
+        self.changes = Changes()
+        self._event_id: int | None = None
+
+    @property
+    def event_id(self) -> int:
+        """The id of the next row that `record` writes."""
+        if self._event_id is None:
+            self._event_id = next(self.state.event_ids)
+        return self._event_id
+
+    def record(
+        self,
+        item: Input,
+        outcome: Outcome,
+        reason: str,
+        alert_id: int | None = None,
+        *,
+        is_thin: bool = False,
+    ) -> Receipt:
+        row = EventRow(
+            id=self.event_id,
+            received_at=self.now,
+            source=item.event.source,
+            key=item.key,
+            cause=item.cause,
+            outcome=outcome,
+            reason=reason,
+            revision=self.config.revision,
+            alert_id=alert_id,
+            body=None if is_thin else msgspec.Raw(item.body),
+        )
+        if item.raw is not None and not is_thin:
+            row.raw_id = item.raw.id
+            self.changes.raw_bodies[item.raw.id] = item.raw
+        self.changes.events.append(row)
+        self._event_id = None
+        return Receipt(row.id, outcome)
+
+    def record_duplicate(
+        self,
+        item: Input,
+        anchor_id: int,
+        window: timedelta,
+        alert_id: int | None,
+        *,
+        is_thin: bool = False,
+    ) -> Receipt:
+        reason = f"duplicate of event {anchor_id} within {format_duration(window)}"
+        receipt = self.record(item, Outcome.DUPLICATE, reason, alert_id, is_thin=is_thin)
+        self.changes.events[-1].anchor_id = anchor_id
+        return receipt
+
+    def record_silenced(self, item: Input, silence: Silence, alert_id: int | None) -> Receipt:
+        self.state.swallowed[silence.id] += 1
+        self.changes.swallowed[silence.id] += 1
+        until = format_moment(silence.expires_at, self.now)
+        count = self.state.swallowed[silence.id]
+        reason = f"silenced: {silence.scope} until {until} ({count} swallowed)"
+        return self.record(item, Outcome.SILENCED, reason, alert_id)
+
+    def open(self, item: Input) -> Alert:
+        event = item.event
+        alert = Alert(
+            id=self.event_id,
+            key=item.key,
+            source=event.source,
+            host=event.host,
+            severity=event.severity,
+            body=msgspec.Raw(item.body),
+            digest=digest_of(item.body),
+            started_at=clamped(event.starts_at, self.now),
+            sender_started_at=event.starts_at,
+            fired_at=self.now,
+            last_seen_at=self.now,
+        )
+        self.state.alerts[item.key] = self.changes.opened[alert.id] = alert
+        return alert
+
+    def touch(self, alert: Alert) -> None:
+        if alert.id not in self.changes.opened:
+            self.changes.changed[alert.id] = alert
+
+    def owe(self, alert: Alert, at: datetime | None) -> None:
+        """Have the alert decided again at that time, or not at all."""
+        alert.owed_at = at
+        alert.owed_revision = None if at is None else self.config.revision
+
+    def end(self, alert: Alert, ending: Ending, at: datetime) -> list[str]:
+        """End an episode, and tell the channels that heard of it. Returns their names."""
+        self.touch(alert)
+        del self.state.alerts[alert.key]
+        alert.state = RESOLVED
+        alert.ending = ending
+        alert.resolved_at = max(at, alert.started_at)
+        alert.expires_at = None
+        self.owe(alert, None)
+        channels = [name for name in sorted(alert.told) if name in self.config.enabled_channels]
+        self.send(DeliveryKind.RESOLVED, alert, channels)
+        return channels
+
+    def send(self, kind: DeliveryKind, alert: Alert, channels: Iterable[str]) -> None:
+        for channel in channels:
+            delivery = NewDelivery(channel, kind, alert.key, alert.id, self.event_id)
+            self.changes.deliveries.append(delivery)

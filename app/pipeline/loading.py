@@ -1,0 +1,91 @@
+"""Locks a batch's keys and reads their state, in one round trip."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from sqlalchemy import select
+
+from app.alerts.model import Alert, Resolution
+from app.alerts.tables import alerts
+from app.config.snapshot import Config
+from app.db import BY_INDEX_ONLY, Transaction
+from app.events.tables import event_ids
+from app.pipeline.model import Input, State
+
+_ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
+
+# One sorted list of locks covers everything a batch touches, so batches cannot deadlock. State is
+# read by a second statement, because a statement sees only what was committed when it began.
+_LOCK_AND_LOAD = f"""
+    {BY_INDEX_ONLY}
+    SELECT count(pg_advisory_xact_lock(lock)) FROM (
+        SELECT hashtextextended(name, 0) AS lock FROM string_to_table(%(locks)s, ',') AS name
+        ORDER BY lock
+    ) AS sorted;
+
+    SELECT json_build_object(
+        'now', tocsin_now(),
+        'revision', (SELECT revision FROM config_head),
+        'event_ids', array(SELECT nextval('event_ids') FROM generate_series(1, %(count)s)),
+        'alerts', array(
+            SELECT found FROM (
+                SELECT {_ALERT_COLUMNS} FROM alerts
+                WHERE key = ANY(batch.keys) AND resolved_at IS NULL
+            ) AS found
+        ),
+        'resolutions', array(SELECT found FROM resolutions AS found WHERE key = ANY(batch.keys)),
+        'swallowed', array(
+            SELECT json_build_array(id, swallowed) FROM silences
+            WHERE id = ANY(%(silences)s::bigint[])
+        )
+    )::text
+    FROM (SELECT string_to_array(%(keys)s, ',') AS keys OFFSET 0) AS batch
+"""
+
+
+class _Stored(msgspec.Struct):
+    now: datetime
+    revision: int
+    event_ids: list[int]
+    alerts: list[Alert]
+    resolutions: list[Resolution]
+    swallowed: list[tuple[int, int]]
+
+
+_decode = msgspec.json.Decoder(_Stored).decode
+
+
+@dataclass(frozen=True)
+class Loaded:
+    state: State
+    now: datetime
+    revision: int
+
+
+def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> Loaded:
+    keys = {item.key for item in inputs}
+    silences = {s.id for item in inputs if (s := config.silences.longest_match(item.event))}
+    parameters = {
+        "locks": ",".join([*keys, *(f"silence {silence}" for silence in silences)]),
+        "keys": ",".join(keys),
+        "silences": list(silences),
+        "count": len(inputs),
+    }
+    stored = _decode(tx.execute_sql(_LOCK_AND_LOAD, parameters).scalar_one())
+    state = State(
+        event_ids=_ids(tx, stored.event_ids),
+        alerts={alert.key: alert for alert in stored.alerts},
+        resolutions={resolution.key: resolution for resolution in stored.resolutions},
+        swallowed=Counter(dict(stored.swallowed)),
+    )
+    return Loaded(state, stored.now, stored.revision)
+
+
+def _ids(tx: Transaction, drawn: list[int]) -> Iterator[int]:
+    """Ids drawn under the locks, so that their order is the order of the decisions."""
+    yield from drawn
+    while True:
+        yield tx.execute(select(event_ids.next_value())).scalar_one()

@@ -1,0 +1,76 @@
+"""What goes into `decide`, and what comes out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from app.alerts.model import Alert, Resolution
+from app.events.model import Cause, Event, Outcome, encode_event
+from app.events.raw import RawBody
+from app.outbox.model import NewDelivery
+
+
+class Input(msgspec.Struct, gc=False):
+    cause: Cause
+    key: str
+    event: Event
+    # The event as JSON.
+    body: bytes
+    raw: RawBody | None = None
+    # Set when a person or a sweep acts on an alert.
+    alert_id: int | None = None
+    by: str = ""
+    note: str = ""
+
+
+def input_of(cause: Cause, key: str, event: Event, **more: Any) -> Input:
+    return Input(cause, key, event, encode_event(event), **more)
+
+
+class Receipt(msgspec.Struct, gc=False):
+    id: int
+    outcome: Outcome
+
+
+class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    id: int
+    received_at: datetime
+    source: str
+    key: str
+    cause: Cause
+    outcome: Outcome
+    reason: str
+    revision: int
+    alert_id: int | None = None
+    anchor_id: int | None = None
+    raw_id: str | None = None
+    body: msgspec.Raw | None = None
+
+
+@dataclass
+class State:
+    """What is known about the keys in a batch. `decide` advances it in place."""
+
+    event_ids: Iterator[int]
+    # Open alerts, by key.
+    alerts: dict[str, Alert] = field(default_factory=dict)
+    resolutions: dict[str, Resolution] = field(default_factory=dict)
+    # Events held so far, by silence.
+    swallowed: Counter[int] = field(default_factory=Counter)
+
+
+@dataclass
+class Changes:
+    # One for each input; None where it no longer applied.
+    receipts: list[Receipt | None] = field(default_factory=list)
+    events: list[EventRow] = field(default_factory=list)
+    raw_bodies: dict[str, RawBody] = field(default_factory=dict)
+    opened: dict[int, Alert] = field(default_factory=dict)
+    changed: dict[int, Alert] = field(default_factory=dict)
+    resolutions: dict[str, Resolution] = field(default_factory=dict)
+    deliveries: list[NewDelivery] = field(default_factory=list)
+    swallowed: Counter[int] = field(default_factory=Counter)

@@ -1,0 +1,76 @@
+"""Writes a batch's changes with one set-based statement for each table, in one round trip."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import Table
+
+from app.alerts.tables import alerts, resolutions
+from app.db import Transaction
+from app.events.tables import events
+from app.outbox.queueing import ENQUEUE
+from app.pipeline.model import Changes
+
+_encode = msgspec.json.Encoder().encode
+
+
+def _rows(table: Table, parameter: str) -> str:
+    return f"json_populate_recordset(NULL::{table.name}, %({parameter})s)"
+
+
+def _insert(table: Table, parameter: str) -> str:
+    return f"INSERT INTO {table.name} SELECT * FROM {_rows(table, parameter)}"
+
+
+def _assignments(table: Table, source: str, *, keep: Collection[str]) -> str:
+    return ", ".join(f"{c.name} = {source}.{c.name}" for c in table.c if c.name not in keep)
+
+
+def _upsert(table: Table, parameter: str) -> str:
+    assignments = _assignments(table, "excluded", keep={"key"})
+    return f"{_insert(table, parameter)} ON CONFLICT (key) DO UPDATE SET {assignments}"
+
+
+_ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at", "body"}
+
+# In this order: an ended episode gives up its key before the next one takes it.
+_STATEMENTS = {
+    "events": _insert(events, "events"),
+    "changed": f"""
+        UPDATE alerts
+        SET {_assignments(alerts, "new", keep=_ALERT_CONSTANTS)},
+            body = coalesce(new.body, alerts.body)
+        FROM {_rows(alerts, "changed")} AS new WHERE alerts.id = new.id
+    """,
+    "opened": _insert(alerts, "opened"),
+    "resolutions": _upsert(resolutions, "resolutions"),
+    "deliveries": ENQUEUE,
+    "swallowed": """
+        UPDATE silences SET swallowed = swallowed + added.value::bigint
+        FROM json_each_text(%(swallowed)s) AS added WHERE id = added.key::bigint
+    """,
+    # A request that commits in chunks brings its body with each.
+    "raw_bodies": """
+        INSERT INTO raw_bodies
+        SELECT key::uuid, %(now)s, decode(value, 'base64') FROM json_each_text(%(raw_bodies)s)
+        ON CONFLICT DO NOTHING
+    """,
+}
+
+
+def write(tx: Transaction, changes: Changes, now: datetime) -> None:
+    batches: dict[str, Any] = {
+        "events": changes.events,
+        "changed": list(changes.changed.values()),
+        "opened": list(changes.opened.values()),
+        "resolutions": list(changes.resolutions.values()),
+        "deliveries": changes.deliveries,
+        "swallowed": dict(changes.swallowed),
+        "raw_bodies": {raw.id: raw.packed for raw in changes.raw_bodies.values()},
+    }
+    parameters = {name: _encode(rows).decode() for name, rows in batches.items() if rows}
+    if parameters:
+        sql = ";".join(statement for name, statement in _STATEMENTS.items() if name in parameters)
+        tx.execute_sql(sql, {**parameters, "now": now})

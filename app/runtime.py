@@ -1,0 +1,66 @@
+"""What one process needs in order to serve, and the transactions that services run in."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+from app.config.snapshot import Config
+from app.config.store import ConfigCache
+from app.db import Database, Transaction
+from app.egress.policy import AddressPolicy
+from app.keys import Keyring
+from app.redaction import Redactor, redactor_for
+from app.secrets import Secrets
+from app.settings import Settings
+from app.sources.credentials import hook_keys
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Runtime:
+    def __init__(self, settings: Settings, wake_deliveries: Callable[[], None]) -> None:
+        """`wake_deliveries` tells a worker that messages are due. It must never block."""
+        self.settings = settings
+        self.wake_deliveries = wake_deliveries
+        self.database = Database(settings.required("database_url"))
+        self.keyring = Keyring(settings.required("master_key"))
+        self.secrets = Secrets(settings.secrets_dir)
+        self.policy = AddressPolicy(settings.egress_allow)
+        self.configs = ConfigCache()
+        self._own_secrets = frozenset([settings.required("master_key")])
+
+    def run(self, task: Callable[["Work"], T]) -> T:
+        return self.database.run(lambda transaction: task(Work(transaction, self)))
+
+    def current_config(self) -> Config:
+        return self.run(Work.config)
+
+    def redactor(self, config: Config | None = None) -> Redactor:
+        """A redactor that also knows the value of every secret this process can see."""
+        hook_secrets = hook_keys(self.keyring, config or self.configs.cached).values
+        return redactor_for(self._own_secrets, hook_secrets, self.secrets.values())
+
+
+class Work(Transaction):
+    """A transaction, with the runtime at hand."""
+
+    def __init__(self, transaction: Transaction, runtime: Runtime) -> None:
+        super().__init__(transaction.connection)
+        self.after_commit = transaction.after_commit
+        self.runtime = runtime
+
+    def config(self) -> Config:
+        return self.runtime.configs.current(self)
+
+
+def transactional(
+    service: Callable[Concatenate[Work, P], T],
+) -> Callable[Concatenate[Runtime, P], T]:
+    """Callers pass the runtime, and the service gets a transaction of its own."""
+
+    @wraps(service)
+    def run(runtime: Runtime, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return runtime.run(lambda work: service(work, *args, **kwargs))
+
+    return run

@@ -1,0 +1,52 @@
+"""Checks that a database is one this release, and this master key, can use."""
+
+from sqlalchemy import select, update
+
+from app.config.tables import config_head
+from app.db import Transaction
+from app.errors import CannotStart
+from app.keys import Keyring
+
+# The newest revision in migrations/versions.
+SCHEMA_VERSION = "0001"
+OLDEST_POSTGRESQL = 15
+
+
+def check_server(tx: Transaction) -> None:
+    version, encoding = tx.execute_sql(
+        "SELECT current_setting('server_version_num')::int, current_setting('server_encoding')", {}
+    ).one()
+    if version // 10000 < OLDEST_POSTGRESQL:
+        raise CannotStart(f"Tocsin needs PostgreSQL {OLDEST_POSTGRESQL} or later.")
+    if encoding != "UTF8":
+        raise CannotStart(
+            f"The database's encoding is {encoding}, which cannot hold every alert."
+            " Create it with: createdb --encoding UTF8 --template template0"
+        )
+
+
+def stored_version(tx: Transaction) -> str | None:
+    if tx.execute_sql("SELECT to_regclass('alembic_version')", {}).scalar() is None:
+        return None
+    return tx.execute_sql("SELECT version_num FROM alembic_version", {}).scalar()
+
+
+def check_usable(tx: Transaction, keyring: Keyring) -> None:
+    if (version := stored_version(tx)) != SCHEMA_VERSION:
+        raise CannotStart(
+            f"The database's schema is {version or 'missing'}, and this release needs"
+            f" {SCHEMA_VERSION}. Run `tocsin migrate` from the newest release in use."
+        )
+    fingerprint = tx.execute(select(config_head.c.master_key_fingerprint)).scalar_one()
+    # With the wrong key every hook would answer 404, and senders do not retry that.
+    if fingerprint not in (None, keyring.fingerprint):
+        raise CannotStart(
+            "This is not the master key that the database was set up with. Restore that key, or"
+            " run `tocsin migrate --new-master-key`, which changes every hook's token."
+        )
+
+
+def remember_master_key(tx: Transaction, keyring: Keyring, *, replace: bool) -> None:
+    statement = update(config_head).values(master_key_fingerprint=keyring.fingerprint)
+    is_unset = config_head.c.master_key_fingerprint.is_(None)
+    tx.execute(statement if replace else statement.where(is_unset))

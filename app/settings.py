@@ -1,0 +1,97 @@
+"""The operator's settings, read from TOCSIN_* environment variables."""
+
+from datetime import timedelta
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from app.durations import parse_duration
+from app.errors import CannotStart
+
+Network = IPv4Network | IPv6Network
+
+
+def _duration(value: Any) -> Any:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+def _networks(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return tuple(ip_network(part, strict=False) for part in value.replace(",", " ").split())
+
+
+def _pairs(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    pairs = [part.partition("=") for part in value.split(",") if part.strip()]
+    if not all(separator for _, separator, _ in pairs):
+        raise ValueError("Write pairs such as region=eu,site=paris.")
+    return {key.strip(): text.strip() for key, _, text in pairs}
+
+
+Period = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta())]
+Networks = Annotated[tuple[Network, ...], NoDecode, BeforeValidator(_networks)]
+Pairs = Annotated[dict[str, str], NoDecode, BeforeValidator(_pairs)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TOCSIN_", env_ignore_empty=True, frozen=True)
+
+    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    master_key: SecretStr | None = Field(default=None, min_length=16)
+    public_url: str = Field(default="http://127.0.0.1:8080", pattern=r"^https?://\S+$")
+    installation: Pairs = {}
+
+    hook_allow: Networks = ()
+    trusted_proxies: Networks = ()
+    egress_allow: Networks = ()
+    ca_bundle: FilePath | None = None
+    secrets_dir: Path | None = None
+
+    sweep_interval: Period = timedelta(seconds=5)
+    keep_events: Period = timedelta(days=30)
+    keep_deliveries: Period = timedelta(days=30)
+    keep_alerts: Period = timedelta(days=90)
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: str) -> str:
+        return level.lower()
+
+    @field_validator("public_url")
+    @classmethod
+    def _without_last_slash(cls, url: str) -> str:
+        return url.rstrip("/")
+
+    def required(self, name: Literal["database_url", "redis_url", "master_key"]) -> str:
+        value: SecretStr | None = getattr(self, name)
+        if value is None:
+            raise CannotStart(f"Set TOCSIN_{name.upper()}, or run `tocsin up`, which provides it.")
+        return value.get_secret_value()
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        # pydantic's own text quotes the value, which may be a secret.
+        problems = [
+            f"TOCSIN_{str(problem['loc'][0]).upper()}: "
+            + problem["msg"].removeprefix("Value error, ")
+            for problem in error.errors()
+        ]
+        raise CannotStart("\n".join(problems)) from None

@@ -1,0 +1,1 @@
+"""Silences, which always expire."""

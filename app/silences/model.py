@@ -1,0 +1,108 @@
+"""Which events a silence covers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, lru_cache
+from typing import Any
+
+from app.events.model import FIRING, Event
+from app.events.severity import RANK
+from app.matching.fields import compile_pattern, read_field
+from app.matching.index import Clause, Index, Term
+
+OPERATORS = ("=", "!=", "=~", "!~")
+
+# Fields that every firing event has, with all their values where those are few.
+_KNOWN_VALUES = {"status": [FIRING], "severity": list(RANK)}
+_NEVER_EMPTY = ("source", "kind", "name")
+_VARIED_TEXTS = ["a", "Z", "7", "web-01.example.com:9100", "Disk full (93 %), é"]
+
+_compiled = lru_cache(maxsize=4096)(compile_pattern)
+
+
+@dataclass(frozen=True)
+class Matcher:
+    field: str
+    op: str
+    value: str
+
+    def matches(self, event: Event) -> bool:
+        return self._accepts(read_field(event, self.field) or "")
+
+    def matches_everything(self) -> bool:
+        if self.field in _KNOWN_VALUES:
+            return all(map(self._accepts, _KNOWN_VALUES[self.field]))
+        is_never_empty = self.field in _NEVER_EMPTY
+        if self.op == "=~":
+            return all(map(self._accepts, _VARIED_TEXTS + ([] if is_never_empty else [""])))
+        return is_never_empty and self.op != "=" and self.value == ""
+
+    def clause(self) -> Clause:
+        if self.op == "=":
+            return (Term(self.field, self.value),)
+        if self.op == "=~":
+            return (Term(self.field, anchored(self.value), is_pattern=True),)
+        return ()
+
+    def _accepts(self, text: str) -> bool:
+        if self.op in ("=", "!="):
+            return (text == self.value) == (self.op == "=")
+        return bool(self._pattern.search(text)) == (self.op == "=~")
+
+    @cached_property
+    def _pattern(self) -> Any:
+        return _compiled(anchored(self.value))
+
+    def __str__(self) -> str:
+        operator = " " if self.op == "=" else f" {self.op} "
+        return f"{self.field}{operator}{self.value}"
+
+
+@dataclass(frozen=True)
+class Silence:
+    id: int
+    # The global silence has none.
+    matchers: Sequence[Matcher]
+    expires_at: datetime
+
+    def matches(self, event: Event) -> bool:
+        return all(matcher.matches(event) for matcher in self.matchers)
+
+    @cached_property
+    def scope(self) -> str:
+        return ", ".join(map(str, self.matchers)) or "everything"
+
+
+class SilenceSet:
+    def __init__(self, silences: Iterable[Silence]) -> None:
+        self._silences = sorted(silences, key=lambda silence: silence.expires_at, reverse=True)
+
+    def covering(self, event: Event, now: datetime) -> Silence | None:
+        silence = self.longest_match(event)
+        return silence if silence is not None and now < silence.expires_at else None
+
+    def longest_match(self, event: Event) -> Silence | None:
+        """Of the silences that match, the one that ends last, even if it has ended."""
+        if self._silences:
+            for silence in self._index.candidates(event):
+                if silence.matches(event):
+                    return silence
+        return None
+
+    @cached_property
+    def _index(self) -> Index[Silence]:
+        return Index([(s, [matcher.clause() for matcher in s.matchers]) for s in self._silences])
+
+
+def anchored(pattern: str) -> str:
+    """As in Prometheus, a matcher's expression must match the whole value."""
+    return f"^(?s:{pattern})$"
+
+
+def silence_from(id: int, matchers: Iterable[Mapping[str, str]], expires_at: datetime) -> Silence:
+    return Silence(id, [Matcher(**matcher) for matcher in matchers], expires_at)
+
+
+def is_global(matchers: Iterable[Matcher]) -> bool:
+    return all(matcher.matches_everything() for matcher in matchers)

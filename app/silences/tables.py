@@ -1,0 +1,17 @@
+from sqlalchemy import JSON, BigInteger, Column, Identity, Index, Table, Text
+
+from app.db import Timestamp, metadata
+
+silences = Table(
+    "silences",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("matchers", JSON, nullable=False),
+    Column("comment", Text, nullable=False),
+    Column("starts_at", Timestamp, nullable=False),
+    Column("expires_at", Timestamp, nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("ended_by", Text),
+    Column("swallowed", BigInteger, nullable=False),
+    Index("silences_by_end", "expires_at"),
+)

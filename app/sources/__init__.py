@@ -1,0 +1,1 @@
+"""Hooks: who may post, and how a body becomes events."""

@@ -1,0 +1,147 @@
+"""Takes a post from a sender to committed events."""
+
+import time
+from collections import defaultdict, deque
+from datetime import UTC, datetime
+
+import structlog
+
+from app.config.snapshot import Config
+from app.egress.policy import Address
+from app.errors import DomainError, Forbidden, NotFound, TooLarge, Unauthenticated, Unreadable
+from app.events.cleaning import clean
+from app.events.model import FIRING, Cause, Event, dedup_key
+from app.events.raw import RawBody
+from app.events.severity import INFO
+from app.pipeline.committer import Committer
+from app.pipeline.model import Input, Receipt, input_of
+from app.pipeline.service import Outdated
+from app.runtime import Runtime
+from app.sources.body import LARGEST_BODY, TOO_DEEP, TOO_LARGE
+from app.sources.credentials import Credentials, hook_keys
+from app.sources.model import SIGNATURE_HEADER, Post, Source, Unusable
+from app.sources.netgroups import netgroup_of
+from app.sources.peers import is_within, sender_address
+
+log = structlog.get_logger()
+
+# For each source, in each API process.
+REFUSALS_KEPT_PER_MINUTE = 20
+
+_REFUSALS = (Forbidden, Unauthenticated, TooLarge, Unreadable)
+
+
+class Intake:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._committer = Committer(runtime)
+        self._refusal_times: defaultdict[str, deque[float]] = defaultdict(
+            lambda: deque(maxlen=REFUSALS_KEPT_PER_MINUTE)
+        )
+
+    def receive(self, post: Post) -> list[Receipt]:
+        """One receipt for each alert in the post. When this returns, they are committed."""
+        # The cached configuration is almost always current, and the commit checks that for free.
+        config = self._runtime.configs.cached
+        try:
+            return self._accept(post, config, verify_revision=True)
+        except Outdated:
+            return self._receive_with(post, self._runtime.current_config())
+        except (NotFound, *_REFUSALS) as refusal:
+            current = self._runtime.current_config()
+            if current is not config:
+                return self._receive_with(post, current)
+            self._record_refusal(post, config, refusal)
+            raise
+
+    def _receive_with(self, post: Post, config: Config) -> list[Receipt]:
+        try:
+            return self._accept(post, config, verify_revision=False)
+        except _REFUSALS as refusal:
+            self._record_refusal(post, config, refusal)
+            raise
+
+    def _accept(self, post: Post, config: Config, *, verify_revision: bool) -> list[Receipt]:
+        credentials = self._find(post, config)
+        if credentials is None:
+            raise NotFound("No source has this token. Copy the source's hook_path again.")
+        address = self._address(post)
+        self._admit(post, credentials, address)
+        try:
+            inputs = self._read(post, credentials.source, _peer_labels(address, config), config)
+        except RecursionError:
+            raise Unreadable(TOO_DEEP) from None
+        return self._committer.commit(config, inputs, verify_revision=verify_revision)
+
+    def _find(self, post: Post, config: Config) -> Credentials | None:
+        return hook_keys(self._runtime.keyring, config).find(post.token, self._runtime.secrets)
+
+    def _address(self, post: Post) -> Address:
+        proxies = self._runtime.settings.trusted_proxies
+        forwarded_for = post.headers.get("X-Forwarded-For") if proxies else None
+        return sender_address(post.peer, forwarded_for, proxies)
+
+    def _admit(self, post: Post, credentials: Credentials, address: Address) -> None:
+        allowed = self._runtime.settings.hook_allow
+        if allowed and not is_within(address, allowed):
+            raise Forbidden(f"{address} may not post to hooks. Add it to TOCSIN_HOOK_ALLOW.")
+        if len(post.body) > LARGEST_BODY:
+            raise TooLarge(TOO_LARGE)
+        source = credentials.source
+        if not source.is_signed(post, credentials.signing_secret) and source.require_signature:
+            raise Unauthenticated(f"This source takes signed posts only. Send {SIGNATURE_HEADER}.")
+
+    def _read(
+        self, post: Post, source: Source, peer_labels: dict[str, str], config: Config
+    ) -> list[Input]:
+        document = source.read(post)
+        entries = source.events(document, datetime.now(UTC))
+        unusable = [entry for entry in entries if isinstance(entry, Unusable)]
+        if entries and len(unusable) == len(entries):
+            raise Unreadable(unusable[0].reason)
+        redactor = self._runtime.redactor(config)
+        raw = RawBody(document, redactor, source.secret_fields)
+        inputs = []
+        for entry in entries:
+            if isinstance(entry, Unusable):
+                inputs.append(_refusal(source, peer_labels, entry.reason, raw))
+                continue
+            # The key comes first: redacting or cutting must not merge two conditions.
+            key = dedup_key(entry)
+            entry.labels.update(peer_labels)
+            event, body = clean(entry, redactor)
+            inputs.append(Input(Cause.RECEIVED, key, event, body, raw))
+        return inputs
+
+    def _record_refusal(self, post: Post, config: Config, refusal: DomainError) -> None:
+        credentials = self._find(post, config)
+        if credentials is None:
+            return
+        source = credentials.source
+        times = self._refusal_times[source.name]
+        if len(times) == times.maxlen and time.monotonic() - times[0] < 60:
+            return
+        times.append(time.monotonic())
+        log.warning("post refused", source=source.name, reason=str(refusal))
+        entry = _refusal(source, _peer_labels(self._address(post), config), str(refusal))
+        self._committer.commit(config, [entry], verify_revision=False)
+
+
+def _peer_labels(address: Address, config: Config) -> dict[str, str]:
+    netgroup = netgroup_of(address, config.netgroups.values())
+    return {"peer_ip": str(address), "peer_netgroup": netgroup}
+
+
+def _refusal(
+    source: Source, peer_labels: dict[str, str], reason: str, raw: RawBody | None = None
+) -> Input:
+    event = Event(
+        source=source.name,
+        kind=source.kind,
+        name="Refused post",
+        status=FIRING,
+        severity=INFO,
+        summary=reason,
+        labels=peer_labels,
+    )
+    return input_of(Cause.REFUSED, dedup_key(event), event, raw=raw)

@@ -1,0 +1,39 @@
+"""Alertmanager's webhook receiver."""
+
+from datetime import datetime
+from typing import Any
+
+from app.errors import Unreadable
+from app.events.model import Event
+from app.fields import Choice
+from app.sources.body import check_count
+from app.sources.labelled import label_fingerprint, labelled_event
+from app.sources.model import Source, SourceSchema, Unusable
+from app.sources.values import map_of, object_of, status_of, text_of
+
+
+class AlertmanagerSource(Source):
+    def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
+        alerts = object_of(document).get("alerts")
+        if not isinstance(alerts, list):
+            raise Unreadable(
+                f'The body has no "alerts" list. A source of kind {self.kind} takes the default'
+                " webhook body; use a generic source for a body of your own."
+            )
+        check_count(alerts)
+        return [self.event(object_of(alert)) for alert in alerts]
+
+    def event(self, alert: dict[str, Any]) -> Event | Unusable:
+        labels = map_of(alert.get("labels"))
+        # The sender's own fingerprint may cover labels that it left out of the body.
+        fingerprint = text_of(alert.get("fingerprint"))
+        if not labels and not fingerprint:
+            return Unusable("An alert has neither labels nor a fingerprint. Give it an alertname.")
+        # A group mixes firing and resolved members, so the group's status says nothing.
+        status = status_of(alert.get("status"))
+        return labelled_event(self, alert, labels, status, fingerprint or label_fingerprint(labels))
+
+
+class AlertmanagerSourceSchema(SourceSchema):
+    model = AlertmanagerSource
+    kind = Choice(["alertmanager"], required=True)

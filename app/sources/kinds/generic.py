@@ -1,0 +1,67 @@
+"""Tocsin's own event shape, for scripts: one JSON object, or a list of them."""
+
+from datetime import datetime
+from typing import Any
+
+from app.events.model import Event
+from app.events.severity import is_quiet, severity_of
+from app.fields import Choice
+from app.sources.body import check_count
+from app.sources.model import Source, SourceSchema, Unusable
+from app.sources.values import (
+    UNNAMED,
+    first_text,
+    host_of,
+    map_of,
+    object_of,
+    status_of,
+    time_of,
+)
+
+_NO_EVENT = Unusable('An event must be a JSON object with a name, such as {"name": "DiskFull"}.')
+
+
+class GenericSource(Source):
+    repeats_notify = True
+
+    def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
+        entries = document if isinstance(document, list) else [document]
+        check_count(entries)
+        return [self._event(object_of(entry)) for entry in entries]
+
+    def _event(self, entry: dict[str, Any]) -> Event | Unusable:
+        fields = {name.strip().lower(): value for name, value in entry.items()}
+        labels = map_of(fields.get("labels"))
+        annotations = map_of(fields.get("annotations"))
+        name = first_text(fields, "name", "alertname", "title") or labels.get("alertname", "")
+        summary = first_text(fields, "summary", "message", "description")
+        instance = first_text(fields, "instance") or labels.get("instance", "")
+        host = first_text(fields, "host") or labels.get("host") or host_of(instance)
+        fingerprint = first_text(fields, "fingerprint")
+        if not (name or summary or host or fingerprint):
+            return _NO_EVENT
+        if severity := first_text(fields, "severity") or labels.get("severity", ""):
+            labels.setdefault("severity", severity)
+        return Event(
+            source=self.name,
+            kind=first_text(fields, "kind") or self.kind,
+            # Without a name, the summary is what tells two conditions apart.
+            name=name or summary or UNNAMED,
+            status=status_of(fields.get("status")),
+            severity=severity_of(severity),
+            quiet=is_quiet(severity),
+            host=host,
+            instance=instance,
+            fingerprint=fingerprint,
+            summary=summary or annotations.get("summary", ""),
+            labels=labels,
+            annotations=annotations,
+            starts_at=time_of(first_text(fields, "starts_at", "startsat")),
+            ends_at=time_of(first_text(fields, "ends_at", "endsat")),
+            url=first_text(fields, "url"),
+        )
+
+
+class GenericSourceSchema(SourceSchema):
+    model = GenericSource
+    kind = Choice(["generic"], required=True)

@@ -1,0 +1,47 @@
+"""Alerts in Prometheus's shape, which Alertmanager and Grafana pass on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from app.events.model import Event
+from app.events.severity import is_quiet, severity_of
+from app.sources.model import Source
+from app.sources.values import UNNAMED, first_text, host_of, map_of, text_of, time_of
+
+_FNV_OFFSET = 14695981039346656037
+_FNV_PRIME = 1099511628211
+_64_BITS = 2**64 - 1
+
+
+def labelled_event(
+    source: Source, alert: dict[str, Any], labels: dict[str, str], status: str, fingerprint: str
+) -> Event:
+    annotations = map_of(alert.get("annotations"))
+    instance = labels.get("instance", "")
+    severity = labels.get("severity", "")
+    return Event(
+        source=source.name,
+        kind=source.kind,
+        name=labels.get("alertname", UNNAMED),
+        status=status,
+        severity=severity_of(severity),
+        quiet=is_quiet(severity),
+        host=labels.get("host") or host_of(instance),
+        instance=instance,
+        fingerprint=fingerprint,
+        summary=first_text(annotations, "summary", "description", "message"),
+        labels=labels,
+        annotations=annotations,
+        starts_at=time_of(alert.get("startsAt")),
+        ends_at=time_of(alert.get("endsAt")),
+        url=text_of(alert.get("generatorURL")),
+    )
+
+
+def label_fingerprint(labels: Mapping[str, str]) -> str:
+    """The FNV-1a hash by which Prometheus and Alertmanager know a label set."""
+    parts = [text.encode() + b"\xff" for pair in sorted(labels.items()) for text in pair]
+    digest = _FNV_OFFSET
+    for byte in b"".join(parts):
+        digest = (digest ^ byte) * _FNV_PRIME & _64_BITS
+    return f"{digest:016x}"

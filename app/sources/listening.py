@@ -1,0 +1,33 @@
+"""Records when hooks could be heard, so that Tocsin's own downtime expires no alert."""
+
+import threading
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy import case, update
+
+from app.db import NOW, Database, Transaction
+from app.errors import Unavailable
+from app.sources.tables import listening
+
+BEAT_SECONDS = 2
+LONGEST_GAP = timedelta(seconds=3 * BEAT_SECONDS)
+
+
+def mark_listening(tx: Transaction) -> None:
+    was_deaf = listening.c.until < NOW - LONGEST_GAP
+    since = case((was_deaf, NOW), else_=listening.c.since)
+    tx.execute(update(listening).values(since=since, until=NOW))
+
+
+def keep_marking(database: Database) -> None:
+    """Start marking for as long as this process lives."""
+
+    def beat() -> None:
+        while True:
+            with suppress(Unavailable):
+                database.run(mark_listening)
+            time.sleep(BEAT_SECONDS)
+
+    threading.Thread(target=beat, name="listening", daemon=True).start()

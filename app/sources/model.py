@@ -1,0 +1,100 @@
+"""A source: a named sender, and the base of every kind of hook."""
+
+import hmac
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, Protocol
+
+from marshmallow import ValidationError, fields, validates
+
+from app.errors import Unauthenticated
+from app.events.model import Event
+from app.fields import Duration, ModelSchema, Name, SecretRef, doc
+from app.sources.body import parse_json
+
+SIGNATURE_HEADER = "X-Tocsin-Signature"
+
+# Tocsin's own events use these names, and no hook may pass for one of them.
+RESERVED_NAMES = ("monitor", "check", "heartbeat", "drift", "job", "guardrail")
+
+
+class Headers(Protocol):
+    def get(self, name: str, /) -> str | None:
+        """A header's value, whatever the case of its name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """One request to a hook."""
+
+    token: str
+    body: bytes
+    headers: Headers
+    peer: str
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """One entry of a body that is not an alert. Its neighbours are still accepted."""
+
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    name: str
+    kind: str
+    dedup_window: timedelta = timedelta(minutes=5)
+    resolve_after: timedelta | None = None
+    require_signature: bool = False
+    token_ref: str | None = None
+
+    # Each post may be a new occurrence, so a repeat past the window notifies again.
+    repeats_notify: ClassVar[bool] = False
+    # Fields of the sender's body that are credentials, whatever they are called.
+    secret_fields: ClassVar[frozenset[str]] = frozenset()
+    # Added to the message about an unreadable body.
+    body_advice: ClassVar[str] = "Send one complete JSON document in UTF-8."
+
+    def is_signed(self, post: Post, secret: str) -> bool:
+        """Whether the post has a signature. One that is present and wrong is a refusal."""
+        signature = post.headers.get(SIGNATURE_HEADER)
+        if signature is None:
+            return False
+        if not is_same_signature(signature, "sha256=" + sign(secret, post.body)):
+            raise Unauthenticated(
+                f"{SIGNATURE_HEADER} does not match the body. Send sha256= and the hex"
+                " HMAC-SHA256 of the exact bytes, keyed with this source's signing_secret."
+            )
+        return True
+
+    def read(self, post: Post) -> Any:
+        return parse_json(post.body, self.body_advice)
+
+    def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
+        raise NotImplementedError
+
+
+class SourceSchema(ModelSchema):
+    name = Name(required=True)
+    dedup_window = Duration(
+        "A repeat within this time is a duplicate.", longest="7d", load_default=Source.dedup_window
+    )
+    resolve_after = Duration(
+        "Resolve an alert that has not been repeated for this long.", "1s", load_default=None
+    )
+    require_signature = fields.Boolean(load_default=False, metadata=doc("Refuse unsigned posts."))
+    token_ref = SecretRef("Take the hook's token from this secret instead of deriving it.")
+
+    @validates("name")
+    def _not_reserved(self, name: str, **_: Any) -> None:
+        if name.lower() in RESERVED_NAMES:
+            raise ValidationError(f"Tocsin's own events use the name {name}. Choose another.")
+
+
+def sign(secret: str, message: bytes) -> str:
+    return hmac.digest(secret.encode(), message, "sha256").hex()
+
+
+def is_same_signature(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.strip().lower().encode(errors="replace"), expected.encode())

@@ -1,0 +1,45 @@
+"""Netgroups: the operator's names for address ranges."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from ipaddress import ip_network
+from typing import Any
+
+from marshmallow import ValidationError, fields, validate
+
+from app.egress.policy import Address
+from app.fields import ModelSchema, Name
+from app.settings import Network
+
+AWAY = "away"
+
+
+@dataclass(frozen=True)
+class Netgroup:
+    name: str
+    prefixes: list[Network]
+
+
+class Prefix(fields.String):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> Any:
+        try:
+            return ip_network(super()._deserialize(value, attr, data, **kwargs), strict=False)
+        except ValueError:
+            raise ValidationError("Write a range such as 192.168.1.0/24 or fd00::/8.") from None
+
+
+class NetgroupSchema(ModelSchema):
+    model = Netgroup
+    name = Name(required=True)
+    prefixes = fields.List(Prefix(), required=True, validate=validate.Length(min=1, max=256))
+
+
+def netgroup_of(address: Address, groups: Iterable[Netgroup]) -> str:
+    """The group whose prefix most specifically contains the address."""
+    containing = [
+        (-prefix.prefixlen, group.name)
+        for group in groups
+        for prefix in group.prefixes
+        if address in prefix
+    ]
+    return min(containing)[1] if containing else AWAY

@@ -1,0 +1,12 @@
+from sqlalchemy import Boolean, Column, Table
+
+from app.db import Timestamp, metadata
+
+# One row: the latest unbroken stretch in which some API process could accept hooks.
+listening = Table(
+    "listening",
+    metadata,
+    Column("only_row", Boolean, primary_key=True),
+    Column("since", Timestamp, nullable=False),
+    Column("until", Timestamp, nullable=False),
+)

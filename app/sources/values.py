@@ -1,0 +1,69 @@
+"""Reads loosely typed JSON values. A slightly damaged alert is better than a lost one."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from app.events.model import FIRING, RESOLVED
+
+UNNAMED = "Unnamed alert"
+
+_END_OF_AUTHORITY = re.compile("[/?#]")
+
+
+def text_of(value: Any) -> str:
+    if type(value) is str:
+        return value
+    return "" if value is None else msgspec.json.encode(value).decode()
+
+
+def object_of(value: Any) -> dict[str, Any]:
+    return value if type(value) is dict else {}
+
+
+def map_of(value: Any) -> dict[str, str]:
+    """Labels or annotations. As in Prometheus, an empty one is the same as none."""
+    return {
+        name: item if type(item) is str else text_of(item)
+        for name, item in object_of(value).items()
+        if item is not None and item != ""
+    }
+
+
+def first_text(fields: dict[str, Any], *names: str) -> str:
+    for name in names:
+        if text := text_of(fields.get(name)):
+            return text
+    return ""
+
+
+def status_of(value: Any) -> str:
+    # A word we do not know is no evidence that the problem went away.
+    return RESOLVED if text_of(value).strip().lower() == RESOLVED else FIRING
+
+
+def time_of(value: Any) -> datetime | None:
+    """An RFC 3339 time, or None for anything else, Go's zero time included."""
+    if type(value) is not str or value < "1971":
+        return None
+    try:
+        moment = datetime.fromisoformat(value.upper())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def host_of(instance: str) -> str:
+    """An address without its scheme, credentials, brackets, port and path."""
+    _, scheme_mark, address = instance.partition("://")
+    address = address if scheme_mark else instance
+    authority = _END_OF_AUTHORITY.split(address, maxsplit=1)[0]
+    # "namespace/pod" is a name, not a host with a path.
+    if not scheme_mark and "." not in authority and ":" not in authority:
+        return instance
+    authority = authority.rpartition("@")[2]
+    if authority.startswith("["):
+        return authority[1:].partition("]")[0]
+    return authority.partition(":")[0] if authority.count(":") == 1 else authority

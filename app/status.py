@@ -1,0 +1,51 @@
+"""How the installation is doing, read from the database so that every process agrees."""
+
+from importlib.metadata import version
+
+from sqlalchemy import func, select
+
+from app.access.roles import Actor, Permission
+from app.alerts.tables import alerts
+from app.config.snapshot import Config
+from app.events.model import FIRING
+from app.events.severity import RANK
+from app.outbox.tables import deliveries
+from app.paging import View
+from app.runtime import Work, transactional
+from app.sweeps.tables import sweeps
+
+VERSION = version("tocsin")
+
+
+@transactional
+def read_status(work: Work, actor: Actor) -> View:
+    actor.require(Permission.VIEW)
+    config = work.config()
+    return {
+        "version": VERSION,
+        "caller": actor,
+        "revision": config.revision,
+        "warnings": dead_ends(config),
+        **read_figures(work),
+    }
+
+
+def read_figures(work: Work) -> View:
+    by_severity = select(alerts.c.severity, func.count()).where(alerts.c.state == FIRING)
+    firing = {row[0]: row[1] for row in work.execute(by_severity.group_by(alerts.c.severity))}
+    unfinished = select(func.count(), func.min(deliveries.c.queued_at))
+    pending, oldest = work.execute(unfinished.where(deliveries.c.finished_at.is_(None))).one()
+    return {
+        "now": work.now(),
+        "alerts_firing": {severity: firing.get(severity, 0) for severity in RANK},
+        "deliveries_pending": pending,
+        "oldest_pending_at": oldest,
+        "sweeps": [row._asdict() for row in work.execute(select(sweeps).order_by(sweeps.c.name))],
+    }
+
+
+def dead_ends(config: Config) -> list[str]:
+    """Configuration that is valid, and yet would leave someone untold."""
+    if not config.enabled_channels:
+        return ["No channel is enabled, so alerts tell no one. Add one: POST /api/v1/channels."]
+    return []

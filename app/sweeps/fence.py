@@ -1,0 +1,88 @@
+"""One pass of a sweep. Once a later pass has begun, an earlier one can commit nothing."""
+
+import socket
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TypeVar
+
+import structlog
+from sqlalchemy import func, or_, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from app import metrics
+from app.db import NOW
+from app.runtime import Runtime, Work
+from app.sweeps.tables import sweeps
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+# A pass starts no further batch after this long. The next pass carries on.
+PASS_SECONDS = 4
+
+
+class Overtaken(Exception):
+    """A later pass of this sweep has begun."""
+
+
+class Pass:
+    def __init__(self, runtime: Runtime, name: str, epoch: int) -> None:
+        self.runtime = runtime
+        self.name = name
+        self._epoch = epoch
+        self._deadline = time.monotonic() + PASS_SECONDS
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    def run(self, task: Callable[[Work], T]) -> T:
+        """Run `task` in a transaction that a successor must wait for, or that never starts."""
+
+        def fenced(work: Work) -> T:
+            query = select(sweeps.c.epoch).where(sweeps.c.name == self.name)
+            if work.execute(query.with_for_update(read=True)).scalar_one() != self._epoch:
+                raise Overtaken
+            return task(work)
+
+        return self.runtime.run(fenced)
+
+
+def begin_pass(runtime: Runtime, name: str, interval: timedelta) -> Pass | None:
+    """Raise the sweep's epoch, unless another beat's tick has already served this interval."""
+    started = {"started_at": NOW, "worker": socket.gethostname()}
+    # Half an interval of slack absorbs a late tick without raising the long-run rate.
+    is_due = or_(sweeps.c.due_at <= NOW + interval / 2, sweeps.c.due_at > NOW + 2 * interval)
+    next_due = func.greatest(func.least(sweeps.c.due_at, NOW + interval / 2), NOW) + interval
+    statement = (
+        insert(sweeps)
+        .values(name=name, epoch=1, due_at=NOW + interval, **started)
+        .on_conflict_do_update(
+            index_elements=["name"],
+            set_={"epoch": sweeps.c.epoch + 1, "due_at": next_due, **started},
+            where=is_due,
+        )
+        .returning(sweeps.c.epoch)
+    )
+    epoch = runtime.run(lambda work: work.execute(statement).scalar())
+    return None if epoch is None else Pass(runtime, name, epoch)
+
+
+def run_sweep(
+    runtime: Runtime, name: str, interval: timedelta, sweep: Callable[[Pass], None]
+) -> None:
+    this_pass = begin_pass(runtime, name, interval)
+    if this_pass is None:
+        return
+    began, result = time.monotonic(), "failed"
+    try:
+        sweep(this_pass)
+        finished = update(sweeps).where(sweeps.c.name == name).values(finished_at=NOW)
+        this_pass.run(lambda work: work.execute(finished))
+        result = "finished"
+    except Overtaken:
+        result = "overtaken"
+        log.warning("sweep overtaken by a later pass", sweep=name)
+    finally:
+        metrics.SWEEPS.labels(name, result).observe(time.monotonic() - began)

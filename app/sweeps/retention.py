@@ -1,0 +1,100 @@
+"""Removes old records in small batches, keeping whatever is still needed."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Table, and_, delete, exists, or_, select, true
+
+from app.alerts.episodes import ECHO_TIME
+from app.alerts.tables import alerts, resolutions
+from app.config.snapshot import Config
+from app.events.tables import events, raw_bodies
+from app.outbox.tables import deliveries
+from app.runtime import Work
+from app.settings import Settings
+from app.silences.tables import silences
+from app.sources.model import Source
+from app.sweeps.fence import Pass
+
+BATCH = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class _Pruning:
+    table: Table
+    # Grows with the table's id, so the walk can stop at the first young row.
+    created: Column[Any]
+    cutoff: datetime
+    is_unneeded: ColumnElement[bool]
+
+
+def prune(this_pass: Pass) -> None:
+    config, now = this_pass.run(lambda work: (work.config(), work.now()))
+    window = _longest_window(config)
+    # The tables take turns, so that a backlog in one does not starve the others.
+    walks: dict[_Pruning, Any] = dict.fromkeys(_prunings(this_pass.runtime.settings, now))
+    while walks and this_pass.has_time:
+        for pruning, after in list(walks.items()):
+            walks[pruning] = this_pass.run(partial(_prune_batch, pruning, after))
+            if walks[pruning] is None:
+                del walks[pruning]
+    forgotten = select(resolutions.c.key).where(resolutions.c.anchor_at < now - window - ECHO_TIME)
+    # Skipping locked rows keeps this out of the way of a batch that is deciding the same keys.
+    forgotten = forgotten.limit(25 * BATCH).with_for_update(skip_locked=True)
+    statement = delete(resolutions).where(resolutions.c.key.in_(forgotten))
+    this_pass.run(lambda work: work.execute(statement))
+
+
+def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
+    events_cutoff = now - settings.keep_events
+    deliveries_cutoff = now - settings.keep_deliveries
+    alerts_cutoff = now - settings.keep_alerts
+    later = events.alias("later")
+    is_event_needed = or_(
+        exists().where(
+            alerts.c.id == events.c.alert_id,
+            alerts.c.resolved_at.is_(None),
+            or_(alerts.c.id == events.c.id, alerts.c.anchor_id == events.c.id),
+        ),
+        # A thin duplicate is read through its anchor, which therefore goes one pass after it.
+        exists().where(later.c.anchor_id == events.c.id, later.c.body.is_(None)),
+    )
+    # Messages are rendered from their alert, and an abandoned one can still be replayed.
+    is_alert_needed = exists().where(deliveries.c.alert_id == alerts.c.id)
+    return [
+        _Pruning(
+            deliveries,
+            deliveries.c.created_at,
+            deliveries_cutoff,
+            deliveries.c.finished_at < deliveries_cutoff,
+        ),
+        _Pruning(events, events.c.received_at, events_cutoff, ~is_event_needed),
+        _Pruning(raw_bodies, raw_bodies.c.received_at, events_cutoff, true()),
+        _Pruning(
+            alerts,
+            alerts.c.fired_at,
+            alerts_cutoff,
+            and_(alerts.c.resolved_at < alerts_cutoff, ~is_alert_needed),
+        ),
+        _Pruning(
+            silences, silences.c.starts_at, alerts_cutoff, silences.c.expires_at < alerts_cutoff
+        ),
+    ]
+
+
+def _prune_batch(pruning: _Pruning, after: Any, work: Work) -> Any:
+    """Prune the next rows in id order. Returns where to go on from, or None at the end."""
+    id = pruning.table.c.id
+    query = select(id, pruning.created).order_by(id).limit(BATCH)
+    rows = work.execute(query if after is None else query.where(id > after)).all()
+    old = [row_id for row_id, created in rows if created < pruning.cutoff]
+    if old:
+        in_batch = and_(id.between(old[0], old[-1]), pruning.created < pruning.cutoff)
+        work.execute(delete(pruning.table).where(in_batch, pruning.is_unneeded))
+    return rows[-1][0] if len(old) == BATCH else None
+
+
+def _longest_window(config: Config) -> timedelta:
+    return max([Source.dedup_window, *(source.dedup_window for source in config.sources.values())])

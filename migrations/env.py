@@ -1,0 +1,6 @@
+"""Alembic's entry point. `migrations.runner` supplies the connection and its transaction."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

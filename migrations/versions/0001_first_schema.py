@@ -1,0 +1,265 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+TIME = sa.DateTime(timezone=True)
+# Compared byte by byte, which is faster and does not change with the system's locales.
+BYTEWISE = sa.Text(collation="C")
+
+
+def upgrade() -> None:
+    op.execute(
+        "CREATE FUNCTION tocsin_now() RETURNS timestamptz LANGUAGE sql RETURN clock_timestamp()"
+    )
+    op.execute("CREATE SEQUENCE event_ids")
+    _create_access()
+    _create_configuration()
+    _create_ledger()
+    _create_alerts()
+    _create_outbox()
+    _create_housekeeping()
+    _make_audit_append_only()
+    op.execute("INSERT INTO config_head (only_row, revision) VALUES (true, 0)")
+    op.execute("INSERT INTO listening VALUES (true, tocsin_now(), tocsin_now())")
+
+
+def _create_access() -> None:
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest"),
+        sa.UniqueConstraint("name"),
+    )
+    op.create_table(
+        "audit_entries",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("at", TIME, nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+
+
+def _create_configuration() -> None:
+    op.create_table(
+        "config_head",
+        sa.Column("only_row", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("master_key_fingerprint", sa.Text()),
+        sa.PrimaryKeyConstraint("only_row"),
+    )
+    op.create_table(
+        "config_items",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("since_revision", sa.BigInteger(), nullable=False),
+        sa.Column("until_revision", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "config_items_current",
+        "config_items",
+        ["kind", "name"],
+        unique=True,
+        postgresql_where=sa.text("until_revision IS NULL"),
+    )
+    op.create_table(
+        "silences",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("matchers", sa.JSON(), nullable=False),
+        sa.Column("comment", sa.Text(), nullable=False),
+        sa.Column("starts_at", TIME, nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("ended_by", sa.Text()),
+        sa.Column("swallowed", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("silences_by_end", "silences", ["expires_at"])
+
+
+def _create_ledger() -> None:
+    op.create_table(
+        "events",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("received_at", TIME, nullable=False),
+        sa.Column("source", BYTEWISE, nullable=False),
+        sa.Column("key", BYTEWISE, nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("outcome", BYTEWISE, nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("alert_id", sa.BigInteger()),
+        sa.Column("anchor_id", sa.BigInteger()),
+        sa.Column("raw_id", sa.Uuid(as_uuid=False)),
+        sa.Column("body", sa.JSON()),
+        sa.Column("decisions", sa.JSON()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("events_by_alert", "events", ["alert_id"])
+    op.create_index("events_by_outcome", "events", ["outcome", "id"])
+    op.create_index("events_by_source", "events", ["source", "id"])
+    op.create_index(
+        "events_thin", "events", ["anchor_id"], postgresql_where=sa.text("body IS NULL")
+    )
+    op.create_table(
+        "raw_bodies",
+        sa.Column("id", sa.Uuid(as_uuid=False), nullable=False),
+        sa.Column("received_at", TIME, nullable=False),
+        sa.Column("packed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+
+
+def _create_alerts() -> None:
+    op.create_table(
+        "alerts",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("key", BYTEWISE, nullable=False),
+        sa.Column("source", BYTEWISE, nullable=False),
+        sa.Column("host", BYTEWISE, nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("state", BYTEWISE, nullable=False),
+        sa.Column("digest", sa.BigInteger(), nullable=False),
+        sa.Column("started_at", TIME, nullable=False),
+        sa.Column("sender_started_at", TIME),
+        sa.Column("fired_at", TIME, nullable=False),
+        sa.Column("last_seen_at", TIME, nullable=False),
+        sa.Column("repeats", sa.BigInteger(), nullable=False),
+        sa.Column("anchor_id", sa.BigInteger()),
+        sa.Column("anchor_at", TIME),
+        sa.Column("expires_at", TIME),
+        sa.Column("owed_at", TIME),
+        sa.Column("owed_revision", sa.BigInteger()),
+        sa.Column("told", sa.JSON(), nullable=False),
+        sa.Column("acknowledged_at", TIME),
+        sa.Column("acknowledged_by", sa.Text()),
+        sa.Column("acknowledged_note", sa.Text()),
+        sa.Column("resolved_at", TIME),
+        sa.Column("ending", sa.Text()),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("alerts_by_host", "alerts", ["host", "id"])
+    op.create_index("alerts_by_source", "alerts", ["source", "id"])
+    op.create_index("alerts_by_state", "alerts", ["state", "id"])
+    op.create_index(
+        "alerts_expiring",
+        "alerts",
+        ["expires_at"],
+        postgresql_where=sa.text("expires_at IS NOT NULL"),
+    )
+    op.create_index(
+        "alerts_one_open",
+        "alerts",
+        ["key"],
+        unique=True,
+        postgresql_where=sa.text("resolved_at IS NULL"),
+    )
+    op.create_index(
+        "alerts_owed", "alerts", ["id"], postgresql_where=sa.text("owed_at IS NOT NULL")
+    )
+    op.create_table(
+        "resolutions",
+        sa.Column("key", BYTEWISE, nullable=False),
+        sa.Column("received_at", TIME, nullable=False),
+        sa.Column("sender_ended_at", TIME),
+        sa.Column("alert_id", sa.BigInteger()),
+        sa.Column("anchor_id", sa.BigInteger(), nullable=False),
+        sa.Column("anchor_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("resolutions_by_age", "resolutions", ["anchor_at"])
+
+
+def _create_outbox() -> None:
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("channel", BYTEWISE, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", BYTEWISE, nullable=False),
+        sa.Column("group_key", sa.Text()),
+        sa.Column("alert_id", sa.BigInteger()),
+        sa.Column("event_id", sa.BigInteger()),
+        sa.Column("state", BYTEWISE, nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("queued_at", TIME, nullable=False),
+        sa.Column("not_before", TIME, nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("lease_token", sa.BigInteger()),
+        sa.Column("leased_until", TIME),
+        sa.Column("last_attempt_at", TIME),
+        sa.Column("last_error", sa.Text()),
+        sa.Column("finished_at", TIME),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("deliveries_by_alert", "deliveries", ["alert_id"])
+    op.create_index(
+        "deliveries_order",
+        "deliveries",
+        ["key", "channel", "id"],
+        postgresql_where=sa.text("finished_at IS NULL"),
+    )
+    op.create_index("deliveries_queue", "deliveries", ["channel", "state", "id"])
+    op.create_table(
+        "channel_health",
+        sa.Column("channel", BYTEWISE, nullable=False),
+        sa.Column("failures", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("first_try_failures", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("retries_held_until", TIME),
+        sa.Column("first_tries_held_until", TIME),
+        sa.Column("probing_until", TIME),
+        sa.Column("last_error", sa.Text()),
+        sa.Column("last_error_at", TIME),
+        sa.Column("last_delivered_at", TIME),
+        sa.PrimaryKeyConstraint("channel"),
+    )
+
+
+def _create_housekeeping() -> None:
+    op.create_table(
+        "sweeps",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", TIME, nullable=False),
+        sa.Column("started_at", TIME, nullable=False),
+        sa.Column("finished_at", TIME),
+        sa.Column("worker", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "listening",
+        sa.Column("only_row", sa.Boolean(), nullable=False),
+        sa.Column("since", TIME, nullable=False),
+        sa.Column("until", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("only_row"),
+    )
+
+
+def _make_audit_append_only() -> None:
+    op.execute(
+        """
+        CREATE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN
+            RAISE EXCEPTION 'the audit trail is append-only';
+        END $$;
+
+        CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_entries
+        FOR EACH STATEMENT EXECUTE FUNCTION refuse_audit_change();
+        """
+    )

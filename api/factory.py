@@ -1,0 +1,62 @@
+"""Builds the Flask application."""
+
+from flask import Flask, redirect
+from flask_smorest import Api
+from flask_swagger_ui import get_swaggerui_blueprint
+from werkzeug.routing import BaseConverter
+
+from api import health, hooks, metrics
+from api.errors import register_error_handlers
+from api.serialising import JsonProvider
+from api.v1 import BLUEPRINTS
+from app.fields import NAME_PATTERN
+from app.runtime import Runtime
+from app.sources.intake import Intake
+from app.status import VERSION
+
+DOCS_PATH = "/api/docs"
+SPEC_PATH = "/api/openapi.json"
+
+
+class _NameConverter(BaseConverter):
+    regex = NAME_PATTERN
+
+
+class _IdConverter(BaseConverter):
+    # At most 18 digits, so that it fits a bigint.
+    regex = "[0-9]{1,18}"
+
+    def to_python(self, value: str) -> int:
+        return int(value)
+
+
+def create_app(runtime: Runtime) -> Flask:
+    app = Flask("tocsin", static_folder=None)
+    app.config.update(
+        API_TITLE="Tocsin",
+        API_VERSION=VERSION,
+        OPENAPI_VERSION="3.1.0",
+        OPENAPI_URL_PREFIX="/",
+        OPENAPI_JSON_PATH=SPEC_PATH,
+    )
+    app.json = JsonProvider(app)
+    app.url_map.converters.update(name=_NameConverter, id=_IdConverter)
+    app.extensions["tocsin.runtime"] = runtime
+    app.extensions["tocsin.intake"] = Intake(runtime)
+
+    api = Api(app)
+    api.register_converter(_NameConverter, lambda _: {"type": "string"})
+    api.register_converter(_IdConverter, lambda _: {"type": "integer"})
+    for scheme, description in (("token", "An API token."), ("hook_token", "A source's token.")):
+        details = {"type": "http", "scheme": "bearer", "description": description}
+        api.spec.components.security_scheme(scheme, details)
+    for blueprint in (hooks.blueprint, *BLUEPRINTS, health.blueprint, metrics.blueprint):
+        api.register_blueprint(blueprint)
+
+    # Swagger UI would otherwise send the document's address to an online validator.
+    offline = {"app_name": "Tocsin API", "validatorUrl": None, "layout": "BaseLayout"}
+    app.register_blueprint(get_swaggerui_blueprint(DOCS_PATH, SPEC_PATH, config=offline))
+    app.add_url_rule("/", "home", lambda: redirect(f"{DOCS_PATH}/"))
+    register_error_handlers(app)
+    metrics.measure_requests(app)
+    return app

@@ -1,0 +1,29 @@
+"""Liveness and readiness."""
+
+from marshmallow import Schema, fields
+
+from api.blueprint import Blueprint
+from api.context import runtime
+from app.schema import check_usable
+
+blueprint = Blueprint("health", __name__, description="For probes. They need no token.")
+
+
+class HealthSchema(Schema):
+    status = fields.String(required=True)
+
+
+@blueprint.route("/healthz")
+@blueprint.response(200, HealthSchema)
+def alive() -> dict[str, str]:
+    """The process is alive."""
+    return {"status": "alive"}
+
+
+@blueprint.route("/readyz")
+@blueprint.may_answer(503)
+@blueprint.response(200, HealthSchema)
+def ready() -> dict[str, str]:
+    """Hooks can be accepted. That takes the database, but not Redis."""
+    runtime().run(lambda work: check_usable(work, work.runtime.keyring))
+    return {"status": "ready"}

@@ -1,0 +1,67 @@
+"""Where senders post."""
+
+from typing import cast
+
+import msgspec
+from flask import Response, current_app, request
+from marshmallow import Schema, fields
+
+from api.blueprint import Blueprint, Route, read_body
+from api.context import bearer_token
+from app.errors import Unauthenticated
+from app.events.model import Outcome
+from app.fields import Choice
+from app.sources.body import LARGEST_BODY
+from app.sources.intake import Intake
+from app.sources.model import Post
+
+blueprint = Blueprint("hooks", __name__, description="Where senders post alerts.")
+
+
+class ReceiptSchema(Schema):
+    id = fields.Integer(required=True)
+    outcome = Choice(Outcome, required=True)
+
+
+class ReceiptsSchema(Schema):
+    events = fields.List(fields.Nested(ReceiptSchema), required=True)
+
+
+def _described(route: Route) -> Route:
+    # Described only: marshmallow is too slow to run on this path.
+    committed = {
+        "description": "Every event is committed. They are listed in the body's order.",
+        "content": {"application/json": {"schema": ReceiptsSchema}},
+    }
+    body = {
+        "description": "In the shape of the source's kind.",
+        "content": {"application/json": {"schema": {}, "example": {"name": "DiskFull"}}},
+    }
+    described = blueprint.doc(requestBody=body, responses={200: committed})(route)
+    return blueprint.may_answer(400, 401, 403, 404, 413, 503)(described)
+
+
+@blueprint.route("/hook/<token>", methods=["POST", "PUT"], strict_slashes=False)
+@_described
+def receive(token: str) -> Response:
+    """Post alerts to a source."""
+    intake = cast(Intake, current_app.extensions["tocsin.intake"])
+    post = Post(
+        token=token,
+        body=read_body(request, LARGEST_BODY),
+        headers=request.headers,
+        peer=request.environ["REMOTE_ADDR"],
+    )
+    answer = msgspec.json.encode({"events": intake.receive(post)})
+    return Response(answer, content_type="application/json")
+
+
+@blueprint.route("/hook", methods=["POST", "PUT"], strict_slashes=False)
+@blueprint.doc(security=[{"hook_token": []}])
+@_described
+def receive_with_header() -> Response:
+    """Post alerts with the source's token as a header, which keeps it out of proxies' logs."""
+    token = bearer_token()
+    if not token:
+        raise Unauthenticated("Post to /hook/TOKEN, or send `Authorization: Bearer TOKEN`.")
+    return cast(Response, receive(token))

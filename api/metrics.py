@@ -1,0 +1,86 @@
+"""Prometheus metrics: every process's counters, and gauges read from the database."""
+
+import os
+from collections.abc import Iterator
+
+from flask import Flask, Response, current_app, request
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    REGISTRY,
+    CollectorRegistry,
+    generate_latest,
+    multiprocess,
+)
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_flask_exporter import PrometheusMetrics
+
+from api.blueprint import Blueprint
+from api.context import runtime
+from app.errors import Unavailable
+from app.status import read_figures
+
+blueprint = Blueprint("metrics", __name__, description="For Prometheus. It needs no token.")
+
+
+def measure_requests(app: Flask) -> None:
+    registry = app.extensions["tocsin.registry"] = CollectorRegistry()
+    # By URL rule, because paths hold tokens.
+    PrometheusMetrics(
+        app, path=None, group_by="url_rule", defaults_prefix="tocsin", registry=registry
+    )
+
+    @app.before_request
+    def skip_unrouted() -> None:
+        # A made-up method would add a label value.
+        if request.url_rule is None:
+            request.prom_do_not_track = True  # type: ignore[attr-defined]
+
+
+@blueprint.route("/metrics")
+@blueprint.doc(responses={200: {"description": "Metrics.", "content": {"text/plain": {}}}})
+def metrics() -> Response:
+    """Metrics in Prometheus's text format."""
+    text = b"".join(map(generate_latest, [*_counters(), _Figures()]))
+    return Response(text, content_type=CONTENT_TYPE_LATEST)
+
+
+def _counters() -> list[Collector]:
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        return [multiprocess.MultiProcessCollector(None)]
+    return [REGISTRY, current_app.extensions["tocsin.registry"]]
+
+
+class _Figures(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            figures = runtime().run(read_figures)
+        except Unavailable:
+            figures = None
+        is_up = float(figures is not None)
+        yield GaugeMetricFamily("tocsin_database_up", "Whether the database answered.", is_up)
+        if figures is None:
+            return
+
+        firing = GaugeMetricFamily("tocsin_alerts_firing", "Open alerts.", labels=["severity"])
+        for severity, count in figures["alerts_firing"].items():
+            firing.add_metric([severity], count)
+        yield firing
+
+        waited = figures["now"] - (figures["oldest_pending_at"] or figures["now"])
+        yield GaugeMetricFamily(
+            "tocsin_outbox_pending", "Messages not yet delivered.", figures["deliveries_pending"]
+        )
+        yield GaugeMetricFamily(
+            "tocsin_outbox_oldest_seconds",
+            "How long the oldest has waited.",
+            waited.total_seconds(),
+        )
+
+        finished = GaugeMetricFamily(
+            "tocsin_sweep_finished_timestamp_seconds", "When it last finished.", labels=["sweep"]
+        )
+        for sweep in figures["sweeps"]:
+            if sweep["finished_at"] is not None:
+                finished.add_metric([sweep["name"]], sweep["finished_at"].timestamp())
+        yield finished

@@ -1,0 +1,105 @@
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from api.context import actor, runtime
+from api.v1.common import (
+    PageQuerySchema,
+    actions_field,
+    optional_time,
+    page_of,
+    resource_blueprint,
+)
+from api.v1.deliveries import DeliverySchema
+from api.v1.events import EventSchema, ShapeSchema
+from app.access.roles import Permission
+from app.alerts import service
+from app.alerts.model import Ending
+from app.alerts.timeline import alert_timeline
+from app.events.model import STATUSES
+from app.events.severity import RANK
+from app.fields import Choice, Name, Text, doc
+from app.paging import View
+
+blueprint = resource_blueprint("alerts", "One alert for each episode of a condition.")
+
+
+class AlertSchema(ShapeSchema):
+    id = fields.Integer()
+    state = Choice(STATUSES)
+    started_at = fields.DateTime(metadata=doc("When the condition began, as the sender says."))
+    fired_at = fields.DateTime(metadata=doc("When Tocsin first heard of it."))
+    last_seen_at = fields.DateTime()
+    repeats = fields.Integer(metadata=doc("Firing events after the first."))
+    expires_at = optional_time()
+    resolved_at = optional_time()
+    ending = Choice(Ending, allow_none=True)
+    told = fields.List(fields.String(), metadata=doc("The channels that heard of it."))
+    owed_at = optional_time(metadata=doc("When what was withheld will be decided again."))
+    acknowledged = fields.Boolean()
+    acknowledged_at = optional_time()
+    acknowledged_until = optional_time()
+    acknowledged_by = fields.String(allow_none=True)
+    acknowledged_note = fields.String(allow_none=True)
+    silenced = fields.Boolean()
+    silence_id = fields.Integer(allow_none=True)
+    actions = actions_field()
+
+
+class AlertQuerySchema(PageQuerySchema):
+    state = Choice(STATUSES)
+    source = Name()
+    host = Text()
+    severity = Choice(RANK)
+
+
+class NoteSchema(Schema):
+    note = Text(load_default="")
+
+
+class TimelineEntrySchema(EventSchema):
+    deliveries = fields.List(fields.Nested(DeliverySchema))
+
+
+@blueprint.route("")
+@blueprint.needs(Permission.VIEW)
+@blueprint.arguments(AlertQuerySchema, location="query")
+@blueprint.response(200, page_of("Alert", fields.Nested(AlertSchema)))
+def list_alerts(query: dict[str, Any]) -> View:
+    """List alerts."""
+    return service.list_alerts(runtime(), actor(), **query)
+
+
+@blueprint.route("/<id:alert_id>")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.response(200, AlertSchema)
+def get_alert(alert_id: int) -> View:
+    """Show an alert."""
+    return service.get_alert(runtime(), actor(), alert_id)
+
+
+@blueprint.route("/<id:alert_id>/timeline")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.arguments(PageQuerySchema, location="query")
+@blueprint.response(200, page_of("Timeline", fields.Nested(TimelineEntrySchema)))
+def get_timeline(query: dict[str, Any], alert_id: int) -> View:
+    """List an alert's events, each with the messages that it caused."""
+    return alert_timeline(runtime(), actor(), alert_id, query["page"])
+
+
+@blueprint.route("/<id:alert_id>/acknowledge", methods=["POST"])
+@blueprint.needs(Permission.RESPOND, 400, 404, 409, 413)
+@blueprint.arguments(NoteSchema, required=False)
+@blueprint.response(200, AlertSchema)
+def acknowledge_alert(body: dict[str, str], alert_id: int) -> View:
+    """Quiet an alert's repeats until it ends or gets worse, for 24 hours at most."""
+    return service.acknowledge_alert(runtime(), actor(), alert_id, body["note"])
+
+
+@blueprint.route("/<id:alert_id>/close", methods=["POST"])
+@blueprint.needs(Permission.RESPOND, 400, 404, 409, 413)
+@blueprint.arguments(NoteSchema, required=False)
+@blueprint.response(200, AlertSchema)
+def close_alert(body: dict[str, str], alert_id: int) -> View:
+    """Resolve an alert by hand. If its sender repeats it, it fires again."""
+    return service.close_alert(runtime(), actor(), alert_id, body["note"])

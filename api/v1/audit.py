@@ -1,0 +1,36 @@
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from api.context import actor, runtime
+from api.v1.common import PageQuerySchema, page_of, resource_blueprint
+from app.access import audit
+from app.access.roles import Permission
+from app.fields import Text
+from app.paging import View
+
+blueprint = resource_blueprint("audit", "What people changed. It can only grow.")
+
+
+class AuditEntrySchema(Schema):
+    id = fields.Integer()
+    at = fields.DateTime()
+    actor = fields.String()
+    action = fields.String()
+    subject = fields.String()
+    details = fields.Dict()
+
+
+class AuditQuerySchema(PageQuerySchema):
+    actor = Text()
+    action = Text()
+    subject = Text()
+
+
+@blueprint.route("")
+@blueprint.needs(Permission.VIEW)
+@blueprint.arguments(AuditQuerySchema, location="query")
+@blueprint.response(200, page_of("Audit", fields.Nested(AuditEntrySchema)))
+def list_entries(query: dict[str, Any]) -> View:
+    """List audit entries."""
+    return audit.list_entries(runtime(), actor(), **query)

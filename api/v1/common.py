@@ -1,0 +1,54 @@
+"""Schemas and conventions that every resource shares."""
+
+from typing import Any
+
+from marshmallow import Schema, fields, post_load, validate
+
+from api.blueprint import Blueprint
+from app.fields import doc
+from app.paging import PageRequest
+
+
+def resource_blueprint(name: str, description: str) -> Blueprint:
+    return Blueprint(name, __name__, url_prefix=f"/api/v1/{name}", description=description)
+
+
+class Id(fields.Integer):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(validate=validate.Range(0, 2**63 - 1), **options)
+
+
+class PageQuerySchema(Schema):
+    """Loads into `page`, and `filters` for whatever fields a subclass adds."""
+
+    limit = fields.Integer(load_default=PageRequest.limit, validate=validate.Range(1, 1000))
+    cursor = Id(metadata=doc("The previous page's next_cursor."))
+    count = fields.Boolean(load_default=False, metadata=doc("Add an exact total."))
+
+    @post_load
+    def _split(self, values: dict[str, Any], **_: Any) -> dict[str, Any]:
+        page = PageRequest(values.pop("limit"), values.pop("cursor", None), values.pop("count"))
+        return {"page": page, "filters": values}
+
+
+def page_of(name: str, item: fields.Field[Any]) -> type[Schema]:
+    page = {
+        "items": fields.List(item, required=True, metadata=doc("Newest first.")),
+        "next_cursor": fields.String(required=True, allow_none=True),
+        "total": fields.Integer(),
+    }
+    return type(f"{name}PageSchema", (Schema,), page)
+
+
+class ActionSchema(Schema):
+    allowed = fields.Boolean(required=True)
+    reason = fields.String(required=True, allow_none=True)
+
+
+def actions_field() -> fields.Dict:
+    described = doc("What this caller may do with it now, and why not.")
+    return fields.Dict(fields.String(), fields.Nested(ActionSchema), metadata=described)
+
+
+def optional_time(**options: Any) -> fields.DateTime:
+    return fields.DateTime(allow_none=True, **options)

@@ -1,0 +1,103 @@
+"""The five routes that every kind of named configuration has."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flask import request
+from marshmallow import Schema, fields
+
+from api.blueprint import Blueprint, Route, json_body
+from api.context import actor, runtime
+from api.v1.common import PageQuerySchema, actions_field
+from app.access.roles import Permission
+from app.config.service import Resource
+from app.paging import View
+
+
+class ConfigurationRoutes:
+    """The service validates and dumps with the kind's own schemas. Here they are only described."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        resource: Resource[Any],
+        details: Mapping[str, fields.Field[Any]] | None = None,
+    ) -> None:
+        self._blueprint = blueprint
+        self._resource = resource
+        self._specs = list(resource.kind.schemas.values())
+        shown = {**(details or {}), "actions": actions_field()}
+        self._view = _one_of([_extended(spec, "View", shown) for spec in self._specs])
+        self._add_collection_routes()
+        self._add_item_routes()
+
+    def answers_with_item(self, status: int = 200) -> Any:
+        return self._answers(status, self._view)
+
+    def _add_collection_routes(self) -> None:
+        blueprint, resource, noun = self._blueprint, self._resource, self._resource.kind.name
+        page = {
+            "type": "object",
+            "properties": {
+                "items": {"type": "array", "items": self._view},
+                "next_cursor": {"type": ["string", "null"]},
+                "total": {"type": "integer"},
+            },
+        }
+
+        @blueprint.route("")
+        @blueprint.doc(summary=f"List {noun}s.")
+        @blueprint.needs(Permission.VIEW)
+        @blueprint.arguments(PageQuerySchema, location="query")
+        @self._answers(200, page)
+        def list_items(query: dict[str, Any]) -> View:
+            return resource.list(runtime(), actor(), query["page"])
+
+        @blueprint.route("", methods=["POST"])
+        @blueprint.doc(summary=f"Add a {noun}.", requestBody=_body(_one_of(self._specs)))
+        @blueprint.needs(Permission.CONFIGURE, 400, 409, 413, 422)
+        @self.answers_with_item(201)
+        def create_item() -> tuple[View, int]:
+            return resource.create(runtime(), actor(), json_body(request)), 201
+
+    def _add_item_routes(self) -> None:
+        blueprint, resource, noun = self._blueprint, self._resource, self._resource.kind.name
+        changes = {"anyOf": [_extended(spec, "Changes", {})(partial=True) for spec in self._specs]}
+
+        @blueprint.route("/<name:name>")
+        @blueprint.doc(summary=f"Show a {noun}.")
+        @blueprint.needs(Permission.VIEW, 404)
+        @self.answers_with_item()
+        def get_item(name: str) -> View:
+            return resource.get(runtime(), actor(), name)
+
+        @blueprint.route("/<name:name>", methods=["PATCH"])
+        @blueprint.doc(summary=f"Replace some of a {noun}'s fields.", requestBody=_body(changes))
+        @blueprint.needs(Permission.CONFIGURE, 400, 404, 409, 413, 422)
+        @self.answers_with_item()
+        def update_item(name: str) -> View:
+            return resource.update(runtime(), actor(), name, json_body(request))
+
+        @blueprint.route("/<name:name>", methods=["DELETE"])
+        @blueprint.doc(summary=f"Delete a {noun}.")
+        @blueprint.needs(Permission.CONFIGURE, 404, 409)
+        @blueprint.response(204)
+        def delete_item(name: str) -> None:
+            resource.delete(runtime(), actor(), name)
+
+    def _answers(self, status: int, schema: dict[str, Any]) -> Route:
+        answer = {"description": "Done.", **_body(schema)}
+        decorator: Route = self._blueprint.doc(responses={status: answer})
+        return decorator
+
+
+def _extended(spec: type[Schema], suffix: str, more: Mapping[str, Any]) -> type[Schema]:
+    return type(f"{spec.__name__.removesuffix('Schema')}{suffix}Schema", (spec,), dict(more))
+
+
+def _one_of(schemas: list[Any]) -> dict[str, Any]:
+    return {"oneOf": schemas}
+
+
+def _body(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}

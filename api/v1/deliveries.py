@@ -1,0 +1,51 @@
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from api.context import actor, runtime
+from api.v1.common import Id, PageQuerySchema, optional_time, page_of, resource_blueprint
+from app.access.roles import Permission
+from app.fields import Choice, Name, doc
+from app.outbox import service
+from app.outbox.model import DeliveryKind, DeliveryState
+from app.paging import View
+
+blueprint = resource_blueprint("deliveries", "The outbox: one row for each message and channel.")
+
+
+class DeliverySchema(Schema):
+    id = fields.Integer(metadata=doc("Sent as Tocsin-Event-Id."))
+    channel = fields.String()
+    kind = Choice(DeliveryKind)
+    state = Choice(DeliveryState)
+    alert_id = fields.Integer(allow_none=True)
+    event_id = fields.Integer(allow_none=True)
+    attempts = fields.Integer()
+    last_error = fields.String(allow_none=True)
+    created_at = fields.DateTime()
+    not_before = fields.DateTime(metadata=doc("The next attempt is no earlier than this."))
+    last_attempt_at = optional_time()
+    finished_at = optional_time()
+
+
+class DeliveryQuerySchema(PageQuerySchema):
+    channel = Name()
+    state = Choice(DeliveryState)
+    alert_id = Id()
+
+
+@blueprint.route("")
+@blueprint.needs(Permission.VIEW)
+@blueprint.arguments(DeliveryQuerySchema, location="query")
+@blueprint.response(200, page_of("Delivery", fields.Nested(DeliverySchema)))
+def list_deliveries(query: dict[str, Any]) -> View:
+    """List deliveries."""
+    return service.list_deliveries(runtime(), actor(), **query)
+
+
+@blueprint.route("/<id:delivery_id>")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.response(200, DeliverySchema)
+def get_delivery(delivery_id: int) -> View:
+    """Show a delivery."""
+    return service.get_delivery(runtime(), actor(), delivery_id)

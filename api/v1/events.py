@@ -1,0 +1,79 @@
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from api.context import actor, runtime
+from api.v1.common import Id, PageQuerySchema, optional_time, page_of, resource_blueprint
+from app.access.roles import Permission
+from app.events import service
+from app.events.model import STATUSES, Cause, Outcome
+from app.events.severity import RANK
+from app.fields import Choice, Name, doc
+from app.paging import View
+
+blueprint = resource_blueprint("events", "The ledger: each event, its outcome and the reason.")
+
+
+class ShapeSchema(Schema):
+    """The fields that an alert takes from its event."""
+
+    source = fields.String()
+    kind = fields.String()
+    name = fields.String()
+    severity = Choice(RANK)
+    host = fields.String()
+    instance = fields.String()
+    fingerprint = fields.String()
+    summary = fields.String()
+    labels = fields.Dict(fields.String(), fields.String())
+    annotations = fields.Dict(fields.String(), fields.String())
+    url = fields.String(metadata=doc("The sender's own link."))
+
+
+class EventSchema(ShapeSchema):
+    id = fields.Integer()
+    status = Choice(STATUSES)
+    starts_at = optional_time()
+    ends_at = optional_time()
+    received_at = fields.DateTime()
+    cause = Choice(Cause)
+    outcome = Choice(Outcome)
+    reason = fields.String()
+    alert_id = fields.Integer(allow_none=True)
+    revision = fields.Integer(metadata=doc("Of the configuration that decided it."))
+    decisions = fields.List(fields.Dict())
+
+
+class EventQuerySchema(PageQuerySchema):
+    source = Name()
+    outcome = Choice(Outcome)
+    alert_id = Id()
+
+
+class RawBodySchema(Schema):
+    body = fields.String(metadata=doc("Redacted. A request over 256 KiB is not kept."))
+
+
+@blueprint.route("")
+@blueprint.needs(Permission.VIEW)
+@blueprint.arguments(EventQuerySchema, location="query")
+@blueprint.response(200, page_of("Event", fields.Nested(EventSchema)))
+def list_events(query: dict[str, Any]) -> View:
+    """List events."""
+    return service.list_events(runtime(), actor(), **query)
+
+
+@blueprint.route("/<id:event_id>")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.response(200, EventSchema)
+def get_event(event_id: int) -> View:
+    """Show an event."""
+    return service.get_event(runtime(), actor(), event_id)
+
+
+@blueprint.route("/<id:event_id>/raw")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.response(200, RawBodySchema)
+def get_raw_body(event_id: int) -> View:
+    """Show the request that carried an event."""
+    return service.get_raw_body(runtime(), actor(), event_id)

@@ -1,0 +1,65 @@
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from api.context import actor, runtime
+from api.v1.common import PageQuerySchema, actions_field, page_of, resource_blueprint
+from app.access.roles import Permission
+from app.fields import Choice, doc
+from app.paging import View
+from app.silences import service
+from app.silences.schemas import MatcherSchema, SilenceRequest, SilenceRequestSchema
+
+blueprint = resource_blueprint("silences", "Hold back messages for a while.")
+
+
+class SilenceSchema(Schema):
+    id = fields.Integer()
+    state = Choice(service.STATES)
+    matchers = fields.List(fields.Nested(MatcherSchema))
+    is_global = fields.Boolean(attribute="global", data_key="global")
+    comment = fields.String()
+    starts_at = fields.DateTime()
+    expires_at = fields.DateTime()
+    created_by = fields.String()
+    ended_by = fields.String(allow_none=True)
+    swallowed = fields.Integer(metadata=doc("How many events it has held."))
+    actions = actions_field()
+
+
+class SilenceQuerySchema(PageQuerySchema):
+    state = Choice(service.STATES)
+
+
+@blueprint.route("")
+@blueprint.needs(Permission.VIEW)
+@blueprint.arguments(SilenceQuerySchema, location="query")
+@blueprint.response(200, page_of("Silence", fields.Nested(SilenceSchema)))
+def list_silences(query: dict[str, Any]) -> View:
+    """List silences."""
+    return service.list_silences(runtime(), actor(), query["filters"].get("state"), query["page"])
+
+
+@blueprint.route("", methods=["POST"])
+@blueprint.needs(Permission.RESPOND, 400, 413)
+@blueprint.arguments(SilenceRequestSchema)
+@blueprint.response(201, SilenceSchema)
+def create_silence(request: SilenceRequest) -> View:
+    """Start a silence."""
+    return service.create_silence(runtime(), actor(), request)
+
+
+@blueprint.route("/<id:silence_id>")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.response(200, SilenceSchema)
+def get_silence(silence_id: int) -> View:
+    """Show a silence."""
+    return service.get_silence(runtime(), actor(), silence_id)
+
+
+@blueprint.route("/<id:silence_id>", methods=["DELETE"])
+@blueprint.needs(Permission.RESPOND, 404, 409)
+@blueprint.response(200, SilenceSchema)
+def end_silence(silence_id: int) -> View:
+    """End a silence now. It stays on record, and what it held is announced if it still fires."""
+    return service.end_silence(runtime(), actor(), silence_id)

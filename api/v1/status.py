@@ -1,0 +1,44 @@
+from marshmallow import Schema, fields
+
+from api.context import actor, runtime
+from api.v1.common import optional_time, resource_blueprint
+from app.access.roles import Permission
+from app.fields import doc
+from app.paging import View
+from app.status import read_status
+
+blueprint = resource_blueprint("status", "How the installation is doing.")
+
+
+class CallerSchema(Schema):
+    name = fields.String()
+    role = fields.String()
+    permissions = fields.List(fields.String())
+
+
+class SweepSchema(Schema):
+    name = fields.String()
+    epoch = fields.Integer(metadata=doc("How many passes have begun."))
+    started_at = fields.DateTime()
+    finished_at = optional_time()
+    worker = fields.String()
+
+
+class StatusSchema(Schema):
+    version = fields.String()
+    now = fields.DateTime()
+    caller = fields.Nested(CallerSchema)
+    revision = fields.Integer(metadata=doc("Of the configuration."))
+    warnings = fields.List(fields.String(), metadata=doc("Configuration that is a dead end."))
+    alerts_firing = fields.Dict(fields.String(), fields.Integer())
+    deliveries_pending = fields.Integer()
+    oldest_pending_at = optional_time()
+    sweeps = fields.List(fields.Nested(SweepSchema))
+
+
+@blueprint.route("")
+@blueprint.needs(Permission.VIEW)
+@blueprint.response(200, StatusSchema)
+def get_status() -> View:
+    """Show the installation's status, and who the caller is."""
+    return read_status(runtime(), actor())

@@ -1,0 +1,39 @@
+"""Celery's queues, routes and schedule.
+
+Redis only carries wake-ups and ticks. Everything that is due is a row in PostgreSQL, so there are
+no countdowns, no results and no redelivery here, and losing a message loses nothing.
+"""
+
+from kombu import Queue
+
+from app.settings import load_settings
+
+_settings = load_settings()
+
+broker_url = _settings.required("redis_url").replace("unix://", "redis+socket://", 1)
+broker_connection_retry_on_startup = True
+broker_connection_max_retries = None
+
+# Separate queues, so that a long job or a slow probe never delays a page.
+task_queues = [Queue(name, routing_key=name) for name in ("deliveries", "sweeps", "probes", "jobs")]
+task_default_queue = "sweeps"
+task_routes = {f"{queue.name}.*": {"queue": queue.name} for queue in task_queues}
+task_ignore_result = True
+task_publish_retry = False
+accept_content = ["json"]
+
+worker_prefetch_multiplier = 1
+worker_hijack_root_logger = False
+worker_redirect_stdouts = False
+worker_cancel_long_running_tasks_on_connection_loss = False
+# A busy machine can take longer than the default 4 s to start a child.
+worker_proc_alive_timeout = 30
+
+_tick = _settings.sweep_interval.total_seconds()
+_sweep_seconds = {"outbox": _tick, "expiry": _tick, "review": _tick, "retention": 12 * _tick}
+
+beat_scheduler = "tasks.beat:TickScheduler"
+beat_schedule = {
+    name: {"task": f"sweeps.{name}", "schedule": seconds, "args": [seconds]}
+    for name, seconds in _sweep_seconds.items()
+}

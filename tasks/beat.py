@@ -1,0 +1,26 @@
+"""A beat that only ticks. It keeps no state, so any number can run."""
+
+from typing import Any
+
+import structlog
+from celery.beat import Scheduler
+
+import tasks.process  # noqa: F401 (it sets up logging)
+from tasks.broker import BROKER_ERRORS, Broker
+
+log = structlog.get_logger()
+
+
+class TickScheduler(Scheduler):
+    # Celery's own producer would wait for the broker for ever.
+    producer = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._broker = Broker()
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        try:
+            self._broker.send_once(entry.task, entry.args)
+        except BROKER_ERRORS as error:
+            log.warning("tick not sent: Redis is not answering", task=entry.task, error=str(error))

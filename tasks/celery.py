@@ -1,0 +1,8 @@
+"""The Celery application."""
+
+from celery import Celery
+
+import celeryconfig
+
+app = Celery("tocsin", include=["tasks.deliveries", "tasks.sweeps"])
+app.config_from_object(celeryconfig)

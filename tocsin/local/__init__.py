@@ -1,0 +1,1 @@
+"""`tocsin up`: every role on one machine, with private servers."""

@@ -1,0 +1,107 @@
+"""Keeps children running until it is told to stop, then stops them in order."""
+
+import signal
+import time
+from collections.abc import Callable
+from types import FrameType, TracebackType
+
+import structlog
+
+from app.errors import CannotStart
+from tocsin.local.child import Child
+
+log = structlog.get_logger()
+
+STOP_SECONDS = 30
+LONGEST_RESTART_DELAY = 5.0
+# A child that lived this long was healthy, and is restarted at once.
+HEALTHY_SECONDS = 10
+
+
+class Stopped(Exception):
+    """A signal asked the supervisor to stop."""
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self._stages: list[list[_Watched]] = []
+        self._signals_received = 0
+
+    def __enter__(self) -> "Supervisor":
+        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Under nohup, a hang-up is meant to be ignored.
+            if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
+                signal.signal(stop, self._note_signal)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> bool:
+        for stage in reversed(self._stages):
+            self._stop([watched.child for watched in stage])
+        return kind is Stopped
+
+    def start(self, *children: Child) -> None:
+        """Start a stage. Later stages depend on it, and are stopped before it."""
+        self._stages.append([_Watched(child) for child in children])
+        self._tend()
+
+    def wait_until(self, is_ready: Callable[[], bool], what: str, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_ready():
+            crashes = max(watched.crashes for stage in self._stages for watched in stage)
+            if time.monotonic() > deadline or crashes > 5:
+                raise CannotStart(f"{what} did not start. The lines above say why.")
+            self._pause(0.05)
+
+    def keep_running(self) -> None:
+        while True:
+            self._pause(0.2)
+
+    def _pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+        if self._signals_received:
+            raise Stopped
+        self._tend()
+
+    def _tend(self) -> None:
+        for stage in self._stages:
+            for watched in stage:
+                watched.tend()
+
+    def _stop(self, children: list[Child]) -> None:
+        for child in children:
+            child.ask_to_stop()
+        deadline = time.monotonic() + STOP_SECONDS
+        signals_before = self._signals_received
+        # Another Ctrl-C means: do not wait for these.
+        while time.monotonic() < deadline and self._signals_received == signals_before:
+            if not any(child.is_running for child in children):
+                break
+            time.sleep(0.05)
+        for child in children:
+            child.kill()
+
+    def _note_signal(self, _number: int, _frame: FrameType | None) -> None:
+        self._signals_received += 1
+
+
+class _Watched:
+    def __init__(self, child: Child) -> None:
+        self.child = child
+        self.crashes = 0
+        self._start_at = 0.0
+
+    def tend(self) -> None:
+        now = time.monotonic()
+        process = self.child.process
+        if process is None and now >= self._start_at:
+            self.child.start()
+            self._start_at = now
+        elif process is not None and process.poll() is not None:
+            log.error(
+                "child ended; restarting it", child=self.child.name, status=process.returncode
+            )
+            self.child.kill()
+            self.crashes = 1 if now - self._start_at > HEALTHY_SECONDS else self.crashes + 1
+            self._start_at = now + min(0.1 * 2 ** min(self.crashes, 10), LONGEST_RESTART_DELAY)

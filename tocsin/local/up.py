@@ -1,0 +1,97 @@
+"""Starts the servers, prepares the database, and runs every role."""
+
+import os
+import sys
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+import click
+
+from app.logs import configure_logging
+from app.settings import load_settings
+from tocsin.local.child import Child
+from tocsin.local.folder import DataFolder
+from tocsin.local.postgres import Postgres
+from tocsin.local.programs import POSTGRESQL, VALKEY, installed
+from tocsin.local.supervisor import Supervisor
+from tocsin.local.valkey import Valkey
+from tocsin.local.welcome import prepare_and_welcome
+from tocsin.server import free_address
+
+# Replaying the log after a crash can take a while.
+DATABASE_START_SECONDS = 600
+API_START_SECONDS = 120
+
+
+def run_everything(data_dir: Path | None, host: str, port: int) -> None:
+    configure_logging(load_settings().log_level)
+    folder = DataFolder(data_dir)
+    with folder.claimed() as run_folder:
+        address = _reachable(free_address(host, port))
+        local_url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        _set_default("TOCSIN_PUBLIC_URL", local_url)
+        _set_default("TOCSIN_SECRETS_DIR", str(folder.secrets))
+        if not os.environ.get("TOCSIN_MASTER_KEY"):
+            os.environ["TOCSIN_MASTER_KEY"] = folder.master_key()
+        servers = _private_servers(folder, run_folder)
+        children = [server.child() for server in servers]
+
+        with Supervisor() as supervisor:
+            supervisor.start(*children)
+            supervisor.wait_until(
+                lambda: all(server.is_ready() for server in servers),
+                "The database",
+                DATABASE_START_SECONDS,
+            )
+            welcome = prepare_and_welcome(load_settings(), folder, local_url)
+            supervisor.start(*_roles(host, port, run_folder))
+            supervisor.wait_until(lambda: _is_ready(address, port), "The API", API_START_SECONDS)
+            click.echo(welcome)
+            supervisor.keep_running()
+
+
+def _private_servers(folder: DataFolder, run_folder: Path) -> list[Postgres | Valkey]:
+    """The servers that the operator did not bring."""
+    servers: list[Postgres | Valkey] = []
+    if not os.environ.get("TOCSIN_DATABASE_URL"):
+        servers.append(Postgres(installed(POSTGRESQL), folder.postgres, run_folder))
+        os.environ["TOCSIN_DATABASE_URL"] = servers[-1].url
+    if not os.environ.get("TOCSIN_REDIS_URL"):
+        servers.append(Valkey(installed(VALKEY) / "valkey-server", run_folder))
+        os.environ["TOCSIN_REDIS_URL"] = servers[-1].url
+    return servers
+
+
+def _roles(host: str, port: int, run_folder: Path) -> list[Child]:
+    # One folder for all, so that /metrics includes the workers' counters.
+    metrics = run_folder / "metrics"
+    metrics.mkdir(mode=0o700)
+    environment = {**os.environ, "PROMETHEUS_MULTIPROC_DIR": str(metrics)}
+    roles = {
+        "api": ["serve", "--host", host, "--port", str(port)],
+        "deliveries": ["worker", "--queue", "deliveries", "--concurrency", "2"],
+        "sweeps": ["worker", "--queue", "sweeps", "--concurrency", "2"],
+        "beat": ["beat"],
+    }
+    # -P: a package named `app` in the current folder must not stand in for Tocsin's.
+    tocsin = [sys.executable, "-P", "-m", "tocsin"]
+    return [Child(name, [*tocsin, *arguments], environment) for name, arguments in roles.items()]
+
+
+def _set_default(variable: str, value: str) -> None:
+    os.environ[variable] = os.environ.get(variable) or value
+
+
+def _reachable(address: str) -> str:
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+
+
+def _is_ready(address: str, port: int) -> bool:
+    connection = HTTPConnection(address, port, timeout=2)
+    try:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()

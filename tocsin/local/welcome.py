@@ -1,0 +1,34 @@
+"""What a first start sets up, and what every start prints."""
+
+from app.access.roles import SYSTEM
+from app.access.tokens import ensure_admin_token, new_token
+from app.settings import Settings
+from app.sources.service import sources
+from app.status import dead_ends
+from tocsin.local.folder import DataFolder, keep_private
+from tocsin.preparing import open_runtime, prepare_database
+
+FIRST_SOURCE = "quickstart"
+FIRST_ALERT = '{"name": "FirstAlert", "host": "laptop", "summary": "Tocsin works"}'
+
+
+def prepare_and_welcome(settings: Settings, folder: DataFolder, url: str) -> str:
+    runtime = open_runtime(settings)
+    prepare_database(runtime)
+    token = keep_private(folder.admin_token, new_token)
+    if ensure_admin_token(runtime, token):
+        sources.create(runtime, SYSTEM, {"name": FIRST_SOURCE, "kind": "generic"})
+
+    config = runtime.current_config()
+    lines = [
+        f"Tocsin is running at {url} (Ctrl-C stops it).",
+        f"  API reference:  {url}/api/docs/",
+        f"  Admin token:    {folder.admin_token}",
+    ]
+    if FIRST_SOURCE in config.sources:
+        hook_path = sources.get(runtime, SYSTEM, FIRST_SOURCE)["hook_path"]
+        lines += ["", "Raise a first alert:", f"  curl {url}{hook_path} -d '{FIRST_ALERT}'"]
+    if warnings := dead_ends(config):
+        lines += ["", *warnings]
+    runtime.database.engine.dispose()
+    return "\n" + "\n".join(lines) + "\n"

@@ -1,0 +1,37 @@
+"""Celery's two roles."""
+
+import gc
+import os
+import socket
+import sys
+import warnings
+from collections.abc import Sequence
+
+from celery.exceptions import SecurityWarning
+
+from app.settings import load_settings
+from tasks.celery import app
+from tocsin.preparing import check_before_forking
+
+
+def run_worker(queues: Sequence[str], concurrency: int) -> None:
+    check_before_forking(load_settings())
+    # Celery warns root about pickled messages, which Tocsin never accepts.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    app.loader.import_default_modules()
+    # The children then share the parent's memory instead of each copying it.
+    gc.freeze()
+    worker = app.Worker(
+        hostname=f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}",
+        queues=list(queues),
+        concurrency=concurrency,
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+    )
+    worker.start()
+    sys.exit(worker.exitcode)
+
+
+def run_beat() -> None:
+    app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -1,0 +1,88 @@
+"""The API's server."""
+
+import gc
+import multiprocessing
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+
+from app.errors import CannotStart
+from app.settings import load_settings
+from tocsin.lifeline import die_with_parent
+
+# Most of them wait for a commit that they share, so there are many.
+THREADS = 32
+MOST_CONNECTIONS = 2048
+SHUTDOWN_SECONDS = 25
+
+
+def serve(host: str, port: int, processes: int) -> None:
+    settings = load_settings()
+    with _shared_metrics():
+        # Imported before the fork, so that the processes share the memory.
+        import api.factory  # noqa: F401
+        import tasks.process  # noqa: F401
+        from tocsin.preparing import check_before_forking
+
+        check_before_forking(settings)
+        multiprocessing.set_start_method("fork", force=True)
+        gc.freeze()
+        Granian(
+            "tocsin",
+            address=free_address(host, port),
+            port=port,
+            interface=Interfaces.WSGI,
+            http=HTTPModes.http1,
+            websockets=False,
+            workers=processes,
+            blocking_threads=THREADS,
+            backpressure=MOST_CONNECTIONS,
+            respawn_failed_workers=True,
+            workers_kill_timeout=SHUTDOWN_SECONDS,
+            log_level=LogLevels.error,
+            # Through Tocsin's own handler.
+            log_dictconfig={"handlers": {}, "loggers": {"_granian": {}}},
+        ).serve(target_loader=partial(_load_application, os.getpid()), wrap_loader=False)
+
+
+def free_address(host: str, port: int) -> str:
+    """The host's address. Granian would share a port that another Granian has, so look first."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise CannotStart(
+            f"Cannot listen on {host} port {port}: {reason}. Choose another with --host or --port."
+        ) from None
+    return str(address[0])
+
+
+@contextmanager
+def _shared_metrics() -> Iterator[None]:
+    """prometheus_client reads this variable when it is first imported."""
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="tocsin-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield
+
+
+def _load_application(parent: int) -> Any:
+    from api.factory import create_app
+    from app.sources.listening import keep_marking
+    from tasks.process import runtime
+
+    die_with_parent(parent)
+    application = create_app(runtime())
+    keep_marking(runtime().database)
+    return application

@@ -1,0 +1,132 @@
+import re
+
+import pytest
+from sqlalchemy.exc import DBAPIError
+
+from app.access.roles import ROLES, Actor
+from app.errors import Forbidden
+from app.sources.service import sources
+
+
+def operations(world):
+    """Each API operation as (method, path, permission), from the published document."""
+    _, document = world.send("GET", "/api/openapi.json", b"", {})
+    return [
+        (method.upper(), path, operation.get("x-permission"))
+        for path, item in document["paths"].items()
+        for method, operation in item.items()
+        if path.startswith("/api/") and method != "parameters"
+    ]
+
+
+def test_every_route_is_tried_with_every_role_and_with_none(world):
+    tokens = {role: world.post("/tokens", {"name": f"a-{role}", "role": role}) for role in ROLES}
+    for method, template, permission in operations(world):
+        path = re.sub("{.*?}", "999", template)
+        assert permission is not None, template
+        assert method == "GET" or permission != "view", template
+        assert world.send(method, path, b"", {})[0] == 401, template
+        assert world.send(method, path, b"", {"Authorization": "Bearer wrong"})[0] == 401
+        for role, token in tokens.items():
+            status, _ = world.send(method, path, b"", {"Authorization": f"Bearer {token['token']}"})
+            assert (status == 403) == (permission not in ROLES[role]), (template, role)
+            assert status < 500
+
+
+def test_services_check_for_themselves(world):
+    with pytest.raises(Forbidden):
+        sources.create(world.runtime, Actor("eve", "responder"), {"name": "a", "kind": "generic"})
+
+
+def test_actions_say_why_not(world, hook):
+    path = f"/alerts/{hook.fire()['alert_id']}"
+    viewer = world.token_for("viewer")
+
+    refused = world.get(path, token=viewer)["actions"]["acknowledge"]
+    assert refused["allowed"] is False
+    assert (
+        refused["reason"] == world.post(f"{path}/acknowledge", token=viewer, expect=403)["message"]
+    )
+    assert world.get(path)["actions"]["acknowledge"] == {"allowed": True, "reason": None}
+    assert "already resolved" in world.post(f"{path}/close")["actions"]["close"]["reason"]
+
+
+def test_a_sources_credentials_need_configure(world, hook):
+    shown = world.get("/sources/prod", token=world.token_for("responder"))
+
+    assert {"hook_path", "signing_secret"}.isdisjoint(shown)
+    assert world.get("/sources/prod", token=world.token_for("operator"))["hook_path"] == hook.path
+
+
+def test_a_token_is_shown_once_and_can_be_revoked(world):
+    token = world.token_for("viewer")
+
+    assert all("token" not in item for item in world.items("/tokens"))
+    world.delete("/tokens/viewer")
+    world.get("/alerts", token=token, expect=401)
+    assert "last admin" in world.delete("/tokens/admin", expect=409)["message"]
+
+
+def changes(world, receiver):
+    """One successful call of each changing route: (route, path, body, audited action)."""
+    alert = world.source("seed").fire()["alert_id"]
+    specs = {
+        "source": {"name": "x", "kind": "generic"},
+        "netgroup": {"name": "x", "prefixes": ["192.0.2.0/24"]},
+        "channel": {"name": "x", "kind": "webhook", "url": receiver.url},
+    }
+    for kind, spec in specs.items():
+        yield "POST", f"/{kind}s", spec, f"alert.{kind}.create"
+        yield "PATCH", f"/{kind}s/x", {}, f"alert.{kind}.update"
+    yield "POST", "/sources/x/rotate", None, "alert.source.rotate"
+    yield "POST", "/channels/x/test", None, "alert.channel.test"
+    yield "POST", "/channels/x/replay", None, "alert.channel.replay"
+    for kind in specs:
+        yield "DELETE", f"/{kind}s/x", None, f"alert.{kind}.delete"
+    yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"
+    yield "POST", f"/alerts/{alert}/close", None, "alert.close"
+    yield (
+        "POST",
+        "/silences",
+        {"global": True, "confirm": True, "for": "1h"},
+        "alert.silence.create",
+    )
+    yield "DELETE", f"/silences/{world.items('/silences')[0]['id']}", None, "alert.silence.end"
+    yield "POST", "/tokens", {"name": "x", "role": "viewer"}, "access.token.create"
+    yield "DELETE", "/tokens/x", None, "access.token.revoke"
+
+
+def test_every_changing_route_is_audited_in_its_own_transaction(world, receiver):
+    routes = world.app.url_map.bind("localhost")
+    tried = set()
+    for method, path, body, action in changes(world, receiver):
+        # With the audit table refusing the entry, the change must not happen either.
+        world.sql("ALTER TABLE audit_entries ADD CONSTRAINT broken CHECK (false) NOT VALID")
+        before = world.dump()
+        world.call(method, path, body, expect=500)
+        assert world.dump() == before, path
+        world.sql("ALTER TABLE audit_entries DROP CONSTRAINT broken")
+
+        entries = world.count("/audit")
+        world.call(method, path, body)
+        assert [(e["actor"], e["action"]) for e in world.items("/audit")[entries:]] == [
+            ("admin", action)
+        ]
+        tried.add((method, routes.match(f"/api/v1{path}", method, return_rule=True)[0].rule))
+
+    changing = {
+        (method, rule.rule)
+        for rule in world.app.url_map.iter_rules()
+        for method in rule.methods - {"GET", "HEAD", "OPTIONS"}
+        if not rule.rule.startswith("/hook")
+    }
+    assert tried == changing
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["UPDATE audit_entries SET actor = 'x'", "DELETE FROM audit_entries", "TRUNCATE audit_entries"],
+)
+def test_the_database_keeps_the_audit_trail_append_only(world, statement):
+    with pytest.raises(DBAPIError, match="append-only"):
+        world.sql(statement)

@@ -1,0 +1,103 @@
+import pytest
+import trustme
+from hypothesis import HealthCheck, settings
+
+from app.db import Database
+from app.logs import configure_logging
+from migrations.runner import migrate
+from tests.support.instance import Instance
+from tests.support.receiver import Receiver
+from tests.support.servers import running_postgres
+from tests.support.world import STOPPED_CLOCK, World
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _logging():
+    configure_logging("info")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def template(postgres):
+    name = postgres.new_database()
+    database = Database(postgres.url_of(name))
+    migrate(database)
+    database.run(lambda tx: tx.execute_sql(STOPPED_CLOCK, {}))
+    database.engine.dispose()
+    return name
+
+
+@pytest.fixture(scope="session")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="session")
+def ca_bundle(authority, tmp_path_factory):
+    path = tmp_path_factory.mktemp("authority") / "ca.pem"
+    authority.cert_pem.write_to_path(path)
+    return path
+
+
+@pytest.fixture
+def world(postgres, template, ca_bundle, tmp_path):
+    name = postgres.new_database(template)
+    (tmp_path / "secrets").mkdir()
+    world = World(
+        database_url=postgres.url_of(name),
+        secrets_dir=tmp_path / "secrets",
+        ca_bundle=ca_bundle,
+        egress_allow="127.0.0.0/8,::1",
+    )
+    yield world
+    world.close()
+    postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def receiver(authority):
+    started = Receiver(authority).start()
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def hook(world):
+    """A generic source named prod."""
+    return world.source()
+
+
+@pytest.fixture
+def ops(world, receiver):
+    """A channel named ops that hears everything."""
+    return world.channel(receiver)
+
+
+@pytest.fixture
+def new_instance(tmp_path, ca_bundle):
+    """Makes a `tocsin up` that may deliver to the test's receiver. It is not started yet."""
+    instances = []
+
+    def make(folder=tmp_path, **options):
+        defaults = {"ca_bundle": ca_bundle, "egress_allow": "127.0.0.1", "sweep_interval": "250ms"}
+        instances.append(Instance(folder, **{**defaults, **options}))
+        return instances[-1]
+
+    yield make
+    for instance in instances:
+        instance.stop()
+        print(instance.output)

@@ -1,0 +1,59 @@
+"""The real programs that tests and benchmarks run. None is installed on the system itself.
+
+`python -m tests.support.programs` fetches them all.
+"""
+
+import fcntl
+import getpass
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tocsin.local.programs import POSTGRESQL, VALKEY, cache_folder, installed
+
+OLDEST_POSTGRESQL = "postgresql=15"
+OLDEST_REDIS = "redis-server=6.2"
+
+
+def debian_program(package):
+    """The program of that name in Debian's package, unpacked without root or services."""
+    folder = cache_folder() / "debian"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / package).exists():
+            _unpack(package, folder / package)
+    return folder / package / "usr" / "bin" / package
+
+
+def _unpack(package, destination):
+    if not shutil.which("apt-get"):
+        raise SystemExit(f"The tests run Debian's {package}, so they need Debian or Ubuntu.")
+    print(f"Unpacking {package} in {destination}", flush=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent) as name:
+        scratch = Path(name)
+        scratch.chmod(0o755)
+        (scratch / "lists" / "partial").mkdir(parents=True)
+        apt = ["apt-get", "-qq", f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}"]
+        # Otherwise root's apt warns that its helper account cannot write here.
+        apt.append(f"-oAPT::Sandbox::User={getpass.getuser()}")
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, "download", package], check=True, cwd=scratch)
+        [archive] = scratch.glob("*.deb")
+        subprocess.run(["dpkg-deb", "--extract", archive, scratch / "files"], check=True)
+        _relocate(scratch / "files" / "usr" / "bin" / package)
+        (scratch / "files").rename(destination)
+
+
+def _relocate(program):
+    """Debian compiles in the path of its templates. This one works from the program's folder."""
+    content = program.read_bytes()
+    program.write_bytes(content.replace(b"/usr/share/prometheus/", b"./../share/prometheus/"))
+
+
+if __name__ == "__main__":
+    for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS):
+        installed(conda_package)
+    for debian_package in ("prometheus-alertmanager", "prometheus"):
+        debian_program(debian_package)

@@ -1,0 +1,104 @@
+"""Tocsin in this process, on a real database whose clock stands still until a test moves it."""
+
+from datetime import UTC, datetime, timedelta
+
+from api.factory import create_app
+from app.access.tokens import ensure_admin_token, new_token
+from app.db import metadata
+from app.durations import parse_duration
+from app.events.raw import unpack
+from app.outbox.courier import Courier
+from app.runtime import Runtime
+from app.settings import Settings
+from app.sources.listening import mark_listening
+from app.sweeps.fence import run_sweep
+from app.sweeps.registry import SWEEPS
+from tests.support.client import Client
+
+STOPPED_CLOCK = """
+    CREATE TABLE test_clock AS SELECT now() AS moment;
+    CREATE OR REPLACE FUNCTION tocsin_now() RETURNS timestamptz LANGUAGE sql
+    RETURN (SELECT moment FROM test_clock);
+"""
+
+
+class World(Client):
+    def __init__(self, **settings):
+        self.settings = {"master_key": "a master key for tests", **settings}
+        self.token = new_token()
+        self.peer = "127.0.0.1"
+        self.wake_ups = 0
+        self._runtimes = []
+        self.restart()
+        self.set_clock(datetime.now(UTC).replace(microsecond=0))
+        self.sql("UPDATE listening SET since = tocsin_now(), until = tocsin_now()")
+        ensure_admin_token(self.runtime, self.token)
+
+    def restart(self, **changed_settings):
+        """Carry on as a new process would: with nothing but the database."""
+        self.settings.update(changed_settings)
+        self.runtime = self.another_runtime()
+        self.app = create_app(self.runtime)
+        self._courier = None
+
+    def another_runtime(self):
+        self._runtimes.append(Runtime(Settings(**self.settings), self._count_wake_up))
+        return self._runtimes[-1]
+
+    def close(self):
+        for runtime in self._runtimes:
+            runtime.database.engine.dispose()
+
+    def send(self, method, path, body, headers):
+        response = self.app.test_client().open(
+            path, method=method, data=body, headers=headers, environ_base={"REMOTE_ADDR": self.peer}
+        )
+        return response.status_code, response.json if response.data else None
+
+    def sql(self, statement, **parameters):
+        def run(work):
+            result = work.execute_sql(statement, parameters)
+            return result.all() if result.returns_rows else None
+
+        return self.runtime.run(run)
+
+    def secret(self, name, value):
+        reference = f"TOCSIN_SECRET_{name}"
+        (self.settings["secrets_dir"] / reference).write_bytes(value.encode())
+        return reference
+
+    def set_clock(self, moment):
+        self.now = moment
+        self.sql("UPDATE test_clock SET moment = %(moment)s", moment=moment)
+
+    def at(self, duration):
+        """The time that long from now, or that long ago with a minus sign."""
+        offset = parse_duration(duration.lstrip("-"))
+        return self.now - offset if duration.startswith("-") else self.now + offset
+
+    def advance(self, duration, *, listening=True):
+        self.set_clock(self.at(duration))
+        if listening:
+            self.sql("UPDATE listening SET until = tocsin_now()")
+        else:
+            self.runtime.run(mark_listening)
+
+    def sweep(self, name):
+        run_sweep(self.runtime, name, timedelta(), SWEEPS[name])
+
+    def deliver(self):
+        self._courier = self._courier or Courier(self.runtime)
+        self._courier.drain()
+
+    def queued(self, channel="ops"):
+        """The kind of each message ever queued for the channel, oldest first."""
+        return [delivery["kind"] for delivery in self.items(f"/deliveries?channel={channel}")]
+
+    def dump(self):
+        """Everything in the database, as text."""
+        rows = [self.sql(f"SELECT t::text FROM {table} AS t") for table in metadata.tables]
+        bodies = [unpack(row.packed) for row in self.sql("SELECT packed FROM raw_bodies")]
+        return repr(rows + bodies)
+
+    def _count_wake_up(self):
+        self.wake_ups += 1

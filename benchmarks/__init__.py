@@ -1,0 +1,1 @@
+"""Tocsin timed beside its peers, on loopback."""

@@ -45,15 +45,7 @@ def _described(route: Route) -> Route:
 @_described
 def receive(token: str) -> Response:
     """Post alerts to a source."""
-    intake = cast(Intake, current_app.extensions["tocsin.intake"])
-    post = Post(
-        token=token,
-        body=read_body(request, LARGEST_BODY),
-        headers=request.headers,
-        peer=request.environ["REMOTE_ADDR"],
-    )
-    answer = msgspec.json.encode({"events": intake.receive(post)})
-    return Response(answer, content_type="application/json")
+    return _receive(token)
 
 
 @blueprint.route("/hook", methods=["POST", "PUT"], strict_slashes=False)
@@ -61,7 +53,38 @@ def receive(token: str) -> Response:
 @_described
 def receive_with_header() -> Response:
     """Post alerts with the source's token as a header, which keeps it out of proxies' logs."""
-    token = bearer_token()
-    if not token:
-        raise Unauthenticated("Post to /hook/TOKEN, or send `Authorization: Bearer TOKEN`.")
-    return cast(Response, receive(token))
+    return _receive(_header_token())
+
+
+@blueprint.route("/hook/<token>/api/v2/alerts", methods=["POST"])
+@_described
+def receive_from_prometheus(token: str) -> Response:
+    """Where Prometheus posts, given the hook's path as its path_prefix."""
+    return _receive(token, is_from_prometheus=True)
+
+
+@blueprint.route("/hook/api/v2/alerts", methods=["POST"])
+@blueprint.doc(security=[{"hook_token": []}])
+@_described
+def receive_from_prometheus_with_header() -> Response:
+    """Where Prometheus posts, given /hook as its path_prefix and the token as its credentials."""
+    return _receive(_header_token(), is_from_prometheus=True)
+
+
+def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
+    intake = cast(Intake, current_app.extensions["tocsin.intake"])
+    post = Post(
+        token=token,
+        body=read_body(request, LARGEST_BODY),
+        headers=request.headers,
+        peer=request.environ["REMOTE_ADDR"],
+        is_from_prometheus=is_from_prometheus,
+    )
+    answer = msgspec.json.encode({"events": intake.receive(post)})
+    return Response(answer, content_type="application/json")
+
+
+def _header_token() -> str:
+    if token := bearer_token():
+        return token
+    raise Unauthenticated("Post to /hook/TOKEN, or send `Authorization: Bearer TOKEN`.")

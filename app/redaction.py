@@ -94,7 +94,7 @@ class Redactor:
         if isinstance(value, dict):
             return {
                 self.text(name): MASK
-                if item != "" and (name in also or _is_sensitive(name))
+                if item != "" and (name.lower() in also or _is_sensitive(name))
                 else self.document(item, also)
                 for name, item in value.items()
             }

@@ -8,9 +8,10 @@ from app.access.roles import Actor, Permission
 from app.alerts.tables import alerts
 from app.config.snapshot import Config
 from app.events.model import FIRING
-from app.events.severity import RANK
+from app.events.severity import CRITICAL, RANK
 from app.outbox.tables import deliveries
 from app.paging import View
+from app.rules.warnings import warnings_about
 from app.runtime import Work, transactional
 from app.sweeps.tables import sweeps
 
@@ -46,6 +47,12 @@ def read_figures(work: Work) -> View:
 
 def dead_ends(config: Config) -> list[str]:
     """Configuration that is valid, and yet would leave someone untold."""
+    warnings = [text for rule in config.rules.in_order for text in warnings_about(rule, config)]
     if not config.enabled_channels:
-        return ["No channel is enabled, so alerts tell no one. Add one: POST /api/v1/channels."]
-    return []
+        warnings.append("No channel is enabled, so alerts tell no one. POST /api/v1/channels.")
+    elif not config.channels_by_severity[CRITICAL]:
+        warnings.append(
+            "No channel hears critical alerts by itself, so a reached cap or a missing watchdog"
+            " may tell no one. Give one a min_severity."
+        )
+    return warnings

@@ -7,6 +7,7 @@ from api.v1 import (
     deliveries,
     events,
     netgroups,
+    rules,
     silences,
     sources,
     status,
@@ -18,6 +19,7 @@ BLUEPRINTS = [
     for module in (
         alerts,
         events,
+        rules,
         silences,
         sources,
         netgroups,

@@ -4,12 +4,14 @@ from marshmallow import Schema, fields
 
 from api.context import actor, runtime
 from api.v1.common import Id, PageQuerySchema, optional_time, page_of, resource_blueprint
+from api.v1.explanations import DecisionSchema, GuardrailAnswerSchema, RuleExplanationSchema
 from app.access.roles import Permission
 from app.events import service
 from app.events.model import STATUSES, Cause, Outcome
 from app.events.severity import RANK
 from app.fields import Choice, Name, doc
 from app.paging import View
+from app.rules.explain import explain_event
 
 blueprint = resource_blueprint("events", "The ledger: each event, its outcome and the reason.")
 
@@ -41,13 +43,26 @@ class EventSchema(ShapeSchema):
     reason = fields.String()
     alert_id = fields.Integer(allow_none=True)
     revision = fields.Integer(metadata=doc("Of the configuration that decided it."))
-    decisions = fields.List(fields.Dict())
+    decisions = fields.List(
+        fields.Nested(DecisionSchema), metadata=doc("Rules that matched or errored.")
+    )
 
 
 class EventQuerySchema(PageQuerySchema):
     source = Name()
     outcome = Choice(Outcome)
     alert_id = Id()
+
+
+class ExplanationSchema(Schema):
+    event = fields.Nested(EventSchema)
+    outcome = Choice(Outcome)
+    reason = fields.String()
+    revision = fields.Integer()
+    guardrails = fields.List(
+        fields.Nested(GuardrailAnswerSchema), metadata=doc("Those asked before any rule.")
+    )
+    rules = fields.List(fields.Nested(RuleExplanationSchema), metadata=doc("All, in order."))
 
 
 class RawBodySchema(Schema):
@@ -69,6 +84,14 @@ def list_events(query: dict[str, Any]) -> View:
 def get_event(event_id: int) -> View:
     """Show an event."""
     return service.get_event(runtime(), actor(), event_id)
+
+
+@blueprint.route("/<id:event_id>/explain")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.response(200, ExplanationSchema)
+def explain(event_id: int) -> View:
+    """Show each rule's conditions and each guardrail's answer, as they were for this event."""
+    return explain_event(runtime(), actor(), event_id)
 
 
 @blueprint.route("/<id:event_id>/raw")

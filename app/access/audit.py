@@ -12,7 +12,7 @@ from app.paging import PageRequest, View, equal_to, read_page
 from app.runtime import Work, transactional
 
 
-def record(work: Work, actor: Actor, action: str, subject: str | int, **details: Any) -> None:
+def record(work: Work, actor: Actor, action: str, subject: str | int, /, **details: Any) -> None:
     """Add an entry in the transaction that makes the change."""
     work.execute(
         insert(audit_entries).values(

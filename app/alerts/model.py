@@ -9,6 +9,8 @@ from app.events.model import FIRING
 
 ACKNOWLEDGEMENT_LASTS = timedelta(hours=24)
 ONE_SHOT_LASTS = timedelta(hours=24)
+# For a sender that resends, when an alert has no end time. Alertmanager assumes the same.
+RESENT_ALERT_LASTS = timedelta(minutes=5)
 
 # In `told`: heard of an earlier occurrence, and is owed this one.
 OWED_AGAIN = -1
@@ -48,6 +50,8 @@ class Alert(msgspec.Struct, kw_only=True, gc=False):
     owed_revision: int | None = None
     # For each channel, the rank of the severity that it last heard.
     told: dict[str, int] = {}
+    # Likewise for each rule that acted on it.
+    acted: dict[str, int] = {}
     acknowledged_at: datetime | None = None
     acknowledged_by: str | None = None
     acknowledged_note: str | None = None
@@ -64,6 +68,19 @@ class Resolution(msgspec.Struct, kw_only=True, gc=False):
     alert_id: int | None
     anchor_id: int
     anchor_at: datetime
+
+
+class Watchdog(msgspec.Struct, kw_only=True, gc=False):
+    key: str
+    source: str
+    armed_at: datetime
+    seen_at: datetime
+    # None once it has stopped, until it arrives again.
+    due_at: datetime | None = None
+    anchor_id: int
+    anchor_at: datetime
+    # The JSON of the event to raise. It is never loaded, and is set before each write.
+    alarm: msgspec.Raw | None = None
 
 
 def is_acknowledged(acknowledged_at: datetime | None, now: datetime) -> bool:

@@ -23,6 +23,7 @@ alerts = Table(
     Column("owed_at", Timestamp),
     Column("owed_revision", BigInteger),
     Column("told", JSON, nullable=False),
+    Column("acted", JSON, nullable=False),
     Column("acknowledged_at", Timestamp),
     Column("acknowledged_by", Text),
     Column("acknowledged_note", Text),
@@ -49,4 +50,17 @@ resolutions = Table(
     Column("anchor_id", BigInteger, nullable=False),
     Column("anchor_at", Timestamp, nullable=False),
     Index("resolutions_by_age", "anchor_at"),
+)
+
+watchdogs = Table(
+    "watchdogs",
+    metadata,
+    Column("key", Text(collation="C"), primary_key=True),
+    Column("source", Text(collation="C"), nullable=False),
+    Column("armed_at", Timestamp, nullable=False),
+    Column("seen_at", Timestamp, nullable=False),
+    Column("due_at", Timestamp),
+    Column("anchor_id", BigInteger, nullable=False),
+    Column("anchor_at", Timestamp, nullable=False),
+    Column("alarm", JSON, nullable=False),
 )

@@ -64,6 +64,8 @@ class Channels(Resource[Channel]):
         outbox.try_again_now(work, item.name)
 
     def removing(self, work: Work, config: Config, item: Channel) -> None:
+        users = (rule.name for rule in config.rules.in_order if item.name in rule.action.channels)
+        self.refuse_if_named_by(users, item)
         drop_pending(work, item.name)
         work.execute(delete(channel_health).where(channel_health.c.channel == item.name))
 

@@ -9,6 +9,7 @@ from marshmallow import Schema, ValidationError
 
 from app.channels.kinds import CHANNEL_KINDS
 from app.fields import ModelSchema
+from app.rules.model import RuleSchema
 from app.sources.kinds import SOURCE_KINDS
 from app.sources.netgroups import NetgroupSchema
 from app.sources.rotation import RotationSchema
@@ -45,6 +46,7 @@ def _instance(schema: type[Schema]) -> Schema:
 SOURCE = ConfigKind("source", SOURCE_KINDS)
 CHANNEL = ConfigKind("channel", CHANNEL_KINDS)
 NETGROUP = ConfigKind("netgroup", {"": NetgroupSchema})
+RULE = ConfigKind("rule", {"": RuleSchema})
 ROTATION = ConfigKind("rotation", {"": RotationSchema})
 
-KINDS = {kind.name: kind for kind in (SOURCE, CHANNEL, NETGROUP, ROTATION)}
+KINDS = {kind.name: kind for kind in (SOURCE, CHANNEL, NETGROUP, RULE, ROTATION)}

@@ -1,6 +1,6 @@
 """Creating, reading, changing and deleting any kind of named configuration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from sqlalchemy import select
@@ -96,6 +96,10 @@ class Resource(Generic[Item]):
         if item is None:
             raise NotFound(f"There is no {self.kind.name} named {name}.")
         return item
+
+    def refuse_if_named_by(self, rules: Iterable[str], item: Item) -> None:
+        if names := ", ".join(rules):
+            raise Conflict(f"These rules use {item.name}: {names}. Change or delete them first.")
 
     def begin_change(self, work: Work) -> Config:
         """Take the writers' turn, and return the configuration that is about to be replaced."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from app.channels.model import Channel
 from app.events.severity import RANK
+from app.rules.ruleset import RuleSet
 from app.silences.model import Silence, SilenceSet
 from app.sources.model import Source
 from app.sources.netgroups import Netgroup
@@ -23,6 +24,7 @@ class Config:
         self.sources: Mapping[str, Source] = self.items_of("source")
         self.channels: Mapping[str, Channel] = self.items_of("channel")
         self.netgroups: Mapping[str, Netgroup] = self.items_of("netgroup")
+        self.rules = RuleSet(self.items_of("rule").values())
         self.silences = SilenceSet(silences)
 
     def items_of(self, kind: str) -> Mapping[str, Any]:

@@ -43,6 +43,8 @@ class Outcome(StrEnum):
     STALE = "stale"
     SILENCED = "silenced"
     DUPLICATE = "duplicate"
+    CAPPED = "capped"
+    COOLDOWN = "cooldown"
     NOTIFIED = "notified"
     RECORDED = "recorded"
 
@@ -56,6 +58,8 @@ class Cause(StrEnum):
     CLOSED = "closed"
     EXPIRED = "expired"
     REVIEWED = "reviewed"
+    # A source's watchdog stopped.
+    OVERDUE = "overdue"
 
 
 encode_event = msgspec.json.Encoder().encode

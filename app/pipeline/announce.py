@@ -1,34 +1,59 @@
 """Choosing who hears about a firing alert that nothing has swallowed."""
 
+from dataclasses import dataclass
+
 from app.alerts.model import OWED_AGAIN, Alert, is_acknowledged
 from app.events.model import Event, Outcome
 from app.events.severity import RANK
 from app.outbox.model import DeliveryKind
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
+from app.pipeline.ruling import apply_rules
+from app.rules.decision import Decision
 
 
-def announce(fold: Fold, item: Input, alert: Alert) -> Receipt:
+@dataclass(slots=True)
+class Announcement:
+    outcome: Outcome
+    reason: str
+    decisions: list[Decision] | None = None
+    # No one was told and no rule acted, and something is still withheld.
+    is_only_waiting: bool = False
+
+
+def announce(fold: Fold, item: Input, alert: Alert) -> Announcement:
+    """Queue the messages that are due. `record_announcement` must follow, unless none were."""
     event = item.event
-    alert.anchor_id, alert.anchor_at = fold.event_id, fold.now
-    fold.owe(alert, None)
     if is_acknowledged(alert.acknowledged_at, fold.now):
+        fold.owe(alert, None)
         reason = f"acknowledged by {alert.acknowledged_by}, so no one is told again"
-        return fold.record(item, Outcome.RECORDED, reason, alert.id)
+        return Announcement(Outcome.RECORDED, reason)
 
-    rank = RANK[event.severity]
+    ruling = apply_rules(fold, item, alert)
+    fold.owe(alert, ruling.lifts_at)
     chosen = [] if event.quiet else fold.config.channels_by_severity[event.severity]
+    if ruling.channels:
+        chosen = sorted({*chosen, *ruling.channels})
+    rank = RANK[event.severity]
     channels = [name for name in chosen if alert.told.get(name, OWED_AGAIN) < rank]
-    if not channels:
-        return fold.record(item, Outcome.RECORDED, _why_no_one(event, chosen), alert.id)
-    alert.told.update(dict.fromkeys(channels, rank))
-    fold.send(DeliveryKind.FIRED, alert, channels)
-    return fold.record(item, Outcome.NOTIFIED, f"sent to {', '.join(channels)}", alert.id)
+    if channels:
+        alert.told.update(dict.fromkeys(channels, rank))
+        fold.send(DeliveryKind.FIRED, alert, channels)
+        result = ruling.outranking(Outcome.NOTIFIED, f"sent to {', '.join(channels)}")
+    else:
+        result = ruling.outranking(Outcome.RECORDED, _why_no_one(event, alert))
+    is_only_waiting = bool(ruling.withheld) and not channels and not ruling.has_acted
+    return Announcement(*result, ruling.decisions, is_only_waiting)
 
 
-def _why_no_one(event: Event, chosen: list[str]) -> str:
-    if chosen:
-        return f"still firing; already sent to {', '.join(chosen)}"
+def record_announcement(fold: Fold, item: Input, alert: Alert, made: Announcement) -> Receipt:
+    fold.anchor(alert)
+    return fold.record(item, made.outcome, made.reason, alert.id, decisions=made.decisions)
+
+
+def _why_no_one(event: Event, alert: Alert) -> str:
+    if alert.told:
+        return f"still firing; already sent to {', '.join(sorted(alert.told))}"
     if event.quiet:
-        return "severity none reaches a channel only by a rule"
-    return f"no channel hears {event.severity} alerts"
+        return "severity none reaches a channel only by a rule, and none chose one"
+    return f"no channel hears {event.severity} alerts, and no rule chose one"

@@ -6,11 +6,12 @@ from datetime import datetime
 from app.alerts.model import Alert
 from app.config.snapshot import Config
 from app.events.model import FIRING, Cause, Outcome
-from app.pipeline import follow_ups
+from app.pipeline import follow_ups, watchdog
 from app.pipeline.firing import decide_firing
 from app.pipeline.fold import Fold
 from app.pipeline.model import Changes, Input, Receipt, State
 from app.pipeline.resolving import decide_resolve
+from app.rules.guardrails import accounts_of
 
 _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.ACKNOWLEDGED: follow_ups.acknowledge,
@@ -25,15 +26,35 @@ def decide(config: Config, state: State, inputs: Iterable[Input], now: datetime)
     fold = Fold(config, state, now)
     for item in inputs:
         fold.changes.receipts.append(_decide_one(fold, item))
+        while fold.raised:
+            _decide_one(fold, fold.raised.pop(0))
     return fold.changes
 
 
+def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
+    """The budgets that `state` must hold for these inputs, each with how far back it looks."""
+    accounts: dict[str, int] = {}
+    if not config.rules.has_guarded:
+        return accounts
+    for item in inputs:
+        is_watchdog = watchdog.is_watchdog(item, config.source(item.event.source))
+        subject = watchdog.alarm_about(item) if is_watchdog else item
+        if config.rules.may_need_budget(subject.event):
+            for match in subject.matches(config.rules):
+                accounts.update(accounts_of(match.rule))
+    return accounts
+
+
 def _decide_one(fold: Fold, item: Input) -> Receipt | None:
+    source = fold.config.source(item.event.source)
     if item.cause is Cause.RECEIVED:
-        source = fold.config.source(item.event.source)
+        if watchdog.is_watchdog(item, source):
+            return watchdog.decide_watchdog(fold, item, source)
         if item.event.status == FIRING:
             return decide_firing(fold, item, source)
         return decide_resolve(fold, item, source)
+    if item.cause is Cause.OVERDUE:
+        return decide_firing(fold, item, source) if watchdog.trip(fold, item, source) else None
     if item.cause is Cause.REFUSED:
         return fold.record(item, Outcome.REFUSED, item.event.summary)
     alert = fold.state.alerts.get(item.key)

@@ -5,12 +5,13 @@ from datetime import datetime
 import msgspec
 
 from app.alerts import episodes
-from app.alerts.model import ONE_SHOT_LASTS, OWED_AGAIN, Alert, Ending
-from app.events.model import Event, Outcome
+from app.alerts.model import ONE_SHOT_LASTS, OWED_AGAIN, RESENT_ALERT_LASTS, Alert, Ending
+from app.events.model import Cause, Outcome
 from app.events.severity import RANK
-from app.pipeline.announce import announce
+from app.pipeline.announce import announce, record_announcement
 from app.pipeline.fold import Fold, digest_of
 from app.pipeline.model import Input, Receipt
+from app.silences.model import Silence
 from app.sources.model import Source
 
 
@@ -22,27 +23,44 @@ def decide_firing(fold: Fold, item: Input, source: Source) -> Receipt:
         return fold.record(item, Outcome.STALE, reason, resolution.alert_id)
 
     alert = _open_episode(fold, item, source)
-    is_duplicate = False
+    anchor_id = None
     if alert is None:
         alert = fold.open(item)
     else:
-        is_duplicate = episodes.is_duplicate_firing(event, alert, source.dedup_window, now)
+        anchor_id = _anchor_repeated(fold, item, alert, source)
         _count_repeat(fold, alert)
-        if not is_duplicate:
+        if anchor_id is None:
             _refresh(alert, item, source)
-    alert.expires_at = _expiry(event, source, now)
+    alert.expires_at = _expiry(item, source, now)
 
-    # Silence comes first, so that a muted alert anchors no window and spends no budget.
+    # Silence comes first, so that a muted alert spends no budget.
     if silence := fold.config.silences.covering(event, now):
-        if not is_duplicate:
-            fold.owe(alert, silence.expires_at)
-        return fold.record_silenced(item, silence, alert.id)
-    if is_duplicate and alert.anchor_id is not None:
+        return _hold(fold, item, alert, source, silence)
+    if anchor_id is not None:
         is_thin = alert.digest == digest_of(item.body)
-        return fold.record_duplicate(
-            item, alert.anchor_id, source.dedup_window, alert.id, is_thin=is_thin
-        )
-    return announce(fold, item, alert)
+        return fold.record_duplicate(item, source, anchor_id, alert.id, is_thin=is_thin)
+    return record_announcement(fold, item, alert, announce(fold, item, alert))
+
+
+def _hold(fold: Fold, item: Input, alert: Alert, source: Source, silence: Silence) -> Receipt:
+    """A silenced event anchors no window, except to spare the ledger a resend each minute."""
+    if alert.anchor_id is None:
+        fold.owe(alert, silence.expires_at)
+        if source.resends:
+            fold.anchor(alert)
+    elif source.resends and alert.owed_at == silence.expires_at:
+        return Receipt(alert.anchor_id, Outcome.SILENCED)
+    return fold.record_silenced(item, silence, alert.id)
+
+
+def _anchor_repeated(fold: Fold, item: Input, alert: Alert, source: Source) -> int | None:
+    """The anchor that this event duplicates, if it does."""
+    if source.resends and alert.owed_at is not None:
+        may_have_lifted = alert.owed_at <= fold.now or alert.owed_revision != fold.config.revision
+        if may_have_lifted:
+            return None
+    is_duplicate = episodes.is_duplicate_firing(item.event, alert, source.dedup_window, fold.now)
+    return alert.anchor_id if is_duplicate else None
 
 
 def _open_episode(fold: Fold, item: Input, source: Source) -> Alert | None:
@@ -66,7 +84,8 @@ def _refresh(alert: Alert, item: Input, source: Source) -> None:
         alert.acknowledged_at = alert.acknowledged_by = alert.acknowledged_note = None
     # After a fall in severity, the next rise is news again.
     ceiling = OWED_AGAIN if source.repeats_notify else RANK[event.severity]
-    alert.told = {channel: min(rank, ceiling) for channel, rank in alert.told.items()}
+    alert.told = _capped(alert.told, ceiling)
+    alert.acted = _capped(alert.acted, ceiling)
     alert.severity = event.severity
     alert.host = event.host
     alert.anchor_id = alert.anchor_at = None
@@ -74,7 +93,16 @@ def _refresh(alert: Alert, item: Input, source: Source) -> None:
         alert.body, alert.digest = msgspec.Raw(item.body), digest
 
 
-def _expiry(event: Event, source: Source, now: datetime) -> datetime | None:
-    if event.one_shot:
+def _capped(ranks: dict[str, int], ceiling: int) -> dict[str, int]:
+    return {name: min(rank, ceiling) for name, rank in ranks.items()}
+
+
+def _expiry(item: Input, source: Source, now: datetime) -> datetime | None:
+    if item.cause is Cause.OVERDUE:
+        # Only the watchdog's return, or a person, ends its alarm.
+        return None
+    if item.event.one_shot:
         return now + ONE_SHOT_LASTS
+    if source.resends:
+        return item.event.ends_at or now + (source.resolve_after or RESENT_ALERT_LASTS)
     return None if source.resolve_after is None else now + source.resolve_after

@@ -1,7 +1,7 @@
 """The moves that a decision is made of. Each advances the state and notes what to write."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import msgspec
 from xxhash import xxh3_64_intdigest
@@ -14,7 +14,10 @@ from app.durations import format_duration
 from app.events.model import RESOLVED, Outcome
 from app.outbox.model import DeliveryKind, NewDelivery
 from app.pipeline.model import Changes, EventRow, Input, Receipt, State
+from app.rules.decision import Decision
+from app.rules.guardrails import Fire
 from app.silences.model import Silence
+from app.sources.model import Source
 
 
 def digest_of(body: bytes) -> int:
@@ -28,6 +31,8 @@ class Fold:
         self.state = state
         self.now = now
         self.changes = Changes()
+        # Events that a decision raised. They are decided straight after it.
+        self.raised: list[Input] = []
         self._event_id: int | None = None
 
     @property
@@ -45,6 +50,7 @@ class Fold:
         alert_id: int | None = None,
         *,
         is_thin: bool = False,
+        decisions: list[Decision] | None = None,
     ) -> Receipt:
         row = EventRow(
             id=self.event_id,
@@ -57,6 +63,7 @@ class Fold:
             revision=self.config.revision,
             alert_id=alert_id,
             body=None if is_thin else msgspec.Raw(item.body),
+            decisions=decisions,
         )
         if item.raw is not None and not is_thin:
             row.raw_id = item.raw.id
@@ -68,13 +75,16 @@ class Fold:
     def record_duplicate(
         self,
         item: Input,
+        source: Source,
         anchor_id: int,
-        window: timedelta,
         alert_id: int | None,
         *,
         is_thin: bool = False,
     ) -> Receipt:
-        reason = f"duplicate of event {anchor_id} within {format_duration(window)}"
+        if source.resends:
+            # A row a minute for every alert would bury the ledger.
+            return Receipt(anchor_id, Outcome.DUPLICATE)
+        reason = f"duplicate of event {anchor_id} within {format_duration(source.dedup_window)}"
         receipt = self.record(item, Outcome.DUPLICATE, reason, alert_id, is_thin=is_thin)
         self.changes.events[-1].anchor_id = anchor_id
         return receipt
@@ -109,13 +119,23 @@ class Fold:
         if alert.id not in self.changes.opened:
             self.changes.changed[alert.id] = alert
 
+    def anchor(self, alert: Alert) -> None:
+        """Measure duplicates from the event about to be recorded."""
+        alert.anchor_id, alert.anchor_at = self.event_id, self.now
+
+    def spend(self, account: str) -> None:
+        number = self.state.budgets[account].spend(self.now)
+        self.changes.fires.append(Fire(account, number, self.now, self.event_id))
+
     def owe(self, alert: Alert, at: datetime | None) -> None:
         """Have the alert decided again at that time, or not at all."""
         alert.owed_at = at
         alert.owed_revision = None if at is None else self.config.revision
 
-    def end(self, alert: Alert, ending: Ending, at: datetime) -> list[str]:
-        """End an episode, and tell the channels that heard of it. Returns their names."""
+    def end(
+        self, alert: Alert, ending: Ending, at: datetime, also: Iterable[str] = ()
+    ) -> list[str]:
+        """End an episode, and tell the channels that heard of it. Returns who was told."""
         self.touch(alert)
         del self.state.alerts[alert.key]
         alert.state = RESOLVED
@@ -123,7 +143,7 @@ class Fold:
         alert.resolved_at = max(at, alert.started_at)
         alert.expires_at = None
         self.owe(alert, None)
-        channels = [name for name in sorted(alert.told) if name in self.config.enabled_channels]
+        channels = sorted({*alert.told, *also} & self.config.enabled_channels.keys())
         self.send(DeliveryKind.RESOLVED, alert, channels)
         return channels
 

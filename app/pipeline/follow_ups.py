@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from app.alerts.model import Alert, Ending, is_acknowledged
 from app.events.model import RESOLVED, Outcome, encode_event
-from app.pipeline.announce import announce
+from app.pipeline.announce import announce, record_announcement
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
 from app.pipeline.resolving import record_ending
@@ -45,7 +45,9 @@ def review(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     if silence := fold.config.silences.covering(item.event, fold.now):
         fold.owe(alert, silence.expires_at)
         return None
-    return announce(fold, item, alert)
+    made = announce(fold, item, alert)
+    # With many alerts waiting on one budget, a row for each fruitless try would bury the ledger.
+    return None if made.is_only_waiting else record_announcement(fold, item, alert, made)
 
 
 def _signed(verb: str, item: Input) -> str:

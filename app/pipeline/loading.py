@@ -1,21 +1,23 @@
 """Locks a batch's keys and reads their state, in one round trip."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
 from sqlalchemy import select
 
-from app.alerts.model import Alert, Resolution
-from app.alerts.tables import alerts
+from app.alerts.model import Alert, Resolution, Watchdog
+from app.alerts.tables import alerts, watchdogs
 from app.config.snapshot import Config
 from app.db import BY_INDEX_ONLY, Transaction
 from app.events.tables import event_ids
 from app.pipeline.model import Input, State
+from app.rules.guardrails import Budget
 
 _ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
+_WATCHDOG_COLUMNS = ", ".join(column.name for column in watchdogs.c if column.name != "alarm")
 
 # One sorted list of locks covers everything a batch touches, so batches cannot deadlock. State is
 # read by a second statement, because a statement sees only what was committed when it began.
@@ -37,6 +39,26 @@ _LOCK_AND_LOAD = f"""
             ) AS found
         ),
         'resolutions', array(SELECT found FROM resolutions AS found WHERE key = ANY(batch.keys)),
+        'watchdogs', array(
+            SELECT found FROM (
+                SELECT {_WATCHDOG_COLUMNS} FROM watchdogs WHERE key = ANY(batch.keys)
+            ) AS found
+        ),
+        -- Each account's last fire, and those that its cap could ask about during this batch.
+        'fires', array(
+            SELECT json_build_array(fire.account, fire.number, fire.fired_at)
+            FROM json_each_text(%(accounts)s) AS wanted (account, reach),
+            LATERAL (
+                SELECT max(number) AS number FROM rule_fires WHERE account = wanted.account
+            ) AS last,
+            LATERAL (
+                SELECT * FROM rule_fires WHERE account = wanted.account AND number = last.number
+                UNION ALL
+                SELECT * FROM rule_fires WHERE account = wanted.account
+                    AND number > last.number - wanted.reach::bigint
+                    AND number <= last.number - wanted.reach::bigint + %(count)s + 1
+            ) AS fire
+        ),
         'swallowed', array(
             SELECT json_build_array(id, swallowed) FROM silences
             WHERE id = ANY(%(silences)s::bigint[])
@@ -52,6 +74,8 @@ class _Stored(msgspec.Struct):
     event_ids: list[int]
     alerts: list[Alert]
     resolutions: list[Resolution]
+    watchdogs: list[Watchdog]
+    fires: list[tuple[str, int, datetime]]
     swallowed: list[tuple[int, int]]
 
 
@@ -65,11 +89,14 @@ class Loaded:
     revision: int
 
 
-def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> Loaded:
+def lock_and_load(
+    tx: Transaction, config: Config, inputs: Sequence[Input], accounts: dict[str, int]
+) -> Loaded:
     keys = {item.key for item in inputs}
     silences = {s.id for item in inputs if (s := config.silences.longest_match(item.event))}
     parameters = {
-        "locks": ",".join([*keys, *(f"silence {silence}" for silence in silences)]),
+        "locks": ",".join([*keys, *accounts, *(f"silence {silence}" for silence in silences)]),
+        "accounts": msgspec.json.encode(accounts).decode(),
         "keys": ",".join(keys),
         "silences": list(silences),
         "count": len(inputs),
@@ -79,9 +106,18 @@ def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> L
         event_ids=_ids(tx, stored.event_ids),
         alerts={alert.key: alert for alert in stored.alerts},
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
+        watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
+        budgets=_budgets(accounts, stored.fires),
         swallowed=Counter(dict(stored.swallowed)),
     )
     return Loaded(state, stored.now, stored.revision)
+
+
+def _budgets(accounts: Iterable[str], fires: list[tuple[str, int, datetime]]) -> dict[str, Budget]:
+    times: dict[str, dict[int, datetime]] = {account: {} for account in accounts}
+    for account, number, fired_at in fires:
+        times[account][number] = fired_at
+    return {account: Budget(fired) for account, fired in times.items()}
 
 
 def _ids(tx: Transaction, drawn: list[int]) -> Iterator[int]:

@@ -8,10 +8,13 @@ from typing import Any
 
 import msgspec
 
-from app.alerts.model import Alert, Resolution
+from app.alerts.model import Alert, Resolution, Watchdog
 from app.events.model import Cause, Event, Outcome, encode_event
 from app.events.raw import RawBody
 from app.outbox.model import NewDelivery
+from app.rules.decision import Decision
+from app.rules.guardrails import Budget, Fire
+from app.rules.ruleset import Match, RuleSet
 
 
 class Input(msgspec.Struct, gc=False):
@@ -25,6 +28,13 @@ class Input(msgspec.Struct, gc=False):
     alert_id: int | None = None
     by: str = ""
     note: str = ""
+    _matched: tuple[RuleSet, list[Match]] | None = None
+
+    def matches(self, rules: RuleSet) -> list[Match]:
+        """Evaluated once, so that the budgets which were locked are the ones then spent."""
+        if self._matched is None or self._matched[0] is not rules:
+            self._matched = (rules, rules.matching(self.event))
+        return self._matched[1]
 
 
 def input_of(cause: Cause, key: str, event: Event, **more: Any) -> Input:
@@ -49,6 +59,8 @@ class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     anchor_id: int | None = None
     raw_id: str | None = None
     body: msgspec.Raw | None = None
+    # None if the event never reached the rules.
+    decisions: list[Decision] | None = None
 
 
 @dataclass
@@ -59,6 +71,9 @@ class State:
     # Open alerts, by key.
     alerts: dict[str, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
+    watchdogs: dict[str, Watchdog] = field(default_factory=dict)
+    # By account, for the guarded rules that the batch matches.
+    budgets: dict[str, Budget] = field(default_factory=dict)
     # Events held so far, by silence.
     swallowed: Counter[int] = field(default_factory=Counter)
 
@@ -72,5 +87,7 @@ class Changes:
     opened: dict[int, Alert] = field(default_factory=dict)
     changed: dict[int, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
+    watchdogs: dict[str, Watchdog] = field(default_factory=dict)
+    fires: list[Fire] = field(default_factory=list)
     deliveries: list[NewDelivery] = field(default_factory=list)
     swallowed: Counter[int] = field(default_factory=Counter)

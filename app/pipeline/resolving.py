@@ -1,10 +1,11 @@
 """Deciding a sender's resolve."""
 
 from app.alerts import episodes
-from app.alerts.model import Ending, Resolution
+from app.alerts.model import Alert, Ending, Resolution
 from app.events.model import Outcome
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
+from app.pipeline.ruling import Ruling, apply_rules
 from app.sources.model import Source
 
 
@@ -12,22 +13,33 @@ def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:
     alert = fold.state.alerts.get(item.key)
     if alert is None:
         return _decide_without_alert(fold, item, source)
-    if episodes.is_stale_resolve(item.event, alert):
-        reason = "stale: it ended before the open alert began"
+    if reason := _why_stale(fold, item, alert, source):
         return fold.record(item, Outcome.STALE, reason, alert.id)
     remember_resolve(fold, item, alert.id)
-    channels = fold.end(alert, Ending.RESOLVED, episodes.clamped(item.event.ends_at, fold.now))
-    return record_ending(fold, item, alert.id, "resolved", channels)
+    # A silence holds the rules, but never the resolve for those who heard the firing.
+    is_silenced = fold.config.silences.covering(item.event, fold.now) is not None
+    ruling = None if is_silenced else apply_rules(fold, item, alert)
+    ended_at = episodes.clamped(item.event.ends_at, fold.now)
+    channels = fold.end(alert, Ending.RESOLVED, ended_at, ruling.channels if ruling else ())
+    what_happened = "resolved under a silence" if is_silenced else "resolved"
+    return record_ending(fold, item, alert.id, what_happened, channels, ruling)
 
 
 def record_ending(
-    fold: Fold, item: Input, alert_id: int, what_happened: str, channels: list[str]
+    fold: Fold,
+    item: Input,
+    alert_id: int,
+    what_happened: str,
+    channels: list[str],
+    ruling: Ruling | None = None,
 ) -> Receipt:
     if channels:
-        reason = f"{what_happened}; sent to {', '.join(channels)}"
-        return fold.record(item, Outcome.NOTIFIED, reason, alert_id)
-    reason = f"{what_happened}; no channel had heard of it"
-    return fold.record(item, Outcome.RECORDED, reason, alert_id)
+        result = Outcome.NOTIFIED, f"{what_happened}; sent to {', '.join(channels)}"
+    else:
+        result = Outcome.RECORDED, f"{what_happened}; no channel had heard of it"
+    if ruling is None:
+        return fold.record(item, *result, alert_id)
+    return fold.record(item, *ruling.outranking(*result), alert_id, decisions=ruling.decisions)
 
 
 def remember_resolve(fold: Fold, item: Input, alert_id: int | None) -> None:
@@ -43,12 +55,22 @@ def remember_resolve(fold: Fold, item: Input, alert_id: int | None) -> None:
     )
 
 
+def _why_stale(fold: Fold, item: Input, alert: Alert, source: Source) -> str | None:
+    if episodes.is_stale_resolve(item.event, alert):
+        return "stale: it ended before the open alert began"
+    # One replica repeats its resolve for a quarter of an hour, while the other still fires.
+    last = fold.state.resolutions.get(item.key)
+    if source.resends and episodes.is_same_resolve(item.event, last):
+        return "stale: the alert has fired again since this resolve was first received"
+    return None
+
+
 def _decide_without_alert(fold: Fold, item: Input, source: Source) -> Receipt:
     last = fold.state.resolutions.get(item.key)
     if silence := fold.config.silences.covering(item.event, fold.now):
         return fold.record_silenced(item, silence, None)
     if last and episodes.is_duplicate_resolve(last, source.dedup_window, fold.now):
-        return fold.record_duplicate(item, last.anchor_id, source.dedup_window, last.alert_id)
+        return fold.record_duplicate(item, source, last.anchor_id, last.alert_id)
     if last and episodes.is_same_resolve(item.event, last):
         # An echo anchors the next window, but does not make later firings stale for longer.
         last.anchor_id, last.anchor_at = fold.event_id, fold.now

@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import Table
 
-from app.alerts.tables import alerts, resolutions
+from app.alerts.tables import alerts, resolutions, watchdogs
 from app.db import Transaction
 from app.events.tables import events
 from app.outbox.queueing import ENQUEUE
 from app.pipeline.model import Changes
+from app.rules.tables import rule_fires
 
 _encode = msgspec.json.Encoder().encode
 
@@ -46,6 +47,8 @@ _STATEMENTS = {
     """,
     "opened": _insert(alerts, "opened"),
     "resolutions": _upsert(resolutions, "resolutions"),
+    "watchdogs": _upsert(watchdogs, "watchdogs"),
+    "fires": _insert(rule_fires, "fires"),
     "deliveries": ENQUEUE,
     "swallowed": """
         UPDATE silences SET swallowed = swallowed + added.value::bigint
@@ -66,6 +69,8 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         "changed": list(changes.changed.values()),
         "opened": list(changes.opened.values()),
         "resolutions": list(changes.resolutions.values()),
+        "watchdogs": list(changes.watchdogs.values()),
+        "fires": changes.fires,
         "deliveries": changes.deliveries,
         "swallowed": dict(changes.swallowed),
         "raw_bodies": {raw.id: raw.packed for raw in changes.raw_bodies.values()},

@@ -94,6 +94,10 @@ class Intake:
     def _read(
         self, post: Post, source: Source, peer_labels: dict[str, str], config: Config
     ) -> list[Input]:
+        if post.is_from_prometheus and not source.resends:
+            raise Unreadable(
+                f"This source is of kind {source.kind}. Prometheus needs its own kind."
+            )
         document = source.read(post)
         entries = source.events(document, datetime.now(UTC))
         unusable = [entry for entry in entries if isinstance(entry, Unusable)]

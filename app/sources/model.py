@@ -9,7 +9,7 @@ from marshmallow import ValidationError, fields, validates
 
 from app.errors import Unauthenticated
 from app.events.model import Event
-from app.fields import Duration, ModelSchema, Name, SecretRef, doc
+from app.fields import Duration, ModelSchema, Name, SecretRef, Text, doc
 from app.sources.body import parse_json
 
 SIGNATURE_HEADER = "X-Tocsin-Signature"
@@ -31,6 +31,8 @@ class Post:
     body: bytes
     headers: Headers
     peer: str
+    # It came by the path that Prometheus adds.
+    is_from_prometheus: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,13 @@ class Source:
     resolve_after: timedelta | None = None
     require_signature: bool = False
     token_ref: str | None = None
+    watchdog: str | None = None
+    watchdog_timeout: timedelta = timedelta(hours=13)
 
     # Each post may be a new occurrence, so a repeat past the window notifies again.
     repeats_notify: ClassVar[bool] = False
+    # It repeats every alert each minute, and one that it stops repeating has ended.
+    resends: ClassVar[bool] = False
     # Fields of the sender's body that are credentials, whatever they are called.
     secret_fields: ClassVar[frozenset[str]] = frozenset()
     # Added to the message about an unreadable body.
@@ -90,6 +96,22 @@ class SourceSchema(ModelSchema):
     def _not_reserved(self, name: str, **_: Any) -> None:
         if name.lower() in RESERVED_NAMES:
             raise ValidationError(f"Tocsin's own events use the name {name}. Choose another.")
+
+
+class WatchedSourceSchema(SourceSchema):
+    """For senders that can keep an alert firing to show that they are alive."""
+
+    watchdog = Text(
+        256,
+        load_default="Watchdog",
+        allow_none=True,
+        metadata=doc("The alert of this name is news only when it stops. Null turns that off."),
+    )
+    watchdog_timeout = Duration(
+        "The watchdog is overdue after this, unless it carries an end time.",
+        "1s",
+        load_default=Source.watchdog_timeout,
+    )
 
 
 def sign(secret: str, message: bytes) -> str:

@@ -44,6 +44,8 @@ class Sources(Resource[Source]):
             raise Invalid("token_ref", f"Source {holder.source.name} has this token. Use another.")
 
     def removing(self, work: Work, config: Config, item: Source) -> None:
+        users = (rule.name for rule in config.rules.in_order if item.name in rule.sources)
+        self.refuse_if_named_by(users, item)
         # A later source of the same name must not bring a retired token back.
         _retire_credentials(work, config, item.name)
 

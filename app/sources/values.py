@@ -1,5 +1,6 @@
 """Reads loosely typed JSON values. A slightly damaged alert is better than a lost one."""
 
+import hashlib
 import re
 from datetime import UTC, datetime
 from typing import Any
@@ -23,6 +24,11 @@ def object_of(value: Any) -> dict[str, Any]:
     return value if type(value) is dict else {}
 
 
+def lower_keys(value: Any) -> dict[str, Any]:
+    """For bodies that people write by hand, in whatever case they like."""
+    return {name.strip().lower(): item for name, item in object_of(value).items()}
+
+
 def map_of(value: Any) -> dict[str, str]:
     """Labels or annotations. As in Prometheus, an empty one is the same as none."""
     return {
@@ -37,6 +43,10 @@ def first_text(fields: dict[str, Any], *names: str) -> str:
         if text := text_of(fields.get(name)):
             return text
     return ""
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def status_of(value: Any) -> str:

@@ -1,26 +1,58 @@
-"""Ends alerts whose time has run out."""
+"""Ends alerts whose time has run out, and raises the alarm of watchdogs whose time has."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import func, select, true
+from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
 from app.alerts.service import input_about
-from app.alerts.tables import alerts
-from app.events.model import Cause
+from app.alerts.tables import alerts, watchdogs
+from app.events.model import Cause, event_from
+from app.pipeline.model import input_of
 from app.sources.tables import listening
 from app.sweeps.feeding import feed
 from app.sweeps.fence import Pass
 
-# After a break in listening, a sender gets its usual time to repeat itself, up to this.
+# After a break in hearing from it, a sender gets its usual time to repeat itself, up to this.
 LONGEST_GRACE = timedelta(minutes=10)
+
+_HEARD_SINCE = select(listening.c.since).scalar_subquery()
+_HEARD_UNTIL = select(listening.c.until).scalar_subquery()
+
+Moment = ColumnElement[datetime]
 
 
 def expire_alerts(this_pass: Pass) -> None:
-    grace = func.least(alerts.c.expires_at - alerts.c.last_seen_at, LONGEST_GRACE)
-    heard_until = select(listening.c.until).scalar_subquery()
-    query = (
-        select(alerts)
-        .join(listening, true())
-        .where(alerts.c.expires_at <= heard_until, listening.c.since + grace <= heard_until)
+    overdue = select(watchdogs).where(_has_run_out(watchdogs.c.seen_at, watchdogs.c.due_at))
+    feed(this_pass, overdue, lambda row: input_of(Cause.OVERDUE, row.key, event_from(row.alarm)))
+
+    expired = select(alerts).where(
+        _has_run_out(alerts.c.last_seen_at, alerts.c.expires_at), ~_sender_is_in_doubt()
     )
-    feed(this_pass, query, lambda alert: input_about(alert, Cause.EXPIRED))
+    feed(this_pass, expired, lambda alert: input_about(alert, Cause.EXPIRED))
+
+
+def _has_run_out(seen_at: Moment, ends_at: Moment) -> ColumnElement[bool]:
+    """Only time in which Tocsin was listening counts."""
+    return and_(ends_at <= _HEARD_UNTIL, _HEARD_SINCE + _grace(seen_at, ends_at) <= _HEARD_UNTIL)
+
+
+def _sender_is_in_doubt() -> ColumnElement[bool]:
+    """An alert that a dead sender stopped repeating has not recovered."""
+    grace = _grace(alerts.c.last_seen_at, alerts.c.expires_at)
+    alarm = alerts.alias("alarm")
+    is_missing = exists().where(alarm.c.key == watchdogs.c.key, alarm.c.resolved_at.is_(None))
+    # The two were last sent a little apart, so the alert's time can run out first.
+    may_be_next = and_(
+        watchdogs.c.seen_at < alerts.c.expires_at, watchdogs.c.due_at <= alerts.c.expires_at + grace
+    )
+    is_just_back = and_(
+        alerts.c.last_seen_at < watchdogs.c.armed_at, watchdogs.c.armed_at + grace > _HEARD_UNTIL
+    )
+    return exists().where(
+        watchdogs.c.source == alerts.c.source,
+        or_(is_missing, watchdogs.c.due_at <= _HEARD_UNTIL, may_be_next, is_just_back),
+    )
+
+
+def _grace(seen_at: Moment, ends_at: Moment) -> ColumnElement[timedelta]:
+    return func.least(ends_at - seen_at, LONGEST_GRACE)

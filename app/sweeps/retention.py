@@ -5,13 +5,15 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Table, and_, delete, exists, or_, select, true
+from sqlalchemy import Column, ColumnElement, Table, and_, delete, exists, or_, select, true, tuple_
 
-from app.alerts.episodes import ECHO_TIME
 from app.alerts.tables import alerts, resolutions
 from app.config.snapshot import Config
+from app.durations import parse_duration
 from app.events.tables import events, raw_bodies
 from app.outbox.tables import deliveries
+from app.rules.model import LONGEST_COOLDOWN
+from app.rules.tables import rule_fires
 from app.runtime import Work
 from app.settings import Settings
 from app.silences.tables import silences
@@ -19,6 +21,8 @@ from app.sources.model import Source
 from app.sweeps.fence import Pass
 
 BATCH = 2000
+# By Prometheus. Its echoes must be recognised for at least that long.
+RESOLVE_REPEATED_FOR = timedelta(minutes=15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +44,19 @@ def prune(this_pass: Pass) -> None:
             walks[pruning] = this_pass.run(partial(_prune_batch, pruning, after))
             if walks[pruning] is None:
                 del walks[pruning]
-    forgotten = select(resolutions.c.key).where(resolutions.c.anchor_at < now - window - ECHO_TIME)
+    for column, kept_for in (
+        (resolutions.c.anchor_at, window + RESOLVE_REPEATED_FOR),
+        (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
+    ):
+        this_pass.run(partial(_forget, column, now - kept_for))
+
+
+def _forget(column: Column[datetime], cutoff: datetime, work: Work) -> None:
+    """Prune a table of working state, which has an index on its age."""
+    key = column.table.primary_key.columns
     # Skipping locked rows keeps this out of the way of a batch that is deciding the same keys.
-    forgotten = forgotten.limit(25 * BATCH).with_for_update(skip_locked=True)
-    statement = delete(resolutions).where(resolutions.c.key.in_(forgotten))
-    this_pass.run(lambda work: work.execute(statement))
+    old = select(*key).where(column < cutoff).limit(25 * BATCH).with_for_update(skip_locked=True)
+    work.execute(delete(column.table).where(tuple_(*key).in_(old)))
 
 
 def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:

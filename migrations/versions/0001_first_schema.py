@@ -146,6 +146,7 @@ def _create_alerts() -> None:
         sa.Column("owed_at", TIME),
         sa.Column("owed_revision", sa.BigInteger()),
         sa.Column("told", sa.JSON(), nullable=False),
+        sa.Column("acted", sa.JSON(), nullable=False),
         sa.Column("acknowledged_at", TIME),
         sa.Column("acknowledged_by", sa.Text()),
         sa.Column("acknowledged_note", sa.Text()),
@@ -184,6 +185,27 @@ def _create_alerts() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_index("resolutions_by_age", "resolutions", ["anchor_at"])
+    op.create_table(
+        "watchdogs",
+        sa.Column("key", BYTEWISE, nullable=False),
+        sa.Column("source", BYTEWISE, nullable=False),
+        sa.Column("armed_at", TIME, nullable=False),
+        sa.Column("seen_at", TIME, nullable=False),
+        sa.Column("due_at", TIME),
+        sa.Column("anchor_id", sa.BigInteger(), nullable=False),
+        sa.Column("anchor_at", TIME, nullable=False),
+        sa.Column("alarm", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "rule_fires",
+        sa.Column("account", BYTEWISE, nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("fired_at", TIME, nullable=False),
+        sa.Column("event_id", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("account", "number"),
+    )
+    op.create_index("rule_fires_by_age", "rule_fires", ["fired_at"])
 
 
 def _create_outbox() -> None:

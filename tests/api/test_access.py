@@ -74,6 +74,7 @@ def changes(world, receiver):
         "source": {"name": "x", "kind": "generic"},
         "netgroup": {"name": "x", "prefixes": ["192.0.2.0/24"]},
         "channel": {"name": "x", "kind": "webhook", "url": receiver.url},
+        "rule": {"name": "x", "when": "true", "action": {"kind": "notify", "channels": ["x"]}},
     }
     for kind, spec in specs.items():
         yield "POST", f"/{kind}s", spec, f"alert.{kind}.create"
@@ -81,7 +82,7 @@ def changes(world, receiver):
     yield "POST", "/sources/x/rotate", None, "alert.source.rotate"
     yield "POST", "/channels/x/test", None, "alert.channel.test"
     yield "POST", "/channels/x/replay", None, "alert.channel.replay"
-    for kind in specs:
+    for kind in reversed(specs):
         yield "DELETE", f"/{kind}s/x", None, f"alert.{kind}.delete"
     yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"
     yield "POST", f"/alerts/{alert}/close", None, "alert.close"

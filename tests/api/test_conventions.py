@@ -33,6 +33,7 @@ def test_the_openapi_document_is_valid_and_complete(world, document):
 
 def test_every_answer_matches_the_document(world, document, hook, ops):
     world.post("/netgroups", {"name": "lan", "prefixes": ["192.0.2.0/24"]})
+    world.rule(cooldown="1m")
     world.silence(name="Other")
     hook.fire()
     world.sweep("expiry")

@@ -43,6 +43,11 @@ class Client:
         spec = {"name": name, "kind": "webhook", "url": f"{receiver.url}/{name}", **more}
         return self.post("/channels", spec)
 
+    def rule(self, name="route", when="true", channels=("ops",), expect=201, **more):
+        action = {"kind": "notify", "channels": channels}
+        spec = {"name": name, "when": when, "action": action, **more}
+        return self.post("/rules", spec, expect=expect)
+
     def silence(self, duration="1h", **equal):
         matchers = [{"field": field, "op": "=", "value": value} for field, value in equal.items()]
         return self.post("/silences", {"matchers": matchers, "for": duration})

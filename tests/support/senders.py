@@ -21,6 +21,25 @@ def running_alertmanager(folder, webhook, **route):
 
 
 @contextmanager
+def running_prometheus(folder, tocsin_port, hook_path, rules):
+    """It evaluates the rules several times a second, and sends to Tocsin with nothing between."""
+    folder.mkdir(exist_ok=True)
+    (folder / "rules.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    tocsin = {
+        "path_prefix": hook_path,
+        "static_configs": [{"targets": [f"127.0.0.1:{tocsin_port}"]}],
+    }
+    configuration = {
+        "global": {"evaluation_interval": "500ms", "external_labels": {"prometheus_replica": "a"}},
+        "rule_files": ["rules.yml"],
+        "alerting": {"alertmanagers": [tocsin]},
+    }
+    options = [f"--storage.tsdb.path={folder}/data", "--rules.alert.resend-delay=2s"]
+    with _running("prometheus", folder, configuration, [*options, "--log.level=error"]) as url:
+        yield url
+
+
+@contextmanager
 def _running(package, folder, configuration, options):
     folder.mkdir(exist_ok=True)
     # JSON is YAML.

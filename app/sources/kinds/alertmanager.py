@@ -8,7 +8,7 @@ from app.events.model import Event
 from app.fields import Choice
 from app.sources.body import check_count
 from app.sources.labelled import label_fingerprint, labelled_event
-from app.sources.model import Source, SourceSchema, Unusable
+from app.sources.model import Source, Unusable, WatchedSourceSchema
 from app.sources.values import map_of, object_of, status_of, text_of
 
 
@@ -34,6 +34,6 @@ class AlertmanagerSource(Source):
         return labelled_event(self, alert, labels, status, fingerprint or label_fingerprint(labels))
 
 
-class AlertmanagerSourceSchema(SourceSchema):
+class AlertmanagerSourceSchema(WatchedSourceSchema):
     model = AlertmanagerSource
     kind = Choice(["alertmanager"], required=True)

@@ -7,13 +7,13 @@ from app.events.model import Event
 from app.events.severity import is_quiet, severity_of
 from app.fields import Choice
 from app.sources.body import check_count
-from app.sources.model import Source, SourceSchema, Unusable
+from app.sources.model import Source, Unusable, WatchedSourceSchema
 from app.sources.values import (
     UNNAMED,
     first_text,
     host_of,
+    lower_keys,
     map_of,
-    object_of,
     status_of,
     time_of,
 )
@@ -27,10 +27,9 @@ class GenericSource(Source):
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         entries = document if isinstance(document, list) else [document]
         check_count(entries)
-        return [self._event(object_of(entry)) for entry in entries]
+        return [self._event(lower_keys(entry)) for entry in entries]
 
-    def _event(self, entry: dict[str, Any]) -> Event | Unusable:
-        fields = {name.strip().lower(): value for name, value in entry.items()}
+    def _event(self, fields: dict[str, Any]) -> Event | Unusable:
         labels = map_of(fields.get("labels"))
         annotations = map_of(fields.get("annotations"))
         name = first_text(fields, "name", "alertname", "title") or labels.get("alertname", "")
@@ -62,6 +61,6 @@ class GenericSource(Source):
         )
 
 
-class GenericSourceSchema(SourceSchema):
+class GenericSourceSchema(WatchedSourceSchema):
     model = GenericSource
     kind = Choice(["generic"], required=True)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.sources.intake import REFUSALS_KEPT_PER_MINUTE
+from app.sources.kinds import SOURCE_KINDS
 from tests.support.bodies import alert, group
 from tests.support.client import Hook
 
@@ -252,19 +253,28 @@ ANY_JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(ANY_TEXT, inner, max_size=3),
     max_leaves=6,
 )
-FIELDS = "name host instance status severity fingerprint labels annotations startsAt endsAt"
+FIELDS = (
+    "name host instance status severity fingerprint labels annotations startsAt endsAt"
+    " check code now tags url time values"
+)
+AS_BODY_OF = {
+    "alertmanager": group,
+    "grafana": group,
+    "prometheus": lambda entry: [entry],
+    "uptime-kuma": lambda entry: {"heartbeat": entry, "monitor": entry},
+}
 ANY_ALERT = st.dictionaries(st.sampled_from(FIELDS.split()), ANY_JSON, min_size=1)
 
 
 def test_any_json_is_accepted_whole_or_refused_clearly(world):
-    generic, alertmanager = world.source(), world.source("am", "alertmanager")
+    hooks = {kind: world.source(kind, kind) for kind in SOURCE_KINDS}
 
     @settings(max_examples=150)
     @given(ANY_ALERT)
     def check(entry):
-        assert generic.raw(entry)[0] in (200, 400)
-        assert alertmanager.raw(group(entry))[0] in (200, 400)
+        for kind, hook in hooks.items():
+            assert hook.raw(AS_BODY_OF.get(kind, dict)(entry))[0] in (200, 400)
 
     check()
-    kinds = {event["kind"] for event in world.items("/events")}
-    assert kinds == {"generic", "alertmanager"}
+    kinds = world.sql("SELECT DISTINCT body->>'kind' FROM events WHERE outcome <> 'refused'")
+    assert {kind for (kind,) in kinds} - {None} == SOURCE_KINDS.keys()

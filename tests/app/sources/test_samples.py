@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from app.sources.kinds import SOURCE_KINDS
 from tests.support.bodies import sample
 
-CASES = [c for c in json.loads(sample("cases.json")) if c["file"].split("/")[0] in SOURCE_KINDS]
+CASES = json.loads(sample("cases.json"))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["file"])

@@ -1,0 +1,36 @@
+"""The schemas that show what rules and guardrails decided."""
+
+from marshmallow import Schema, fields
+
+from app.events.model import Outcome
+from app.fields import Choice, doc
+
+
+class GuardrailAnswerSchema(Schema):
+    name = fields.String()
+    passed = fields.Boolean()
+    reason = fields.String()
+    lifts_at = fields.String(metadata={"format": "date-time"})
+
+
+class DecisionSchema(Schema):
+    rule = fields.String()
+    mode = fields.String()
+    action = fields.String()
+    matched = fields.Boolean()
+    error = fields.String(allow_none=True, metadata=doc("Why its expression gave no answer."))
+    outcome = Choice(Outcome, allow_none=True)
+    reason = fields.String()
+    guardrails = fields.List(fields.Nested(GuardrailAnswerSchema))
+
+
+class ConditionSchema(Schema):
+    expression = fields.String()
+    passed = fields.Boolean()
+    error = fields.String(allow_none=True)
+    values = fields.Dict(metadata=doc("What it read. A missing label is null."))
+
+
+class RuleExplanationSchema(DecisionSchema):
+    when = fields.String()
+    conditions = fields.List(fields.Nested(ConditionSchema))

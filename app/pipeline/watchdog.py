@@ -1,0 +1,95 @@
+"""A source's watchdog works in reverse: it is news only when it stops."""
+
+import msgspec
+
+from app.alerts import episodes
+from app.alerts.model import Ending, Watchdog
+from app.events.model import FIRING, Cause, Event, Outcome
+from app.events.severity import CRITICAL
+from app.pipeline.fold import Fold
+from app.pipeline.model import Input, Receipt, input_of
+from app.pipeline.resolving import record_ending, remember_resolve
+from app.sources.model import Source
+
+
+def is_watchdog(item: Input, source: Source) -> bool:
+    return item.event.name == source.watchdog and item.cause is Cause.RECEIVED
+
+
+def alarm_about(item: Input) -> Input:
+    """The alert that this watchdog raises when it stops. It shares the watchdog's key."""
+    watchdog = item.event
+    name = _alarm_name(watchdog.name)
+    alarm = Event(
+        source=watchdog.source,
+        kind="watchdog",
+        name=name,
+        status=FIRING,
+        severity=CRITICAL,
+        host=watchdog.host,
+        instance=watchdog.instance,
+        fingerprint=watchdog.fingerprint,
+        summary=f"{watchdog.name} stopped arriving from {watchdog.source}. Its alerts may be lost.",
+        labels={**watchdog.labels, "alertname": name, "severity": CRITICAL},
+        url=watchdog.url,
+    )
+    return input_of(Cause.OVERDUE, item.key, alarm)
+
+
+def decide_watchdog(fold: Fold, item: Input, source: Source) -> Receipt:
+    if item.event.status == FIRING:
+        return _arrived(fold, item, source)
+    return _resolved(fold, item, source)
+
+
+def trip(fold: Fold, alarm: Input, source: Source) -> bool:
+    """Disarm a watchdog whose time has come. Returns whether its alarm should fire."""
+    watchdog = fold.state.watchdogs.get(alarm.key)
+    if watchdog is None or watchdog.due_at is None or fold.now < watchdog.due_at:
+        return False
+    watchdog.due_at = None
+    watchdog.alarm = msgspec.Raw(alarm.body)
+    fold.changes.watchdogs[alarm.key] = watchdog
+    # The source may have been deleted, or given another watchdog, since this one was armed.
+    return source.watchdog is not None and alarm.event.name == _alarm_name(source.watchdog)
+
+
+def _arrived(fold: Fold, item: Input, source: Source) -> Receipt:
+    now = fold.now
+    watchdog = fold.state.watchdogs.get(item.key)
+    is_armed = watchdog is not None and watchdog.due_at is not None
+    if watchdog is None or not is_armed:
+        watchdog = Watchdog(
+            key=item.key, source=source.name, armed_at=now, seen_at=now, anchor_id=0, anchor_at=now
+        )
+    ends_at = item.event.ends_at
+    watchdog.due_at = ends_at if ends_at and ends_at > now else now + source.watchdog_timeout
+    watchdog.seen_at = now
+    watchdog.alarm = msgspec.Raw(alarm_about(item).body)
+    fold.state.watchdogs[item.key] = fold.changes.watchdogs[item.key] = watchdog
+
+    if is_armed and now - watchdog.anchor_at < source.dedup_window:
+        return fold.record_duplicate(item, source, watchdog.anchor_id, None)
+    watchdog.anchor_id, watchdog.anchor_at = fold.event_id, now
+    if alarm := fold.state.alerts.get(item.key):
+        channels = fold.end(alarm, Ending.RESOLVED, now)
+        return record_ending(fold, item, alarm.id, "the watchdog is back", channels)
+    return fold.record(item, Outcome.RECORDED, "the watchdog arrived, which tells no one")
+
+
+def _resolved(fold: Fold, item: Input, source: Source) -> Receipt:
+    watchdog = fold.state.watchdogs.get(item.key)
+    last = fold.state.resolutions.get(item.key)
+    # Prometheus repeats a resolve for a quarter of an hour, even while its twin is firing.
+    if last is not None and episodes.is_same_resolve(item.event, last):
+        return fold.record_duplicate(item, source, last.anchor_id, None)
+    remember_resolve(fold, item, None)
+    if watchdog is None or watchdog.due_at is None:
+        return fold.record(item, Outcome.RECORDED, "the watchdog resolved, but was not armed")
+    watchdog.due_at = fold.now
+    fold.raised.append(alarm_about(item))
+    return fold.record(item, Outcome.RECORDED, "the watchdog resolved, which raises its alarm")
+
+
+def _alarm_name(watchdog: str) -> str:
+    return f"{watchdog}Missing"

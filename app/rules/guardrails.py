@@ -1,0 +1,100 @@
+"""Cooldown and daily cap, read from a rule's stored fires."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+import msgspec
+
+from app.clock import format_moment
+from app.durations import format_duration
+from app.events.model import Outcome
+from app.rules.model import Rule
+
+CAP_WINDOW = timedelta(hours=24)
+
+
+class Fire(msgspec.Struct, gc=False):
+    account: str
+    number: int
+    fired_at: datetime
+    event_id: int
+
+
+class Budget:
+    """An account's fires, numbered from 1.
+
+    A cap of N asks only when the Nth-last fire was, so few of them need to be loaded.
+    """
+
+    def __init__(self, times: dict[int, datetime] | None = None) -> None:
+        self._times = times or {}
+        self._count = max(self._times, default=0)
+
+    def nth_last(self, n: int) -> datetime | None:
+        return self._times.get(self._count - n + 1)
+
+    def spend(self, now: datetime) -> int:
+        self._count += 1
+        self._times[self._count] = now
+        return self._count
+
+
+class Answer(msgspec.Struct, omit_defaults=True, gc=False):
+    name: str
+    passed: bool
+    reason: str
+    # For a refusal.
+    lifts_at: datetime | None = None
+
+
+def cooldown(rule: Rule, budget: Budget, now: datetime) -> Answer:
+    if not rule.cooldown:
+        return Answer("cooldown", True, "no cooldown")
+    setting = f"cooldown {format_duration(rule.cooldown)}"
+    last = budget.nth_last(1)
+    if last is None or now >= last + rule.cooldown:
+        return Answer("cooldown", True, f"{setting}, not running")
+    eligible = last + rule.cooldown
+    reason = f"{setting}, next eligible {format_moment(eligible, now)}"
+    return Answer("cooldown", False, reason, eligible)
+
+
+def daily_cap(rule: Rule, budget: Budget, now: datetime) -> Answer:
+    if not rule.daily_cap:
+        return Answer("daily_cap", True, "no daily cap")
+    oldest = budget.nth_last(rule.daily_cap)
+    if oldest is None or now >= oldest + CAP_WINDOW:
+        return Answer("daily_cap", True, f"daily cap {rule.daily_cap} not reached")
+    reason = f"daily cap {rule.daily_cap} reached; rule {rule.name} throttled but still armed"
+    return Answer("daily_cap", False, reason, oldest + CAP_WINDOW)
+
+
+# Silence and dedup have already been asked. Each is paired with the outcome of its refusal.
+GUARDRAILS: tuple[tuple[Callable[[Rule, Budget, datetime], Answer], Outcome], ...] = (
+    (cooldown, Outcome.COOLDOWN),
+    (daily_cap, Outcome.CAPPED),
+)
+
+
+def ask_guardrails(
+    rule: Rule, budget: Budget, now: datetime
+) -> tuple[list[Answer], Outcome | None]:
+    """Each answer up to the first refusal, and that refusal's outcome."""
+    answers = []
+    for guardrail, refusal in GUARDRAILS:
+        answers.append(guardrail(rule, budget, now))
+        if not answers[-1].passed:
+            return answers, refusal
+    return answers, None
+
+
+def notice_account(rule: Rule) -> str:
+    """Counts the pages about the rule's cap."""
+    return f"{rule.name} (cap notice)"
+
+
+def accounts_of(rule: Rule) -> dict[str, int]:
+    """The accounts that deciding this rule reads, each with how far back it looks."""
+    if not rule.is_guarded:
+        return {}
+    return {rule.account: rule.daily_cap or 1, notice_account(rule): 1}

@@ -1,0 +1,42 @@
+"""What is wrong with a rule that can still be stored."""
+
+from collections.abc import Iterator
+
+from app.config.snapshot import Config
+from app.events.severity import INFO, RANK
+from app.expressions.expression import Expression
+from app.rules.model import Rule
+
+
+def warnings_about(rule: Rule, config: Config) -> list[str]:
+    if not isinstance(rule.compiled, Expression):
+        return [f"Rule {rule.name} no longer compiles, and is left out: {rule.compiled}"]
+    if not rule.enabled:
+        return []
+    problems = [*_never_matches(rule, rule.compiled), *_pointless_channels(rule, config)]
+    return [f"Rule {rule.name} {problem}" for problem in problems]
+
+
+def _never_matches(rule: Rule, expression: Expression) -> Iterator[str]:
+    for clause in expression.clauses:
+        values = {term.text for term in clause}
+        fields = {None if term.is_pattern else term.field for term in clause}
+        if fields == {"severity"} and values.isdisjoint(RANK):
+            yield (
+                "can never match: severity is critical, warning or info."
+                " The sender's own word is event.labels.severity."
+            )
+        if fields == {"status"} and rule.on not in values:
+            yield f"can never match: it sees only {rule.on} events. Change its `on`."
+
+
+def _pointless_channels(rule: Rule, config: Config) -> Iterator[str]:
+    for name in rule.action.channels:
+        channel = config.enabled_channels.get(name)
+        if channel is None:
+            yield f"sends to {name}, which is turned off."
+        elif channel.hears(INFO):
+            yield (
+                f"sends to {name}, which already hears everything."
+                " Set that channel's min_severity to null to let rules choose."
+            )

@@ -1,0 +1,68 @@
+"""Grafana's webhook contact point: Alertmanager's shape, with its own signature."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from app.errors import Unauthenticated
+from app.events.model import Event
+from app.fields import Choice, Name, doc
+from app.sources.kinds.alertmanager import AlertmanagerSource
+from app.sources.model import Post, Unusable, WatchedSourceSchema, is_same_signature, sign
+from app.sources.values import text_of
+
+OLDEST_SIGNATURE_SECONDS = 300
+
+# Grafana's own fields of an alert, and the annotations that they become.
+_EXTRAS = {"dashboardURL": "dashboard_url", "panelURL": "panel_url", "values": "values"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrafanaSource(AlertmanagerSource):
+    signature_header: str = "X-Grafana-Alerting-Signature"
+    timestamp_header: str = "X-Grafana-Alerting-Timestamp"
+
+    def is_signed(self, post: Post, secret: str) -> bool:
+        has_our_signature = super().is_signed(post, secret)
+        signature = post.headers.get(self.signature_header)
+        if signature is None:
+            return has_our_signature
+        timestamp = post.headers.get(self.timestamp_header)
+        signed = post.body if timestamp is None else timestamp.encode() + b":" + post.body
+        if not is_same_signature(signature, sign(secret, signed)):
+            raise Unauthenticated(
+                f"{self.signature_header} does not match the body. In Grafana, set the HMAC secret"
+                f" to this source's signing_secret, and any timestamp header to"
+                f" {self.timestamp_header}."
+            )
+        if timestamp is not None and not _is_recent(timestamp):
+            raise Unauthenticated(
+                "The signature is over 5 minutes from now. Check Grafana's clock."
+            )
+        return True
+
+    def event(self, alert: dict[str, Any]) -> Event | Unusable:
+        event = super().event(alert)
+        if isinstance(event, Event):
+            extras = {name: text_of(alert[own]) for own, name in _EXTRAS.items() if alert.get(own)}
+            event.annotations = {**extras, **event.annotations}
+            # The contact point's Test button.
+            event.one_shot = (event.name, event.instance) == ("TestAlert", "Grafana")
+        return event
+
+
+class GrafanaSourceSchema(WatchedSourceSchema):
+    model = GrafanaSource
+    kind = Choice(["grafana"], required=True)
+    signature_header = Name(load_default=GrafanaSource.signature_header)
+    timestamp_header = Name(
+        load_default=GrafanaSource.timestamp_header,
+        metadata=doc("If Grafana sends it, the signature covers it too."),
+    )
+
+
+def _is_recent(timestamp: str) -> bool:
+    try:
+        return abs(time.time() - float(timestamp)) <= OLDEST_SIGNATURE_SECONDS
+    except ValueError:
+        return False

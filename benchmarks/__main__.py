@@ -7,35 +7,34 @@ from statistics import median
 
 import click
 
-from benchmarks.products import PRODUCTS
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import ROWS
 
 
 @click.command()
-@click.argument("workloads", nargs=-1, type=click.Choice(WORKLOADS))
+@click.argument("rows", nargs=-1, type=click.Choice(ROWS))
 @click.option("--runs", default=3, show_default=True, help="Interleaved runs of each product.")
-def main(workloads, runs):
-    """Print the median alerts a second of each workload, as a Markdown table."""
+def main(rows, runs):
+    """Print the median alerts a second for each row, as a Markdown table."""
     # Alertmanager opens a connection for each message in flight.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     click.echo(f"Cores: {os.cpu_count()}. Runs: {runs}.\n")
-    click.echo("| Workload | Tocsin | Alertmanager | Ratio |\n|---|--:|--:|--:|")
-    for name in workloads or WORKLOADS:
-        rates = measure(name, runs)
-        ours, theirs = (median(rates[product]) for product in PRODUCTS)
-        click.echo(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |")
+    click.echo("| Row | Alerts/s | Compared with | Its alerts/s | Ratio |\n|---|--:|---|--:|--:|")
+    for name in rows or ROWS:
+        (_, ours), (other, theirs) = measure(name, runs).items()
+        click.echo(f"| {name} | {ours:,.0f} | {other} | {theirs:,.0f} | {ours / theirs:.2f} |")
 
 
 def measure(name, runs):
+    workload, contestants = ROWS[name]
     rates = defaultdict(list)
     for _ in range(runs):
-        for product, start in PRODUCTS.items():
+        for contestant, start in contestants.items():
             # Not /tmp, which may be memory: commits must reach a disk.
             with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="tocsin-benchmark-") as folder:
-                rates[product].append(WORKLOADS[name](start, Path(folder)))
-            click.echo(f"  {name}, {product}: {rates[product][-1]:,.0f}/s", err=True)
-    return rates
+                rates[contestant].append(workload(start, Path(folder)))
+            click.echo(f"  {name}, {contestant}: {rates[contestant][-1]:,.0f}/s", err=True)
+    return {contestant: median(measured) for contestant, measured in rates.items()}
 
 
 main()

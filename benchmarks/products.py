@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import requests
 
 from benchmarks.alerts import make_alert
+from benchmarks.rules import rule, silence
 from tests.support.instance import Instance
 from tests.support.senders import running_alertmanager
 from tests.support.waiting import eventually
@@ -44,13 +45,21 @@ class Alertmanager:
 
 
 @contextmanager
-def running_tocsin(folder, receiver):
+def running_tocsin(folder, receiver, rules=20, silences=0):
     """As `tocsin up` runs by default."""
     settings = {"ca_bundle": receiver.ca_bundle, "egress_allow": "127.0.0.1"} if receiver else {}
     instance = Instance(folder, secret_ops="a signing key", **settings).start()
     try:
         if receiver:
             instance.channel(receiver, secret_ref="TOCSIN_SECRET_OPS")
+        else:
+            unused = {"kind": "webhook", "url_ref": "TOCSIN_SECRET_UNSET", "min_severity": None}
+            instance.post("/channels", {"name": "ops", **unused})
+        # Where messages are not timed, rules do everything but send.
+        for number in range(rules):
+            instance.rule(**rule(number, "live" if receiver else "shadow"))
+        for number in range(silences):
+            instance.post("/silences", silence(number))
         # The workers start after the API, and must not do so on the clock.
         eventually(lambda: instance.get("/status")["sweeps"])
         yield Tocsin(instance)
@@ -66,6 +75,3 @@ def running_peer(folder, receiver):
         webhook, route = {"url": receiver.url, "http_config": trust}, {}
     with running_alertmanager(folder, webhook, **route) as url:
         yield Alertmanager(url)
-
-
-PRODUCTS = {"Tocsin": running_tocsin, "Alertmanager": running_peer}

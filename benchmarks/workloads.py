@@ -1,9 +1,11 @@
 """Each workload starts a product, and returns the alerts a second that it stored or delivered."""
 
 import time
+from functools import partial
 
 from benchmarks.alerts import batches
 from benchmarks.driver import post_all
+from benchmarks.products import running_peer, running_tocsin
 from benchmarks.receiver import running_receiver
 
 # A run ends at whichever comes first.
@@ -43,4 +45,17 @@ def _rate(product, bodies, connections):
     return (product.taken() - before) / seconds
 
 
-WORKLOADS = {"single": single, "batch": batch, "storm": storm, "end-to-end": end_to_end}
+BESIDE_PEER = {"Tocsin": running_tocsin, "Alertmanager": running_peer}
+MANY_RULES = {
+    "1,000 rules and 1,000 silences": partial(running_tocsin, rules=1000, silences=1000),
+    "20 rules": running_tocsin,
+}
+
+# Each row: a workload, then what is measured and what it is compared with.
+ROWS = {
+    "single": (single, BESIDE_PEER),
+    "batch": (batch, BESIDE_PEER),
+    "storm": (storm, BESIDE_PEER),
+    "end-to-end": (end_to_end, BESIDE_PEER),
+    "many-rules": (batch, MANY_RULES),
+}

@@ -65,6 +65,7 @@ BY_INDEX_ONLY = """
     SET LOCAL enable_bitmapscan = off;
     SET LOCAL enable_hashjoin = off;
     SET LOCAL enable_mergejoin = off;
+    SET LOCAL plan_cache_mode = force_generic_plan;
 """
 
 CONNECTION_OPTIONS = {
@@ -75,6 +76,16 @@ CONNECTION_OPTIONS = {
     "keepalives_interval": 2,
     "tcp_user_timeout": 10_000,
 }
+
+
+class Prepared:
+    """A statement that each connection parses and plans once. Run it under BY_INDEX_ONLY."""
+
+    def __init__(self, name: str, sql: str, **parameter_types: str) -> None:
+        positions = {parameter: f"${n}" for n, parameter in enumerate(parameter_types, start=1)}
+        types = ", ".join(parameter_types.values())
+        self.definition = f"PREPARE {name} ({types}) AS {sql % positions}"
+        self.call = f"EXECUTE {name} ({', '.join(f'%({one})s' for one in parameter_types)})"
 
 
 class Transaction:
@@ -90,6 +101,13 @@ class Transaction:
     def execute_sql(self, sql: str, parameters: Mapping[str, Any]) -> Rows:
         """Send one or more statements in a single round trip; the last gives the result."""
         return self.connection.exec_driver_sql(sql, parameters)
+
+    def call_of(self, statement: Prepared) -> str:
+        """The SQL that runs the statement on this connection."""
+        if statement not in self.connection.info:
+            self.execute_sql(statement.definition, {})
+            self.connection.info[statement] = True
+        return statement.call
 
     def now(self) -> datetime:
         return self.connection.execute(select(NOW)).scalar_one()

@@ -5,8 +5,6 @@ from enum import StrEnum
 
 import msgspec
 
-from app.events.model import FIRING
-
 ACKNOWLEDGEMENT_LASTS = timedelta(hours=24)
 ONE_SHOT_LASTS = timedelta(hours=24)
 # For a sender that resends, when an alert has no end time. Alertmanager assumes the same.
@@ -24,7 +22,7 @@ class Ending(StrEnum):
     SUPERSEDED = "superseded"
 
 
-class Alert(msgspec.Struct, kw_only=True, gc=False):
+class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """One episode of a condition. Its id is that of the event which opened it."""
 
     id: int
@@ -32,15 +30,15 @@ class Alert(msgspec.Struct, kw_only=True, gc=False):
     source: str
     host: str
     severity: str
-    state: str = FIRING
-    # The event's JSON. It is never loaded, and written only when this batch replaced it.
+    state: str
+    # The event's JSON. It is never loaded, and set only when it replaces the opening event's.
     body: msgspec.Raw | None = None
     digest: int
     started_at: datetime
     sender_started_at: datetime | None
     fired_at: datetime
     last_seen_at: datetime
-    repeats: int = 0
+    repeats: int
     # The last event that was not swallowed. Duplicates are measured from it.
     anchor_id: int | None = None
     anchor_at: datetime | None = None
@@ -49,9 +47,9 @@ class Alert(msgspec.Struct, kw_only=True, gc=False):
     owed_at: datetime | None = None
     owed_revision: int | None = None
     # For each channel, the rank of the severity that it last heard.
-    told: dict[str, int] = {}
+    told: dict[str, int]
     # Likewise for each rule that acted on it.
-    acted: dict[str, int] = {}
+    acted: dict[str, int]
     acknowledged_at: datetime | None = None
     acknowledged_by: str | None = None
     acknowledged_note: str | None = None

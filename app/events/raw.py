@@ -29,7 +29,9 @@ class RawBody:
     @cached_property
     def packed(self) -> bytes:
         """A request of plain duplicates never asks for this."""
-        return zlib.compress(self._text, level=1)
+        # Small tables: setting up the default ones takes longer than compressing one alert.
+        packer = zlib.compressobj(level=1, wbits=12, memLevel=4)
+        return packer.compress(self._text) + packer.flush()
 
 
 def unpack(packed: bytes) -> str:

@@ -1,6 +1,6 @@
 """The CEL environment: one variable, `event`, and the standard operators."""
 
-from functools import cached_property
+from collections.abc import Iterable
 from typing import Any
 
 from cel_expr_python import cel
@@ -8,7 +8,6 @@ from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from app.events.model import Event
 from app.matching.fields import MAP_FIELDS, TEXT_FIELDS
 
 _EVENT_TYPE = "tocsin.Event"
@@ -42,13 +41,15 @@ _EventMessage = message_factory.GetMessageClass(_POOL.FindMessageTypeByName(_EVE
 ENVIRONMENT = cel.NewEnv(descriptor_pool=_POOL, variables={"event": cel.Type(_EVENT_TYPE)})
 
 
-class Subject:
-    """An event as expressions see it. It is converted once, and only if one of them runs."""
-
-    def __init__(self, event: Event) -> None:
-        self.event = event
-
-    @cached_property
-    def activation(self) -> Any:
-        fields = {name: getattr(self.event, name) for name in (*TEXT_FIELDS, *MAP_FIELDS)}
-        return ENVIRONMENT.Activation({"event": _EventMessage(**fields)})
+def activation_of(fields: Iterable[str], values: Iterable[Any]) -> Any:
+    """An event that has just these fields. A value of None is a missing label."""
+    event = _EventMessage()
+    for field, value in zip(fields, values, strict=True):
+        group, dot, name = field.partition(".")
+        if field in MAP_FIELDS:
+            getattr(event, field).update(value)
+        elif not dot:
+            setattr(event, field, value)
+        elif value is not None:
+            getattr(event, group)[name] = value
+    return ENVIRONMENT.Activation({"event": event})

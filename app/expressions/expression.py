@@ -3,12 +3,14 @@
 import re
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
+from app.events.model import Event
 from app.expressions.clauses import clauses_of
 from app.expressions.compiling import compile_condition
 from app.expressions.cost import can_be_slow, check_cost
-from app.expressions.environment import ENVIRONMENT, Subject
+from app.expressions.environment import ENVIRONMENT, activation_of
 from app.expressions.missing import with_missing_as_empty
 from app.expressions.syntax import (
     AND,
@@ -19,6 +21,7 @@ from app.expressions.syntax import (
     serialized,
     tree_of,
 )
+from app.matching.fields import MAP_FIELDS, TEXT_FIELDS, reader_of
 from app.matching.index import Clause
 
 # Of this thread's processor time, so that a busy machine cannot change a decision.
@@ -45,11 +48,20 @@ class Expression:
         self._is_timed = can_be_slow(self._tree)
         if missing_is_empty:
             self._program = ENVIRONMENT.deserialize(serialized(with_missing_as_empty(self._tree)))
+        # The fields that it reads. Its result depends on nothing else.
+        self.fields = list(dict.fromkeys(_fields_in(self._tree.expr)))
+        self._readers = [reader_of(field) for field in self.fields]
+        self._is_remembered = not any(map(_may_be_long, self.fields))
 
-    def evaluate(self, subject: Subject) -> bool | Errored:
+    def evaluate(self, event: Event) -> bool | Errored:
+        values = tuple([read(event) for read in self._readers])
+        return _remembered(self, values) if self._is_remembered else self.result_for(values)
+
+    def result_for(self, values: tuple[Any, ...]) -> bool | Errored:
+        activation = activation_of(self.fields, values)
         began = time.thread_time() if self._is_timed else 0
         try:
-            result = self._program.eval(subject.activation).value()
+            result = self._program.eval(activation).value()
         except RuntimeError as error:
             result = str(error)
         if self._is_timed and time.thread_time() - began > MOST_SECONDS:
@@ -60,11 +72,6 @@ class Expression:
     @cached_property
     def clauses(self) -> list[Clause]:
         return clauses_of(self._tree.expr)
-
-    @cached_property
-    def fields(self) -> list[str]:
-        """The fields that it reads."""
-        return list(dict.fromkeys(_fields_in(self._tree.expr)))
 
     @cached_property
     def conditions(self) -> list["Expression"]:
@@ -87,7 +94,17 @@ class Expression:
         return Expression(text.strip(), missing_is_empty=self._missing_is_empty)
 
 
+# Alerts repeat, and most rules read a few labels that have few values.
+_remembered = lru_cache(maxsize=16384)(Expression.result_for)
+
+
+def _may_be_long(field: str) -> bool:
+    return field in ("summary", "labels") or field.startswith("annotations")
+
+
 def _fields_in(node: Node) -> list[str]:
+    if node.ident_expr.name == "event":
+        return [*TEXT_FIELDS, *MAP_FIELDS]
     if field := field_read_by(node):
         return [field]
     return [field for child in children(node) for field in _fields_in(child)]

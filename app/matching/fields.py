@@ -1,5 +1,7 @@
 """The parts of an event that can be matched, by name: `host`, `labels.team`."""
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import re2
@@ -29,11 +31,11 @@ def is_field(field: str) -> bool:
     return field in TEXT_FIELDS or (group in MAP_FIELDS and name != "")
 
 
-def read_field(event: Event, field: str) -> str | None:
-    """The field's value, or None for a label or annotation that the event lacks."""
+def reader_of(field: str) -> Callable[[Event], Any]:
+    """Reads the field from an event. A label or annotation that the event lacks is None."""
     group, dot, name = field.partition(".")
-    value: str | None = getattr(event, group).get(name) if dot else getattr(event, field)
-    return value
+    read_group = attrgetter(group)
+    return (lambda event: read_group(event).get(name)) if dot else read_group
 
 
 def compile_pattern(pattern: str) -> Any:

@@ -108,7 +108,10 @@ class _Shelf:
             return found
         lists = self._by_pattern_number
         numbers = self._pattern_set.Match(value) if self._pattern_set else None
-        return [*found, *(p for number in numbers or range(len(lists)) for p in lists[number])]
+        found = list(found)
+        for number in numbers or range(len(lists)):
+            found += lists[number]
+        return found
 
 
 def _within(group: str, shelves: dict[str, _Shelf]) -> dict[str, _Shelf]:

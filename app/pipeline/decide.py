@@ -12,6 +12,7 @@ from app.pipeline.fold import Fold
 from app.pipeline.model import Changes, Input, Receipt, State
 from app.pipeline.resolving import decide_resolve
 from app.rules.guardrails import accounts_of
+from app.rules.model import Rule
 
 _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.ACKNOWLEDGED: follow_ups.acknowledge,
@@ -33,16 +34,14 @@ def decide(config: Config, state: State, inputs: Iterable[Input], now: datetime)
 
 def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
     """The budgets that `state` must hold for these inputs, each with how far back it looks."""
-    accounts: dict[str, int] = {}
     if not config.rules.has_guarded:
-        return accounts
+        return {}
+    matched: set[Rule] = set()
     for item in inputs:
         is_watchdog = watchdog.is_watchdog(item, config.source(item.event.source))
         subject = watchdog.alarm_about(item) if is_watchdog else item
-        if config.rules.may_need_budget(subject.event):
-            for match in subject.matches(config.rules):
-                accounts.update(accounts_of(match.rule))
-    return accounts
+        matched.update(match.rule for match in subject.matches(config.rules))
+    return {account: reach for rule in matched for account, reach in accounts_of(rule).items()}
 
 
 def _decide_one(fold: Fold, item: Input) -> Receipt | None:

@@ -11,7 +11,7 @@ from app.alerts.model import Alert, Ending
 from app.clock import format_moment
 from app.config.snapshot import Config
 from app.durations import format_duration
-from app.events.model import RESOLVED, Outcome
+from app.events.model import FIRING, RESOLVED, Outcome
 from app.outbox.model import DeliveryKind, NewDelivery
 from app.pipeline.model import Changes, EventRow, Input, Receipt, State
 from app.rules.decision import Decision
@@ -105,12 +105,15 @@ class Fold:
             source=event.source,
             host=event.host,
             severity=event.severity,
-            body=msgspec.Raw(item.body),
+            state=FIRING,
             digest=digest_of(item.body),
             started_at=clamped(event.starts_at, self.now),
             sender_started_at=event.starts_at,
             fired_at=self.now,
             last_seen_at=self.now,
+            repeats=0,
+            told={},
+            acted={},
         )
         self.state.alerts[item.key] = self.changes.opened[alert.id] = alert
         return alert

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from app.alerts.model import Alert, Resolution, Watchdog
 from app.alerts.tables import alerts, watchdogs
 from app.config.snapshot import Config
-from app.db import BY_INDEX_ONLY, Transaction
+from app.db import BY_INDEX_ONLY, Prepared, Transaction
 from app.events.tables import event_ids
 from app.pipeline.model import Input, State
 from app.rules.guardrails import Budget
@@ -19,15 +19,22 @@ from app.rules.guardrails import Budget
 _ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
 _WATCHDOG_COLUMNS = ", ".join(column.name for column in watchdogs.c if column.name != "alarm")
 
-# One sorted list of locks covers everything a batch touches, so batches cannot deadlock. State is
-# read by a second statement, because a statement sees only what was committed when it began.
-_LOCK_AND_LOAD = f"""
-    {BY_INDEX_ONLY}
+# One sorted list covers everything that a batch touches, so batches cannot deadlock.
+_LOCK = Prepared(
+    "lock_batch",
+    """
     SELECT count(pg_advisory_xact_lock(lock)) FROM (
         SELECT hashtextextended(name, 0) AS lock FROM string_to_table(%(locks)s, ',') AS name
         ORDER BY lock
-    ) AS sorted;
+    ) AS sorted
+    """,
+    locks="text",
+)
 
+# A statement of its own, because a statement sees only what was committed when it began.
+_LOAD = Prepared(
+    "load_batch",
+    f"""
     SELECT json_build_object(
         'now', tocsin_now(),
         'revision', (SELECT revision FROM config_head),
@@ -61,11 +68,16 @@ _LOCK_AND_LOAD = f"""
         ),
         'swallowed', array(
             SELECT json_build_array(id, swallowed) FROM silences
-            WHERE id = ANY(%(silences)s::bigint[])
+            WHERE id = ANY(%(silences)s)
         )
     )::text
     FROM (SELECT string_to_array(%(keys)s, ',') AS keys OFFSET 0) AS batch
-"""
+    """,
+    keys="text",
+    count="int",
+    accounts="json",
+    silences="bigint[]",
+)
 
 
 class _Stored(msgspec.Struct):
@@ -101,7 +113,8 @@ def lock_and_load(
         "silences": list(silences),
         "count": len(inputs),
     }
-    stored = _decode(tx.execute_sql(_LOCK_AND_LOAD, parameters).scalar_one())
+    sql = f"{BY_INDEX_ONLY} {tx.call_of(_LOCK)}; {tx.call_of(_LOAD)}"
+    stored = _decode(tx.execute_sql(sql, parameters).scalar_one())
     state = State(
         event_ids=_ids(tx, stored.event_ids),
         alerts={alert.key: alert for alert in stored.alerts},

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import Table
 
 from app.alerts.tables import alerts, resolutions, watchdogs
-from app.db import Transaction
+from app.db import Prepared, Transaction
 from app.events.tables import events
 from app.outbox.queueing import ENQUEUE
 from app.pipeline.model import Changes
@@ -45,7 +45,13 @@ _STATEMENTS = {
             body = coalesce(new.body, alerts.body)
         FROM {_rows(alerts, "changed")} AS new WHERE alerts.id = new.id
     """,
-    "opened": _insert(alerts, "opened"),
+    # An alert's id is its opening event's, so that event's body need not be sent twice.
+    "opened": f"""
+        INSERT INTO alerts
+        SELECT {", ".join(column.name for column in alerts.c if column.name != "body")},
+            coalesce(body, (SELECT body FROM events WHERE id = new.id))
+        FROM {_rows(alerts, "opened")} AS new
+    """,
     "resolutions": _upsert(resolutions, "resolutions"),
     "watchdogs": _upsert(watchdogs, "watchdogs"),
     "fires": _insert(rule_fires, "fires"),
@@ -60,6 +66,10 @@ _STATEMENTS = {
         SELECT key::uuid, %(now)s, decode(value, 'base64') FROM json_each_text(%(raw_bodies)s)
         ON CONFLICT DO NOTHING
     """,
+}
+_PREPARED = {
+    name: Prepared(f"write_{name}", sql, **{name: "json", "now": "timestamptz"})
+    for name, sql in _STATEMENTS.items()
 }
 
 
@@ -77,5 +87,5 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
     }
     parameters = {name: _encode(rows).decode() for name, rows in batches.items() if rows}
     if parameters:
-        sql = ";".join(statement for name, statement in _STATEMENTS.items() if name in parameters)
+        sql = ";".join(tx.call_of(one) for name, one in _PREPARED.items() if name in parameters)
         tx.execute_sql(sql, {**parameters, "now": now})

@@ -1,14 +1,12 @@
 """Why an event met the fate it did, under the rules as they were at the time."""
 
-from typing import Any
 
 from app.access.roles import Actor, Permission
 from app.db import AnyRow
 from app.events.model import Cause, Event, Outcome, event_from
 from app.events.service import find_event, present_event
-from app.expressions.environment import Subject
 from app.expressions.expression import Errored, Expression
-from app.matching.fields import MAP_FIELDS, read_field
+from app.matching.fields import reader_of
 from app.paging import View
 from app.rules.model import Rule
 from app.rules.ruleset import why_not_for
@@ -27,14 +25,14 @@ def explain_event(work: Work, actor: Actor, event_id: int) -> View:
     actor.require(Permission.VIEW)
     row = find_event(work, event_id)
     config = work.runtime.configs.as_it_was(work, row.revision)
-    subject = Subject(event_from(row.body))
+    event = event_from(row.body)
     decisions = {decision["rule"]: decision for decision in row.decisions or []}
     # Null means that the event never reached the rules; an empty list, that none matched.
     obstacle = f"the event never reached the rules: {row.reason}" if row.decisions is None else None
     explained = []
     for rule in config.rules.in_order:
         decision = decisions.get(rule.name)
-        explained.append(_explain_rule(rule, subject, decision, obstacle))
+        explained.append(_explain_rule(rule, event, decision, obstacle))
         if decision and decision["matched"] and rule.stop and rule.is_live:
             obstacle = f"rule {rule.name} matched first, and stops later rules"
     return {
@@ -58,17 +56,15 @@ def _gate_answers(row: AnyRow) -> list[View]:
     return answers
 
 
-def _explain_rule(
-    rule: Rule, subject: Subject, decision: View | None, obstacle: str | None
-) -> View:
+def _explain_rule(rule: Rule, event: Event, decision: View | None, obstacle: str | None) -> View:
     shown: View = {"rule": rule.name, "when": rule.when, "mode": rule.mode, "conditions": []}
     if isinstance(rule.compiled, Expression):
-        shown["conditions"] = [_condition(part, subject) for part in rule.compiled.conditions]
+        shown["conditions"] = [_condition(part, event) for part in rule.compiled.conditions]
     if decision is not None:
         return {**shown, **decision}
     failed = [part["expression"] for part in shown["conditions"] if not part["passed"]]
     if isinstance(rule.compiled, Expression):
-        reason = why_not_for(rule, subject.event) or (f"false: {failed[0]}" if failed else None)
+        reason = why_not_for(rule, event) or (f"false: {failed[0]}" if failed else None)
     else:
         reason = f"it does not compile: {rule.compiled}"
     return {
@@ -82,15 +78,11 @@ def _explain_rule(
     }
 
 
-def _condition(condition: Expression, subject: Subject) -> View:
-    result = condition.evaluate(subject)
+def _condition(condition: Expression, event: Event) -> View:
+    result = condition.evaluate(event)
     return {
         "expression": condition.text,
         "passed": result is True,
         "error": result.reason if isinstance(result, Errored) else None,
-        "values": {f"event.{field}": _seen(subject.event, field) for field in condition.fields},
+        "values": {f"event.{field}": reader_of(field)(event) for field in condition.fields},
     }
-
-
-def _seen(event: Event, field: str) -> Any:
-    return getattr(event, field) if field in MAP_FIELDS else read_field(event, field)

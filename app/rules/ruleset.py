@@ -7,9 +7,8 @@ from typing import NamedTuple
 import structlog
 
 from app.events.model import STATUSES, Event
-from app.expressions.environment import Subject
 from app.expressions.expression import Errored, Expression
-from app.matching.index import Index, Term
+from app.matching.index import Clause, Index, Term
 from app.rules.model import Rule
 
 log = structlog.get_logger()
@@ -17,7 +16,7 @@ log = structlog.get_logger()
 # The source of the alert that says a cap was reached.
 GUARDRAIL_SOURCE = "guardrail"
 
-_Indexes = dict[str, Index[tuple[Rule, Expression]]]
+_Entry = tuple[tuple[Rule, Expression], list[Clause]]
 
 
 class Match(NamedTuple):
@@ -34,11 +33,10 @@ class RuleSet:
     def matching(self, event: Event) -> list[Match]:
         """The rules that match or error, in order, up to the one that stops the rest."""
         matches = []
-        subject = Subject(event)
-        for rule, expression in self._all[event.status].candidates(event):
+        for rule, expression in self._by_status[event.status].candidates(event):
             if why_not_for(rule, event) is not None:
                 continue
-            result = expression.evaluate(subject)
+            result = expression.evaluate(event)
             if isinstance(result, Errored):
                 matches.append(Match(rule, result.reason))
             elif result:
@@ -47,20 +45,16 @@ class RuleSet:
                     break
         return matches
 
-    def may_need_budget(self, event: Event) -> bool:
-        """A cheap test that spares most events from being matched before their key is locked."""
-        return bool(self._guarded[event.status].candidates(event))
-
     @cached_property
-    def _all(self) -> _Indexes:
+    def _by_status(self) -> dict[str, Index[tuple[Rule, Expression]]]:
+        entries: dict[str, list[_Entry]] = {status: [] for status in STATUSES}
         for rule in self.in_order:
-            if not isinstance(rule.compiled, Expression):
-                log.error("rule left out", rule=rule.name, problem=str(rule.compiled))
-        return _indexed(self.in_order)
-
-    @cached_property
-    def _guarded(self) -> _Indexes:
-        return _indexed([rule for rule in self.in_order if rule.is_guarded])
+            if not isinstance(expression := rule.compiled, Expression):
+                log.error("rule left out", rule=rule.name, problem=str(expression))
+            elif rule.enabled:
+                from_sources = tuple(Term("source", source) for source in rule.sources)
+                entries[rule.on].append(((rule, expression), [*expression.clauses, from_sources]))
+        return {status: Index(listed) for status, listed in entries.items()}
 
 
 def why_not_for(rule: Rule, event: Event) -> str | None:
@@ -74,22 +68,3 @@ def why_not_for(rule: Rule, event: Event) -> str | None:
     if rule.is_guarded and event.source == GUARDRAIL_SOURCE:
         return "a guardrail's own page is never subject to a guardrail"
     return None
-
-
-def _indexed(rules: list[Rule]) -> _Indexes:
-    return {
-        status: Index(
-            [
-                ((rule, expression), [*expression.clauses, _from_sources(rule)])
-                for rule in rules
-                if rule.enabled
-                and rule.on == status
-                and isinstance(expression := rule.compiled, Expression)
-            ]
-        )
-        for status in STATUSES
-    }
-
-
-def _from_sources(rule: Rule) -> tuple[Term, ...]:
-    return tuple(Term("source", source) for source in rule.sources)

@@ -1,6 +1,6 @@
 """Which events a silence covers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -8,7 +8,7 @@ from typing import Any
 
 from app.events.model import FIRING, Event
 from app.events.severity import RANK
-from app.matching.fields import compile_pattern, read_field
+from app.matching.fields import compile_pattern, reader_of
 from app.matching.index import Clause, Index, Term
 
 OPERATORS = ("=", "!=", "=~", "!~")
@@ -28,7 +28,7 @@ class Matcher:
     value: str
 
     def matches(self, event: Event) -> bool:
-        return self._accepts(read_field(event, self.field) or "")
+        return self._accepts(self._read(event) or "")
 
     def matches_everything(self) -> bool:
         if self.field in _KNOWN_VALUES:
@@ -49,6 +49,10 @@ class Matcher:
         if self.op in ("=", "!="):
             return (text == self.value) == (self.op == "=")
         return bool(self._pattern.search(text)) == (self.op == "=~")
+
+    @cached_property
+    def _read(self) -> Callable[[Event], str | None]:
+        return reader_of(self.field)
 
     @cached_property
     def _pattern(self) -> Any:

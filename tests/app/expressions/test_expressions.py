@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from app.events.model import Event
 from app.expressions import expression as expression_module
-from app.expressions.environment import Subject
 from app.expressions.expression import Errored, Expression
 from app.expressions.syntax import BadExpression
 from app.rules.model import Rule
@@ -20,9 +19,7 @@ def event_with(**fields):
 
 
 def evaluate(text, missing_is_empty=True, **fields):
-    return Expression(text, missing_is_empty=missing_is_empty).evaluate(
-        Subject(event_with(**fields))
-    )
+    return Expression(text, missing_is_empty=missing_is_empty).evaluate(event_with(**fields))
 
 
 def rule_when(number, text, **more):
@@ -69,6 +66,7 @@ def test_a_bad_expression_is_refused_with_its_position_and_the_remedy(text, posi
         ("event.labels['app.kubernetes.io/name'] == ''", True),
         ("event.annotations.runbook.startsWith('http')", False),
         ("['env', 'team'].exists(k, event.labels[k] == 'db')", True),
+        ("[event].exists(e, e.name == 'A' && e.labels.team == 'db')", True),
         ("has(event.labels.env) || 'env' in event.labels", False),
         ("event.labels.env == '' && size(event.labels) == 1", True),
         ("event.labels.filter(k, k != 'x').exists(k, event.labels[k].matches('^d'))", True),
@@ -158,7 +156,7 @@ def test_the_index_never_changes_which_rules_match(texts, events):
     indexed = RuleSet(rules)
 
     for event in events:
-        scanned = [rule for rule in rules if rule.compiled.evaluate(Subject(event)) is not False]
+        scanned = [rule for rule in rules if rule.compiled.evaluate(event) is not False]
         assert [match.rule for match in indexed.matching(event)] == scanned
 
 

@@ -30,7 +30,10 @@ worker_cancel_long_running_tasks_on_connection_loss = False
 worker_proc_alive_timeout = 30
 
 _tick = _settings.sweep_interval.total_seconds()
-_sweep_seconds = {"outbox": _tick, "expiry": _tick, "review": _tick, "retention": 12 * _tick}
+_sweep_seconds = {
+    **dict.fromkeys(("outbox", "expiry", "review", "schedules", "jobs", "outcomes"), _tick),
+    "retention": 12 * _tick,
+}
 
 beat_scheduler = "tasks.beat:TickScheduler"
 beat_schedule = {

@@ -5,11 +5,12 @@ from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
 from werkzeug.routing import BaseConverter
 
-from api import health, hooks, metrics
+from api import approval_page, health, hooks, metrics
 from api.errors import register_error_handlers
 from api.serialising import JsonProvider
 from api.v1 import BLUEPRINTS
 from app.fields import NAME_PATTERN
+from app.rules.model import RULE_ACTIONS
 from app.runtime import Runtime
 from app.sources.intake import Intake
 from app.status import VERSION
@@ -50,12 +51,15 @@ def create_app(runtime: Runtime) -> Flask:
     for scheme, description in (("token", "An API token."), ("hook_token", "A source's token.")):
         details = {"type": "http", "scheme": "bearer", "description": description}
         api.spec.components.security_scheme(scheme, details)
+    for schema in RULE_ACTIONS.schemas:
+        api.spec.components.schema(schema.__name__.removesuffix("Schema"), schema=schema)
     for blueprint in (hooks.blueprint, *BLUEPRINTS, health.blueprint, metrics.blueprint):
         api.register_blueprint(blueprint)
 
     # Swagger UI would otherwise send the document's address to an online validator.
     offline = {"app_name": "Tocsin API", "validatorUrl": None, "layout": "BaseLayout"}
     app.register_blueprint(get_swaggerui_blueprint(DOCS_PATH, SPEC_PATH, config=offline))
+    app.register_blueprint(approval_page.blueprint)
     app.add_url_rule("/", "home", lambda: redirect(f"{DOCS_PATH}/"))
     register_error_handlers(app)
     metrics.measure_requests(app)

@@ -109,6 +109,10 @@ class Transaction:
             self.connection.info[statement] = True
         return statement.call
 
+    def take_turn(self, name: str) -> None:
+        """Hold a lock on a name until the transaction ends. The pipeline locks keys this way."""
+        self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
     def now(self) -> datetime:
         return self.connection.execute(select(NOW)).scalar_one()
 

@@ -36,13 +36,14 @@ class Name(fields.String):
 
 
 class SecretRef(fields.String):
-    def __init__(self, description: str) -> None:
+    def __init__(self, description: str, *, required: bool = False) -> None:
         error = (
             "Give the name of a secret, never its value: TOCSIN_SECRET_ followed by capitals,"
             " digits or '_'."
         )
+        presence: dict[str, Any] = {"required": True} if required else {"load_default": None}
         super().__init__(
-            validate=_Whole(REFERENCE_PATTERN, error), load_default=None, metadata=doc(description)
+            validate=_Whole(REFERENCE_PATTERN, error), metadata=doc(description), **presence
         )
 
 
@@ -81,6 +82,45 @@ class ModelSchema(Schema):
     @post_load
     def _build(self, values: dict[str, Any], **_: Any) -> Any:
         return type(self).model(**values)
+
+
+class Variants:
+    """Schemas chosen by a value's own `kind`, or the one under "" if there is just one shape."""
+
+    def __init__(self, schemas: Mapping[str, type[ModelSchema]]) -> None:
+        self.schemas = list(dict.fromkeys(schemas.values()))
+        self._by_kind = {kind: schema() for kind, schema in schemas.items()}
+
+    def load(self, spec: Any) -> Any:
+        if not isinstance(spec, dict):
+            raise ValidationError("Give an object with a kind.")
+        return self._schema(spec.get("kind")).load(spec)
+
+    def dump(self, item: Any) -> dict[str, Any]:
+        spec: dict[str, Any] = self._schema(getattr(item, "kind", None)).dump(item)
+        return spec
+
+    def _schema(self, kind: Any) -> Schema:
+        if "" in self._by_kind:
+            return self._by_kind[""]
+        if not isinstance(kind, str) or kind not in self._by_kind:
+            raise ValidationError({"kind": [f"Must be one of: {', '.join(self._by_kind)}."]})
+        return self._by_kind[kind]
+
+
+class VariantField(fields.Field[Any]):
+    def __init__(self, variants: Variants, **options: Any) -> None:
+        # The API registers these schemas under the same names.
+        names = [schema.__name__.removesuffix("Schema") for schema in variants.schemas]
+        one_of = [{"$ref": f"#/components/schemas/{name}"} for name in names]
+        super().__init__(metadata={"oneOf": one_of}, **options)
+        self._variants = variants
+
+    def _serialize(self, value: Any, attr: Any, obj: Any, **kwargs: Any) -> Any:
+        return value if isinstance(value, dict) else self._variants.dump(value)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> Any:
+        return self._variants.load(value)
 
 
 class _Whole(validate.Regexp):

@@ -48,6 +48,7 @@ _PATTERNS = (
     (rf"(?i)token(?:=|[\"'] *: *){_QUOTED_OR_WORD}", "token"),
     (r"(?i)[?&](?:secret|key|sig|signature)=(?P<secret>[^\s\"'&]+)", "[?&](?:secret|key|sig)"),
     (r"/hook/(?P<secret>[0-9a-f]{20})", "/hook/"),
+    (r"/approve/[0-9]+/(?P<secret>[\w-]{43})", "/approve/"),
     (r"hooks\.slack\.com/\w+/(?P<secret>[\w/]+)", r"hooks\.slack"),
     (r"/api/webhooks/[0-9]+/(?P<secret>[\w-]+)", "/api/webhooks/"),
     (r"/bot(?P<secret>[0-9]+:[\w-]{30,})", "/bot[0-9]"),
@@ -60,7 +61,9 @@ _SENSITIVE_FIELD = re2.compile(rf"(?i)(?:{_FIELD_NAME})$")
 
 class Redactor:
     def __init__(self, known_values: Iterable[str] = ()) -> None:
-        long_enough = {value for value in known_values if len(value) >= SHORTEST_KNOWN_VALUE}
+        # A job's output is redacted as it comes, so each line of a secret is a secret too.
+        parts = {part for value in known_values for part in (value, *value.splitlines())}
+        long_enough = {part for part in parts if len(part) >= SHORTEST_KNOWN_VALUE}
         # Longest first, in case one secret contains another.
         self._known = sorted(long_enough, key=len, reverse=True)
         as_json = [msgspec.json.encode(value)[1:-1].decode() for value in self._known]

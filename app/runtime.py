@@ -1,7 +1,8 @@
 """What one process needs in order to serve, and the transactions that services run in."""
 
 from collections.abc import Callable
-from functools import wraps
+from enum import StrEnum
+from functools import partial, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 from app.config.snapshot import Config
@@ -18,11 +19,19 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+class Wake(StrEnum):
+    """The tasks that can be started after a commit."""
+
+    DELIVERIES = "deliveries.drain"
+    JOBS = "jobs.run"
+    READINGS = "jobs.read_states"
+
+
 class Runtime:
-    def __init__(self, settings: Settings, wake_deliveries: Callable[[], None]) -> None:
-        """`wake_deliveries` tells a worker that messages are due. It must never block."""
+    def __init__(self, settings: Settings, wake: Callable[[Wake], None]) -> None:
+        """`wake` tells a worker that something is due. It must never block."""
         self.settings = settings
-        self.wake_deliveries = wake_deliveries
+        self.wake = wake
         self.database = Database(settings.required("database_url"))
         self.keyring = Keyring(settings.required("master_key"))
         self.secrets = Secrets(settings.secrets_dir)
@@ -52,6 +61,10 @@ class Work(Transaction):
 
     def config(self) -> Config:
         return self.runtime.configs.current(self)
+
+    def wake(self, task: Wake) -> None:
+        """Start the task if this commits. It is only a hint: a sweep finds the work regardless."""
+        self.after_commit.append(partial(self.runtime.wake, task))
 
 
 def transactional(

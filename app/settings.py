@@ -5,6 +5,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from platformdirs import user_state_path
 from pydantic import (
     BeforeValidator,
     Field,
@@ -25,10 +26,12 @@ def _duration(value: Any) -> Any:
     return parse_duration(value) if isinstance(value, str) else value
 
 
+def _names(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
 def _networks(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return tuple(ip_network(part, strict=False) for part in value.replace(",", " ").split())
+    return tuple(ip_network(part, strict=False) for part in _names(value))
 
 
 def _pairs(value: Any) -> Any:
@@ -41,6 +44,7 @@ def _pairs(value: Any) -> Any:
 
 
 Period = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta())]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
 Networks = Annotated[tuple[Network, ...], NoDecode, BeforeValidator(_networks)]
 Pairs = Annotated[dict[str, str], NoDecode, BeforeValidator(_pairs)]
 
@@ -60,10 +64,15 @@ class Settings(BaseSettings):
     ca_bundle: FilePath | None = None
     secrets_dir: Path | None = None
 
+    jobs_dir: Path = Field(default_factory=lambda: user_state_path("tocsin") / "jobs")
+    job_env_allow: Names = ()
+    tofu_binary: str = "tofu"
+
     sweep_interval: Period = timedelta(seconds=5)
     keep_events: Period = timedelta(days=30)
     keep_deliveries: Period = timedelta(days=30)
     keep_alerts: Period = timedelta(days=90)
+    keep_jobs: Period = timedelta(days=90)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -71,6 +80,11 @@ class Settings(BaseSettings):
     @classmethod
     def _any_case(cls, level: str) -> str:
         return level.lower()
+
+    @field_validator("jobs_dir")
+    @classmethod
+    def _from_any_folder(cls, path: Path) -> Path:
+        return path.absolute()
 
     @field_validator("public_url")
     @classmethod

@@ -1,5 +1,6 @@
 """How the installation is doing, read from the database so that every process agrees."""
 
+import re
 from importlib.metadata import version
 
 from sqlalchemy import func, select
@@ -13,9 +14,12 @@ from app.outbox.tables import deliveries
 from app.paging import View
 from app.rules.warnings import warnings_about
 from app.runtime import Work, transactional
+from app.settings import Settings
 from app.sweeps.tables import sweeps
 
 VERSION = version("tocsin")
+
+_LOOPBACK = re.compile(r"https?://(localhost|127(\.[0-9]+){3}|\[::1\])([:/]|$)")
 
 
 @transactional
@@ -26,7 +30,7 @@ def read_status(work: Work, actor: Actor) -> View:
         "version": VERSION,
         "caller": actor,
         "revision": config.revision,
-        "warnings": dead_ends(config),
+        "warnings": dead_ends(config, work.runtime.settings),
         **read_figures(work),
     }
 
@@ -45,7 +49,7 @@ def read_figures(work: Work) -> View:
     }
 
 
-def dead_ends(config: Config) -> list[str]:
+def dead_ends(config: Config, settings: Settings) -> list[str]:
     """Configuration that is valid, and yet would leave someone untold."""
     warnings = [text for rule in config.rules.in_order for text in warnings_about(rule, config)]
     if not config.enabled_channels:
@@ -55,4 +59,7 @@ def dead_ends(config: Config) -> list[str]:
             "No channel hears critical alerts by itself, so a reached cap or a missing watchdog"
             " may tell no one. Give one a min_severity."
         )
+    is_gating = any(rule.enabled and rule.needs_approval for rule in config.rules.in_order)
+    if is_gating and _LOOPBACK.match(settings.public_url):
+        warnings.append("Approval links will open only on this machine. Set TOCSIN_PUBLIC_URL.")
     return warnings

@@ -4,5 +4,5 @@ from celery import Celery
 
 import celeryconfig
 
-app = Celery("tocsin", include=["tasks.deliveries", "tasks.sweeps"])
+app = Celery("tocsin", include=["tasks.deliveries", "tasks.jobs", "tasks.sweeps"])
 app.config_from_object(celeryconfig)

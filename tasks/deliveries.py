@@ -9,13 +9,14 @@ from celery.concurrency import get_implementation
 from celery.concurrency.prefork import TaskPool
 
 from app.outbox.courier import Courier
+from app.runtime import Wake
 from tasks.celery import app
 from tasks.process import runtime
 
 QUEUE = "deliveries"
 
 
-@app.task(name="deliveries.drain")
+@app.task(name=Wake.DELIVERIES.value)
 def drain() -> None:
     _courier().drain()
 

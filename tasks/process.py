@@ -20,7 +20,7 @@ def runtime() -> Runtime:
 @cache
 def _runtime_of(_pid: int) -> Runtime:
     settings = load_settings()
-    started = Runtime(settings, wake_deliveries=Waker())
+    started = Runtime(settings, wake=Waker())
     configure_logging(settings.log_level, started.redactor)
     return started
 

@@ -1,10 +1,11 @@
-"""Wakes a delivery worker after a commit, without ever making the caller wait."""
+"""Wakes a worker after a commit, without ever making the caller wait."""
 
 import threading
 import time
 
 import structlog
 
+from app.runtime import Wake
 from tasks.broker import BROKER_ERRORS, Broker
 
 log = structlog.get_logger()
@@ -16,10 +17,12 @@ PAUSE_AFTER_FAILURE_SECONDS = 1
 
 class Waker:
     def __init__(self) -> None:
+        self._tasks: set[Wake] = set()
         self._wanted = threading.Event()
         threading.Thread(target=self._serve, name="wake-ups", daemon=True).start()
 
-    def __call__(self) -> None:
+    def __call__(self, task: Wake) -> None:
+        self._tasks.add(task)
         self._wanted.set()
 
     def _serve(self) -> None:
@@ -28,7 +31,8 @@ class Waker:
         while self._wanted.wait():
             self._wanted.clear()
             try:
-                broker.send_once("deliveries.drain")
+                while self._tasks:
+                    broker.send_once(self._tasks.pop().value)
             except BROKER_ERRORS as error:
                 if not was_failing:
                     log.warning("Redis is not answering; workers will poll", error=str(error))

@@ -6,9 +6,11 @@ from app.db import Database
 from app.logs import configure_logging
 from migrations.runner import migrate
 from tests.support.instance import Instance
+from tests.support.programs import OPENTOFU
 from tests.support.receiver import Receiver
 from tests.support.servers import running_postgres
 from tests.support.world import STOPPED_CLOCK, World
+from tocsin.local.programs import installed
 
 settings.register_profile(
     "seeded",
@@ -60,6 +62,8 @@ def world(postgres, template, ca_bundle, tmp_path):
     world = World(
         database_url=postgres.url_of(name),
         secrets_dir=tmp_path / "secrets",
+        jobs_dir=tmp_path / "jobs",
+        tofu_binary=str(installed(OPENTOFU) / "tofu"),
         ca_bundle=ca_bundle,
         egress_allow="127.0.0.0/8,::1",
     )
@@ -85,6 +89,12 @@ def hook(world):
 def ops(world, receiver):
     """A channel named ops that hears everything."""
     return world.channel(receiver)
+
+
+@pytest.fixture
+def pager(world, receiver):
+    """A channel named pager that hears critical alerts, and gets approval links."""
+    return world.channel(receiver, "pager", min_severity="critical", approvals=True)
 
 
 @pytest.fixture

@@ -66,11 +66,12 @@ def serve(host: str, port: int, processes: int) -> None:
     help="A queue to serve. Repeat it for several.",
 )
 @click.option("--concurrency", default=2, type=click.IntRange(1), help="How many run tasks.")
-def worker(queues: tuple[str, ...], concurrency: int) -> None:
+@click.option("--pool", default="prefork", type=click.Choice(["prefork", "threads"]))
+def worker(queues: tuple[str, ...], concurrency: int, pool: str) -> None:
     """Run a Celery worker."""
     from tocsin.roles import run_worker
 
-    run_worker(queues, concurrency)
+    run_worker(queues, concurrency, pool)
 
 
 @main.command()

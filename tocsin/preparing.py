@@ -14,7 +14,7 @@ from app.settings import Settings
 
 def open_runtime(settings: Settings) -> Runtime:
     """A runtime for a short task. Workers find any messages it queues by polling."""
-    runtime = Runtime(settings, wake_deliveries=lambda: None)
+    runtime = Runtime(settings, wake=lambda task: None)
     configure_logging(settings.log_level, runtime.redactor)
     return runtime
 

@@ -14,7 +14,7 @@ from tasks.celery import app
 from tocsin.preparing import check_before_forking
 
 
-def run_worker(queues: Sequence[str], concurrency: int) -> None:
+def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
     check_before_forking(load_settings())
     # Celery warns root about pickled messages, which Tocsin never accepts.
     warnings.filterwarnings("ignore", category=SecurityWarning)
@@ -25,6 +25,9 @@ def run_worker(queues: Sequence[str], concurrency: int) -> None:
         hostname=f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}",
         queues=list(queues),
         concurrency=concurrency,
+        pool_cls=pool,
+        # A thread pool acknowledges late, and would stall on a prefetch of one each.
+        prefetch_multiplier=16 if pool == "threads" else 1,
         without_gossip=True,
         without_mingle=True,
         quiet=True,

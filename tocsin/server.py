@@ -15,8 +15,8 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from app.errors import CannotStart
+from app.lifeline import die_with_parent
 from app.settings import load_settings
-from tocsin.lifeline import die_with_parent
 
 # Most of them wait for a commit that they share, so there are many.
 THREADS = 32

@@ -2,12 +2,16 @@
 
 from api.v1 import (
     alerts,
+    approvals,
     audit,
     channels,
     deliveries,
     events,
+    jobs,
     netgroups,
+    places,
     rules,
+    schedules,
     silences,
     sources,
     status,
@@ -15,18 +19,20 @@ from api.v1 import (
 )
 
 BLUEPRINTS = [
-    module.blueprint
-    for module in (
-        alerts,
-        events,
-        rules,
-        silences,
-        sources,
-        netgroups,
-        channels,
-        deliveries,
-        tokens,
-        audit,
-        status,
-    )
+    alerts.blueprint,
+    events.blueprint,
+    rules.blueprint,
+    silences.blueprint,
+    jobs.blueprint,
+    approvals.blueprint,
+    schedules.blueprint,
+    places.workspaces_blueprint,
+    places.projects_blueprint,
+    sources.blueprint,
+    netgroups.blueprint,
+    channels.blueprint,
+    deliveries.blueprint,
+    tokens.blueprint,
+    audit.blueprint,
+    status.blueprint,
 ]

@@ -25,7 +25,7 @@ class ConfigurationRoutes:
     ) -> None:
         self._blueprint = blueprint
         self._resource = resource
-        self._specs = list(resource.kind.schemas.values())
+        self._specs = resource.kind.schemas
         shown = {**(details or {}), "actions": actions_field()}
         self._view = _one_of([_extended(spec, "View", shown) for spec in self._specs])
         self._add_collection_routes()
@@ -55,7 +55,7 @@ class ConfigurationRoutes:
 
         @blueprint.route("", methods=["POST"])
         @blueprint.doc(summary=f"Add a {noun}.", requestBody=_body(_one_of(self._specs)))
-        @blueprint.needs(Permission.CONFIGURE, 400, 409, 413, 422)
+        @blueprint.needs(resource.permission, 400, 409, 413, 422)
         @self.answers_with_item(201)
         def create_item() -> tuple[View, int]:
             return resource.create(runtime(), actor(), json_body(request)), 201
@@ -73,14 +73,14 @@ class ConfigurationRoutes:
 
         @blueprint.route("/<name:name>", methods=["PATCH"])
         @blueprint.doc(summary=f"Replace some of a {noun}'s fields.", requestBody=_body(changes))
-        @blueprint.needs(Permission.CONFIGURE, 400, 404, 409, 413, 422)
+        @blueprint.needs(resource.permission, 400, 404, 409, 413, 422)
         @self.answers_with_item()
         def update_item(name: str) -> View:
             return resource.update(runtime(), actor(), name, json_body(request))
 
         @blueprint.route("/<name:name>", methods=["DELETE"])
         @blueprint.doc(summary=f"Delete a {noun}.")
-        @blueprint.needs(Permission.CONFIGURE, 404, 409)
+        @blueprint.needs(resource.permission, 404, 409)
         @blueprint.response(204)
         def delete_item(name: str) -> None:
             resource.delete(runtime(), actor(), name)

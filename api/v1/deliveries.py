@@ -20,6 +20,7 @@ class DeliverySchema(Schema):
     state = Choice(DeliveryState)
     alert_id = fields.Integer(allow_none=True)
     event_id = fields.Integer(allow_none=True)
+    job_id = fields.Integer(allow_none=True)
     attempts = fields.Integer()
     last_error = fields.String(allow_none=True)
     created_at = fields.DateTime()

@@ -21,6 +21,7 @@ class DecisionSchema(Schema):
     error = fields.String(allow_none=True, metadata=doc("Why its expression gave no answer."))
     outcome = Choice(Outcome, allow_none=True)
     reason = fields.String()
+    job_id = fields.Integer(allow_none=True)
     guardrails = fields.List(fields.Nested(GuardrailAnswerSchema))
 
 

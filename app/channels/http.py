@@ -10,7 +10,7 @@ from marshmallow import ValidationError, validates, validates_schema
 from app.channels.model import Channel, ChannelSchema, OnDone, Transports
 from app.egress.http import Request, Response
 from app.egress.policy import AddressPolicy, Refused, destination_of
-from app.egress.resolver import check_url
+from app.egress.resolver import checked_addresses
 from app.errors import Invalid
 from app.fields import SecretRef, Text, doc
 from app.outbox.model import Failure, Message
@@ -40,7 +40,7 @@ class HttpChannel(Channel):
     def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
         if url := self.known_url(secrets):
             try:
-                check_url(url, policy)
+                checked_addresses(destination_of(url), policy)
             except Refused as refusal:
                 raise Invalid("url_ref" if self.url_ref else "url", str(refusal)) from None
 

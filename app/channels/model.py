@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 
 from marshmallow import ValidationError, fields, validates_schema
 
+from app.approvals.model import link_to
 from app.egress.http import LONGEST_EXCHANGE_SECONDS, HttpClient
 from app.egress.policy import AddressPolicy
 from app.events.severity import INFO, RANK
 from app.fields import Choice, Duration, ModelSchema, Name, doc
-from app.outbox.model import Failure, Message
+from app.keys import Keyring
+from app.outbox.model import ApprovalNotice, Failure, Message
 from app.outbox.retry import RetryPolicy
 from app.secrets import Secrets
 from app.settings import Settings
@@ -26,6 +28,10 @@ class Transports:
     http: HttpClient
     secrets: Secrets
     settings: Settings
+    keyring: Keyring
+
+    def link_to(self, approval: ApprovalNotice) -> str:
+        return link_to(self.settings.public_url, self.keyring, approval.id, approval.salt)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from app.outbox.model import DeliveryKind, DeliveryState, NewDelivery
 from app.outbox.queueing import enqueue
 from app.outbox.tables import channel_health, deliveries
 from app.paging import View
-from app.runtime import Runtime, Work
+from app.runtime import Runtime, Wake, Work
 
 log = structlog.get_logger()
 
@@ -64,7 +64,7 @@ class Channels(Resource[Channel]):
         outbox.try_again_now(work, item.name)
 
     def removing(self, work: Work, config: Config, item: Channel) -> None:
-        users = (rule.name for rule in config.rules.in_order if item.name in rule.action.channels)
+        users = (rule.name for rule in config.rules.in_order if item.name in rule.channels)
         self.refuse_if_named_by(users, item)
         drop_pending(work, item.name)
         work.execute(delete(channel_health).where(channel_health.c.channel == item.name))
@@ -80,7 +80,7 @@ class Channels(Resource[Channel]):
         actor.require(Permission.CONFIGURE)
         if not self.find(work.config(), name).enabled:
             raise Conflict(_TURNED_OFF)
-        work.after_commit.append(work.runtime.wake_deliveries)
+        work.wake(Wake.DELIVERIES)
 
 
 def drop_pending(work: Work, channel: str) -> None:

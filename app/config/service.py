@@ -1,6 +1,7 @@
 """Creating, reading, changing and deleting any kind of named configuration."""
 
-from collections.abc import Callable, Iterable
+import difflib
+from collections.abc import Callable, Collection, Iterable
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from sqlalchemy import select
@@ -27,7 +28,8 @@ Item = TypeVar("Item", bound=Named)
 class Resource(Generic[Item]):
     """The service for one kind. A feature overrides the hooks at the end."""
 
-    kind: ClassVar[ConfigKind]
+    kind: ConfigKind
+    permission: ClassVar[Permission] = Permission.CONFIGURE
 
     def list(self, runtime: Runtime, actor: Actor, page: PageRequest) -> View:
         actor.require(Permission.VIEW)
@@ -54,7 +56,7 @@ class Resource(Generic[Item]):
         return runtime.run(read)
 
     def create(self, runtime: Runtime, actor: Actor, spec: Spec) -> View:
-        actor.require(Permission.CONFIGURE)
+        actor.require(self.permission)
         item: Item = self.kind.load(spec)
 
         def must_be_new(config: Config) -> None:
@@ -68,9 +70,9 @@ class Resource(Generic[Item]):
 
     def update(self, runtime: Runtime, actor: Actor, name: str, changes: Spec) -> View:
         """Replace the fields given, and keep the rest."""
-        actor.require(Permission.CONFIGURE)
+        actor.require(self.permission)
         before = self.kind.dump(self.find(runtime.current_config(), name))
-        item: Item = self.kind.load({**before, **changes})
+        item: Item = self.kind.load(self.merged(before, changes))
         if item.name != name:
             raise Invalid("name", f"A name cannot change. Create a new {self.kind.name} instead.")
 
@@ -81,7 +83,7 @@ class Resource(Generic[Item]):
         return self._save(runtime, actor, item, "update", must_be_unchanged)
 
     def delete(self, runtime: Runtime, actor: Actor, name: str) -> None:
-        actor.require(Permission.CONFIGURE)
+        actor.require(self.permission)
 
         def delete(work: Work) -> None:
             config = self.begin_change(work)
@@ -97,9 +99,9 @@ class Resource(Generic[Item]):
             raise NotFound(f"There is no {self.kind.name} named {name}.")
         return item
 
-    def refuse_if_named_by(self, rules: Iterable[str], item: Item) -> None:
-        if names := ", ".join(rules):
-            raise Conflict(f"These rules use {item.name}: {names}. Change or delete them first.")
+    def refuse_if_named_by(self, users: Iterable[str], item: Item) -> None:
+        if names := ", ".join(users):
+            raise Conflict(f"{item.name} is used by {names}. Change or delete those first.")
 
     def begin_change(self, work: Work) -> Config:
         """Take the writers' turn, and return the configuration that is about to be replaced."""
@@ -113,6 +115,7 @@ class Resource(Generic[Item]):
         verb: str,
         precondition: Callable[[Config], None],
     ) -> View:
+        actor.require(self.permission_to_save(item))
         self.check_alone(runtime, actor, item)
         spec = self.kind.dump(item)
 
@@ -134,6 +137,12 @@ class Resource(Generic[Item]):
             "actions": self.actions(actor, item),
         }
 
+    def permission_to_save(self, item: Item) -> Permission:
+        return self.permission
+
+    def merged(self, before: Spec, changes: Spec) -> Spec:
+        return {**before, **changes}
+
     def check_alone(self, runtime: Runtime, actor: Actor, item: Item) -> None:
         """Refuse an item by itself. This runs outside the transaction, so it may be slow."""
 
@@ -151,4 +160,12 @@ class Resource(Generic[Item]):
         return {}
 
     def actions(self, actor: Actor, item: Item) -> View:
-        return {"configure": actor.action(Permission.CONFIGURE)}
+        return {"configure": actor.action(self.permission_to_save(item))}
+
+
+def must_exist(field: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, [*known], n=1)
+            remedy = f"Did you mean {close[0]}?" if close else "Create it first."
+            raise Invalid(field, f"{name} does not exist. {remedy}")

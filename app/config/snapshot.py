@@ -7,8 +7,9 @@ from typing import Any
 from app.channels.model import Channel
 from app.events.severity import RANK
 from app.rules.ruleset import RuleSet
+from app.schedules.model import Schedule
 from app.silences.model import Silence, SilenceSet
-from app.sources.model import Source
+from app.sources.model import Source, own_source
 from app.sources.netgroups import Netgroup
 
 
@@ -24,6 +25,7 @@ class Config:
         self.sources: Mapping[str, Source] = self.items_of("source")
         self.channels: Mapping[str, Channel] = self.items_of("channel")
         self.netgroups: Mapping[str, Netgroup] = self.items_of("netgroup")
+        self.schedules: Mapping[str, Schedule] = self.items_of("schedule")
         self.rules = RuleSet(self.items_of("rule").values())
         self.silences = SilenceSet(silences)
 
@@ -31,8 +33,8 @@ class Config:
         return self._items.get(kind, {})
 
     def source(self, name: str) -> Source:
-        """The named source. Tocsin's own events, and a deleted source's, get the defaults."""
-        return self.sources.get(name) or Source(name=name, kind=name)
+        """The named source, even if it is one of Tocsin's own or has been deleted."""
+        return self.sources.get(name) or own_source(name)
 
     def rotation_count(self, source: str) -> int:
         rotation = self.items_of("rotation").get(source)
@@ -41,6 +43,10 @@ class Config:
     @cached_property
     def enabled_channels(self) -> Mapping[str, Channel]:
         return {name: channel for name, channel in self.channels.items() if channel.enabled}
+
+    @cached_property
+    def approval_channels(self) -> list[str]:
+        return sorted(name for name, one in self.enabled_channels.items() if one.approvals)
 
     @cached_property
     def channels_by_severity(self) -> Mapping[str, list[str]]:

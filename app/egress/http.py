@@ -12,7 +12,7 @@ from typing import Any
 import pycurl
 
 from app.egress.policy import Address, AddressPolicy, Destination, Refused, destination_of
-from app.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver
+from app.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver, listed_for_curl
 from app.egress.trust import TrustStore
 
 CONNECT_SECONDS = 3
@@ -146,9 +146,7 @@ class _Route:
 
     def __init__(self, destination: Destination, addresses: tuple[Address, ...]) -> None:
         self.addresses = addresses
-        listed = ",".join(f"[{a}]" if a.version == 6 else str(a) for a in addresses)
-        is_literal = ":" in destination.host
-        self.pins = [] if is_literal else [f"{destination.host}:{destination.port}:{listed}"]
+        self.pins = listed_for_curl(destination.host, destination.port, addresses)
 
 
 class _Handle:

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import Future
 from ipaddress import ip_address
 
-from app.egress.policy import Address, AddressPolicy, Refused, destination_of
+from app.egress.policy import Address, AddressPolicy, Destination, Refused
 
 LOOKUP_SECONDS = 3.0
 _FRESH_SECONDS = 5.0
@@ -42,9 +42,8 @@ def look_up(host: str) -> Lookup:
     return lookup
 
 
-def check_url(url: str, policy: AddressPolicy) -> None:
-    """The check made on saving. A name that does not resolve yet is judged at send time."""
-    destination = destination_of(url)
+def checked_addresses(destination: Destination, policy: AddressPolicy) -> tuple[Address, ...]:
+    """Resolve a name and check it, blocking meanwhile. Empty if it does not resolve just now."""
     try:
         addresses = look_up(destination.host).result(LOOKUP_SECONDS)
     except TimeoutError:
@@ -52,6 +51,14 @@ def check_url(url: str, policy: AddressPolicy) -> None:
     if not addresses and not destination.is_encrypted:
         raise Refused("Use https. Plain http is only for addresses in TOCSIN_EGRESS_ALLOW.")
     policy.check(addresses, is_encrypted=destination.is_encrypted)
+    return addresses
+
+
+def listed_for_curl(host: str, port: int, addresses: tuple[Address, ...]) -> list[str]:
+    """libcurl's RESOLVE entries, which leave it no reason to look the name up again."""
+    listed = ",".join(f"[{a}]" if a.version == 6 else str(a) for a in addresses)
+    is_ipv6_literal = ":" in host
+    return [] if is_ipv6_literal else [f"{host}:{port}:{listed}"]
 
 
 def _is_usable(started_at: float, lookup: Lookup, now: float) -> bool:

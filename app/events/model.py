@@ -43,6 +43,8 @@ class Outcome(StrEnum):
     STALE = "stale"
     SILENCED = "silenced"
     DUPLICATE = "duplicate"
+    AWAITING_APPROVAL = "awaiting_approval"
+    QUEUED = "queued"
     CAPPED = "capped"
     COOLDOWN = "cooldown"
     NOTIFIED = "notified"

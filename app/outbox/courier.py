@@ -54,7 +54,7 @@ class Courier:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         http = HttpClient(runtime.policy, TrustStore(runtime.settings.ca_bundle))
-        self._transports = Transports(http, runtime.secrets, runtime.settings)
+        self._transports = Transports(http, runtime.secrets, runtime.settings, runtime.keyring)
         self._lanes: dict[str, Lane] = {}
         self._turn = threading.Lock()
         self._has_leftovers = threading.Event()

@@ -61,7 +61,7 @@ _LEASE = """
     ), leased AS (
         UPDATE deliveries SET lease_token = %(token)s, leased_until = %(until)s
         WHERE id = ANY(array(SELECT id FROM chosen))
-        RETURNING id, channel, kind, attempts, queued_at, alert_id, event_id
+        RETURNING id, channel, kind, attempts, queued_at, alert_id, event_id, job_id
     )
     SELECT array_to_json(array(
         SELECT json_build_array(
@@ -71,7 +71,13 @@ _LEASE = """
             CASE WHEN d.kind = 'fired' AND d.event_id IS DISTINCT FROM a.anchor_id
                 THEN coalesce((SELECT body FROM events WHERE id = d.event_id), a.body)
                 ELSE a.body
-            END
+            END,
+            CASE WHEN d.kind = 'approval' THEN (
+                SELECT json_build_array(id, salt, expires_at, greatest(1, (
+                    SELECT count(*) FROM approvals WHERE state = 'pending' AND expires_at > %(now)s
+                )))
+                FROM approvals WHERE id = d.job_id
+            ) END
         )
         FROM leased AS d LEFT JOIN alerts AS a ON a.id = d.alert_id
         ORDER BY d.id

@@ -12,6 +12,7 @@ from app.events.model import Event
 class DeliveryKind(StrEnum):
     FIRED = "fired"
     RESOLVED = "resolved"
+    APPROVAL = "approval"
     TEST = "test"
 
 
@@ -31,9 +32,20 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     key: str
     alert_id: int | None = None
     event_id: int | None = None
+    job_id: int | None = None
     # Rows with one channel and group key may be rendered as one message.
     group_key: str | None = None
     not_before: datetime | None = None
+
+
+class ApprovalNotice(msgspec.Struct, array_like=True, gc=False):
+    """A count and a deadline. It may show on a lock screen, so it names nothing."""
+
+    id: int
+    salt: str
+    expires_at: datetime
+    # How many approvals are waiting, this one included.
+    pending: int
 
 
 class Message(msgspec.Struct, array_like=True, gc=False):
@@ -49,6 +61,7 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     fired_at: datetime | None
     resolved_at: datetime | None
     event: Event | None
+    approval: ApprovalNotice | None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ deliveries = Table(
     Column("group_key", Text),
     Column("alert_id", BigInteger),
     Column("event_id", BigInteger),
+    Column("job_id", BigInteger),
     Column("state", Text(collation="C"), nullable=False),
     Column("created_at", Timestamp, nullable=False),
     # The start of the retry window. A replay moves it.

@@ -42,7 +42,7 @@ def announce(fold: Fold, item: Input, alert: Alert) -> Announcement:
         result = ruling.outranking(Outcome.NOTIFIED, f"sent to {', '.join(channels)}")
     else:
         result = ruling.outranking(Outcome.RECORDED, _why_no_one(event, alert))
-    is_only_waiting = bool(ruling.withheld) and not channels and not ruling.has_acted
+    is_only_waiting = ruling.lifts_at is not None and not channels and not ruling.has_acted
     return Announcement(*result, ruling.decisions, is_only_waiting)
 
 

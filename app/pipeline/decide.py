@@ -12,7 +12,6 @@ from app.pipeline.fold import Fold
 from app.pipeline.model import Changes, Input, Receipt, State
 from app.pipeline.resolving import decide_resolve
 from app.rules.guardrails import accounts_of
-from app.rules.model import Rule
 
 _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.ACKNOWLEDGED: follow_ups.acknowledge,
@@ -36,12 +35,14 @@ def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
     """The budgets that `state` must hold for these inputs, each with how far back it looks."""
     if not config.rules.has_guarded:
         return {}
-    matched: set[Rule] = set()
+    accounts: dict[str, int] = {}
     for item in inputs:
         is_watchdog = watchdog.is_watchdog(item, config.source(item.event.source))
         subject = watchdog.alarm_about(item) if is_watchdog else item
-        matched.update(match.rule for match in subject.matches(config.rules))
-    return {account: reach for rule in matched for account, reach in accounts_of(rule).items()}
+        for match in subject.matches(config.rules):
+            if match.rule.is_guarded:
+                accounts.update(accounts_of(match.rule, subject.event))
+    return accounts
 
 
 def _decide_one(fold: Fold, item: Input) -> Receipt | None:

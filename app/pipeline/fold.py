@@ -12,6 +12,8 @@ from app.clock import format_moment
 from app.config.snapshot import Config
 from app.durations import format_duration
 from app.events.model import FIRING, RESOLVED, Outcome
+from app.jobs.model import JobNote
+from app.jobs.states import JobState
 from app.outbox.model import DeliveryKind, NewDelivery
 from app.pipeline.model import Changes, EventRow, Input, Receipt, State
 from app.rules.decision import Decision
@@ -146,9 +148,21 @@ class Fold:
         alert.resolved_at = max(at, alert.started_at)
         alert.expires_at = None
         self.owe(alert, None)
+        # Whether a sender's resolve may withdraw an approval has been judged already.
+        self.cancel_jobs_of(alert, "its alert ended", gated_too=ending is not Ending.RESOLVED)
         channels = sorted({*alert.told, *also} & self.config.enabled_channels.keys())
         self.send(DeliveryKind.RESOLVED, alert, channels)
         return channels
+
+    def cancel_jobs_of(self, alert: Alert, reason: str, *, gated_too: bool) -> None:
+        for note in self.state.jobs.get(alert.key, ()):
+            is_spared = note.expires_at is not None and not gated_too
+            if note.alert_id == alert.id and note.is_unstarted and not is_spared:
+                self.cancel_job(note, reason)
+
+    def cancel_job(self, note: JobNote, reason: str) -> None:
+        note.state = JobState.CANCELLED
+        self.changes.cancelled_jobs.setdefault(reason, []).append(note.id)
 
     def send(self, kind: DeliveryKind, alert: Alert, channels: Iterable[str]) -> None:
         for channel in channels:

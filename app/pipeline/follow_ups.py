@@ -21,6 +21,8 @@ def acknowledge(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     alert.acknowledged_at = fold.now
     alert.acknowledged_by = item.by
     alert.acknowledged_note = item.note
+    # A person has taken over. An approval stays, since it is theirs to give.
+    fold.cancel_jobs_of(alert, "its alert was acknowledged", gated_too=False)
     return fold.record(item, Outcome.RECORDED, _signed("acknowledged", item), alert.id)
 
 

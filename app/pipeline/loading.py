@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 import msgspec
-from sqlalchemy import select
+import sqlalchemy
 
 from app.alerts.model import Alert, Resolution, Watchdog
 from app.alerts.tables import alerts, watchdogs
 from app.config.snapshot import Config
 from app.db import BY_INDEX_ONLY, Prepared, Transaction
 from app.events.tables import event_ids
+from app.jobs.model import JobNote
+from app.jobs.tables import BEARS_ON_ALERT, job_ids
 from app.pipeline.model import Input, State
 from app.rules.guardrails import Budget
 
@@ -51,6 +54,13 @@ _LOAD = Prepared(
                 SELECT {_WATCHDOG_COLUMNS} FROM watchdogs WHERE key = ANY(batch.keys)
             ) AS found
         ),
+        'jobs', array(
+            SELECT found FROM (
+                SELECT id, alert_key, alert_id, rule, state, verification, bar,
+                    (SELECT expires_at FROM approvals WHERE approvals.id = jobs.id)
+                FROM jobs WHERE alert_key = ANY(batch.keys) AND ({BEARS_ON_ALERT})
+            ) AS found
+        ),
         -- Each account's last fire, and those that its cap could ask about during this batch.
         'fires', array(
             SELECT json_build_array(fire.account, fire.number, fire.fired_at)
@@ -87,6 +97,7 @@ class _Stored(msgspec.Struct):
     alerts: list[Alert]
     resolutions: list[Resolution]
     watchdogs: list[Watchdog]
+    jobs: list[JobNote]
     fires: list[tuple[str, int, datetime]]
     swallowed: list[tuple[int, int]]
 
@@ -116,13 +127,16 @@ def lock_and_load(
     sql = f"{BY_INDEX_ONLY} {tx.call_of(_LOCK)}; {tx.call_of(_LOAD)}"
     stored = _decode(tx.execute_sql(sql, parameters).scalar_one())
     state = State(
-        event_ids=_ids(tx, stored.event_ids),
+        event_ids=chain(stored.event_ids, _drawn_from(tx, event_ids)),
+        job_ids=_drawn_from(tx, job_ids),
         alerts={alert.key: alert for alert in stored.alerts},
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
         budgets=_budgets(accounts, stored.fires),
         swallowed=Counter(dict(stored.swallowed)),
     )
+    for note in stored.jobs:
+        state.jobs.setdefault(note.alert_key, []).append(note)
     return Loaded(state, stored.now, stored.revision)
 
 
@@ -133,8 +147,7 @@ def _budgets(accounts: Iterable[str], fires: list[tuple[str, int, datetime]]) ->
     return {account: Budget(fired) for account, fired in times.items()}
 
 
-def _ids(tx: Transaction, drawn: list[int]) -> Iterator[int]:
+def _drawn_from(tx: Transaction, sequence: sqlalchemy.Sequence) -> Iterator[int]:
     """Ids drawn under the locks, so that their order is the order of the decisions."""
-    yield from drawn
     while True:
-        yield tx.execute(select(event_ids.next_value())).scalar_one()
+        yield tx.execute(sqlalchemy.select(sequence.next_value())).scalar_one()

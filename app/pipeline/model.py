@@ -11,6 +11,7 @@ import msgspec
 from app.alerts.model import Alert, Resolution, Watchdog
 from app.events.model import Cause, Event, Outcome, encode_event
 from app.events.raw import RawBody
+from app.jobs.model import JobNote, NewJob
 from app.outbox.model import NewDelivery
 from app.rules.decision import Decision
 from app.rules.guardrails import Budget, Fire
@@ -68,12 +69,15 @@ class State:
     """What is known about the keys in a batch. `decide` advances it in place."""
 
     event_ids: Iterator[int]
+    job_ids: Iterator[int]
     # Open alerts, by key.
     alerts: dict[str, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
     # By account, for the guarded rules that the batch matches.
     budgets: dict[str, Budget] = field(default_factory=dict)
+    # By their alert's key.
+    jobs: dict[str, list[JobNote]] = field(default_factory=dict)
     # Events held so far, by silence.
     swallowed: Counter[int] = field(default_factory=Counter)
 
@@ -89,5 +93,8 @@ class Changes:
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
     fires: list[Fire] = field(default_factory=list)
+    jobs: list[NewJob] = field(default_factory=list)
+    # Job ids, by the reason.
+    cancelled_jobs: dict[str, list[int]] = field(default_factory=dict)
     deliveries: list[NewDelivery] = field(default_factory=list)
     swallowed: Counter[int] = field(default_factory=Counter)

@@ -5,16 +5,21 @@ from app.alerts.model import Alert, Ending, Resolution
 from app.events.model import Outcome
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
+from app.pipeline.remediating import withdraw_approvals
 from app.pipeline.ruling import Ruling, apply_rules
 from app.sources.model import Source
 
 
 def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:
     alert = fold.state.alerts.get(item.key)
-    if alert is None:
-        return _decide_without_alert(fold, item, source)
-    if reason := _why_stale(fold, item, alert, source):
+    if alert is not None and (reason := _why_stale(fold, item, alert, source)):
         return fold.record(item, Outcome.STALE, reason, alert.id)
+    # Before anything else: no one wants to approve the restart of a host that came back.
+    withdrawals = withdraw_approvals(fold, item)
+    if alert is None:
+        if withdrawals:
+            return fold.record(item, Outcome.RECORDED, f"resolved again{withdrawals}")
+        return _decide_without_alert(fold, item, source)
     remember_resolve(fold, item, alert.id)
     # A silence holds the rules, but never the resolve for those who heard the firing.
     is_silenced = fold.config.silences.covering(item.event, fold.now) is not None
@@ -22,7 +27,7 @@ def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:
     ended_at = episodes.clamped(item.event.ends_at, fold.now)
     channels = fold.end(alert, Ending.RESOLVED, ended_at, ruling.channels if ruling else ())
     what_happened = "resolved under a silence" if is_silenced else "resolved"
-    return record_ending(fold, item, alert.id, what_happened, channels, ruling)
+    return record_ending(fold, item, alert.id, what_happened + withdrawals, channels, ruling)
 
 
 def record_ending(

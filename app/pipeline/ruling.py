@@ -8,12 +8,22 @@ from app.events.model import FIRING, Cause, Event, Outcome, dedup_key
 from app.events.severity import CRITICAL, RANK
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, input_of
+from app.pipeline.remediating import (
+    Verdict,
+    behind_earlier_job,
+    earlier_job,
+    is_replaced_by_newer_plan,
+    open_job,
+)
 from app.rules.decision import Decision
-from app.rules.guardrails import CAP_WINDOW, Answer, Budget, ask_guardrails, notice_account
-from app.rules.model import Rule
-from app.rules.ruleset import GUARDRAIL_SOURCE
+from app.rules.guardrails import CAP_WINDOW, Answer, ask_guardrails, notice_account
+from app.rules.model import LIVE, Rule
+from app.sources.model import GUARDRAIL_SOURCE
 
-_NO_FIRES = Budget()
+# In `acted`: above any severity, so that every repeat past the window is decided again.
+_UNTIL_NEXT_REPEAT = max(RANK.values()) + 1
+
+_OUTRANKING = (Outcome.AWAITING_APPROVAL, Outcome.QUEUED, Outcome.CAPPED, Outcome.COOLDOWN)
 
 
 @dataclass
@@ -23,23 +33,23 @@ class Ruling:
     decisions: list[Decision] = field(default_factory=list)
     channels: list[str] = field(default_factory=list)
     has_acted: bool = False
-    # The live rules that a guardrail held back, and when the first of them may act.
-    withheld: list[Decision] = field(default_factory=list)
+    # When the first live rule that a guardrail held back may act.
     lifts_at: datetime | None = None
 
-    def outranking(self, outcome: Outcome, reason: str) -> tuple[Outcome, str]:
-        """The event's outcome and reason: a withheld action is the more important news."""
-        for refusal in (Outcome.CAPPED, Outcome.COOLDOWN):
-            for decision in self.withheld:
-                if decision.outcome is refusal:
-                    return refusal, decision.reason
+    def outranking(self, outcome: Outcome, reason: str) -> Verdict:
+        """The event's outcome and reason: a job, or a withheld action, is the bigger news."""
+        for higher in _OUTRANKING if self.decisions else ():
+            for decision in self.decisions:
+                if decision.outcome is higher and decision.mode == LIVE:
+                    return higher, decision.reason
         return outcome, reason
 
 
 def apply_rules(fold: Fold, item: Input, alert: Alert) -> Ruling:
     ruling = Ruling()
     for rule, error in item.matches(fold.config.rules):
-        outcome, reason, answers = _apply(fold, rule, item.event, alert, ruling)
+        turn = _Turn(fold, rule, item, alert, ruling)
+        outcome, reason = turn.take(error)
         decision = Decision(
             rule=rule.name,
             mode=rule.mode,
@@ -48,40 +58,92 @@ def apply_rules(fold: Fold, item: Input, alert: Alert) -> Ruling:
             error=error,
             outcome=outcome,
             reason=reason if rule.is_live else f"shadow: {reason}",
-            guardrails=answers,
+            guardrails=turn.answers,
+            job_id=turn.job_id,
         )
         ruling.decisions.append(decision)
-        if rule.is_live and answers and (lifts_at := answers[-1].lifts_at):
-            ruling.withheld.append(decision)
-            ruling.lifts_at = min(lifts_at, ruling.lifts_at or lifts_at)
     return ruling
 
 
-def _apply(
-    fold: Fold, rule: Rule, event: Event, alert: Alert, ruling: Ruling
-) -> tuple[Outcome, str, list[Answer]]:
-    rank = RANK[event.severity]
-    if event.status == FIRING and alert.acted.get(rule.account, OWED_AGAIN) >= rank:
-        return Outcome.RECORDED, "it has already acted on this episode", []
+@dataclass(slots=True)
+class _Turn:
+    """One rule's turn at one event."""
 
-    budget = fold.state.budgets[rule.account] if rule.is_guarded else _NO_FIRES
-    answers, refusal = ask_guardrails(rule, budget, fold.now)
-    if refusal is not None:
-        if refusal is Outcome.CAPPED and rule.is_live:
-            _page_about_cap(fold, rule, answers[-1].reason)
-        return refusal, answers[-1].reason, answers
+    fold: Fold
+    rule: Rule
+    item: Input
+    alert: Alert
+    ruling: Ruling
+    answers: list[Answer] = field(default_factory=list)
+    job_id: int | None = None
 
-    channels = [name for name in rule.action.channels if name in fold.config.enabled_channels]
-    if not channels:
-        return Outcome.RECORDED, "its channels are turned off", answers
-    if rule.is_guarded:
-        fold.spend(rule.account)
-    alert.acted[rule.account] = rank
-    ruling.has_acted = True
-    if not rule.is_live:
-        return Outcome.NOTIFIED, f"would send to {', '.join(channels)}", answers
-    ruling.channels += channels
-    return Outcome.NOTIFIED, f"sends to {', '.join(channels)}", answers
+    def take(self, error: str | None) -> Verdict:
+        if self.rule.runs_job and error is not None:
+            return Outcome.RECORDED, f"it does not match, because {error}"
+        is_firing = self.item.event.status == FIRING
+        if is_firing and self.alert.acted.get(self.rule.account, OWED_AGAIN) >= self._rank:
+            return Outcome.RECORDED, "it has already acted on this episode"
+        return self._run_job() if self.rule.runs_job else self._notify()
+
+    @property
+    def _rank(self) -> int:
+        return _UNTIL_NEXT_REPEAT if self.rule.runs_job else RANK[self.item.event.severity]
+
+    def _notify(self) -> Verdict:
+        enabled = self.fold.config.enabled_channels
+        channels = [name for name in self.rule.channels if name in enabled]
+        if not channels:
+            return Outcome.RECORDED, "its channels are turned off"
+        if refusal := self._pass_guardrails():
+            return refusal
+        if not self.rule.is_live:
+            return Outcome.NOTIFIED, f"would send to {', '.join(channels)}"
+        self.ruling.channels += channels
+        return Outcome.NOTIFIED, f"sends to {', '.join(channels)}"
+
+    def _run_job(self) -> Verdict:
+        fold, rule, event = self.fold, self.rule, self.item.event
+        action = rule.job_for(event)
+        if action is None:
+            return Outcome.RECORDED, f"host {event.host or '(none)'} is not among its targets"
+        earlier = earlier_job(fold, rule, self.alert) if event.status == FIRING else None
+        if earlier is None:
+            if refusal := self._pass_guardrails():
+                return refusal
+        elif is_replaced_by_newer_plan(fold, earlier, action, event):
+            # It is still one action, so it spends no more of the budget.
+            fold.cancel_job(earlier, "a newer plan replaced it")
+            self._mark_acted()
+        else:
+            self.job_id = earlier.id
+            return behind_earlier_job(fold, earlier)
+        if not rule.is_live:
+            outcome = Outcome.AWAITING_APPROVAL if rule.needs_approval else Outcome.QUEUED
+            return outcome, f"would start a {action.kind} job"
+        verdict, approval = open_job(fold, rule, action, self.item, self.alert)
+        self.answers.append(approval)
+        self.job_id = fold.changes.jobs[-1].id
+        return verdict
+
+    def _pass_guardrails(self) -> Verdict | None:
+        """Spend the rule's budget, or return the refusal."""
+        fold, rule, event = self.fold, self.rule, self.item.event
+        self.answers, refusal = ask_guardrails(rule, event, fold.state.budgets, fold.now)
+        if refusal is None:
+            for account in {rule.account, rule.cooldown_account(event)} if rule.is_guarded else ():
+                fold.spend(account)
+            self._mark_acted()
+            return None
+        answer = self.answers[-1]
+        if rule.is_live:
+            self.ruling.lifts_at = min(filter(None, (answer.lifts_at, self.ruling.lifts_at)))
+            if refusal is Outcome.CAPPED:
+                _page_about_cap(fold, rule, answer.reason)
+        return refusal, answer.reason
+
+    def _mark_acted(self) -> None:
+        self.alert.acted[self.rule.account] = self._rank
+        self.ruling.has_acted = True
 
 
 def _page_about_cap(fold: Fold, rule: Rule, reason: str) -> None:

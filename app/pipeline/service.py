@@ -1,15 +1,19 @@
 """Runs a batch through the pipeline: lock, load, decide, write."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from app import metrics
 from app.config.snapshot import Config
+from app.events.cleaning import clean
+from app.events.model import Cause, Event, dedup_key
+from app.jobs.cancelling import cancel_unstarted
+from app.jobs.opening import open_jobs
 from app.pipeline.decide import accounts_needed, decide
 from app.pipeline.loading import lock_and_load
 from app.pipeline.model import Input, Receipt
 from app.pipeline.writing import write
-from app.runtime import Work
+from app.runtime import Wake, Work
 
 # Each key in a batch takes one slot of PostgreSQL's lock table, which all sessions share.
 LARGEST_BATCH = 250
@@ -28,10 +32,21 @@ def process(
         raise Outdated
     changes = decide(config, loaded.state, inputs, loaded.now)
     write(work, changes, loaded.now)
+    open_jobs(work, config, changes.jobs, loaded.now)
+    for reason, job_ids in changes.cancelled_jobs.items():
+        cancel_unstarted(work, job_ids, reason)
     if changes.deliveries:
-        work.after_commit.append(work.runtime.wake_deliveries)
+        work.wake(Wake.DELIVERIES)
     work.after_commit.append(lambda: _count(changes.receipts))
     return changes.receipts
+
+
+def raise_events(work: Work, events: Iterable[Event]) -> None:
+    """Decide up to LARGEST_BATCH events that Tocsin found by itself."""
+    config = work.config()
+    redactor = work.runtime.redactor(config)
+    inputs = [Input(Cause.RECEIVED, dedup_key(event), *clean(event, redactor)) for event in events]
+    process(work, config, inputs)
 
 
 def _count(receipts: list[Receipt | None]) -> None:

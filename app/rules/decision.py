@@ -16,3 +16,4 @@ class Decision(msgspec.Struct, kw_only=True, gc=False):
     outcome: Outcome
     reason: str
     guardrails: list[Answer]
+    job_id: int | None = None

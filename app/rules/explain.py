@@ -1,6 +1,5 @@
 """Why an event met the fate it did, under the rules as they were at the time."""
 
-
 from app.access.roles import Actor, Permission
 from app.db import AnyRow
 from app.events.model import Cause, Event, Outcome, event_from
@@ -62,9 +61,13 @@ def _explain_rule(rule: Rule, event: Event, decision: View | None, obstacle: str
         shown["conditions"] = [_condition(part, event) for part in rule.compiled.conditions]
     if decision is not None:
         return {**shown, **decision}
-    failed = [part["expression"] for part in shown["conditions"] if not part["passed"]]
+    failed = [
+        part["error"] or f"false: {part['expression']}"
+        for part in shown["conditions"]
+        if not part["passed"]
+    ]
     if isinstance(rule.compiled, Expression):
-        reason = why_not_for(rule, event) or (f"false: {failed[0]}" if failed else None)
+        reason = why_not_for(rule, event) or next(iter(failed), None)
     else:
         reason = f"it does not compile: {rule.compiled}"
     return {

@@ -1,13 +1,13 @@
 """Cooldown and daily cap, read from a rule's stored fires."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 import msgspec
 
 from app.clock import format_moment
 from app.durations import format_duration
-from app.events.model import Outcome
+from app.events.model import Event, Outcome
 from app.rules.model import Rule
 
 CAP_WINDOW = timedelta(hours=24)
@@ -37,6 +37,9 @@ class Budget:
         self._count += 1
         self._times[self._count] = now
         return self._count
+
+
+_NO_FIRES = Budget()
 
 
 class Answer(msgspec.Struct, omit_defaults=True, gc=False):
@@ -69,20 +72,18 @@ def daily_cap(rule: Rule, budget: Budget, now: datetime) -> Answer:
     return Answer("daily_cap", False, reason, oldest + CAP_WINDOW)
 
 
-# Silence and dedup have already been asked. Each is paired with the outcome of its refusal.
-GUARDRAILS: tuple[tuple[Callable[[Rule, Budget, datetime], Answer], Outcome], ...] = (
-    (cooldown, Outcome.COOLDOWN),
-    (daily_cap, Outcome.CAPPED),
-)
-
-
 def ask_guardrails(
-    rule: Rule, budget: Budget, now: datetime
+    rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime
 ) -> tuple[list[Answer], Outcome | None]:
     """Each answer up to the first refusal, and that refusal's outcome."""
+    # Silence and dedup have already been asked, and approval comes after.
+    in_order = (
+        (cooldown, rule.cooldown_account(event), Outcome.COOLDOWN),
+        (daily_cap, rule.account, Outcome.CAPPED),
+    )
     answers = []
-    for guardrail, refusal in GUARDRAILS:
-        answers.append(guardrail(rule, budget, now))
+    for guardrail, account, refusal in in_order:
+        answers.append(guardrail(rule, budgets[account] if rule.is_guarded else _NO_FIRES, now))
         if not answers[-1].passed:
             return answers, refusal
     return answers, None
@@ -93,8 +94,7 @@ def notice_account(rule: Rule) -> str:
     return f"{rule.name} (cap notice)"
 
 
-def accounts_of(rule: Rule) -> dict[str, int]:
-    """The accounts that deciding this rule reads, each with how far back it looks."""
-    if not rule.is_guarded:
-        return {}
-    return {rule.account: rule.daily_cap or 1, notice_account(rule): 1}
+def accounts_of(rule: Rule, event: Event) -> dict[str, int]:
+    """The accounts that deciding a guarded rule reads, each with how far back it looks."""
+    glanced_at = dict.fromkeys((rule.cooldown_account(event), notice_account(rule)), 1)
+    return {**glanced_at, rule.account: rule.daily_cap or 1}

@@ -1,28 +1,36 @@
 """A rule: a condition, an action, and the guardrails that bound it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from typing import Any
 
-from marshmallow import fields, validate
+from marshmallow import ValidationError, fields, pre_load, validate, validates_schema
 
-from app.events.model import FIRING, STATUSES
+from app.events.model import FIRING, STATUSES, Event
 from app.expressions.compiling import LONGEST_EXPRESSION
 from app.expressions.expression import Expression
 from app.expressions.syntax import BadExpression
-from app.fields import Choice, Duration, ModelSchema, Name, Text, doc
+from app.fields import Choice, Duration, ModelSchema, Name, Text, VariantField, Variants, doc
+from app.jobs.action import JobAction, Target
+from app.jobs.kinds import JOB_KINDS
+from app.jobs.schemas import LONGEST_TTL, SHORTEST_TTL, require_approval_field
 from app.rules.notify import Notify, NotifySchema
 
 LIVE, SHADOW = "live", "shadow"
 LONGEST_COOLDOWN = "30d"
 
 
+RULE_ACTIONS = Variants({"notify": NotifySchema, **JOB_KINDS})
+JOB_GUARDRAILS = {"cooldown": "10m", "daily_cap": 10}
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
     name: str
     when: str
-    action: Notify
+    action: Notify | JobAction
     description: str = ""
     enabled: bool = True
     mode: str = LIVE
@@ -32,15 +40,32 @@ class Rule:
     stop: bool = False
     cooldown: timedelta | None = None
     daily_cap: int | None = None
+    require_approval: bool = False
+    approval_ttl: timedelta | None = None
+    verify_within: timedelta | None = None
+    targets: Mapping[str, Target] | None = None
 
     @cached_property
     def compiled(self) -> Expression | BadExpression:
         """A stored rule may stop compiling after an upgrade, so the error is a value too."""
         try:
-            # A rule that only routes messages must not lose a page over a missing label.
-            return Expression(self.when, missing_is_empty=True)
+            # A missing label must neither lose a page nor start a job.
+            return Expression(self.when, missing_is_empty=not self.runs_job)
         except BadExpression as problem:
             return problem
+
+    @property
+    def runs_job(self) -> bool:
+        return isinstance(self.action, JobAction)
+
+    @property
+    def needs_approval(self) -> bool:
+        action = self.action
+        return self.require_approval or (isinstance(action, JobAction) and action.is_destructive)
+
+    @property
+    def channels(self) -> Sequence[str]:
+        return self.action.channels if isinstance(self.action, Notify) else ()
 
     @property
     def is_live(self) -> bool:
@@ -55,13 +80,26 @@ class Rule:
         """The name that its actions are counted under. A shadow run has its own."""
         return self.name if self.is_live else f"{self.name} (shadow)"
 
+    def cooldown_account(self, event: Event) -> str:
+        """Per target only where an operator listed them: a sender can invent any number of keys."""
+        is_target = self.targets is not None and event.host in self.targets
+        return f"{self.account} at {event.host}" if is_target else self.account
+
+    def job_for(self, event: Event) -> JobAction | None:
+        """The event only selects among actions that an operator wrote. None if it selects none."""
+        assert isinstance(self.action, JobAction)
+        if self.targets is None:
+            return self.action
+        target = self.targets.get(event.host)
+        return None if target is None else self.action.aimed_at(target)
+
 
 class RuleSchema(ModelSchema):
     model = Rule
     name = Name(required=True)
     description = Text(load_default="")
     when = Text(LONGEST_EXPRESSION, required=True, metadata=doc("A CEL condition over `event`."))
-    action = fields.Nested(NotifySchema, required=True)
+    action = VariantField(RULE_ACTIONS, required=True)
     enabled = fields.Boolean(load_default=True)
     mode = Choice(
         [LIVE, SHADOW], load_default=LIVE, metadata=doc("A shadow rule decides, but does not act.")
@@ -83,11 +121,62 @@ class RuleSchema(ModelSchema):
         load_default=False, metadata=doc("If it matches, later rules do not act.")
     )
     cooldown = Duration(
-        "The least time between two actions.", longest=LONGEST_COOLDOWN, load_default=None
+        "The least time between two actions. For a job, 10m by default.",
+        longest=LONGEST_COOLDOWN,
+        load_default=None,
     )
     daily_cap = fields.Integer(
         strict=True,
         load_default=None,
         validate=validate.Range(1, 10**9),
-        metadata=doc("The most actions in any 24 hours."),
+        metadata=doc("The most actions in any 24 hours. For a job, 10 by default."),
     )
+    require_approval = require_approval_field()
+    approval_ttl = Duration(
+        "By default 30m, or 24h for drift.", SHORTEST_TTL, LONGEST_TTL, load_default=None
+    )
+    verify_within = Duration(
+        "Page if the alert has not resolved this long after the job succeeded.",
+        "100ms",
+        "7d",
+        load_default=None,
+    )
+    targets = fields.Dict(
+        Text(256),
+        fields.Raw(),
+        load_default=None,
+        validate=validate.Length(min=1, max=1000),
+        metadata=doc("For each host that it may act on, the argv or the playbook's limit."),
+    )
+
+    @pre_load
+    def _guard_jobs_by_default(self, spec: dict[str, Any], **_: Any) -> dict[str, Any]:
+        return {**JOB_GUARDRAILS, **spec} if names_job(spec) else spec
+
+    @validates_schema
+    def _fits_its_action(self, rule: dict[str, Any], **_: Any) -> None:
+        if isinstance(rule["action"], JobAction):
+            _check_job_rule(rule["action"], rule)
+            return
+        for field in ("require_approval", "approval_ttl", "verify_within", "targets"):
+            if rule[field]:
+                raise ValidationError("Only a rule that runs a job can have this.", field)
+
+
+def names_job(spec: Mapping[str, Any]) -> bool:
+    action = spec.get("action")
+    return isinstance(action, dict) and action.get("kind") != "notify"
+
+
+def _check_job_rule(action: JobAction, rule: dict[str, Any]) -> None:
+    if rule["verify_within"] and rule["on"] != FIRING:
+        raise ValidationError("A resolved alert has no fix to verify.", "verify_within")
+    field = "action"
+    try:
+        if rule["targets"] is None:
+            action.check_complete(is_for_rule=True)
+        for host, target in (rule["targets"] or {}).items():
+            field = f"targets.{host}"
+            action.aimed_at(target)
+    except ValidationError as error:
+        raise ValidationError(error.messages, field) from None

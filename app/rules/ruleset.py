@@ -10,18 +10,16 @@ from app.events.model import STATUSES, Event
 from app.expressions.expression import Errored, Expression
 from app.matching.index import Clause, Index, Term
 from app.rules.model import Rule
+from app.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
 
 log = structlog.get_logger()
-
-# The source of the alert that says a cap was reached.
-GUARDRAIL_SOURCE = "guardrail"
 
 _Entry = tuple[tuple[Rule, Expression], list[Clause]]
 
 
 class Match(NamedTuple):
     rule: Rule
-    # Set when the expression could not say. The message then goes, in case it was meant to.
+    # Set when the expression could not say. A message then goes, and a job does not.
     error: str | None
 
 
@@ -67,4 +65,8 @@ def why_not_for(rule: Rule, event: Event) -> str | None:
         return f"it takes events only from {', '.join(rule.sources)}"
     if rule.is_guarded and event.source == GUARDRAIL_SOURCE:
         return "a guardrail's own page is never subject to a guardrail"
+    if rule.runs_job and event.source == JOB_SOURCE and event.labels.get("rule") == rule.name:
+        return "a rule starts no job over the failure of its own"
+    if rule.runs_job and event.source == GUARDRAIL_SOURCE:
+        return "a guardrail's own page starts no job"
     return None

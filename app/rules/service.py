@@ -1,16 +1,18 @@
 """Configuring rules."""
 
-import difflib
-from collections.abc import Collection, Iterable
-
-from app.access.roles import Actor
+from app.access.roles import Actor, Permission
 from app.config import kinds
-from app.config.service import Resource
+from app.config.kinds import Spec
+from app.config.service import Resource, must_exist
 from app.config.snapshot import Config
 from app.errors import Invalid
 from app.expressions.syntax import BadExpression
+from app.jobs.action import JobAction
+from app.jobs.cancelling import cancel_unstarted_of
+from app.jobs.place_service import check_place_exists
+from app.jobs.record import record_of
 from app.paging import View
-from app.rules.model import Rule
+from app.rules.model import Rule, names_job
 from app.rules.warnings import warnings_about
 from app.runtime import Runtime, Work
 from app.sources.model import RESERVED_NAMES
@@ -19,28 +21,39 @@ from app.sources.model import RESERVED_NAMES
 class Rules(Resource[Rule]):
     kind = kinds.RULE
 
+    def permission_to_save(self, item: Rule) -> Permission:
+        return Permission.EXECUTE if item.runs_job else Permission.CONFIGURE
+
+    def merged(self, before: Spec, changes: Spec) -> Spec:
+        if names_job(changes) and not names_job(before):
+            # A rule that comes to run jobs gets a job's guardrails, not a message's lack of them.
+            before = {name: value for name, value in before.items() if value is not None}
+        return super().merged(before, changes)
+
     def check_alone(self, runtime: Runtime, actor: Actor, item: Rule) -> None:
         if isinstance(item.compiled, BadExpression):
             raise Invalid("when", str(item.compiled))
 
     def check(self, work: Work, config: Config, item: Rule) -> None:
-        _must_exist("sources", item.sources, [*config.sources, *RESERVED_NAMES])
-        _must_exist("action.channels", item.action.channels, config.channels)
+        must_exist("sources", item.sources, [*config.sources, *RESERVED_NAMES])
+        must_exist("action.channels", item.channels, config.channels)
+        if isinstance(item.action, JobAction):
+            check_place_exists(config, item.action)
+
+    def saved(self, work: Work, item: Rule) -> None:
+        if not (item.enabled and item.is_live and item.runs_job):
+            cancel_unstarted_of(work, "rule", item.name, "its rule no longer runs jobs")
+
+    def removing(self, work: Work, config: Config, item: Rule) -> None:
+        cancel_unstarted_of(work, "rule", item.name, "its rule was deleted")
 
     def details(self, work: Work, actor: Actor, config: Config, item: Rule) -> View:
         is_broken = isinstance(item.compiled, BadExpression)
         return {
             "error": str(item.compiled) if is_broken else None,
             "warnings": warnings_about(item, config),
+            "record": record_of(work, item.name, item.action.kind) if item.runs_job else None,
         }
-
-
-def _must_exist(field: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(name, list(known), n=1)
-            remedy = f"Did you mean {close[0]}?" if close else "Create it first."
-            raise Invalid(field, f"{name} does not exist. {remedy}")
 
 
 rules = Rules()

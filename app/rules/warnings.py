@@ -14,6 +14,8 @@ def warnings_about(rule: Rule, config: Config) -> list[str]:
     if not rule.enabled:
         return []
     problems = [*_never_matches(rule, rule.compiled), *_pointless_channels(rule, config)]
+    if rule.needs_approval and not config.approval_channels:
+        problems.append("needs approvals, but no channel gets them. Set approvals on one.")
     return [f"Rule {rule.name} {problem}" for problem in problems]
 
 
@@ -31,7 +33,7 @@ def _never_matches(rule: Rule, expression: Expression) -> Iterator[str]:
 
 
 def _pointless_channels(rule: Rule, config: Config) -> Iterator[str]:
-    for name in rule.action.channels:
+    for name in rule.channels:
         channel = config.enabled_channels.get(name)
         if channel is None:
             yield f"sends to {name}, which is turned off."

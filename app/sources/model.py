@@ -15,7 +15,8 @@ from app.sources.body import parse_json
 SIGNATURE_HEADER = "X-Tocsin-Signature"
 
 # Tocsin's own events use these names, and no hook may pass for one of them.
-RESERVED_NAMES = ("monitor", "check", "heartbeat", "drift", "job", "guardrail")
+DRIFT_SOURCE, JOB_SOURCE, GUARDRAIL_SOURCE = "drift", "job", "guardrail"
+RESERVED_NAMES = ("monitor", "check", "heartbeat", DRIFT_SOURCE, JOB_SOURCE, GUARDRAIL_SOURCE)
 
 
 class Headers(Protocol):
@@ -112,6 +113,11 @@ class WatchedSourceSchema(SourceSchema):
         "1s",
         load_default=Source.watchdog_timeout,
     )
+
+
+def own_source(name: str) -> Source:
+    """Tocsin raises an event only when it has news, so none of its own is a duplicate."""
+    return Source(name=name, kind=name, dedup_window=timedelta())
 
 
 def sign(secret: str, message: bytes) -> str:

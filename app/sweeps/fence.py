@@ -4,14 +4,15 @@ import socket
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import structlog
 from sqlalchemy import func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from app import metrics
-from app.db import NOW
+from app.db import NOW, AnySelect
+from app.errors import Unavailable
 from app.runtime import Runtime, Work
 from app.sweeps.tables import sweeps
 
@@ -47,6 +48,18 @@ class Pass:
             return task(work)
 
         return self.runtime.run(fenced)
+
+    def each(self, query: AnySelect, task: Callable[[Work, Any], None]) -> None:
+        """Run `task` on each value in its own transaction. A bad one is logged and skipped."""
+        for value in self.run(lambda work: work.execute(query).scalars().all()):
+            if not self.has_time:
+                return
+            try:
+                self.run(lambda work: task(work, value))  # noqa: B023 (it is called at once)
+            except (Overtaken, Unavailable):
+                raise
+            except Exception:
+                log.exception("sweep skipped an item", sweep=self.name, item=value)
 
 
 def begin_pass(runtime: Runtime, name: str, interval: timedelta) -> Pass | None:

@@ -8,7 +8,7 @@ from app.outbox.retry import LAST_ATTEMPT_WITHIN
 from app.outbox.service import IS_PENDING, finish
 from app.outbox.settling import log_abandoned
 from app.outbox.tables import deliveries
-from app.runtime import Work
+from app.runtime import Wake, Work
 from app.sweeps.fence import Pass
 
 _TOO_OLD = "not sent: too old by the time a worker could try"
@@ -34,4 +34,4 @@ def _tend(work: Work) -> None:
         for delivery_id in finish(work, DeliveryState.ABANDONED, _TOO_OLD, *which):
             log_abandoned(delivery_id, name, channel.retry, _TOO_OLD)
     if names:
-        work.after_commit.append(work.runtime.wake_deliveries)
+        work.wake(Wake.DELIVERIES)

@@ -4,13 +4,19 @@ from collections.abc import Callable
 
 from app.sweeps.expiry import expire_alerts
 from app.sweeps.fence import Pass
+from app.sweeps.jobs import tend_jobs
 from app.sweeps.outbox import tend_outbox
+from app.sweeps.outcomes import report_outcomes
 from app.sweeps.retention import prune
 from app.sweeps.review import review_withheld
+from app.sweeps.schedules import start_due_schedules
 
 SWEEPS: dict[str, Callable[[Pass], None]] = {
     "outbox": tend_outbox,
     "expiry": expire_alerts,
     "review": review_withheld,
+    "schedules": start_due_schedules,
+    "jobs": tend_jobs,
+    "outcomes": report_outcomes,
     "retention": prune,
 }

@@ -11,6 +11,8 @@ from app.alerts.tables import alerts, resolutions
 from app.config.snapshot import Config
 from app.durations import parse_duration
 from app.events.tables import events, raw_bodies
+from app.jobs.states import Verification
+from app.jobs.tables import jobs
 from app.outbox.tables import deliveries
 from app.rules.model import LONGEST_COOLDOWN
 from app.rules.tables import rule_fires
@@ -75,7 +77,18 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
     )
     # Messages are rendered from their alert, and an abandoned one can still be replayed.
     is_alert_needed = exists().where(deliveries.c.alert_id == alerts.c.id)
+    jobs_cutoff = now - settings.keep_jobs
+    apply = jobs.alias("apply")
+    is_job_needed = or_(
+        jobs.c.holds_key,
+        jobs.c.is_unreported,
+        jobs.c.verification.is_not_distinct_from(Verification.PENDING),
+        exists().where(alerts.c.id == jobs.c.alert_id, alerts.c.resolved_at.is_(None)),
+        exists().where(apply.c.plan_job_id == jobs.c.id),
+    )
+    is_job_unneeded = and_(jobs.c.finished_at < jobs_cutoff, ~is_job_needed)
     return [
+        _Pruning(jobs, jobs.c.created_at, jobs_cutoff, is_job_unneeded),
         _Pruning(
             deliveries,
             deliveries.c.created_at,

@@ -16,11 +16,13 @@ def upgrade() -> None:
         "CREATE FUNCTION tocsin_now() RETURNS timestamptz LANGUAGE sql RETURN clock_timestamp()"
     )
     op.execute("CREATE SEQUENCE event_ids")
+    op.execute("CREATE SEQUENCE job_ids")
     _create_access()
     _create_configuration()
     _create_ledger()
     _create_alerts()
     _create_outbox()
+    _create_jobs()
     _create_housekeeping()
     _make_audit_append_only()
     op.execute("INSERT INTO config_head (only_row, revision) VALUES (true, 0)")
@@ -218,6 +220,7 @@ def _create_outbox() -> None:
         sa.Column("group_key", sa.Text()),
         sa.Column("alert_id", sa.BigInteger()),
         sa.Column("event_id", sa.BigInteger()),
+        sa.Column("job_id", sa.BigInteger()),
         sa.Column("state", BYTEWISE, nullable=False),
         sa.Column("created_at", TIME, nullable=False),
         sa.Column("queued_at", TIME, nullable=False),
@@ -250,6 +253,109 @@ def _create_outbox() -> None:
         sa.Column("last_error_at", TIME),
         sa.Column("last_delivered_at", TIME),
         sa.PrimaryKeyConstraint("channel"),
+    )
+
+
+def _create_jobs() -> None:
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("action", sa.JSON(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("plan_job_id", sa.BigInteger()),
+        sa.Column("is_gated", sa.Boolean(), nullable=False),
+        sa.Column("approval_ttl", sa.Interval(), nullable=False),
+        sa.Column("verify_within", sa.Interval()),
+        sa.Column("rule", sa.Text()),
+        sa.Column("schedule", sa.Text()),
+        sa.Column("person", sa.Text()),
+        sa.Column("alert_id", sa.BigInteger()),
+        sa.Column("alert_key", BYTEWISE),
+        sa.Column("event_id", sa.BigInteger()),
+        sa.Column("event", sa.JSON(none_as_null=True)),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("started_at", TIME),
+        sa.Column("finished_at", TIME),
+        sa.Column("worker", sa.Text()),
+        sa.Column("lease_token", sa.Text()),
+        sa.Column("leased_until", TIME),
+        sa.Column("holds_key", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("cancelled_by", sa.Text()),
+        sa.Column("exit_code", sa.Integer()),
+        sa.Column("error", sa.Text()),
+        sa.Column("commit", sa.Text()),
+        sa.Column("result", sa.JSON(none_as_null=True)),
+        sa.Column("state_version", sa.JSON(none_as_null=True)),
+        sa.Column("bar", sa.Text()),
+        sa.Column("verification", sa.Text()),
+        sa.Column("is_unreported", sa.Boolean(), server_default="false", nullable=False),
+        sa.CheckConstraint(
+            "kind <> 'tofu-apply' OR (is_gated AND plan_job_id IS NOT NULL)",
+            name="applies_are_gated",
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "jobs_bearing_on_alert",
+        "jobs",
+        ["alert_key"],
+        postgresql_where=sa.text(
+            "finished_at IS NULL OR bar IS NOT NULL OR verification = 'pending'"
+        ),
+    )
+    op.create_index("jobs_by_alert", "jobs", ["alert_id"])
+    op.create_index("jobs_by_key", "jobs", ["key", "id"])
+    op.create_index(
+        "jobs_by_plan", "jobs", ["plan_job_id"], postgresql_where=sa.text("plan_job_id IS NOT NULL")
+    )
+    op.create_index("jobs_by_rule", "jobs", ["rule", "id"])
+    op.create_index("jobs_by_state", "jobs", ["state", "id"])
+    op.create_index(
+        "jobs_one_per_key", "jobs", ["key"], unique=True, postgresql_where=sa.text("holds_key")
+    )
+    op.create_index("jobs_unreported", "jobs", ["id"], postgresql_where=sa.text("is_unreported"))
+    op.create_table(
+        "job_output",
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", "position"),
+    )
+    op.create_table(
+        "plans",
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id"),
+    )
+    op.create_table(
+        "approvals",
+        sa.Column("id", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("salt", sa.Text(), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.Column("remind_at", TIME),
+        sa.Column("decided_at", TIME),
+        sa.Column("decided_by", sa.Text()),
+        sa.Column("reason", sa.Text()),
+        sa.Column("readings_asked", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("readings_done", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("state_version", sa.JSON(none_as_null=True)),
+        sa.ForeignKeyConstraint(["id"], ["jobs.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("approvals_by_state", "approvals", ["state", "id"])
+    op.create_table(
+        "schedule_times",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("due_at", TIME, nullable=False),
+        sa.Column("timing", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
 
 

@@ -6,6 +6,7 @@ from sqlalchemy.exc import DBAPIError
 from app.access.roles import ROLES, Actor
 from app.errors import Forbidden
 from app.sources.service import sources
+from tests.support.actions import shell
 
 
 def operations(world):
@@ -75,6 +76,9 @@ def changes(world, receiver):
         "netgroup": {"name": "x", "prefixes": ["192.0.2.0/24"]},
         "channel": {"name": "x", "kind": "webhook", "url": receiver.url},
         "rule": {"name": "x", "when": "true", "action": {"kind": "notify", "channels": ["x"]}},
+        "workspace": {"name": "x", "path": "/srv/net"},
+        "project": {"name": "x", "path": "/srv/infra"},
+        "schedule": {"name": "x", "every": "1h", "action": shell("true")},
     }
     for kind, spec in specs.items():
         yield "POST", f"/{kind}s", spec, f"alert.{kind}.create"
@@ -82,6 +86,16 @@ def changes(world, receiver):
     yield "POST", "/sources/x/rotate", None, "alert.source.rotate"
     yield "POST", "/channels/x/test", None, "alert.channel.test"
     yield "POST", "/channels/x/replay", None, "alert.channel.replay"
+    yield "POST", "/schedules/x/run", None, "job.start"
+    for verb in ("approve", "reject"):
+        gated = world.start_job(shell("true"), require_approval=True)
+        yield "POST", f"/approvals/{gated}/{verb}", None, f"approval.{verb}"
+    yield "POST", "/jobs", {"action": shell("true")}, "job.start"
+    job = world.items("/jobs")[-1]["id"]
+    yield "POST", f"/jobs/{job}/cancel", None, "job.cancel"
+    yield "POST", f"/jobs/{job}/rerun", None, "job.rerun"
+    world.sql("UPDATE jobs SET holds_key = true WHERE id = %(id)s", id=job)
+    yield "POST", f"/jobs/{job}/release", None, "job.release"
     for kind in reversed(specs):
         yield "DELETE", f"/{kind}s/x", None, f"alert.{kind}.delete"
     yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"
@@ -119,7 +133,8 @@ def test_every_changing_route_is_audited_in_its_own_transaction(world, receiver)
         (method, rule.rule)
         for rule in world.app.url_map.iter_rules()
         for method in rule.methods - {"GET", "HEAD", "OPTIONS"}
-        if not rule.rule.startswith("/hook")
+        # The approval page calls the same services, and has a test of its own.
+        if not rule.rule.startswith(("/hook", "/approve/"))
     }
     assert tried == changing
 

@@ -5,6 +5,8 @@ from openapi_schema_validator import OAS31Validator
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.actions import shell
+
 
 @pytest.fixture
 def document(world):
@@ -23,7 +25,7 @@ def test_the_openapi_document_is_valid_and_complete(world, document):
         (method, re.sub("<.*?>", "*", rule.rule))
         for rule in world.app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
-        if not rule.rule.startswith(("/api/docs", "/api/openapi")) and rule.rule != "/"
+        if not rule.rule.startswith(("/api/docs", "/api/openapi", "/approve/")) and rule.rule != "/"
     }
     assert described.keys() == served
     for route, operation in described.items():
@@ -34,6 +36,10 @@ def test_the_openapi_document_is_valid_and_complete(world, document):
 def test_every_answer_matches_the_document(world, document, hook, ops):
     world.post("/netgroups", {"name": "lan", "prefixes": ["192.0.2.0/24"]})
     world.rule(cooldown="1m")
+    world.job_rule(shell("true"), require_approval=True)
+    world.post("/workspaces", {"name": "net", "git": {"url": "file:///srv/net"}})
+    world.post("/projects", {"name": "infra", "path": "/srv/infra"})
+    world.post("/schedules", {"name": "daily", "cron": "0 3 * * *", "action": shell("true")})
     world.silence(name="Other")
     hook.fire()
     world.sweep("expiry")

@@ -1,6 +1,7 @@
 """Talking to Tocsin's API, whether it runs in this process or another."""
 
 import json
+from urllib.parse import urlencode, urlsplit
 
 
 class Client:
@@ -47,6 +48,37 @@ class Client:
         action = {"kind": "notify", "channels": channels}
         spec = {"name": name, "when": when, "action": action, **more}
         return self.post("/rules", spec, expect=expect)
+
+    def job_rule(self, action, name="fix", when="event.source == 'prod'", expect=201, **more):
+        spec = {"name": name, "when": when, "action": action, **more}
+        return self.post("/rules", spec, expect=expect)
+
+    def start_job(self, action, **more):
+        return self.post("/jobs", {"action": action, **more})["id"]
+
+    def job(self, job_id):
+        return self.get(f"/jobs/{job_id}")
+
+    def job_output(self, job_id):
+        return self.get(f"/jobs/{job_id}/output")["text"]
+
+    def job_states(self):
+        return [job["state"] for job in self.items("/jobs")]
+
+    def pending_approval(self):
+        [approval] = self.items("/approvals?state=pending")
+        return approval
+
+    def visit(self, link, decision=None, **fields):
+        """Open an approval link, or press one of its buttons. Returns the status and the page."""
+        if decision is None:
+            return self.send("GET", urlsplit(link).path, b"", {})
+        form = urlencode({"decision": decision, **fields}).encode()
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        return self.send("POST", urlsplit(link).path, form, headers)
+
+    def link_to(self, approval_id):
+        return self.get(f"/approvals/{approval_id}/link")["url"]
 
     def silence(self, duration="1h", **equal):
         matchers = [{"field": field, "op": "=", "value": value} for field, value in equal.items()]

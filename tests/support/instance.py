@@ -87,7 +87,8 @@ class Instance(Client):
         response = self._sessions.session.request(
             method, self.url + path, data=body, headers=headers, timeout=60
         )
-        return response.status_code, response.json() if response.content else None
+        is_json = response.content and "json" in response.headers["Content-Type"]
+        return response.status_code, response.json() if is_json else response.text
 
     def is_ready(self):
         try:

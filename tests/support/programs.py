@@ -14,6 +14,7 @@ from tocsin.local.programs import POSTGRESQL, VALKEY, cache_folder, installed
 
 OLDEST_POSTGRESQL = "postgresql=15"
 OLDEST_REDIS = "redis-server=6.2"
+OPENTOFU = "opentofu=1.11"
 
 
 def debian_program(package):
@@ -53,7 +54,7 @@ def _relocate(program):
 
 
 if __name__ == "__main__":
-    for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS):
+    for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS, OPENTOFU):
         installed(conda_package)
     for debian_package in ("prometheus-alertmanager", "prometheus"):
         debian_program(debian_package)

@@ -4,11 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 from api.factory import create_app
 from app.access.tokens import ensure_admin_token, new_token
+from app.approvals.staleness import take_readings
 from app.db import metadata
 from app.durations import parse_duration
 from app.events.raw import unpack
+from app.jobs.worker import run_next_job
 from app.outbox.courier import Courier
-from app.runtime import Runtime
+from app.runtime import Runtime, Wake
 from app.settings import Settings
 from app.sources.listening import mark_listening
 from app.sweeps.fence import run_sweep
@@ -27,7 +29,8 @@ class World(Client):
         self.settings = {"master_key": "a master key for tests", **settings}
         self.token = new_token()
         self.peer = "127.0.0.1"
-        self.wake_ups = 0
+        self.wake_ups = []
+        self.has_job_worker = True
         self._runtimes = []
         self.restart()
         self.set_clock(datetime.now(UTC).replace(microsecond=0))
@@ -42,7 +45,7 @@ class World(Client):
         self._courier = None
 
     def another_runtime(self):
-        self._runtimes.append(Runtime(Settings(**self.settings), self._count_wake_up))
+        self._runtimes.append(Runtime(Settings(**self.settings), self._wake))
         return self._runtimes[-1]
 
     def close(self):
@@ -53,7 +56,10 @@ class World(Client):
         response = self.app.test_client().open(
             path, method=method, data=body, headers=headers, environ_base={"REMOTE_ADDR": self.peer}
         )
-        return response.status_code, response.json if response.data else None
+        return (
+            response.status_code,
+            response.json if response.is_json and response.data else response.text,
+        )
 
     def sql(self, statement, **parameters):
         def run(work):
@@ -90,6 +96,12 @@ class World(Client):
         self._courier = self._courier or Courier(self.runtime)
         self._courier.drain()
 
+    def run_jobs(self):
+        """Run every job that can start, then report what they found."""
+        while run_next_job(self.runtime):
+            self.advance("1s")
+        self.sweep("outcomes")
+
     def queued(self, channel="ops"):
         """The kind of each message ever queued for the channel, oldest first."""
         return [delivery["kind"] for delivery in self.items(f"/deliveries?channel={channel}")]
@@ -100,5 +112,8 @@ class World(Client):
         bodies = [unpack(row.packed) for row in self.sql("SELECT packed FROM raw_bodies")]
         return repr(rows + bodies)
 
-    def _count_wake_up(self):
-        self.wake_ups += 1
+    def _wake(self, task):
+        self.wake_ups.append(task)
+        # A person is waiting for this one, so it cannot be left to the test.
+        if task is Wake.READINGS and self.has_job_worker:
+            take_readings(self.runtime)

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from app.runtime import Wake
 from app.sweeps.registry import SWEEPS
 from tests.support.servers import running_redis
 
@@ -60,7 +61,7 @@ def test_a_silent_redis_fails_a_publish_and_never_blocks_a_wake_up(redis, broker
 
     os.kill(redis.child.process.pid, signal.SIGSTOP)
     try:
-        Waker()()
+        Waker()(Wake.DELIVERIES)
         with pytest.raises(BROKER_ERRORS):
             broker.send_once("sweeps.expiry")
     finally:

@@ -31,6 +31,7 @@ def run_everything(data_dir: Path | None, host: str, port: int) -> None:
         local_url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         _set_default("TOCSIN_PUBLIC_URL", local_url)
         _set_default("TOCSIN_SECRETS_DIR", str(folder.secrets))
+        _set_default("TOCSIN_JOBS_DIR", str(folder.path / "jobs"))
         if not os.environ.get("TOCSIN_MASTER_KEY"):
             os.environ["TOCSIN_MASTER_KEY"] = folder.master_key()
         servers = _private_servers(folder, run_folder)
@@ -70,7 +71,9 @@ def _roles(host: str, port: int, run_folder: Path) -> list[Child]:
     roles = {
         "api": ["serve", "--host", host, "--port", str(port)],
         "deliveries": ["worker", "--queue", "deliveries", "--concurrency", "2"],
-        "sweeps": ["worker", "--queue", "sweeps", "--concurrency", "2"],
+        # These mostly wait for the database or a command, so threads serve, and save memory.
+        "sweeps": ["worker", "--queue", "sweeps", "--pool", "threads", "--concurrency", "4"],
+        "jobs": ["worker", "--queue", "jobs", "--pool", "threads", "--concurrency", "8"],
         "beat": ["beat"],
     }
     # -P: a package named `app` in the current folder must not stand in for Tocsin's.

@@ -28,7 +28,7 @@ def prepare_and_welcome(settings: Settings, folder: DataFolder, url: str) -> str
     if FIRST_SOURCE in config.sources:
         hook_path = sources.get(runtime, SYSTEM, FIRST_SOURCE)["hook_path"]
         lines += ["", "Raise a first alert:", f"  curl {url}{hook_path} -d '{FIRST_ALERT}'"]
-    if warnings := dead_ends(config):
+    if warnings := dead_ends(config, settings):
         lines += ["", *warnings]
     runtime.database.engine.dispose()
     return "\n" + "\n".join(lines) + "\n"

@@ -48,7 +48,7 @@ class WebhookChannel(HttpChannel):
             {
                 "version": CONTRACT_VERSION,
                 "event": message.kind,
-                "alert": _alert(message, transports.settings.public_url),
+                **_subject(message, transports),
                 "installation": transports.settings.installation,
                 "sentAt": datetime.fromtimestamp(timestamp, UTC),
             }
@@ -110,6 +110,13 @@ class WebhookChannelSchema(HttpChannelSchema):
     def _previous_follows_current(self, channel: dict[str, Any], **_: Any) -> None:
         if channel["previous_secret_ref"] and not channel["secret_ref"]:
             raise ValidationError("Give the new secret here.", "secret_ref")
+
+
+def _subject(message: Message, transports: Transports) -> dict[str, Any]:
+    if (approval := message.approval) is None:
+        return {"alert": _alert(message, transports.settings.public_url)}
+    url = transports.link_to(approval)
+    return {"approval": {"pending": approval.pending, "expiresAt": approval.expires_at, "url": url}}
 
 
 def _alert(message: Message, public_url: str) -> dict[str, Any]:

@@ -203,4 +203,4 @@ def test_a_worker_is_woken_only_when_there_is_something_to_send(world, hook):
     hook.fire()
     hook.fire()
 
-    assert world.wake_ups == 1
+    assert world.wake_ups == ["deliveries.drain"]

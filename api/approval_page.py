@@ -1,0 +1,81 @@
+"""The page behind an approval link. Link previewers fetch it, so a GET only shows."""
+
+import secrets
+
+from flask import Blueprint, Response, make_response, render_template, request
+
+from api.context import runtime
+from app.access.roles import Actor
+from app.approvals import service
+from app.approvals.model import ApprovalState
+from app.errors import Conflict, DomainError, NotFound
+from app.paging import View
+from app.sources.peers import sender_address
+
+blueprint = Blueprint("approval_page", __name__, template_folder="templates")
+
+LARGEST_FORM = 4096
+LONGEST_NAME = 100
+
+_DECISIONS = {"approve": service.approve, "reject": service.reject}
+
+
+@blueprint.route("/approve/<id:approval_id>/<token>", methods=["GET", "POST"])
+def approval_page(approval_id: int, token: str) -> Response:
+    holder = service.link_holder(runtime(), approval_id, token)
+    if request.method == "POST":
+        return _decide(holder, approval_id)
+    return _page(service.get_approval(runtime(), holder, approval_id))
+
+
+@blueprint.errorhandler(DomainError)
+def _failed(error: DomainError) -> Response:
+    return _page(None, str(error), 404 if isinstance(error, NotFound) else 503)
+
+
+def _decide(holder: Actor, approval_id: int) -> Response:
+    request.max_content_length = LARGEST_FORM
+    decide = _DECISIONS.get(request.form.get("decision", ""))
+    if decide is None:
+        approval = service.get_approval(runtime(), holder, approval_id)
+        return _page(approval, "Choose Approve or Reject.", 400)
+    try:
+        return _page(decide(runtime(), holder, approval_id, **_about_decider()), is_decider=True)
+    except Conflict as refusal:
+        approval = service.get_approval(runtime(), holder, approval_id)
+        # A link that is used or expired is a notice, never an error.
+        is_pending = approval["state"] == ApprovalState.PENDING
+        return _page(approval, str(refusal), 409) if is_pending else _page(approval)
+
+
+def _about_decider() -> dict[str, str]:
+    proxies = runtime().settings.trusted_proxies
+    forwarded_for = request.headers.get("X-Forwarded-For")
+    name = "".join(filter(str.isprintable, request.form.get("name", "")))[:LONGEST_NAME]
+    return {
+        "address": str(sender_address(request.environ["REMOTE_ADDR"], forwarded_for, proxies)),
+        "claimed_name": name,
+    }
+
+
+def _page(
+    approval: View | None, problem: str | None = None, status: int = 200, is_decider: bool = False
+) -> Response:
+    nonce = secrets.token_urlsafe()
+    html = render_template(
+        "approval.html", approval=approval, problem=problem, is_decider=is_decider, nonce=nonce
+    )
+    response = make_response(html, status)
+    response.headers.update(
+        {
+            "Content-Security-Policy": (
+                f"default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}';"
+                " form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+            ),
+            # The address is the credential.
+            "Referrer-Policy": "no-referrer",
+            "Cache-Control": "no-store",
+            "X-Robots-Tag": "noindex",
+        }
+    )
+    return response

@@ -1,0 +1,125 @@
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from api.context import actor, runtime
+from api.v1.common import (
+    Id,
+    PageQuerySchema,
+    actions_field,
+    optional_time,
+    page_of,
+    resource_blueprint,
+)
+from app.access.roles import Permission
+from app.fields import Choice, Name, VariantField, doc
+from app.jobs import service
+from app.jobs.kinds import JOB_ACTIONS, JOB_KINDS
+from app.jobs.schemas import JobRequestSchema
+from app.jobs.states import JobState, Verification
+from app.paging import View
+
+blueprint = resource_blueprint("jobs", "Commands that a rule, a schedule or a person started.")
+
+
+class JobSchema(Schema):
+    id = fields.Integer()
+    kind = Choice(JOB_KINDS, metadata=doc("An apply that has no plan yet runs as a tofu-plan."))
+    state = Choice(JobState)
+    action = VariantField(JOB_ACTIONS)
+    key = fields.String(metadata=doc("Jobs with one key never overlap."))
+    holds_key = fields.Boolean()
+    started_by = fields.String()
+    rule = fields.String(allow_none=True)
+    schedule = fields.String(allow_none=True)
+    alert_id = fields.Integer(allow_none=True)
+    event_id = fields.Integer(allow_none=True)
+    approval_id = fields.Integer(allow_none=True)
+    plan_job_id = fields.Integer(allow_none=True)
+    created_at = fields.DateTime()
+    started_at = optional_time()
+    finished_at = optional_time()
+    worker = fields.String(allow_none=True)
+    commit = fields.String(allow_none=True)
+    exit_code = fields.Integer(allow_none=True)
+    error = fields.String(allow_none=True, metadata=doc("Why it did not succeed."))
+    result = fields.Dict(allow_none=True, metadata=doc("Counts, with resources or hosts."))
+    verification = Choice(Verification, allow_none=True)
+    actions = actions_field()
+
+
+class JobQuerySchema(PageQuerySchema):
+    state = Choice(JobState)
+    kind = Choice(JOB_KINDS)
+    rule = Name()
+    schedule = Name()
+    alert_id = Id()
+
+
+class OutputQuerySchema(Schema):
+    offset = Id(load_default=0, metadata=doc("The previous answer's next_offset."))
+
+
+class OutputSchema(Schema):
+    text = fields.String()
+    next_offset = fields.Integer()
+    finished = fields.Boolean(metadata=doc("No more will come."))
+
+
+@blueprint.route("")
+@blueprint.needs(Permission.VIEW)
+@blueprint.arguments(JobQuerySchema, location="query")
+@blueprint.response(200, page_of("Job", fields.Nested(JobSchema)))
+def list_jobs(query: dict[str, Any]) -> View:
+    """List jobs."""
+    return service.list_jobs(runtime(), actor(), **query)
+
+
+@blueprint.route("", methods=["POST"])
+@blueprint.needs(Permission.EXECUTE, 400, 413)
+@blueprint.arguments(JobRequestSchema)
+@blueprint.response(201, JobSchema)
+def start_job(body: dict[str, Any]) -> View:
+    """Start a job. A tofu-apply plans first, and then waits for an approval."""
+    return service.start_job(runtime(), actor(), **body)
+
+
+@blueprint.route("/<id:job_id>")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.response(200, JobSchema)
+def get_job(job_id: int) -> View:
+    """Show a job."""
+    return service.get_job(runtime(), actor(), job_id)
+
+
+@blueprint.route("/<id:job_id>/output")
+@blueprint.needs(Permission.VIEW, 404)
+@blueprint.arguments(OutputQuerySchema, location="query")
+@blueprint.response(200, OutputSchema)
+def read_output(query: dict[str, int], job_id: int) -> View:
+    """Read a job's output, even while it runs."""
+    return service.read_output(runtime(), actor(), job_id, query["offset"])
+
+
+@blueprint.route("/<id:job_id>/cancel", methods=["POST"])
+@blueprint.needs(Permission.RESPOND, 404, 409)
+@blueprint.response(200, JobSchema)
+def cancel_job(job_id: int) -> View:
+    """Cancel a job. One that is running is asked to stop."""
+    return service.cancel_job(runtime(), actor(), job_id)
+
+
+@blueprint.route("/<id:job_id>/rerun", methods=["POST"])
+@blueprint.needs(Permission.EXECUTE, 404, 409, 422)
+@blueprint.response(201, JobSchema)
+def rerun_job(job_id: int) -> View:
+    """Start a new job like one that has ended. If that needed an approval, so does this."""
+    return service.rerun_job(runtime(), actor(), job_id)
+
+
+@blueprint.route("/<id:job_id>/release", methods=["POST"])
+@blueprint.needs(Permission.EXECUTE, 404, 409)
+@blueprint.response(200, JobSchema)
+def release_job(job_id: int) -> View:
+    """Let other jobs have an interrupted job's key. First make sure its processes are dead."""
+    return service.release_job(runtime(), actor(), job_id)

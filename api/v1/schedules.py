@@ -1,0 +1,18 @@
+from api.context import actor, runtime
+from api.v1.common import optional_time, resource_blueprint
+from api.v1.configuration import ConfigurationRoutes
+from api.v1.jobs import JobSchema
+from app.access.roles import Permission
+from app.paging import View
+from app.schedules.service import schedules
+
+blueprint = resource_blueprint("schedules", "Jobs that start by the clock.")
+ConfigurationRoutes(blueprint, schedules, details={"next_run_at": optional_time()})
+
+
+@blueprint.route("/<name:name>/run", methods=["POST"])
+@blueprint.needs(Permission.EXECUTE, 404)
+@blueprint.response(201, JobSchema)
+def run_schedule(name: str) -> View:
+    """Start a schedule's job now."""
+    return schedules.run_now(runtime(), actor(), name)

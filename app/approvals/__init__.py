@@ -1,0 +1,1 @@
+"""Approvals: a person's word before a job may start."""

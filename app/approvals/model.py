@@ -1,0 +1,32 @@
+"""An approval shares its job's id."""
+
+import base64
+import hmac
+from enum import StrEnum
+
+from app.keys import Keyring
+
+
+class ApprovalState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
+
+
+def link_token(keyring: Keyring, approval_id: int, salt: str) -> str:
+    """Derived, so that a reminder rebuilds the same link and a copy of the database holds none.
+
+    The salt keeps a link from fitting another job that gets the same id after a restore.
+    """
+    key = bytes.fromhex(keyring.derive("approval", str(approval_id), salt))
+    return base64.urlsafe_b64encode(key).decode().rstrip("=")
+
+
+def link_to(public_url: str, keyring: Keyring, approval_id: int, salt: str) -> str:
+    return f"{public_url}/approve/{approval_id}/{link_token(keyring, approval_id, salt)}"
+
+
+def is_link_token(token: str, keyring: Keyring, approval_id: int, salt: str) -> bool:
+    return hmac.compare_digest(token.encode(), link_token(keyring, approval_id, salt).encode())

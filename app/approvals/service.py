@@ -1,0 +1,169 @@
+"""Reading and deciding approvals."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from sqlalchemy import and_, case, select, update
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.alerts.tables import alerts
+from app.approvals.model import ApprovalState, is_link_token, link_to
+from app.approvals.staleness import ask_for_reading, why_stale
+from app.approvals.tables import approvals
+from app.clock import format_moment
+from app.config.snapshot import Config
+from app.db import NOW, AnyRow, Transaction
+from app.errors import Conflict, NotFound
+from app.jobs.cancelling import cancel_unstarted
+from app.jobs.kinds.tofu import describe_changes
+from app.jobs.plans import forget_spent_plans
+from app.jobs.rows import action_of, find_job, silence_over, starter_of
+from app.jobs.states import JobState
+from app.jobs.tables import jobs
+from app.paging import PageRequest, View, read_page
+from app.runtime import Runtime, Wake, Work, transactional
+
+EXPIRY_REASON = "its approval expired"
+
+HAS_LAPSED = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at <= NOW)
+# It has expired when its time is up, whether or not a sweep has noticed.
+_STATE = case((HAS_LAPSED, ApprovalState.EXPIRED.value), else_=approvals.c.state)
+_APPROVALS = select(*(c for c in approvals.c if c.name != "state"), _STATE.label("state"))
+
+# Whoever holds a link may decide its one approval, and nothing else.
+LINK_HOLDER = Actor("(approval link)", "responder")
+
+
+@transactional
+def list_approvals(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+    actor.require(Permission.VIEW)
+    query = _APPROVALS.where(filters["state"] == _STATE) if filters else _APPROVALS
+    return read_page(work, query, page, partial(_present, work, actor))
+
+
+@transactional
+def get_approval(work: Work, actor: Actor, approval_id: int) -> View:
+    actor.require(Permission.VIEW)
+    return _present(work, actor, _find(work, approval_id))
+
+
+@transactional
+def get_link(work: Work, actor: Actor, approval_id: int) -> View:
+    actor.require(Permission.APPROVE)
+    approval, runtime = _find(work, approval_id), work.runtime
+    return {
+        "url": link_to(runtime.settings.public_url, runtime.keyring, approval.id, approval.salt)
+    }
+
+
+@transactional
+def link_holder(work: Work, approval_id: int, token: str) -> Actor:
+    salt = work.execute(select(approvals.c.salt).where(approvals.c.id == approval_id)).scalar()
+    if not is_link_token(token, work.runtime.keyring, approval_id, salt or "") or salt is None:
+        raise NotFound("This link is not valid. Copy the whole of it from the message.")
+    return LINK_HOLDER
+
+
+def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider: str) -> View:
+    """A refusal does not spend the approval, so it can still be rejected."""
+    actor.require(Permission.APPROVE)
+    ask_for_reading(runtime, approval_id)
+
+    def grant(work: Work) -> View:
+        approval = _lock_pending(work, approval_id)
+        job = find_job(work, approval_id)
+        obstacle = _silenced(job, work.config(), work.now()) or why_stale(work, approval, job)
+        if obstacle is not None:
+            raise Conflict(obstacle)
+        decided = {"state": ApprovalState.APPROVED, "decided_at": NOW, "decided_by": actor.name}
+        work.execute(update(approvals).where(approvals.c.id == approval_id).values(decided))
+        release_approved(work, [approval_id])
+        audit.record(work, actor, "approval.approve", approval_id, **about_decider)
+        return _present(work, actor, _find(work, approval_id))
+
+    return runtime.run(grant)
+
+
+@transactional
+def reject(work: Work, /, actor: Actor, approval_id: int, **about_decider: str) -> View:
+    actor.require(Permission.APPROVE)
+    _lock_pending(work, approval_id)
+    reason = f"rejected by {actor.name}"
+    cancel_unstarted(
+        work, [approval_id], reason, approval_state=ApprovalState.REJECTED, by=actor.name
+    )
+    forget_spent_plans(work)
+    audit.record(work, actor, "approval.reject", approval_id, **about_decider)
+    return _present(work, actor, _find(work, approval_id))
+
+
+def release_approved(work: Work, job_ids: list[int]) -> None:
+    gated = update(jobs).where(jobs.c.id.in_(job_ids), jobs.c.state == JobState.AWAITING_APPROVAL)
+    if work.execute(gated.values(state=JobState.QUEUED)).rowcount:
+        work.wake(Wake.JOBS)
+
+
+def _find(tx: Transaction, approval_id: int) -> AnyRow:
+    row = tx.execute(_APPROVALS.where(approvals.c.id == approval_id)).first()
+    if row is None:
+        raise NotFound(f"There is no approval {approval_id}.")
+    return row
+
+
+def _lock_pending(tx: Transaction, approval_id: int) -> AnyRow:
+    locked = select(approvals.c.id).where(approvals.c.id == approval_id)
+    tx.execute(locked.with_for_update(key_share=True))
+    approval = _find(tx, approval_id)
+    if approval.state != ApprovalState.PENDING:
+        raise Conflict(_settled(approval))
+    return approval
+
+
+def _settled(approval: AnyRow) -> str:
+    match approval.state:
+        case ApprovalState.EXPIRED:
+            return "This approval expired, so nothing ran. Run the job again if it is still wanted."
+        case ApprovalState.WITHDRAWN:
+            return f"This approval was withdrawn, so nothing ran: {approval.reason}."
+        case _:
+            return f"This was already {approval.state} by {approval.decided_by}."
+
+
+def _silenced(job: AnyRow, config: Config, now: datetime) -> str | None:
+    if (silence := silence_over(job, config, now)) is None:
+        return None
+    until = format_moment(silence.expires_at, now)
+    return f"Silence {silence.id} covers this alert until {until} UTC. End it first, or wait."
+
+
+def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
+    job, now = find_job(work, approval.id), work.now()
+    settled = None if approval.state == ApprovalState.PENDING else _settled(approval)
+    obstacle = settled or _silenced(job, work.config(), now) or why_stale(work, approval, job)
+    alert_state = work.execute(select(alerts.c.state).where(alerts.c.id == job.alert_id)).scalar()
+    return {
+        **approval._asdict(),
+        "job_id": job.id,
+        "job_state": job.state,
+        "rule": job.rule,
+        "started_by": starter_of(job),
+        "will_run": action_of(job).describe(),
+        "action": job.action,
+        "alert_id": job.alert_id,
+        "event_id": job.event_id,
+        "alert": job.event and {**job.event, "state": alert_state},
+        "plan": None if job.plan_job_id is None else _plan_view(find_job(work, job.plan_job_id)),
+        "seconds_left": 0 if settled else int((approval.expires_at - now).total_seconds()),
+        "actions": {
+            "approve": actor.action(Permission.APPROVE, obstacle),
+            "reject": actor.action(Permission.APPROVE, settled),
+        },
+    }
+
+
+def _plan_view(plan: AnyRow) -> View:
+    summary = describe_changes(plan.result)
+    return {"job_id": plan.id, "commit": plan.commit, "summary": summary, **plan.result}

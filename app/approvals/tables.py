@@ -1,0 +1,23 @@
+from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Index, Integer, Table, Text
+
+from app.db import Timestamp, metadata
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", BigInteger, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("salt", Text, nullable=False),
+    Column("created_at", Timestamp, nullable=False),
+    Column("expires_at", Timestamp, nullable=False),
+    # Null once the reminder has gone.
+    Column("remind_at", Timestamp),
+    Column("decided_at", Timestamp),
+    Column("decided_by", Text),
+    Column("reason", Text),
+    # The API has no tools, so it asks a job worker how the workspace's state stands.
+    Column("readings_asked", Integer, nullable=False, server_default="0"),
+    Column("readings_done", Integer, nullable=False, server_default="0"),
+    Column("state_version", JSON(none_as_null=True)),
+    Index("approvals_by_state", "state", "id"),
+)

@@ -1,0 +1,43 @@
+"""Cron expressions in a time zone."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from marshmallow import ValidationError
+
+from app.fields import Text, doc
+
+
+def next_by_cron(expression: str, timezone: str, after: datetime) -> datetime:
+    """As in Debian's cron, a time of day is neither skipped nor repeated when the clocks change."""
+    times = CronSim(expression, after.astimezone(ZoneInfo(timezone)))
+    # During the repeated hour, the next time by the wall clock may already have passed.
+    return next(moment for time in times if (moment := time.astimezone(UTC)) > after)
+
+
+class CronField(Text):
+    def __init__(self) -> None:
+        described = doc("Five fields, such as `30 2 * * 1-5`.")
+        super().__init__(256, load_default=None, validate=_check_cron, metadata=described)
+
+
+class TimezoneField(Text):
+    def __init__(self) -> None:
+        described = doc("The zone that cron is read in.")
+        super().__init__(64, load_default="UTC", validate=_check_timezone, metadata=described)
+
+
+def _check_cron(expression: str) -> None:
+    try:
+        next_by_cron(expression, "UTC", datetime.now(UTC))
+    except (CronSimError, StopIteration) as error:
+        problem = str(error) or "It never comes round"
+        raise ValidationError(f"{problem}. Write five fields, such as 30 2 * * 1-5.") from None
+
+
+def _check_timezone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValidationError("Give a zone such as Europe/Paris or UTC.") from None

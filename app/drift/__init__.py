@@ -1,0 +1,1 @@
+"""Drift: what a dry run found, as events."""

@@ -1,0 +1,1 @@
+"""Jobs: commands that a rule, a schedule or a person started."""

@@ -1,0 +1,14 @@
+"""One module for each kind of job."""
+
+from app.fields import ModelSchema, Variants
+from app.jobs.kinds.playbook import PlaybookSchema
+from app.jobs.kinds.shell import ShellSchema
+from app.jobs.kinds.tofu import APPLY, PLAN, TofuSchema
+
+JOB_KINDS: dict[str, type[ModelSchema]] = {
+    "shell": ShellSchema,
+    PLAN: TofuSchema,
+    APPLY: TofuSchema,
+    "playbook": PlaybookSchema,
+}
+JOB_ACTIONS = Variants(JOB_KINDS)

@@ -1,0 +1,148 @@
+"""A job's life on a worker, in the database: claimed at most once, renewed, and finished."""
+
+import secrets
+import socket
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, and_, exists, func, insert, or_, select, update
+
+from app.alerts.tables import alerts
+from app.approvals.model import ApprovalState
+from app.approvals.tables import approvals
+from app.db import NOW, AnyRow, Transaction
+from app.jobs.kinds.tofu import PLAN
+from app.jobs.model import NewJob
+from app.jobs.opening import next_job_id, open_jobs
+from app.jobs.plans import forget_spent_plans, save_plan
+from app.jobs.rows import action_of, origin_of, silence_over
+from app.jobs.running.execution import SILENCE_SECONDS, Findings
+from app.jobs.states import FAILURES, JobEnded, JobState, Verification
+from app.jobs.tables import job_output, jobs
+from app.runtime import Wake, Work
+
+LEASE = timedelta(seconds=SILENCE_SECONDS + 5)
+
+WORKER_GONE = "Its worker stopped or lost its lease. What the job had done by then is unknown."
+
+
+def claim_job(work: Work) -> AnyRow | None:
+    """Mark the oldest job that may start as running. Nothing is spawned until this commits."""
+    work.take_turn("claiming jobs")
+    config, now = work.config(), work.now()
+    holder = jobs.alias("holder")
+    is_approved = exists().where(
+        approvals.c.id == jobs.c.id, approvals.c.state == ApprovalState.APPROVED
+    )
+    startable = select(jobs.c.id, jobs.c.event, jobs.c.person).where(
+        jobs.c.state == JobState.QUEUED,
+        or_(~jobs.c.is_gated, is_approved),
+        ~exists().where(holder.c.key == jobs.c.key, holder.c.holds_key),
+    )
+    for job in work.execute(startable.order_by(jobs.c.id)).all():
+        if silence_over(job, config, now) is None and (started := _start(work, job.id)):
+            # There may be more, for another worker.
+            work.wake(Wake.JOBS)
+            return started
+    return None
+
+
+def renew_lease(tx: Transaction, job: AnyRow) -> JobEnded | None:
+    """Returns the reason, if the job must now stop."""
+    renewed = update(jobs).where(_is_ours(job)).values(leased_until=NOW + LEASE)
+    row = tx.execute(renewed.returning(jobs.c.cancelled_by)).first()
+    if row is None:
+        return JobEnded(WORKER_GONE, JobState.INTERRUPTED)
+    if row.cancelled_by is not None:
+        return JobEnded(f"cancelled by {row.cancelled_by}", JobState.CANCELLED)
+    return None
+
+
+def save_output(tx: Transaction, job_id: int, text: str) -> None:
+    if text:
+        end = func.max(job_output.c.position + func.length(job_output.c.text))
+        position = select(func.coalesce(end, 0)).where(job_output.c.job_id == job_id)
+        row = {"job_id": job_id, "position": position.scalar_subquery(), "text": text}
+        tx.execute(insert(job_output).values(row))
+
+
+def finish_job(work: Work, job: AnyRow, findings: Findings, ending: JobEnded | None) -> None:
+    if job.alert_key is not None:
+        # The pipeline's own lock, so that the alert cannot end between the check and the gate.
+        work.take_turn(job.alert_key)
+    state = JobState.SUCCEEDED if ending is None else ending.state
+    only_planned = job.kind == PLAN and action_of(job).is_destructive
+    is_verified = state is JobState.SUCCEEDED and job.verify_within and not only_planned
+    finished = (
+        update(jobs)
+        .where(_is_ours(job))
+        .values(**ended_as(state, None if ending is None else str(ending)))
+        .values(verification=Verification.PENDING if is_verified else None)
+        .values({name: value for name, value in vars(findings).items() if name != "plan"})
+    )
+    is_ours = work.execute(finished).rowcount == 1
+    # Even if a sweep gave up on this worker meanwhile, it now knows that the processes are dead.
+    release_key(work, job.id)
+    if is_ours and state is JobState.SUCCEEDED and findings.plan is not None:
+        save_plan(work, work.runtime.keyring, job.id, findings.plan)
+        if only_planned and _is_still_wanted(work, job):
+            _open_apply(work, job)
+    forget_spent_plans(work)
+
+
+def ended_as(state: JobState, error: str | None) -> dict[str, object]:
+    bars = {
+        JobState.FAILED: "failed",
+        JobState.TIMED_OUT: "timed out",
+        JobState.INTERRUPTED: "was interrupted",
+        JobState.CANCELLED: f"was {error}",
+    }
+    return {
+        "state": state,
+        "error": error,
+        "finished_at": NOW,
+        "leased_until": None,
+        "bar": bars.get(state),
+        "is_unreported": state is JobState.SUCCEEDED or state in FAILURES,
+    }
+
+
+def release_key(work: Work, job_id: int) -> bool:
+    holding = update(jobs).where(jobs.c.id == job_id, jobs.c.holds_key)
+    work.wake(Wake.JOBS)
+    released = holding.where(jobs.c.state != JobState.RUNNING).values(holds_key=False)
+    return work.execute(released).rowcount == 1
+
+
+def _start(tx: Transaction, job_id: int) -> AnyRow | None:
+    return tx.execute(
+        update(jobs)
+        .where(jobs.c.id == job_id, jobs.c.state == JobState.QUEUED)
+        .values(state=JobState.RUNNING, started_at=NOW, holds_key=True)
+        .values(worker=socket.gethostname(), lease_token=secrets.token_hex(16))
+        .values(leased_until=NOW + LEASE)
+        .returning(jobs)
+    ).first()
+
+
+def _is_ours(job: AnyRow) -> ColumnElement[bool]:
+    return and_(jobs.c.id == job.id, jobs.c.state == JobState.RUNNING)
+
+
+def _is_still_wanted(tx: Transaction, job: AnyRow) -> bool:
+    if job.alert_key is None:
+        return True
+    is_open = exists().where(alerts.c.id == job.alert_id, alerts.c.resolved_at.is_(None))
+    return bool(tx.execute(select(is_open)).scalar())
+
+
+def _open_apply(work: Work, plan_job: AnyRow) -> None:
+    apply = NewJob(
+        id=next_job_id(work),
+        action=action_of(plan_job),
+        origin=origin_of(plan_job),
+        revision=plan_job.revision,
+        approval_ttl=plan_job.approval_ttl,
+        verify_within=plan_job.verify_within,
+        plan_job_id=plan_job.id,
+    )
+    open_jobs(work, work.config(), [apply], work.now())

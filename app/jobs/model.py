@@ -1,0 +1,82 @@
+"""A job that is about to be opened, and what the pipeline knows of those that exist."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from app.jobs.action import JobAction
+from app.jobs.kinds.tofu import PLAN
+from app.jobs.states import UNFINISHED, UNSTARTED, JobState, Verification
+
+APPROVAL_TTL = timedelta(minutes=30)
+DRIFT_APPROVAL_TTL = timedelta(hours=24)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Who wanted a job, and why. With a `person`, the rest says what they ran again."""
+
+    rule: str | None = None
+    schedule: str | None = None
+    person: str | None = None
+    alert_id: int | None = None
+    # Set while the job's fate is tied to its alert's.
+    alert_key: str | None = None
+    event_id: int | None = None
+    event: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewJob:
+    id: int
+    action: JobAction
+    origin: Origin
+    revision: int
+    require_approval: bool = False
+    approval_ttl: timedelta = APPROVAL_TTL
+    verify_within: timedelta | None = None
+    # The job whose saved plan an apply applies.
+    plan_job_id: int | None = None
+
+    @property
+    def plans_first(self) -> bool:
+        """An apply without a plan only makes one. Its success opens the gated job."""
+        return self.action.is_destructive and self.plan_job_id is None
+
+    @property
+    def kind(self) -> str:
+        return PLAN if self.plans_first else self.action.kind
+
+    @property
+    def is_gated(self) -> bool:
+        return (self.require_approval or self.action.is_destructive) and not self.plans_first
+
+    @property
+    def state(self) -> JobState:
+        # Never queued first: a job that is queued for even an instant can be claimed.
+        return JobState.AWAITING_APPROVAL if self.is_gated else JobState.QUEUED
+
+
+class JobNote(msgspec.Struct, kw_only=True, gc=False):
+    """A rule's job that still bears on its alert."""
+
+    id: int
+    alert_key: str
+    alert_id: int
+    rule: str
+    state: JobState
+    verification: Verification | None = None
+    # Why its rule may start nothing more for this episode.
+    bar: str | None = None
+    # Set if it has, or had, an approval.
+    expires_at: datetime | None = None
+
+    @property
+    def is_unstarted(self) -> bool:
+        return self.state in UNSTARTED
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.state in UNFINISHED or self.verification is Verification.PENDING

@@ -1,0 +1,45 @@
+"""The alerts that Tocsin raises about jobs."""
+
+from app.db import AnyRow
+from app.durations import format_duration
+from app.events.model import FIRING, Event
+from app.events.severity import CRITICAL
+from app.jobs.rows import action_of, starter_of
+from app.sources.model import JOB_SOURCE
+
+
+def failure_of(job: AnyRow) -> Event:
+    ending = job.state.replace("_", " ")
+    summary = f"Job {job.id} ({job.kind}, started by {starter_of(job)}) {ending}: {job.error}"
+    return _notice(job, "JobFailed", summary)
+
+
+def fix_that_failed(job: AnyRow) -> Event:
+    summary = (
+        f"Job {job.id} of rule {job.rule} succeeded, but the fix did not work:"
+        f" {job.event['name']} was not resolved within {format_duration(job.verify_within)}."
+    )
+    return _notice(job, "FixDidNotWork", summary)
+
+
+def attribution(job: AnyRow) -> dict[str, str]:
+    """Labels by which a rule or a silence can single out a job's alerts."""
+    labels = {"job_id": job.id, "job_kind": job.kind, "rule": job.rule, "schedule": job.schedule}
+    if place := action_of(job).place:
+        labels[place[0]] = place[1]
+    return {name: str(value) for name, value in labels.items() if value is not None}
+
+
+def _notice(job: AnyRow, name: str, summary: str) -> Event:
+    return Event(
+        source=JOB_SOURCE,
+        kind="job-outcome",
+        name=name,
+        status=FIRING,
+        severity=CRITICAL,
+        host=(job.event or {}).get("host", ""),
+        fingerprint=f"{name} {job.id}",
+        summary=summary,
+        labels={**attribution(job), "job_state": job.state},
+        one_shot=True,
+    )

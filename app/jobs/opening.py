@@ -1,0 +1,75 @@
+"""Writes new jobs. A gated one gets its approval and its notices in the same transaction."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import insert, select
+
+from app.approvals.model import ApprovalState
+from app.approvals.tables import approvals
+from app.config.snapshot import Config
+from app.db import Transaction
+from app.jobs.kinds import JOB_ACTIONS
+from app.jobs.model import NewJob
+from app.jobs.tables import job_ids, jobs
+from app.outbox.model import DeliveryKind, NewDelivery
+from app.outbox.queueing import enqueue
+from app.runtime import Wake, Work
+
+
+def next_job_id(tx: Transaction) -> int:
+    job_id: int = tx.execute(select(job_ids.next_value())).scalar_one()
+    return job_id
+
+
+def open_jobs(work: Work, config: Config, new_jobs: Sequence[NewJob], now: datetime) -> None:
+    if not new_jobs:
+        return
+    work.execute(insert(jobs).values([_job_row(job, now) for job in new_jobs]))
+    gated = [job for job in new_jobs if job.is_gated]
+    if gated:
+        work.execute(insert(approvals).values([_approval_row(job, now) for job in gated]))
+        send_notices(work, config, [job.id for job in gated])
+    if len(gated) < len(new_jobs):
+        work.wake(Wake.JOBS)
+
+
+def send_notices(work: Work, config: Config, approval_ids: Sequence[int]) -> None:
+    """The outbox holds only the id. The link is derived when the message is sent."""
+    notices = [
+        NewDelivery(channel, DeliveryKind.APPROVAL, f"approval {id}", job_id=id)
+        for id in approval_ids
+        for channel in config.approval_channels
+    ]
+    if notices:
+        enqueue(work, notices)
+        work.wake(Wake.DELIVERIES)
+
+
+def _job_row(job: NewJob, now: datetime) -> dict[str, object]:
+    return {
+        **vars(job.origin),
+        "id": job.id,
+        "kind": job.kind,
+        "action": JOB_ACTIONS.dump(job.action),
+        "key": job.action.key,
+        "revision": job.revision,
+        "plan_job_id": job.plan_job_id,
+        "is_gated": job.is_gated,
+        "approval_ttl": job.approval_ttl,
+        "verify_within": job.verify_within,
+        "state": job.state,
+        "created_at": now,
+    }
+
+
+def _approval_row(job: NewJob, now: datetime) -> dict[str, object]:
+    return {
+        "id": job.id,
+        "state": ApprovalState.PENDING,
+        "salt": secrets.token_hex(8),
+        "created_at": now,
+        "remind_at": now + job.approval_ttl / 2,
+        "expires_at": now + job.approval_ttl,
+    }

@@ -1,0 +1,83 @@
+"""Where a job's files are: an OpenTofu workspace or an Ansible project."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from marshmallow import ValidationError, fields, validate, validates, validates_schema
+
+from app.egress.git import remote_of
+from app.egress.policy import Refused
+from app.fields import ModelSchema, Name, SecretRef, Text, doc
+from app.jobs.running.environment import HasEnvironment, HasEnvironmentSchema
+
+WORKSPACE, PROJECT = "workspace", "project"
+
+
+@dataclass(frozen=True)
+class Git:
+    url: str | None
+    url_ref: str | None
+    ref: str
+    directory: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place(HasEnvironment):
+    name: str
+    path: str | None = None
+    git: Git | None = None
+    # For an Ansible project.
+    inventory: str | None = None
+
+
+def stays_inside(path: str) -> None:
+    parts = PurePosixPath(path)
+    if parts.is_absolute() or ".." in parts.parts or path.startswith("-"):
+        raise ValidationError("Give a relative path that stays inside the folder.")
+
+
+class GitSchema(ModelSchema):
+    model = Git
+    url = Text(2048, load_default=None, metadata=doc("https, ssh or file. Give this or url_ref."))
+    url_ref = SecretRef("The secret that holds the URL, when it carries credentials.")
+    ref = Text(
+        255,
+        load_default="HEAD",
+        validate=validate.Regexp(r"^\w[\w./-]*\Z", error="Give a branch, a tag or a commit."),
+    )
+    directory = Text(load_default=".", validate=stays_inside)
+
+    @validates_schema
+    def _has_one_url(self, git: dict[str, Any], **_: Any) -> None:
+        if (git["url"] is None) == (git["url_ref"] is None):
+            raise ValidationError("Give either url or url_ref.", "url")
+        try:
+            if git["url"] is not None and remote_of(git["url"]).has_credentials:
+                raise ValidationError("A URL with credentials is a secret. Use url_ref.", "url")
+        except Refused as refusal:
+            raise ValidationError(str(refusal), "url") from None
+
+
+class WorkspaceSchema(HasEnvironmentSchema):
+    model = Place
+    name = Name(required=True)
+    path = Text(load_default=None, metadata=doc("A folder on the job worker. Give this or git."))
+    git = fields.Nested(GitSchema, load_default=None)
+
+    @validates("path")
+    def _is_absolute(self, path: str | None, **_: Any) -> None:
+        if path is not None and not path.startswith("/"):
+            raise ValidationError("Give the folder's full path on the job worker.")
+
+    @validates_schema
+    def _is_one_place(self, place: dict[str, Any], **_: Any) -> None:
+        if (place["path"] is None) == (place["git"] is None):
+            raise ValidationError("Give either path or git.", "path")
+
+
+class ProjectSchema(WorkspaceSchema):
+    inventory = Text(
+        load_default=None,
+        metadata=doc("By default ansible.cfg decides, or else a file named inventory or hosts."),
+    )

@@ -1,0 +1,53 @@
+"""Saved plans. One holds its workspace's whole state, so it is encrypted, and kept only briefly."""
+
+import os
+from datetime import timedelta
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from sqlalchemy import and_, delete, exists, insert, or_, select
+
+from app.db import NOW, Transaction
+from app.jobs.tables import jobs, plans
+from app.keys import Keyring
+
+UNUSED_PLAN_KEPT = timedelta(days=7)
+
+_NONCE_BYTES = 12
+
+
+def save_plan(tx: Transaction, keyring: Keyring, job_id: int, plan: bytes) -> None:
+    nonce = os.urandom(_NONCE_BYTES)
+    sealed = nonce + _cipher(keyring, job_id).encrypt(nonce, plan, None)
+    tx.execute(insert(plans).values(job_id=job_id, sealed=sealed))
+
+
+def read_plan(tx: Transaction, keyring: Keyring, job_id: int) -> bytes | None:
+    sealed = tx.execute(select(plans.c.sealed).where(plans.c.job_id == job_id)).scalar()
+    if sealed is None:
+        return None
+    return _cipher(keyring, job_id).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+
+
+def has_plan(tx: Transaction, job_id: int) -> bool:
+    return bool(tx.execute(select(exists().where(plans.c.job_id == job_id))).scalar())
+
+
+def forget_spent_plans(tx: Transaction) -> None:
+    maker, user, later = jobs.alias("maker"), jobs.alias("applier"), jobs.alias("later")
+    is_used = exists().where(user.c.plan_job_id == maker.c.id)
+    is_superseded = exists().where(
+        later.c.key == maker.c.key, later.c.id > maker.c.id, later.c.result.is_not(None)
+    )
+    is_needed = or_(
+        maker.c.is_unreported,
+        is_used.where(user.c.finished_at.is_(None)),
+        # A rule that was silenced or cooling down may yet ask for the newest.
+        and_(~is_used, ~is_superseded, maker.c.finished_at > NOW - UNUSED_PLAN_KEPT),
+    )
+    spent = select(maker.c.id).where(maker.c.id.in_(select(plans.c.job_id)), ~is_needed)
+    tx.execute(delete(plans).where(plans.c.job_id.in_(spent)))
+
+
+def _cipher(keyring: Keyring, job_id: int) -> AESGCM:
+    # A key for each job, so that no plan can be passed off as another's.
+    return AESGCM(bytes.fromhex(keyring.derive("plan", str(job_id))))

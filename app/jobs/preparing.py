@@ -1,0 +1,85 @@
+"""Gathers what a stored job needs in order to run on this worker."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from app.db import AnyRow
+from app.events.model import event_from
+from app.jobs.places import Place
+from app.jobs.plans import read_plan
+from app.jobs.rows import action_of, find_job
+from app.jobs.running.environment import inherited_environment
+from app.jobs.running.execution import Execution
+from app.jobs.running.leftovers import MARKER_VARIABLE
+from app.jobs.running.output import Output
+from app.jobs.running.site import SavedPlan, Site
+from app.jobs.states import JobEnded
+from app.runtime import Runtime, Work
+
+
+def site_of(work: Work, job: AnyRow) -> Site:
+    """Its workspace or project as it was configured when the job, or its plan, was made."""
+    runtime = work.runtime
+    plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
+    place: Place | None = None
+    if named := action_of(job).place:
+        config = runtime.configs.as_it_was(work, (plan_job or job).revision)
+        place = config.items_of(named[0])[named[1]]
+    saved_plan = None
+    if plan_job is not None:
+        content = read_plan(work, runtime.keyring, plan_job.id)
+        if content is None:
+            raise JobEnded("Its plan is no longer kept, so nothing was applied.")
+        saved_plan = SavedPlan(content, plan_job.commit, plan_job.state_version)
+    return Site(runtime.settings, runtime.secrets, job.key, place, saved_plan)
+
+
+@contextmanager
+def execution_of(
+    runtime: Runtime,
+    job: AnyRow,
+    site: Site,
+    marker: str,
+    output: Output,
+    pulse: Callable[[], bool],
+) -> Iterator[Execution]:
+    action = action_of(job)
+    scratch = scratch_folder(runtime, marker)
+    scratch.mkdir(mode=0o700, parents=True)
+    try:
+        # The only way that anything a sender wrote reaches a job.
+        event_file = scratch / "event.json"
+        event_file.write_bytes(msgspec.json.encode(_event_of(job)))
+        environment = {
+            **inherited_environment(runtime.settings.job_env_allow),
+            **(site.place.own_environment(runtime.secrets) if site.place else {}),
+            **action.own_environment(runtime.secrets),
+            "TOCSIN_JOB_ID": str(job.id),
+            "TOCSIN_EVENT": str(event_file),
+            MARKER_VARIABLE: marker,
+        }
+        yield Execution(
+            environment=environment,
+            scratch=scratch,
+            output=output,
+            timeout=action.timeout,
+            grace=action.grace,
+            pulse=pulse,
+        )
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def scratch_folder(runtime: Runtime, marker: str) -> Path:
+    return runtime.settings.jobs_dir / "running" / marker
+
+
+def _event_of(job: AnyRow) -> dict[str, object]:
+    if job.event is None:
+        return {}
+    shape = msgspec.structs.asdict(event_from(job.event))
+    return {"id": job.event_id, "alert_id": job.alert_id, **shape}

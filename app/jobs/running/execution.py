@@ -1,0 +1,168 @@
+"""One job's run: its environment, its clock, and the commands that it starts."""
+
+import os
+import select
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import IO, Any
+
+from app.durations import format_duration
+from app.jobs.running.leftovers import KEEPER
+from app.jobs.running.output import Output
+from app.jobs.states import JobEnded, JobState
+
+PULSE_SECONDS = 0.5
+# Without a renewal for this long, the keeper stops the command. The lease itself lasts longer.
+SILENCE_SECONDS = 25
+LONGEST_LINE = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    folder: Path
+    # What to tell someone whose worker lacks the program.
+    remedy: str = "Install it there, or give its full path."
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # Turns one line of its output into what is shown.
+    translate: Callable[[str], str] | None = None
+    # Its standard output goes here, unseen.
+    output_file: Path | None = None
+    # It stops its own helpers when asked, so only it gets the polite signal.
+    stops_its_helpers: bool = True
+
+
+@dataclass
+class Findings:
+    """What a run learned. It is kept even if the job then fails."""
+
+    exit_code: int | None = None
+    commit: str | None = None
+    result: dict[str, Any] | None = None
+    state_version: dict[str, Any] | None = None
+    plan: bytes | None = None
+
+
+@dataclass(kw_only=True)
+class Execution:
+    environment: Mapping[str, str]
+    # A private folder that is removed afterwards.
+    scratch: Path
+    output: Output
+    timeout: timedelta
+    grace: timedelta
+    # Saves output and renews the lease. It says whether it could, or raises JobEnded.
+    pulse: Callable[[], bool]
+    findings: Findings = field(default_factory=Findings)
+
+    def __post_init__(self) -> None:
+        self._began = self._renewed = self._pulsed = time.monotonic()
+        self._ending: JobEnded | None = None
+
+    def say(self, line: str) -> None:
+        self.output.write(line + "\n")
+
+    def run(self, command: Command, *, good: Sequence[int] = (0,)) -> int:
+        """Run a command to its end. Raises JobEnded unless its status is one of `good`."""
+        if self._ending is not None:
+            raise self._ending
+        self.say(f"$ {shlex.join(command.argv)}")
+        self.output.last_line = ""
+        with self._start(command) as keeper:
+            assert keeper.stdin is not None and keeper.stdout is not None
+            self._follow(keeper.stdout.fileno(), keeper.stdin, command)
+        self.findings.exit_code = status = keeper.returncode
+        # A command that did its work just as it was asked to stop has still been stopped.
+        if self._ending is not None:
+            raise self._ending
+        if status not in good:
+            cause = f": {self.output.last_line[:500]}" if self.output.last_line else ""
+            raise JobEnded(f"{Path(command.argv[0]).name} exited with status {status}{cause}")
+        return status
+
+    def _start(self, command: Command) -> subprocess.Popen[bytes]:
+        environment = {**self.environment, **command.environment}
+        if not command.folder.is_dir():
+            raise JobEnded(f"The folder {command.folder} does not exist on the job worker.")
+        program = command.argv[0]
+        located = str(command.folder / program) if os.sep in program else program
+        if shutil.which(located, path=environment["PATH"]) is None:
+            raise JobEnded(f"{program} is not installed on the job worker. {command.remedy}")
+        settings = [
+            str(self.grace.total_seconds()),
+            str(SILENCE_SECONDS),
+            "leader" if command.stops_its_helpers else "everyone",
+            str(command.output_file or ""),
+        ]
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", KEEPER, *settings, *command.argv],
+            cwd=command.folder,
+            env=environment,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            # So that it survives whatever kills the worker's process group.
+            start_new_session=True,
+        )
+
+    def _follow(self, reader: int, lifeline: IO[bytes], command: Command) -> None:
+        unfinished = b""
+        while True:
+            if select.select([reader], [], [], PULSE_SECONDS)[0]:
+                chunk = os.read(reader, 65536)
+                if not chunk:
+                    break
+                unfinished += chunk
+                end = (
+                    len(unfinished)
+                    if len(unfinished) > LONGEST_LINE
+                    else unfinished.rfind(b"\n") + 1
+                )
+                self._show(unfinished[:end], command)
+                unfinished = unfinished[end:]
+            self._keep_alive(lifeline)
+        self._show(unfinished and unfinished + b"\n", command)
+        self._check_lease()
+
+    def _show(self, lines: bytes, command: Command) -> None:
+        text = lines.decode(errors="replace")
+        if command.translate is not None:
+            text = "".join(command.translate(line) + "\n" for line in text.split("\n") if line)
+        if text:
+            self.output.write(text)
+
+    def _keep_alive(self, lifeline: IO[bytes]) -> None:
+        now = time.monotonic()
+        if now - self._pulsed < PULSE_SECONDS:
+            return
+        self._pulsed = now
+        self._check_lease()
+        if now - self._began > self.timeout.total_seconds():
+            limit = format_duration(self.timeout)
+            self._end(JobEnded(f"It ran for longer than {limit}.", JobState.TIMED_OUT))
+        try:
+            if self.pulse():
+                self._renewed = now
+                if self._ending is None:
+                    lifeline.write(b".")
+        except JobEnded as ending:
+            self._end(ending)
+        except BrokenPipeError:
+            pass
+        if self._ending is not None:
+            lifeline.close()
+
+    def _check_lease(self) -> None:
+        if time.monotonic() - self._renewed > SILENCE_SECONDS:
+            self._end(JobEnded("Its worker could not renew its lease.", JobState.INTERRUPTED))
+
+    def _end(self, ending: JobEnded) -> None:
+        self._ending = self._ending or ending

@@ -1,0 +1,29 @@
+"""The fields with which a person or a schedule asks for a job."""
+
+from typing import Any
+
+from marshmallow import Schema, fields, validates
+
+from app.fields import Duration, VariantField, doc
+from app.jobs.action import JobAction
+from app.jobs.kinds import JOB_ACTIONS
+from app.jobs.model import APPROVAL_TTL
+
+SHORTEST_TTL, LONGEST_TTL = "100ms", "7d"
+
+
+def require_approval_field() -> fields.Boolean:
+    described = doc("Wait for a person's word. A tofu-apply always does.")
+    return fields.Boolean(load_default=False, metadata=described)
+
+
+class JobRequestSchema(Schema):
+    action = VariantField(JOB_ACTIONS, required=True)
+    require_approval = require_approval_field()
+    approval_ttl = Duration(
+        "How long an approval stays open.", SHORTEST_TTL, LONGEST_TTL, load_default=APPROVAL_TTL
+    )
+
+    @validates("action")
+    def _is_complete(self, action: JobAction, **_: Any) -> None:
+        action.check_complete(is_for_rule=False)

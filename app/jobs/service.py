@@ -1,0 +1,136 @@
+"""What people do with jobs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import func, select, update
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.config.snapshot import Config
+from app.db import AnyRow
+from app.errors import Conflict
+from app.jobs.action import JobAction
+from app.jobs.cancelling import cancel_unstarted
+from app.jobs.kinds import JOB_ACTIONS
+from app.jobs.leasing import release_key
+from app.jobs.model import NewJob, Origin
+from app.jobs.opening import next_job_id, open_jobs
+from app.jobs.place_service import check_place_exists
+from app.jobs.rows import action_of, find_job, origin_of, starter_of
+from app.jobs.states import UNFINISHED, JobState
+from app.jobs.tables import job_output, jobs
+from app.paging import PageRequest, View, equal_to, read_page
+from app.runtime import Work, transactional
+
+_HAS_ENDED = "This job has already ended."
+_HAS_NOT_ENDED = "This job has not ended yet."
+_HOLDS_NOTHING = "Only an interrupted job that still holds its key can be released."
+
+
+@transactional
+def list_jobs(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+    actor.require(Permission.VIEW)
+    query = select(jobs).where(*equal_to(jobs, filters))
+    return read_page(work, query, page, lambda job: present_job(actor, job))
+
+
+@transactional
+def get_job(work: Work, actor: Actor, job_id: int) -> View:
+    actor.require(Permission.VIEW)
+    return present_job(actor, find_job(work, job_id))
+
+
+@transactional
+def read_output(work: Work, actor: Actor, job_id: int, offset: int) -> View:
+    actor.require(Permission.VIEW)
+    # The state is read first: if it has ended, the output read afterwards is complete.
+    is_finished = find_job(work, job_id).state not in UNFINISHED
+    end = job_output.c.position + func.length(job_output.c.text)
+    query = select(job_output).where(job_output.c.job_id == job_id, end > offset)
+    chunks = work.execute(query.order_by(job_output.c.position))
+    text = "".join(chunk.text[max(offset - chunk.position, 0) :] for chunk in chunks)
+    return {"text": text, "next_offset": offset + len(text), "finished": is_finished}
+
+
+@transactional
+def start_job(
+    work: Work, actor: Actor, action: JobAction, require_approval: bool, approval_ttl: timedelta
+) -> View:
+    actor.require(Permission.EXECUTE)
+    config = work.config()
+    job = NewJob(
+        id=next_job_id(work),
+        action=action,
+        origin=Origin(person=actor.name),
+        revision=config.revision,
+        require_approval=require_approval,
+        approval_ttl=approval_ttl,
+    )
+    return open_for_person(work, actor, config, job, "job.start")
+
+
+@transactional
+def rerun_job(work: Work, actor: Actor, job_id: int) -> View:
+    """A new job with the same action and event. Gates stay: an apply plans afresh, and asks."""
+    actor.require(Permission.EXECUTE)
+    old, config = find_job(work, job_id), work.config()
+    if old.state in UNFINISHED:
+        raise Conflict(_HAS_NOT_ENDED)
+    job = NewJob(
+        id=next_job_id(work),
+        action=action_of(old),
+        origin=replace(origin_of(old), person=actor.name, alert_key=None),
+        revision=config.revision,
+        require_approval=old.is_gated,
+        approval_ttl=old.approval_ttl,
+    )
+    return open_for_person(work, actor, config, job, "job.rerun")
+
+
+@transactional
+def cancel_job(work: Work, actor: Actor, job_id: int) -> View:
+    """A running job is asked to stop, and is cancelled once it has."""
+    actor.require(Permission.RESPOND)
+    find_job(work, job_id)
+    if not cancel_unstarted(work, [job_id], f"cancelled by {actor.name}", by=actor.name):
+        running = update(jobs).where(jobs.c.id == job_id, jobs.c.state == JobState.RUNNING)
+        if not work.execute(running.values(cancelled_by=actor.name)).rowcount:
+            raise Conflict(_HAS_ENDED)
+    audit.record(work, actor, "job.cancel", job_id)
+    return present_job(actor, find_job(work, job_id))
+
+
+@transactional
+def release_job(work: Work, actor: Actor, job_id: int) -> View:
+    """A person vouches that an interrupted job's processes are dead."""
+    actor.require(Permission.EXECUTE)
+    find_job(work, job_id)
+    if not release_key(work, job_id):
+        raise Conflict(_HOLDS_NOTHING)
+    audit.record(work, actor, "job.release", job_id)
+    return present_job(actor, find_job(work, job_id))
+
+
+def open_for_person(work: Work, actor: Actor, config: Config, job: NewJob, deed: str) -> View:
+    check_place_exists(config, job.action)
+    open_jobs(work, config, [job], work.now())
+    audit.record(work, actor, deed, job.id, action=JOB_ACTIONS.dump(job.action))
+    return present_job(actor, find_job(work, job.id))
+
+
+def present_job(actor: Actor, job: AnyRow) -> View:
+    has_ended = job.state not in UNFINISHED
+    is_releasable = job.holds_key and has_ended
+    return {
+        **job._asdict(),
+        "started_by": starter_of(job),
+        "approval_id": job.id if job.is_gated else None,
+        "actions": {
+            "cancel": actor.action(Permission.RESPOND, _HAS_ENDED if has_ended else None),
+            "rerun": actor.action(Permission.EXECUTE, None if has_ended else _HAS_NOT_ENDED),
+            "release": actor.action(Permission.EXECUTE, None if is_releasable else _HOLDS_NOTHING),
+        },
+    }

@@ -1,0 +1,33 @@
+"""The states of a job, and the ways that running one can end early."""
+
+from enum import StrEnum
+
+
+class JobState(StrEnum):
+    AWAITING_APPROVAL = "awaiting_approval"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+
+
+class Verification(StrEnum):
+    PENDING = "pending"
+    WORKED = "worked"
+    FAILED = "failed"
+
+
+UNSTARTED = (JobState.AWAITING_APPROVAL, JobState.QUEUED)
+UNFINISHED = (*UNSTARTED, JobState.RUNNING)
+FAILURES = (JobState.FAILED, JobState.TIMED_OUT, JobState.INTERRUPTED)
+
+
+class JobEnded(Exception):
+    """The job cannot go on. The message is shown as its error."""
+
+    def __init__(self, message: str, state: JobState = JobState.FAILED) -> None:
+        super().__init__(message)
+        self.state = state

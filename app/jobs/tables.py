@@ -1,0 +1,93 @@
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    Interval,
+    LargeBinary,
+    Sequence,
+    Table,
+    Text,
+    text,
+)
+
+from app.db import Timestamp, metadata
+
+job_ids = Sequence("job_ids", metadata=metadata)
+
+BEARS_ON_ALERT = "finished_at IS NULL OR bar IS NOT NULL OR verification = 'pending'"
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    # What it does.
+    Column("kind", Text, nullable=False),
+    Column("action", JSON, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("plan_job_id", BigInteger),
+    Column("is_gated", Boolean, nullable=False),
+    Column("approval_ttl", Interval, nullable=False),
+    Column("verify_within", Interval),
+    # Who wanted it.
+    Column("rule", Text),
+    Column("schedule", Text),
+    Column("person", Text),
+    Column("alert_id", BigInteger),
+    Column("alert_key", Text(collation="C")),
+    Column("event_id", BigInteger),
+    Column("event", JSON(none_as_null=True)),
+    # Its run.
+    Column("state", Text, nullable=False),
+    Column("created_at", Timestamp, nullable=False),
+    Column("started_at", Timestamp),
+    Column("finished_at", Timestamp),
+    Column("worker", Text),
+    Column("lease_token", Text),
+    Column("leased_until", Timestamp),
+    # From its start until its processes are known to be dead.
+    Column("holds_key", Boolean, nullable=False, server_default="false"),
+    Column("cancelled_by", Text),
+    # What came of it.
+    Column("exit_code", Integer),
+    Column("error", Text),
+    Column("commit", Text),
+    Column("result", JSON(none_as_null=True)),
+    Column("state_version", JSON(none_as_null=True)),
+    Column("bar", Text),
+    Column("verification", Text),
+    # Cleared in the transaction that raises its drift or failure event.
+    Column("is_unreported", Boolean, nullable=False, server_default="false"),
+    CheckConstraint(
+        "kind <> 'tofu-apply' OR (is_gated AND plan_job_id IS NOT NULL)", name="applies_are_gated"
+    ),
+    Index("jobs_one_per_key", "key", unique=True, postgresql_where=text("holds_key")),
+    Index("jobs_by_state", "state", "id"),
+    Index("jobs_by_rule", "rule", "id"),
+    Index("jobs_by_key", "key", "id"),
+    Index("jobs_by_alert", "alert_id"),
+    Index("jobs_by_plan", "plan_job_id", postgresql_where=text("plan_job_id IS NOT NULL")),
+    Index("jobs_bearing_on_alert", "alert_key", postgresql_where=text(BEARS_ON_ALERT)),
+    Index("jobs_unreported", "id", postgresql_where=text("is_unreported")),
+)
+
+job_output = Table(
+    "job_output",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    # In characters from the start of the output.
+    Column("position", BigInteger, primary_key=True),
+    Column("text", Text, nullable=False),
+)
+
+plans = Table(
+    "plans",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)

@@ -1,0 +1,107 @@
+"""What a job worker does when it is woken."""
+
+import shutil
+import socket
+import time
+from functools import partial
+
+import structlog
+from sqlalchemy import select
+
+from app import metrics
+from app.db import AnyRow
+from app.errors import Unavailable
+from app.jobs.leasing import claim_job, finish_job, release_key, renew_lease, save_output
+from app.jobs.preparing import execution_of, scratch_folder, site_of
+from app.jobs.rows import action_of
+from app.jobs.running.execution import Findings
+from app.jobs.running.leftovers import are_all_dead
+from app.jobs.running.output import Output
+from app.jobs.states import JobEnded, JobState
+from app.jobs.tables import jobs
+from app.runtime import Runtime, Work
+
+log = structlog.get_logger()
+
+FINISHING_ATTEMPTS = 30
+
+
+def run_next_job(runtime: Runtime) -> bool:
+    """Run one job to its end. Returns whether there was one."""
+    _release_dead_jobs(runtime)
+    job = runtime.run(claim_job)
+    if job is None:
+        return False
+    with structlog.contextvars.bound_contextvars(job_id=job.id):
+        _Run(runtime, job).to_the_end()
+    return True
+
+
+class _Run:
+    def __init__(self, runtime: Runtime, job: AnyRow) -> None:
+        self._runtime = runtime
+        self._job = job
+        self._output = Output(runtime.redactor())
+        self._findings = Findings()
+
+    def to_the_end(self) -> None:
+        log.info("job started", kind=self._job.kind)
+        ending = None
+        try:
+            self._run_action()
+        except JobEnded as ended:
+            ending = JobEnded(self._output.redactor.text(str(ended)), ended.state)
+        except Exception:
+            log.exception("job could not be run")
+            ending = JobEnded("Tocsin could not run it. The job worker's log has the cause.")
+        self._output.close()
+        self._finish(ending)
+        state = JobState.SUCCEEDED if ending is None else ending.state
+        metrics.JOBS.labels(self._job.kind, state).inc()
+        log.info("job ended", state=state)
+
+    def _run_action(self) -> None:
+        runtime, job = self._runtime, self._job
+        site = runtime.run(lambda work: site_of(work, job))
+        with execution_of(runtime, job, site, job.lease_token, self._output, self._pulse) as it:
+            it.findings = self._findings
+            action_of(job).run(it, site)
+
+    def _pulse(self) -> bool:
+        def renew(work: Work) -> JobEnded | None:
+            ending = renew_lease(work, self._job)
+            save_output(work, self._job.id, self._output.unsaved)
+            return ending
+
+        try:
+            ending = self._runtime.run(renew)
+        except Unavailable:
+            return False
+        self._output.mark_saved()
+        if ending is not None:
+            raise ending
+        return True
+
+    def _finish(self, ending: JobEnded | None) -> None:
+        def finish(work: Work) -> None:
+            finish_job(work, self._job, self._findings, ending)
+            save_output(work, self._job.id, self._output.unsaved)
+
+        # If the database stays away, the lease runs out and the job is reported as interrupted.
+        for _ in range(FINISHING_ATTEMPTS):
+            try:
+                self._runtime.run(finish)
+                return
+            except Unavailable:
+                time.sleep(1)
+
+
+def _release_dead_jobs(runtime: Runtime) -> None:
+    """Free the keys of jobs interrupted on this machine, once nothing of theirs is left."""
+    holding = select(jobs.c.id, jobs.c.lease_token).where(
+        jobs.c.holds_key, jobs.c.state != JobState.RUNNING, jobs.c.worker == socket.gethostname()
+    )
+    for job in runtime.run(lambda work: work.execute(holding).all()):
+        if are_all_dead(job.lease_token):
+            shutil.rmtree(scratch_folder(runtime, job.lease_token), ignore_errors=True)
+            runtime.run(partial(release_key, job_id=job.id))

@@ -1,0 +1,131 @@
+"""Opening a rule's job, and withdrawing one that a resolve has overtaken."""
+
+from msgspec.structs import replace
+
+from app.alerts.model import Alert
+from app.clock import format_moment
+from app.events.model import FIRING, Event, Outcome
+from app.expressions.expression import Expression
+from app.jobs.action import JobAction
+from app.jobs.kinds.tofu import APPLY
+from app.jobs.model import APPROVAL_TTL, DRIFT_APPROVAL_TTL, JobNote, NewJob, Origin
+from app.jobs.states import JobState
+from app.pipeline.fold import Fold
+from app.pipeline.model import Input
+from app.rules.guardrails import Answer
+from app.rules.model import Rule
+from app.sources.model import DRIFT_SOURCE, RESERVED_NAMES
+
+Verdict = tuple[Outcome, str]
+
+
+def earlier_job(fold: Fold, rule: Rule, alert: Alert) -> JobNote | None:
+    """The rule's job for this episode that stands in the way of another."""
+    for note in fold.state.jobs.get(alert.key, ()):
+        if (note.rule, note.alert_id) == (rule.name, alert.id) and (note.bar or note.is_under_way):
+            is_lapsed = note.state is JobState.AWAITING_APPROVAL and not _is_pending(fold, note)
+            if not is_lapsed:
+                return note
+    return None
+
+
+def behind_earlier_job(fold: Fold, note: JobNote) -> Verdict:
+    if note.bar is not None:
+        reason = f"its job {note.id} {note.bar}, so it starts nothing more for this episode"
+        return Outcome.RECORDED, reason
+    if _is_pending(fold, note):
+        return Outcome.AWAITING_APPROVAL, _pending(fold, note)
+    standing = "being verified" if note.verification else note.state
+    return Outcome.RECORDED, f"its job {note.id} is still {standing}"
+
+
+def is_replaced_by_newer_plan(fold: Fold, note: JobNote, action: JobAction, event: Event) -> bool:
+    return _is_pending(fold, note) and _plan_job_in(event, action) is not None
+
+
+def open_job(
+    fold: Fold, rule: Rule, action: JobAction, item: Input, alert: Alert
+) -> tuple[Verdict, Answer]:
+    """Returns the verdict, and the answer of the last guardrail: approval."""
+    event = item.event
+    usual_ttl = DRIFT_APPROVAL_TTL if event.source == DRIFT_SOURCE else APPROVAL_TTL
+    job = NewJob(
+        id=next(fold.state.job_ids),
+        action=action,
+        origin=Origin(
+            rule=rule.name,
+            alert_id=alert.id,
+            # A job that a resolve starts cannot be tied to the alert still firing.
+            alert_key=alert.key if event.status == FIRING else None,
+            event_id=fold.event_id,
+            event=event,
+        ),
+        revision=fold.config.revision,
+        require_approval=rule.require_approval,
+        approval_ttl=rule.approval_ttl or usual_ttl,
+        verify_within=rule.verify_within,
+        plan_job_id=_plan_job_in(event, action),
+    )
+    fold.changes.jobs.append(job)
+    note = JobNote(
+        id=job.id,
+        alert_key=alert.key,
+        alert_id=alert.id,
+        rule=rule.name,
+        state=job.state,
+        expires_at=fold.now + job.approval_ttl if job.is_gated else None,
+    )
+    if job.origin.alert_key is not None:
+        fold.state.jobs.setdefault(alert.key, []).append(note)
+    if job.is_gated:
+        reason = _pending(fold, note)
+        return (Outcome.AWAITING_APPROVAL, reason), Answer("approval", False, reason)
+    if job.plans_first:
+        verdict = Outcome.QUEUED, f"job {job.id} queued to plan; the apply will need an approval"
+        return verdict, Answer("approval", True, "a plan needs none")
+    return (Outcome.QUEUED, f"job {job.id} queued"), Answer("approval", True, "none required")
+
+
+def withdraw_approvals(fold: Fold, item: Input) -> str:
+    """Cancel the gated jobs that this resolve may speak for. Returns a remark for its reason."""
+    withdrawn = [
+        note
+        for note in fold.state.jobs.get(item.key, ())
+        if note.is_unstarted and note.expires_at is not None and _speaks_for(fold, item.event, note)
+    ]
+    for note in withdrawn:
+        fold.cancel_job(note, "its alert resolved")
+    return "".join(f"; withdrew approval {note.id}" for note in withdrawn)
+
+
+def _speaks_for(fold: Fold, resolve: Event, note: JobNote) -> bool:
+    """A resolve has no credential. Its authority is that it matches the rule too."""
+    rule = fold.config.items_of("rule").get(note.rule)
+    if rule is None or resolve.source in RESERVED_NAMES:
+        return True
+    if rule.sources and resolve.source not in rule.sources:
+        return False
+    expression = rule.compiled
+    as_firing = replace(resolve, status=FIRING)
+    return isinstance(expression, Expression) and expression.evaluate(as_firing) is True
+
+
+def _plan_job_in(event: Event, action: JobAction) -> int | None:
+    """The job whose saved plan a drift event reports. No hook can post as that source."""
+    is_its_drift = (
+        event.source == DRIFT_SOURCE
+        and event.status == FIRING
+        and action.kind == APPLY
+        and action.place == ("workspace", event.labels.get("workspace"))
+    )
+    return int(event.labels["job_id"]) if is_its_drift else None
+
+
+def _is_pending(fold: Fold, note: JobNote) -> bool:
+    is_gated = note.state is JobState.AWAITING_APPROVAL
+    return is_gated and note.expires_at is not None and fold.now < note.expires_at
+
+
+def _pending(fold: Fold, note: JobNote) -> str:
+    assert note.expires_at is not None
+    return f"approval {note.id} pending, expires {format_moment(note.expires_at, fold.now)}"

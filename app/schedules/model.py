@@ -1,0 +1,55 @@
+"""A schedule: a job, and when to start it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from marshmallow import ValidationError, fields, validates_schema
+
+from app.cron import CronField, TimezoneField, next_by_cron
+from app.fields import Duration, ModelSchema, Name
+from app.jobs.action import JobAction
+from app.jobs.model import NewJob, Origin
+from app.jobs.schemas import JobRequestSchema
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    name: str
+    action: JobAction
+    every: timedelta | None
+    cron: str | None
+    timezone: str
+    enabled: bool
+    require_approval: bool
+    approval_ttl: timedelta
+
+    def next_after(self, due_at: datetime, now: datetime) -> datetime:
+        """The first time after now. However many were missed, one run stands for them all."""
+        if self.every is None:
+            return next_by_cron(str(self.cron), self.timezone, now)
+        return due_at + self.every * ((now - due_at) // self.every + 1)
+
+    def new_job(self, job_id: int, revision: int, person: str | None = None) -> NewJob:
+        return NewJob(
+            id=job_id,
+            action=self.action,
+            origin=Origin(schedule=self.name, person=person),
+            revision=revision,
+            require_approval=self.require_approval,
+            approval_ttl=self.approval_ttl,
+        )
+
+
+class ScheduleSchema(JobRequestSchema, ModelSchema):
+    model = Schedule
+    name = Name(required=True)
+    every = Duration("The time between starts. Give this or cron.", "1s", load_default=None)
+    cron = CronField()
+    timezone = TimezoneField()
+    enabled = fields.Boolean(load_default=True)
+
+    @validates_schema
+    def _has_one_timing(self, schedule: dict[str, Any], **_: Any) -> None:
+        if (schedule["every"] is None) == (schedule["cron"] is None):
+            raise ValidationError("Give either every or cron.", "every")

@@ -1,0 +1,69 @@
+"""Configuring schedules, and starting one by hand."""
+
+from sqlalchemy import delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from app.access.roles import Actor, Permission
+from app.config import kinds
+from app.config.service import Resource
+from app.config.snapshot import Config
+from app.jobs.cancelling import cancel_unstarted_of
+from app.jobs.opening import next_job_id
+from app.jobs.place_service import check_place_exists
+from app.jobs.service import open_for_person
+from app.paging import View
+from app.runtime import Runtime, Work
+from app.schedules.model import Schedule
+from app.schedules.tables import schedule_times
+
+
+class Schedules(Resource[Schedule]):
+    kind = kinds.SCHEDULE
+    permission = Permission.EXECUTE
+
+    def run_now(self, runtime: Runtime, actor: Actor, name: str) -> View:
+        actor.require(Permission.EXECUTE)
+
+        def start(work: Work) -> View:
+            config = work.config()
+            job = self.find(config, name).new_job(next_job_id(work), config.revision, actor.name)
+            return open_for_person(work, actor, config, job, "job.start")
+
+        return runtime.run(start)
+
+    def check(self, work: Work, config: Config, item: Schedule) -> None:
+        check_place_exists(config, item.action)
+
+    def saved(self, work: Work, item: Schedule) -> None:
+        if not item.enabled:
+            _stop(work, item.name)
+            return
+        now = work.now()
+        times = {
+            "due_at": item.next_after(now, now),
+            "timing": f"{item.every} {item.cron} {item.timezone}",
+        }
+        # An edit that leaves the timing alone must not put the next run off.
+        has_changed = schedule_times.c.timing != times["timing"]
+        statement = insert(schedule_times).values(name=item.name, **times)
+        work.execute(
+            statement.on_conflict_do_update(index_elements=["name"], set_=times, where=has_changed)
+        )
+
+    def removing(self, work: Work, config: Config, item: Schedule) -> None:
+        _stop(work, item.name)
+
+    def details(self, work: Work, actor: Actor, config: Config, item: Schedule) -> View:
+        due_at = select(schedule_times.c.due_at).where(schedule_times.c.name == item.name)
+        return {"next_run_at": work.execute(due_at).scalar()}
+
+    def actions(self, actor: Actor, item: Schedule) -> View:
+        return {**super().actions(actor, item), "run": actor.action(Permission.EXECUTE)}
+
+
+def _stop(work: Work, name: str) -> None:
+    work.execute(delete(schedule_times).where(schedule_times.c.name == name))
+    cancel_unstarted_of(work, "schedule", name, "its schedule was deleted or turned off")
+
+
+schedules = Schedules()

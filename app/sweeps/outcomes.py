@@ -1,0 +1,67 @@
+"""Feeds what finished jobs found into the pipeline: drift, failures, and fixes that did not work.
+
+Each job is marked in the transaction that raises its event, so a restart neither loses nor
+repeats a page.
+"""
+
+from sqlalchemy import exists, select, update
+
+from app.alerts.model import Ending
+from app.alerts.tables import alerts, resolutions
+from app.db import AnyRow
+from app.drift.findings import clears, drift_found_by
+from app.events.model import FIRING, Event, dedup_key, event_from
+from app.jobs.notices import failure_of, fix_that_failed
+from app.jobs.rows import find_job
+from app.jobs.states import FAILURES, Verification
+from app.jobs.tables import jobs
+from app.pipeline.service import raise_events
+from app.runtime import Work
+from app.sweeps.fence import Pass
+
+
+def report_outcomes(this_pass: Pass) -> None:
+    unreported = select(jobs.c.id).where(jobs.c.is_unreported)
+    this_pass.each(unreported.order_by(jobs.c.finished_at, jobs.c.id), _report)
+    # After the reports, because a clean run is what resolves a drift alert.
+    this_pass.each(select(jobs.c.id).where(jobs.c.verification == Verification.PENDING), _verify)
+
+
+def _report(work: Work, job_id: int) -> None:
+    job = find_job(work, job_id)
+    event = failure_of(job) if job.state in FAILURES else drift_found_by(job)
+    if event is not None and (event.status == FIRING or _closes_something(work, event)):
+        raise_events(work, [event])
+    work.execute(update(jobs).where(jobs.c.id == job_id).values(is_unreported=False))
+
+
+def _closes_something(work: Work, clean: Event) -> bool:
+    is_open = (alerts.c.key == dedup_key(clean), alerts.c.resolved_at.is_(None))
+    body = work.execute(select(alerts.c.body).where(*is_open)).scalar()
+    return body is not None and clears(clean, event_from(body))
+
+
+def _verify(work: Work, job_id: int) -> None:
+    job = find_job(work, job_id)
+    this_job = update(jobs).where(jobs.c.id == job_id)
+    if _was_resolved_in_time(work, job):
+        work.execute(this_job.values(verification=Verification.WORKED))
+    elif work.now() >= job.finished_at + job.verify_within:
+        raise_events(work, [fix_that_failed(job)])
+        work.execute(this_job.values(verification=Verification.FAILED, bar="did not fix it"))
+
+
+def _was_resolved_in_time(work: Work, job: AnyRow) -> bool:
+    """Only the sender's word counts: an expiry or a manual close proves nothing."""
+    deadline = job.finished_at + job.verify_within
+    by_its_sender = exists().where(
+        alerts.c.id == job.alert_id,
+        alerts.c.ending == Ending.RESOLVED,
+        alerts.c.resolved_at <= deadline,
+    )
+    after_being_closed = exists().where(
+        resolutions.c.key == job.alert_key,
+        resolutions.c.alert_id.is_(None),
+        resolutions.c.received_at.between(job.started_at, deadline),
+    )
+    return bool(work.execute(select(by_its_sender | after_being_closed)).scalar())

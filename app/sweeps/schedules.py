@@ -1,0 +1,32 @@
+"""Starts the jobs whose time has come."""
+
+from sqlalchemy import exists, select, update
+
+from app.db import NOW
+from app.jobs.opening import next_job_id, open_jobs
+from app.jobs.states import UNFINISHED
+from app.jobs.tables import jobs
+from app.runtime import Work
+from app.schedules.tables import schedule_times
+from app.sweeps.fence import Pass
+
+
+def start_due_schedules(this_pass: Pass) -> None:
+    this_pass.each(select(schedule_times.c.name).where(schedule_times.c.due_at <= NOW), _start)
+
+
+def _start(work: Work, name: str) -> None:
+    this_one = schedule_times.c.name == name
+    locked = select(schedule_times.c.due_at).where(this_one).with_for_update(key_share=True)
+    due_at = work.execute(locked).scalar()
+    config, now = work.config(), work.now()
+    if due_at is None or now < due_at:
+        return
+    schedule = config.schedules[name]
+    work.execute(
+        update(schedule_times).where(this_one).values(due_at=schedule.next_after(due_at, now))
+    )
+    # Runs must not pile up behind one that is slow, or is waiting for a person.
+    is_busy = exists().where(jobs.c.schedule == name, jobs.c.state.in_(UNFINISHED))
+    if not work.execute(select(is_busy)).scalar():
+        open_jobs(work, config, [schedule.new_job(next_job_id(work), config.revision)], now)

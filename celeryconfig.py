@@ -17,7 +17,11 @@ broker_connection_max_retries = None
 # Separate queues, so that a long job or a slow probe never delays a page.
 task_queues = [Queue(name, routing_key=name) for name in ("deliveries", "sweeps", "probes", "jobs")]
 task_default_queue = "sweeps"
-task_routes = {f"{queue.name}.*": {"queue": queue.name} for queue in task_queues}
+task_routes = {
+    # These sweeps wait for the outside world.
+    **{f"sweeps.{name}": {"queue": "probes"} for name in ("checks", "monitors", "proof-of-life")},
+    **{f"{queue.name}.*": {"queue": queue.name} for queue in task_queues},
+}
 task_ignore_result = True
 task_publish_retry = False
 accept_content = ["json"]
@@ -32,11 +36,14 @@ worker_proc_alive_timeout = 30
 _tick = _settings.sweep_interval.total_seconds()
 _sweep_seconds = {
     **dict.fromkeys(("outbox", "expiry", "review", "schedules", "jobs", "outcomes"), _tick),
-    "retention": 12 * _tick,
+    **dict.fromkeys(("heartbeats", "checks"), _tick),
+    **dict.fromkeys(("retention", "proof-of-life"), 12 * _tick),
+    "monitors": _settings.evaluate_interval.total_seconds(),
 }
 
 beat_scheduler = "tasks.beat:TickScheduler"
 beat_schedule = {
     name: {"task": f"sweeps.{name}", "schedule": seconds, "args": [seconds]}
     for name, seconds in _sweep_seconds.items()
+    if seconds
 }

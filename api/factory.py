@@ -5,7 +5,7 @@ from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
 from werkzeug.routing import BaseConverter
 
-from api import approval_page, health, hooks, metrics
+from api import approval_page, health, hooks, metrics, pings
 from api.errors import register_error_handlers
 from api.serialising import JsonProvider
 from api.v1 import BLUEPRINTS
@@ -17,6 +17,8 @@ from app.status import VERSION
 
 DOCS_PATH = "/api/docs"
 SPEC_PATH = "/api/openapi.json"
+
+_OPEN_BLUEPRINTS = (hooks.blueprint, pings.blueprint, health.blueprint, metrics.blueprint)
 
 
 class _NameConverter(BaseConverter):
@@ -53,7 +55,7 @@ def create_app(runtime: Runtime) -> Flask:
         api.spec.components.security_scheme(scheme, details)
     for schema in RULE_ACTIONS.schemas:
         api.spec.components.schema(schema.__name__.removesuffix("Schema"), schema=schema)
-    for blueprint in (hooks.blueprint, *BLUEPRINTS, health.blueprint, metrics.blueprint):
+    for blueprint in (*_OPEN_BLUEPRINTS, *BLUEPRINTS):
         api.register_blueprint(blueprint)
 
     # Swagger UI would otherwise send the document's address to an online validator.

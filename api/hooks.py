@@ -10,7 +10,7 @@ from api.blueprint import Blueprint, Route, read_body
 from api.context import bearer_token
 from app.errors import Unauthenticated
 from app.events.model import Outcome
-from app.fields import Choice
+from app.fields import Choice, doc
 from app.sources.body import LARGEST_BODY
 from app.sources.intake import Intake
 from app.sources.model import Post
@@ -19,7 +19,7 @@ blueprint = Blueprint("hooks", __name__, description="Where senders post alerts.
 
 
 class ReceiptSchema(Schema):
-    id = fields.Integer(required=True)
+    id = fields.Integer(required=True, allow_none=True, metadata=doc("Null over a log cap."))
     outcome = Choice(Outcome, required=True)
 
 

@@ -81,6 +81,5 @@ class _Figures(Collector):
             "tocsin_sweep_finished_timestamp_seconds", "When it last finished.", labels=["sweep"]
         )
         for sweep in figures["sweeps"]:
-            if sweep["finished_at"] is not None:
-                finished.add_metric([sweep["name"]], sweep["finished_at"].timestamp())
+            finished.add_metric([sweep["name"]], sweep["finished_at"].timestamp())
         yield finished

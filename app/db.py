@@ -1,7 +1,7 @@
 """Connections to PostgreSQL, and transactions that are retried when that is safe."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     Row,
     Select,
+    Table,
     create_engine,
     event,
     exc,
@@ -169,6 +170,27 @@ class Database:
         for callback in transaction.after_commit:
             callback()
         return result
+
+
+def upsert(tx: Transaction, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert or replace whole rows by their primary key, in one statement."""
+    if rows:
+        tx.execute_sql(upsert_sql(table, "rows"), {"rows": msgspec.json.encode(rows).decode()})
+
+
+def rows_sql(table: Table, parameter: str) -> str:
+    """The rows in a JSON parameter."""
+    return f"json_populate_recordset(NULL::{table.name}, %({parameter})s)"
+
+
+def insert_sql(table: Table, parameter: str) -> str:
+    return f"INSERT INTO {table.name} SELECT * FROM {rows_sql(table, parameter)}"
+
+
+def upsert_sql(table: Table, parameter: str) -> str:
+    key = ", ".join(column.name for column in table.primary_key)
+    rest = [f'"{c.name}" = excluded."{c.name}"' for c in table.c if not c.primary_key]
+    return f"{insert_sql(table, parameter)} ON CONFLICT ({key}) DO UPDATE SET {', '.join(rest)}"
 
 
 class _Repeat(Exception):

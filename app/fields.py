@@ -139,6 +139,16 @@ def doc(description: str) -> dict[str, str]:
     return {"description": description}
 
 
+def labels_field() -> fields.Dict:
+    return fields.Dict(
+        Text(256),
+        Text(validate=validate.Length(min=1)),
+        load_default=dict,
+        validate=validate.Length(max=50),
+        metadata=doc("Added to its events."),
+    )
+
+
 def describe_errors(errors: Any) -> str:
     """marshmallow's nested errors as one line: `retry.first: Write a duration such as…`."""
     return " ".join(_flatten(errors, ()))

@@ -47,7 +47,7 @@ _PATTERNS = (
     (rf"(?i)(?:{_STRONG_NAME})[\"']? *[=:] *{_QUOTED_OR_WORD}", _STRONG_NAME),
     (rf"(?i)token(?:=|[\"'] *: *){_QUOTED_OR_WORD}", "token"),
     (r"(?i)[?&](?:secret|key|sig|signature)=(?P<secret>[^\s\"'&]+)", "[?&](?:secret|key|sig)"),
-    (r"/hook/(?P<secret>[0-9a-f]{20})", "/hook/"),
+    (r"/(?:hook|ping)/(?P<secret>[0-9a-f]{20})", "/hook/|/ping/"),
     (r"/approve/[0-9]+/(?P<secret>[\w-]{43})", "/approve/"),
     (r"hooks\.slack\.com/\w+/(?P<secret>[\w/]+)", r"hooks\.slack"),
     (r"/api/webhooks/[0-9]+/(?P<secret>[\w-]+)", "/api/webhooks/"),

@@ -68,6 +68,18 @@ class Settings(BaseSettings):
     job_env_allow: Names = ()
     tofu_binary: str = "tofu"
 
+    heartbeat_url: SecretStr | None = None
+    certificate_files: Names = ()
+    restore_record: Path | None = None
+    platform: Literal["kubernetes", "incus"] | None = None
+    platform_url: str | None = Field(default=None, pattern=r"^https://\S+$")
+    platform_ca_file: Path | None = None
+    platform_token_file: Path | None = None
+    platform_cert_file: Path | None = None
+    platform_key_file: Path | None = None
+
+    # Zero turns the evaluator off.
+    evaluate_interval: Annotated[timedelta, BeforeValidator(_duration)] = timedelta(seconds=30)
     sweep_interval: Period = timedelta(seconds=5)
     keep_events: Period = timedelta(days=30)
     keep_deliveries: Period = timedelta(days=30)

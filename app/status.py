@@ -10,6 +10,8 @@ from app.alerts.tables import alerts
 from app.config.snapshot import Config
 from app.events.model import FIRING
 from app.events.severity import CRITICAL, RANK
+from app.monitors.service import evaluator_status
+from app.monitors.tables import workers
 from app.outbox.tables import deliveries
 from app.paging import View
 from app.rules.warnings import warnings_about
@@ -31,6 +33,8 @@ def read_status(work: Work, actor: Actor) -> View:
         "caller": actor,
         "revision": config.revision,
         "warnings": dead_ends(config, work.runtime.settings),
+        "evaluator": evaluator_status(work),
+        "workers": [row._asdict() for row in work.execute(select(workers))],
         **read_figures(work),
     }
 

@@ -2,25 +2,42 @@ import os
 import resource
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import click
 
+from benchmarks.sweeps import TIMED_SWEEPS
 from benchmarks.workloads import ROWS
 
 
 @click.command()
-@click.argument("rows", nargs=-1, type=click.Choice(ROWS))
+@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *TIMED_SWEEPS]))
 @click.option("--runs", default=3, show_default=True, help="Interleaved runs of each product.")
 def main(rows, runs):
-    """Print the median alerts a second for each row, as a Markdown table."""
+    """Print the median of each row, in Markdown tables."""
     # Alertmanager opens a connection for each message in flight.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     click.echo(f"Cores: {os.cpu_count()}. Runs: {runs}.\n")
+    if compared := [name for name in ROWS if not rows or name in rows]:
+        compare(compared, runs)
+    if timed := [name for name in TIMED_SWEEPS if not rows or name in rows]:
+        time_sweeps(timed, runs)
+
+
+def time_sweeps(names, runs):
+    click.echo("\n| Row | Seconds |\n|---|--:|")
+    for name in names:
+        click.echo(
+            f"| {name} | {median(in_new_folder(TIMED_SWEEPS[name]) for _ in range(runs)):.2f} |"
+        )
+
+
+def compare(names, runs):
     click.echo("| Row | Alerts/s | Compared with | Its alerts/s | Ratio |\n|---|--:|---|--:|--:|")
-    for name in rows or ROWS:
+    for name in names:
         (_, ours), (other, theirs) = measure(name, runs).items()
         click.echo(f"| {name} | {ours:,.0f} | {other} | {theirs:,.0f} | {ours / theirs:.2f} |")
 
@@ -30,11 +47,15 @@ def measure(name, runs):
     rates = defaultdict(list)
     for _ in range(runs):
         for contestant, start in contestants.items():
-            # Not /tmp, which may be memory: commits must reach a disk.
-            with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="tocsin-benchmark-") as folder:
-                rates[contestant].append(workload(start, Path(folder)))
+            rates[contestant].append(in_new_folder(partial(workload, start)))
             click.echo(f"  {name}, {contestant}: {rates[contestant][-1]:,.0f}/s", err=True)
     return {contestant: median(measured) for contestant, measured in rates.items()}
+
+
+def in_new_folder(run):
+    # Not /tmp, which may be memory: commits must reach a disk.
+    with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="tocsin-benchmark-") as folder:
+        return run(Path(folder))
 
 
 main()

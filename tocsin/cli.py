@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -105,3 +106,20 @@ def admin_token(name: str) -> None:
     from tocsin.preparing import create_admin_token, open_runtime
 
     click.echo(create_admin_token(open_runtime(load_settings()), name))
+
+
+@main.group()
+def logs() -> None:
+    """Raise alerts from a program's log."""
+
+
+@logs.command()
+@click.option(
+    "--url", required=True, envvar="TOCSIN_HOOK_URL", show_envvar=True, help="A log source's hook."
+)
+@click.option("--service", help="Added to each alert.")
+def forward(url: str, service: str | None) -> None:
+    """Copy standard input to standard output, and send its ALERT: lines to Tocsin."""
+    from tocsin.forwarding import forward
+
+    forward(sys.stdin.buffer, sys.stdout.buffer, url, service)

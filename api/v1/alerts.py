@@ -30,7 +30,9 @@ class AlertSchema(ShapeSchema):
     started_at = fields.DateTime(metadata=doc("When the condition began, as the sender says."))
     fired_at = fields.DateTime(metadata=doc("When Tocsin first heard of it."))
     last_seen_at = fields.DateTime()
-    repeats = fields.Integer(metadata=doc("Firing events after the first."))
+    repeats = fields.Integer(
+        metadata=doc("Firing events after the first. For a log alert, all, up to 100.")
+    )
     expires_at = optional_time()
     resolved_at = optional_time()
     ending = Choice(Ending, allow_none=True)

@@ -1,4 +1,4 @@
-"""The five routes that every kind of named configuration has."""
+"""The routes that every kind of named configuration has."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +12,7 @@ from api.v1.common import PageQuerySchema, actions_field
 from app.access.roles import Permission
 from app.config.service import Resource
 from app.paging import View
+from app.sources.rotating import ResourceWithToken
 
 
 class ConfigurationRoutes:
@@ -30,8 +31,10 @@ class ConfigurationRoutes:
         self._view = _one_of([_extended(spec, "View", shown) for spec in self._specs])
         self._add_collection_routes()
         self._add_item_routes()
+        if isinstance(resource, ResourceWithToken):
+            self._add_rotation_route(resource)
 
-    def answers_with_item(self, status: int = 200) -> Any:
+    def _answers_with_item(self, status: int = 200) -> Any:
         return self._answers(status, self._view)
 
     def _add_collection_routes(self) -> None:
@@ -56,7 +59,7 @@ class ConfigurationRoutes:
         @blueprint.route("", methods=["POST"])
         @blueprint.doc(summary=f"Add a {noun}.", requestBody=_body(_one_of(self._specs)))
         @blueprint.needs(resource.permission, 400, 409, 413, 422)
-        @self.answers_with_item(201)
+        @self._answers_with_item(201)
         def create_item() -> tuple[View, int]:
             return resource.create(runtime(), actor(), json_body(request)), 201
 
@@ -67,14 +70,14 @@ class ConfigurationRoutes:
         @blueprint.route("/<name:name>")
         @blueprint.doc(summary=f"Show a {noun}.")
         @blueprint.needs(Permission.VIEW, 404)
-        @self.answers_with_item()
+        @self._answers_with_item()
         def get_item(name: str) -> View:
             return resource.get(runtime(), actor(), name)
 
         @blueprint.route("/<name:name>", methods=["PATCH"])
         @blueprint.doc(summary=f"Replace some of a {noun}'s fields.", requestBody=_body(changes))
         @blueprint.needs(resource.permission, 400, 404, 409, 413, 422)
-        @self.answers_with_item()
+        @self._answers_with_item()
         def update_item(name: str) -> View:
             return resource.update(runtime(), actor(), name, json_body(request))
 
@@ -84,6 +87,18 @@ class ConfigurationRoutes:
         @blueprint.response(204)
         def delete_item(name: str) -> None:
             resource.delete(runtime(), actor(), name)
+
+    def _add_rotation_route(self, resource: ResourceWithToken[Any]) -> None:
+        summary = (
+            f"Replace a {resource.kind.name}'s credentials. The old ones stop working at once."
+        )
+
+        @self._blueprint.route("/<name:name>/rotate", methods=["POST"])
+        @self._blueprint.doc(summary=summary)
+        @self._blueprint.needs(Permission.CONFIGURE, 404)
+        @self._answers_with_item()
+        def rotate_item(name: str) -> View:
+            return resource.rotate(runtime(), actor(), name)
 
     def _answers(self, status: int, schema: dict[str, Any]) -> Route:
         answer = {"description": "Done.", **_body(schema)}

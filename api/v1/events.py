@@ -29,6 +29,9 @@ class ShapeSchema(Schema):
     summary = fields.String()
     labels = fields.Dict(fields.String(), fields.String())
     annotations = fields.Dict(fields.String(), fields.String())
+    value = fields.Float(allow_none=True, metadata=doc("A monitor's reading."))
+    threshold = fields.Float(allow_none=True)
+    observations = fields.List(fields.Dict(), allow_none=True, metadata=doc("A check's answers."))
     url = fields.String(metadata=doc("The sender's own link."))
 
 

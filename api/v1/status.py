@@ -20,8 +20,23 @@ class SweepSchema(Schema):
     name = fields.String()
     epoch = fields.Integer(metadata=doc("How many passes have begun."))
     started_at = fields.DateTime()
-    finished_at = optional_time()
+    finished_at = fields.DateTime()
     worker = fields.String()
+
+
+class EvaluatorSchema(Schema):
+    enabled = fields.Boolean()
+    evaluated_at = optional_time()
+    seconds = fields.Float(allow_none=True, metadata=doc("How long its last pass took."))
+    worker = fields.String(allow_none=True)
+    is_late = fields.Boolean(metadata=doc("No pass for three intervals."))
+
+
+class WorkerSchema(Schema):
+    host = fields.String()
+    process = fields.String()
+    queues = fields.List(fields.String())
+    seen_at = fields.DateTime()
 
 
 class StatusSchema(Schema):
@@ -33,6 +48,8 @@ class StatusSchema(Schema):
     alerts_firing = fields.Dict(fields.String(), fields.Integer())
     deliveries_pending = fields.Integer()
     oldest_pending_at = optional_time()
+    evaluator = fields.Nested(EvaluatorSchema)
+    workers = fields.List(fields.Nested(WorkerSchema))
     sweeps = fields.List(fields.Nested(SweepSchema))
 
 

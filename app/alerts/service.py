@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from app.access import audit
 from app.access.roles import Actor, Permission
@@ -15,20 +15,32 @@ from app.config.snapshot import Config
 from app.db import AnyRow
 from app.errors import Conflict, NotFound
 from app.events.model import FIRING, Cause, event_from
+from app.monitors.tables import monitor_watches
 from app.paging import PageRequest, View, equal_to, read_page
 from app.pipeline.model import Input, input_of
 from app.pipeline.service import process
 from app.runtime import Work, transactional
+from app.sources.model import MONITOR_SOURCE
 
 _ALREADY_RESOLVED = "This alert has already resolved."
 _ALREADY_ACKNOWLEDGED = "This alert is already acknowledged."
+
+# A monitor's value moves without any event, so an open alert shows it from the monitor's table.
+_READING = select(
+    func.json_build_object("value", monitor_watches.c.value, "summary", monitor_watches.c.summary)
+).where(
+    monitor_watches.c.key == alerts.c.key,
+    alerts.c.source == MONITOR_SOURCE,
+    alerts.c.resolved_at.is_(None),
+)
+_ALERTS = select(alerts, _READING.scalar_subquery().label("reading"))
 
 
 @transactional
 def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
-    query = select(alerts).where(*equal_to(alerts, filters))
+    query = _ALERTS.where(*equal_to(alerts, filters))
     return read_page(work, query, page, lambda row: _present(actor, row, config, now))
 
 
@@ -49,7 +61,7 @@ def close_alert(work: Work, actor: Actor, alert_id: int, note: str) -> View:
 
 
 def find_alert(work: Work, alert_id: int) -> AnyRow:
-    row = work.execute(select(alerts).where(alerts.c.id == alert_id)).first()
+    row = work.execute(_ALERTS.where(alerts.c.id == alert_id)).first()
     if row is None:
         raise NotFound(f"There is no alert {alert_id}. It may have passed its retention.")
     return row
@@ -83,6 +95,7 @@ def _present(actor: Actor, row: AnyRow, config: Config, now: datetime) -> View:
     return {
         **asdict(event),
         **row._asdict(),
+        **(row.reading or {}),
         "told": sorted(row.told),
         "acknowledged": acknowledged,
         "acknowledged_until": row.acknowledged_at + ACKNOWLEDGEMENT_LASTS if acknowledged else None,

@@ -51,7 +51,7 @@ class HttpChannel(Channel):
         except SecretMissing as missing:
             on_done(Failure(str(missing)))
             return
-        transports.http.post(request, lambda response: on_done(_failure_of(response)))
+        transports.http.start(request, lambda response: on_done(_failure_of(response)))
 
 
 class HttpChannelSchema(ChannelSchema):

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from app.channels.kinds import CHANNEL_KINDS
+from app.checks.kinds import CHECK_KINDS
 from app.fields import ModelSchema, Variants
+from app.heartbeats.model import HeartbeatSchema
 from app.jobs import places
+from app.monitors.model import MonitorSettingsSchema
 from app.rules.model import RuleSchema
 from app.schedules.model import ScheduleSchema
 from app.sources.kinds import SOURCE_KINDS
@@ -28,9 +31,24 @@ RULE = ConfigKind("rule", {"": RuleSchema})
 WORKSPACE = ConfigKind(places.WORKSPACE, {"": places.WorkspaceSchema})
 PROJECT = ConfigKind(places.PROJECT, {"": places.ProjectSchema})
 SCHEDULE = ConfigKind("schedule", {"": ScheduleSchema})
+CHECK = ConfigKind("check", CHECK_KINDS)
+HEARTBEAT = ConfigKind("heartbeat", {"": HeartbeatSchema})
+MONITOR = ConfigKind("monitor", {"": MonitorSettingsSchema})
 ROTATION = ConfigKind("rotation", {"": RotationSchema})
 
 KINDS = {
     kind.name: kind
-    for kind in (SOURCE, CHANNEL, NETGROUP, RULE, WORKSPACE, PROJECT, SCHEDULE, ROTATION)
+    for kind in (
+        SOURCE,
+        CHANNEL,
+        NETGROUP,
+        RULE,
+        WORKSPACE,
+        PROJECT,
+        SCHEDULE,
+        CHECK,
+        HEARTBEAT,
+        MONITOR,
+        ROTATION,
+    )
 }

@@ -86,7 +86,7 @@ class Resource(Generic[Item]):
         actor.require(self.permission)
 
         def delete(work: Work) -> None:
-            config = self.begin_change(work)
+            config = store.begin_change(work, runtime.configs)
             self.removing(work, config, self.find(config, name))
             store.remove(work, self.kind, name, config.revision + 1)
             audit.record(work, actor, f"alert.{self.kind.name}.delete", name)
@@ -103,10 +103,6 @@ class Resource(Generic[Item]):
         if names := ", ".join(users):
             raise Conflict(f"{item.name} is used by {names}. Change or delete those first.")
 
-    def begin_change(self, work: Work) -> Config:
-        """Take the writers' turn, and return the configuration that is about to be replaced."""
-        return work.runtime.configs.at_head(work, store.raise_revision(work) - 1)
-
     def _save(
         self,
         runtime: Runtime,
@@ -120,7 +116,7 @@ class Resource(Generic[Item]):
         spec = self.kind.dump(item)
 
         def save(work: Work) -> None:
-            config = self.begin_change(work)
+            config = store.begin_change(work, runtime.configs)
             precondition(config)
             self.check(work, config, item)
             store.save(work, self.kind, item.name, spec, config.revision + 1)

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from app.channels.model import Channel
+from app.checks.model import Check
 from app.events.severity import RANK
+from app.heartbeats.model import Heartbeat
 from app.rules.ruleset import RuleSet
 from app.schedules.model import Schedule
 from app.silences.model import Silence, SilenceSet
@@ -26,6 +28,8 @@ class Config:
         self.channels: Mapping[str, Channel] = self.items_of("channel")
         self.netgroups: Mapping[str, Netgroup] = self.items_of("netgroup")
         self.schedules: Mapping[str, Schedule] = self.items_of("schedule")
+        self.checks: Mapping[str, Check] = self.items_of("check")
+        self.heartbeats: Mapping[str, Heartbeat] = self.items_of("heartbeat")
         self.rules = RuleSet(self.items_of("rule").values())
         self.silences = SilenceSet(silences)
 
@@ -36,8 +40,8 @@ class Config:
         """The named source, even if it is one of Tocsin's own or has been deleted."""
         return self.sources.get(name) or own_source(name)
 
-    def rotation_count(self, source: str) -> int:
-        rotation = self.items_of("rotation").get(source)
+    def rotation_count(self, kind: str, name: str) -> int:
+        rotation = self.items_of("rotation").get(f"{kind} {name}")
         return rotation.count if rotation else 0
 
     @cached_property

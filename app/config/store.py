@@ -67,6 +67,11 @@ def raise_revision(tx: Transaction) -> int:
     return revision
 
 
+def begin_change(tx: Transaction, cache: ConfigCache) -> Config:
+    """Take the writers' turn, and return the configuration that is about to be replaced."""
+    return cache.at_head(tx, raise_revision(tx) - 1)
+
+
 def save(tx: Transaction, kind: ConfigKind, name: str, spec: Spec, revision: int) -> None:
     remove(tx, kind, name, revision)
     tx.execute(

@@ -1,10 +1,11 @@
 """Many guarded HTTP requests at once, on one thread."""
 
 import socket
+import ssl
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
@@ -34,11 +35,23 @@ _TLS_ERRORS = {
 }
 
 
+@dataclass(frozen=True)
+class Probing:
+    """Ask on a new connection, note the certificate, and read no body."""
+
+    timeout: timedelta
+    verifies_tls: bool
+
+
 @dataclass(slots=True)
 class Request:
+    """A POST, or without a body a GET."""
+
     url: str
-    headers: dict[str, str]
-    body: bytes
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    # A client serves probes or other requests, never both: its handles keep these options.
+    probing: Probing | None = None
 
 
 @dataclass(slots=True)
@@ -49,6 +62,7 @@ class Response:
     retry_after: timedelta | None = None
     failure: str | None = None
     detail: str = ""
+    certificate_expires_at: datetime | None = None
 
 
 @dataclass(slots=True)
@@ -78,7 +92,7 @@ class HttpClient:
     def is_busy(self) -> bool:
         return bool(self._active or self._resolving)
 
-    def post(self, request: Request, on_done: Callable[[Response], None]) -> None:
+    def start(self, request: Request, on_done: Callable[[Response], None]) -> None:
         """Start a request. `on_done` is called exactly once, here or in `advance`."""
         if not all(value.isprintable() for value in request.headers.values()):
             raise ValueError("A header value holds a control character.")
@@ -155,6 +169,7 @@ class _Handle:
     def __init__(self, trust: TrustStore) -> None:
         self._addresses: tuple[Address, ...] = ()
         self._received = 0
+        self._is_probing = False
         self.curl = pycurl.Curl()
         options: dict[int, Any] = {
             # A proxy would resolve the name itself, past the address policy.
@@ -182,20 +197,50 @@ class _Handle:
         self.curl.setopt(pycurl.URL, request.url)
         self.curl.setopt(pycurl.RESOLVE, route.pins)
         self.curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"])
-        self.curl.setopt(pycurl.POSTFIELDS, request.body)
+        if request.body is None:
+            self.curl.setopt(pycurl.HTTPGET, True)
+        else:
+            self.curl.setopt(pycurl.POSTFIELDS, request.body)
+        if request.probing is not None:
+            self._prepare_probe(request.probing)
+
+    def _prepare_probe(self, probing: Probing) -> None:
+        self._is_probing = True
+        milliseconds = int(probing.timeout.total_seconds() * 1000)
+        options = {
+            pycurl.TIMEOUT_MS: milliseconds,
+            pycurl.CONNECTTIMEOUT_MS: milliseconds,
+            pycurl.SSL_VERIFYPEER: int(probing.verifies_tls),
+            pycurl.SSL_VERIFYHOST: 2 * probing.verifies_tls,
+            # A reused connection or session shows no certificate.
+            pycurl.OPT_CERTINFO: 1,
+            pycurl.FORBID_REUSE: 1,
+            pycurl.SSL_SESSIONID_CACHE: 0,
+        }
+        for option, value in options.items():
+            self.curl.setopt(option, value)
 
     def response(self, error: int, detail: str) -> Response:
+        status = self.curl.getinfo(pycurl.RESPONSE_CODE)
+        if self._is_probing and status:
+            return Response(status, certificate_expires_at=self._certificate_expiry())
         # Hanging up on an oversized answer does not change what its status said.
         if error and self._received <= LARGEST_ANSWER:
             failure = TLS_FAILED if error in _TLS_ERRORS else CONNECTION_FAILED
             return Response(failure=failure, detail=detail)
         delay = self.curl.getinfo(pycurl.RETRY_AFTER)
         retry_after = timedelta(seconds=delay) if delay > 0 else None
-        return Response(self.curl.getinfo(pycurl.RESPONSE_CODE), retry_after)
+        return Response(status, retry_after)
+
+    def _certificate_expiry(self) -> datetime | None:
+        chain = self.curl.getinfo(pycurl.INFO_CERTINFO)
+        if not chain:
+            return None
+        return datetime.fromtimestamp(ssl.cert_time_to_seconds(dict(chain[0])["Expire date"]), UTC)
 
     def _discard(self, chunk: bytes) -> int:
         self._received += len(chunk)
-        return len(chunk) if self._received <= LARGEST_ANSWER else 0
+        return 0 if self._is_probing or self._received > LARGEST_ANSWER else len(chunk)
 
     def _open_socket(self, _purpose: int, target: Any) -> socket.socket | int:
         # The last word, in case libcurl reads a URL's host differently than Python did.

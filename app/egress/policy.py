@@ -31,6 +31,8 @@ class Destination:
 @dataclass(frozen=True)
 class AddressPolicy:
     allowed: Sequence[Network] = ()
+    # A probe sends nothing worth reading, so it may be plain.
+    needs_tls: bool = True
 
     def check(self, addresses: Iterable[Address], *, is_encrypted: bool) -> None:
         """Refuse a name if any one of its addresses is forbidden."""
@@ -45,7 +47,7 @@ class AddressPolicy:
                 continue
             if address.is_loopback or address in _THIS_NETWORK:
                 raise Refused(f"{address} is Tocsin's own machine. {self._remedy(address)}")
-            if not is_encrypted:
+            if self.needs_tls and not is_encrypted:
                 raise Refused(f"Use https, not plain http. {self._remedy(address)}")
 
     def _remedy(self, address: Address) -> str:

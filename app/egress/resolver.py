@@ -48,7 +48,7 @@ def checked_addresses(destination: Destination, policy: AddressPolicy) -> tuple[
         addresses = look_up(destination.host).result(LOOKUP_SECONDS)
     except TimeoutError:
         addresses = ()
-    if not addresses and not destination.is_encrypted:
+    if not addresses and policy.needs_tls and not destination.is_encrypted:
         raise Refused("Use https. Plain http is only for addresses in TOCSIN_EGRESS_ALLOW.")
     policy.check(addresses, is_encrypted=destination.is_encrypted)
     return addresses

@@ -26,6 +26,8 @@ def clean(event: Event, redactor: Redactor) -> tuple[Event, bytes]:
     # Redact first: a secret that is cut in half is no longer recognised.
     if redactor.suspects(body):
         cleaned = replace(event, **{f: redactor.document(getattr(event, f)) for f in _TEXTS})
+        if event.log is not None:
+            cleaned.log = replace(event.log, fields=redactor.document(event.log.fields))
     if cleaned is not event or _may_be_too_long(event, body):
         cleaned = _within_limits(cleaned)
         body = encode_event(cleaned)

@@ -12,6 +12,16 @@ RESOLVED: Final = "resolved"
 STATUSES = (FIRING, RESOLVED)
 
 
+class LogLine(msgspec.Struct, gc=False):
+    """What the allow-list left of a log line."""
+
+    fields: dict[str, str | int]
+    dropped: int
+    dropped_names: list[str]
+    # How many lines this one stands for.
+    repeats: int
+
+
 class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     source: str
     kind: str
@@ -34,6 +44,14 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     one_shot: bool = False
     # The sender reports changes only, so this is never a repeat of an old failure.
     flip: bool = False
+    # A monitor's reading.
+    value: float | None = None
+    threshold: float | None = None
+    # The channel that it is about, and so must not be sent to.
+    not_for: str | None = None
+    # The answers that made a check's transition count.
+    observations: list[dict[str, str]] | None = None
+    log: LogLine | None = None
 
 
 class Outcome(StrEnum):

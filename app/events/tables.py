@@ -1,6 +1,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Index,
     LargeBinary,
@@ -33,6 +34,8 @@ events = Table(
     # Null for a duplicate that says exactly what its anchor said.
     Column("body", JSON),
     Column("decisions", JSON),
+    Column("has_rule_error", Boolean),
+    Index("events_with_rule_error", "id", postgresql_where=text("has_rule_error")),
     Index("events_by_alert", "alert_id"),
     Index("events_thin", "anchor_id", postgresql_where=text("body IS NULL")),
     Index("events_by_source", "source", "id"),

@@ -69,6 +69,7 @@ jobs = Table(
     Index("jobs_one_per_key", "key", unique=True, postgresql_where=text("holds_key")),
     Index("jobs_by_state", "state", "id"),
     Index("jobs_by_rule", "rule", "id"),
+    Index("jobs_by_schedule", "schedule", "state", "finished_at"),
     Index("jobs_by_key", "key", "id"),
     Index("jobs_by_alert", "alert_id"),
     Index("jobs_by_plan", "plan_job_id", postgresql_where=text("plan_job_id IS NOT NULL")),

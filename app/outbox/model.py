@@ -60,6 +60,7 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     started_at: datetime | None
     fired_at: datetime | None
     resolved_at: datetime | None
+    repeats: int | None
     event: Event | None
     approval: ApprovalNotice | None
 

@@ -35,7 +35,9 @@ def announce(fold: Fold, item: Input, alert: Alert) -> Announcement:
     if ruling.channels:
         chosen = sorted({*chosen, *ruling.channels})
     rank = RANK[event.severity]
-    channels = [name for name in chosen if alert.told.get(name, OWED_AGAIN) < rank]
+    channels = [
+        name for name in chosen if alert.told.get(name, OWED_AGAIN) < rank and name != event.not_for
+    ]
     if channels:
         alert.told.update(dict.fromkeys(channels, rank))
         fold.send(DeliveryKind.FIRED, alert, channels)

@@ -9,9 +9,11 @@ from app.events.model import FIRING, Cause, Outcome
 from app.pipeline import follow_ups, watchdog
 from app.pipeline.firing import decide_firing
 from app.pipeline.fold import Fold
+from app.pipeline.log_lines import decide_log_line, log_accounts
 from app.pipeline.model import Changes, Input, Receipt, State
 from app.pipeline.resolving import decide_resolve
 from app.rules.guardrails import accounts_of
+from app.sources.kinds.log import LogSource
 
 _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.ACKNOWLEDGED: follow_ups.acknowledge,
@@ -33,10 +35,12 @@ def decide(config: Config, state: State, inputs: Iterable[Input], now: datetime)
 
 def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
     """The budgets that `state` must hold for these inputs, each with how far back it looks."""
-    if not config.rules.has_guarded:
-        return {}
     accounts: dict[str, int] = {}
     for item in inputs:
+        if item.event.log is not None:
+            accounts.update(dict.fromkeys(log_accounts(item.event), 1))
+        if not config.rules.has_guarded:
+            continue
         is_watchdog = watchdog.is_watchdog(item, config.source(item.event.source))
         subject = watchdog.alarm_about(item) if is_watchdog else item
         for match in subject.matches(config.rules):
@@ -48,6 +52,8 @@ def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
 def _decide_one(fold: Fold, item: Input) -> Receipt | None:
     source = fold.config.source(item.event.source)
     if item.cause is Cause.RECEIVED:
+        if item.event.log is not None and isinstance(source, LogSource):
+            return decide_log_line(fold, item, item.event.log, source)
         if watchdog.is_watchdog(item, source):
             return watchdog.decide_watchdog(fold, item, source)
         if item.event.status == FIRING:

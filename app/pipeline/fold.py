@@ -66,6 +66,7 @@ class Fold:
             alert_id=alert_id,
             body=None if is_thin else msgspec.Raw(item.body),
             decisions=decisions,
+            has_rule_error=any(one.error for one in decisions) if decisions else False,
         )
         if item.raw is not None and not is_thin:
             row.raw_id = item.raw.id
@@ -138,7 +139,13 @@ class Fold:
         alert.owed_revision = None if at is None else self.config.revision
 
     def end(
-        self, alert: Alert, ending: Ending, at: datetime, also: Iterable[str] = ()
+        self,
+        alert: Alert,
+        ending: Ending,
+        at: datetime,
+        also: Iterable[str] = (),
+        *,
+        quietly: bool = False,
     ) -> list[str]:
         """End an episode, and tell the channels that heard of it. Returns who was told."""
         self.touch(alert)
@@ -150,7 +157,8 @@ class Fold:
         self.owe(alert, None)
         # Whether a sender's resolve may withdraw an approval has been judged already.
         self.cancel_jobs_of(alert, "its alert ended", gated_too=ending is not Ending.RESOLVED)
-        channels = sorted({*alert.told, *also} & self.config.enabled_channels.keys())
+        hearers = set() if quietly else {*alert.told, *also}
+        channels = sorted(hearers & self.config.enabled_channels.keys())
         self.send(DeliveryKind.RESOLVED, alert, channels)
         return channels
 

@@ -34,6 +34,12 @@ def close(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
 def expire(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     if alert.expires_at is None or fold.now < alert.expires_at:
         return None
+    if item.event.log is not None:
+        # The hour's end is no recovery, so it is not news.
+        fold.end(alert, Ending.EXPIRED, fold.now, quietly=True)
+        return fold.record(
+            _as_resolved(item), Outcome.RECORDED, "expired: its hour is over", alert.id
+        )
     channels = fold.end(alert, Ending.EXPIRED, fold.now)
     why = "no resolve follows such a notice" if item.event.one_shot else "it was not sent again"
     return record_ending(fold, _as_resolved(item), alert.id, f"expired: {why}", channels)

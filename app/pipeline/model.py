@@ -43,7 +43,8 @@ def input_of(cause: Cause, key: str, event: Event, **more: Any) -> Input:
 
 
 class Receipt(msgspec.Struct, gc=False):
-    id: int
+    # None only for a log line over its cap, which is counted instead.
+    id: int | None
     outcome: Outcome
 
 
@@ -62,6 +63,7 @@ class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     body: msgspec.Raw | None = None
     # None if the event never reached the rules.
     decisions: list[Decision] | None = None
+    has_rule_error: bool = False
 
 
 @dataclass
@@ -83,6 +85,15 @@ class State:
 
 
 @dataclass
+class LogLoss:
+    """What a log source left out."""
+
+    alerts_over_cap: int = 0
+    field_names: set[str] = field(default_factory=set)
+    has_reached_cap: bool = False
+
+
+@dataclass
 class Changes:
     # One for each input; None where it no longer applied.
     receipts: list[Receipt | None] = field(default_factory=list)
@@ -96,5 +107,6 @@ class Changes:
     jobs: list[NewJob] = field(default_factory=list)
     # Job ids, by the reason.
     cancelled_jobs: dict[str, list[int]] = field(default_factory=dict)
+    log_losses: dict[str, LogLoss] = field(default_factory=dict)
     deliveries: list[NewDelivery] = field(default_factory=list)
     swallowed: Counter[int] = field(default_factory=Counter)

@@ -1,7 +1,8 @@
 """Runs a batch through the pipeline: lock, load, decide, write."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import TypeVar
 
 from app import metrics
 from app.config.snapshot import Config
@@ -9,6 +10,7 @@ from app.events.cleaning import clean
 from app.events.model import Cause, Event, dedup_key
 from app.jobs.cancelling import cancel_unstarted
 from app.jobs.opening import open_jobs
+from app.log_alerts.losses import add_losses
 from app.pipeline.decide import accounts_needed, decide
 from app.pipeline.loading import lock_and_load
 from app.pipeline.model import Input, Receipt
@@ -17,6 +19,8 @@ from app.runtime import Wake, Work
 
 # Each key in a batch takes one slot of PostgreSQL's lock table, which all sessions share.
 LARGEST_BATCH = 250
+
+T = TypeVar("T")
 
 
 class Outdated(Exception):
@@ -32,6 +36,7 @@ def process(
         raise Outdated
     changes = decide(config, loaded.state, inputs, loaded.now)
     write(work, changes, loaded.now)
+    add_losses(work, changes.log_losses)
     open_jobs(work, config, changes.jobs, loaded.now)
     for reason, job_ids in changes.cancelled_jobs.items():
         cancel_unstarted(work, job_ids, reason)
@@ -41,12 +46,20 @@ def process(
     return changes.receipts
 
 
-def raise_events(work: Work, events: Iterable[Event]) -> None:
-    """Decide up to LARGEST_BATCH events that Tocsin found by itself."""
-    config = work.config()
-    redactor = work.runtime.redactor(config)
-    inputs = [Input(Cause.RECEIVED, dedup_key(event), *clean(event, redactor)) for event in events]
-    process(work, config, inputs)
+def raise_events(work: Work, events: Sequence[Event], config: Config | None = None) -> None:
+    """Decide up to LARGEST_BATCH events that Tocsin found by itself.
+
+    A transaction that is changing the configuration must pass the one that it is replacing.
+    """
+    if events:
+        config = config or work.config()
+        redactor = work.runtime.redactor(config)
+        inputs = [Input(Cause.RECEIVED, dedup_key(one), *clean(one, redactor)) for one in events]
+        process(work, config, inputs)
+
+
+def in_batches(items: list[T]) -> list[list[T]]:
+    return [items[start : start + LARGEST_BATCH] for start in range(0, len(items), LARGEST_BATCH)]
 
 
 def _count(receipts: list[Receipt | None]) -> None:

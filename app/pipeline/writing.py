@@ -1,14 +1,12 @@
 """Writes a batch's changes with one set-based statement for each table, in one round trip."""
 
-from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Table
 
 from app.alerts.tables import alerts, resolutions, watchdogs
-from app.db import Prepared, Transaction
+from app.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
 from app.events.tables import events
 from app.outbox.queueing import ENQUEUE
 from app.pipeline.model import Changes
@@ -17,44 +15,28 @@ from app.rules.tables import rule_fires
 _encode = msgspec.json.Encoder().encode
 
 
-def _rows(table: Table, parameter: str) -> str:
-    return f"json_populate_recordset(NULL::{table.name}, %({parameter})s)"
-
-
-def _insert(table: Table, parameter: str) -> str:
-    return f"INSERT INTO {table.name} SELECT * FROM {_rows(table, parameter)}"
-
-
-def _assignments(table: Table, source: str, *, keep: Collection[str]) -> str:
-    return ", ".join(f"{c.name} = {source}.{c.name}" for c in table.c if c.name not in keep)
-
-
-def _upsert(table: Table, parameter: str) -> str:
-    assignments = _assignments(table, "excluded", keep={"key"})
-    return f"{_insert(table, parameter)} ON CONFLICT (key) DO UPDATE SET {assignments}"
-
-
 _ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at", "body"}
+_ALERT_VARIABLES = [column.name for column in alerts.c if column.name not in _ALERT_CONSTANTS]
 
 # In this order: an ended episode gives up its key before the next one takes it.
 _STATEMENTS = {
-    "events": _insert(events, "events"),
+    "events": insert_sql(events, "events"),
     "changed": f"""
         UPDATE alerts
-        SET {_assignments(alerts, "new", keep=_ALERT_CONSTANTS)},
+        SET {", ".join(f"{name} = new.{name}" for name in _ALERT_VARIABLES)},
             body = coalesce(new.body, alerts.body)
-        FROM {_rows(alerts, "changed")} AS new WHERE alerts.id = new.id
+        FROM {rows_sql(alerts, "changed")} AS new WHERE alerts.id = new.id
     """,
     # An alert's id is its opening event's, so that event's body need not be sent twice.
     "opened": f"""
         INSERT INTO alerts
         SELECT {", ".join(column.name for column in alerts.c if column.name != "body")},
             coalesce(body, (SELECT body FROM events WHERE id = new.id))
-        FROM {_rows(alerts, "opened")} AS new
+        FROM {rows_sql(alerts, "opened")} AS new
     """,
-    "resolutions": _upsert(resolutions, "resolutions"),
-    "watchdogs": _upsert(watchdogs, "watchdogs"),
-    "fires": _insert(rule_fires, "fires"),
+    "resolutions": upsert_sql(resolutions, "resolutions"),
+    "watchdogs": upsert_sql(watchdogs, "watchdogs"),
+    "fires": insert_sql(rule_fires, "fires"),
     "deliveries": ENQUEUE,
     "swallowed": """
         UPDATE silences SET swallowed = swallowed + added.value::bigint

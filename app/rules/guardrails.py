@@ -28,15 +28,15 @@ class Budget:
 
     def __init__(self, times: dict[int, datetime] | None = None) -> None:
         self._times = times or {}
-        self._count = max(self._times, default=0)
+        self.count = max(self._times, default=0)
 
     def nth_last(self, n: int) -> datetime | None:
-        return self._times.get(self._count - n + 1)
+        return self._times.get(self.count - n + 1)
 
     def spend(self, now: datetime) -> int:
-        self._count += 1
-        self._times[self._count] = now
-        return self._count
+        self.count += 1
+        self._times[self.count] = now
+        return self.count
 
 
 _NO_FIRES = Budget()

@@ -17,6 +17,7 @@ from app.jobs.action import JobAction, Target
 from app.jobs.kinds import JOB_KINDS
 from app.jobs.schemas import LONGEST_TTL, SHORTEST_TTL, require_approval_field
 from app.rules.notify import Notify, NotifySchema
+from app.sources.model import CHECK_SOURCE
 
 LIVE, SHADOW = "live", "shadow"
 LONGEST_COOLDOWN = "30d"
@@ -82,6 +83,8 @@ class Rule:
 
     def cooldown_account(self, event: Event) -> str:
         """Per target only where an operator listed them: a sender can invent any number of keys."""
+        if event.source == CHECK_SOURCE:
+            return f"{self.account} at {event.fingerprint}"
         is_target = self.targets is not None and event.host in self.targets
         return f"{self.account} at {event.host}" if is_target else self.account
 

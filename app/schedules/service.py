@@ -41,6 +41,7 @@ class Schedules(Resource[Schedule]):
         now = work.now()
         times = {
             "due_at": item.next_after(now, now),
+            "timed_since": now,
             "timing": f"{item.every} {item.cron} {item.timezone}",
         }
         # An edit that leaves the timing alone must not put the next run off.

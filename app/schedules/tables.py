@@ -10,4 +10,5 @@ schedule_times = Table(
     Column("due_at", Timestamp, nullable=False),
     # What `due_at` was worked out from.
     Column("timing", Text, nullable=False),
+    Column("timed_since", Timestamp, nullable=False),
 )

@@ -20,15 +20,18 @@ class Credentials:
 
 
 class HookKeys:
-    """Every source's credentials, as of one revision."""
+    """Every source's and heartbeat's credentials, as of one revision."""
 
     def __init__(self, keyring: Keyring, config: Config) -> None:
         self.by_name = {
-            name: _derive(keyring, source, config.rotation_count(name))
+            name: _derive(keyring, source, config.rotation_count("source", name))
             for name, source in config.sources.items()
         }
+        self.ping_tokens = {name: _ping_token(keyring, config, name) for name in config.heartbeats}
+        self.heartbeat_names = {token: name for name, token in self.ping_tokens.items()}
         everyone = self.by_name.values()
         self.values = frozenset(v for one in everyone for v in (one.token, one.signing_secret))
+        self.values |= frozenset(self.heartbeat_names)
         self._by_token = {one.token: one for one in everyone if not one.source.token_ref}
         self._by_reference = {one.source.token_ref: one for one in everyone if one.source.token_ref}
 
@@ -51,3 +54,8 @@ def _derive(keyring: Keyring, source: Source, rotations: int) -> Credentials:
         token=keyring.derive("hook-token", *subject)[:TOKEN_LENGTH],
         signing_secret=keyring.derive("hook-signature", *subject),
     )
+
+
+def _ping_token(keyring: Keyring, config: Config, heartbeat: str) -> str:
+    rotations = config.rotation_count("heartbeat", heartbeat)
+    return keyring.derive("ping-token", heartbeat, str(rotations))[:TOKEN_LENGTH]

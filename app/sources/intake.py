@@ -21,7 +21,7 @@ from app.sources.body import LARGEST_BODY, TOO_DEEP, TOO_LARGE
 from app.sources.credentials import Credentials, hook_keys
 from app.sources.model import SIGNATURE_HEADER, Post, Source, Unusable
 from app.sources.netgroups import netgroup_of
-from app.sources.peers import is_within, sender_address
+from app.sources.peers import check_allowed, sender_address
 
 log = structlog.get_logger()
 
@@ -82,9 +82,7 @@ class Intake:
         return sender_address(post.peer, forwarded_for, proxies)
 
     def _admit(self, post: Post, credentials: Credentials, address: Address) -> None:
-        allowed = self._runtime.settings.hook_allow
-        if allowed and not is_within(address, allowed):
-            raise Forbidden(f"{address} may not post to hooks. Add it to TOCSIN_HOOK_ALLOW.")
+        check_allowed(address, self._runtime.settings.hook_allow)
         if len(post.body) > LARGEST_BODY:
             raise TooLarge(TOO_LARGE)
         source = credentials.source
@@ -104,7 +102,7 @@ class Intake:
         if entries and len(unusable) == len(entries):
             raise Unreadable(unusable[0].reason)
         redactor = self._runtime.redactor(config)
-        raw = RawBody(document, redactor, source.secret_fields)
+        raw = RawBody(document, redactor, source.secret_fields) if source.keeps_raw_body else None
         inputs = []
         for entry in entries:
             if isinstance(entry, Unusable):

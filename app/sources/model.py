@@ -16,7 +16,15 @@ SIGNATURE_HEADER = "X-Tocsin-Signature"
 
 # Tocsin's own events use these names, and no hook may pass for one of them.
 DRIFT_SOURCE, JOB_SOURCE, GUARDRAIL_SOURCE = "drift", "job", "guardrail"
-RESERVED_NAMES = ("monitor", "check", "heartbeat", DRIFT_SOURCE, JOB_SOURCE, GUARDRAIL_SOURCE)
+MONITOR_SOURCE, CHECK_SOURCE, HEARTBEAT_SOURCE = "monitor", "check", "heartbeat"
+RESERVED_NAMES = (
+    MONITOR_SOURCE,
+    CHECK_SOURCE,
+    HEARTBEAT_SOURCE,
+    DRIFT_SOURCE,
+    JOB_SOURCE,
+    GUARDRAIL_SOURCE,
+)
 
 
 class Headers(Protocol):
@@ -60,6 +68,7 @@ class Source:
     resends: ClassVar[bool] = False
     # Fields of the sender's body that are credentials, whatever they are called.
     secret_fields: ClassVar[frozenset[str]] = frozenset()
+    keeps_raw_body: ClassVar[bool] = True
     # Added to the message about an unreadable body.
     body_advice: ClassVar[str] = "Send one complete JSON document in UTF-8."
 

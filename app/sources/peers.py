@@ -5,6 +5,7 @@ from functools import lru_cache
 from ipaddress import ip_address
 
 from app.egress.policy import Address, unmapped
+from app.errors import Forbidden
 from app.settings import Network
 from app.sources.values import host_of
 
@@ -21,6 +22,11 @@ def sender_address(
         except ValueError:
             break
     return address
+
+
+def check_allowed(address: Address, allowed: Sequence[Network]) -> None:
+    if allowed and not is_within(address, allowed):
+        raise Forbidden(f"{address} may not post to hooks. Add it to TOCSIN_HOOK_ALLOW.")
 
 
 def is_within(address: Address, networks: Sequence[Network]) -> bool:

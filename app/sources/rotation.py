@@ -1,10 +1,10 @@
-"""How often a source's credentials were replaced. The count outlives the source."""
+"""How often a source's or a heartbeat's token was replaced. The count outlives its owner."""
 
 from dataclasses import dataclass
 
 from marshmallow import fields
 
-from app.fields import ModelSchema, Name
+from app.fields import ModelSchema
 
 
 @dataclass(frozen=True)
@@ -15,5 +15,5 @@ class Rotation:
 
 class RotationSchema(ModelSchema):
     model = Rotation
-    name = Name(required=True)
+    name = fields.String(required=True)
     count = fields.Integer(required=True)

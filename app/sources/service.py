@@ -1,33 +1,22 @@
 """Configuring sources and netgroups."""
 
-from app.access import audit
 from app.access.roles import Actor, Permission
-from app.config import kinds, store
+from app.config import kinds
 from app.config.service import Resource
 from app.config.snapshot import Config
 from app.errors import Invalid
+from app.log_alerts.losses import losses_of
 from app.paging import View
-from app.runtime import Runtime, Work
+from app.runtime import Work
 from app.sources.credentials import SHORTEST_OWN_TOKEN, hook_keys
+from app.sources.kinds.log import LogSource
 from app.sources.model import Source
 from app.sources.netgroups import AWAY, Netgroup
+from app.sources.rotating import ResourceWithToken
 
 
-class Sources(Resource[Source]):
+class Sources(ResourceWithToken[Source]):
     kind = kinds.SOURCE
-
-    def rotate(self, runtime: Runtime, actor: Actor, name: str) -> View:
-        """Replace one source's token and signing secret."""
-        actor.require(Permission.CONFIGURE)
-
-        def rotate(work: Work) -> None:
-            before = self.begin_change(work)
-            self.find(before, name)
-            _retire_credentials(work, before, name)
-            audit.record(work, actor, "alert.source.rotate", name)
-
-        runtime.run(rotate)
-        return self.get(runtime, actor, name)
 
     def check(self, work: Work, config: Config, item: Source) -> None:
         if item.token_ref is None:
@@ -46,20 +35,15 @@ class Sources(Resource[Source]):
     def removing(self, work: Work, config: Config, item: Source) -> None:
         users = (rule.name for rule in config.rules.in_order if item.name in rule.sources)
         self.refuse_if_named_by(users, item)
-        # A later source of the same name must not bring a retired token back.
-        _retire_credentials(work, config, item.name)
+        super().removing(work, config, item)
 
     def details(self, work: Work, actor: Actor, config: Config, item: Source) -> View:
-        if not actor.may(Permission.CONFIGURE):
-            return {}
-        credentials = hook_keys(work.runtime.keyring, config).by_name[item.name]
-        return {
-            "hook_path": "/hook" if item.token_ref else f"/hook/{credentials.token}",
-            "signing_secret": credentials.signing_secret,
-        }
-
-    def actions(self, actor: Actor, item: Source) -> View:
-        return {**super().actions(actor, item), "rotate": actor.action(Permission.CONFIGURE)}
+        shown = losses_of(work, item.name) if isinstance(item, LogSource) else {}
+        if actor.may(Permission.CONFIGURE):
+            credentials = hook_keys(work.runtime.keyring, config).by_name[item.name]
+            shown["hook_path"] = "/hook" if item.token_ref else f"/hook/{credentials.token}"
+            shown["signing_secret"] = credentials.signing_secret
+        return shown
 
 
 class Netgroups(Resource[Netgroup]):
@@ -68,11 +52,6 @@ class Netgroups(Resource[Netgroup]):
     def check(self, work: Work, config: Config, item: Netgroup) -> None:
         if item.name == AWAY:
             raise Invalid("name", f"{AWAY} stands for addresses in no group. Choose another name.")
-
-
-def _retire_credentials(work: Work, config: Config, name: str) -> None:
-    rotation = {"name": name, "count": config.rotation_count(name) + 1}
-    store.save(work, kinds.ROTATION, name, rotation, config.revision + 1)
 
 
 sources = Sources()

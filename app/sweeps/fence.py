@@ -64,13 +64,13 @@ class Pass:
 
 def begin_pass(runtime: Runtime, name: str, interval: timedelta) -> Pass | None:
     """Raise the sweep's epoch, unless another beat's tick has already served this interval."""
-    started = {"started_at": NOW, "worker": socket.gethostname()}
+    started = {"started_at": NOW, "interval": interval, "worker": socket.gethostname()}
     # Half an interval of slack absorbs a late tick without raising the long-run rate.
     is_due = or_(sweeps.c.due_at <= NOW + interval / 2, sweeps.c.due_at > NOW + 2 * interval)
     next_due = func.greatest(func.least(sweeps.c.due_at, NOW + interval / 2), NOW) + interval
     statement = (
         insert(sweeps)
-        .values(name=name, epoch=1, due_at=NOW + interval, **started)
+        .values(name=name, epoch=1, due_at=NOW + interval, finished_at=NOW, **started)
         .on_conflict_do_update(
             index_elements=["name"],
             set_={"epoch": sweeps.c.epoch + 1, "due_at": next_due, **started},

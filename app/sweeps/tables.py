@@ -1,4 +1,4 @@
-from sqlalchemy import BigInteger, Column, Table, Text
+from sqlalchemy import BigInteger, Column, Interval, Table, Text
 
 from app.db import Timestamp, metadata
 
@@ -9,7 +9,8 @@ sweeps = Table(
     Column("epoch", BigInteger, nullable=False),
     Column("due_at", Timestamp, nullable=False),
     Column("started_at", Timestamp, nullable=False),
-    # When a pass last ran to its end.
-    Column("finished_at", Timestamp),
+    Column("interval", Interval, nullable=False),
+    # When a pass last ran to its end, or else when the first one began.
+    Column("finished_at", Timestamp, nullable=False),
     Column("worker", Text, nullable=False),
 )

@@ -23,6 +23,7 @@ def upgrade() -> None:
     _create_alerts()
     _create_outbox()
     _create_jobs()
+    _create_watching()
     _create_housekeeping()
     _make_audit_append_only()
     op.execute("INSERT INTO config_head (only_row, revision) VALUES (true, 0)")
@@ -110,6 +111,7 @@ def _create_ledger() -> None:
         sa.Column("raw_id", sa.Uuid(as_uuid=False)),
         sa.Column("body", sa.JSON()),
         sa.Column("decisions", sa.JSON()),
+        sa.Column("has_rule_error", sa.Boolean()),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("events_by_alert", "events", ["alert_id"])
@@ -117,6 +119,9 @@ def _create_ledger() -> None:
     op.create_index("events_by_source", "events", ["source", "id"])
     op.create_index(
         "events_thin", "events", ["anchor_id"], postgresql_where=sa.text("body IS NULL")
+    )
+    op.create_index(
+        "events_with_rule_error", "events", ["id"], postgresql_where=sa.text("has_rule_error")
     )
     op.create_table(
         "raw_bodies",
@@ -312,6 +317,7 @@ def _create_jobs() -> None:
         "jobs_by_plan", "jobs", ["plan_job_id"], postgresql_where=sa.text("plan_job_id IS NOT NULL")
     )
     op.create_index("jobs_by_rule", "jobs", ["rule", "id"])
+    op.create_index("jobs_by_schedule", "jobs", ["schedule", "state", "finished_at"])
     op.create_index("jobs_by_state", "jobs", ["state", "id"])
     op.create_index(
         "jobs_one_per_key", "jobs", ["key"], unique=True, postgresql_where=sa.text("holds_key")
@@ -355,7 +361,76 @@ def _create_jobs() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("due_at", TIME, nullable=False),
         sa.Column("timing", sa.Text(), nullable=False),
+        sa.Column("timed_since", TIME, nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+
+
+def _create_watching() -> None:
+    op.create_table(
+        "monitor_watches",
+        sa.Column("key", BYTEWISE, nullable=False),
+        sa.Column("monitor", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("since", TIME, nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("fired_as", sa.Text()),
+        sa.Column("cleared_at", TIME),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "evaluator",
+        sa.Column("only_row", sa.Boolean(), nullable=False),
+        sa.Column("evaluated_at", TIME, nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=False),
+        sa.Column("sources", sa.JSON(), nullable=False),
+        sa.Column("restarts", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("only_row"),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("process", sa.Text(), nullable=False),
+        sa.Column("queues", sa.JSON(), nullable=False),
+        sa.Column("seen_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("host", "process"),
+    )
+    op.create_table(
+        "check_times",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("due_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "check_targets",
+        sa.Column("key", BYTEWISE, nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("settled", sa.Text()),
+        sa.Column("has_fired", sa.Boolean(), nullable=False),
+        sa.Column("streak", sa.Integer(), nullable=False),
+        sa.Column("ring", sa.JSON(), nullable=False),
+        sa.Column("certificate_expires_at", TIME),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index(op.f("ix_check_targets_check"), "check_targets", ["check"])
+    op.create_table(
+        "heartbeat_times",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("last_ping_at", TIME),
+        sa.Column("late_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_index(op.f("ix_heartbeat_times_late_at"), "heartbeat_times", ["late_at"])
+    op.create_table(
+        "log_losses",
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("alerts_over_cap", sa.BigInteger(), nullable=False),
+        sa.Column("field_names", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("source"),
     )
 
 
@@ -366,7 +441,8 @@ def _create_housekeeping() -> None:
         sa.Column("epoch", sa.BigInteger(), nullable=False),
         sa.Column("due_at", TIME, nullable=False),
         sa.Column("started_at", TIME, nullable=False),
-        sa.Column("finished_at", TIME),
+        sa.Column("interval", sa.Interval(), nullable=False),
+        sa.Column("finished_at", TIME, nullable=False),
         sa.Column("worker", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )

@@ -76,6 +76,8 @@ def changes(world, receiver):
         "netgroup": {"name": "x", "prefixes": ["192.0.2.0/24"]},
         "channel": {"name": "x", "kind": "webhook", "url": receiver.url},
         "rule": {"name": "x", "when": "true", "action": {"kind": "notify", "channels": ["x"]}},
+        "check": {"name": "x", "kind": "tcp", "targets": ["127.0.0.1:9"]},
+        "heartbeat": {"name": "x", "period": "1h"},
         "workspace": {"name": "x", "path": "/srv/net"},
         "project": {"name": "x", "path": "/srv/infra"},
         "schedule": {"name": "x", "every": "1h", "action": shell("true")},
@@ -84,6 +86,8 @@ def changes(world, receiver):
         yield "POST", f"/{kind}s", spec, f"alert.{kind}.create"
         yield "PATCH", f"/{kind}s/x", {}, f"alert.{kind}.update"
     yield "POST", "/sources/x/rotate", None, "alert.source.rotate"
+    yield "POST", "/heartbeats/x/rotate", None, "alert.heartbeat.rotate"
+    yield "PATCH", "/monitors/jobs-waiting", {"threshold": 1}, "alert.monitor.update"
     yield "POST", "/channels/x/test", None, "alert.channel.test"
     yield "POST", "/channels/x/replay", None, "alert.channel.replay"
     yield "POST", "/schedules/x/run", None, "job.start"
@@ -134,7 +138,7 @@ def test_every_changing_route_is_audited_in_its_own_transaction(world, receiver)
         for rule in world.app.url_map.iter_rules()
         for method in rule.methods - {"GET", "HEAD", "OPTIONS"}
         # The approval page calls the same services, and has a test of its own.
-        if not rule.rule.startswith(("/hook", "/approve/"))
+        if not rule.rule.startswith(("/hook", "/ping/", "/approve/"))
     }
     assert tried == changing
 

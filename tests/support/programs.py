@@ -15,17 +15,18 @@ from tocsin.local.programs import POSTGRESQL, VALKEY, cache_folder, installed
 OLDEST_POSTGRESQL = "postgresql=15"
 OLDEST_REDIS = "redis-server=6.2"
 OPENTOFU = "opentofu=1.11"
+KUBERNETES = ("kubernetes-server=1.34", "etcd")
 
 
-def debian_program(package):
-    """The program of that name in Debian's package, unpacked without root or services."""
+def debian_program(package, name=None):
+    """A program in Debian's package, which is unpacked without root or services."""
     folder = cache_folder() / "debian"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / package).exists():
             _unpack(package, folder / package)
-    return folder / package / "usr" / "bin" / package
+    return next((folder / package).glob(f"**/bin/{name or package}"))
 
 
 def _unpack(package, destination):
@@ -43,7 +44,8 @@ def _unpack(package, destination):
         subprocess.run([*apt, "download", package], check=True, cwd=scratch)
         [archive] = scratch.glob("*.deb")
         subprocess.run(["dpkg-deb", "--extract", archive, scratch / "files"], check=True)
-        _relocate(scratch / "files" / "usr" / "bin" / package)
+        for program in scratch.glob("files/usr/bin/prometheus*"):
+            _relocate(program)
         (scratch / "files").rename(destination)
 
 
@@ -56,5 +58,7 @@ def _relocate(program):
 if __name__ == "__main__":
     for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS, OPENTOFU):
         installed(conda_package)
+    installed(*KUBERNETES)
     for debian_package in ("prometheus-alertmanager", "prometheus"):
         debian_program(debian_package)
+    debian_program("iputils-ping", "ping")

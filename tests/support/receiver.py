@@ -43,7 +43,7 @@ class Received:
 
 
 class Receiver:
-    def __init__(self, authority=None):
+    def __init__(self, authority=None, **certificate):
         self.port = free_port()
         self.url = f"{'https' if authority else 'http'}://127.0.0.1:{self.port}"
         self.attempts = []
@@ -53,7 +53,7 @@ class Receiver:
         self._tls = None
         if authority:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            authority.issue_cert("127.0.0.1", "localhost").configure_cert(self._tls)
+            authority.issue_cert("127.0.0.1", "localhost", **certificate).configure_cert(self._tls)
         self._server = None
 
     def news(self, path=None):
@@ -101,12 +101,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         receiver = self.server.receiver
-        length = int(self.headers["Content-Length"])
+        length = int(self.headers.get("Content-Length", 0))
         received = Received(self.path, self.headers, self.rfile.read(length))
         if len(received.raw) < length:
             return
         receiver.attempts.append(received)
         self._reply(received, *_as_tuple(receiver.answer(received)))
+
+    def do_GET(self):
+        self.do_POST()
 
     def _reply(self, received, status, headers=None, body=b""):
         if 200 <= status < 300:

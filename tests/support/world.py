@@ -102,6 +102,13 @@ class World(Client):
             self.advance("1s")
         self.sweep("outcomes")
 
+    def evaluate(self, monitor, after="0"):
+        """Run the evaluator that much later. Returns the subjects for which the monitor fires."""
+        self.advance(after)
+        self.sweep("monitors")
+        firing = self.items("/alerts?state=firing&source=monitor")
+        return sorted(alert["instance"] for alert in firing if alert["name"] == monitor)
+
     def queued(self, channel="ops"):
         """The kind of each message ever queued for the channel, oldest first."""
         return [delivery["kind"] for delivery in self.items(f"/deliveries?channel={channel}")]

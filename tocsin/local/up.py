@@ -69,16 +69,17 @@ def _roles(host: str, port: int, run_folder: Path) -> list[Child]:
     metrics.mkdir(mode=0o700)
     environment = {**os.environ, "PROMETHEUS_MULTIPROC_DIR": str(metrics)}
     roles = {
-        "api": ["serve", "--host", host, "--port", str(port)],
-        "deliveries": ["worker", "--queue", "deliveries", "--concurrency", "2"],
+        "api": f"serve --host {host} --port {port}",
+        "deliveries": "worker --queue deliveries --concurrency 2",
         # These mostly wait for the database or a command, so threads serve, and save memory.
-        "sweeps": ["worker", "--queue", "sweeps", "--pool", "threads", "--concurrency", "4"],
-        "jobs": ["worker", "--queue", "jobs", "--pool", "threads", "--concurrency", "8"],
-        "beat": ["beat"],
+        # Only three sweeps probe, each one pass at a time, so the rest always find a thread.
+        "sweeps": "worker --queue sweeps --queue probes --pool threads --concurrency 8",
+        "jobs": "worker --queue jobs --pool threads --concurrency 8",
+        "beat": "beat",
     }
     # -P: a package named `app` in the current folder must not stand in for Tocsin's.
     tocsin = [sys.executable, "-P", "-m", "tocsin"]
-    return [Child(name, [*tocsin, *arguments], environment) for name, arguments in roles.items()]
+    return [Child(name, [*tocsin, *words.split()], environment) for name, words in roles.items()]
 
 
 def _set_default(variable: str, value: str) -> None:

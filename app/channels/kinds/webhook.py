@@ -130,8 +130,8 @@ def _alert(message: Message, public_url: str) -> dict[str, Any]:
         "subject": event.instance or event.host,
         "severity": event.severity,
         "summary": event.summary,
-        "value": None,
-        "threshold": None,
+        "value": event.value,
+        "threshold": event.threshold,
         "startedAt": message.started_at,
         "firedAt": message.fired_at,
         "resolvedAt": message.resolved_at if message.kind is DeliveryKind.RESOLVED else None,
@@ -141,7 +141,23 @@ def _alert(message: Message, public_url: str) -> dict[str, Any]:
         "annotations": event.annotations,
         "url": f"{public_url}/api/v1/alerts/{message.alert_id}" if message.alert_id else public_url,
         "sourceUrl": event.url or None,
+        **_log(message, event),
     }
+
+
+def _log(message: Message, event: Event) -> dict[str, Any]:
+    if event.log is None or message.fired_at is None:
+        return {}
+    line = {
+        "id": event.fingerprint,
+        "type": "alert",
+        "message": event.summary,
+        "fields": event.log.fields,
+        "dropped": event.log.dropped,
+        "repeats": message.repeats,
+        "created_at": int(message.fired_at.timestamp()),
+    }
+    return {"log": line}
 
 
 def _as_hmac_sees_it(key: bytes) -> bytes:

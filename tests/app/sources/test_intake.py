@@ -261,6 +261,7 @@ AS_BODY_OF = {
     "alertmanager": group,
     "grafana": group,
     "prometheus": lambda entry: [entry],
+    "log": lambda entry: {**entry, "message": "ALERT: anything"},
     "uptime-kuma": lambda entry: {"heartbeat": entry, "monitor": entry},
 }
 ANY_ALERT = st.dictionaries(st.sampled_from(FIELDS.split()), ANY_JSON, min_size=1)

@@ -1,0 +1,54 @@
+"""Where a heartbeat is pinged."""
+
+from flask import request
+from marshmallow import Schema, fields
+
+from api.blueprint import Blueprint, Route
+from api.context import runtime
+from app.heartbeats.service import hear_ping
+from app.sources.peers import check_allowed, sender_address
+
+blueprint = Blueprint("pings", __name__, description="Where heartbeats are pinged.")
+
+_METHODS = ["GET", "POST"]
+
+
+class HeardSchema(Schema):
+    status = fields.String(required=True)
+
+
+def _described(route: Route) -> Route:
+    described: Route = blueprint.response(200, HeardSchema)(route)
+    return blueprint.may_answer(403, 404, 503)(described)
+
+
+@blueprint.route("/ping/<token>", methods=_METHODS, strict_slashes=False)
+@_described
+def ping(token: str) -> dict[str, str]:
+    """Say that all is well."""
+    return _hear(token, None)
+
+
+@blueprint.route("/ping/<token>/fail", methods=_METHODS)
+@_described
+def ping_failure(token: str) -> dict[str, str]:
+    """Say that it failed, without waiting to be missed."""
+    return _hear(token, "reported a failure")
+
+
+@blueprint.route("/ping/<token>/<id:status>", methods=_METHODS)
+@_described
+def ping_exit_status(token: str, status: int) -> dict[str, str]:
+    """Report an exit status. Any but 0 is a failure."""
+    return _hear(token, f"exited with status {status}" if status else None)
+
+
+def _hear(token: str, failure: str | None) -> dict[str, str]:
+    settings = runtime().settings
+    forwarded_for = request.headers.get("X-Forwarded-For")
+    address = sender_address(
+        request.environ["REMOTE_ADDR"], forwarded_for, settings.trusted_proxies
+    )
+    check_allowed(address, settings.hook_allow)
+    hear_ping(runtime(), token, failure)
+    return {"status": "heard"}

@@ -1,0 +1,21 @@
+from marshmallow import Schema, fields
+
+from api.v1.common import optional_time, resource_blueprint
+from api.v1.configuration import ConfigurationRoutes
+from app.checks.model import DOWN, UNKNOWN, UP
+from app.checks.service import checks
+from app.fields import Choice, doc
+
+blueprint = resource_blueprint("checks", "Targets that Tocsin probes by itself.")
+
+
+class TargetStateSchema(Schema):
+    target = fields.String()
+    result = Choice([UP, DOWN, UNKNOWN], metadata=doc("Of the latest probe."))
+    detail = fields.String()
+    firing = fields.Boolean()
+    observations = fields.List(fields.Dict(), metadata=doc("The last five, oldest first."))
+    certificate_expires_at = optional_time()
+
+
+ConfigurationRoutes(blueprint, checks, {"states": fields.List(fields.Nested(TargetStateSchema))})

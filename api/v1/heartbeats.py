@@ -1,0 +1,19 @@
+from marshmallow import fields
+
+from api.v1.common import optional_time, resource_blueprint
+from api.v1.configuration import ConfigurationRoutes
+from app.fields import doc
+from app.heartbeats.service import heartbeats
+
+blueprint = resource_blueprint("heartbeats", "URLs that must be pinged on time.")
+
+ConfigurationRoutes(
+    blueprint,
+    heartbeats,
+    details={
+        "ping_path": fields.String(metadata=doc("Shown only with the configure permission.")),
+        "last_ping_at": optional_time(),
+        "late_at": fields.DateTime(),
+        "firing": fields.Boolean(),
+    },
+)

@@ -1,0 +1,1 @@
+"""Probing targets, and raising an event when one's answer flips."""

@@ -1,0 +1,46 @@
+"""Configuring checks."""
+
+from sqlalchemy import delete, select
+
+from app.access.roles import Actor
+from app.checks.model import Check
+from app.checks.tables import check_targets, check_times
+from app.config import kinds
+from app.config.service import Resource
+from app.config.snapshot import Config
+from app.paging import View
+from app.runtime import Work
+
+
+class Checks(Resource[Check]):
+    kind = kinds.CHECK
+
+    def saved(self, work: Work, item: Check) -> None:
+        _make_due(work, item)
+
+    def removing(self, work: Work, config: Config, item: Check) -> None:
+        _make_due(work, item)
+
+    def details(self, work: Work, actor: Actor, config: Config, item: Check) -> View:
+        rows = work.execute(select(check_targets).where(check_targets.c.check == item.name))
+        by_target = {row.target: row for row in rows}
+        states = [
+            {
+                "target": target,
+                "result": row.ring[-1]["result"],
+                "detail": row.ring[-1]["detail"],
+                "firing": row.has_fired,
+                "observations": row.ring,
+                "certificate_expires_at": row.certificate_expires_at,
+            }
+            for target in item.targets
+            if (row := by_target.get(target))
+        ]
+        return {"states": states}
+
+
+def _make_due(work: Work, check: Check) -> None:
+    work.execute(delete(check_times).where(check_times.c.name == check.name))
+
+
+checks = Checks()

@@ -1,0 +1,1 @@
+"""URLs that something pings for as long as it is well."""

@@ -1,0 +1,59 @@
+"""A heartbeat: how often a ping is expected, and the events that it raises."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from marshmallow import ValidationError, validates_schema
+
+from app.cron import CronField, TimezoneField, next_by_cron
+from app.events.model import Event
+from app.events.severity import CRITICAL, RANK
+from app.fields import Choice, Duration, ModelSchema, Name, labels_field
+from app.sources.model import HEARTBEAT_SOURCE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heartbeat:
+    name: str
+    period: timedelta | None
+    cron: str | None
+    timezone: str
+    grace: timedelta
+    severity: str
+    labels: Mapping[str, str]
+
+    def late_after(self, last_ping: datetime) -> datetime:
+        if self.period is None:
+            return next_by_cron(str(self.cron), self.timezone, last_ping) + self.grace
+        return last_ping + self.period + self.grace
+
+    def event(self, status: str, what_happened: str) -> Event:
+        return Event(
+            source=HEARTBEAT_SOURCE,
+            kind="heartbeat",
+            name=self.name,
+            status=status,
+            severity=self.severity,
+            host=self.labels.get("host", ""),
+            fingerprint=self.name,
+            summary=f"{self.name} {what_happened}.",
+            labels={**self.labels, "heartbeat": self.name},
+        )
+
+
+class HeartbeatSchema(ModelSchema):
+    model = Heartbeat
+    name = Name(required=True)
+    period = Duration("The time between pings. Give this or cron.", "100ms", load_default=None)
+    cron = CronField()
+    timezone = TimezoneField()
+    grace = Duration("How late a ping may be.", load_default=timedelta(minutes=5))
+    severity = Choice(RANK, load_default=CRITICAL)
+    labels = labels_field()
+
+    @validates_schema
+    def _has_one_timing(self, heartbeat: dict[str, Any], **_: Any) -> None:
+        if (heartbeat["period"] is None) == (heartbeat["cron"] is None):
+            raise ValidationError("Give either period or cron.", "period")

@@ -1,0 +1,70 @@
+"""Configuring heartbeats, and hearing their pings."""
+
+from sqlalchemy import delete, select, update
+
+from app.access.roles import Actor, Permission
+from app.alerts.queries import is_open
+from app.config import kinds
+from app.config.snapshot import Config
+from app.db import upsert
+from app.errors import NotFound
+from app.events.model import FIRING, RESOLVED, dedup_key
+from app.heartbeats.model import Heartbeat
+from app.heartbeats.tables import heartbeat_times
+from app.paging import View
+from app.pipeline.service import raise_events
+from app.runtime import Work, transactional
+from app.sources.credentials import hook_keys
+from app.sources.rotating import ResourceWithToken
+
+
+class Heartbeats(ResourceWithToken[Heartbeat]):
+    kind = kinds.HEARTBEAT
+
+    def saved(self, work: Work, item: Heartbeat) -> None:
+        """Its clock starts when it is created, so a job that never runs at all is noticed."""
+        stored = select(heartbeat_times).where(heartbeat_times.c.name == item.name)
+        row = work.execute(stored.with_for_update(key_share=True)).first()
+        times: View = row._asdict() if row else {"name": item.name, "created_at": work.now()}
+        late_at = item.late_after(times.get("last_ping_at") or times["created_at"])
+        upsert(work, heartbeat_times, [{**times, "late_at": late_at}])
+
+    def removing(self, work: Work, config: Config, item: Heartbeat) -> None:
+        super().removing(work, config, item)
+        work.execute(delete(heartbeat_times).where(heartbeat_times.c.name == item.name))
+        if is_firing(work, item):
+            raise_events(work, [item.event(RESOLVED, "was deleted")], config)
+
+    def details(self, work: Work, actor: Actor, config: Config, item: Heartbeat) -> View:
+        times = select(*heartbeat_times.c["last_ping_at", "late_at"])
+        row = work.execute(times.where(heartbeat_times.c.name == item.name)).first()
+        shown = {**(row._asdict() if row else {}), "firing": is_firing(work, item)}
+        if actor.may(Permission.CONFIGURE):
+            token = hook_keys(work.runtime.keyring, config).ping_tokens[item.name]
+            shown["ping_path"] = f"/ping/{token}"
+        return shown
+
+
+@transactional
+def hear_ping(work: Work, token: str, failure: str | None) -> None:
+    config = work.config()
+    name = hook_keys(work.runtime.keyring, config).heartbeat_names.get(token)
+    if name is None:
+        raise NotFound("No heartbeat has this token. Copy its ping_path again.")
+    heartbeat, now = config.heartbeats[name], work.now()
+    # This also locks the row, so a ping and the sweep take turns.
+    heard = update(heartbeat_times).where(heartbeat_times.c.name == name)
+    if not work.execute(heard.values(last_ping_at=now, late_at=heartbeat.late_after(now))).rowcount:
+        return
+    was_firing = is_firing(work, heartbeat)
+    if failure is not None and not was_firing:
+        raise_events(work, [heartbeat.event(FIRING, failure)])
+    elif failure is None and was_firing:
+        raise_events(work, [heartbeat.event(RESOLVED, "pinged again")])
+
+
+def is_firing(work: Work, heartbeat: Heartbeat) -> bool:
+    return bool(work.execute(select(is_open(dedup_key(heartbeat.event(FIRING, ""))))).scalar())
+
+
+heartbeats = Heartbeats()

@@ -1,0 +1,12 @@
+from sqlalchemy import Column, Table, Text
+
+from app.db import Timestamp, metadata
+
+heartbeat_times = Table(
+    "heartbeat_times",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("created_at", Timestamp, nullable=False),
+    Column("last_ping_at", Timestamp),
+    Column("late_at", Timestamp, nullable=False, index=True),
+)

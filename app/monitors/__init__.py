@@ -1,0 +1,1 @@
+"""Built-in conditions, and the evaluator that watches them."""

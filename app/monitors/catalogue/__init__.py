@@ -1,0 +1,19 @@
+"""Every monitor, grouped by the facts that it reads."""
+
+from typing import Any
+
+from app.config.snapshot import Config
+from app.monitors.catalogue import ageing, intake, jobs, machinery, platform
+from app.monitors.model import Monitor
+
+OF_RECORDS = [*machinery.MONITORS, *intake.MONITORS, *jobs.MONITORS]
+OF_FILES = ageing.MONITORS
+OF_PLATFORM = platform.MONITORS
+
+_ALL: list[Monitor[Any]] = [*OF_RECORDS, *OF_FILES, *OF_PLATFORM]
+
+
+def monitors_under(config: Config) -> dict[str, Monitor[Any]]:
+    """The catalogue, with what the operator changed."""
+    changed = config.items_of("monitor")
+    return {monitor.name: monitor.with_settings(changed.get(monitor.name)) for monitor in _ALL}

@@ -1,0 +1,87 @@
+"""Monitors of things that grow old: certificates, and the last proof that a restore works."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cryptography import x509
+
+from app.monitors.model import Monitor, Observation, Reading, not_configured, unavailable
+from app.settings import Settings
+
+DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Files:
+    """The worker's files, read outside any transaction."""
+
+    settings: Settings
+    now: datetime
+    # When the certificate of each HTTPS check's target expires.
+    probed_expiries: dict[str, datetime]
+
+
+class DrillRecord(msgspec.Struct):
+    verified_at: Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+def expiring_certificates(facts: Files) -> Reading:
+    expiries, unreadable = dict(facts.probed_expiries), set()
+    for path in facts.settings.certificate_files:
+        try:
+            chain = x509.load_pem_x509_certificates(Path(path).read_bytes())
+            expiries[path] = min(certificate.not_valid_after_utc for certificate in chain)
+        except (OSError, ValueError):
+            unreadable.add(path)
+    detail = (
+        f"Cannot read a PEM certificate in {', '.join(sorted(unreadable))}." if unreadable else ""
+    )
+    if not expiries and unreadable:
+        return unavailable(detail)
+    if not expiries:
+        return not_configured("Add an https check, or set TOCSIN_CERTIFICATE_FILES.")
+    observations = [
+        Observation(
+            subject,
+            round((expiry - facts.now) / DAY, 2),
+            f"The certificate of {subject} is valid until {expiry:%Y-%m-%d %H:%M} UTC.",
+        )
+        for subject, expiry in expiries.items()
+    ]
+    return Reading(observations, detail=detail, unknown=frozenset(unreadable))
+
+
+def last_restore(facts: Files) -> Reading:
+    path = facts.settings.restore_record
+    if path is None:
+        return not_configured("Set TOCSIN_RESTORE_RECORD to the file that a restore drill writes.")
+    try:
+        record = msgspec.json.decode(path.read_text("utf-8-sig"), type=DrillRecord)
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        return unavailable(f"Cannot read the drill's record: {error}")
+    summary = f"A restore of Tocsin's database was last verified on {record.verified_at:%Y-%m-%d}."
+    return Reading(
+        [Observation("database", round((facts.now - record.verified_at) / DAY, 2), summary)]
+    )
+
+
+MONITORS = [
+    Monitor(
+        "certificate-expiry",
+        "A certificate of an https check, or in a listed file, expires soon.",
+        expiring_certificates,
+        "days left",
+        threshold=14,
+        comparison="<=",
+    ),
+    Monitor(
+        "restore-unverified",
+        "No restore of Tocsin's database has been verified lately.",
+        last_restore,
+        "days",
+        threshold=35,
+    ),
+]

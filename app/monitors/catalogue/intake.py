@@ -1,0 +1,109 @@
+"""Monitors of what senders post, and of what rules make of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, select
+
+from app.db import AnyRow
+from app.events.model import FIRING, Cause, Event, Outcome, event_from
+from app.events.tables import events
+from app.expressions.syntax import BadExpression
+from app.monitors.facts import Stored, in_words
+from app.monitors.model import Monitor, Observation, Reading
+from app.sources.model import Source
+
+RECENT = timedelta(minutes=15)
+# Stands for "every event" when a rule cannot run at all.
+MOST_COUNTED = 1000
+SAMPLES_PER_SOURCE = 10
+# Prometheus repeats a resolve for no longer than this.
+OLDEST_RESOLVE = timedelta(minutes=20)
+
+
+def refused_posts(facts: Stored) -> Reading:
+    refused = _recent(facts, MOST_COUNTED, events.c.outcome == Outcome.REFUSED)
+    latest = {row.source: row.reason for row in reversed(refused)}
+    return Reading(
+        [
+            Observation(source, count, f"{count} posts to {source} were refused: {latest[source]}")
+            for source, count in Counter(row.source for row in refused).items()
+        ]
+    )
+
+
+def erroring_rules(facts: Stored) -> Reading:
+    errors = [
+        (decision["rule"], decision["error"])
+        for row in _recent(facts, MOST_COUNTED, events.c.has_rule_error)
+        for decision in row.decisions
+        if decision["error"]
+    ]
+    counts, latest = Counter(rule for rule, _ in errors), dict(reversed(errors))
+    observations = []
+    for rule in facts.config.rules.in_order:
+        if rule.enabled and isinstance(rule.compiled, BadExpression):
+            summary = f"Rule {rule.name} no longer compiles, and is left out: {rule.compiled}"
+            observations.append(Observation(rule.name, MOST_COUNTED, summary))
+        elif count := counts[rule.name]:
+            summary = f"Rule {rule.name} errored on {count} events: {latest[rule.name]}."
+            observations.append(Observation(rule.name, count, summary))
+    return Reading(observations)
+
+
+def wrong_clocks(facts: Stored) -> Reading:
+    observations = []
+    for source in facts.config.sources.values():
+        rows = _recent(facts, SAMPLES_PER_SOURCE, events.c.source == source.name)
+        received = [row for row in rows if row.cause == Cause.RECEIVED and row.body]
+        skews = [_skew(source, event_from(row.body), row.received_at) for row in received]
+        if skew := max(skews, key=abs, default=timedelta()).total_seconds():
+            side = "ahead of" if skew > 0 else "behind"
+            summary = f"The clock of {source.name} is {in_words(abs(skew))} {side} Tocsin's."
+            observations.append(Observation(source.name, round(abs(skew), 1), summary))
+    return Reading(observations)
+
+
+def _skew(source: Source, event: Event, received_at: datetime) -> timedelta:
+    """What the event proves. An alert may have begun long ago, but never in the future."""
+    moment = event.starts_at if event.status == FIRING else event.ends_at
+    if moment is None:
+        return timedelta()
+    offset = moment - received_at
+    is_too_old = source.resends and event.status != FIRING and -offset > OLDEST_RESOLVE
+    return offset if offset > timedelta() or event.flip or is_too_old else timedelta()
+
+
+def _recent(facts: Stored, limit: int, condition: ColumnElement[bool]) -> Sequence[AnyRow]:
+    newest = select(events).where(condition).order_by(events.c.id.desc()).limit(limit).subquery()
+    recent = select(newest).where(newest.c.received_at > facts.now - RECENT)
+    return facts.work.execute(recent.order_by(newest.c.id.desc())).all()
+
+
+MONITORS = [
+    Monitor(
+        "source-refused",
+        "Posts to a source were refused in the last 15 minutes.",
+        refused_posts,
+        "posts",
+        threshold=3,
+        duration=timedelta(minutes=1),
+    ),
+    Monitor(
+        "rule-erroring",
+        "A rule errored in the last 15 minutes, or no longer compiles.",
+        erroring_rules,
+        "events",
+        threshold=5,
+        duration=timedelta(minutes=1),
+    ),
+    Monitor(
+        "sender-clock-off",
+        "The times in a source's recent events show that its clock is wrong.",
+        wrong_clocks,
+        "seconds",
+        threshold=120,
+        duration=timedelta(minutes=1),
+    ),
+]

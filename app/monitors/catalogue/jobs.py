@@ -1,0 +1,102 @@
+"""Monitors of jobs and schedules."""
+
+from datetime import timedelta
+from itertools import takewhile
+
+from sqlalchemy import exists, func, select
+
+from app.approvals.tables import approvals
+from app.db import AnyRow
+from app.jobs.rows import action_of, silence_over
+from app.jobs.states import FAILURES, UNFINISHED, JobState
+from app.jobs.tables import jobs
+from app.monitors.facts import Stored, in_words
+from app.monitors.model import Monitor, Observation, Reading
+from app.schedules.model import Schedule
+from app.schedules.tables import schedule_times
+
+RECENT = timedelta(hours=24)
+MOST_COUNTED = 100
+
+
+def failing_jobs(facts: Stored) -> Reading:
+    has_failed = jobs.c.state.in_(FAILURES)
+    keys = select(jobs.c.key).where(has_failed, jobs.c.finished_at > facts.now - RECENT).distinct()
+    observations = []
+    for key in facts.work.execute(keys).scalars().all():
+        ran = select(jobs.c.state, jobs.c.action, jobs.c.error).where(
+            jobs.c.key == key, has_failed | (jobs.c.state == JobState.SUCCEEDED)
+        )
+        newest_first = facts.work.execute(ran.order_by(jobs.c.id.desc()).limit(MOST_COUNTED))
+        if streak := list(takewhile(lambda job: job.state in FAILURES, newest_first.all())):
+            what = action_of(streak[0]).describe()
+            summary = f"The job `{what}` failed {len(streak)} times in a row: {streak[0].error}"
+            observations.append(Observation(key, len(streak), summary))
+    return Reading(observations)
+
+
+def waiting_jobs(facts: Stored) -> Reading:
+    queued_at = func.coalesce(approvals.c.decided_at, jobs.c.created_at).label("queued_at")
+    queued = select(jobs.c.id, jobs.c.event, jobs.c.person, queued_at).outerjoin(approvals)
+    rows = facts.work.execute(queued.where(jobs.c.state == JobState.QUEUED).order_by("queued_at"))
+    # One that a silence holds is waiting on purpose.
+    waiting = [job for job in rows if silence_over(job, facts.config, facts.now) is None]
+    if not waiting:
+        return Reading()
+    wait = facts.seconds_since(waiting[0].queued_at)
+    summary = f"{len(waiting)} jobs are queued. Job {waiting[0].id} has waited {in_words(wait)}."
+    return Reading([Observation("jobs", wait, summary)])
+
+
+def stalled_schedules(facts: Stored) -> Reading:
+    its_jobs = jobs.c.schedule == schedule_times.c.name
+    succeeded = select(func.max(jobs.c.finished_at)).where(
+        its_jobs, jobs.c.state == JobState.SUCCEEDED
+    )
+    query = select(
+        schedule_times,
+        succeeded.scalar_subquery().label("succeeded_at"),
+        exists().where(its_jobs, jobs.c.state.in_(UNFINISHED)).label("is_busy"),
+    )
+    observations = []
+    for row in facts.work.execute(query).all():
+        if schedule := facts.config.schedules.get(row.name):
+            missed = _missed_runs(facts, schedule, row)
+            summary = f"Schedule {row.name} has not succeeded in its last {missed} turns."
+            observations.append(Observation(row.name, missed, summary))
+    return Reading(observations)
+
+
+def _missed_runs(facts: Stored, schedule: Schedule, row: AnyRow) -> int:
+    """By the clock, so that runs which never started count too."""
+    due_at, turns = max(row.timed_since, row.succeeded_at or row.timed_since), 0
+    while turns < MOST_COUNTED and (due_at := schedule.next_after(row.due_at, due_at)) <= facts.now:
+        turns += 1
+    return max(turns - row.is_busy, 0)
+
+
+MONITORS = [
+    Monitor(
+        "job-keeps-failing",
+        "The latest runs of one job all failed, the last of them within 24 hours.",
+        failing_jobs,
+        "runs",
+        threshold=3,
+    ),
+    Monitor(
+        "jobs-waiting",
+        "A queued job has not started.",
+        waiting_jobs,
+        "seconds",
+        threshold=900,
+        duration=timedelta(minutes=1),
+    ),
+    Monitor(
+        "schedule-stalled",
+        "A schedule's latest turns have passed without a success.",
+        stalled_schedules,
+        "turns",
+        threshold=2,
+        duration=timedelta(minutes=1),
+    ),
+]

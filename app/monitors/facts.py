@@ -1,0 +1,24 @@
+"""What monitors read."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from app.config.snapshot import Config
+from app.durations import format_duration
+from app.runtime import Work
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Tocsin's own records."""
+
+    work: Work
+    config: Config
+    now: datetime
+
+    def seconds_since(self, moment: datetime) -> float:
+        return round((self.now - moment).total_seconds(), 1)
+
+
+def in_words(seconds: float) -> str:
+    return format_duration(timedelta(seconds=round(seconds)))

@@ -1,0 +1,90 @@
+"""A monitor is code. Only its parameters are data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+from marshmallow import fields
+
+from app.events.severity import RANK, WARNING
+from app.fields import Choice, Duration, ModelSchema, Name
+
+Facts = TypeVar("Facts", contravariant=True)
+
+
+class SourceState(StrEnum):
+    OK = "ok"
+    NOT_CONFIGURED = "not-configured"
+    UNAVAILABLE = "unavailable"
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    subject: str
+    value: float
+    summary: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a monitor saw. Unless the source is OK, nothing may be concluded from it."""
+
+    observations: list[Observation] = field(default_factory=list)
+    state: SourceState = SourceState.OK
+    detail: str = ""
+    # Subjects that exist, but could not be read this time.
+    unknown: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class MonitorSettings:
+    """What an operator changed. None leaves the default."""
+
+    name: str
+    enabled: bool | None = None
+    threshold: float | None = None
+    duration: timedelta | None = None
+    severity: str | None = None
+
+
+@dataclass(frozen=True)
+class Monitor(Generic[Facts]):
+    name: str
+    description: str
+    read: Callable[[Facts], Reading]
+    unit: str
+    threshold: float
+    duration: timedelta = timedelta()
+    severity: str = WARNING
+    comparison: str = ">="
+    enabled: bool = True
+
+    def holds(self, value: float) -> bool:
+        return value >= self.threshold if self.comparison == ">=" else value <= self.threshold
+
+    def with_settings(self, settings: MonitorSettings | None) -> "Monitor[Facts]":
+        changed = vars(settings) if settings else {}
+        return replace(
+            self, **{name: value for name, value in changed.items() if value is not None}
+        )
+
+
+class MonitorSettingsSchema(ModelSchema):
+    model = MonitorSettings
+    name = Name(required=True)
+    enabled = fields.Boolean(load_default=None)
+    threshold = fields.Float(load_default=None)
+    duration = Duration(
+        "How long it must hold to fire, and stay clear to resolve.", longest="7d", load_default=None
+    )
+    severity = Choice(RANK, load_default=None)
+
+
+def not_configured(detail: str) -> Reading:
+    return Reading(state=SourceState.NOT_CONFIGURED, detail=detail)
+
+
+def unavailable(detail: str) -> Reading:
+    return Reading(state=SourceState.UNAVAILABLE, detail=detail)

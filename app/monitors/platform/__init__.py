@@ -1,0 +1,1 @@
+"""One module for each platform that Tocsin can watch."""

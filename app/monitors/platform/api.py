@@ -1,0 +1,40 @@
+"""Reading a platform's JSON API within one deadline. The operator sets its address."""
+
+import time
+from typing import Any
+
+import requests
+
+from app.monitors.platform.model import PlatformUnreadable
+
+SECONDS_IN_ALL = 20
+CONNECT_SECONDS = 3
+
+
+class PlatformApi:
+    def __init__(self, url: str, session: requests.Session) -> None:
+        self._url = url.rstrip("/")
+        self._session = session
+        self._session.trust_env = False
+        self._deadline = time.monotonic() + SECONDS_IN_ALL
+
+    def get(self, path: str, parameters: dict[str, Any], *, may_be_absent: bool = False) -> Any:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise PlatformUnreadable(f"it took longer than {SECONDS_IN_ALL} seconds")
+        try:
+            response = self._session.get(
+                self._url + path,
+                params=parameters,
+                timeout=(CONNECT_SECONDS, left),
+                allow_redirects=False,
+            )
+            if response.status_code == 404 and may_be_absent:
+                return {}
+            if response.status_code != 200:
+                raise PlatformUnreadable(f"HTTP {response.status_code} for {path}")
+            return response.json()
+        except requests.exceptions.SSLError:
+            raise PlatformUnreadable("TLS failed") from None
+        except requests.RequestException as error:
+            raise PlatformUnreadable(f"no answer for {path} ({type(error).__name__})") from None

@@ -1,0 +1,83 @@
+"""Reading monitors and changing their parameters."""
+
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import func, select
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.config import kinds, store
+from app.config.kinds import Spec
+from app.config.snapshot import Config
+from app.errors import NotFound
+from app.monitors.catalogue import monitors_under
+from app.monitors.model import Monitor, MonitorSettings
+from app.monitors.tables import evaluator, monitor_watches
+from app.paging import View
+from app.runtime import Runtime, Work, transactional
+
+LATE_AFTER_INTERVALS = 3
+
+
+@transactional
+def list_monitors(work: Work, actor: Actor) -> View:
+    actor.require(Permission.VIEW)
+    items = _present(work, actor, list(monitors_under(work.config()).values()))
+    return {"items": items, "next_cursor": None, "total": len(items)}
+
+
+@transactional
+def get_monitor(work: Work, actor: Actor, name: str) -> View:
+    actor.require(Permission.VIEW)
+    return _present(work, actor, [_find(work.config(), name)])[0]
+
+
+def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> View:
+    """A null puts a parameter back to its default."""
+    actor.require(Permission.CONFIGURE)
+
+    def save(work: Work) -> None:
+        config = store.begin_change(work, runtime.configs)
+        _find(config, name)
+        before = config.items_of(kinds.MONITOR.name).get(name) or MonitorSettings(name)
+        merged = {**kinds.MONITOR.dump(before), **changes, "name": name}
+        spec = kinds.MONITOR.dump(kinds.MONITOR.load(merged))
+        store.save(work, kinds.MONITOR, name, spec, config.revision + 1)
+        audit.record(work, actor, "alert.monitor.update", name, **spec)
+
+    runtime.run(save)
+    return get_monitor(runtime, actor, name)
+
+
+def evaluator_status(work: Work) -> View:
+    interval = work.runtime.settings.evaluate_interval
+    last = work.execute(select(*evaluator.c["evaluated_at", "seconds", "worker"])).first()
+    shown = last._asdict() if last else dict.fromkeys(("evaluated_at", "seconds", "worker"))
+    age = work.now() - last.evaluated_at if last else timedelta()
+    is_late = bool(interval) and age > LATE_AFTER_INTERVALS * interval
+    return {**shown, "enabled": bool(interval), "is_late": is_late}
+
+
+def _find(config: Config, name: str) -> Monitor[Any]:
+    monitor = monitors_under(config).get(name)
+    if monitor is None:
+        raise NotFound(f"There is no monitor named {name}. GET /api/v1/monitors lists them.")
+    return monitor
+
+
+def _present(work: Work, actor: Actor, monitors: list[Monitor[Any]]) -> list[View]:
+    sources = work.execute(select(evaluator.c.sources)).scalar() or {}
+    counted = select(
+        monitor_watches.c.monitor, func.count(), func.count(monitor_watches.c.fired_as)
+    ).group_by(monitor_watches.c.monitor)
+    counts = {name: (watched, firing) for name, watched, firing in work.execute(counted)}
+    views = []
+    for monitor in monitors:
+        state, detail = sources.get(monitor.name, (None, "It has not been evaluated yet."))
+        watched, firing = counts.get(monitor.name, (0, 0))
+        standing = {"pending": watched - firing, "firing": firing}
+        source = {"source_state": state, "source_detail": detail}
+        actions = {"configure": actor.action(Permission.CONFIGURE)}
+        views.append({**vars(monitor), **source, **standing, "actions": actions})
+    return views

@@ -1,0 +1,60 @@
+"""Workers' heartbeats."""
+
+import os
+import socket
+from collections.abc import Sequence
+from datetime import timedelta
+
+import psutil
+from sqlalchemy import delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from app.db import NOW, AnyRow, Transaction
+from app.monitors.tables import workers
+
+# A worker that died is no longer missed after this, if others serve its queues.
+MISSED_FOR = timedelta(hours=1)
+
+
+def sign_in(tx: Transaction, queues: Sequence[str]) -> None:
+    """Take the place of any worker for the same queues that died on this machine."""
+    here = select(workers).where(workers.c.host == socket.gethostname())
+    for worker in tx.execute(here).all():
+        if worker.queues == sorted(queues) and not _is_running(int(worker.process)):
+            _forget(tx, worker.host, worker.process)
+    beat(tx, queues)
+
+
+def beat(tx: Transaction, queues: Sequence[str]) -> None:
+    this_one = {"host": socket.gethostname(), "process": str(os.getpid())}
+    latest = {"queues": sorted(queues), "seen_at": NOW}
+    statement = insert(workers).values(**this_one, **latest)
+    tx.execute(statement.on_conflict_do_update(index_elements=list(this_one), set_=latest))
+
+
+def sign_out(tx: Transaction) -> None:
+    _forget(tx, socket.gethostname(), str(os.getpid()))
+
+
+def known_workers(tx: Transaction) -> list[AnyRow]:
+    everyone, now = tx.execute(select(workers)).all(), tx.now()
+    recent = [worker for worker in everyone if now - worker.seen_at < MISSED_FOR]
+    served = {queue for worker in recent for queue in worker.queues}
+    known = []
+    for worker in everyone:
+        if worker in recent or not served.issuperset(worker.queues):
+            known.append(worker)
+        else:
+            _forget(tx, worker.host, worker.process)
+    return known
+
+
+def _forget(tx: Transaction, host: str, process: str) -> None:
+    tx.execute(delete(workers).where(workers.c.host == host, workers.c.process == process))
+
+
+def _is_running(process: int) -> bool:
+    try:
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -1,0 +1,83 @@
+"""Deciding a log alert. Its key holds its hour, so it needs no dedup window; it has daily caps."""
+
+import math
+from datetime import timedelta
+
+from app.events.model import FIRING, Cause, Event, LogLine, Outcome, dedup_key
+from app.events.severity import CRITICAL
+from app.pipeline.firing import decide_firing
+from app.pipeline.fold import Fold
+from app.pipeline.model import Input, LogLoss, Receipt, input_of
+from app.sources.kinds.log import LogSource
+from app.sources.model import GUARDRAIL_SOURCE
+from app.sources.values import short_hash
+
+MOST_REPEATS = 100
+CAP_ALERT = "LogCapReached"
+
+
+def log_accounts(event: Event) -> list[str]:
+    """The day's accounts of the source and of the call site, then those of their pages."""
+    assert event.ends_at is not None
+    day = f"log {event.source} {(event.ends_at - timedelta(hours=1)).date()}"
+    accounts = [day, f"{day} {short_hash(_call_site(event))}"]
+    return accounts + [f"{account} (cap notice)" for account in accounts]
+
+
+def decide_log_line(fold: Fold, item: Input, line: LogLine, source: LogSource) -> Receipt:
+    alert = fold.state.alerts.get(item.key)
+    if alert is not None:
+        if alert.repeats < MOST_REPEATS:
+            fold.touch(alert)
+            alert.repeats = min(alert.repeats + line.repeats, MOST_REPEATS)
+            alert.last_seen_at = fold.now
+        return Receipt(alert.id, Outcome.DUPLICATE)
+
+    if line.dropped_names:
+        _loss(fold, source).field_names.update(line.dropped_names)
+    whole, site, whole_notice, site_notice = log_accounts(item.event)
+    caps = (
+        (whole, whole_notice, source.daily_cap, f"Source {source.name}"),
+        (site, site_notice, math.ceil(source.daily_cap / 10), _call_site(item.event)[:200]),
+    )
+    for account, notice, cap, spender in caps:
+        if fold.state.budgets[account].count >= cap:
+            _loss(fold, source).alerts_over_cap += 1
+            _page_once(fold, source, notice, f"{spender} reached its cap of {cap} alerts")
+            # A row for each would let a flood fill the disk, which the cap is there to prevent.
+            return Receipt(None, Outcome.CAPPED)
+
+    fold.spend(whole)
+    fold.spend(site)
+    receipt = decide_firing(fold, item, source)
+    alert = fold.state.alerts[item.key]
+    alert.repeats, alert.expires_at = min(line.repeats, MOST_REPEATS), item.event.ends_at
+    return receipt
+
+
+def _call_site(event: Event) -> str:
+    """A line that does not say where it was logged is known by its message."""
+    return event.labels.get("site") or event.summary
+
+
+def _loss(fold: Fold, source: LogSource) -> LogLoss:
+    return fold.changes.log_losses.setdefault(source.name, LogLoss())
+
+
+def _page_once(fold: Fold, source: LogSource, notice: str, what_happened: str) -> None:
+    if fold.state.budgets[notice].count:
+        return
+    fold.spend(notice)
+    event = Event(
+        source=GUARDRAIL_SOURCE,
+        kind="daily-cap",
+        name=CAP_ALERT,
+        status=FIRING,
+        severity=CRITICAL,
+        fingerprint=notice,
+        summary=f"{what_happened}. More are only counted until tomorrow (UTC).",
+        labels={"log_source": source.name},
+        one_shot=True,
+    )
+    fold.raised.append(input_of(Cause.RECEIVED, dedup_key(event), event))
+    _loss(fold, source).has_reached_cap = True

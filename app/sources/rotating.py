@@ -1,0 +1,35 @@
+"""Configuration that has a derived token, which can be replaced."""
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.config import kinds, store
+from app.config.service import Item, Resource
+from app.config.snapshot import Config
+from app.paging import View
+from app.runtime import Runtime, Work
+
+
+class ResourceWithToken(Resource[Item]):
+    def rotate(self, runtime: Runtime, actor: Actor, name: str) -> View:
+        actor.require(Permission.CONFIGURE)
+
+        def rotate(work: Work) -> None:
+            before = store.begin_change(work, runtime.configs)
+            self.find(before, name)
+            self._retire_token(work, before, name)
+            audit.record(work, actor, f"alert.{self.kind.name}.rotate", name)
+
+        runtime.run(rotate)
+        return self.get(runtime, actor, name)
+
+    def removing(self, work: Work, config: Config, item: Item) -> None:
+        # A later one of the same name must not bring a retired token back.
+        self._retire_token(work, config, item.name)
+
+    def actions(self, actor: Actor, item: Item) -> View:
+        return {**super().actions(actor, item), "rotate": actor.action(Permission.CONFIGURE)}
+
+    def _retire_token(self, work: Work, config: Config, name: str) -> None:
+        owner = f"{self.kind.name} {name}"
+        rotation = {"name": owner, "count": config.rotation_count(self.kind.name, name) + 1}
+        store.save(work, kinds.ROTATION, owner, rotation, config.revision + 1)

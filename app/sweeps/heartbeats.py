@@ -1,0 +1,32 @@
+"""Fires for each heartbeat whose ping is late."""
+
+from sqlalchemy import select, update
+
+from app.clock import format_moment
+from app.db import NOW
+from app.events.model import FIRING
+from app.heartbeats.service import is_firing
+from app.heartbeats.tables import heartbeat_times
+from app.pipeline.service import raise_events
+from app.runtime import Work
+from app.sweeps.fence import Pass
+
+_IS_LATE = heartbeat_times.c.late_at <= NOW
+
+
+def miss_heartbeats(this_pass: Pass) -> None:
+    this_pass.each(select(heartbeat_times.c.name).where(_IS_LATE), _miss)
+
+
+def _miss(work: Work, name: str) -> None:
+    this_one = heartbeat_times.c.name == name
+    locked = select(heartbeat_times).where(this_one, _IS_LATE).with_for_update(key_share=True)
+    row = work.execute(locked).first()
+    if row is None:
+        return
+    heartbeat, now = work.config().heartbeats[name], work.now()
+    # If someone closes the alert, it fires again when the next ping is missed.
+    work.execute(update(heartbeat_times).where(this_one).values(late_at=heartbeat.late_after(now)))
+    if not is_firing(work, heartbeat):
+        last = row.last_ping_at and f"last pinged at {format_moment(row.last_ping_at, now)} UTC"
+        raise_events(work, [heartbeat.event(FIRING, f"is late: it {last or 'has never pinged'}")])

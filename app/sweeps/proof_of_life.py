@@ -1,0 +1,64 @@
+"""Pings an outside URL while Tocsin really works, so that someone notices when it does not."""
+
+from datetime import timedelta
+from ipaddress import ip_network
+
+import structlog
+from sqlalchemy import select
+
+from app.egress.http import HttpClient, Request, Response
+from app.egress.policy import AddressPolicy
+from app.egress.trust import TrustStore
+from app.events.severity import CRITICAL
+from app.monitors.catalogue.machinery import backlog, scheduled_sweeps
+from app.monitors.facts import Stored
+from app.monitors.workers import known_workers
+from app.outbox.tables import channel_health
+from app.runtime import Work
+from app.sweeps.fence import Pass
+
+log = structlog.get_logger()
+
+MISSED_TURNS = 3
+# A pass may be slow, and its lock outlives a holder that was killed.
+SLACK = timedelta(seconds=30)
+LONGEST_BACKLOG_SECONDS = 60
+
+# The operator set this URL, not an API user.
+_OPERATORS_CHOICE = AddressPolicy([ip_network("0.0.0.0/0"), ip_network("::/0")])
+
+
+def prove_life(this_pass: Pass) -> None:
+    settings = this_pass.runtime.settings
+    if settings.heartbeat_url is None:
+        return
+    if trouble := this_pass.run(_trouble):
+        log.warning("outbound heartbeat withheld", reason=trouble)
+        return
+    http = HttpClient(_OPERATORS_CHOICE, TrustStore(settings.ca_bundle))
+    http.start(Request(settings.heartbeat_url.get_secret_value()), _note_failure)
+    while http.is_busy:
+        http.advance(0.1)
+
+
+def _trouble(work: Work) -> str | None:
+    facts = Stored(work, work.config(), work.now())
+    for sweep in scheduled_sweeps(facts):
+        is_late = facts.now - sweep.finished_at > MISSED_TURNS * sweep.interval + SLACK
+        if is_late and sweep.name != "proof-of-life":
+            return f"the {sweep.name} sweep is not finishing"
+    heard_since = facts.now - MISSED_TURNS * work.runtime.settings.sweep_interval
+    if not any("deliveries" in w.queues and w.seen_at > heard_since for w in known_workers(work)):
+        return "no delivery worker is alive"
+    if backlog(facts).observations[0].value > LONGEST_BACKLOG_SECONDS:
+        return "the outbox is backed up"
+    down = select(channel_health.c.channel).where(channel_health.c.failures > 0)
+    paged = facts.config.channels_by_severity[CRITICAL]
+    if paged and set(work.execute(down).scalars()).issuperset(paged):
+        return "every channel that hears critical alerts is down"
+    return None
+
+
+def _note_failure(response: Response) -> None:
+    if not 200 <= response.status < 300:
+        log.warning("outbound heartbeat failed", reason=response.failure or response.status)

@@ -41,6 +41,7 @@ _sweep_seconds = {
     "monitors": _settings.evaluate_interval.total_seconds(),
 }
 
+beat_max_loop_interval = 10
 beat_scheduler = "tasks.beat:TickScheduler"
 beat_schedule = {
     name: {"task": f"sweeps.{name}", "schedule": seconds, "args": [seconds]}

@@ -7,6 +7,7 @@ from werkzeug.routing import BaseConverter
 
 from api import approval_page, health, hooks, metrics, pings
 from api.errors import register_error_handlers
+from api.request_ids import identify_requests
 from api.serialising import JsonProvider
 from api.v1 import BLUEPRINTS
 from app.fields import NAME_PATTERN
@@ -64,5 +65,6 @@ def create_app(runtime: Runtime) -> Flask:
     app.register_blueprint(approval_page.blueprint)
     app.add_url_rule("/", "home", lambda: redirect(f"{DOCS_PATH}/"))
     register_error_handlers(app)
+    identify_requests(app)
     metrics.measure_requests(app)
     return app

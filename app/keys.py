@@ -4,8 +4,10 @@ import hmac
 
 
 class Keyring:
-    def __init__(self, master_key: str) -> None:
+    def __init__(self, master_key: str, previous_key: str | None = None) -> None:
         self._master_key = master_key.strip().encode()
+        # During a rotation, what the old key derived is still accepted.
+        self.accepted = [self, Keyring(previous_key)] if previous_key else [self]
 
     def derive(self, purpose: str, *subject: str) -> str:
         """256 bits as hex. No derived key reveals another, or the master key."""
@@ -13,6 +15,9 @@ class Keyring:
         return hmac.digest(self._master_key, message, "sha256").hex()
 
     @property
-    def fingerprint(self) -> str:
-        """Tells whether two processes hold the same master key."""
-        return self.derive("fingerprint")[:16]
+    def fingerprints(self) -> list[str]:
+        return [keyring.derive("fingerprint")[:16] for keyring in self.accepted]
+
+    def fits(self, fingerprints: list[str]) -> bool:
+        """Whether a database that knows these keys is ours. One that knows none is anyone's."""
+        return not fingerprints or not set(fingerprints).isdisjoint(self.fingerprints)

@@ -33,11 +33,15 @@ class Runtime:
         self.settings = settings
         self.wake = wake
         self.database = Database(settings.required("database_url"))
-        self.keyring = Keyring(settings.required("master_key"))
+        key = settings.required("master_key")
+        previous_key = (
+            settings.previous_master_key and settings.previous_master_key.get_secret_value()
+        )
+        self.keyring = Keyring(key, previous_key or None)
         self.secrets = Secrets(settings.secrets_dir)
         self.policy = AddressPolicy(settings.egress_allow)
         self.configs = ConfigCache()
-        self._own_secrets = frozenset([settings.required("master_key")])
+        self._own_secrets = frozenset([key, previous_key or key])
 
     def run(self, task: Callable[["Work"], T]) -> T:
         return self.database.run(lambda transaction: task(Work(transaction, self)))

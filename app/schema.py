@@ -31,15 +31,18 @@ def stored_version(tx: Transaction) -> str | None:
     return tx.execute_sql("SELECT version_num FROM alembic_version", {}).scalar()
 
 
-def check_usable(tx: Transaction, keyring: Keyring) -> None:
+def check_schema(tx: Transaction) -> None:
     if (version := stored_version(tx)) != SCHEMA_VERSION:
         raise CannotStart(
             f"The database's schema is {version or 'missing'}, and this release needs"
             f" {SCHEMA_VERSION}. Run `tocsin migrate` from the newest release in use."
         )
-    fingerprint = tx.execute(select(config_head.c.master_key_fingerprint)).scalar_one()
+
+
+def check_usable(tx: Transaction, keyring: Keyring) -> None:
+    check_schema(tx)
     # With the wrong key every hook would answer 404, and senders do not retry that.
-    if fingerprint not in (None, keyring.fingerprint):
+    if not keyring.fits(tx.execute(select(config_head.c.master_key_fingerprints)).scalar_one()):
         raise CannotStart(
             "This is not the master key that the database was set up with. Restore that key, or"
             " run `tocsin migrate --new-master-key`, which changes every hook's token."
@@ -47,6 +50,7 @@ def check_usable(tx: Transaction, keyring: Keyring) -> None:
 
 
 def remember_master_key(tx: Transaction, keyring: Keyring, *, replace: bool) -> None:
-    statement = update(config_head).values(master_key_fingerprint=keyring.fingerprint)
-    is_unset = config_head.c.master_key_fingerprint.is_(None)
-    tx.execute(statement if replace else statement.where(is_unset))
+    """During a rotation both keys are remembered, so that processes may restart one by one."""
+    if not replace:
+        check_usable(tx, keyring)
+    tx.execute(update(config_head).values(master_key_fingerprints=keyring.fingerprints))

@@ -55,6 +55,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     redis_url: SecretStr | None = None
     master_key: SecretStr | None = Field(default=None, min_length=16)
+    previous_master_key: SecretStr | None = None
     public_url: str = Field(default="http://127.0.0.1:8080", pattern=r"^https?://\S+$")
     installation: Pairs = {}
 
@@ -86,6 +87,7 @@ class Settings(BaseSettings):
     keep_alerts: Period = timedelta(days=90)
     keep_jobs: Period = timedelta(days=90)
 
+    alive_file: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("log_level", mode="before")

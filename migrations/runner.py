@@ -15,7 +15,7 @@ _MIGRATION_LOCK = 0x746F6373696E
 
 
 def migrate(database: Database) -> None:
-    database.run(_upgrade)
+    database.run(upgrade)
 
 
 def alembic_config() -> Config:
@@ -24,7 +24,7 @@ def alembic_config() -> Config:
     return config
 
 
-def _upgrade(tx: Transaction) -> None:
+def upgrade(tx: Transaction, revision: str = "head") -> None:
     check_server(tx)
     tx.execute_sql(
         """
@@ -36,7 +36,7 @@ def _upgrade(tx: Transaction) -> None:
     )
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if stored_version(tx) not in {None, *known}:
-        raise CannotStart("A newer release of Tocsin has used this database. Upgrade Tocsin.")
+    if not {stored_version(tx), revision} <= {None, "head", *known}:
+        raise CannotStart("A newer release of Tocsin wrote this data. Upgrade Tocsin.")
     config.attributes["connection"] = tx.connection
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -5,8 +5,9 @@ from typing import Any
 import structlog
 from celery.beat import Scheduler
 
-import tasks.process  # noqa: F401 (it sets up logging)
+from app.settings import load_settings
 from tasks.broker import BROKER_ERRORS, Broker
+from tasks.heartbeat import touch_alive_file
 
 log = structlog.get_logger()
 
@@ -18,6 +19,11 @@ class TickScheduler(Scheduler):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._broker = Broker()
+        self._settings = load_settings()
+
+    def tick(self, *args: Any, **kwargs: Any) -> float:
+        touch_alive_file(self._settings)
+        return float(super().tick(*args, **kwargs) or 0)
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         try:

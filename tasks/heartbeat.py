@@ -1,42 +1,56 @@
-"""Keeps a worker's heartbeat in PostgreSQL, where it shows even while Redis is down."""
+"""Shows that a worker is alive, in PostgreSQL and in a file. Neither depends on Redis."""
 
 import threading
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from celery import signals
+from celery import bootsteps
 
 from app.errors import Unavailable
 from app.monitors import workers
+from app.settings import Settings
 from tasks.celery import app
 from tasks.process import runtime
 
-_is_stopping = threading.Event()
+LONGEST_PAUSE_SECONDS = 10
 
 
-def _beat() -> None:
-    queues = list(app.amqp.queues.consume_from)
-    write = workers.sign_in
-    while not _is_stopping.is_set():
+class Heartbeat(bootsteps.StartStopStep):
+    # After the pool has forked, and before the worker waits for the broker.
+    requires = ("celery.worker.components:Pool",)
+
+    def __init__(self, worker: Any, **options: Any) -> None:
+        super().__init__(worker, **options)
+        self._is_stopping = threading.Event()
+        self._thread = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
+
+    def start(self, worker: Any) -> None:
+        self._thread.start()
+
+    def stop(self, worker: Any) -> None:
+        self._is_stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _beat(self) -> None:
+        settings, queues = runtime().settings, list(app.amqp.queues.consume_from)
+        write = workers.sign_in
+        while not self._is_stopping.is_set():
+            touch_alive_file(settings)
+            with suppress(Unavailable):
+                runtime().run(partial(write, queues=queues))
+                write = workers.beat
+            self._is_stopping.wait(
+                min(settings.sweep_interval.total_seconds(), LONGEST_PAUSE_SECONDS)
+            )
         with suppress(Unavailable):
-            runtime().run(partial(write, queues=queues))
-            write = workers.beat
-        _is_stopping.wait(runtime().settings.sweep_interval.total_seconds())
-    with suppress(Unavailable):
-        runtime().run(workers.sign_out)
+            runtime().run(workers.sign_out)
 
 
-_thread = threading.Thread(target=_beat, name="heartbeat", daemon=True)
+def touch_alive_file(settings: Settings) -> None:
+    if settings.alive_file is not None:
+        settings.alive_file.touch()
 
 
-@signals.worker_ready.connect
-def _start(**_: Any) -> None:
-    _thread.start()
-
-
-@signals.worker_shutdown.connect
-def _stop(**_: Any) -> None:
-    _is_stopping.set()
-    if _thread.is_alive():
-        _thread.join()
+app.steps["worker"].add(Heartbeat)

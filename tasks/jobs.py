@@ -1,15 +1,28 @@
 """The tasks of a job worker."""
 
+import threading
+from typing import Any
+
+from celery import signals
+
 from app.approvals.staleness import take_readings
 from app.jobs.worker import run_next_job
 from app.runtime import Wake
 from tasks.celery import app
 from tasks.process import runtime
 
+_is_stopping = threading.Event()
+
+
+@signals.worker_shutting_down.connect
+def _take_no_more(**_: Any) -> None:
+    _is_stopping.set()
+
 
 @app.task(name=Wake.JOBS.value)
 def run() -> None:
-    run_next_job(runtime())
+    if not _is_stopping.is_set():
+        run_next_job(runtime())
 
 
 @app.task(name=Wake.READINGS.value)

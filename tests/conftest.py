@@ -22,6 +22,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--write-schema-fixture", action="store_true", help="Write tests/schemas/.")
+
+
 @pytest.fixture(autouse=True)
 def _logging():
     configure_logging("info")

@@ -7,6 +7,9 @@ from typing import Any
 import click
 
 from app.errors import DomainError
+from tocsin import commands_backup
+from tocsin.options import data_dir_option, host_option, port_option
+from tocsin.shared_metrics import serve_metrics, shared_metrics
 
 QUEUES = ("deliveries", "sweeps", "probes", "jobs")
 
@@ -19,26 +22,18 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-_host = click.option("--host", default="127.0.0.1", help="The address to listen on.")
-_port = click.option("--port", default=8080, type=click.IntRange(1, 65535), help="The port.")
-
-
-@click.group(cls=_Commands, context_settings={"show_default": True})
+@click.group(
+    cls=_Commands, commands=commands_backup.COMMANDS, context_settings={"show_default": True}
+)
 @click.version_option(package_name="tocsin")
 def main() -> None:
     """Alerting that loses nothing and explains every decision."""
 
 
 @main.command()
-@click.option(
-    "--data-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    envvar="TOCSIN_DATA_DIR",
-    show_default="~/.local/share/tocsin",
-    help="Where keys and the private database are kept.",
-)
-@_host
-@_port
+@data_dir_option
+@host_option
+@port_option
 def up(data_dir: Path | None, host: str, port: int) -> None:
     """Run everything on this machine, in the foreground."""
     from tocsin.local.up import run_everything
@@ -47,8 +42,8 @@ def up(data_dir: Path | None, host: str, port: int) -> None:
 
 
 @main.command()
-@_host
-@_port
+@host_option
+@port_option
 @click.option("--processes", default=2, type=click.IntRange(1), help="How many serve requests.")
 def serve(host: str, port: int, processes: int) -> None:
     """Run the hooks and the API."""
@@ -68,11 +63,28 @@ def serve(host: str, port: int, processes: int) -> None:
 )
 @click.option("--concurrency", default=2, type=click.IntRange(1), help="How many run tasks.")
 @click.option("--pool", default="prefork", type=click.Choice(["prefork", "threads"]))
-def worker(queues: tuple[str, ...], concurrency: int, pool: str) -> None:
+@host_option
+@click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve /metrics there.")
+def worker(
+    queues: tuple[str, ...], concurrency: int, pool: str, host: str, metrics_port: int | None
+) -> None:
     """Run a Celery worker."""
-    from tocsin.roles import run_worker
+    with shared_metrics():
+        from tocsin.roles import run_worker
 
-    run_worker(queues, concurrency, pool)
+        if metrics_port is not None:
+            serve_metrics(host, metrics_port)
+        run_worker(queues, concurrency, pool)
+
+
+@main.command()
+@host_option
+@click.option("--port", default=5555, type=click.IntRange(1, 65535), help="The port.")
+def flower(host: str, port: int) -> None:
+    """Run Flower, read-only, behind the login in FLOWER_BASIC_AUTH."""
+    from tocsin.roles import run_flower
+
+    run_flower(host, port)
 
 
 @main.command()

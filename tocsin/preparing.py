@@ -24,7 +24,6 @@ def prepare_database(runtime: Runtime, *, new_master_key: bool = False) -> None:
 
     migrate(runtime.database)
     runtime.run(lambda work: remember_master_key(work, runtime.keyring, replace=new_master_key))
-    runtime.run(lambda work: check_usable(work, runtime.keyring))
 
 
 def check_before_forking(settings: Settings) -> None:

@@ -1,7 +1,8 @@
-"""Celery's two roles."""
+"""The roles that Celery runs."""
 
 import gc
 import os
+import re
 import socket
 import sys
 import warnings
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 
 from celery.exceptions import SecurityWarning
 
+from app.errors import CannotStart
 from app.settings import load_settings
 from tasks.celery import app
 from tocsin.preparing import check_before_forking
@@ -38,3 +40,10 @@ def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
 
 def run_beat() -> None:
     app.Beat(quiet=True, redirect_stdouts=False).run()
+
+
+def run_flower(host: str, port: int) -> None:
+    if not re.fullmatch(r".+:.+", os.environ.get("FLOWER_BASIC_AUTH", "")):
+        raise CannotStart("Flower needs a login. Set FLOWER_BASIC_AUTH to USER:PASSWORD.")
+    options = [f"--address={host}", f"--port={port}", "--read_only", "--purge_offline_workers=600"]
+    app.start(["flower", *options, "--max_tasks=10000"])

@@ -4,9 +4,6 @@ import gc
 import multiprocessing
 import os
 import socket
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,6 +14,7 @@ from granian.log import LogLevels
 from app.errors import CannotStart
 from app.lifeline import die_with_parent
 from app.settings import load_settings
+from tocsin.shared_metrics import shared_metrics
 
 # Most of them wait for a commit that they share, so there are many.
 THREADS = 32
@@ -26,7 +24,7 @@ SHUTDOWN_SECONDS = 25
 
 def serve(host: str, port: int, processes: int) -> None:
     settings = load_settings()
-    with _shared_metrics():
+    with shared_metrics():
         # Imported before the fork, so that the processes share the memory.
         import api.factory  # noqa: F401
         import tasks.process  # noqa: F401
@@ -64,17 +62,6 @@ def free_address(host: str, port: int) -> str:
             f"Cannot listen on {host} port {port}: {reason}. Choose another with --host or --port."
         ) from None
     return str(address[0])
-
-
-@contextmanager
-def _shared_metrics() -> Iterator[None]:
-    """prometheus_client reads this variable when it is first imported."""
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-        yield
-        return
-    with tempfile.TemporaryDirectory(prefix="tocsin-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        yield
 
 
 def _load_application(parent: int) -> Any:

@@ -29,4 +29,5 @@ def link_to(public_url: str, keyring: Keyring, approval_id: int, salt: str) -> s
 
 
 def is_link_token(token: str, keyring: Keyring, approval_id: int, salt: str) -> bool:
-    return hmac.compare_digest(token.encode(), link_token(keyring, approval_id, salt).encode())
+    expected = [link_token(one, approval_id, salt) for one in keyring.accepted]
+    return any(hmac.compare_digest(token.encode(), one.encode()) for one in expected)

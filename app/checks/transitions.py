@@ -18,7 +18,7 @@ RING_SIZE = 5
 class TargetState:
     check: str
     target: str
-    # What the pipeline was last told, or is taken to know. None until it is seeded.
+    # What the pipeline was last told, or is taken to know. None until the first answer.
     settled: str | None = None
     has_fired: bool = False
     # How many answers in a row have disagreed with `settled`.

@@ -8,7 +8,7 @@ config_head = Table(
     metadata,
     Column("only_row", Boolean, primary_key=True),
     Column("revision", BigInteger, nullable=False),
-    Column("master_key_fingerprint", Text),
+    Column("master_key_fingerprints", JSON, nullable=False, server_default="[]"),
 )
 
 # An edit ends one row and adds another, so any past revision can be read back.

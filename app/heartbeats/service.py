@@ -40,7 +40,7 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
         row = work.execute(times.where(heartbeat_times.c.name == item.name)).first()
         shown = {**(row._asdict() if row else {}), "firing": is_firing(work, item)}
         if actor.may(Permission.CONFIGURE):
-            token = hook_keys(work.runtime.keyring, config).ping_tokens[item.name]
+            token = hook_keys(work.runtime.keyring, config).ping_tokens[item.name][0]
             shown["ping_path"] = f"/ping/{token}"
         return shown
 

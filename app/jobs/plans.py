@@ -1,8 +1,10 @@
 """Saved plans. One holds its workspace's whole state, so it is encrypted, and kept only briefly."""
 
 import os
+from contextlib import suppress
 from datetime import timedelta
 
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import and_, delete, exists, insert, or_, select
 
@@ -25,7 +27,10 @@ def read_plan(tx: Transaction, keyring: Keyring, job_id: int) -> bytes | None:
     sealed = tx.execute(select(plans.c.sealed).where(plans.c.job_id == job_id)).scalar()
     if sealed is None:
         return None
-    return _cipher(keyring, job_id).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+    for one in keyring.accepted:
+        with suppress(InvalidTag):
+            return _cipher(one, job_id).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+    return None
 
 
 def has_plan(tx: Transaction, job_id: int) -> bool:

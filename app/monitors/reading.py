@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 import structlog
-from sqlalchemy import select
+from sqlalchemy import func, select
 
+from app.backups.tables import restore_drills
 from app.checks.tables import check_targets
 from app.config.snapshot import Config
 from app.errors import Unavailable
@@ -45,7 +46,9 @@ def read_platform(settings: Settings, restarts: RestartHistory, now: datetime) -
 
 
 def read_all(runtime: Runtime, config: Config, platform: PlatformFacts) -> dict[str, Reading]:
-    files = Files(runtime.settings, platform.now, runtime.run(_probed_expiries))
+    files = Files(
+        runtime.settings, platform.now, runtime.run(_probed_expiries), runtime.run(_drilled_at)
+    )
     readers: dict[str, Callable[[], Reading]] = {
         **{m.name: partial(_read_records, runtime, config, m) for m in catalogue.OF_RECORDS},
         **{m.name: partial(m.read, files) for m in catalogue.OF_FILES},
@@ -72,3 +75,7 @@ def _probed_expiries(work: Work) -> dict[str, datetime]:
     expiry = check_targets.c.certificate_expires_at
     rows = work.execute(select(check_targets.c.target, expiry).where(expiry.is_not(None)))
     return {row.target: row.certificate_expires_at for row in rows}
+
+
+def _drilled_at(work: Work) -> datetime | None:
+    return work.execute(select(func.max(restore_drills.c.verified_at))).scalar()

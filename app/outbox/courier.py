@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -119,7 +118,7 @@ class Courier:
                 lane.give_up_waiting()
         taken = self._runtime.run(self._exchange)
         for name, lane in self._lanes.items():
-            self._count(lane)
+            _report(lane)
             lane.ended, lane.unsent = [], []
             channel = taken.config.enabled_channels.get(name)
             is_down = name in taken.healths and taken.healths[name].is_down
@@ -157,8 +156,15 @@ class Courier:
             return 0
         return self._lanes[channel].room if channel in self._lanes else LEASED_AT_ONCE
 
-    @staticmethod
-    def _count(lane: Lane) -> None:
-        outcomes = Counter("failed" if attempt.failure else "delivered" for attempt in lane.ended)
-        for outcome, count in outcomes.items():
-            metrics.DELIVERIES.labels(outcome).inc(count)
+
+def _report(lane: Lane) -> None:
+    delivered = [attempt.lease.message for attempt in lane.ended if attempt.failure is None]
+    metrics.DELIVERIES.labels("delivered").inc(len(delivered))
+    metrics.DELIVERIES.labels("failed").inc(len(lane.ended) - len(delivered))
+    if delivered:
+        log.info(
+            "messages delivered",
+            channel=lane.channel.name,
+            delivery_ids=[message.id for message in delivered],
+            event_ids=[message.event_id for message in delivered],
+        )

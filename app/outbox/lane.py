@@ -65,6 +65,7 @@ class Lane:
         log.warning(
             "delivery failed",
             delivery_id=lease.message.id,
+            event_id=lease.message.event_id,
             channel=self.channel.name,
             reason=failure.reason,
             detail=failure.detail,

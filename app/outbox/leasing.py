@@ -66,7 +66,7 @@ _LEASE = """
     SELECT array_to_json(array(
         SELECT json_build_array(
             d.id, d.channel, d.kind, d.attempts, d.queued_at,
-            d.alert_id, a.started_at, a.fired_at, a.resolved_at, a.repeats,
+            d.event_id, d.alert_id, a.started_at, a.fired_at, a.resolved_at, a.repeats,
             -- A message describes its own change, even if the alert has moved on since.
             CASE WHEN d.kind = 'fired' AND d.event_id IS DISTINCT FROM a.anchor_id
                 THEN coalesce((SELECT body FROM events WHERE id = d.event_id), a.body)

@@ -56,6 +56,7 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     kind: DeliveryKind
     attempts: int
     queued_at: datetime
+    event_id: int | None
     alert_id: int | None
     started_at: datetime | None
     fired_at: datetime | None

@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import cast
 
 import structlog
+from structlog.contextvars import get_contextvars
 
 from app.config.snapshot import Config
 from app.errors import Unavailable
@@ -27,6 +29,7 @@ class _Ticket:
     config: Config
     verify_revision: bool
     inputs: Sequence[Input]
+    request_id: str | None = field(default_factory=lambda: get_contextvars().get("request_id"))
     receipts: Future[list[Receipt]] = field(default_factory=Future)
 
 
@@ -83,10 +86,15 @@ class Committer:
             for ticket in group:
                 ticket.receipts.set_exception(error)
             return
-        start = 0
+        remaining, committed = iter(receipts), []
         for ticket in group:
-            ticket.receipts.set_result(receipts[start : start + len(ticket.inputs)])
-            start += len(ticket.inputs)
+            its_own = list(islice(remaining, len(ticket.inputs)))
+            committed.append(
+                {"request_id": ticket.request_id, "event_ids": [r.id for r in its_own]}
+            )
+            ticket.receipts.set_result(its_own)
+        # One line for the group: a line for each event would cost as much as deciding it.
+        log.info("events committed", requests=committed)
 
     def _process(self, config: Config, inputs: list[Input], verify: bool) -> list[Receipt]:
         """Commit the inputs. One that breaks the batch is found by halving, and kept minimal."""

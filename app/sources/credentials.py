@@ -15,24 +15,29 @@ SHORTEST_OWN_TOKEN = 16
 @dataclass(frozen=True)
 class Credentials:
     source: Source
-    token: str
-    signing_secret: str
+    # The current one first. There is a second while the master key is being rotated.
+    tokens: list[str]
+    signing_secrets: list[str]
 
 
 class HookKeys:
     """Every source's and heartbeat's credentials, as of one revision."""
 
     def __init__(self, keyring: Keyring, config: Config) -> None:
-        self.by_name = {
-            name: _derive(keyring, source, config.rotation_count("source", name))
-            for name, source in config.sources.items()
+        self.by_name = {name: _derive(keyring, config, s) for name, s in config.sources.items()}
+        self.ping_tokens = {
+            name: _tokens(keyring, "ping-token", name, config.rotation_count("heartbeat", name))
+            for name in config.heartbeats
         }
-        self.ping_tokens = {name: _ping_token(keyring, config, name) for name in config.heartbeats}
-        self.heartbeat_names = {token: name for name, token in self.ping_tokens.items()}
+        self.heartbeat_names = {
+            token: name for name, tokens in self.ping_tokens.items() for token in tokens
+        }
         everyone = self.by_name.values()
-        self.values = frozenset(v for one in everyone for v in (one.token, one.signing_secret))
-        self.values |= frozenset(self.heartbeat_names)
-        self._by_token = {one.token: one for one in everyone if not one.source.token_ref}
+        derived = [value for one in everyone for value in one.tokens + one.signing_secrets]
+        self.values = frozenset([*derived, *self.heartbeat_names])
+        self._by_token = {
+            token: one for one in everyone if not one.source.token_ref for token in one.tokens
+        }
         self._by_reference = {one.source.token_ref: one for one in everyone if one.source.token_ref}
 
     def find(self, token: str, secrets: Secrets) -> Credentials | None:
@@ -47,15 +52,13 @@ def hook_keys(keyring: Keyring, config: Config) -> HookKeys:
     return HookKeys(keyring, config)
 
 
-def _derive(keyring: Keyring, source: Source, rotations: int) -> Credentials:
-    subject = (source.name, str(rotations))
-    return Credentials(
-        source,
-        token=keyring.derive("hook-token", *subject)[:TOKEN_LENGTH],
-        signing_secret=keyring.derive("hook-signature", *subject),
-    )
+def _derive(keyring: Keyring, config: Config, source: Source) -> Credentials:
+    rotations = config.rotation_count("source", source.name)
+    secrets = [
+        one.derive("hook-signature", source.name, str(rotations)) for one in keyring.accepted
+    ]
+    return Credentials(source, _tokens(keyring, "hook-token", source.name, rotations), secrets)
 
 
-def _ping_token(keyring: Keyring, config: Config, heartbeat: str) -> str:
-    rotations = config.rotation_count("heartbeat", heartbeat)
-    return keyring.derive("ping-token", heartbeat, str(rotations))[:TOKEN_LENGTH]
+def _tokens(keyring: Keyring, purpose: str, name: str, rotations: int) -> list[str]:
+    return [one.derive(purpose, name, str(rotations))[:TOKEN_LENGTH] for one in keyring.accepted]

@@ -86,7 +86,7 @@ class Intake:
         if len(post.body) > LARGEST_BODY:
             raise TooLarge(TOO_LARGE)
         source = credentials.source
-        if not source.is_signed(post, credentials.signing_secret) and source.require_signature:
+        if not source.is_signed(post, credentials.signing_secrets) and source.require_signature:
             raise Unauthenticated(f"This source takes signed posts only. Send {SIGNATURE_HEADER}.")
 
     def _read(

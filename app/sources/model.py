@@ -72,12 +72,12 @@ class Source:
     # Added to the message about an unreadable body.
     body_advice: ClassVar[str] = "Send one complete JSON document in UTF-8."
 
-    def is_signed(self, post: Post, secret: str) -> bool:
+    def is_signed(self, post: Post, secrets: list[str]) -> bool:
         """Whether the post has a signature. One that is present and wrong is a refusal."""
         signature = post.headers.get(SIGNATURE_HEADER)
         if signature is None:
             return False
-        if not is_same_signature(signature, "sha256=" + sign(secret, post.body)):
+        if not is_signature_of(post.body, signature, secrets, prefix="sha256="):
             raise Unauthenticated(
                 f"{SIGNATURE_HEADER} does not match the body. Send sha256= and the hex"
                 " HMAC-SHA256 of the exact bytes, keyed with this source's signing_secret."
@@ -129,9 +129,7 @@ def own_source(name: str) -> Source:
     return Source(name=name, kind=name, dedup_window=timedelta())
 
 
-def sign(secret: str, message: bytes) -> str:
-    return hmac.digest(secret.encode(), message, "sha256").hex()
-
-
-def is_same_signature(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.strip().lower().encode(errors="replace"), expected.encode())
+def is_signature_of(message: bytes, signature: str, secrets: list[str], prefix: str = "") -> bool:
+    given = signature.strip().lower().encode(errors="replace")
+    expected = [prefix + hmac.digest(one.encode(), message, "sha256").hex() for one in secrets]
+    return any(hmac.compare_digest(given, one.encode()) for one in expected)

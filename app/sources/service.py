@@ -41,8 +41,8 @@ class Sources(ResourceWithToken[Source]):
         shown = losses_of(work, item.name) if isinstance(item, LogSource) else {}
         if actor.may(Permission.CONFIGURE):
             credentials = hook_keys(work.runtime.keyring, config).by_name[item.name]
-            shown["hook_path"] = "/hook" if item.token_ref else f"/hook/{credentials.token}"
-            shown["signing_secret"] = credentials.signing_secret
+            shown["hook_path"] = "/hook" if item.token_ref else f"/hook/{credentials.tokens[0]}"
+            shown["signing_secret"] = credentials.signing_secrets[0]
         return shown
 
 

@@ -60,7 +60,7 @@ def _create_configuration() -> None:
         "config_head",
         sa.Column("only_row", sa.Boolean(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
-        sa.Column("master_key_fingerprint", sa.Text()),
+        sa.Column("master_key_fingerprints", sa.JSON(), server_default="[]", nullable=False),
         sa.PrimaryKeyConstraint("only_row"),
     )
     op.create_table(
@@ -452,6 +452,13 @@ def _create_housekeeping() -> None:
         sa.Column("since", TIME, nullable=False),
         sa.Column("until", TIME, nullable=False),
         sa.PrimaryKeyConstraint("only_row"),
+    )
+    op.create_table(
+        "restore_drills",
+        sa.Column("verified_at", TIME, nullable=False),
+        sa.Column("backup_taken_at", TIME, nullable=False),
+        sa.Column("rows", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("verified_at"),
     )
 
 

@@ -70,7 +70,7 @@ def test_a_token_is_shown_once_and_can_be_revoked(world):
 
 def changes(world, receiver):
     """One successful call of each changing route: (route, path, body, audited action)."""
-    alert = world.source("seed").fire()["alert_id"]
+    alert = world.source("first").fire()["alert_id"]
     specs = {
         "source": {"name": "x", "kind": "generic"},
         "netgroup": {"name": "x", "prefixes": ["192.0.2.0/24"]},

@@ -1,7 +1,10 @@
 """Talking to Tocsin's API, whether it runs in this process or another."""
 
 import json
+import threading
 from urllib.parse import urlencode, urlsplit
+
+import requests
 
 
 class Client:
@@ -86,6 +89,28 @@ class Client:
 
     def token_for(self, role):
         return self.post("/tokens", {"name": role, "role": role})["token"]
+
+
+class HttpClient(Client):
+    def __init__(self, url):
+        self.url = url
+        self._sessions = threading.local()
+
+    def send(self, method, path, body, headers):
+        if not hasattr(self._sessions, "session"):
+            self._sessions.session = requests.Session()
+            self._sessions.session.trust_env = False
+        response = self._sessions.session.request(
+            method, self.url + path, data=body, headers=headers, timeout=60
+        )
+        is_json = response.content and "json" in response.headers["Content-Type"]
+        return response.status_code, response.json() if is_json else response.text
+
+    def is_ready(self):
+        try:
+            return self.send("GET", "/readyz", b"", {})[0] == 200
+        except requests.ConnectionError:
+            return False
 
 
 class Hook:

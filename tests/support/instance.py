@@ -8,18 +8,17 @@ import threading
 from contextlib import suppress
 
 import psutil
-import requests
 
-from tests.support.client import Client
+from tests.support.client import HttpClient
 from tests.support.waiting import eventually, free_port
 
 
-class Instance(Client):
+class Instance(HttpClient):
     def __init__(self, folder, command=(sys.executable, "-m", "tocsin", "up"), **settings):
         self.folder = folder
         self.data = folder / "data"
         self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        super().__init__(f"http://127.0.0.1:{self.port}")
         self.command = [*command, "--data-dir", self.data, "--port", str(self.port)]
         self.environment = {
             **{name: value for name, value in os.environ.items() if "TOCSIN_" not in name},
@@ -28,7 +27,6 @@ class Instance(Client):
         }
         self.process = None
         self._log = folder / "output.log"
-        self._sessions = threading.local()
 
     @property
     def output(self):
@@ -79,22 +77,6 @@ class Instance(Client):
         if self.process and self.process.poll() is None:
             self.process.send_signal(signal.SIGINT)
             self.process.wait(90)
-
-    def send(self, method, path, body, headers):
-        if not hasattr(self._sessions, "session"):
-            self._sessions.session = requests.Session()
-            self._sessions.session.trust_env = False
-        response = self._sessions.session.request(
-            method, self.url + path, data=body, headers=headers, timeout=60
-        )
-        is_json = response.content and "json" in response.headers["Content-Type"]
-        return response.status_code, response.json() if is_json else response.text
-
-    def is_ready(self):
-        try:
-            return self.send("GET", "/readyz", b"", {})[0] == 200
-        except requests.ConnectionError:
-            return False
 
 
 def have_ended(processes):

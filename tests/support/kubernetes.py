@@ -33,6 +33,27 @@ class Cluster:
     def create(self, path, name, metadata=None, **body):
         return self.call("POST", path, {"metadata": {"name": name, **(metadata or {})}, **body})
 
+    def define(self, group, version, kind):
+        """A stand-in definition of someone else's resource, which accepts any fields."""
+        plural = f"{kind.lower()}s"
+        anything = {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        }
+        self.create(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+            f"{plural}.{group}",
+            {"annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}},
+            spec={
+                "group": group,
+                "scope": "Namespaced",
+                "names": {"plural": plural, "kind": kind},
+                "versions": [
+                    {"name": version, "served": True, "storage": True, "schema": anything}
+                ],
+            },
+        )
+        eventually(lambda: self.answers(f"/apis/{group}/{version}/{plural}"))
+
     def set_status(self, path, **status):
         self.call("PATCH", f"{path}/status", {"status": status})
 

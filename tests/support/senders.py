@@ -4,6 +4,8 @@ import json
 import subprocess
 from contextlib import contextmanager
 
+import requests
+
 from tests.support.programs import debian_program
 from tests.support.waiting import eventually, free_port, is_listening
 
@@ -37,6 +39,22 @@ def running_prometheus(folder, tocsin_port, hook_path, rules):
     options = [f"--storage.tsdb.path={folder}/data", "--rules.alert.resend-delay=2s"]
     with _running("prometheus", folder, configuration, [*options, "--log.level=error"]) as url:
         yield url
+
+
+@contextmanager
+def running_scraper(folder, ports):
+    """A Prometheus that scrapes those ports. Yields a function that queries it."""
+    targets = [{"targets": [f"127.0.0.1:{port}" for port in ports]}]
+    job = {"job_name": "tocsin", "scrape_interval": "1s", "static_configs": targets}
+    options = [f"--storage.tsdb.path={folder}/data", "--log.level=error"]
+    with _running("prometheus", folder, {"scrape_configs": [job]}, options) as url:
+        eventually(lambda: requests.get(f"{url}/-/ready", timeout=60).ok)
+
+        def query(expression):
+            answer = requests.get(f"{url}/api/v1/query", {"query": expression}, timeout=60)
+            return answer.json()["data"]["result"]
+
+        yield query
 
 
 @contextmanager

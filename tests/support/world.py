@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from api.factory import create_app
 from app.access.tokens import ensure_admin_token, new_token
 from app.approvals.staleness import take_readings
-from app.db import metadata
 from app.durations import parse_duration
 from app.events.raw import unpack
 from app.jobs.worker import run_next_job
@@ -15,6 +14,7 @@ from app.settings import Settings
 from app.sources.listening import mark_listening
 from app.sweeps.fence import run_sweep
 from app.sweeps.registry import SWEEPS
+from app.tables import metadata
 from tests.support.client import Client
 
 STOPPED_CLOCK = """

@@ -2,17 +2,22 @@
 
 import fcntl
 import os
+import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_data_path
 
-from app.errors import CannotStart
+from app.errors import CannotStart, Conflict
+from app.secrets import REFERENCE_PATTERN
 
+MASTER_KEY_FILE = "master.key"
+_PREVIOUS_KEY_FILE = "master.key.previous"
+_PRIVATE_FILE = re.compile(rf"master\.key(\.previous)?|admin\.token|secrets/{REFERENCE_PATTERN}")
 _RUN_PREFIX = "tocsin-run-"
 
 
@@ -22,7 +27,7 @@ class DataFolder:
         self.secrets = self.path / "secrets"
         self.postgres = self.path / "postgres"
         self.admin_token = self.path / "admin.token"
-        self._run_link = self.path / "run"
+        self.run_link = self.path / "run"
 
     @contextmanager
     def claimed(self) -> Iterator[Path]:
@@ -51,28 +56,62 @@ class DataFolder:
                 self._remove_run_folder()
 
     def master_key(self) -> str:
-        return keep_private(self.path / "master.key", lambda: secrets.token_hex(32))
+        return keep_private(self.path / MASTER_KEY_FILE, lambda: secrets.token_hex(32))
+
+    def previous_master_key(self) -> str:
+        path = self.path / _PREVIOUS_KEY_FILE
+        return path.read_text("utf-8-sig").strip() if path.exists() else ""
+
+    def rotate_master_key(self) -> None:
+        if self.previous_master_key():
+            raise Conflict("A rotation is under way. End it with --finish first.")
+        if not (self.path / MASTER_KEY_FILE).exists():
+            raise Conflict(f"{self.path} holds no master key. Give --data-dir.")
+        (self.path / MASTER_KEY_FILE).rename(self.path / _PREVIOUS_KEY_FILE)
+        self.master_key()
+
+    def forget_previous_key(self) -> None:
+        (self.path / _PREVIOUS_KEY_FILE).unlink(missing_ok=True)
+
+    def private_files(self) -> dict[str, bytes]:
+        """Its keys and secrets, by their paths within it."""
+        paths = {
+            str(p.relative_to(self.path)): p
+            for p in [*self.path.glob("*"), *self.secrets.glob("*")]
+        }
+        return {name: p.read_bytes() for name, p in paths.items() if _PRIVATE_FILE.fullmatch(name)}
+
+    def write_private_files(self, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            if _PRIVATE_FILE.fullmatch(name):
+                (self.path / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                _write_private(self.path / name, content)
 
     def _make_run_folder(self) -> Path:
         # A socket's path holds about 100 bytes, so this cannot be under the data folder or TMPDIR.
         folder = Path(tempfile.mkdtemp(prefix=_RUN_PREFIX, dir="/tmp"))
-        self._run_link.symlink_to(folder)
+        self.run_link.symlink_to(folder)
         return folder
 
     def _remove_run_folder(self) -> None:
-        if self._run_link.is_symlink():
-            folder = self._run_link.readlink()
+        if self.run_link.is_symlink():
+            folder = self.run_link.readlink()
             if folder.name.startswith(_RUN_PREFIX):
                 shutil.rmtree(folder, ignore_errors=True)
-            self._run_link.unlink()
+            self.run_link.unlink()
 
 
 def keep_private(path: Path, make: Callable[[], str]) -> str:
-    """The file's text. If there is none, it is made, written at mode 0600 and flushed to disk."""
+    """The file's text, which is made first if there is none."""
     if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-            draft.write(make() + "\n")
-            draft.flush()
-            os.fsync(draft.fileno())
-        Path(draft.name).replace(path)
+        _write_private(path, f"{make()}\n".encode())
     return path.read_text("utf-8-sig").strip()
+
+
+def _write_private(path: Path, content: bytes) -> None:
+    """At mode 0600, flushed to disk, and either whole or not at all."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)

@@ -17,6 +17,8 @@ from tocsin.local.child import Child
 
 USER = "tocsin"
 DATABASE = "postgres"
+# Replaying the log after a crash can take a while.
+START_SECONDS = 600
 
 # Durability keeps PostgreSQL's defaults: fsync, synchronous_commit and full_page_writes are on.
 _SETTINGS = {

@@ -17,18 +17,21 @@ LONGEST_RESTART_DELAY = 5.0
 # A child that lived this long was healthy, and is restarted at once.
 HEALTHY_SECONDS = 10
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 class Stopped(Exception):
     """A signal asked the supervisor to stop."""
 
 
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, *, handles_signals: bool = True) -> None:
+        self._stop_signals = _STOP_SIGNALS if handles_signals else ()
         self._stages: list[list[_Watched]] = []
         self._signals_received = 0
 
     def __enter__(self) -> "Supervisor":
-        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for stop in self._stop_signals:
             # Under nohup, a hang-up is meant to be ignored.
             if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
                 signal.signal(stop, self._note_signal)

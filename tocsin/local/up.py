@@ -11,15 +11,13 @@ from app.logs import configure_logging
 from app.settings import load_settings
 from tocsin.local.child import Child
 from tocsin.local.folder import DataFolder
-from tocsin.local.postgres import Postgres
+from tocsin.local.postgres import START_SECONDS, Postgres
 from tocsin.local.programs import POSTGRESQL, VALKEY, installed
 from tocsin.local.supervisor import Supervisor
 from tocsin.local.valkey import Valkey
 from tocsin.local.welcome import prepare_and_welcome
 from tocsin.server import free_address
 
-# Replaying the log after a crash can take a while.
-DATABASE_START_SECONDS = 600
 API_START_SECONDS = 120
 
 
@@ -34,6 +32,7 @@ def run_everything(data_dir: Path | None, host: str, port: int) -> None:
         _set_default("TOCSIN_JOBS_DIR", str(folder.path / "jobs"))
         if not os.environ.get("TOCSIN_MASTER_KEY"):
             os.environ["TOCSIN_MASTER_KEY"] = folder.master_key()
+            _set_default("TOCSIN_PREVIOUS_MASTER_KEY", folder.previous_master_key())
         servers = _private_servers(folder, run_folder)
         children = [server.child() for server in servers]
 
@@ -42,7 +41,7 @@ def run_everything(data_dir: Path | None, host: str, port: int) -> None:
             supervisor.wait_until(
                 lambda: all(server.is_ready() for server in servers),
                 "The database",
-                DATABASE_START_SECONDS,
+                START_SECONDS,
             )
             welcome = prepare_and_welcome(load_settings(), folder, local_url)
             supervisor.start(*_roles(host, port, run_folder))

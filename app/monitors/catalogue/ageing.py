@@ -22,6 +22,8 @@ class Files:
     now: datetime
     # When the certificate of each HTTPS check's target expires.
     probed_expiries: dict[str, datetime]
+    # When `tocsin drill` last passed.
+    drilled_at: datetime | None
 
 
 class DrillRecord(msgspec.Struct):
@@ -55,17 +57,17 @@ def expiring_certificates(facts: Files) -> Reading:
 
 
 def last_restore(facts: Files) -> Reading:
-    path = facts.settings.restore_record
-    if path is None:
-        return not_configured("Set TOCSIN_RESTORE_RECORD to the file that a restore drill writes.")
-    try:
-        record = msgspec.json.decode(path.read_text("utf-8-sig"), type=DrillRecord)
-    except (OSError, ValueError, msgspec.DecodeError) as error:
-        return unavailable(f"Cannot read the drill's record: {error}")
-    summary = f"A restore of Tocsin's database was last verified on {record.verified_at:%Y-%m-%d}."
-    return Reading(
-        [Observation("database", round((facts.now - record.verified_at) / DAY, 2), summary)]
-    )
+    times = [facts.drilled_at] if facts.drilled_at else []
+    if (path := facts.settings.restore_record) is not None:
+        try:
+            record = msgspec.json.decode(path.read_text("utf-8-sig"), type=DrillRecord)
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            return unavailable(f"Cannot read the drill's record: {error}")
+        times.append(record.verified_at)
+    if not times:
+        return not_configured("Run `tocsin drill`, or set TOCSIN_RESTORE_RECORD.")
+    summary = f"A restore of Tocsin's database was last verified on {max(times):%Y-%m-%d}."
+    return Reading([Observation("database", round((facts.now - max(times)) / DAY, 2), summary)])
 
 
 MONITORS = [

@@ -8,7 +8,7 @@ from app.errors import Unauthenticated
 from app.events.model import Event
 from app.fields import Choice, Name, doc
 from app.sources.kinds.alertmanager import AlertmanagerSource
-from app.sources.model import Post, Unusable, WatchedSourceSchema, is_same_signature, sign
+from app.sources.model import Post, Unusable, WatchedSourceSchema, is_signature_of
 from app.sources.values import text_of
 
 OLDEST_SIGNATURE_SECONDS = 300
@@ -22,14 +22,14 @@ class GrafanaSource(AlertmanagerSource):
     signature_header: str = "X-Grafana-Alerting-Signature"
     timestamp_header: str = "X-Grafana-Alerting-Timestamp"
 
-    def is_signed(self, post: Post, secret: str) -> bool:
-        has_our_signature = super().is_signed(post, secret)
+    def is_signed(self, post: Post, secrets: list[str]) -> bool:
+        has_our_signature = super().is_signed(post, secrets)
         signature = post.headers.get(self.signature_header)
         if signature is None:
             return has_our_signature
         timestamp = post.headers.get(self.timestamp_header)
         signed = post.body if timestamp is None else timestamp.encode() + b":" + post.body
-        if not is_same_signature(signature, sign(secret, signed)):
+        if not is_signature_of(signed, signature, secrets):
             raise Unauthenticated(
                 f"{self.signature_header} does not match the body. In Grafana, set the HMAC secret"
                 f" to this source's signing_secret, and any timestamp header to"

@@ -4,7 +4,7 @@ import pytest
 
 from app.monitors.platform import kubernetes
 from tests.support.kubernetes import running_cluster
-from tests.support.waiting import eventually, free_port
+from tests.support.waiting import free_port
 
 CORE = "/api/v1/namespaces/default"
 APPS = "/apis/apps/v1/namespaces/default"
@@ -119,7 +119,7 @@ def test_a_volumes_backup_is_overdue_then_fails_then_works(world, cluster):
     began = world.now
     assert world.evaluate("volume-backup-overdue", "4h") == ["default/data"]
 
-    install_snapshots(cluster)
+    cluster.define("snapshot.storage.k8s.io", "v1", "VolumeSnapshot")
     take_snapshot(cluster, "a", error={"message": "the pool is full"})
     assert settled(world, "volume-backup-failed") == ["default/data"]
 
@@ -128,22 +128,6 @@ def test_a_volumes_backup_is_overdue_then_fails_then_works(world, cluster):
     # The API server stamps a snapshot with the real time.
     world.set_clock(began)
     assert world.evaluate("volume-backup-overdue", "1h") == []
-
-
-def install_snapshots(cluster):
-    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    cluster.create(
-        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-        "volumesnapshots.snapshot.storage.k8s.io",
-        {"annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}},
-        spec={
-            "group": "snapshot.storage.k8s.io",
-            "scope": "Namespaced",
-            "names": {"plural": "volumesnapshots", "kind": "VolumeSnapshot"},
-            "versions": [{"name": "v1", "served": True, "storage": True, "schema": anything}],
-        },
-    )
-    eventually(lambda: cluster.answers(SNAPSHOTS))
 
 
 def take_snapshot(cluster, name, **status):

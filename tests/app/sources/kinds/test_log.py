@@ -130,7 +130,7 @@ def test_the_daily_cap_survives_a_restart_pages_once_and_ends_at_midnight(world,
     with capture_logs() as logs:
         assert hook.outcomes(distinct(2, "late.py:1")) + hook.outcomes(LINE) == ["capped"] * 3
 
-    assert [line["event"] for line in logs] == [
+    assert [line["event"] for line in logs if line["log_level"] == "warning"] == [
         "alert queue full; alerts are logged only until tomorrow"
     ]
     assert (world.count("/alerts?source=prod"), world.count("/alerts?source=guardrail")) == (

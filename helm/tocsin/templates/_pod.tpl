@@ -1,0 +1,145 @@
+{{/*
+A pod that runs one Tocsin command. It takes a dictionary:
+root, component, args, resources, and optionally secrets, port, gracePeriod, and
+container (further YAML for the container).
+*/}}
+{{- define "tocsin.pod" -}}
+{{- $values := .root.Values }}
+{{- $readsCluster := and (eq .component "probes") $values.platformMonitors.enabled -}}
+metadata:
+  labels:
+    {{- include "tocsin.selector" (list .root .component) | nindent 4 }}
+  {{- with $values.podAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- if eq .component "migrate" }}
+  restartPolicy: Never
+  {{- end }}
+  {{- if $readsCluster }}
+  serviceAccountName: {{ include "tocsin.name" .root }}-probes
+  {{- end }}
+  automountServiceAccountToken: {{ $readsCluster }}
+  # A Service named tocsin-… would otherwise set TOCSIN_… variables.
+  enableServiceLinks: false
+  terminationGracePeriodSeconds: {{ .gracePeriod | default 30 | int }}
+  securityContext:
+    {{- include "tocsin.restrictedPod" 10001 | nindent 4 }}
+    {{- if eq .component "probes" }}
+    # Allows ping without any capability.
+    sysctls: [{name: net.ipv4.ping_group_range, value: "10001 10001"}]
+    {{- end }}
+  {{- with $values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ . }}
+    {{- end }}
+  {{- end }}
+  nodeSelector: {{ toJson $values.nodeSelector }}
+  tolerations: {{ toJson $values.tolerations }}
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "tocsin.selector" (list .root .component) | nindent 10 }}
+  {{- if $values.trial.enabled }}
+  # A hook would run before the trial's database exists.
+  initContainers:
+    - name: migrate
+      args: [migrate]
+      {{- include "tocsin.container" . | nindent 6 }}
+  {{- end }}
+  containers:
+    - name: {{ .component }}
+      args: {{ toJson .args }}
+      {{- include "tocsin.container" . | nindent 6 }}
+      {{- with .port }}
+      ports: [{name: http, containerPort: {{ int . }}}]
+      {{- end }}
+      {{- with .container }}
+      {{- . | nindent 6 }}
+      {{- end }}
+  volumes:
+    - {name: scratch, emptyDir: {}}
+    - {name: home, emptyDir: {}}
+    {{- with $values.extraVolumes }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+{{- end }}
+
+{{- define "tocsin.container" -}}
+{{- $values := .root.Values -}}
+image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion) | quote }}
+imagePullPolicy: {{ $values.image.pullPolicy }}
+{{ include "tocsin.restrictedContainer" . }}
+resources: {{ toJson .resources }}
+envFrom:
+  {{- range prepend (.secrets | default list) (include "tocsin.secretName" .root) }}
+  - secretRef: {name: {{ . }}}
+  {{- end }}
+env:
+  - {name: TOCSIN_ALIVE_FILE, value: /tmp/alive}
+  {{- $settings := deepCopy $values.settings }}
+  {{- if $values.platformMonitors.enabled }}
+  {{- $settings = merge $settings (dict "PLATFORM" "kubernetes") }}
+  {{- end }}
+  {{- if $values.ingress.enabled }}
+  {{- $scheme := empty $values.ingress.tlsSecret | ternary "http" "https" }}
+  {{- $settings = merge $settings (dict "PUBLIC_URL" (printf "%s://%s" $scheme $values.ingress.host)) }}
+  {{- end }}
+  {{- range $name, $value := $settings }}
+  - {name: TOCSIN_{{ $name }}, value: {{ $value | quote }}}
+  {{- end }}
+volumeMounts:
+  - {name: scratch, mountPath: /tmp}
+  - {name: home, mountPath: /home/tocsin}
+  {{- with $values.extraVolumeMounts }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{/* A role's Deployment and disruption budget. As for a pod, plus replicas and isAutoscaled. */}}
+{{- define "tocsin.deployment" -}}
+{{- $id := list .root .component -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "tocsin.metadata" $id | nindent 2 }}
+spec:
+  {{- if not .isAutoscaled }}
+  replicas: {{ .replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "tocsin.selector" $id | nindent 6 }}
+  template:
+    {{- include "tocsin.pod" . | nindent 4 }}
+{{- if and .root.Values.disruptionBudgets.enabled (or .isAutoscaled (gt (int .replicas) 1)) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "tocsin.metadata" $id | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "tocsin.selector" $id | nindent 6 }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a list: the root context, a component, the port's name, and its number. */}}
+{{- define "tocsin.service" -}}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "tocsin.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "tocsin.selector" . | nindent 4 }}
+  ports: [{name: {{ index . 2 }}, port: {{ index . 3 | int }}}]
+{{- end }}

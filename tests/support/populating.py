@@ -1,0 +1,47 @@
+"""Gives every table a row, for backups and for the stored example of each schema."""
+
+from functools import partial
+
+from app.jobs.plans import save_plan
+from app.monitors import workers
+from app.schema import remember_master_key
+from tests.support.actions import shell
+from tests.support.bodies import alert, group
+
+AWKWARD = "tab\t, line\n, back\\slash, \\N, é😀"
+
+
+def populate(world, receiver):
+    """Returns the path of a hook."""
+    world.runtime.run(partial(remember_master_key, keyring=world.runtime.keyring, replace=False))
+    world.channel(receiver, approvals=True)
+    hook = world.source()
+    world.post("/netgroups", {"name": "lan", "prefixes": ["192.0.2.0/24"]})
+    world.post("/workspaces", {"name": "net", "path": "/srv/net"})
+    world.post("/schedules", {"name": "nightly", "cron": "0 3 * * *", "action": shell("true")})
+    world.post("/heartbeats", {"name": "backup", "period": "24h"})
+    world.post("/checks", {"name": "own", "kind": "tcp", "targets": [f"127.0.0.1:{receiver.port}"]})
+    world.patch("/monitors/outbox-backed-up", {"threshold": 0})
+    world.job_rule(shell("echo", "mended"), when="event.name == 'Gated'", require_approval=True)
+    world.silence(name="Muted")
+    for name in ("Gated", "Muted", "Over", "Over"):
+        hook.fire(name, summary=AWKWARD)
+    hook.resolve("Over")
+    world.source("am", "alertmanager").send(group(alert("Watchdog")))
+    world.source("logs", "log").send({"msg": "ALERT: low", "unlisted": 1})
+    world.post("/approvals/1/approve")
+    world.run_jobs()
+    world.deliver()
+    for sweep in ("checks", "monitors"):
+        world.sweep(sweep)
+    world.runtime.run(partial(workers.beat, queues=["jobs"]))
+    world.runtime.run(lambda work: save_plan(work, world.runtime.keyring, 1, b"a plan"))
+    world.sql("INSERT INTO restore_drills VALUES (tocsin_now(), tocsin_now(), 0)")
+    for table, column in (
+        ("jobs", "worker"),
+        ("sweeps", "worker"),
+        ("evaluator", "worker"),
+        ("workers", "host"),
+    ):
+        world.sql(f"UPDATE {table} SET {column} = 'worker-1'")
+    return hook.path

@@ -53,7 +53,9 @@ def write_project(folder, *, reachable, unreachable=(), tolerant=False):
     (folder / "site.yml").write_text(PLAYBOOK.format(tolerant=tolerant))
     (folder / "no-ssh").write_text("#!/bin/sh\nexit 255\n")
     (folder / "no-ssh").chmod(0o755)
-    hosts = [f"{host} {LOCAL_HOST}" for host in reachable]
+    # By default it is in the account's home, which a service account may not have.
+    scratch = f"ansible_remote_tmp={folder.parent}/ansible-scratch"
+    hosts = [f"{host} {LOCAL_HOST} {scratch}" for host in reachable]
     hosts += [f"{host} {UNREACHABLE_HOST.format(folder=folder)}" for host in unreachable]
     (folder / "inventory.ini").write_text("\n".join(hosts))
 

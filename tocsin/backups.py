@@ -55,5 +55,4 @@ def run_drill(folder: DataFolder, path: Path) -> Manifest:
 
 
 def describe(manifest: Manifest) -> str:
-    rows = sum(table.rows for table in manifest.tables)
-    return f"{rows:,} rows, as of {manifest.taken_at:%Y-%m-%d %H:%M} UTC"
+    return f"{manifest.rows:,} rows, as of {manifest.taken_at:%Y-%m-%d %H:%M} UTC"

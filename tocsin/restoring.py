@@ -53,8 +53,8 @@ def drill(database: Database, backup: Backup) -> None:
     """Restore into a scratch database, and record in the real one that this worked."""
     with _scratch_database(database) as scratch:
         scratch.run(lambda tx: _load_and_upgrade(tx, backup))
-    rows = sum(table.rows for table in backup.manifest.tables)
-    record = {"verified_at": NOW, "backup_taken_at": backup.manifest.taken_at, "rows": rows}
+    manifest = backup.manifest
+    record = {"verified_at": NOW, "backup_taken_at": manifest.taken_at, "rows": manifest.rows}
     database.run(lambda tx: tx.execute(insert(restore_drills).values(record)))
 
 

@@ -39,6 +39,10 @@ class Manifest(msgspec.Struct):
     tables: list[TableCopy]
     sequences: dict[str, int]
 
+    @property
+    def rows(self) -> int:
+        return sum(table.rows for table in self.tables)
+
 
 class _Tally:
     """Hashes and counts the COPY text on its way to or from a file."""

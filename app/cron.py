@@ -1,6 +1,7 @@
 """Cron expressions in a time zone."""
 
 from datetime import UTC, datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -17,9 +18,9 @@ def next_by_cron(expression: str, timezone: str, after: datetime) -> datetime:
 
 
 class CronField(Text):
-    def __init__(self) -> None:
+    def __init__(self, **presence: Any) -> None:
         described = doc("Five fields, such as `30 2 * * 1-5`.")
-        super().__init__(256, load_default=None, validate=_check_cron, metadata=described)
+        super().__init__(256, validate=_check_cron, metadata=described, **presence)
 
 
 class TimezoneField(Text):

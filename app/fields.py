@@ -32,7 +32,7 @@ class Text(fields.String):
 class Name(fields.String):
     def __init__(self, **options: Any) -> None:
         error = "Use up to 63 letters, digits, '.', '_' or '-', starting with a letter or digit."
-        super().__init__(validate=_Whole(NAME_PATTERN, error), **options)
+        super().__init__(validate=Whole(NAME_PATTERN, error), **options)
 
 
 class SecretRef(fields.String):
@@ -43,7 +43,7 @@ class SecretRef(fields.String):
         )
         presence: dict[str, Any] = {"required": True} if required else {"load_default": None}
         super().__init__(
-            validate=_Whole(REFERENCE_PATTERN, error), metadata=doc(description), **presence
+            validate=Whole(REFERENCE_PATTERN, error), metadata=doc(description), **presence
         )
 
 
@@ -123,7 +123,7 @@ class VariantField(fields.Field[Any]):
         return self._variants.load(value)
 
 
-class _Whole(validate.Regexp):
+class Whole(validate.Regexp):
     """Matches the entire value. A plain `$` would let a final newline through."""
 
     def __init__(self, pattern: str, error: str) -> None:

@@ -58,10 +58,10 @@ def dead_ends(config: Config, settings: Settings) -> list[str]:
     warnings = [text for rule in config.rules.in_order for text in warnings_about(rule, config)]
     if not config.enabled_channels:
         warnings.append("No channel is enabled, so alerts tell no one. POST /api/v1/channels.")
-    elif not config.channels_by_severity[CRITICAL]:
+    elif not config.router.unconditional[CRITICAL]:
         warnings.append(
-            "No channel hears critical alerts by itself, so a reached cap or a missing watchdog"
-            " may tell no one. Give one a min_severity."
+            "No channel hears critical alerts by itself, whatever they are about, so a reached cap"
+            " or a missing watchdog may tell no one. Give one a min_severity and no when."
         )
     is_gating = any(rule.enabled and rule.needs_approval for rule in config.rules.in_order)
     if is_gating and _LOOPBACK.match(settings.public_url):

@@ -8,6 +8,7 @@ import app.checks.tables
 import app.config.tables
 import app.events.tables
 import app.heartbeats.tables
+import app.inhibitions.tables
 import app.jobs.tables
 import app.log_alerts.tables
 import app.monitors.tables

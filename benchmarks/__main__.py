@@ -8,12 +8,13 @@ from statistics import median
 
 import click
 
+from benchmarks.latency import LATENCIES
 from benchmarks.sweeps import TIMED_SWEEPS
 from benchmarks.workloads import ROWS
 
 
 @click.command()
-@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *TIMED_SWEEPS]))
+@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *LATENCIES, *TIMED_SWEEPS]))
 @click.option("--runs", default=3, show_default=True, help="Interleaved runs of each product.")
 def main(rows, runs):
     """Print the median of each row, in Markdown tables."""
@@ -23,8 +24,18 @@ def main(rows, runs):
     click.echo(f"Cores: {os.cpu_count()}. Runs: {runs}.\n")
     if compared := [name for name in ROWS if not rows or name in rows]:
         compare(compared, runs)
+    if waited := [name for name in LATENCIES if not rows or name in rows]:
+        time_latencies(waited, runs)
     if timed := [name for name in TIMED_SWEEPS if not rows or name in rows]:
         time_sweeps(timed, runs)
+
+
+def time_latencies(names, runs):
+    measured = [{name: in_new_folder(LATENCIES[name]) for name in names} for _ in range(runs)]
+    click.echo("\n| Row | p50, ms | p99, ms |\n|---|--:|--:|")
+    for name in names:
+        usual, worst = (median(run[name][column] for run in measured) for column in (0, 1))
+        click.echo(f"| {name} | {usual:.1f} | {worst:.1f} |")
 
 
 def time_sweeps(names, runs):

@@ -46,7 +46,10 @@ class Receiver:
         # Every line has the same length, so the file need not be read while the clock runs.
         line = len(f"{time.time():.3f}\n")
         eventually(lambda: self._log.stat().st_size >= count * line, seconds)
-        return float(self._log.read_text().split()[count - 1])
+        return self.arrivals()[count - 1]
+
+    def arrivals(self):
+        return [float(line) for line in self._log.read_text().split()]
 
 
 @contextmanager

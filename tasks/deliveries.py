@@ -8,7 +8,7 @@ from celery import signals
 from celery.concurrency import get_implementation
 from celery.concurrency.prefork import TaskPool
 
-from app.outbox.courier import Courier
+from app.outbox.courier import ROUND_SECONDS, Courier
 from app.runtime import Wake
 from tasks.celery import app
 from tasks.process import runtime
@@ -18,7 +18,8 @@ QUEUE = "deliveries"
 
 @app.task(name=Wake.DELIVERIES.value)
 def drain() -> None:
-    _courier().drain()
+    # Briefly, so that a receiver which hangs cannot keep this process from its next wake-up.
+    _courier().drain(ROUND_SECONDS)
 
 
 @cache

@@ -38,6 +38,8 @@ class AlertSchema(ShapeSchema):
     ending = Choice(Ending, allow_none=True)
     told = fields.List(fields.String(), metadata=doc("The channels that heard of it."))
     owed_at = optional_time(metadata=doc("When what was withheld will be decided again."))
+    escalate_at = optional_time(metadata=doc("When its next reminder or step is due."))
+    inhibited_by = fields.Integer(allow_none=True, metadata=doc("The alert that holds it back."))
     acknowledged = fields.Boolean()
     acknowledged_at = optional_time()
     acknowledged_until = optional_time()

@@ -1,12 +1,16 @@
+from typing import Any
+
 from marshmallow import Schema, fields
 
 from api.context import actor, runtime
-from api.v1.common import optional_time, resource_blueprint
+from api.v1.common import Id, optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
 from api.v1.deliveries import DeliverySchema
 from app.access.roles import Permission
+from app.channels.preview import preview
 from app.channels.service import channels
-from app.fields import doc
+from app.channels.template import LONGEST_TEMPLATE
+from app.fields import Text, doc
 from app.paging import View
 
 blueprint = resource_blueprint("channels", "Where messages go.")
@@ -26,6 +30,18 @@ class ReplaySchema(Schema):
     skipped = fields.Integer(metadata=doc("Overtaken by newer news, and dropped."))
 
 
+class PreviewRequestSchema(Schema):
+    template = Text(LONGEST_TEMPLATE, metadata=doc("By default, the channel's own."))
+    alert_id = Id(metadata=doc("By default, an example."))
+
+
+class PreviewSchema(Schema):
+    title = fields.String()
+    text = fields.String()
+    links = fields.Dict(fields.String(), fields.String())
+    error = fields.String(allow_none=True, metadata=doc("Why this is the default message."))
+
+
 ConfigurationRoutes(blueprint, channels, details={"status": fields.Nested(ChannelStatusSchema)})
 
 
@@ -43,3 +59,12 @@ def test_channel(name: str) -> View:
 def replay_channel(name: str) -> View:
     """Queue the channel's abandoned messages again."""
     return channels.replay(runtime(), actor(), name)
+
+
+@blueprint.route("/<name:name>/preview", methods=["POST"])
+@blueprint.needs(Permission.CONFIGURE, 400, 404, 409, 413)
+@blueprint.arguments(PreviewRequestSchema, required=False)
+@blueprint.response(200, PreviewSchema)
+def preview_channel(body: dict[str, Any], name: str) -> View:
+    """Show a message's words, without saving or sending anything."""
+    return preview(runtime(), actor(), name, **body)

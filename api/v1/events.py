@@ -4,14 +4,20 @@ from marshmallow import Schema, fields
 
 from api.context import actor, runtime
 from api.v1.common import Id, PageQuerySchema, optional_time, page_of, resource_blueprint
-from api.v1.explanations import DecisionSchema, GuardrailAnswerSchema, RuleExplanationSchema
+from api.v1.explanations import (
+    ChannelExplanationSchema,
+    DecisionSchema,
+    GuardrailAnswerSchema,
+    InhibitionExplanationSchema,
+    RuleExplanationSchema,
+)
 from app.access.roles import Permission
 from app.events import service
 from app.events.model import STATUSES, Cause, Outcome
 from app.events.severity import RANK
+from app.explanation import explain_event
 from app.fields import Choice, Name, doc
 from app.paging import View
-from app.rules.explain import explain_event
 
 blueprint = resource_blueprint("events", "The ledger: each event, its outcome and the reason.")
 
@@ -66,6 +72,8 @@ class ExplanationSchema(Schema):
         fields.Nested(GuardrailAnswerSchema), metadata=doc("Those asked before any rule.")
     )
     rules = fields.List(fields.Nested(RuleExplanationSchema), metadata=doc("All, in order."))
+    inhibitions = fields.List(fields.Nested(InhibitionExplanationSchema))
+    channels = fields.List(fields.Nested(ChannelExplanationSchema))
 
 
 class RawBodySchema(Schema):
@@ -93,7 +101,7 @@ def get_event(event_id: int) -> View:
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, ExplanationSchema)
 def explain(event_id: int) -> View:
-    """Show each rule's conditions and each guardrail's answer, as they were for this event."""
+    """Show what each guardrail, inhibition, rule and channel made of this event, and why."""
     return explain_event(runtime(), actor(), event_id)
 
 

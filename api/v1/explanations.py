@@ -2,6 +2,7 @@
 
 from marshmallow import Schema, fields
 
+from api.v1.deliveries import DeliverySchema
 from app.events.model import Outcome
 from app.fields import Choice, doc
 
@@ -35,3 +36,18 @@ class ConditionSchema(Schema):
 class RuleExplanationSchema(DecisionSchema):
     when = fields.String()
     conditions = fields.List(fields.Nested(ConditionSchema))
+
+
+class InhibitionExplanationSchema(Schema):
+    inhibition = fields.String()
+    held = fields.Boolean()
+    reason = fields.String()
+    conditions = fields.List(fields.Nested(ConditionSchema))
+
+
+class ChannelExplanationSchema(Schema):
+    channel = fields.String()
+    sent = fields.Boolean(metadata=doc("Whether a message was queued."))
+    reason = fields.String()
+    conditions = fields.List(fields.Nested(ConditionSchema))
+    delivery = fields.Nested(DeliverySchema, allow_none=True)

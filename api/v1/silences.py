@@ -22,6 +22,7 @@ class SilenceSchema(Schema):
     starts_at = fields.DateTime()
     expires_at = fields.DateTime()
     created_by = fields.String()
+    window = fields.String(allow_none=True, metadata=doc("The window that planned it."))
     ended_by = fields.String(allow_none=True)
     swallowed = fields.Integer(metadata=doc("How many events it has held."))
     actions = actions_field()
@@ -45,7 +46,7 @@ def list_silences(query: dict[str, Any]) -> View:
 @blueprint.arguments(SilenceRequestSchema)
 @blueprint.response(201, SilenceSchema)
 def create_silence(request: SilenceRequest) -> View:
-    """Start a silence."""
+    """Start a silence, now or later."""
     return service.create_silence(runtime(), actor(), request)
 
 

@@ -50,6 +50,14 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     told: dict[str, int]
     # Likewise for each rule that acted on it.
     acted: dict[str, int]
+    # For each channel that groups, the group that it is in until the episode ends.
+    groups: dict[str, str] | None = None
+    # When each escalation began, and when each channel that is reminded was last told.
+    clocks: dict[str, datetime] | None = None
+    escalate_at: datetime | None = None
+    # The alert that holds this one back, and the token that the two share.
+    inhibited_by: int | None = None
+    inhibition_token: str | None = None
     acknowledged_at: datetime | None = None
     acknowledged_by: str | None = None
     acknowledged_note: str | None = None
@@ -79,6 +87,14 @@ class Watchdog(msgspec.Struct, kw_only=True, gc=False):
     anchor_at: datetime
     # The JSON of the event to raise. It is never loaded, and is set before each write.
     alarm: msgspec.Raw | None = None
+
+
+def alerts_url(public_url: str) -> str:
+    return f"{public_url}/api/v1/alerts"
+
+
+def alert_url(public_url: str, alert_id: int | None) -> str:
+    return public_url if alert_id is None else f"{alerts_url(public_url)}/{alert_id}"
 
 
 def is_acknowledged(acknowledged_at: datetime | None, now: datetime) -> bool:

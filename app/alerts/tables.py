@@ -30,6 +30,11 @@ alerts = Table(
     Column("resolved_at", Timestamp),
     Column("ending", Text),
     Column("body", JSON, nullable=False),
+    Column("groups", JSON),
+    Column("clocks", JSON),
+    Column("escalate_at", Timestamp),
+    Column("inhibited_by", BigInteger),
+    Column("inhibition_token", Text(collation="C")),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot tempt the planner into the other's index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
@@ -38,6 +43,8 @@ alerts = Table(
     Index("alerts_by_host", "host", "id"),
     Index("alerts_expiring", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
     Index("alerts_owed", "id", postgresql_where=text("owed_at IS NOT NULL")),
+    Index("alerts_escalating", "escalate_at", postgresql_where=text("escalate_at IS NOT NULL")),
+    Index("alerts_inhibited", "id", postgresql_where=text("inhibited_by IS NOT NULL")),
 )
 
 resolutions = Table(

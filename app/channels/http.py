@@ -2,27 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from marshmallow import ValidationError, validates, validates_schema
 
-from app.channels.model import Channel, ChannelSchema, OnDone, Transports
+from app.channels.model import Channel, ChannelSchema, OnDone
+from app.channels.transports import Transports
 from app.egress.http import Request, Response
 from app.egress.policy import AddressPolicy, Refused, destination_of
 from app.egress.resolver import checked_addresses
 from app.errors import Invalid
 from app.fields import SecretRef, Text, doc
 from app.outbox.model import Failure, Message
+from app.outbox.retry import LONGEST_RETRY_AFTER
 from app.secrets import Secrets
 
 # The receiver is up, and will not take this particular body.
 _MESSAGE_REFUSED = {400, 409, 413, 415, 422}
-
-
-class SecretMissing(Exception):
-    def __init__(self, reference: str) -> None:
-        super().__init__(f"secret {reference} is not set on the worker")
+_PASSING = {408, 429}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +33,21 @@ class HttpChannel(Channel):
     def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
         raise NotImplementedError
 
+    def is_permanent(self, status: int) -> bool:
+        return status < 500 and status not in _PASSING
+
+    def refusal(self, response: Response) -> Failure:
+        """What an answer other than 2xx means."""
+        return Failure(
+            f"HTTP {response.status}",
+            retry_after=response.retry_after,
+            is_about_message=response.status in _MESSAGE_REFUSED,
+            is_permanent=self.is_permanent(response.status),
+        )
+
     def known_url(self, secrets: Secrets) -> str | None:
         """The URL, unless it is a secret that this process cannot read."""
-        return secrets.get(self.url_ref) if self.url_ref else self.url
+        return (secrets.get(self.url_ref) or "").strip() if self.url_ref else self.url
 
     def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
         if url := self.known_url(secrets):
@@ -45,13 +57,14 @@ class HttpChannel(Channel):
                 raise Invalid("url_ref" if self.url_ref else "url", str(refusal)) from None
 
     def send(self, messages: Sequence[Message], transports: Transports, on_done: OnDone) -> None:
-        try:
-            url = self.url or required_secret(transports.secrets, str(self.url_ref))
-            request = self.request(url, messages, transports)
-        except SecretMissing as missing:
-            on_done(Failure(str(missing)))
-            return
-        transports.http.start(request, lambda response: on_done(_failure_of(response)))
+        url = self.url or transports.token(str(self.url_ref))
+        request = self.request(url, messages, transports)
+        transports.http.start(request, lambda response: on_done(self._failure_of(response)))
+
+    def _failure_of(self, response: Response) -> Failure | None:
+        if response.failure is not None:
+            return Failure(response.failure, response.detail)
+        return None if 200 <= response.status < 300 else self.refusal(response)
 
 
 class HttpChannelSchema(ChannelSchema):
@@ -60,14 +73,8 @@ class HttpChannelSchema(ChannelSchema):
 
     @validates("url")
     def _is_plain_url(self, url: str | None, **_: Any) -> None:
-        if url is None:
-            return
-        try:
-            destination_of(url)
-        except Refused as refusal:
-            raise ValidationError(str(refusal)) from None
-        if "@" in urlsplit(url).netloc:
-            raise ValidationError("A URL with credentials is a secret. Give it as url_ref.")
+        if url is not None:
+            check_plain_url(url)
 
     @validates_schema
     def _has_one_url(self, channel: dict[str, Any], **_: Any) -> None:
@@ -75,20 +82,47 @@ class HttpChannelSchema(ChannelSchema):
             raise ValidationError("Give either url or url_ref.", "url")
 
 
-def required_secret(secrets: Secrets, reference: str) -> str:
-    value = secrets.get(reference)
-    if value is None:
-        raise SecretMissing(reference)
-    return value
+class SecretUrlSchema(ChannelSchema):
+    """For a service whose URL is the credential."""
+
+    url_ref = SecretRef("The secret that holds the webhook's URL.", required=True)
 
 
-def _failure_of(response: Response) -> Failure | None:
-    if response.failure is not None:
-        return Failure(response.failure, response.detail)
-    if 200 <= response.status < 300:
+def server_url_field(description: str, default: str | None = None) -> Text:
+    presence: dict[str, Any] = {"load_default": default} if default else {"required": True}
+    return Text(2048, validate=check_plain_url, metadata=doc(description), **presence)
+
+
+def check_plain_url(url: str) -> None:
+    try:
+        destination_of(url)
+    except Refused as refusal:
+        raise ValidationError(str(refusal)) from None
+    if "@" in urlsplit(url).netloc:
+        raise ValidationError("A URL with credentials is a secret. Give it as url_ref.")
+
+
+def json_request(url: str, body: object, token: str | None = None) -> Request:
+    headers = {"Content-Type": "application/json"}
+    if token is not None:
+        headers["Authorization"] = f"Bearer {token}"
+    return Request(url, headers, msgspec.json.encode(body))
+
+
+def number_in(response: Response, *path: str) -> float | None:
+    """A number in a JSON answer, if it has one at that path."""
+    try:
+        value = msgspec.json.decode(response.body)
+        for name in path:
+            value = value[name]
+    except (ValueError, LookupError, TypeError, RecursionError):
         return None
-    return Failure(
-        f"HTTP {response.status}",
-        retry_after=response.retry_after,
-        is_about_message=response.status in _MESSAGE_REFUSED,
-    )
+    return value if isinstance(value, int | float) else None
+
+
+def wait_in(response: Response, *path: str) -> timedelta | None:
+    """The wait that the answer's body asks for, or else its Retry-After header."""
+    seconds = number_in(response, *path)
+    if seconds is None or seconds <= 0:
+        return response.retry_after
+    return timedelta(seconds=min(seconds, LONGEST_RETRY_AFTER.total_seconds()))

@@ -2,36 +2,27 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
 from typing import Any, ClassVar
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.approvals.model import link_to
-from app.egress.http import LONGEST_EXCHANGE_SECONDS, HttpClient
+from app.channels.transports import Transports
+from app.egress.http import LONGEST_EXCHANGE_SECONDS
 from app.egress.policy import AddressPolicy
+from app.events.model import Event
 from app.events.severity import INFO, RANK
+from app.expressions.conditions import Compiled, ConditionField, check_compiled, for_routing
 from app.fields import Choice, Duration, ModelSchema, Name, doc
-from app.keys import Keyring
-from app.outbox.model import ApprovalNotice, Failure, Message
+from app.matching.fields import FieldNames, digest_of_values, values_of
+from app.outbox.model import Failure, Message
+from app.outbox.pace import Pace
 from app.outbox.retry import RetryPolicy
 from app.secrets import Secrets
-from app.settings import Settings
 
 # Called exactly once for each send: with None if the receiver took the message.
 OnDone = Callable[[Failure | None], None]
-
-
-@dataclass(frozen=True)
-class Transports:
-    """What a worker lends to a channel for sending."""
-
-    http: HttpClient
-    secrets: Secrets
-    settings: Settings
-    keyring: Keyring
-
-    def link_to(self, approval: ApprovalNotice) -> str:
-        return link_to(self.settings.public_url, self.keyring, approval.id, approval.salt)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,14 +31,48 @@ class Channel:
     kind: str
     enabled: bool = True
     min_severity: str | None = INFO
+    when: str | None = None
+    fallback: str | None = None
     approvals: bool = False
+    group_by: Sequence[str] | None = None
+    group_wait: timedelta = timedelta(seconds=10)
+    group_interval: timedelta = timedelta(minutes=1)
+    remind_every: timedelta | None = None
     retry: RetryPolicy = RetryPolicy()  # noqa: RUF009 (it is frozen)
 
+    # It opens an incident, which must be closed however the alert ends.
+    pages: ClassVar[bool] = False
     most_in_flight: ClassVar[int] = 16
+    most_rows_in_message: ClassVar[int] = 10_000
     longest_send_seconds: ClassVar[float] = LONGEST_EXCHANGE_SECONDS
+
+    @cached_property
+    def compiled(self) -> Compiled | None:
+        return None if self.when is None else for_routing(self.when)
+
+    @property
+    def pace(self) -> Pace | None:
+        """The service's rate limit."""
+        return None
+
+    @cached_property
+    def is_metered(self) -> bool:
+        """Whether workers must agree on what goes into each message, and when."""
+        return self.pages or self.pace is not None or self.group_by is not None
 
     def hears(self, severity: str) -> bool:
         return self.min_severity is not None and RANK[severity] >= RANK[self.min_severity]
+
+    def group_of(self, event: Event) -> str | None:
+        if self.group_by is not None:
+            return digest_of_values(values_of(self.group_by, event))
+        if self.pages and event.log is not None:
+            # Each hour of a log line is an alert of its own, and all of them are one incident.
+            return digest_of_values([event.source, event.summary, event.log.fields])
+        return None
+
+    def check_itself(self) -> None:
+        check_compiled("when", self.compiled)
 
     def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
         """Raise Invalid if nothing could ever be sent there. It may resolve a name."""
@@ -62,6 +87,7 @@ class Channel:
 
 class RetrySchema(ModelSchema):
     model = RetryPolicy
+
     first = Duration("The wait after one failure.", "10ms", "1d", load_default=RetryPolicy.first)
     max = Duration("The wait doubles up to this.", "10ms", "1d", load_default=RetryPolicy.max)
     window = Duration("Then it is abandoned.", "100ms", "30d", load_default=RetryPolicy.window)
@@ -72,14 +98,50 @@ class RetrySchema(ModelSchema):
             raise ValidationError("Must be at least as long as first.", "max")
 
 
+def min_severity_field(default: str) -> Choice:
+    described = doc("It hears every alert at or above this; with null, only what a rule sends.")
+    return Choice(RANK, allow_none=True, load_default=default, metadata=described)
+
+
+def group_by_field(*default: str) -> FieldNames:
+    return FieldNames(
+        "Alerts that agree on these share a message. With null, each has its own.",
+        allow_none=True,
+        load_default=lambda: list(default) or None,
+    )
+
+
+def remind_every_field(default: timedelta | None) -> Duration:
+    described = "Repeat an alert this often until it is acknowledged or ends."
+    return Duration(described, "1s", "30d", allow_none=True, load_default=default)
+
+
 class ChannelSchema(ModelSchema):
     name = Name(required=True)
     enabled = fields.Boolean(load_default=True)
-    min_severity = Choice(
-        RANK,
-        allow_none=True,
-        load_default=INFO,
-        metadata=doc("It hears every alert at or above this; with null, only what a rule sends."),
-    )
+    min_severity = min_severity_field(INFO)
+    when = ConditionField("Narrows what it hears by itself.", load_default=None)
+    fallback = Name(load_default=None, metadata=doc("The channel that takes over while it fails."))
     approvals = fields.Boolean(load_default=False, metadata=doc("It may receive approval links."))
+    group_by = group_by_field()
+    group_wait = Duration(
+        "How long a group gathers alerts.", longest="1d", load_default=Channel.group_wait
+    )
+    group_interval = Duration(
+        "The least time between a group's messages.",
+        longest="1d",
+        load_default=Channel.group_interval,
+    )
+    remind_every = remind_every_field(None)
     retry = fields.Nested(RetrySchema, load_default=RetryPolicy)
+
+    @validates_schema
+    def _routes_somewhere(self, channel: dict[str, Any], **_: Any) -> None:
+        if channel["when"] is not None and channel["min_severity"] is None:
+            raise ValidationError(
+                "With a null min_severity it hears nothing by itself, so there is nothing to"
+                " narrow. Set min_severity to info, or put this condition in a rule.",
+                "when",
+            )
+        if channel["fallback"] == channel["name"]:
+            raise ValidationError("Name another channel.", "fallback")

@@ -1,6 +1,7 @@
 """Configuring, testing and replaying channels."""
 
 import uuid
+from datetime import timedelta
 
 import structlog
 from sqlalchemy import delete
@@ -15,11 +16,14 @@ from app.errors import Conflict
 from app.outbox import service as outbox
 from app.outbox.model import DeliveryKind, DeliveryState, NewDelivery
 from app.outbox.queueing import enqueue
-from app.outbox.tables import channel_health, deliveries
+from app.outbox.tables import channel_health, channel_paces, deliveries, group_holds
 from app.paging import View
 from app.runtime import Runtime, Wake, Work
 
 log = structlog.get_logger()
+
+# Long enough for a phone to ring.
+TEST_INCIDENT_LASTS = timedelta(minutes=5)
 
 _TURNED_OFF = "This channel is turned off. Set enabled to true first."
 
@@ -31,8 +35,11 @@ class Channels(Resource[Channel]):
         """Queue a test message, which takes the same path as any other."""
 
         def queue(work: Work) -> View:
-            self._prepare_to_send(work, actor, name)
-            [delivery_id] = enqueue(work, [NewDelivery(name, DeliveryKind.TEST, uuid.uuid4().hex)])
+            channel, key = self._prepare_to_send(work, actor, name), uuid.uuid4().hex
+            [delivery_id] = enqueue(work, [NewDelivery(name, DeliveryKind.TEST, key)])
+            if channel.pages:
+                later = work.now() + TEST_INCIDENT_LASTS
+                enqueue(work, [NewDelivery(name, DeliveryKind.RESOLVED, key, not_before=later)])
             outbox.try_again_now(work, name)
             audit.record(work, actor, "alert.channel.test", name)
             return outbox.find_delivery(work, delivery_id)
@@ -49,14 +56,17 @@ class Channels(Resource[Channel]):
 
         return runtime.run(replay)
 
-    def check_alone(self, runtime: Runtime, actor: Actor, item: Channel) -> None:
+    def check_itself(self, item: Channel) -> None:
+        item.check_itself()
+
+    def check_outside(self, runtime: Runtime, item: Channel) -> None:
         # A channel whose address has become forbidden can still be turned off.
         if item.enabled:
             item.check_destination(runtime.policy, runtime.secrets)
 
-    def check(self, work: Work, config: Config, item: Channel) -> None:
+    def check_beside(self, runtime: Runtime, config: Config, item: Channel) -> None:
         others = [other for other in config.channels.values() if other.name != item.name]
-        item.check_beside(others, work.runtime.secrets)
+        item.check_beside(others, runtime.secrets)
 
     def saved(self, work: Work, item: Channel) -> None:
         if not item.enabled:
@@ -64,10 +74,9 @@ class Channels(Resource[Channel]):
         outbox.try_again_now(work, item.name)
 
     def removing(self, work: Work, config: Config, item: Channel) -> None:
-        users = (rule.name for rule in config.rules.in_order if item.name in rule.channels)
-        self.refuse_if_named_by(users, item)
         drop_pending(work, item.name)
-        work.execute(delete(channel_health).where(channel_health.c.channel == item.name))
+        for table in (channel_health, channel_paces, group_holds):
+            work.execute(delete(table).where(table.c.channel == item.name))
 
     def details(self, work: Work, actor: Actor, config: Config, item: Channel) -> View:
         return {"status": outbox.channel_status(work, item.name)}
@@ -76,11 +85,12 @@ class Channels(Resource[Channel]):
         sending = actor.action(Permission.CONFIGURE, None if item.enabled else _TURNED_OFF)
         return {**super().actions(actor, item), "test": sending, "replay": sending}
 
-    def _prepare_to_send(self, work: Work, actor: Actor, name: str) -> None:
+    def _prepare_to_send(self, work: Work, actor: Actor, name: str) -> Channel:
         actor.require(Permission.CONFIGURE)
-        if not self.find(work.config(), name).enabled:
+        if not (channel := self.find(work.config(), name)).enabled:
             raise Conflict(_TURNED_OFF)
         work.wake(Wake.DELIVERIES)
+        return channel
 
 
 def drop_pending(work: Work, channel: str) -> None:

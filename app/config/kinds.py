@@ -5,8 +5,10 @@ from typing import Any
 
 from app.channels.kinds import CHANNEL_KINDS
 from app.checks.kinds import CHECK_KINDS
+from app.escalations.model import EscalationSchema
 from app.fields import ModelSchema, Variants
 from app.heartbeats.model import HeartbeatSchema
+from app.inhibitions.model import InhibitionSchema
 from app.jobs import places
 from app.monitors.model import MonitorSettingsSchema
 from app.rules.model import RuleSchema
@@ -14,6 +16,7 @@ from app.schedules.model import ScheduleSchema
 from app.sources.kinds import SOURCE_KINDS
 from app.sources.netgroups import NetgroupSchema
 from app.sources.rotation import RotationSchema
+from app.windows.model import WindowSchema
 
 Spec = dict[str, Any]
 
@@ -28,6 +31,9 @@ SOURCE = ConfigKind("source", SOURCE_KINDS)
 CHANNEL = ConfigKind("channel", CHANNEL_KINDS)
 NETGROUP = ConfigKind("netgroup", {"": NetgroupSchema})
 RULE = ConfigKind("rule", {"": RuleSchema})
+INHIBITION = ConfigKind("inhibition", {"": InhibitionSchema})
+ESCALATION = ConfigKind("escalation", {"": EscalationSchema})
+WINDOW = ConfigKind("window", {"": WindowSchema})
 WORKSPACE = ConfigKind(places.WORKSPACE, {"": places.WorkspaceSchema})
 PROJECT = ConfigKind(places.PROJECT, {"": places.ProjectSchema})
 SCHEDULE = ConfigKind("schedule", {"": ScheduleSchema})
@@ -43,6 +49,9 @@ KINDS = {
         CHANNEL,
         NETGROUP,
         RULE,
+        INHIBITION,
+        ESCALATION,
+        WINDOW,
         WORKSPACE,
         PROJECT,
         SCHEDULE,

@@ -1,7 +1,6 @@
 """Creating, reading, changing and deleting any kind of named configuration."""
 
-import difflib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from sqlalchemy import select
@@ -10,6 +9,7 @@ from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config import store
 from app.config.kinds import ConfigKind, Spec
+from app.config.references import check_references, check_unused
 from app.config.snapshot import Config
 from app.config.tables import config_items
 from app.errors import Conflict, Invalid, NotFound
@@ -87,7 +87,9 @@ class Resource(Generic[Item]):
 
         def delete(work: Work) -> None:
             config = store.begin_change(work, runtime.configs)
-            self.removing(work, config, self.find(config, name))
+            item = self.find(config, name)
+            check_unused(config, self.kind.name, name)
+            self.removing(work, config, item)
             store.remove(work, self.kind, name, config.revision + 1)
             audit.record(work, actor, f"alert.{self.kind.name}.delete", name)
 
@@ -99,10 +101,6 @@ class Resource(Generic[Item]):
             raise NotFound(f"There is no {self.kind.name} named {name}.")
         return item
 
-    def refuse_if_named_by(self, users: Iterable[str], item: Item) -> None:
-        if names := ", ".join(users):
-            raise Conflict(f"{item.name} is used by {names}. Change or delete those first.")
-
     def _save(
         self,
         runtime: Runtime,
@@ -112,13 +110,15 @@ class Resource(Generic[Item]):
         precondition: Callable[[Config], None],
     ) -> View:
         actor.require(self.permission_to_save(item))
-        self.check_alone(runtime, actor, item)
+        self.check_itself(item)
+        self.check_outside(runtime, item)
         spec = self.kind.dump(item)
 
         def save(work: Work) -> None:
             config = store.begin_change(work, runtime.configs)
             precondition(config)
-            self.check(work, config, item)
+            check_references(config, item)
+            self.check_beside(runtime, config, item)
             store.save(work, self.kind, item.name, spec, config.revision + 1)
             self.saved(work, item)
             audit.record(work, actor, f"alert.{self.kind.name}.{verb}", item.name, **spec)
@@ -139,17 +139,20 @@ class Resource(Generic[Item]):
     def merged(self, before: Spec, changes: Spec) -> Spec:
         return {**before, **changes}
 
-    def check_alone(self, runtime: Runtime, actor: Actor, item: Item) -> None:
-        """Refuse an item by itself. This runs outside the transaction, so it may be slow."""
+    def check_itself(self, item: Item) -> None:
+        """Refuse what the schema lets through. A stored item is not asked this again."""
 
-    def check(self, work: Work, config: Config, item: Item) -> None:
-        """Refuse an item that does not fit the rest of the configuration."""
+    def check_outside(self, runtime: Runtime, item: Item) -> None:
+        """Refuse an item for what it points at. This runs before the transaction: it may wait."""
+
+    def check_beside(self, runtime: Runtime, config: Config, item: Item) -> None:
+        """Refuse an item that clashes with others of its kind."""
 
     def saved(self, work: Work, item: Item) -> None:
         """Do what must commit together with the item."""
 
     def removing(self, work: Work, config: Config, item: Item) -> None:
-        """Refuse a deletion, or do what must commit together with it."""
+        """Do what must commit together with a deletion."""
 
     def details(self, work: Work, actor: Actor, config: Config, item: Item) -> View:
         """What is shown beside the item's own fields."""
@@ -157,11 +160,3 @@ class Resource(Generic[Item]):
 
     def actions(self, actor: Actor, item: Item) -> View:
         return {"configure": actor.action(self.permission_to_save(item))}
-
-
-def must_exist(field: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(name, [*known], n=1)
-            remedy = f"Did you mean {close[0]}?" if close else "Create it first."
-            raise Invalid(field, f"{name} does not exist. {remedy}")

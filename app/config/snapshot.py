@@ -1,13 +1,16 @@
 """Everything that was configured at one revision. It never changes, and needs no database."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 from app.channels.model import Channel
+from app.channels.routing import Router
 from app.checks.model import Check
-from app.events.severity import RANK
+from app.escalations.model import Escalation
+from app.expressions.conditions import Selector
 from app.heartbeats.model import Heartbeat
+from app.inhibitions.model import InhibitionSet
 from app.rules.ruleset import RuleSet
 from app.schedules.model import Schedule
 from app.silences.model import Silence, SilenceSet
@@ -31,10 +34,15 @@ class Config:
         self.checks: Mapping[str, Check] = self.items_of("check")
         self.heartbeats: Mapping[str, Heartbeat] = self.items_of("heartbeat")
         self.rules = RuleSet(self.items_of("rule").values())
+        self.inhibitions = InhibitionSet(self.items_of("inhibition").values())
         self.silences = SilenceSet(silences)
 
     def items_of(self, kind: str) -> Mapping[str, Any]:
         return self._items.get(kind, {})
+
+    def every_item(self) -> Iterator[tuple[str, str, Any]]:
+        for kind, items in self._items.items():
+            yield from ((kind, name, item) for name, item in items.items())
 
     def source(self, name: str) -> Source:
         """The named source, even if it is one of Tocsin's own or has been deleted."""
@@ -53,10 +61,15 @@ class Config:
         return sorted(name for name, one in self.enabled_channels.items() if one.approvals)
 
     @cached_property
-    def channels_by_severity(self) -> Mapping[str, list[str]]:
-        """Who hears an alert of each severity without being chosen by a rule."""
-        channels = sorted(self.enabled_channels.items())
-        return {
-            severity: [name for name, channel in channels if channel.hears(severity)]
-            for severity in RANK
-        }
+    def router(self) -> Router:
+        return Router(self.enabled_channels.values())
+
+    @cached_property
+    def escalations(self) -> Selector[Escalation]:
+        by_name = sorted(self.items_of("escalation").items())
+        return Selector(((one, one.compiled) for _, one in by_name if one.enabled), in_doubt=True)
+
+    @cached_property
+    def has_timers(self) -> bool:
+        is_reminding = any(channel.remind_every for channel in self.enabled_channels.values())
+        return is_reminding or bool(self.items_of("escalation"))

@@ -91,4 +91,4 @@ def remove(tx: Transaction, kind: ConfigKind, name: str, revision: int) -> None:
 def _load_silences(tx: Transaction) -> list[Silence]:
     in_force = silences.c.expires_at > select(NOW).scalar_subquery()
     rows = tx.execute(select(silences).where(in_force).order_by(silences.c.id))
-    return [silence_from(row.id, row.matchers, row.expires_at) for row in rows]
+    return [silence_from(row) for row in rows]

@@ -20,6 +20,8 @@ CONNECT_SECONDS = 3
 TOTAL_SECONDS = 5
 LONGEST_EXCHANGE_SECONDS = LOOKUP_SECONDS + TOTAL_SECONDS
 LARGEST_ANSWER = 64 * 1024
+# Enough for a service to say how long to wait.
+KEPT_OF_ANSWER = 4096
 
 # Callers see only these, so that a channel cannot be used to map a network.
 CONNECTION_FAILED = "connection failed"
@@ -60,6 +62,8 @@ class Response:
 
     status: int = 0
     retry_after: timedelta | None = None
+    # Only its beginning. It is never stored or shown.
+    body: bytes = b""
     failure: str | None = None
     detail: str = ""
     certificate_expires_at: datetime | None = None
@@ -169,6 +173,7 @@ class _Handle:
     def __init__(self, trust: TrustStore) -> None:
         self._addresses: tuple[Address, ...] = ()
         self._received = 0
+        self._body = b""
         self._is_probing = False
         self.curl = pycurl.Curl()
         options: dict[int, Any] = {
@@ -184,7 +189,7 @@ class _Handle:
             pycurl.CAPATH: None,
             pycurl.NOSIGNAL: True,
             pycurl.USERAGENT: "Tocsin",
-            pycurl.WRITEFUNCTION: self._discard,
+            pycurl.WRITEFUNCTION: self._read,
             pycurl.OPENSOCKETFUNCTION: self._open_socket,
         }
         for option, value in options.items():
@@ -192,7 +197,7 @@ class _Handle:
 
     def prepare(self, request: Request, route: _Route) -> None:
         self._addresses = route.addresses
-        self._received = 0
+        self._received, self._body = 0, b""
         headers = [f"{name}: {value}" for name, value in request.headers.items()]
         self.curl.setopt(pycurl.URL, request.url)
         self.curl.setopt(pycurl.RESOLVE, route.pins)
@@ -230,7 +235,7 @@ class _Handle:
             return Response(failure=failure, detail=detail)
         delay = self.curl.getinfo(pycurl.RETRY_AFTER)
         retry_after = timedelta(seconds=delay) if delay > 0 else None
-        return Response(status, retry_after)
+        return Response(status, retry_after, self._body)
 
     def _certificate_expiry(self) -> datetime | None:
         chain = self.curl.getinfo(pycurl.INFO_CERTINFO)
@@ -238,7 +243,8 @@ class _Handle:
             return None
         return datetime.fromtimestamp(ssl.cert_time_to_seconds(dict(chain[0])["Expire date"]), UTC)
 
-    def _discard(self, chunk: bytes) -> int:
+    def _read(self, chunk: bytes) -> int:
+        self._body += chunk[: KEPT_OF_ANSWER - len(self._body)]
         self._received += len(chunk)
         return 0 if self._is_probing or self._received > LARGEST_ANSWER else len(chunk)
 

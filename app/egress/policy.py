@@ -48,7 +48,7 @@ class AddressPolicy:
             if address.is_loopback or address in _THIS_NETWORK:
                 raise Refused(f"{address} is Tocsin's own machine. {self._remedy(address)}")
             if self.needs_tls and not is_encrypted:
-                raise Refused(f"Use https, not plain http. {self._remedy(address)}")
+                raise Refused(f"Use https, or TLS for mail. {self._remedy(address)}")
 
     def _remedy(self, address: Address) -> str:
         networks = ",".join(str(network) for network in (*self.allowed, ip_network(address)))

@@ -49,7 +49,7 @@ def checked_addresses(destination: Destination, policy: AddressPolicy) -> tuple[
     except TimeoutError:
         addresses = ()
     if not addresses and policy.needs_tls and not destination.is_encrypted:
-        raise Refused("Use https. Plain http is only for addresses in TOCSIN_EGRESS_ALLOW.")
+        raise Refused("Use https, or TLS for mail. Only TOCSIN_EGRESS_ALLOW may do without.")
     policy.check(addresses, is_encrypted=destination.is_encrypted)
     return addresses
 

@@ -53,6 +53,10 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     observations: list[dict[str, str]] | None = None
     log: LogLine | None = None
 
+    @property
+    def place(self) -> str:
+        return self.host or self.instance
+
 
 class Outcome(StrEnum):
     """What became of an event. The first that applies is the one recorded."""
@@ -60,6 +64,7 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     STALE = "stale"
     SILENCED = "silenced"
+    INHIBITED = "inhibited"
     DUPLICATE = "duplicate"
     AWAITING_APPROVAL = "awaiting_approval"
     QUEUED = "queued"
@@ -80,6 +85,10 @@ class Cause(StrEnum):
     REVIEWED = "reviewed"
     # A source's watchdog stopped.
     OVERDUE = "overdue"
+    # A reminder or an escalation step fell due.
+    ESCALATED = "escalated"
+    # A channel is failing, and has a fallback.
+    REROUTED = "rerouted"
 
 
 encode_event = msgspec.json.Encoder().encode

@@ -47,7 +47,7 @@ class HeartbeatSchema(ModelSchema):
     model = Heartbeat
     name = Name(required=True)
     period = Duration("The time between pings. Give this or cron.", "100ms", load_default=None)
-    cron = CronField()
+    cron = CronField(load_default=None)
     timezone = TimezoneField()
     grace = Duration("How late a ping may be.", load_default=timedelta(minutes=5))
     severity = Choice(RANK, load_default=CRITICAL)

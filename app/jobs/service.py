@@ -9,6 +9,7 @@ from sqlalchemy import func, select, update
 
 from app.access import audit
 from app.access.roles import Actor, Permission
+from app.config.references import check_references
 from app.config.snapshot import Config
 from app.db import AnyRow
 from app.errors import Conflict
@@ -18,7 +19,6 @@ from app.jobs.kinds import JOB_ACTIONS
 from app.jobs.leasing import release_key
 from app.jobs.model import NewJob, Origin
 from app.jobs.opening import next_job_id, open_jobs
-from app.jobs.place_service import check_place_exists
 from app.jobs.rows import action_of, find_job, origin_of, starter_of
 from app.jobs.states import UNFINISHED, JobState
 from app.jobs.tables import job_output, jobs
@@ -115,7 +115,7 @@ def release_job(work: Work, actor: Actor, job_id: int) -> View:
 
 
 def open_for_person(work: Work, actor: Actor, config: Config, job: NewJob, deed: str) -> View:
-    check_place_exists(config, job.action)
+    check_references(config, job.action)
     open_jobs(work, config, [job], work.now())
     audit.record(work, actor, deed, job.id, action=JOB_ACTIONS.dump(job.action))
     return present_job(actor, find_job(work, job.id))

@@ -1,12 +1,16 @@
 """The parts of an event that can be matched, by name: `host`, `labels.team`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any
 
+import msgspec
 import re2
+from marshmallow import ValidationError, fields, validate
+from xxhash import xxh3_128_hexdigest
 
 from app.events.model import Event
+from app.fields import Text, doc
 
 TEXT_FIELDS = (
     "source",
@@ -36,6 +40,31 @@ def reader_of(field: str) -> Callable[[Event], Any]:
     group, dot, name = field.partition(".")
     read_group = attrgetter(group)
     return (lambda event: read_group(event).get(name)) if dot else read_group
+
+
+def values_of(names: Iterable[str], event: Event) -> list[str]:
+    return [reader_of(name)(event) or "" for name in names]
+
+
+def digest_of_values(values: list[Any]) -> str:
+    return xxh3_128_hexdigest(msgspec.json.encode(values, order="sorted"))
+
+
+def check_field(field: str) -> None:
+    if not is_field(field):
+        raise ValidationError(
+            f"Use one of {', '.join(TEXT_FIELDS)}. For a label, write labels.{field}."
+        )
+
+
+class FieldNames(fields.List[str]):
+    def __init__(self, description: str, **options: Any) -> None:
+        super().__init__(
+            Text(256, validate=check_field),
+            validate=validate.Length(max=50),
+            metadata=doc(f"Event fields, or labels.NAME. {description}"),
+            **options,
+        )
 
 
 def compile_pattern(pattern: str) -> Any:

@@ -57,7 +57,7 @@ def after(
             if not failure.is_about_message and (lease.is_probe or not health.is_down)
         ]
         if steps:
-            first_tries = sum(lease.message.attempts == 0 for lease in steps)
+            first_tries = sum(lease.first.attempts == 0 for lease in steps)
             health = _one_step_down(health, first_tries, policy, now, luck)
     for _, failure in failed:
         health = _noting(health, failure, now)

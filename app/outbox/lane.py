@@ -6,7 +6,8 @@ from functools import partial
 
 import structlog
 
-from app.channels.model import Channel, Transports
+from app.channels.model import Channel
+from app.channels.transports import BadSecret, Transports
 from app.outbox.model import Attempt, Failure, Lease
 
 log = structlog.get_logger()
@@ -27,8 +28,15 @@ class Lane:
     @property
     def room(self) -> int:
         """How many more rows to lease. It waits until a whole batch is worth fetching."""
+        if self.channel.is_metered:
+            # What waited here would later leave in a burst, and without its group's newer rows.
+            return max(self.channel.most_in_flight - self._in_flight - len(self.waiting), 0)
         is_running_low = len(self.waiting) < self.channel.most_in_flight
         return LEASED_AT_ONCE if is_running_low else 0
+
+    @property
+    def is_flowing(self) -> bool:
+        return bool(self.ended and (self.waiting or self._in_flight))
 
     @property
     def is_empty(self) -> bool:
@@ -51,9 +59,11 @@ class Lane:
     def _send(self, lease: Lease, transports: Transports) -> None:
         self._in_flight += 1
         try:
-            self.channel.send([lease.message], transports, partial(self._ended, lease))
+            self.channel.send(lease.messages, transports, partial(self._ended, lease))
+        except BadSecret as problem:
+            self._ended(lease, Failure(str(problem)))
         except Exception:
-            log.exception("message could not be rendered", delivery_id=lease.message.id)
+            log.exception("message could not be rendered", delivery_id=lease.first.id)
             self._ended(lease, Failure("message could not be rendered", is_about_message=True))
 
     def _ended(self, lease: Lease, failure: Failure | None) -> None:
@@ -64,8 +74,8 @@ class Lane:
         self.is_paused |= not failure.is_about_message
         log.warning(
             "delivery failed",
-            delivery_id=lease.message.id,
-            event_id=lease.message.event_id,
+            delivery_id=lease.first.id,
+            event_id=lease.first.event_id,
             channel=self.channel.name,
             reason=failure.reason,
             detail=failure.detail,

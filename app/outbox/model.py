@@ -1,25 +1,41 @@
 """A message that is owed to a channel, from queueing to the result of an attempt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 import msgspec
 
-from app.events.model import Event
+from app.alerts.model import Ending
+from app.events.model import FIRING, Event
+from app.events.severity import INFO
+
+_TEST_EVENT = Event(
+    source="tocsin",
+    kind="test",
+    name="Test message",
+    status=FIRING,
+    severity=INFO,
+    summary="Someone asked Tocsin to test this channel. Nothing is wrong.",
+)
 
 
 class DeliveryKind(StrEnum):
     FIRED = "fired"
+    REMINDER = "reminder"
     RESOLVED = "resolved"
     APPROVAL = "approval"
     TEST = "test"
 
 
+TELLS_OF_FIRING = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
+
+
 class DeliveryState(StrEnum):
     PENDING = "pending"
     DELIVERED = "delivered"
-    # Given up after the retry window. It can be replayed.
+    # Given up after the retry window, or refused for good. It can be replayed.
     ABANDONED = "abandoned"
     # No longer wanted: its channel is gone, or newer news has overtaken it.
     DROPPED = "dropped"
@@ -36,6 +52,8 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     # Rows with one channel and group key may be rendered as one message.
     group_key: str | None = None
     not_before: datetime | None = None
+    # Why it goes here, if an escalation or a failing channel is the reason.
+    note: str | None = None
 
 
 class ApprovalNotice(msgspec.Struct, array_like=True, gc=False):
@@ -54,16 +72,43 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     id: int
     channel: str
     kind: DeliveryKind
+    key: str
     attempts: int
     queued_at: datetime
-    event_id: int | None
-    alert_id: int | None
-    started_at: datetime | None
-    fired_at: datetime | None
-    resolved_at: datetime | None
-    repeats: int | None
-    event: Event | None
-    approval: ApprovalNotice | None
+    group_key: str | None = None
+    note: str | None = None
+    event_id: int | None = None
+    alert_id: int | None = None
+    started_at: datetime | None = None
+    fired_at: datetime | None = None
+    resolved_at: datetime | None = None
+    ending: Ending | None = None
+    repeats: int | None = None
+    event: Event | None = None
+    approval: ApprovalNotice | None = None
+
+    @property
+    def is_resolved(self) -> bool:
+        return self.kind is DeliveryKind.RESOLVED
+
+    @property
+    def subject(self) -> Event:
+        if self.alert_id is None:
+            return _TEST_EVENT
+        if self.event is None:
+            raise LookupError(f"alert {self.alert_id} is gone")
+        return self.event
+
+    @property
+    def incident(self) -> str:
+        """What a receiver should keep together: a firing, its reminders and its resolve."""
+        return self.group_key or self.key
+
+
+def identity_of(messages: Sequence[Message]) -> str:
+    """The same on every retry, unless the group has grown meanwhile."""
+    first, last = messages[0].id, messages[-1].id
+    return str(first) if first == last else f"{first}-{last}-{len(messages)}"
 
 
 @dataclass(frozen=True)
@@ -75,16 +120,23 @@ class Failure:
     retry_after: timedelta | None = None
     # The receiver is up and refused this one message.
     is_about_message: bool = False
+    # Sending the same again would get the same answer.
+    is_permanent: bool = False
 
 
 @dataclass(slots=True)
 class Lease:
-    message: Message
+    # The rows of one message, oldest first. Only a group has several.
+    messages: list[Message]
     token: int
     # By this process's monotonic clock, and a little early.
     expires: float
     # The one message that tests a receiver which is down.
     is_probe: bool = False
+
+    @property
+    def first(self) -> Message:
+        return self.messages[0]
 
 
 @dataclass(slots=True)

@@ -30,7 +30,7 @@ class RetryPolicy:
     ) -> datetime | None:
         """When to try again after a failed attempt, or None if that was the last."""
         closes_at = queued_at + self.window
-        if now >= closes_at:
+        if now >= closes_at or failure.is_permanent:
             return None
         return max(min(now + self.backoff(attempts, luck), closes_at), now + asked_wait(failure))
 

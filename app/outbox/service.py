@@ -9,7 +9,7 @@ from app.access.roles import Actor, Permission
 from app.alerts.tables import alerts
 from app.db import NOW, Transaction
 from app.errors import NotFound
-from app.outbox.model import DeliveryKind, DeliveryState
+from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
 from app.outbox.tables import channel_health, deliveries
 from app.paging import PageRequest, View, equal_to, read_page
 from app.runtime import Work, transactional
@@ -77,14 +77,14 @@ def replay_abandoned(tx: Transaction, channel: str) -> View:
     concerned = alerts.c.id.in_(select(deliveries.c.alert_id).where(abandoned))
     tx.execute(select(alerts.c.id).where(concerned).order_by("id").with_for_update(read=True))
     skipped = finish(
-        tx, DeliveryState.DROPPED, "not replayed: overtaken by newer news", abandoned, _overtaken()
+        tx, DeliveryState.DROPPED, "not replayed: overtaken by newer news", abandoned, overtaken()
     )
     again = {"attempts": 0, "queued_at": NOW, "not_before": NOW, "finished_at": None}
     replayed = update(deliveries).where(abandoned).values(state=DeliveryState.PENDING, **again)
     return {"replayed": tx.execute(replayed).rowcount, "skipped": len(skipped)}
 
 
-def _overtaken() -> ColumnElement[bool]:
+def overtaken() -> ColumnElement[bool]:
     has_resolved = exists().where(
         alerts.c.id == deliveries.c.alert_id, alerts.c.resolved_at.is_not(None)
     )
@@ -97,6 +97,6 @@ def _overtaken() -> ColumnElement[bool]:
     )
     fires_again = exists().where(alerts.c.key == deliveries.c.key, alerts.c.resolved_at.is_(None))
     return or_(
-        and_(deliveries.c.kind == DeliveryKind.FIRED, or_(has_resolved, was_followed)),
+        and_(deliveries.c.kind.in_(TELLS_OF_FIRING), or_(has_resolved, was_followed)),
         and_(deliveries.c.kind == DeliveryKind.RESOLVED, fires_again),
     )

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -13,7 +13,8 @@ from app.channels.model import Channel
 from app.db import Transaction
 from app.durations import format_duration
 from app.outbox import health
-from app.outbox.model import Attempt, DeliveryState, Lease
+from app.outbox.grouping import hold_group, start_intervals
+from app.outbox.model import Attempt, DeliveryState, Failure, Lease, Message
 from app.outbox.retry import RetryPolicy
 from app.outbox.tables import channel_health, deliveries
 
@@ -26,6 +27,7 @@ class _Result(msgspec.Struct, omit_defaults=True, gc=False):
     state: DeliveryState
     error: str | None = None
     not_before: datetime | None = None
+    group_size: int | None = None
 
 
 _WRITE_RESULTS = """
@@ -33,13 +35,14 @@ _WRITE_RESULTS = """
     SET state = result.state,
         attempts = d.attempts + 1,
         last_attempt_at = %(now)s,
+        group_size = result.group_size,
         last_error = coalesce(result.error, d.last_error),
         not_before = coalesce(result.not_before, d.not_before),
         finished_at = CASE WHEN result.state <> 'pending' THEN %(now)s END,
         lease_token = NULL,
         leased_until = NULL
     FROM json_to_recordset(%(results)s) AS result (
-        id bigint, token bigint, state text, error text, not_before timestamptz
+        id bigint, token bigint, state text, error text, not_before timestamptz, group_size int
     )
     WHERE d.id = result.id AND d.lease_token = result.token
 """
@@ -65,26 +68,33 @@ def settle(
     """Record the attempts, and return the new health of each channel they went to."""
     by_channel = defaultdict(list)
     for attempt in attempts:
-        if attempt.lease.message.channel in channels:
-            by_channel[attempt.lease.message.channel].append(attempt)
+        if attempt.lease.first.channel in channels:
+            by_channel[attempt.lease.first.channel].append(attempt)
     results = [
-        _result(attempt, channels[name].retry, now)
+        result
         for name, ended in by_channel.items()
         for attempt in ended
+        for result in _results(attempt, channels[name].retry, now)
     ]
     if results:
         parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
         tx.execute_sql(_WRITE_RESULTS, parameters)
+    for name, ended in by_channel.items():
+        if channels[name].is_metered:
+            start_intervals(tx, channels[name], ended, now)
     return {
         name: _update_health(tx, channels[name], by_channel[name], now)
         for name in sorted(by_channel)
     }
 
 
-def give_back(tx: Transaction, unsent: Sequence[Lease]) -> None:
+def give_back(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> None:
     if unsent:
-        ids = [lease.message.id for lease in unsent]
-        tx.execute_sql(_GIVE_BACK, {"ids": ids, "tokens": [lease.token for lease in unsent]})
+        ids = [message.id for lease in unsent for message in lease.messages]
+        tokens = [lease.token for lease in unsent for _ in lease.messages]
+        tx.execute_sql(_GIVE_BACK, {"ids": ids, "tokens": tokens})
+    for lease in unsent:
+        hold_group(tx, lease, until=now)
 
 
 def log_abandoned(delivery_id: int, channel: str, policy: RetryPolicy, reason: str) -> None:
@@ -98,16 +108,32 @@ def log_abandoned(delivery_id: int, channel: str, policy: RetryPolicy, reason: s
     )
 
 
-def _result(attempt: Attempt, policy: RetryPolicy, now: datetime) -> _Result:
-    message, token, failure = attempt.lease.message, attempt.lease.token, attempt.failure
-    if failure is None:
-        return _Result(message.id, token, DeliveryState.DELIVERED)
-    attempts = message.attempts + 1
-    retry_at = policy.next_attempt(attempts, message.queued_at, failure, now, random.random())
-    if retry_at is None:
+def _results(attempt: Attempt, policy: RetryPolicy, now: datetime) -> Iterator[_Result]:
+    lease, failure = attempt.lease, attempt.failure
+    # One draw for the whole message, since a group leaves with its earliest row.
+    luck = random.random()
+    for message in lease.messages:
+        result = _Result(message.id, lease.token, DeliveryState.DELIVERED)
+        if message.group_key is not None:
+            result.group_size = len(lease.messages)
+        if failure is not None:
+            result.error = failure.reason
+            result.state, result.not_before = _after_failure(message, failure, policy, now, luck)
+        yield result
+
+
+def _after_failure(
+    message: Message, failure: Failure, policy: RetryPolicy, now: datetime, luck: float
+) -> tuple[DeliveryState, datetime | None]:
+    retry_at = policy.next_attempt(message.attempts + 1, message.queued_at, failure, now, luck)
+    if retry_at is not None:
+        return DeliveryState.PENDING, retry_at
+    if failure.is_permanent:
+        details = {"delivery_id": message.id, "channel": message.channel, "reason": failure.reason}
+        log.error("alert delivery abandoned: the receiver refused it", **details)
+    else:
         log_abandoned(message.id, message.channel, policy, failure.reason)
-        return _Result(message.id, token, DeliveryState.ABANDONED, failure.reason)
-    return _Result(message.id, token, DeliveryState.PENDING, failure.reason, retry_at)
+    return DeliveryState.ABANDONED, None
 
 
 def _update_health(

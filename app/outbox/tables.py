@@ -25,9 +25,38 @@ deliveries = Table(
     Column("last_attempt_at", Timestamp),
     Column("last_error", Text),
     Column("finished_at", Timestamp),
+    Column("note", Text),
+    # How many rows shared its last attempt, if it is in a group.
+    Column("group_size", Integer),
+    # When its channel's fallback was offered it.
+    Column("rerouted_at", Timestamp),
     Index("deliveries_queue", "channel", "state", "id"),
     Index("deliveries_order", "key", "channel", "id", postgresql_where=text("finished_at IS NULL")),
     Index("deliveries_by_alert", "alert_id"),
+    Index(
+        "deliveries_gathering",
+        "channel",
+        "group_key",
+        "id",
+        postgresql_where=text("group_key IS NOT NULL AND finished_at IS NULL"),
+    ),
+)
+
+# A group sends nothing until then: its message is in flight, or its interval is running.
+group_holds = Table(
+    "group_holds",
+    metadata,
+    Column("channel", Text(collation="C"), primary_key=True),
+    Column("group_key", Text, primary_key=True),
+    Column("held_until", Timestamp, nullable=False),
+    Column("lease_token", BigInteger),
+)
+
+channel_paces = Table(
+    "channel_paces",
+    metadata,
+    Column("channel", Text(collation="C"), primary_key=True),
+    Column("spent_until", Timestamp, nullable=False),
 )
 
 channel_health = Table(

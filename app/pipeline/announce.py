@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.alerts.model import OWED_AGAIN, Alert, is_acknowledged
 from app.events.model import Event, Outcome
 from app.events.severity import RANK
-from app.outbox.model import DeliveryKind
+from app.pipeline.escalating import set_timers
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
 from app.pipeline.ruling import apply_rules
@@ -31,19 +31,19 @@ def announce(fold: Fold, item: Input, alert: Alert) -> Announcement:
 
     ruling = apply_rules(fold, item, alert)
     fold.owe(alert, ruling.lifts_at)
-    chosen = [] if event.quiet else fold.config.channels_by_severity[event.severity]
+    chosen = fold.config.router.hearers(event)
     if ruling.channels:
         chosen = sorted({*chosen, *ruling.channels})
     rank = RANK[event.severity]
     channels = [
         name for name in chosen if alert.told.get(name, OWED_AGAIN) < rank and name != event.not_for
     ]
+    fold.tell(alert, channels)
+    set_timers(fold, event, alert, channels)
     if channels:
-        alert.told.update(dict.fromkeys(channels, rank))
-        fold.send(DeliveryKind.FIRED, alert, channels)
         result = ruling.outranking(Outcome.NOTIFIED, f"sent to {', '.join(channels)}")
     else:
-        result = ruling.outranking(Outcome.RECORDED, _why_no_one(event, alert))
+        result = ruling.outranking(Outcome.RECORDED, _why_no_one(fold, event, alert))
     is_only_waiting = ruling.lifts_at is not None and not channels and not ruling.has_acted
     return Announcement(*result, ruling.decisions, is_only_waiting)
 
@@ -53,9 +53,11 @@ def record_announcement(fold: Fold, item: Input, alert: Alert, made: Announcemen
     return fold.record(item, made.outcome, made.reason, alert.id, decisions=made.decisions)
 
 
-def _why_no_one(event: Event, alert: Alert) -> str:
+def _why_no_one(fold: Fold, event: Event, alert: Alert) -> str:
     if alert.told:
         return f"still firing; already sent to {', '.join(sorted(alert.told))}"
     if event.quiet:
         return "severity none reaches a channel only by a rule, and none chose one"
+    if any(channel.hears(event.severity) for channel in fold.config.enabled_channels.values()):
+        return "it meets no channel's condition, and no rule chose one"
     return f"no channel hears {event.severity} alerts, and no rule chose one"

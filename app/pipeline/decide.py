@@ -1,6 +1,6 @@
 """The pure core. It reads no clock and no database, so the same inputs give the same result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from app.alerts.model import Alert
@@ -9,6 +9,7 @@ from app.events.model import FIRING, Cause, Outcome
 from app.pipeline import follow_ups, watchdog
 from app.pipeline.firing import decide_firing
 from app.pipeline.fold import Fold
+from app.pipeline.inhibiting import causes_first
 from app.pipeline.log_lines import decide_log_line, log_accounts
 from app.pipeline.model import Changes, Input, Receipt, State
 from app.pipeline.resolving import decide_resolve
@@ -20,14 +21,17 @@ _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.CLOSED: follow_ups.close,
     Cause.EXPIRED: follow_ups.expire,
     Cause.REVIEWED: follow_ups.review,
+    Cause.ESCALATED: follow_ups.escalate,
+    Cause.REROUTED: follow_ups.reroute,
 }
 
 
-def decide(config: Config, state: State, inputs: Iterable[Input], now: datetime) -> Changes:
+def decide(config: Config, state: State, inputs: Sequence[Input], now: datetime) -> Changes:
     """Fold the inputs into `state` in order, and return what must be written."""
     fold = Fold(config, state, now)
-    for item in inputs:
-        fold.changes.receipts.append(_decide_one(fold, item))
+    fold.changes.receipts = [None] * len(inputs)
+    for position in causes_first(config, inputs):
+        fold.changes.receipts[position] = _decide_one(fold, inputs[position])
         while fold.raised:
             _decide_one(fold, fold.raised.pop(0))
     return fold.changes
@@ -41,15 +45,28 @@ def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
             accounts.update(dict.fromkeys(log_accounts(item.event), 1))
         if not config.rules.has_guarded:
             continue
-        is_watchdog = watchdog.is_watchdog(item, config.source(item.event.source))
-        subject = watchdog.alarm_about(item) if is_watchdog else item
+        subject = _subject_of(config, item)
         for match in subject.matches(config.rules):
             if match.rule.is_guarded:
                 accounts.update(accounts_of(match.rule, subject.event))
     return accounts
 
 
+def tokens_needed(config: Config, inputs: Iterable[Input]) -> set[str]:
+    """The inhibitions' tokens whose holders `state` must know for these inputs."""
+    if config.inhibitions.is_empty:
+        return set()
+    subjects = (_subject_of(config, item).event for item in inputs)
+    return {token for event in subjects for token in config.inhibitions.tokens_over(event)}
+
+
+def _subject_of(config: Config, item: Input) -> Input:
+    is_watchdog = watchdog.is_watchdog(item, config.source(item.event.source))
+    return watchdog.alarm_about(item) if is_watchdog else item
+
+
 def _decide_one(fold: Fold, item: Input) -> Receipt | None:
+    fold.event = item.event
     source = fold.config.source(item.event.source)
     if item.cause is Cause.RECEIVED:
         if item.event.log is not None and isinstance(source, LogSource):

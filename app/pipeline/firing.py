@@ -8,8 +8,10 @@ from app.alerts import episodes
 from app.alerts.model import ONE_SHOT_LASTS, OWED_AGAIN, RESENT_ALERT_LASTS, Alert, Ending
 from app.events.model import Cause, Outcome
 from app.events.severity import RANK
+from app.inhibitions.holders import Inhibitor
 from app.pipeline.announce import announce, record_announcement
 from app.pipeline.fold import Fold, digest_of
+from app.pipeline.inhibiting import inhibitor_of, record_inhibited
 from app.pipeline.model import Input, Receipt
 from app.silences.model import Silence
 from app.sources.model import Source
@@ -31,11 +33,14 @@ def decide_firing(fold: Fold, item: Input, source: Source) -> Receipt:
         _count_repeat(fold, alert)
         if anchor_id is None:
             _refresh(alert, item, source)
+            fold.hold_tokens(alert, event)
     alert.expires_at = _expiry(item, source, now)
 
     # Silence comes first, so that a muted alert spends no budget.
-    if silence := fold.config.silences.covering(event, now):
+    if silence := fold.silence_over(item):
         return _hold(fold, item, alert, source, silence)
+    if inhibitor := inhibitor_of(fold, event, alert):
+        return _inhibit(fold, item, alert, source, inhibitor)
     if anchor_id is not None:
         is_thin = alert.digest == digest_of(item.body)
         return fold.record_duplicate(item, source, anchor_id, alert.id, is_thin=is_thin)
@@ -51,6 +56,18 @@ def _hold(fold: Fold, item: Input, alert: Alert, source: Source, silence: Silenc
     elif source.resends and alert.owed_at == silence.expires_at:
         return Receipt(alert.anchor_id, Outcome.SILENCED)
     return fold.record_silenced(item, silence, alert.id)
+
+
+def _inhibit(
+    fold: Fold, item: Input, alert: Alert, source: Source, inhibitor: Inhibitor
+) -> Receipt:
+    """As under a silence, only a resend is spared its row."""
+    if source.resends and alert.anchor_id is not None and alert.inhibited_by is not None:
+        return Receipt(alert.anchor_id, Outcome.INHIBITED)
+    fold.owe_after(alert, inhibitor)
+    if source.resends and alert.anchor_id is None:
+        fold.anchor(alert)
+    return record_inhibited(fold, item, alert, inhibitor)
 
 
 def _anchor_repeated(fold: Fold, item: Input, alert: Alert, source: Source) -> int | None:
@@ -80,7 +97,8 @@ def _count_repeat(fold: Fold, alert: Alert) -> None:
 
 def _refresh(alert: Alert, item: Input, source: Source) -> None:
     event = item.event
-    if RANK[event.severity] > RANK[alert.severity]:
+    if RANK[event.severity] > RANK[alert.severity] and alert.acknowledged_at is not None:
+        alert.clocks = None
         alert.acknowledged_at = alert.acknowledged_by = alert.acknowledged_note = None
     # After a fall in severity, the next rise is news again.
     ceiling = OWED_AGAIN if source.repeats_notify else RANK[event.severity]

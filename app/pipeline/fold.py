@@ -1,25 +1,31 @@
 """The moves that a decision is made of. Each advances the state and notes what to write."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
 from app.alerts.episodes import clamped
 from app.alerts.model import Alert, Ending
+from app.channels.model import Channel
 from app.clock import format_moment
 from app.config.snapshot import Config
 from app.durations import format_duration
-from app.events.model import FIRING, RESOLVED, Outcome
+from app.events.model import FIRING, RESOLVED, Event, Outcome
+from app.events.severity import RANK
+from app.inhibitions.holders import Inhibitor
 from app.jobs.model import JobNote
 from app.jobs.states import JobState
 from app.outbox.model import DeliveryKind, NewDelivery
 from app.pipeline.model import Changes, EventRow, Input, Receipt, State
 from app.rules.decision import Decision
 from app.rules.guardrails import Fire
-from app.silences.model import Silence
+from app.silences.model import Silence, in_force
 from app.sources.model import Source
+
+# Just under an hour, so that the next hour's alert is still open by then if there is one.
+_LOG_INCIDENT_LINGERS = timedelta(minutes=59, seconds=50)
 
 
 def digest_of(body: bytes) -> int:
@@ -35,6 +41,8 @@ class Fold:
         self.changes = Changes()
         # Events that a decision raised. They are decided straight after it.
         self.raised: list[Input] = []
+        # The one that is being decided.
+        self.event: Event
         self._event_id: int | None = None
 
     @property
@@ -92,6 +100,9 @@ class Fold:
         self.changes.events[-1].anchor_id = anchor_id
         return receipt
 
+    def silence_over(self, item: Input) -> Silence | None:
+        return in_force(item.silences(self.config.silences), self.now)
+
     def record_silenced(self, item: Input, silence: Silence, alert_id: int | None) -> Receipt:
         self.state.swallowed[silence.id] += 1
         self.changes.swallowed[silence.id] += 1
@@ -119,7 +130,18 @@ class Fold:
             acted={},
         )
         self.state.alerts[item.key] = self.changes.opened[alert.id] = alert
+        self.hold_tokens(alert, event)
         return alert
+
+    def hold_tokens(self, alert: Alert, event: Event | None) -> None:
+        """Note what the alert inhibits, given its latest event. Without one, that is nothing."""
+        inhibitions = self.config.inhibitions
+        if inhibitions.is_empty:
+            return
+        tokens = {} if event is None else inhibitions.tokens_held_by(event)
+        if tokens or alert.id in self.changes.tokens or alert.id not in self.changes.opened:
+            self.changes.tokens[alert.id] = tokens
+            self.state.holders.replace(alert.id, tokens)
 
     def touch(self, alert: Alert) -> None:
         if alert.id not in self.changes.opened:
@@ -137,15 +159,18 @@ class Fold:
         """Have the alert decided again at that time, or not at all."""
         alert.owed_at = at
         alert.owed_revision = None if at is None else self.config.revision
+        if alert.inhibited_by is not None:
+            alert.inhibited_by = alert.inhibition_token = None
+            self.state.holders.mark(alert.id, is_inhibited=False)
+
+    def owe_after(self, alert: Alert, inhibitor: Inhibitor) -> None:
+        """Have the alert decided again once that one no longer holds it back."""
+        alert.owed_at, alert.owed_revision = None, self.config.revision
+        alert.inhibited_by, alert.inhibition_token = inhibitor.alert_id, inhibitor.token
+        self.state.holders.mark(alert.id, is_inhibited=True)
 
     def end(
-        self,
-        alert: Alert,
-        ending: Ending,
-        at: datetime,
-        also: Iterable[str] = (),
-        *,
-        quietly: bool = False,
+        self, alert: Alert, ending: Ending, at: datetime, also: Iterable[str] = ()
     ) -> list[str]:
         """End an episode, and tell the channels that heard of it. Returns who was told."""
         self.touch(alert)
@@ -153,13 +178,20 @@ class Fold:
         alert.state = RESOLVED
         alert.ending = ending
         alert.resolved_at = max(at, alert.started_at)
-        alert.expires_at = None
+        alert.expires_at = alert.escalate_at = alert.clocks = None
+        self.hold_tokens(alert, None)
         self.owe(alert, None)
         # Whether a sender's resolve may withdraw an approval has been judged already.
         self.cancel_jobs_of(alert, "its alert ended", gated_too=ending is not Ending.RESOLVED)
-        hearers = set() if quietly else {*alert.told, *also}
-        channels = sorted(hearers & self.config.enabled_channels.keys())
-        self.send(DeliveryKind.RESOLVED, alert, channels)
+        enabled = self.config.enabled_channels
+        channels = sorted({*alert.told, *also} & enabled.keys())
+        if ending is Ending.EXPIRED and self.event.log is not None:
+            # The hour's end is no recovery, so it is not news. An incident must still close.
+            channels = [name for name in channels if enabled[name].pages]
+            closing = max((self.event.ends_at or at) + _LOG_INCIDENT_LINGERS, self.now)
+            self.send(DeliveryKind.RESOLVED, alert, channels, not_before=closing)
+        else:
+            self.send(DeliveryKind.RESOLVED, alert, channels)
         return channels
 
     def cancel_jobs_of(self, alert: Alert, reason: str, *, gated_too: bool) -> None:
@@ -172,7 +204,31 @@ class Fold:
         note.state = JobState.CANCELLED
         self.changes.cancelled_jobs.setdefault(reason, []).append(note.id)
 
-    def send(self, kind: DeliveryKind, alert: Alert, channels: Iterable[str]) -> None:
-        for channel in channels:
-            delivery = NewDelivery(channel, kind, alert.key, alert.id, self.event_id)
+    def tell(self, alert: Alert, channels: list[str], note: str | None = None) -> None:
+        """Announce the alert at its present severity."""
+        self.send(DeliveryKind.FIRED, alert, channels, note)
+        alert.told.update(dict.fromkeys(channels, RANK[alert.severity]))
+
+    def send(
+        self,
+        kind: DeliveryKind,
+        alert: Alert,
+        channels: Iterable[str],
+        note: str | None = None,
+        not_before: datetime | None = None,
+    ) -> None:
+        for name in channels:
+            delivery = NewDelivery(name, kind, alert.key, alert.id, self.event_id, note=note)
+            channel = self.config.channels[name]
+            if channel.is_metered:
+                delivery.group_key = self._group_at(channel, alert)
+                is_gathered = delivery.group_key is not None and channel.group_by is not None
+                gathered_at = self.now + channel.group_wait if is_gathered else None
+                delivery.not_before = not_before or gathered_at
             self.changes.deliveries.append(delivery)
+
+    def _group_at(self, channel: Channel, alert: Alert) -> str | None:
+        """Fixed when the channel is first told: a resolve may carry none of the labels."""
+        if channel.name not in alert.told and (group := channel.group_of(self.event)):
+            alert.groups = {**(alert.groups or {}), channel.name: group}
+        return (alert.groups or {}).get(channel.name)

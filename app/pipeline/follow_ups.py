@@ -6,10 +6,13 @@ applies. It then returns None and leaves no event.
 
 from msgspec.structs import replace
 
-from app.alerts.model import Alert, Ending, is_acknowledged
+from app.alerts.model import ACKNOWLEDGEMENT_LASTS, OWED_AGAIN, Alert, Ending, is_acknowledged
 from app.events.model import RESOLVED, Outcome, encode_event
+from app.events.severity import RANK
 from app.pipeline.announce import announce, record_announcement
+from app.pipeline.escalating import pause_timers, send_what_is_due, set_timers
 from app.pipeline.fold import Fold
+from app.pipeline.inhibiting import inhibitor_of
 from app.pipeline.model import Input, Receipt
 from app.pipeline.resolving import record_ending
 
@@ -21,6 +24,7 @@ def acknowledge(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     alert.acknowledged_at = fold.now
     alert.acknowledged_by = item.by
     alert.acknowledged_note = item.note
+    pause_timers(alert, until=fold.now + ACKNOWLEDGEMENT_LASTS)
     # A person has taken over. An approval stays, since it is theirs to give.
     fold.cancel_jobs_of(alert, "its alert was acknowledged", gated_too=False)
     return fold.record(item, Outcome.RECORDED, _signed("acknowledged", item), alert.id)
@@ -34,28 +38,72 @@ def close(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
 def expire(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     if alert.expires_at is None or fold.now < alert.expires_at:
         return None
-    if item.event.log is not None:
-        # The hour's end is no recovery, so it is not news.
-        fold.end(alert, Ending.EXPIRED, fold.now, quietly=True)
-        return fold.record(
-            _as_resolved(item), Outcome.RECORDED, "expired: its hour is over", alert.id
-        )
     channels = fold.end(alert, Ending.EXPIRED, fold.now)
+    if item.event.log is not None and not channels:
+        reason = "expired: its hour is over"
+        return fold.record(_as_resolved(item), Outcome.RECORDED, reason, alert.id)
     why = "no resolve follows such a notice" if item.event.one_shot else "it was not sent again"
-    return record_ending(fold, _as_resolved(item), alert.id, f"expired: {why}", channels)
+    what_happened = f"expired: {'its hour is over' if item.event.log else why}"
+    return record_ending(fold, _as_resolved(item), alert.id, what_happened, channels)
 
 
 def review(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     """Decide again what was withheld."""
-    if alert.owed_at is None or item.event.severity != alert.severity:
+    if alert.owed_revision is None or item.event.severity != alert.severity:
         return None
-    fold.touch(alert)
-    if silence := fold.config.silences.covering(item.event, fold.now):
-        fold.owe(alert, silence.expires_at)
+    if _is_still_held(fold, item, alert):
         return None
     made = announce(fold, item, alert)
     # With many alerts waiting on one budget, a row for each fruitless try would bury the ledger.
     return None if made.is_only_waiting else record_announcement(fold, item, alert, made)
+
+
+def escalate(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
+    is_due = alert.escalate_at is not None and alert.escalate_at <= fold.now
+    if not is_due or item.event.severity != alert.severity:
+        return None
+    if _is_still_held(fold, item, alert):
+        # The review that follows sets the timers again.
+        alert.escalate_at = None
+        return None
+    if alert.acknowledged_at is not None and is_acknowledged(alert.acknowledged_at, fold.now):
+        alert.escalate_at = alert.acknowledged_at + ACKNOWLEDGEMENT_LASTS
+        return None
+    if not (sentences := send_what_is_due(fold, item.event, alert)):
+        return None
+    return fold.record(item, Outcome.NOTIFIED, "; ".join(sentences), alert.id)
+
+
+def reroute(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
+    """`by` is the channel that is failing, and `note` its last error."""
+    failing = fold.config.channels.get(item.by)
+    name = failing and failing.fallback
+    if not name or name not in fold.config.enabled_channels or name == item.event.not_for:
+        return None
+    is_known = alert.told.get(name, OWED_AGAIN) >= RANK[alert.severity]
+    if is_known or is_acknowledged(alert.acknowledged_at, fold.now):
+        return None
+    # The message was owed before any silence or inhibition that has begun since.
+    fold.touch(alert)
+    fold.tell(alert, [name], fallback_note(item.by, item.note))
+    set_timers(fold, item.event, alert, [name])
+    reason = f"{item.by} is failing ({item.note}); sent to its fallback, {name}"
+    return fold.record(item, Outcome.NOTIFIED, reason, alert.id)
+
+
+def fallback_note(failing: str, error: str) -> str:
+    return f"Sent here because channel {failing} is failing ({error})."
+
+
+def _is_still_held(fold: Fold, item: Input, alert: Alert) -> bool:
+    fold.touch(alert)
+    if silence := fold.silence_over(item):
+        fold.owe(alert, silence.expires_at)
+        return True
+    if inhibitor := inhibitor_of(fold, item.event, alert):
+        fold.owe_after(alert, inhibitor)
+        return True
+    return False
 
 
 def _signed(verb: str, item: Input) -> str:

@@ -14,8 +14,10 @@ from app.alerts.tables import alerts, watchdogs
 from app.config.snapshot import Config
 from app.db import BY_INDEX_ONLY, Prepared, Transaction
 from app.events.tables import event_ids
+from app.inhibitions.holders import Holders
 from app.jobs.model import JobNote
 from app.jobs.tables import BEARS_ON_ALERT, job_ids
+from app.pipeline.decide import accounts_needed, tokens_needed
 from app.pipeline.model import Input, State
 from app.rules.guardrails import Budget
 
@@ -27,11 +29,19 @@ _LOCK = Prepared(
     "lock_batch",
     """
     SELECT count(pg_advisory_xact_lock(lock)) FROM (
-        SELECT hashtextextended(name, 0) AS lock FROM string_to_table(%(locks)s, ',') AS name
+        SELECT hashtextextended(name, 0) AS lock FROM (
+            SELECT string_to_table(%(locks)s, ',')
+            UNION ALL
+            -- No lock is waited for this long, so a later silence cannot begin meanwhile.
+            SELECT 'silence ' || id FROM silences
+            WHERE id = ANY(%(silences)s) AND starts_at < tocsin_now() + interval '1 minute'
+                AND expires_at > tocsin_now()
+        ) AS names (name)
         ORDER BY lock
     ) AS sorted
     """,
     locks="text",
+    silences="bigint[]",
 )
 
 # A statement of its own, because a statement sees only what was committed when it began.
@@ -76,6 +86,16 @@ _LOAD = Prepared(
                     AND number <= last.number - wanted.reach::bigint + %(count)s + 1
             ) AS fire
         ),
+        -- This batch can end only so many of a token's holders.
+        'holders', array(
+            SELECT json_build_array(token, holder.id, holder.inhibited_by IS NOT NULL)
+            FROM unnest(%(tokens)s) AS wanted (token), LATERAL (
+                SELECT alerts.id, alerts.inhibited_by
+                FROM inhibitors JOIN alerts ON alerts.id = inhibitors.alert_id
+                WHERE inhibitors.token = wanted.token AND alerts.state = 'firing'
+                ORDER BY inhibitors.alert_id LIMIT %(count)s + 1
+            ) AS holder
+        ),
         'swallowed', array(
             SELECT json_build_array(id, swallowed) FROM silences
             WHERE id = ANY(%(silences)s)
@@ -86,6 +106,7 @@ _LOAD = Prepared(
     keys="text",
     count="int",
     accounts="json",
+    tokens="text[]",
     silences="bigint[]",
 )
 
@@ -99,6 +120,7 @@ class _Stored(msgspec.Struct):
     watchdogs: list[Watchdog]
     jobs: list[JobNote]
     fires: list[tuple[str, int, datetime]]
+    holders: list[tuple[str, int, bool]]
     swallowed: list[tuple[int, int]]
 
 
@@ -112,16 +134,16 @@ class Loaded:
     revision: int
 
 
-def lock_and_load(
-    tx: Transaction, config: Config, inputs: Sequence[Input], accounts: dict[str, int]
-) -> Loaded:
+def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> Loaded:
+    accounts = accounts_needed(config, inputs)
     keys = {item.key for item in inputs}
-    silences = {s.id for item in inputs if (s := config.silences.longest_match(item.event))}
+    silences = {silence.id for item in inputs for silence in item.silences(config.silences)}
     parameters = {
-        "locks": ",".join([*keys, *accounts, *(f"silence {silence}" for silence in silences)]),
+        "locks": ",".join([*keys, *accounts]),
         "accounts": msgspec.json.encode(accounts).decode(),
         "keys": ",".join(keys),
         "silences": list(silences),
+        "tokens": list(tokens_needed(config, inputs)),
         "count": len(inputs),
     }
     sql = f"{BY_INDEX_ONLY} {tx.call_of(_LOCK)}; {tx.call_of(_LOAD)}"
@@ -133,6 +155,7 @@ def lock_and_load(
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
         budgets=_budgets(accounts, stored.fires),
+        holders=Holders(stored.holders),
         swallowed=Counter(dict(stored.swallowed)),
     )
     for note in stored.jobs:

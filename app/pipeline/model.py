@@ -11,11 +11,13 @@ import msgspec
 from app.alerts.model import Alert, Resolution, Watchdog
 from app.events.model import Cause, Event, Outcome, encode_event
 from app.events.raw import RawBody
+from app.inhibitions.holders import Holders
 from app.jobs.model import JobNote, NewJob
 from app.outbox.model import NewDelivery
 from app.rules.decision import Decision
 from app.rules.guardrails import Budget, Fire
 from app.rules.ruleset import Match, RuleSet
+from app.silences.model import Silence, SilenceSet
 
 
 class Input(msgspec.Struct, gc=False):
@@ -30,12 +32,19 @@ class Input(msgspec.Struct, gc=False):
     by: str = ""
     note: str = ""
     _matched: tuple[RuleSet, list[Match]] | None = None
+    _silences: tuple[SilenceSet, list[Silence]] | None = None
 
     def matches(self, rules: RuleSet) -> list[Match]:
         """Evaluated once, so that the budgets which were locked are the ones then spent."""
         if self._matched is None or self._matched[0] is not rules:
             self._matched = (rules, rules.matching(self.event))
         return self._matched[1]
+
+    def silences(self, among: SilenceSet) -> list[Silence]:
+        """Those that match, whether or not they are in force."""
+        if self._silences is None or self._silences[0] is not among:
+            self._silences = (among, among.matching(self.event))
+        return self._silences[1]
 
 
 def input_of(cause: Cause, key: str, event: Event, **more: Any) -> Input:
@@ -80,6 +89,7 @@ class State:
     budgets: dict[str, Budget] = field(default_factory=dict)
     # By their alert's key.
     jobs: dict[str, list[JobNote]] = field(default_factory=dict)
+    holders: Holders = field(default_factory=Holders)
     # Events held so far, by silence.
     swallowed: Counter[int] = field(default_factory=Counter)
 
@@ -103,6 +113,8 @@ class Changes:
     changed: dict[int, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
+    # By alert, all the tokens that it now holds, each with its inhibition.
+    tokens: dict[int, dict[str, str]] = field(default_factory=dict)
     fires: list[Fire] = field(default_factory=list)
     jobs: list[NewJob] = field(default_factory=list)
     # Job ids, by the reason.

@@ -21,9 +21,10 @@ def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:
             return fold.record(item, Outcome.RECORDED, f"resolved again{withdrawals}")
         return _decide_without_alert(fold, item, source)
     remember_resolve(fold, item, alert.id)
-    # A silence holds the rules, but never the resolve for those who heard the firing.
-    is_silenced = fold.config.silences.covering(item.event, fold.now) is not None
-    ruling = None if is_silenced else apply_rules(fold, item, alert)
+    # A silence or an inhibition holds the rules, but never the resolve for those who were told.
+    is_silenced = fold.silence_over(item) is not None
+    is_held = is_silenced or alert.inhibited_by is not None
+    ruling = None if is_held else apply_rules(fold, item, alert)
     ended_at = episodes.clamped(item.event.ends_at, fold.now)
     channels = fold.end(alert, Ending.RESOLVED, ended_at, ruling.channels if ruling else ())
     what_happened = "resolved under a silence" if is_silenced else "resolved"
@@ -72,7 +73,7 @@ def _why_stale(fold: Fold, item: Input, alert: Alert, source: Source) -> str | N
 
 def _decide_without_alert(fold: Fold, item: Input, source: Source) -> Receipt:
     last = fold.state.resolutions.get(item.key)
-    if silence := fold.config.silences.covering(item.event, fold.now):
+    if silence := fold.silence_over(item):
         return fold.record_silenced(item, silence, None)
     if last and episodes.is_duplicate_resolve(last, source.dedup_window, fold.now):
         return fold.record_duplicate(item, source, last.anchor_id, last.alert_id)

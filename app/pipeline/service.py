@@ -11,7 +11,7 @@ from app.events.model import Cause, Event, dedup_key
 from app.jobs.cancelling import cancel_unstarted
 from app.jobs.opening import open_jobs
 from app.log_alerts.losses import add_losses
-from app.pipeline.decide import accounts_needed, decide
+from app.pipeline.decide import decide
 from app.pipeline.loading import lock_and_load
 from app.pipeline.model import Input, Receipt
 from app.pipeline.writing import write
@@ -31,7 +31,7 @@ def process(
     work: Work, config: Config, inputs: Sequence[Input], *, verify_revision: bool = False
 ) -> list[Receipt | None]:
     """Decide up to LARGEST_BATCH inputs, inside the caller's transaction."""
-    loaded = lock_and_load(work, config, inputs, accounts_needed(config, inputs))
+    loaded = lock_and_load(work, config, inputs)
     if verify_revision and loaded.revision != config.revision:
         raise Outdated
     changes = decide(config, loaded.state, inputs, loaded.now)

@@ -8,6 +8,7 @@ import msgspec
 from app.alerts.tables import alerts, resolutions, watchdogs
 from app.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
 from app.events.tables import events
+from app.inhibitions.tables import inhibitors
 from app.outbox.queueing import ENQUEUE
 from app.pipeline.model import Changes
 from app.rules.tables import rule_fires
@@ -16,6 +17,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 _ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at", "body"}
+_ALL_BUT_BODY = ", ".join(column.name for column in alerts.c if column.name != "body")
 _ALERT_VARIABLES = [column.name for column in alerts.c if column.name not in _ALERT_CONSTANTS]
 
 # In this order: an ended episode gives up its key before the next one takes it.
@@ -29,13 +31,18 @@ _STATEMENTS = {
     """,
     # An alert's id is its opening event's, so that event's body need not be sent twice.
     "opened": f"""
-        INSERT INTO alerts
-        SELECT {", ".join(column.name for column in alerts.c if column.name != "body")},
-            coalesce(body, (SELECT body FROM events WHERE id = new.id))
+        INSERT INTO alerts ({_ALL_BUT_BODY}, body)
+        SELECT {_ALL_BUT_BODY}, coalesce(body, (SELECT body FROM events WHERE id = new.id))
         FROM {rows_sql(alerts, "opened")} AS new
     """,
     "resolutions": upsert_sql(resolutions, "resolutions"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
+    "former_holders": """
+        DELETE FROM inhibitors WHERE alert_id = ANY(array(
+            SELECT value::bigint FROM json_array_elements_text(%(former_holders)s)
+        ))
+    """,
+    "holders": f"{insert_sql(inhibitors, 'holders')} ON CONFLICT DO NOTHING",
     "fires": insert_sql(rule_fires, "fires"),
     "deliveries": ENQUEUE,
     "swallowed": """
@@ -62,6 +69,12 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         "opened": list(changes.opened.values()),
         "resolutions": list(changes.resolutions.values()),
         "watchdogs": list(changes.watchdogs.values()),
+        "former_holders": [one for one in changes.tokens if one not in changes.opened],
+        "holders": [
+            {"token": token, "alert_id": alert_id, "inhibition": inhibition}
+            for alert_id, tokens in changes.tokens.items()
+            for token, inhibition in tokens.items()
+        ],
         "fires": changes.fires,
         "deliveries": changes.deliveries,
         "swallowed": dict(changes.swallowed),

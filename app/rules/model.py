@@ -9,9 +9,7 @@ from typing import Any
 from marshmallow import ValidationError, fields, pre_load, validate, validates_schema
 
 from app.events.model import FIRING, STATUSES, Event
-from app.expressions.compiling import LONGEST_EXPRESSION
-from app.expressions.expression import Expression
-from app.expressions.syntax import BadExpression
+from app.expressions.conditions import Compiled, ConditionField, for_acting, for_routing
 from app.fields import Choice, Duration, ModelSchema, Name, Text, VariantField, Variants, doc
 from app.jobs.action import JobAction, Target
 from app.jobs.kinds import JOB_KINDS
@@ -47,13 +45,8 @@ class Rule:
     targets: Mapping[str, Target] | None = None
 
     @cached_property
-    def compiled(self) -> Expression | BadExpression:
-        """A stored rule may stop compiling after an upgrade, so the error is a value too."""
-        try:
-            # A missing label must neither lose a page nor start a job.
-            return Expression(self.when, missing_is_empty=not self.runs_job)
-        except BadExpression as problem:
-            return problem
+    def compiled(self) -> Compiled:
+        return for_acting(self.when) if self.runs_job else for_routing(self.when)
 
     @property
     def runs_job(self) -> bool:
@@ -101,7 +94,7 @@ class RuleSchema(ModelSchema):
     model = Rule
     name = Name(required=True)
     description = Text(load_default="")
-    when = Text(LONGEST_EXPRESSION, required=True, metadata=doc("A CEL condition over `event`."))
+    when = ConditionField("", required=True)
     action = VariantField(RULE_ACTIONS, required=True)
     enabled = fields.Boolean(load_default=True)
     mode = Choice(

@@ -3,19 +3,16 @@
 from app.access.roles import Actor, Permission
 from app.config import kinds
 from app.config.kinds import Spec
-from app.config.service import Resource, must_exist
+from app.config.service import Resource
 from app.config.snapshot import Config
-from app.errors import Invalid
+from app.expressions.conditions import check_compiled
 from app.expressions.syntax import BadExpression
-from app.jobs.action import JobAction
 from app.jobs.cancelling import cancel_unstarted_of
-from app.jobs.place_service import check_place_exists
 from app.jobs.record import record_of
 from app.paging import View
 from app.rules.model import Rule, names_job
 from app.rules.warnings import warnings_about
-from app.runtime import Runtime, Work
-from app.sources.model import RESERVED_NAMES
+from app.runtime import Work
 
 
 class Rules(Resource[Rule]):
@@ -30,15 +27,8 @@ class Rules(Resource[Rule]):
             before = {name: value for name, value in before.items() if value is not None}
         return super().merged(before, changes)
 
-    def check_alone(self, runtime: Runtime, actor: Actor, item: Rule) -> None:
-        if isinstance(item.compiled, BadExpression):
-            raise Invalid("when", str(item.compiled))
-
-    def check(self, work: Work, config: Config, item: Rule) -> None:
-        must_exist("sources", item.sources, [*config.sources, *RESERVED_NAMES])
-        must_exist("action.channels", item.channels, config.channels)
-        if isinstance(item.action, JobAction):
-            check_place_exists(config, item.action)
+    def check_itself(self, item: Rule) -> None:
+        check_compiled("when", item.compiled)
 
     def saved(self, work: Work, item: Rule) -> None:
         if not (item.enabled and item.is_live and item.runs_job):

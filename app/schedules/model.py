@@ -45,7 +45,7 @@ class ScheduleSchema(JobRequestSchema, ModelSchema):
     model = Schedule
     name = Name(required=True)
     every = Duration("The time between starts. Give this or cron.", "1s", load_default=None)
-    cron = CronField()
+    cron = CronField(load_default=None)
     timezone = TimezoneField()
     enabled = fields.Boolean(load_default=True)
 

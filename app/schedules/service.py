@@ -9,7 +9,6 @@ from app.config.service import Resource
 from app.config.snapshot import Config
 from app.jobs.cancelling import cancel_unstarted_of
 from app.jobs.opening import next_job_id
-from app.jobs.place_service import check_place_exists
 from app.jobs.service import open_for_person
 from app.paging import View
 from app.runtime import Runtime, Work
@@ -30,9 +29,6 @@ class Schedules(Resource[Schedule]):
             return open_for_person(work, actor, config, job, "job.start")
 
         return runtime.run(start)
-
-    def check(self, work: Work, config: Config, item: Schedule) -> None:
-        check_place_exists(config, item.action)
 
     def saved(self, work: Work, item: Schedule) -> None:
         if not item.enabled:

@@ -1,6 +1,6 @@
 """Which events a silence covers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -68,6 +68,7 @@ class Silence:
     id: int
     # The global silence has none.
     matchers: Sequence[Matcher]
+    starts_at: datetime
     expires_at: datetime
 
     def matches(self, event: Event) -> bool:
@@ -83,16 +84,13 @@ class SilenceSet:
         self._silences = sorted(silences, key=lambda silence: silence.expires_at, reverse=True)
 
     def covering(self, event: Event, now: datetime) -> Silence | None:
-        silence = self.longest_match(event)
-        return silence if silence is not None and now < silence.expires_at else None
+        return in_force(self.matching(event), now)
 
-    def longest_match(self, event: Event) -> Silence | None:
-        """Of the silences that match, the one that ends last, even if it has ended."""
-        if self._silences:
-            for silence in self._index.candidates(event):
-                if silence.matches(event):
-                    return silence
-        return None
+    def matching(self, event: Event) -> list[Silence]:
+        """Whether or not they are in force, with the one that ends last first."""
+        if not self._silences:
+            return []
+        return [silence for silence in self._index.candidates(event) if silence.matches(event)]
 
     @cached_property
     def _index(self) -> Index[Silence]:
@@ -104,8 +102,16 @@ def anchored(pattern: str) -> str:
     return f"^(?s:{pattern})$"
 
 
-def silence_from(id: int, matchers: Iterable[Mapping[str, str]], expires_at: datetime) -> Silence:
-    return Silence(id, [Matcher(**matcher) for matcher in matchers], expires_at)
+def in_force(silences: Iterable[Silence], now: datetime) -> Silence | None:
+    for silence in silences:
+        if silence.starts_at <= now < silence.expires_at:
+            return silence
+    return None
+
+
+def silence_from(row: Any) -> Silence:
+    matchers = [Matcher(**matcher) for matcher in row.matchers]
+    return Silence(row.id, matchers, row.starts_at, row.expires_at)
 
 
 def is_global(matchers: Iterable[Matcher]) -> bool:

@@ -1,20 +1,21 @@
 """A request for a silence."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from marshmallow import ValidationError, fields, validate, validates, validates_schema
+from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
 from app.fields import Choice, Duration, ModelSchema, Text, doc
-from app.matching.fields import TEXT_FIELDS, compile_pattern, is_field
-from app.silences.model import OPERATORS, Matcher, anchored
+from app.matching.fields import check_field, compile_pattern
+from app.silences.model import OPERATORS, Matcher, anchored, is_global
 
 
 @dataclass(frozen=True)
 class SilenceRequest:
     matchers: list[Matcher]
     duration: timedelta
+    starts_at: datetime | None = None
     comment: str = ""
     is_global: bool = False
     confirm: bool = False
@@ -22,16 +23,11 @@ class SilenceRequest:
 
 class MatcherSchema(ModelSchema):
     model = Matcher
-    field = Text(256, required=True, metadata=doc("An event field, or labels.NAME."))
+    field = Text(
+        256, required=True, validate=check_field, metadata=doc("An event field, or labels.NAME.")
+    )
     op = Choice(OPERATORS, load_default="=")
     value = Text(required=True)
-
-    @validates("field")
-    def _is_known(self, field: str, **_: Any) -> None:
-        if not is_field(field):
-            raise ValidationError(
-                f"Use one of {', '.join(TEXT_FIELDS)}. For a label, write labels.{field}."
-            )
 
     @validates_schema
     def _compiles(self, matcher: dict[str, str], **_: Any) -> None:
@@ -44,14 +40,37 @@ class MatcherSchema(ModelSchema):
                 raise ValidationError(f"Cannot use this: {error}.", "value") from None
 
 
-class SilenceRequestSchema(ModelSchema):
-    model = SilenceRequest
+class ScopeSchema(Schema):
+    """What a silence or a maintenance window covers."""
+
     matchers = fields.List(
         fields.Nested(MatcherSchema),
         load_default=list,
         validate=validate.Length(max=50),
         metadata=doc("All must match."),
     )
+    comment = Text(load_default="")
+    is_global = fields.Boolean(
+        data_key="global", load_default=False, metadata=doc("Silence everything.")
+    )
+    confirm = fields.Boolean(load_default=False, metadata=doc("Needed to silence everything."))
+
+    @validates_schema
+    def _is_meant(self, scope: dict[str, Any], **_: Any) -> None:
+        if scope["is_global"] and scope["matchers"]:
+            problem = "A global silence has none. Remove them, or remove global."
+            raise ValidationError(problem, "matchers")
+        if not scope["is_global"] and not scope["matchers"]:
+            problem = 'Give at least one, or send "global": true with "confirm": true.'
+            raise ValidationError(problem, "matchers")
+        if is_global(scope["matchers"]) and not scope["confirm"]:
+            problem = 'This would silence every alert. Add "confirm": true to do so.'
+            raise ValidationError(problem, "confirm")
+
+
+class SilenceRequestSchema(ScopeSchema, ModelSchema):
+    model = SilenceRequest
+
     duration = Duration(
         "How long the silence lasts.",
         "1ms",
@@ -59,8 +78,8 @@ class SilenceRequestSchema(ModelSchema):
         data_key="for",
         error_messages={"required": 'Every silence expires. Say how long, such as "1h".'},
     )
-    comment = Text(load_default="")
-    is_global = fields.Boolean(
-        data_key="global", load_default=False, metadata=doc("Silence everything.")
+    starts_at = fields.AwareDateTime(
+        load_default=None,
+        metadata=doc("By default, now."),
+        error_messages={"invalid_awareness": "Add its offset, as in 2027-01-04T22:00:00+01:00."},
     )
-    confirm = fields.Boolean(load_default=False, metadata=doc("Needed to silence everything."))

@@ -1,9 +1,8 @@
 """Starting, ending and listing silences."""
 
-from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select, update
 
 from app.access import audit
 from app.access.roles import Actor, Permission
@@ -14,32 +13,25 @@ from app.errors import Conflict, Invalid, NotFound
 from app.paging import PageRequest, View, read_page
 from app.runtime import Work, transactional
 from app.silences.model import Matcher, is_global
+from app.silences.rows import add_silence
 from app.silences.schemas import SilenceRequest
 from app.silences.tables import silences
 
-STATES = ("active", "expired")
+STATES = ("scheduled", "active", "expired")
+FURTHEST_START = timedelta(days=366)
 
 
 @transactional
 def create_silence(work: Work, actor: Actor, request: SilenceRequest) -> View:
     actor.require(Permission.RESPOND)
-    _check_scope(request)
     raise_revision(work)
     now = work.now()
-    matchers = [asdict(matcher) for matcher in request.matchers]
-    row = work.execute(
-        insert(silences)
-        .values(
-            matchers=matchers,
-            comment=work.runtime.redactor().text(request.comment),
-            starts_at=now,
-            expires_at=now + request.duration,
-            created_by=actor.name,
-            swallowed=0,
-        )
-        .returning(silences)
-    ).one()
-    details = {"matchers": matchers, "for": format_duration(request.duration)}
+    start = request.starts_at or now
+    if not now - request.duration < start <= now + FURTHEST_START:
+        raise Invalid("starts_at", "Give a time within a year, and one that leaves it time to run.")
+    comment, end = work.runtime.redactor().text(request.comment), start + request.duration
+    row = add_silence(work, request.matchers, comment, actor.name, max(start, now), end)
+    details = {"matchers": row.matchers, "for": format_duration(request.duration)}
     audit.record(work, actor, "alert.silence.create", row.id, comment=row.comment, **details)
     return _present(actor, row, now)
 
@@ -69,18 +61,10 @@ def list_silences(work: Work, actor: Actor, state: str | None, page: PageRequest
     now = work.now()
     query = select(silences)
     if state is not None:
-        is_active = silences.c.expires_at > now
-        query = query.where(is_active if state == "active" else ~is_active)
+        is_over, has_begun = silences.c.expires_at <= now, silences.c.starts_at <= now
+        in_state = (~is_over & ~has_begun, ~is_over & has_begun, is_over)
+        query = query.where(in_state[STATES.index(state)])
     return read_page(work, query, page, lambda row: _present(actor, row, now))
-
-
-def _check_scope(request: SilenceRequest) -> None:
-    if request.is_global and request.matchers:
-        raise Invalid("matchers", "A global silence has none. Remove them, or remove global.")
-    if not request.is_global and not request.matchers:
-        raise Invalid("matchers", 'Give at least one, or send "global": true with "confirm": true.')
-    if is_global(request.matchers) and not request.confirm:
-        raise Invalid("confirm", 'This would silence every alert. Add "confirm": true to do so.')
 
 
 def _find(work: Work, silence_id: int) -> AnyRow:
@@ -91,11 +75,11 @@ def _find(work: Work, silence_id: int) -> AnyRow:
 
 
 def _present(actor: Actor, row: AnyRow, now: datetime) -> View:
-    is_active = now < row.expires_at
-    obstacle = None if is_active else "This silence has already ended."
+    is_over = row.expires_at <= now
+    obstacle = "This silence has already ended." if is_over else None
     return {
         **row._asdict(),
         "global": is_global(Matcher(**matcher) for matcher in row.matchers),
-        "state": "active" if is_active else "expired",
+        "state": "expired" if is_over else "scheduled" if now < row.starts_at else "active",
         "actions": {"end": actor.action(Permission.RESPOND, obstacle)},
     }

@@ -1,4 +1,4 @@
-from sqlalchemy import JSON, BigInteger, Column, Identity, Index, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Identity, Index, Table, Text, text
 
 from app.db import Timestamp, metadata
 
@@ -13,5 +13,10 @@ silences = Table(
     Column("created_by", Text, nullable=False),
     Column("ended_by", Text),
     Column("swallowed", BigInteger, nullable=False),
+    # The maintenance window that it is an occurrence of.
+    Column("window", Text),
     Index("silences_by_end", "expires_at"),
+    Index(
+        "silences_by_window", "window", "starts_at", postgresql_where=text('"window" IS NOT NULL')
+    ),
 )

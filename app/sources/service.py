@@ -7,7 +7,7 @@ from app.config.snapshot import Config
 from app.errors import Invalid
 from app.log_alerts.losses import losses_of
 from app.paging import View
-from app.runtime import Work
+from app.runtime import Runtime, Work
 from app.sources.credentials import SHORTEST_OWN_TOKEN, hook_keys
 from app.sources.kinds.log import LogSource
 from app.sources.model import Source
@@ -18,24 +18,19 @@ from app.sources.rotating import ResourceWithToken
 class Sources(ResourceWithToken[Source]):
     kind = kinds.SOURCE
 
-    def check(self, work: Work, config: Config, item: Source) -> None:
+    def check_beside(self, runtime: Runtime, config: Config, item: Source) -> None:
         if item.token_ref is None:
             return
-        secrets = work.runtime.secrets
+        secrets = runtime.secrets
         token = secrets.get(item.token_ref)
         if token is None or len(token) < SHORTEST_OWN_TOKEN:
             raise Invalid(
                 "token_ref",
                 f"Set {item.token_ref} on the API to at least {SHORTEST_OWN_TOKEN} characters.",
             )
-        holder = hook_keys(work.runtime.keyring, config).find(token, secrets)
+        holder = hook_keys(runtime.keyring, config).find(token, secrets)
         if holder is not None and holder.source.name != item.name:
             raise Invalid("token_ref", f"Source {holder.source.name} has this token. Use another.")
-
-    def removing(self, work: Work, config: Config, item: Source) -> None:
-        users = (rule.name for rule in config.rules.in_order if item.name in rule.sources)
-        self.refuse_if_named_by(users, item)
-        super().removing(work, config, item)
 
     def details(self, work: Work, actor: Actor, config: Config, item: Source) -> View:
         shown = losses_of(work, item.name) if isinstance(item, LogSource) else {}
@@ -49,7 +44,7 @@ class Sources(ResourceWithToken[Source]):
 class Netgroups(Resource[Netgroup]):
     kind = kinds.NETGROUP
 
-    def check(self, work: Work, config: Config, item: Netgroup) -> None:
+    def check_itself(self, item: Netgroup) -> None:
         if item.name == AWAY:
             raise Invalid("name", f"{AWAY} stands for addresses in no group. Choose another name.")
 

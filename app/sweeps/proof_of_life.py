@@ -53,7 +53,7 @@ def _trouble(work: Work) -> str | None:
     if backlog(facts).observations[0].value > LONGEST_BACKLOG_SECONDS:
         return "the outbox is backed up"
     down = select(channel_health.c.channel).where(channel_health.c.failures > 0)
-    paged = facts.config.channels_by_severity[CRITICAL]
+    paged = [name for name, one in facts.config.enabled_channels.items() if one.hears(CRITICAL)]
     if paged and set(work.execute(down).scalars()).issuperset(paged):
         return "every channel that hears critical alerts is down"
     return None

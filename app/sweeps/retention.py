@@ -13,7 +13,7 @@ from app.durations import parse_duration
 from app.events.tables import events, raw_bodies
 from app.jobs.states import Verification
 from app.jobs.tables import jobs
-from app.outbox.tables import deliveries
+from app.outbox.tables import deliveries, group_holds
 from app.rules.model import LONGEST_COOLDOWN
 from app.rules.tables import rule_fires
 from app.runtime import Work
@@ -49,12 +49,13 @@ def prune(this_pass: Pass) -> None:
     for column, kept_for in (
         (resolutions.c.anchor_at, window + RESOLVE_REPEATED_FOR),
         (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
+        (group_holds.c.held_until, timedelta()),
     ):
         this_pass.run(partial(_forget, column, now - kept_for))
 
 
 def _forget(column: Column[datetime], cutoff: datetime, work: Work) -> None:
-    """Prune a table of working state, which has an index on its age."""
+    """Prune a table of working state, which is small or has an index on its age."""
     key = column.table.primary_key.columns
     # Skipping locked rows keeps this out of the way of a batch that is deciding the same keys.
     old = select(*key).where(column < cutoff).limit(25 * BATCH).with_for_update(skip_locked=True)

@@ -1,12 +1,13 @@
 """Decides again what was withheld, once the reason may have lifted."""
 
-from sqlalchemy import or_, select
+from sqlalchemy import exists, or_, select
 
 from app.alerts.service import input_about
 from app.alerts.tables import alerts
 from app.config.tables import config_head
 from app.db import NOW
 from app.events.model import Cause
+from app.inhibitions.tables import inhibitors
 from app.sweeps.feeding import feed
 from app.sweeps.fence import Pass
 
@@ -15,5 +16,16 @@ def review_withheld(this_pass: Pass) -> None:
     is_due = alerts.c.owed_at <= select(NOW).scalar_subquery()
     # A silence may have been ended early, or a guardrail loosened.
     has_config_moved = alerts.c.owed_revision < select(config_head.c.revision).scalar_subquery()
-    query = select(alerts).where(alerts.c.owed_at.is_not(None), or_(is_due, has_config_moved))
-    feed(this_pass, query, lambda alert: input_about(alert, Cause.REVIEWED))
+    holder = alerts.alias("holder")
+    is_still_inhibited = exists().where(
+        inhibitors.c.token == alerts.c.inhibition_token,
+        inhibitors.c.alert_id == alerts.c.inhibited_by,
+        holder.c.id == inhibitors.c.alert_id,
+        holder.c.resolved_at.is_(None),
+    )
+    for is_withheld, may_have_lifted in (
+        (alerts.c.owed_at.is_not(None), is_due),
+        (alerts.c.inhibited_by.is_not(None), ~is_still_inhibited),
+    ):
+        query = select(alerts).where(is_withheld, or_(may_have_lifted, has_config_moved))
+        feed(this_pass, query, lambda alert: input_about(alert, Cause.REVIEWED))

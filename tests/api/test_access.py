@@ -8,6 +8,10 @@ from app.errors import Forbidden
 from app.sources.service import sources
 from tests.support.actions import shell
 
+# They take a body, and change nothing.
+ONLY_READ = ("/preview",)
+OTHER_HOST = {"field": "host", "value": "other"}
+
 
 def operations(world):
     """Each API operation as (method, path, permission), from the published document."""
@@ -76,6 +80,9 @@ def changes(world, receiver):
         "netgroup": {"name": "x", "prefixes": ["192.0.2.0/24"]},
         "channel": {"name": "x", "kind": "webhook", "url": receiver.url},
         "rule": {"name": "x", "when": "true", "action": {"kind": "notify", "channels": ["x"]}},
+        "inhibition": {"name": "x", "while_firing": "false", "inhibit": "false"},
+        "escalation": {"name": "x", "remind_every": "1h"},
+        "window": {"name": "x", "cron": "0 3 * * *", "for": "1h", "matchers": [OTHER_HOST]},
         "check": {"name": "x", "kind": "tcp", "targets": ["127.0.0.1:9"]},
         "heartbeat": {"name": "x", "period": "1h"},
         "workspace": {"name": "x", "path": "/srv/net"},
@@ -110,7 +117,7 @@ def changes(world, receiver):
         {"global": True, "confirm": True, "for": "1h"},
         "alert.silence.create",
     )
-    yield "DELETE", f"/silences/{world.items('/silences')[0]['id']}", None, "alert.silence.end"
+    yield "DELETE", f"/silences/{world.items('/silences')[-1]['id']}", None, "alert.silence.end"
     yield "POST", "/tokens", {"name": "x", "role": "viewer"}, "access.token.create"
     yield "DELETE", "/tokens/x", None, "access.token.revoke"
 
@@ -139,6 +146,7 @@ def test_every_changing_route_is_audited_in_its_own_transaction(world, receiver)
         for method in rule.methods - {"GET", "HEAD", "OPTIONS"}
         # The approval page calls the same services, and has a test of its own.
         if not rule.rule.startswith(("/hook", "/ping/", "/approve/"))
+        and not rule.rule.endswith(ONLY_READ)
     }
     assert tried == changing
 

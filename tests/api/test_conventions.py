@@ -42,6 +42,10 @@ def test_every_answer_matches_the_document(world, document, hook, ops):
     world.post("/schedules", {"name": "daily", "cron": "0 3 * * *", "action": shell("true")})
     world.post("/checks", {"name": "own", "kind": "http", "targets": [ops["url"]]})
     world.post("/heartbeats", {"name": "backup", "period": "1h"})
+    world.post("/inhibitions", {"name": "x", "while_firing": "false", "inhibit": "true"})
+    world.post("/escalations", {"name": "x", "steps": [{"after": "1h", "channels": ["ops"]}]})
+    other = [{"field": "host", "value": "other"}]
+    world.post("/windows", {"name": "x", "cron": "0 3 * * *", "for": "1h", "matchers": other})
     world.sweep("checks")
     world.sweep("monitors")
     world.silence(name="Other")

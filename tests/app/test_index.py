@@ -28,7 +28,9 @@ def event_with(**fields):
     st.builds(event_with, name=WORDS, host=WORDS, labels=MAPS, annotations=MAPS),
 )
 def test_the_index_finds_what_a_full_scan_finds(matcher_lists, event):
-    silences = [Silence(n, m, NOW + timedelta(hours=n + 1)) for n, m in enumerate(matcher_lists)]
+    silences = [
+        Silence(n, m, NOW, NOW + timedelta(hours=n + 1)) for n, m in enumerate(matcher_lists)
+    ]
 
     matching = [silence for silence in silences if silence.matches(event)]
 

@@ -24,7 +24,14 @@ def populate(world, receiver):
     world.patch("/monitors/outbox-backed-up", {"threshold": 0})
     world.job_rule(shell("echo", "mended"), when="event.name == 'Gated'", require_approval=True)
     world.silence(name="Muted")
-    for name in ("Gated", "Muted", "Over", "Over"):
+    chat = {"name": "chat", "kind": "slack", "url_ref": world.secret("CHAT", receiver.url)}
+    world.post("/channels", {**chat, "group_wait": "0", "fallback": "ops"})
+    sides = {"while_firing": "event.name == 'Gated'", "inhibit": "event.name == 'Held'"}
+    world.post("/inhibitions", {"name": "cause", **sides})
+    world.post("/escalations", {"name": "nag", "remind_every": "1h"})
+    other = [{"field": "host", "value": "other"}]
+    world.post("/windows", {"name": "night", "cron": "0 3 * * *", "for": "1h", "matchers": other})
+    for name in ("Gated", "Held", "Muted", "Over", "Over"):
         hook.fire(name, summary=AWKWARD)
     hook.resolve("Over")
     world.source("am", "alertmanager").send(group(alert("Watchdog")))

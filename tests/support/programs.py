@@ -15,6 +15,7 @@ from tocsin.local.programs import POSTGRESQL, VALKEY, cache_folder, installed
 OLDEST_POSTGRESQL = "postgresql=15"
 OLDEST_REDIS = "redis-server=6.2"
 OPENTOFU = "opentofu=1.11"
+NTFY = "ntfy=2"
 HELM = "kubernetes-helm=4"
 KUBERNETES = ("kubernetes-server=1.34", "etcd")
 
@@ -59,6 +60,7 @@ def _relocate(program):
 if __name__ == "__main__":
     for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS, OPENTOFU, HELM):
         installed(conda_package)
+    installed(NTFY)
     installed(*KUBERNETES)
     for debian_package in ("prometheus-alertmanager", "prometheus"):
         debian_program(debian_package)

@@ -3,36 +3,33 @@
 import hashlib
 import hmac
 import time
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
 from marshmallow import ValidationError, validates_schema
 
-from app.channels.http import HttpChannel, HttpChannelSchema, required_secret
-from app.channels.model import Channel, Transports
+from app.alerts.model import alert_url
+from app.channels.http import HttpChannel, HttpChannelSchema
+from app.channels.model import Channel
+from app.channels.transports import BadSecret, Transports
 from app.egress.http import Request
-from app.egress.policy import Refused, destination_of
+from app.egress.policy import AddressPolicy, Refused, destination_of
 from app.errors import Invalid
-from app.events.model import FIRING, Event
-from app.events.severity import INFO
-from app.fields import Choice, SecretRef
-from app.outbox.model import DeliveryKind, Message
+from app.events.model import Event
+from app.fields import Choice, SecretRef, doc
+from app.outbox.model import Message, identity_of
 from app.secrets import Secrets
 
 CONTRACT_VERSION = 1
+OWN, STANDARD = "tocsin", "standard"
 
-_TEST_EVENT = Event(
-    source="tocsin",
-    kind="test",
-    name="Test message",
-    status=FIRING,
-    severity=INFO,
-    summary="Someone asked Tocsin to test this channel. Nothing is wrong.",
-)
+_GONE = 410
 _HMAC_BLOCK = hashlib.sha256().block_size
 
 
@@ -40,29 +37,44 @@ _HMAC_BLOCK = hashlib.sha256().block_size
 class WebhookChannel(HttpChannel):
     secret_ref: str | None = None
     previous_secret_ref: str | None = None
+    signature: str = OWN
+
+    most_rows_in_message: ClassVar[int] = 1000
 
     def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        [message] = messages
-        timestamp = int(time.time())
+        identity, timestamp = identity_of(messages), int(time.time())
         body = msgspec.json.encode(
             {
                 "version": CONTRACT_VERSION,
-                "event": message.kind,
-                **_subject(message, transports),
+                **_subject(messages, transports),
                 "installation": transports.settings.installation,
                 "sentAt": datetime.fromtimestamp(timestamp, UTC),
             }
         )
         headers = {
             "Content-Type": "application/json",
-            "Tocsin-Event-Id": str(message.id),
+            "Tocsin-Event-Id": identity,
             "Tocsin-Timestamp": str(timestamp),
         }
-        if keys := self._signing_keys(transports.secrets):
+        keys = self._signing_keys(transports)
+        if self.signature == STANDARD:
+            headers |= _standard_headers(f"msg_{identity}", timestamp, body, keys)
+        elif keys:
             signed = b"%d.%s" % (timestamp, body)
-            signatures = (f"v1={hmac.digest(k.encode(), signed, 'sha256').hex()}" for k in keys)
+            signatures = (f"v1={hmac.digest(key, signed, 'sha256').hex()}" for key in keys)
             headers["Tocsin-Signature"] = ",".join(signatures)
         return Request(url, headers, body)
+
+    def is_permanent(self, status: int) -> bool:
+        """A receiver of one's own may answer anything while it is being deployed."""
+        return self.signature == STANDARD and status == _GONE
+
+    def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
+        super().check_destination(policy, secrets)
+        try:
+            self._readable_keys(secrets)
+        except BadSecret as problem:
+            raise Invalid("secret_ref", f"The {problem}.") from None
 
     def check_beside(self, others: Iterable[Channel], secrets: Secrets) -> None:
         """Whoever runs one receiver must not be able to sign for another."""
@@ -78,14 +90,32 @@ class WebhookChannel(HttpChannel):
                     "secret_ref", f"Channel {other.name} signs with this key. Use another."
                 )
 
-    def _signing_keys(self, secrets: Secrets) -> list[str]:
+    def _signing_keys(self, transports: Transports) -> list[bytes]:
         if self.secret_ref is None:
             return []
-        keys = [required_secret(secrets, self.secret_ref)]
+        keys = [self._key(self.secret_ref, transports.secret(self.secret_ref))]
         # Removing the old secret is the last step of a rotation, and must not stop messages.
-        if self.previous_secret_ref and (previous := secrets.get(self.previous_secret_ref)):
-            keys.append(previous)
+        if (old := self.previous_secret_ref) and (previous := transports.secrets.get(old)):
+            keys.append(self._key(old, previous))
         return keys
+
+    def _key(self, reference: str, secret: str) -> bytes:
+        if self.signature == OWN:
+            return secret.encode()
+        # As the standard's own libraries do, this takes it with or without its padding.
+        encoded = secret.strip().removeprefix("whsec_").rstrip("=")
+        with suppress(ValueError):
+            if key := b64decode(encoded + "=" * (-len(encoded) % 4), validate=True):
+                return key
+        raise BadSecret(f"secret {reference} must be whsec_ followed by base64")
+
+    def _readable_keys(self, secrets: Secrets) -> list[bytes]:
+        values = {reference: secrets.get(reference) for reference in self._references}
+        return [self._key(reference, value) for reference, value in values.items() if value]
+
+    @property
+    def _references(self) -> list[str]:
+        return [ref for ref in (self.secret_ref, self.previous_secret_ref) if ref]
 
     def _endpoint(self, secrets: Secrets) -> object:
         url = self.known_url(secrets) or ""
@@ -95,9 +125,9 @@ class WebhookChannel(HttpChannel):
             return self.url_ref
 
     def _key_identities(self, secrets: Secrets) -> set[str | bytes]:
-        references = [ref for ref in (self.secret_ref, self.previous_secret_ref) if ref]
-        values = filter(None, map(secrets.get, references))
-        return {*references, *(_as_hmac_sees_it(value.encode()) for value in values)}
+        with suppress(BadSecret):
+            return {*self._references, *map(_as_hmac_sees_it, self._readable_keys(secrets))}
+        return set(self._references)
 
 
 class WebhookChannelSchema(HttpChannelSchema):
@@ -105,24 +135,46 @@ class WebhookChannelSchema(HttpChannelSchema):
     kind = Choice(["webhook"], required=True)
     secret_ref = SecretRef("The secret that signs each message.")
     previous_secret_ref = SecretRef("During a rotation, the old secret: it signs too.")
+    signature = Choice(
+        [OWN, STANDARD], load_default=OWN, metadata=doc("With standard, Standard Webhooks.")
+    )
 
     @validates_schema
-    def _previous_follows_current(self, channel: dict[str, Any], **_: Any) -> None:
+    def _has_its_secret(self, channel: dict[str, Any], **_: Any) -> None:
+        if channel["signature"] == STANDARD and not channel["secret_ref"]:
+            raise ValidationError("Standard Webhooks are always signed.", "secret_ref")
         if channel["previous_secret_ref"] and not channel["secret_ref"]:
             raise ValidationError("Give the new secret here.", "secret_ref")
 
 
-def _subject(message: Message, transports: Transports) -> dict[str, Any]:
-    if (approval := message.approval) is None:
-        return {"alert": _alert(message, transports.settings.public_url)}
-    url = transports.link_to(approval)
-    return {"approval": {"pending": approval.pending, "expiresAt": approval.expires_at, "url": url}}
+def _standard_headers(
+    message_id: str, timestamp: int, body: bytes, keys: list[bytes]
+) -> dict[str, str]:
+    signed = b"%s.%d.%s" % (message_id.encode(), timestamp, body)
+    signatures = (b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
+    return {
+        "webhook-id": message_id,
+        "webhook-timestamp": str(timestamp),
+        "webhook-signature": " ".join(f"v1,{signature}" for signature in signatures),
+    }
+
+
+def _subject(messages: Sequence[Message], transports: Transports) -> dict[str, Any]:
+    first, public_url = messages[0], transports.settings.public_url
+    if (approval := first.approval) is not None:
+        url = transports.link_to(approval)
+        shown = {"pending": approval.pending, "expiresAt": approval.expires_at, "url": url}
+        return {"event": first.kind, "approval": shown}
+    if first.group_key is None:
+        return {"event": first.kind, "alert": _alert(first, public_url)}
+    entries = [
+        {"id": one.id, "event": one.kind, "alert": _alert(one, public_url)} for one in messages
+    ]
+    return {"event": "group", "group": first.group_key, "messages": entries}
 
 
 def _alert(message: Message, public_url: str) -> dict[str, Any]:
-    event = _TEST_EVENT if message.kind is DeliveryKind.TEST else message.event
-    if event is None:
-        raise LookupError(f"alert {message.alert_id} is gone")
+    event = message.subject
     return {
         "id": message.alert_id,
         "rule": event.name,
@@ -134,12 +186,12 @@ def _alert(message: Message, public_url: str) -> dict[str, Any]:
         "threshold": event.threshold,
         "startedAt": message.started_at,
         "firedAt": message.fired_at,
-        "resolvedAt": message.resolved_at if message.kind is DeliveryKind.RESOLVED else None,
+        "resolvedAt": message.resolved_at if message.is_resolved else None,
         "source": event.source,
         "host": event.host,
         "labels": event.labels,
         "annotations": event.annotations,
-        "url": f"{public_url}/api/v1/alerts/{message.alert_id}" if message.alert_id else public_url,
+        "url": alert_url(public_url, message.alert_id),
         "sourceUrl": event.url or None,
         **_log(message, event),
     }

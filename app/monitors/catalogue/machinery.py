@@ -14,7 +14,7 @@ from app.monitors.model import Monitor, Observation, Reading
 from app.monitors.workers import known_workers
 from app.outbox.model import DeliveryState
 from app.outbox.service import IS_PENDING
-from app.outbox.tables import channel_health, deliveries
+from app.outbox.tables import channel_health, channel_paces, deliveries
 from app.sources.model import MONITOR_SOURCE
 from app.sweeps.tables import sweeps
 
@@ -53,6 +53,10 @@ def backlog(facts: Stored) -> Reading:
     is_failing = exists().where(
         channel_health.c.channel == deliveries.c.channel, channel_health.c.last_error.is_not(None)
     )
+    is_rate_limited = exists().where(
+        channel_paces.c.channel == deliveries.c.channel,
+        channel_paces.c.spent_until > facts.now - SETTLING,
+    )
     earlier = deliveries.alias("earlier")
     is_behind_failure = exists().where(
         earlier.c.key == deliveries.c.key,
@@ -64,6 +68,7 @@ def backlog(facts: Stored) -> Reading:
         deliveries.c.finished_at.is_(None),
         deliveries.c.not_before <= facts.now,
         ~is_failing,
+        ~is_rate_limited,
         ~is_behind_failure,
     )
     count, oldest = facts.work.execute(waiting).one()

@@ -199,7 +199,7 @@ def test_the_sweep_drops_rows_queued_while_their_channel_was_being_deleted(world
 def test_a_dead_workers_rows_are_taken_over_and_its_late_result_is_ignored(world, hook, receiver):
     hook.fire()
     channels = world.runtime.current_config().channels
-    [lease] = world.runtime.run(lambda work: lease_due(work, {channels["ops"]: 9}, {}, world.now))
+    [lease] = world.runtime.run(lambda work: lease_due(work, [(channels["ops"], 9)], {}, world.now))
     world.deliver()
     assert receiver.attempts == []
 

@@ -36,7 +36,9 @@ def test_each_guardrail_gives_its_answer_in_order(world, hook):
 
     explanation, rules = explain(world, hook.fire())
 
-    assert answers(explanation) == [("order", True), ("silence", True), ("dedup", True)]
+    assert answers(explanation) == [
+        (name, True) for name in ("order", "silence", "inhibition", "dedup")
+    ]
     assert answers(rules["route"]) == [("cooldown", True), ("daily_cap", False)]
     assert rules["route"]["reason"] == explanation["reason"]
 

@@ -1,0 +1,24 @@
+"""The configuration that decides when people are told."""
+
+from api.v1.common import optional_time, resource_blueprint
+from api.v1.configuration import ConfigurationRoutes
+from app.escalations.service import escalations
+from app.fields import doc
+from app.inhibitions.service import inhibitions
+from app.windows.service import windows
+
+inhibitions_blueprint = resource_blueprint("inhibitions", "While one alert fires, hold others.")
+ConfigurationRoutes(inhibitions_blueprint, inhibitions)
+
+escalations_blueprint = resource_blueprint("escalations", "Reminders, and steps to more channels.")
+ConfigurationRoutes(escalations_blueprint, escalations)
+
+windows_blueprint = resource_blueprint("windows", "Maintenance windows: recurring silences.")
+ConfigurationRoutes(
+    windows_blueprint,
+    windows,
+    details={
+        "starts_at": optional_time(metadata=doc("Of the occurrence in progress, or the next.")),
+        "ends_at": optional_time(),
+    },
+)

@@ -1,0 +1,90 @@
+"""Why each channel was, or was not, told of an event."""
+
+from collections.abc import Sequence
+
+from app.channels.model import Channel
+from app.config.snapshot import Config
+from app.db import AnyRow
+from app.durations import format_duration
+from app.events.model import FIRING, Cause, Event, Outcome
+from app.expressions.conditions import result_of
+from app.expressions.explain import conditions_of, first_failure
+from app.paging import View
+
+_HELD = (Outcome.REFUSED, Outcome.STALE, Outcome.SILENCED, Outcome.INHIBITED, Outcome.DUPLICATE)
+_ANNOUNCING = (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE)
+
+
+def explain_channels(
+    config: Config, row: AnyRow, event: Event, deliveries: Sequence[AnyRow]
+) -> list[View]:
+    by_channel = {delivery.channel: delivery for delivery in deliveries}
+    explained = []
+    for name, channel in sorted(config.channels.items()):
+        conditions = conditions_of(channel.compiled, event)
+        if (delivery := by_channel.get(name)) is None:
+            reason = _why_not(config, channel, row, event, conditions)
+        else:
+            reason = _why(config, channel, row, event, delivery) + _grouping(channel, delivery)
+        shown = {"channel": name, "sent": delivery is not None, "reason": reason}
+        explained.append(
+            {**shown, "conditions": conditions, "delivery": delivery and delivery._asdict()}
+        )
+    return explained
+
+
+def _why(config: Config, channel: Channel, row: AnyRow, event: Event, delivery: AnyRow) -> str:
+    if delivery.note is not None:
+        return str(delivery.note)
+    if row.cause == Cause.ESCALATED:
+        return "a reminder was due"
+    if rule := _rule_that_chose(config, channel, row):
+        return f"rule {rule} sends to it"
+    if delivery.kind == "resolved":
+        return "it heard the alert fire"
+    hears = f"it hears {channel.min_severity} and above"
+    if channel.compiled is None:
+        return hears
+    if (result := result_of(channel.compiled, event)) is True:
+        return f"{hears}, and its condition holds"
+    return f"{hears}, and a condition that errors loses no message ({result and result.reason})"
+
+
+def _why_not(
+    config: Config, channel: Channel, row: AnyRow, event: Event, conditions: list[View]
+) -> str:
+    if not channel.enabled:
+        return "it is turned off"
+    if event.not_for == channel.name:
+        return "the alert is about this channel"
+    if row.outcome in _HELD or row.cause not in _ANNOUNCING:
+        return f"nothing was due to it: {row.reason}"
+    if event.status != FIRING:
+        return "it had not heard the alert fire"
+    if row.decisions is None:
+        return f"nothing was due to it: {row.reason}"
+    if channel.name in config.router.hearers(event) or _rule_that_chose(config, channel, row):
+        return "it has already heard of this episode"
+    if event.quiet or channel.min_severity is None:
+        return "only a rule could choose it, and none did"
+    if not channel.hears(event.severity):
+        return f"it hears only {channel.min_severity} and above"
+    return f"its condition is {first_failure(conditions) or 'false'}"
+
+
+def _rule_that_chose(config: Config, channel: Channel, row: AnyRow) -> str | None:
+    for decision in row.decisions or ():
+        rule = config.items_of("rule")[decision["rule"]]
+        has_sent = rule.is_live and decision["outcome"] == Outcome.NOTIFIED
+        if has_sent and channel.name in rule.channels:
+            return str(rule.name)
+    return None
+
+
+def _grouping(channel: Channel, delivery: AnyRow) -> str:
+    if delivery.group_key is None or channel.group_by is None:
+        return ""
+    by = f" by {', '.join(channel.group_by)}" if channel.group_by else ""
+    if delivery.group_size is not None:
+        return f"; grouped{by}, in a message of {delivery.group_size}"
+    return f"; grouped{by}, which gathers for {format_duration(channel.group_wait)}"

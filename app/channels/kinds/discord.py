@@ -1,0 +1,57 @@
+"""A Discord channel's webhook."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from app.channels.http import SecretUrlSchema, json_request, wait_in
+from app.channels.text import fitted, without_markdown
+from app.channels.transports import Transports
+from app.channels.worded import ChatSchema, ServiceChannel
+from app.egress.http import Request, Response
+from app.events.severity import CRITICAL, INFO, WARNING
+from app.fields import Choice
+from app.outbox.model import Failure, Message
+from app.outbox.pace import Pace
+
+LONGEST_TITLE = 256
+LONGEST_DESCRIPTION = 4096
+
+_COLOURS = {CRITICAL: 0xD92D20, WARNING: 0xF79009, INFO: 0x2E90FA}
+_RESOLVED_COLOUR = 0x12B76A
+
+
+class DiscordChannel(ServiceChannel):
+    @property
+    def pace(self) -> Pace:
+        return Pace(timedelta(seconds=2.1))
+
+    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+        notice = self.notice(messages, transports)
+        links = " · ".join(f"[{label}]({address})" for label, address in notice.links.items())
+        text = fitted(notice.text, LONGEST_DESCRIPTION - len(links) - 1, without_markdown)
+        colour = _RESOLVED_COLOUR if notice.is_resolved else _COLOURS[notice.severity]
+        body = {
+            # Outside the embed, so that a phone's notification shows it.
+            "content": f"**{fitted(notice.title, LONGEST_TITLE, without_markdown)}**",
+            "embeds": [{"description": f"{text}\n{links}", "color": colour}],
+            "allowed_mentions": {"parse": []},
+        }
+        return json_request(_waiting_for_result(url), body)
+
+    def refusal(self, response: Response) -> Failure:
+        return replace(super().refusal(response), retry_after=wait_in(response, "retry_after"))
+
+
+class DiscordChannelSchema(ChatSchema, SecretUrlSchema):
+    model = DiscordChannel
+
+    kind = Choice(["discord"], required=True)
+
+
+def _waiting_for_result(url: str) -> str:
+    """Otherwise Discord answers before it has saved the message, and reports no error."""
+    parts = urlsplit(url)
+    query = {**dict(parse_qsl(parts.query)), "wait": "true"}
+    return parts._replace(query=urlencode(query)).geturl()

@@ -1,0 +1,66 @@
+"""A GoAlert service, through a generic API integration key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from marshmallow import ValidationError, validates
+
+from app.channels.http import json_request, server_url_field
+from app.channels.text import fitted, json_bytes, without_markdown
+from app.channels.transports import Transports
+from app.channels.worded import PagingSchema, ServiceChannel
+from app.egress.http import Request
+from app.fields import Choice, SecretRef
+from app.outbox.model import Message
+
+LARGEST_SUMMARY = 1024
+LARGEST_DETAILS = 6144
+
+_ENDPOINT = "/api/v2/generic/incoming"
+# The service has as many open alerts as it may. That passes when someone closes a few.
+_LIMIT_REACHED = 409
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoAlertChannel(ServiceChannel):
+    token_ref: str
+
+    pages: ClassVar[bool] = True
+    # It limits how many requests a key has under way, not how many it makes.
+    most_in_flight: ClassVar[int] = 1
+
+    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+        notice = self.notice(messages, transports)
+        links = " · ".join(f"[{label}]({address})" for label, address in notice.links.items())
+        text = fitted(notice.text, LARGEST_DETAILS - json_bytes(links), _as_markdown, json_bytes)
+        body = {
+            "summary": fitted(notice.title, LARGEST_SUMMARY, size=json_bytes),
+            "details": f"{text}\n\n{links}",
+            "dedup": messages[0].incident,
+        }
+        if notice.is_resolved:
+            body["action"] = "close"
+        endpoint = url.rstrip("/").removesuffix(_ENDPOINT) + _ENDPOINT
+        return json_request(endpoint, body, transports.token(self.token_ref))
+
+    def is_permanent(self, status: int) -> bool:
+        return status != _LIMIT_REACHED and super().is_permanent(status)
+
+
+class GoAlertChannelSchema(PagingSchema):
+    model = GoAlertChannel
+
+    kind = Choice(["goalert"], required=True)
+    url = server_url_field("The GoAlert server.")
+    token_ref = SecretRef("The secret that holds the integration key.", required=True)
+
+    @validates("url")
+    def _holds_no_token(self, url: str, **_: Any) -> None:
+        if urlsplit(url).query:
+            raise ValidationError("Leave out everything from the ?. The token goes in token_ref.")
+
+
+def _as_markdown(text: str) -> str:
+    return without_markdown(text).replace("\n", "\n\n")

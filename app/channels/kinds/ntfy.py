@@ -1,0 +1,74 @@
+"""A topic on an ntfy server."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from marshmallow import ValidationError, fields, validates_schema
+
+from app.channels.http import json_request, server_url_field
+from app.channels.text import fitted, json_bytes
+from app.channels.transports import Transports
+from app.channels.worded import ChatSchema, ServiceChannel
+from app.egress.http import Request
+from app.events.severity import CRITICAL, INFO, WARNING
+from app.fields import Choice, SecretRef, Whole, doc
+from app.outbox.model import Message
+from app.outbox.pace import Pace
+
+# In bytes. With the links, the whole request stays under 8 KiB.
+LARGEST_TITLE = 250
+LARGEST_MESSAGE = 3500
+
+_PRIORITIES = {CRITICAL: 5, WARNING: 4, INFO: 3}
+_RESOLVED_PRIORITY = 2
+_TAGS = {CRITICAL: "rotating_light", WARNING: "warning", INFO: "information_source"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NtfyChannel(ServiceChannel):
+    topic: str | None = None
+    topic_ref: str | None = None
+    token_ref: str | None = None
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(timedelta(seconds=5.1), burst=50)
+
+    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+        notice = self.notice(messages, transports)
+        body = {
+            "topic": self.topic or transports.token(str(self.topic_ref)),
+            "title": fitted(notice.title, LARGEST_TITLE, size=json_bytes),
+            "message": fitted(notice.text or notice.title, LARGEST_MESSAGE, size=json_bytes),
+            "priority": _RESOLVED_PRIORITY if notice.is_resolved else _PRIORITIES[notice.severity],
+            "tags": ["white_check_mark" if notice.is_resolved else _TAGS[notice.severity]],
+            "click": next(iter(notice.links.values())),
+            "actions": [
+                {"action": "view", "label": label, "url": address}
+                for label, address in notice.links.items()
+            ],
+        }
+        return json_request(url, body, self.token_ref and transports.token(self.token_ref))
+
+
+class NtfyChannelSchema(ChatSchema):
+    model = NtfyChannel
+
+    kind = Choice(["ntfy"], required=True)
+    url = server_url_field("The server's root, without the topic.", "https://ntfy.sh")
+    topic = fields.String(
+        load_default=None,
+        validate=Whole(r"[A-Za-z0-9_-]{1,64}", "Use up to 64 letters, digits, '_' or '-'."),
+        metadata=doc("Give this or topic_ref."),
+    )
+    topic_ref = SecretRef("The secret that holds the topic, if knowing it is enough to read it.")
+    token_ref = SecretRef("The secret that holds an access token.")
+
+    @validates_schema
+    def _has_one_topic(self, channel: dict[str, Any], **_: Any) -> None:
+        if (channel["topic"] is None) == (channel["topic_ref"] is None):
+            raise ValidationError("Give either topic or topic_ref.", "topic")
+        if channel["url"].rstrip("/").endswith(f"/{channel['topic']}"):
+            raise ValidationError("Give the server's root, without the topic.", "url")

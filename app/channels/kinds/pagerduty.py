@@ -1,0 +1,71 @@
+"""A PagerDuty service, through the Events API v2."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from app.channels.http import json_request, server_url_field
+from app.channels.notice import Notice, latest_news
+from app.channels.text import fitted, json_bytes, one_line
+from app.channels.transports import Transports
+from app.channels.worded import PagingSchema, ServiceChannel
+from app.egress.http import Request
+from app.fields import Choice, SecretRef
+from app.outbox.model import Message
+from app.outbox.pace import Pace
+
+LARGEST_SUMMARY = 1024
+LONGEST_SOURCE = 255
+LONGEST_DETAILS = 8000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PagerDutyChannel(ServiceChannel):
+    routing_key_ref: str
+
+    pages: ClassVar[bool] = True
+
+    @property
+    def pace(self) -> Pace:
+        # At most 120 in any minute.
+        return Pace(timedelta(seconds=0.6), burst=19)
+
+    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+        notice = self.notice(messages, transports)
+        body = {
+            "routing_key": transports.token(self.routing_key_ref),
+            "dedup_key": messages[0].incident,
+            "event_action": "resolve" if notice.is_resolved else "trigger",
+        }
+        details = {} if notice.is_resolved else _details(notice, latest_news(messages)[0])
+        return json_request(url, {**body, **details})
+
+
+class PagerDutyChannelSchema(PagingSchema):
+    model = PagerDutyChannel
+
+    kind = Choice(["pagerduty"], required=True)
+    routing_key_ref = SecretRef("The secret that holds the integration key.", required=True)
+    url = server_url_field("The Events API.", "https://events.pagerduty.com/v2/enqueue")
+
+
+def _details(notice: Notice, worst: Message) -> dict[str, Any]:
+    event = worst.subject
+    own_link, *other_links = notice.links.items()
+    return {
+        "payload": {
+            "summary": fitted(notice.title, LARGEST_SUMMARY, size=json_bytes),
+            "source": fitted(one_line(event.place) or event.source, LONGEST_SOURCE),
+            "severity": notice.severity,
+            "timestamp": worst.started_at or worst.queued_at,
+            "custom_details": {
+                "details": fitted(notice.text, LONGEST_DETAILS),
+                # An event's labels are at most 64 K characters, which is within 512 KB.
+                "labels": event.labels,
+            },
+        },
+        "client": "Tocsin",
+        "client_url": own_link[1],
+        "links": [{"href": address, "text": label} for label, address in other_links],
+    }

@@ -1,0 +1,61 @@
+"""A Microsoft Teams workflow that posts an Adaptive Card."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from app.channels.http import SecretUrlSchema, json_request
+from app.channels.text import fitted, json_bytes
+from app.channels.transports import Transports
+from app.channels.worded import ChatSchema, ServiceChannel
+from app.egress.http import Request
+from app.events.severity import CRITICAL, INFO, WARNING
+from app.fields import Choice
+from app.outbox.model import Message
+from app.outbox.pace import Pace
+
+# Together with the links, these keep the card well under 28 KB.
+LONGEST_TITLE = 256
+LARGEST_TEXT = 6000
+MOST_PARAGRAPHS = 30
+
+_COLOURS = {CRITICAL: "Attention", WARNING: "Warning", INFO: "Default"}
+
+
+class TeamsChannel(ServiceChannel):
+    @property
+    def pace(self) -> Pace:
+        return Pace(timedelta(seconds=0.3))
+
+    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+        notice = self.notice(messages, transports)
+        colour = "Good" if notice.is_resolved else _COLOURS[notice.severity]
+        title = fitted(notice.title, LONGEST_TITLE)
+        lines = fitted(notice.text, LARGEST_TEXT, size=json_bytes).split("\n", MOST_PARAGRAPHS)
+        card = {
+            "type": "AdaptiveCard",
+            "version": "1.4",
+            "msteams": {"width": "Full"},
+            "body": [
+                _paragraph(title, weight="Bolder", size="Medium", color=colour),
+                *(_paragraph(line) for line in lines if line),
+            ],
+            "actions": [
+                {"type": "Action.OpenUrl", "title": label, "url": address}
+                for label, address in notice.links.items()
+            ],
+        }
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+        return json_request(url, {"type": "message", "attachments": [attachment]})
+
+
+class TeamsChannelSchema(ChatSchema, SecretUrlSchema):
+    model = TeamsChannel
+
+    kind = Choice(["teams"], required=True)
+
+
+def _paragraph(text: str, **style: str) -> dict[str, Any]:
+    """A TextRun shows no Markdown, as a TextBlock would."""
+    run = {"type": "TextRun", "text": text, **style}
+    return {"type": "RichTextBlock", "spacing": "Small", "inlines": [run]}

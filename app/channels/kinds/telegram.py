@@ -1,0 +1,80 @@
+"""A Telegram bot that writes to one chat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+from urllib.parse import quote
+
+from marshmallow import fields, pre_load, validate
+
+from app.channels.http import json_request, number_in, server_url_field, wait_in
+from app.channels.text import fitted, utf16_units, without_mentions
+from app.channels.transports import Transports
+from app.channels.worded import ChatSchema, ServiceChannel
+from app.egress.http import Request, Response
+from app.fields import Choice, SecretRef, Whole, doc
+from app.outbox.model import Failure, Message
+from app.outbox.pace import Pace
+
+LONGEST_TITLE = 256
+LONGEST_MESSAGE = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class TelegramChannel(ServiceChannel):
+    token_ref: str
+    chat_id: str
+    thread_id: int | None = None
+
+    @property
+    def pace(self) -> Pace:
+        is_one_person = self.chat_id.isdigit()
+        return Pace(timedelta(seconds=1.1 if is_one_person else 3.1))
+
+    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+        notice = self.notice(messages, transports)
+        title = fitted(notice.title, LONGEST_TITLE, without_mentions)
+        # Written out, because Telegram refuses a whole message over a link that it dislikes.
+        links = notice.link_lines
+        room = LONGEST_MESSAGE - utf16_units(f"{title}\n\n\n{links}")
+        body: dict[str, Any] = {
+            "chat_id": self.chat_id,
+            # With no parse_mode, none of this is markup.
+            "text": f"{title}\n{fitted(notice.text, room, without_mentions)}\n\n{links}",
+            "entities": [{"type": "bold", "offset": 0, "length": utf16_units(title)}],
+            "link_preview_options": {"is_disabled": True},
+        }
+        if self.thread_id is not None:
+            body["message_thread_id"] = self.thread_id
+        token = quote(transports.token(self.token_ref), safe=":")
+        return json_request(f"{url.rstrip('/')}/bot{token}/sendMessage", body)
+
+    def refusal(self, response: Response) -> Failure:
+        failure = super().refusal(response)
+        if moved_to := number_in(response, "parameters", "migrate_to_chat_id"):
+            return replace(failure, reason=f"the chat has moved: set chat_id to {moved_to}")
+        return replace(failure, retry_after=wait_in(response, "parameters", "retry_after"))
+
+
+class TelegramChannelSchema(ChatSchema):
+    model = TelegramChannel
+
+    kind = Choice(["telegram"], required=True)
+    token_ref = SecretRef("The secret that holds the bot's token.", required=True)
+    chat_id = fields.String(
+        required=True,
+        validate=Whole(r"(?:-?[0-9]{1,20}|@\w{1,64})", "Give a number, or @ and a channel's name."),
+    )
+    thread_id = fields.Integer(
+        strict=True,
+        load_default=None,
+        validate=validate.Range(1, 2**53),
+        metadata=doc("A topic in a forum."),
+    )
+    url = server_url_field("The Bot API's server.", "https://api.telegram.org")
+
+    @pre_load
+    def _take_a_number_as_text(self, spec: dict[str, Any], **_: Any) -> dict[str, Any]:
+        is_number = isinstance(spec.get("chat_id"), int)
+        return {**spec, "chat_id": str(spec["chat_id"])} if is_number else spec

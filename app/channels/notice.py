@@ -1,0 +1,148 @@
+"""The default message for people: what, where, since when, and where to look."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from app.alerts.model import Ending, alert_url, alerts_url
+from app.channels.text import fitted, one_line, showable, web_link
+from app.durations import format_duration
+from app.events.model import Event
+from app.events.severity import RANK, WARNING
+from app.outbox.model import ApprovalNotice, DeliveryKind, Message
+
+MOST_LABELS = 12
+
+_LABELS_SHOWN_ELSEWHERE = {"alertname", "severity", "host", "instance", "peer_ip", "peer_netgroup"}
+_ENDINGS = {
+    Ending.CLOSED: "Closed by hand",
+    Ending.EXPIRED: "Expired",
+    Ending.SUPERSEDED: "Replaced by a new episode",
+}
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Plain text. Each kind of channel escapes it, and cuts it to its own limits."""
+
+    # One line.
+    title: str
+    text: str
+    # By label. The one that leads to Tocsin is first.
+    links: dict[str, str]
+    severity: str
+    is_resolved: bool = False
+
+    @property
+    def link_lines(self) -> str:
+        return "\n".join(f"{label}: {url}" for label, url in self.links.items())
+
+
+def latest_news(messages: Sequence[Message]) -> list[Message]:
+    """Each alert's last row, with those that still fire first, and the worst of them first."""
+    latest = {message.alert_id: message for message in messages}.values()
+    return sorted(latest, key=lambda one: (one.is_resolved, -RANK[one.subject.severity], one.id))
+
+
+def approval_notice(approval: ApprovalNotice, link: str) -> Notice:
+    waiting = "A job is" if approval.pending == 1 else f"{approval.pending} jobs are"
+    text = f"This one expires at {_moment(approval.expires_at)}."
+    return Notice(f"{waiting} waiting for approval", text, {"Decide": link}, WARNING)
+
+
+def default_notice(news: Sequence[Message], public_url: str, most_listed: int) -> Notice:
+    first = news[0]
+    if len(news) == 1:
+        title, lines = _title_of_one(first), list(_lines_about_one(first))
+        links = {"Alert": alert_url(public_url, first.alert_id)}
+    else:
+        title, lines = _title_of_many(news), list(_lines_about_many(news, most_listed))
+        links = {"Alerts": alerts_url(public_url)}
+    notes = dict.fromkeys(message.note for message in news if message.note)
+    return Notice(
+        title=title,
+        text=showable("\n".join([*list(notes)[:3], *filter(None, lines)])),
+        links={**links, **senders_links(first.subject)},
+        severity=first.subject.severity,
+        is_resolved=first.is_resolved,
+    )
+
+
+def senders_links(event: Event) -> dict[str, str]:
+    runbook = event.annotations.get("runbook_url") or event.annotations.get("runbook", "")
+    links = {"Runbook": web_link(runbook), "Source": web_link(event.url)}
+    return {label: url for label, url in links.items() if url}
+
+
+def _title_of_one(message: Message) -> str:
+    event = message.subject
+    where = f" on {_short(event.place, 60)}" if event.place else ""
+    return f"{_standing(message)}: {_short(event.name, 100)}{where}"
+
+
+def _title_of_many(news: Sequence[Message]) -> str:
+    names = {message.subject.name for message in news}
+    what = _short(news[0].subject.name, 80)
+    if len(names) > 1:
+        what += f" and {len(names) - 1} more"
+    counts = Counter("resolved" if message.is_resolved else "firing" for message in news)
+    tally = ", ".join(f"{count:,} {state}" for state, count in counts.items())
+    return f"{_standing(news[0])}: {what} ({tally})"
+
+
+def _standing(message: Message) -> str:
+    if message.is_resolved:
+        return "Resolved"
+    severity = message.subject.severity
+    return f"Still {severity}" if message.kind is DeliveryKind.REMINDER else severity.capitalize()
+
+
+def _lines_about_one(message: Message) -> Iterator[str]:
+    event = message.subject
+    yield fitted(event.summary, 600)
+    if (description := event.annotations.get("description", "")) != event.summary:
+        yield fitted(description, 600)
+    if event.value is not None and event.threshold is not None:
+        yield f"Value {event.value:g}, threshold {event.threshold:g}"
+    if event.log is not None and (message.repeats or 0) > 1:
+        yield f"Logged {message.repeats} times this hour"
+    if message.started_at is not None:
+        yield f"{_period(message, message.started_at)} · source {event.source}"
+    labels = [pair for pair in event.labels.items() if pair[0] not in _LABELS_SHOWN_ELSEWHERE]
+    shown = [f"{_short(name, 30)}={_short(value, 60)}" for name, value in labels[:MOST_LABELS]]
+    yield ", ".join(shown + _more(len(labels) - len(shown)))
+
+
+def _lines_about_many(news: Sequence[Message], most_listed: int) -> Iterator[str]:
+    if starts := [message.started_at for message in news if message.started_at]:
+        yield f"Since {_moment(min(starts))}"
+    has_one_name = len({message.subject.name for message in news}) == 1
+    has_one_standing = len(set(map(_standing, news))) == 1
+    for message in news[:most_listed]:
+        event = message.subject
+        standing = "" if has_one_standing else _standing(message)
+        name = "" if has_one_name and event.place else _short(event.name, 40)
+        parts = (standing, name, _short(event.place, 40), _short(event.summary, 100))
+        yield f"• {' · '.join(filter(None, parts))}"
+    yield from _more(len(news) - most_listed)
+
+
+def _period(message: Message, started_at: datetime) -> str:
+    if not message.is_resolved or message.resolved_at is None:
+        return f"Since {_moment(started_at)}"
+    lasted = timedelta(seconds=round((message.resolved_at - started_at).total_seconds()))
+    ending = _ENDINGS.get(message.ending or Ending.RESOLVED, "Ended")
+    return f"{ending} at {_moment(message.resolved_at)}, after {format_duration(lasted)}"
+
+
+def _more(count: int) -> list[str]:
+    return [f"and {count:,} more"] if count > 0 else []
+
+
+def _short(text: str, limit: int) -> str:
+    return fitted(one_line(text[: 4 * limit]), limit)
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"

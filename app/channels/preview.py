@@ -1,0 +1,33 @@
+"""A message as it would be worded, for trying a template."""
+
+from dataclasses import replace
+
+from app.access.roles import Actor, Permission
+from app.alerts.service import find_alert
+from app.channels.service import channels
+from app.channels.template import example_message
+from app.channels.worded import WordedChannel
+from app.errors import Conflict
+from app.events.model import event_from
+from app.outbox.model import DeliveryKind
+from app.paging import View
+from app.runtime import Work, transactional
+
+
+@transactional
+def preview(
+    work: Work, actor: Actor, name: str, template: str | None = None, alert_id: int | None = None
+) -> View:
+    actor.require(Permission.CONFIGURE)
+    channel = channels.find(work.config(), name)
+    if not isinstance(channel, WordedChannel):
+        raise Conflict("A webhook sends a fixed JSON body, so it has no wording to preview.")
+    message = example_message()
+    if alert_id is not None:
+        alert = find_alert(work, alert_id)
+        kind = DeliveryKind.RESOLVED if alert.resolved_at else DeliveryKind.FIRED
+        event = event_from(alert.body)
+        message = example_message(kind, event, alert.id, alert.started_at, alert.resolved_at)
+    tried = replace(channel, template=template or channel.template)
+    notice, error = tried.wording([message], work.runtime.settings.public_url)
+    return {"title": notice.title, "text": notice.text, "links": notice.links, "error": error}

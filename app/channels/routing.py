@@ -1,0 +1,29 @@
+"""Who hears an alert without being chosen by a rule."""
+
+from collections.abc import Iterable
+
+from app.channels.model import Channel
+from app.events.model import Event
+from app.events.severity import RANK
+from app.expressions.conditions import Selector
+
+
+class Router:
+    def __init__(self, enabled: Iterable[Channel]) -> None:
+        channels = sorted(enabled, key=lambda channel: channel.name)
+        # By severity, the channels that ask nothing else.
+        self.unconditional = {
+            severity: [one.name for one in channels if one.when is None and one.hears(severity)]
+            for severity in RANK
+        }
+        conditions = [(one, one.compiled) for one in channels if one.compiled is not None]
+        self._conditional = Selector(conditions, in_doubt=True) if conditions else None
+
+    def hearers(self, event: Event) -> list[str]:
+        if event.quiet:
+            return []
+        always = self.unconditional[event.severity]
+        if self._conditional is None:
+            return always
+        matching = self._conditional.matching(event)
+        return sorted([*always, *(one.name for one in matching if one.hears(event.severity))])

@@ -1,0 +1,116 @@
+"""Runs an operator's Jinja template, bounded in time and size.
+
+Jinja's own sandbox keeps a template away from Python. It does not stop one from running for
+hours, and every channel shares the thread that renders.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from functools import lru_cache, wraps
+from typing import Any
+
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+MOST_SECONDS = 0.1
+LONGEST_VALUE = 65_536
+LONGEST_FILTER_ARGUMENT = 100
+
+_FILTERS = (
+    "capitalize count d default dictsort first float groupby int items join last length list lower"
+    " map max min rejectattr replace reverse round selectattr sort string title trim truncate"
+    " unique upper"
+)
+_METHODS = {"endswith", "get", "items", "keys", "lower", "split", "startswith", "upper", "values"}
+# Variables and macros would let a value feed on itself, and double at each step.
+_STATEMENTS = (nodes.Output, nodes.If, nodes.For)
+_GROWING_OPERATORS = (nodes.Mul, nodes.Pow, nodes.Mod)
+_LOOP_GUARD = "(timed)"
+
+_deadline: ContextVar[float] = ContextVar("deadline")
+
+
+class TemplateFailed(Exception):
+    """Says what is wrong in words that an operator can act on."""
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    def is_safe_callable(self, obj: Any) -> bool:
+        is_plain_method = isinstance(getattr(obj, "__self__", None), str | dict)
+        return is_plain_method and obj.__name__ in _METHODS
+
+
+def render(source: str, variables: Mapping[str, Any]) -> str:
+    _deadline.set(time.thread_time() + MOST_SECONDS)
+    text = ""
+    try:
+        for piece in _compiled(source).generate(variables):
+            text += piece
+            if len(text) > LONGEST_VALUE:
+                break
+    except TemplateSyntaxError as error:
+        raise TemplateFailed(f"line {error.lineno}: {error.message}") from None
+    except Exception as error:
+        raise TemplateFailed(str(error)[:200] or type(error).__name__) from None
+    return text[:LONGEST_VALUE]
+
+
+@lru_cache(maxsize=256)
+def _compiled(source: str) -> Template:
+    tree = _ENVIRONMENT.parse(source)
+    for statement in tree.find_all(nodes.Stmt):
+        if not isinstance(statement, _STATEMENTS) or getattr(statement, "recursive", False):
+            raise TemplateSyntaxError("the only tags are if and for", statement.lineno)
+    for operator in tree.find_all(_GROWING_OPERATORS):
+        raise TemplateSyntaxError("*, ** and % are not available", operator.lineno)
+    for loop in list(tree.find_all(nodes.For)):
+        loop.iter = nodes.Filter(loop.iter, _LOOP_GUARD, [], [], None, None, lineno=loop.lineno)
+    tree.set_environment(_ENVIRONMENT)
+    template = _ENVIRONMENT.from_string(tree)
+    _deadline.set(time.thread_time() + MOST_SECONDS)
+    return template
+
+
+def _check_time() -> None:
+    if time.thread_time() > _deadline.get():
+        raise TemplateError(f"it ran for longer than {MOST_SECONDS * 1000:.0f} ms")
+
+
+def _timed(items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        _check_time()
+        yield item
+
+
+def _bounded(name: str, apply: Callable[..., Any]) -> Callable[..., Any]:
+    # Jinja hands some filters its own context before the value.
+    first_argument = 2 if hasattr(apply, "jinja_pass_arg") else 1
+
+    @wraps(apply)
+    def bounded(*args: Any, **kwargs: Any) -> Any:
+        _check_time()
+        if name not in ("d", "default"):
+            for argument in (*args[first_argument:], *kwargs.values()):
+                is_huge = isinstance(argument, int) and name == "round" and abs(argument) > 20
+                if is_huge or len(str(argument)) > LONGEST_FILTER_ARGUMENT:
+                    raise TemplateError(f"an argument of {name} is too large")
+        result = apply(*args, **kwargs)
+        if isinstance(result, str | list) and len(result) > LONGEST_VALUE:
+            raise TemplateError(f"the result of {name} is too long")
+        return _timed(result) if isinstance(result, Iterator) else result
+
+    return bounded
+
+
+def _environment() -> _Sandbox:
+    sandbox = _Sandbox(
+        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False
+    )
+    sandbox.globals.clear()
+    sandbox.filters = {name: _bounded(name, sandbox.filters[name]) for name in _FILTERS.split()}
+    sandbox.filters[_LOOP_GUARD] = _timed
+    return sandbox
+
+
+_ENVIRONMENT = _environment()

@@ -1,0 +1,112 @@
+"""An operator's own wording for a channel. Its first line is the title."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from jinja2 import Undefined
+
+from app.alerts.model import alert_url
+from app.channels.notice import Notice, senders_links
+from app.channels.sandbox import TemplateFailed, render
+from app.channels.text import one_line, showable
+from app.events.model import FIRING, RESOLVED, Event
+from app.events.severity import CRITICAL
+from app.outbox.model import DeliveryKind, Message
+
+LONGEST_TEMPLATE = 4096
+MOST_ALERTS_SHOWN = 100
+
+_SAMPLE_TIME = datetime(2027, 1, 4, 8, 15, tzinfo=UTC)
+_SAMPLE_EVENT = Event(
+    source="prod",
+    kind="alertmanager",
+    name="DiskFull",
+    status=FIRING,
+    severity=CRITICAL,
+    host="db-1",
+    instance="db-1:9100",
+    summary="/var is 97% full",
+    labels={"team": "db", "mountpoint": "/var"},
+    annotations={"runbook_url": "https://wiki.example.com/disk-full"},
+    url="https://prometheus.example.com/graph",
+    value=97,
+    threshold=90,
+)
+
+
+class _Entries(dict[str, str]):
+    """A missing label prints as nothing. Any other unknown name is a mistake."""
+
+    def __missing__(self, name: str) -> Any:
+        return Undefined(name=name)
+
+
+def worded(template: str, default: Notice, news: Sequence[Message], public_url: str) -> Notice:
+    """Raises TemplateFailed."""
+    alerts = [_variables_of(message, public_url) for message in news[:MOST_ALERTS_SHOWN]]
+    resolved = sum(message.is_resolved for message in news)
+    variables = {
+        "alert": alerts[0],
+        "alerts": alerts,
+        "firing": len(news) - resolved,
+        "resolved": resolved,
+        "title": default.title,
+        "text": default.text,
+    }
+    title, _, text = showable(render(template, variables)).strip().partition("\n")
+    if not title:
+        raise TemplateFailed("it gave no text")
+    return replace(default, title=one_line(title), text=text.strip())
+
+
+def example_message(
+    kind: DeliveryKind = DeliveryKind.FIRED,
+    event: Event = _SAMPLE_EVENT,
+    alert_id: int = 1,
+    started_at: datetime = _SAMPLE_TIME,
+    resolved_at: datetime | None = None,
+) -> Message:
+    """A row that was never queued, for checking and previewing."""
+    return Message(
+        id=0,
+        channel="",
+        kind=kind,
+        key="",
+        attempts=0,
+        queued_at=started_at,
+        alert_id=alert_id,
+        started_at=started_at,
+        fired_at=started_at,
+        resolved_at=(resolved_at or started_at) if kind is DeliveryKind.RESOLVED else None,
+        event=event,
+    )
+
+
+def _variables_of(message: Message, public_url: str) -> dict[str, Any]:
+    event = message.subject
+    links = senders_links(event)
+    return {
+        "id": message.alert_id,
+        "name": event.name,
+        "status": RESOLVED if message.is_resolved else FIRING,
+        "severity": event.severity,
+        "source": event.source,
+        "host": event.host,
+        "instance": event.instance,
+        "summary": event.summary,
+        "value": event.value,
+        "threshold": event.threshold,
+        "labels": _Entries(event.labels),
+        "annotations": _Entries(event.annotations),
+        "started_at": _text_of(message.started_at),
+        "resolved_at": _text_of(message.resolved_at if message.is_resolved else None),
+        "url": alert_url(public_url, message.alert_id),
+        "runbook_url": links.get("Runbook", ""),
+        "source_url": links.get("Source", ""),
+    }
+
+
+def _text_of(moment: datetime | None) -> str:
+    return "" if moment is None else f"{moment:%Y-%m-%d %H:%M:%S} UTC"

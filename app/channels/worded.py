@@ -1,0 +1,93 @@
+"""What every channel that people read has in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, ClassVar
+
+import structlog
+from marshmallow import ValidationError, validates
+
+from app.channels.http import HttpChannel
+from app.channels.model import (
+    Channel,
+    ChannelSchema,
+    group_by_field,
+    min_severity_field,
+    remind_every_field,
+)
+from app.channels.notice import Notice, approval_notice, default_notice, latest_news
+from app.channels.sandbox import TemplateFailed
+from app.channels.template import LONGEST_TEMPLATE, example_message, worded
+from app.channels.text import one_line
+from app.channels.transports import Transports
+from app.errors import Invalid
+from app.events.severity import CRITICAL
+from app.fields import Text, doc
+from app.outbox.model import DeliveryKind, Message
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordedChannel(Channel):
+    template: str | None = None
+
+    # How many alerts of a group the default message names.
+    most_listed: ClassVar[int] = 12
+
+    def notice(self, messages: Sequence[Message], transports: Transports) -> Notice:
+        if (approval := messages[0].approval) is not None:
+            return approval_notice(approval, transports.link_to(approval))
+        notice, problem = self.wording(messages, transports.settings.public_url)
+        if problem is not None:
+            log.warning("template failed", channel=self.name, problem=problem)
+        return notice
+
+    def wording(self, messages: Sequence[Message], public_url: str) -> tuple[Notice, str | None]:
+        """The message, and why it is the default one if the template failed."""
+        news = latest_news(messages)
+        default = default_notice(news, public_url, self.most_listed)
+        if self.template is None:
+            return default, None
+        try:
+            return worded(self.template, default, news, public_url), None
+        except TemplateFailed as failure:
+            problem = one_line(str(failure))
+            text = f"{default.text}\n(The channel's template failed: {problem})"
+            return replace(default, text=text), problem
+
+    def check_itself(self) -> None:
+        super().check_itself()
+        for kind in (DeliveryKind.FIRED, DeliveryKind.RESOLVED):
+            _, problem = self.wording([example_message(kind)], "")
+            if problem is not None:
+                raise Invalid("template", problem)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceChannel(WordedChannel, HttpChannel):
+    """A chat or paging service."""
+
+
+class WordedSchema(ChannelSchema):
+    template = Text(
+        LONGEST_TEMPLATE,
+        load_default=None,
+        metadata=doc("Jinja that gives plain text. Its first line is the title."),
+    )
+
+
+class ChatSchema(WordedSchema):
+    group_by = group_by_field("name")
+
+
+class PagingSchema(WordedSchema):
+    min_severity = min_severity_field(CRITICAL)
+    # Someone may have closed the incident there while the alert still fires.
+    remind_every = remind_every_field(timedelta(hours=4))
+
+    @validates("approvals")
+    def _takes_no_approvals(self, approvals: bool, **_: Any) -> None:
+        if approvals:
+            raise ValidationError("An approval is no incident. Send it to chat, ntfy or email.")

@@ -1,0 +1,179 @@
+"""Guarded SMTP. Each mail has a thread, so a slow server holds up nothing else."""
+
+import smtplib
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from email.message import EmailMessage
+from enum import StrEnum
+from functools import cached_property
+from queue import Empty, SimpleQueue
+
+from app.egress.http import (
+    ADDRESS_REFUSED,
+    CONNECT_SECONDS,
+    CONNECTION_FAILED,
+    NAME_NOT_RESOLVED,
+    TLS_FAILED,
+)
+from app.egress.policy import Address, AddressPolicy, Destination, Refused
+from app.egress.resolver import checked_addresses
+from app.egress.trust import TrustStore
+
+# From the lookup to the last reply. Mail servers often pause on purpose.
+LONGEST_MAILING_SECONDS = 12
+
+
+class Tls(StrEnum):
+    STARTTLS = "starttls"
+    IMPLICIT = "implicit"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class MailServer:
+    host: str
+    port: int
+    tls: Tls
+
+    @property
+    def destination(self) -> Destination:
+        return Destination(self.host, self.port, is_encrypted=self.tls is not Tls.NONE)
+
+
+@dataclass(frozen=True)
+class Mail:
+    server: MailServer
+    login: tuple[str, str] | None = field(repr=False)
+    message: EmailMessage
+
+
+@dataclass(frozen=True)
+class MailResult:
+    """`failure` is coarse, and `detail` is for the log only."""
+
+    failure: str | None = None
+    detail: str = ""
+    # The server's reply, if that is what failed.
+    code: int = 0
+    # Recipients that the server turned down while it took the mail for the others.
+    refused: list[str] = field(default_factory=list)
+
+
+OnResult = Callable[[MailResult], None]
+
+
+class Mailer:
+    """Use it from one thread at a time. Results are reported on that thread."""
+
+    def __init__(self, policy: AddressPolicy, trust: TrustStore) -> None:
+        self._policy = policy
+        self._trust = trust
+        self._ended: SimpleQueue[tuple[OnResult, MailResult]] = SimpleQueue()
+        self._in_flight = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return self._in_flight > 0
+
+    def start(self, mail: Mail, on_done: OnResult) -> None:
+        context = self._context
+
+        def send() -> None:
+            self._ended.put((on_done, _try_to_send(mail, self._policy, context)))
+
+        threading.Thread(target=send, name="mail", daemon=True).start()
+        self._in_flight += 1
+
+    def advance(self, patience: float) -> None:
+        with suppress(Empty):
+            on_done, result = self._ended.get(timeout=patience)
+            self._in_flight -= 1
+            on_done(result)
+
+    @cached_property
+    def _context(self) -> ssl.SSLContext:
+        # smtplib's own default verifies nothing.
+        return ssl.create_default_context(cafile=self._trust.path)
+
+
+class _Session(smtplib.SMTP):
+    """Talks over a socket that is already connected to a checked address."""
+
+    def __init__(self, host: str, connection: socket.socket) -> None:
+        self._connection = connection
+        # Left to itself, smtplib would look this machine's name up, with no timeout.
+        super().__init__(host, local_hostname=socket.gethostname())
+
+    def _get_socket(self, *_: object) -> socket.socket:
+        return self._connection
+
+
+def _try_to_send(mail: Mail, policy: AddressPolicy, context: ssl.SSLContext) -> MailResult:
+    deadline = time.monotonic() + LONGEST_MAILING_SECONDS
+    try:
+        if not (addresses := checked_addresses(mail.server.destination, policy)):
+            return MailResult(NAME_NOT_RESOLVED)
+        return _send(mail, _connect(addresses, mail.server.port, deadline), context, deadline)
+    except Refused as refusal:
+        return MailResult(ADDRESS_REFUSED, str(refusal))
+    except smtplib.SMTPRecipientsRefused as error:
+        return _refusal(min(code for code, _ in error.recipients.values()), error)
+    except smtplib.SMTPResponseException as error:
+        return _refusal(error.smtp_code, error)
+    except smtplib.SMTPNotSupportedError as error:
+        return MailResult("the server offers no STARTTLS, or no login", str(error))
+    except ssl.SSLError as error:
+        return MailResult(TLS_FAILED, str(error))
+    except Exception as error:
+        # Whatever happened, the caller is waiting for a result.
+        return MailResult(CONNECTION_FAILED, repr(error))
+
+
+def _refusal(code: int, error: Exception) -> MailResult:
+    if not 400 <= code < 600:
+        return MailResult(CONNECTION_FAILED, "the server does not speak SMTP")
+    return MailResult(f"SMTP {code}", str(error)[:500], code)
+
+
+def _connect(addresses: tuple[Address, ...], port: int, deadline: float) -> socket.socket:
+    for address in addresses[:-1]:
+        if time.monotonic() + 2 * CONNECT_SECONDS < deadline:
+            with suppress(OSError):
+                return socket.create_connection((str(address), port), CONNECT_SECONDS)
+    return socket.create_connection((str(addresses[-1]), port), CONNECT_SECONDS)
+
+
+def _send(
+    mail: Mail, connection: socket.socket, context: ssl.SSLContext, deadline: float
+) -> MailResult:
+    server = mail.server
+    with ExitStack() as stack:
+        stack.enter_context(connection).settimeout(LONGEST_MAILING_SECONDS)
+        # A socket's timeout is for each read, so a server that trickles would outlast it.
+        # The watchdog needs a copy, because TLS takes the original over.
+        copy = stack.enter_context(connection.dup())
+        watchdog = threading.Timer(deadline - time.monotonic(), _hang_up, [copy])
+        watchdog.start()
+        stack.callback(watchdog.cancel)
+        if server.tls is Tls.IMPLICIT:
+            connection = context.wrap_socket(connection, server_hostname=server.host)
+        session = stack.enter_context(closing(_Session(server.host, connection)))
+        if server.tls is Tls.STARTTLS:
+            session.starttls(context=context)
+        if mail.login is not None:
+            session.login(*mail.login)
+        refused = session.send_message(mail.message)
+        # The mail is accepted by now, whatever becomes of the goodbye.
+        with suppress(OSError):
+            session.putcmd("quit")
+        return MailResult(refused=sorted(refused))
+
+
+def _hang_up(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

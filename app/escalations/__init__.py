@@ -1,0 +1,1 @@
+"""Reminders and further channels for alerts that no one has taken on."""

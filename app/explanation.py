@@ -1,0 +1,54 @@
+"""Why an event met the fate it did, under the configuration as it was at the time."""
+
+from sqlalchemy import select
+
+from app.access.roles import Actor, Permission
+from app.channels.explain import explain_channels
+from app.db import AnyRow
+from app.events.model import Cause, Outcome, event_from
+from app.events.service import find_event, present_event
+from app.inhibitions.explain import explain_inhibitions
+from app.outbox.tables import deliveries
+from app.paging import View
+from app.rules.explain import explain_rules
+from app.runtime import Work, transactional
+
+# What is asked of the event itself, before any rule, and what each says when it lets it pass.
+_GATES = (
+    ("order", Outcome.STALE, "not older than what is already known"),
+    ("silence", Outcome.SILENCED, "no silence held it"),
+    ("inhibition", Outcome.INHIBITED, "no other alert held it"),
+    ("dedup", Outcome.DUPLICATE, "not a duplicate"),
+)
+
+
+@transactional
+def explain_event(work: Work, actor: Actor, event_id: int) -> View:
+    actor.require(Permission.VIEW)
+    row = find_event(work, event_id)
+    config = work.runtime.configs.as_it_was(work, row.revision)
+    event = event_from(row.body)
+    caused = select(deliveries).where(
+        deliveries.c.alert_id == row.alert_id, deliveries.c.event_id == row.id
+    )
+    return {
+        "event": present_event(row),
+        "outcome": row.outcome,
+        "reason": row.reason,
+        "revision": row.revision,
+        "guardrails": _gate_answers(row),
+        "inhibitions": explain_inhibitions(config, row, event),
+        "rules": explain_rules(config, row, event),
+        "channels": explain_channels(config, row, event, work.execute(caused).all()),
+    }
+
+
+def _gate_answers(row: AnyRow) -> list[View]:
+    if row.cause not in (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE):
+        return []
+    answers: list[View] = []
+    for name, refusal, consent in _GATES:
+        if row.outcome == refusal:
+            return [*answers, {"name": name, "passed": False, "reason": row.reason}]
+        answers.append({"name": name, "passed": True, "reason": consent})
+    return answers

@@ -1,0 +1,29 @@
+"""An expression's parts, each with its result and the values that it read."""
+
+from typing import Any
+
+from app.events.model import Event
+from app.expressions.conditions import Compiled
+from app.expressions.expression import Errored, Expression
+from app.matching.fields import reader_of
+
+
+def conditions_of(compiled: Compiled | None, event: Event) -> list[dict[str, Any]]:
+    if not isinstance(compiled, Expression):
+        return []
+    return [_condition(part, event) for part in compiled.conditions]
+
+
+def first_failure(conditions: list[dict[str, Any]]) -> str | None:
+    failed = (part for part in conditions if not part["passed"])
+    return next((part["error"] or f"false: {part['expression']}" for part in failed), None)
+
+
+def _condition(condition: Expression, event: Event) -> dict[str, Any]:
+    result = condition.evaluate(event)
+    return {
+        "expression": condition.text,
+        "passed": result is True,
+        "error": result.reason if isinstance(result, Errored) else None,
+        "values": {f"event.{field}": reader_of(field)(event) for field in condition.fields},
+    }

@@ -1,0 +1,1 @@
+"""While one alert fires, others that it explains stay quiet."""

@@ -1,0 +1,88 @@
+"""An inhibition. Its two sides meet through a token: a digest of the values that must be equal."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from marshmallow import fields
+
+from app.events.model import Event
+from app.expressions.conditions import (
+    Compiled,
+    ConditionField,
+    Selector,
+    check_compiled,
+    for_acting,
+)
+from app.fields import ModelSchema, Name, Text
+from app.matching.fields import FieldNames, digest_of_values, values_of
+from app.sources.model import GUARDRAIL_SOURCE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inhibition:
+    name: str
+    description: str
+    while_firing: str
+    inhibit: str
+    equal: Sequence[str]
+    enabled: bool
+
+    @cached_property
+    def cause(self) -> Compiled:
+        return for_acting(self.while_firing)
+
+    @cached_property
+    def target(self) -> Compiled:
+        return for_acting(self.inhibit)
+
+    def token_of(self, event: Event) -> str | None:
+        """None if it lacks one of the values: two alerts with no host are not on the same one."""
+        values = values_of(self.equal, event)
+        if not all(values):
+            return None
+        return digest_of_values([self.name, self.while_firing, self.equal, values])
+
+    def check_itself(self) -> None:
+        check_compiled("while_firing", self.cause)
+        check_compiled("inhibit", self.target)
+
+
+class InhibitionSchema(ModelSchema):
+    model = Inhibition
+
+    name = Name(required=True)
+    description = Text(load_default="")
+    while_firing = ConditionField("The alerts that hold others back.", required=True)
+    inhibit = ConditionField("The alerts that are held back.", required=True)
+    equal = FieldNames("Both alerts must have these, with the same values.", load_default=list)
+    enabled = fields.Boolean(load_default=True)
+
+
+class InhibitionSet:
+    def __init__(self, inhibitions: Iterable[Inhibition]) -> None:
+        self.in_order = sorted(inhibitions, key=lambda inhibition: inhibition.name)
+        self._enabled = [inhibition for inhibition in self.in_order if inhibition.enabled]
+        self.is_empty = not self._enabled
+
+    def tokens_held_by(self, event: Event) -> dict[str, str]:
+        """What an alert inhibits while it fires: each token, with its inhibition's name."""
+        return _tokens(self._causes.matching(event), event)
+
+    def tokens_over(self, event: Event) -> dict[str, str]:
+        """The tokens whose holders inhibit this event."""
+        if event.source == GUARDRAIL_SOURCE:
+            return {}
+        return _tokens(self._targets.matching(event), event)
+
+    @cached_property
+    def _causes(self) -> Selector[Inhibition]:
+        return Selector(((one, one.cause) for one in self._enabled), in_doubt=False)
+
+    @cached_property
+    def _targets(self) -> Selector[Inhibition]:
+        return Selector(((one, one.target) for one in self._enabled), in_doubt=False)
+
+
+def _tokens(inhibitions: list[Inhibition], event: Event) -> dict[str, str]:
+    return {token: one.name for one in inhibitions if (token := one.token_of(event))}

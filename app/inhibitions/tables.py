@@ -1,0 +1,13 @@
+from sqlalchemy import BigInteger, Column, Index, Table, Text
+
+from app.db import metadata
+
+# The tokens that open alerts hold.
+inhibitors = Table(
+    "inhibitors",
+    metadata,
+    Column("token", Text(collation="C"), primary_key=True),
+    Column("alert_id", BigInteger, primary_key=True),
+    Column("inhibition", Text, nullable=False),
+    Index("inhibitors_by_alert", "alert_id"),
+)

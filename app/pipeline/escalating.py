@@ -1,0 +1,86 @@
+"""Reminders and escalation steps: when the next is due, and sending those that are."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from app.alerts.model import OWED_AGAIN, Alert
+from app.durations import format_duration
+from app.events.model import Event
+from app.events.severity import RANK
+from app.outbox.model import DeliveryKind
+from app.pipeline.fold import Fold
+
+
+class _Timer(NamedTuple):
+    due_at: datetime
+    channel: str
+    kind: DeliveryKind
+    # Who set it, in words.
+    owner: str
+    period: timedelta
+
+
+def set_timers(fold: Fold, event: Event, alert: Alert, just_told: list[str]) -> None:
+    """Call after the channels of a firing alert have been chosen and told."""
+    if not fold.config.has_timers:
+        alert.clocks = alert.escalate_at = None
+        return
+    restarted = {_clock_of(channel) for channel in just_told}
+    alert.clocks = {name: at for name, at in (alert.clocks or {}).items() if name not in restarted}
+    alert.escalate_at = min((timer.due_at for timer in _timers(fold, event, alert)), default=None)
+    alert.clocks = alert.clocks or None
+
+
+def send_what_is_due(fold: Fold, event: Event, alert: Alert) -> list[str]:
+    """Returns a sentence about each message."""
+    sent: dict[str, str] = {}
+    for timer in list(_timers(fold, event, alert)):
+        if timer.due_at > fold.now or timer.channel in sent:
+            continue
+        period = format_duration(timer.period)
+        if timer.kind is DeliveryKind.REMINDER:
+            fold.send(timer.kind, alert, [timer.channel])
+            sent[timer.channel] = f"reminded {timer.channel}: every {period}, by {timer.owner}"
+        else:
+            note = f"Escalated: not acknowledged after {period} ({timer.owner})."
+            fold.tell(alert, [timer.channel], note)
+            sent[timer.channel] = f"escalated to {timer.channel}: after {period}, by {timer.owner}"
+    set_timers(fold, event, alert, list(sent))
+    return list(sent.values())
+
+
+def pause_timers(alert: Alert, until: datetime) -> None:
+    """They start from the beginning then."""
+    if alert.clocks:
+        alert.clocks = dict.fromkeys(alert.clocks, until)
+        alert.escalate_at = until
+
+
+def _timers(fold: Fold, event: Event, alert: Alert) -> Iterator[_Timer]:
+    """Every message to come, steps first. A clock that is not running yet starts now."""
+    clocks = alert.clocks = alert.clocks or {}
+    enabled, rank = fold.config.enabled_channels, RANK[alert.severity]
+    is_private = event.quiet and not alert.told
+    escalations = [] if is_private else fold.config.escalations.matching(event)
+    periods = []
+    for escalation in escalations:
+        owner = f"escalation {escalation.name}"
+        began = clocks.setdefault(owner, fold.now)
+        for step in escalation.steps:
+            for name in step.channels:
+                is_untold = alert.told.get(name, OWED_AGAIN) < rank
+                if is_untold and name in enabled and name != event.not_for:
+                    yield _Timer(began + step.after, name, DeliveryKind.FIRED, owner, step.after)
+        if escalation.remind_every:
+            periods.append((escalation.remind_every, owner))
+    for name in sorted(alert.told.keys() & enabled.keys()):
+        own = enabled[name].remind_every
+        if its_periods := periods + ([(own, "its remind_every")] if own else []):
+            period, owner = min(its_periods)
+            last_told = clocks.setdefault(_clock_of(name), fold.now)
+            yield _Timer(last_told + period, name, DeliveryKind.REMINDER, owner, period)
+
+
+def _clock_of(channel: str) -> str:
+    return f"channel {channel}"

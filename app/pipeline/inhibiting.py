@@ -1,0 +1,43 @@
+"""Holding an alert back while another, which explains it, fires."""
+
+from collections.abc import Sequence
+
+from app.alerts.model import Alert
+from app.config.snapshot import Config
+from app.events.model import FIRING, Cause, Event, Outcome
+from app.inhibitions.holders import Inhibitor
+from app.pipeline.fold import Fold
+from app.pipeline.model import Input, Receipt
+
+
+def causes_first(config: Config, inputs: Sequence[Input]) -> Sequence[int]:
+    """The order in which to decide a batch. A sender lists a cause anywhere among its effects."""
+    positions = range(len(inputs))
+    if config.inhibitions.is_empty or len(inputs) == 1:
+        return positions
+    seen, early = set(), set()
+    for position, item in enumerate(inputs):
+        is_firing = item.cause is Cause.RECEIVED and item.event.status == FIRING
+        if is_firing and item.key not in seen and config.inhibitions.tokens_held_by(item.event):
+            early.add(position)
+        seen.add(item.key)
+    return sorted(positions, key=lambda position: position not in early)
+
+
+def inhibitor_of(fold: Fold, event: Event, alert: Alert) -> Inhibitor | None:
+    inhibitions = fold.config.inhibitions
+    if inhibitions.is_empty or not (tokens := inhibitions.tokens_over(event)):
+        return None
+    # An alert that inhibits others yields only to one that is free, so that no ring of alerts
+    # can keep each other quiet.
+    must_be_free = bool(inhibitions.tokens_held_by(event))
+    for token, name in tokens.items():
+        holder = fold.state.holders.oldest_other(token, alert.id, must_be_free=must_be_free)
+        if holder is not None:
+            return Inhibitor(holder, token, name)
+    return None
+
+
+def record_inhibited(fold: Fold, item: Input, alert: Alert, inhibitor: Inhibitor) -> Receipt:
+    reason = f"inhibited: alert {inhibitor.alert_id} is firing (inhibition {inhibitor.inhibition})"
+    return fold.record(item, Outcome.INHIBITED, reason, alert.id)

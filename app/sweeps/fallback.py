@@ -1,0 +1,102 @@
+"""Offers a failing channel's messages to its fallback. The originals stay owed."""
+
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import ColumnElement, and_, exists, or_, select, true, update
+
+from app.alerts.service import input_about
+from app.alerts.tables import alerts
+from app.channels.model import Channel
+from app.db import NOW, AnyRow
+from app.events.model import Cause, event_from
+from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, NewDelivery
+from app.outbox.queueing import enqueue
+from app.outbox.service import IS_PENDING, overtaken
+from app.outbox.tables import channel_health, deliveries
+from app.pipeline.follow_ups import fallback_note
+from app.pipeline.service import LARGEST_BATCH, process
+from app.runtime import Wake, Work
+from app.sweeps.fence import Pass
+
+# One failure is often a blip, or a request to slow down.
+FAILURES_IN_A_ROW = 2
+LONGEST_WAIT = timedelta(seconds=30)
+
+
+def reroute_failing(this_pass: Pass) -> None:
+    channels = this_pass.run(Work.config).enabled_channels
+    for channel in channels.values():
+        has_more = channel.fallback in channels
+        while has_more and this_pass.has_time:
+            has_more = this_pass.run(partial(_reroute_batch, channel))
+
+
+def _reroute_batch(channel: Channel, work: Work) -> bool:
+    of_channel = select(channel_health).where(channel_health.c.channel == channel.name)
+    health = work.execute(of_channel).first()
+    if health is None:
+        return False
+    stuck = select(deliveries).where(
+        deliveries.c.channel == channel.name,
+        deliveries.c.state.in_([DeliveryState.PENDING, DeliveryState.ABANDONED]),
+        deliveries.c.rerouted_at.is_(None),
+        deliveries.c.alert_id.is_not(None),
+        _is_stuck(health),
+    )
+    rows = work.execute(stuck.order_by(deliveries.c.id).limit(LARGEST_BATCH)).all()
+    if not rows:
+        return False
+    error = health.last_error or rows[0].last_error
+    firing = {row.alert_id for row in rows if row.kind in TELLS_OF_FIRING}
+    # Resolves first: they are older than any firing of the same key that is still open.
+    _copy_resolves(work, channel, [row.id for row in rows], error)
+    still_open = select(alerts).where(alerts.c.id.in_(firing), alerts.c.resolved_at.is_(None))
+    inputs = [
+        input_about(alert, Cause.REROUTED, channel.name, error)
+        for alert in work.execute(still_open.order_by(alerts.c.id))
+    ]
+    if inputs:
+        process(work, work.config(), inputs)
+    offered = update(deliveries).where(deliveries.c.id.in_([row.id for row in rows]))
+    work.execute(offered.values(rerouted_at=NOW))
+    return len(rows) == LARGEST_BATCH
+
+
+def _is_stuck(health: AnyRow) -> ColumnElement[bool]:
+    if health.failures >= FAILURES_IN_A_ROW:
+        return true()
+    has_failed = or_(~IS_PENDING, deliveries.c.attempts >= FAILURES_IN_A_ROW)
+    has_waited = deliveries.c.queued_at <= NOW - LONGEST_WAIT
+    return or_(has_failed, has_waited) if health.failures else has_failed
+
+
+def _copy_resolves(work: Work, channel: Channel, ids: list[int], error: str) -> None:
+    """Their alerts have ended, so the pipeline has nothing to decide."""
+    config = work.config()
+    fallback = config.enabled_channels.get(str(channel.fallback))
+    # A pager that never heard of the alert has no incident to close.
+    if fallback is None or fallback.pages:
+        return
+    its_own = deliveries.alias("its_own")
+    is_told = exists().where(
+        its_own.c.alert_id == deliveries.c.alert_id, its_own.c.channel == fallback.name
+    )
+    wanted = and_(
+        deliveries.c.id.in_(ids), deliveries.c.kind == DeliveryKind.RESOLVED, ~is_told, ~overtaken()
+    )
+    alert = alerts.alias("alert")
+    query = select(deliveries, alert.c.body).join(alert, alert.c.id == deliveries.c.alert_id)
+    now, copies = work.now(), []
+    for row in work.execute(query.where(wanted).order_by(deliveries.c.id)):
+        event = event_from(row.body)
+        if event.not_for == fallback.name:
+            continue
+        copy = NewDelivery(fallback.name, row.kind, row.key, row.alert_id, row.event_id)
+        copy.note = fallback_note(channel.name, error)
+        if (group := fallback.group_of(event)) is not None:
+            copy.group_key, copy.not_before = group, now + fallback.group_wait
+        copies.append(copy)
+    if copies:
+        enqueue(work, copies)
+        work.wake(Wake.DELIVERIES)

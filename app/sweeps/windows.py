@@ -1,0 +1,32 @@
+"""Keeps each maintenance window's next occurrences planned."""
+
+from app.config import store
+from app.config.snapshot import Config
+from app.runtime import Work
+from app.sweeps.fence import Pass
+from app.windows.model import Window
+from app.windows.planning import last_planned, plan, unplanned
+
+
+def plan_windows(this_pass: Pass) -> None:
+    # A new revision makes every process reload, so look first.
+    if this_pass.run(_is_any_behind):
+        this_pass.run(_plan_all)
+
+
+def _is_any_behind(work: Work) -> bool:
+    if not (windows := _enabled(work.config())):
+        return False
+    planned, now = last_planned(work), work.now()
+    return any(any(unplanned(one, planned.get(one.name), now)) for one in windows)
+
+
+def _plan_all(work: Work) -> None:
+    config = store.begin_change(work, work.runtime.configs)
+    planned, now = last_planned(work), work.now()
+    for window in _enabled(config):
+        plan(work, window, unplanned(window, planned.get(window.name), now))
+
+
+def _enabled(config: Config) -> list[Window]:
+    return [window for window in config.items_of("window").values() if window.enabled]

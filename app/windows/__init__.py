@@ -1,0 +1,1 @@
+"""Maintenance windows: silences that come round by the clock."""

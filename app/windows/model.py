@@ -1,0 +1,81 @@
+"""A maintenance window, and the times at which it opens and closes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+from marshmallow import ValidationError, fields, validates_schema
+
+from app.cron import CronField, TimezoneField
+from app.fields import Duration, ModelSchema, Name, Whole, doc
+from app.silences.model import Matcher
+from app.silences.schemas import ScopeSchema
+
+# The clocks never change by more than this.
+_LARGEST_SHIFT = timedelta(hours=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window:
+    name: str
+    cron: str
+    timezone: str
+    duration: timedelta | None
+    until: str | None
+    matchers: Sequence[Matcher]
+    is_global: bool
+    confirm: bool
+    comment: str
+    enabled: bool
+
+    def occurrences(self, after: datetime) -> Iterator[tuple[datetime, datetime]]:
+        """The start and end of each one that ends after that time, in order."""
+        zone = ZoneInfo(self.timezone)
+        reach = (self.duration or timedelta(days=1)) + _LARGEST_SHIFT
+        last_start = None
+        for wall_time in CronSim(self.cron, (after - reach).astimezone(zone).replace(tzinfo=None)):
+            start = _moment_of(wall_time, zone)
+            end = start + self.duration if self.duration else self._closing(wall_time, zone)
+            if end > max(start, after) and start != last_start:
+                last_start = start
+                yield start, end
+
+    def _closing(self, opening: datetime, zone: ZoneInfo) -> datetime:
+        closing = datetime.combine(opening.date(), time.fromisoformat(str(self.until).zfill(5)))
+        return _moment_of(closing if closing > opening else closing + timedelta(days=1), zone)
+
+
+def _moment_of(wall_time: datetime, zone: ZoneInfo) -> datetime:
+    """When the clocks first show that time, or jump over it."""
+    while True:
+        moment = wall_time.replace(tzinfo=zone).astimezone(UTC)
+        if moment.astimezone(zone).replace(tzinfo=None) == wall_time:
+            return moment
+        wall_time = wall_time.replace(second=0) + timedelta(minutes=1)
+
+
+class WindowSchema(ScopeSchema, ModelSchema):
+    model = Window
+
+    name = Name(required=True)
+    cron = CronField(required=True)
+    timezone = TimezoneField()
+    duration = Duration(
+        "How long it stays open. Give this or until.", "1s", "7d", data_key="for", load_default=None
+    )
+    until = fields.String(
+        load_default=None,
+        validate=Whole(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", "Write a time such as 06:00."),
+        metadata=doc("It closes when the clocks in its zone next show this."),
+    )
+    enabled = fields.Boolean(load_default=True)
+
+    @validates_schema
+    def _has_one_end(self, window: dict[str, Any], **_: Any) -> None:
+        if (window["duration"] is None) == (window["until"] is None):
+            raise ValidationError("Give either for or until.", "for")
+        if len(window["cron"].split()) > 5:
+            raise ValidationError("Write five fields, such as 30 2 * * 1-5.", "cron")

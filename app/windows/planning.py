@@ -1,0 +1,53 @@
+"""Writes a window's occurrences as silences, ahead of time, so that each starts on the second."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from sqlalchemy import delete, func, select, update
+
+from app.db import Transaction
+from app.silences.rows import add_silence
+from app.silences.tables import silences
+from app.windows.model import Window
+
+PLANNED_AHEAD = 2
+
+Period = tuple[datetime, datetime]
+
+
+def last_planned(tx: Transaction) -> dict[str, datetime]:
+    """The start of each window's last silence. One that someone ended early still counts."""
+    latest = select(silences.c.window, func.max(silences.c.starts_at)).group_by(silences.c.window)
+    rows = tx.execute(latest.where(silences.c.window.is_not(None)))
+    return dict(rows.all())
+
+
+def unplanned(window: Window, planned: datetime | None, now: datetime) -> Iterator[Period]:
+    """What is missing of the occurrence in progress and the next few."""
+    in_progress, ahead = None, 0
+    for start, end in window.occurrences(now):
+        is_new = planned is None or start > planned
+        if start <= now:
+            in_progress = (now, end) if is_new else None
+            continue
+        if in_progress is not None:
+            yield in_progress
+            in_progress = None
+        if is_new:
+            yield start, end
+        if (ahead := ahead + 1) == PLANNED_AHEAD:
+            return
+
+
+def plan(tx: Transaction, window: Window, periods: Iterator[Period]) -> None:
+    for start, end in periods:
+        author = f"window {window.name}"
+        add_silence(tx, window.matchers, window.comment, author, start, end, window=window.name)
+
+
+def withdraw(tx: Transaction, window: Window, now: datetime) -> None:
+    """Forget the occurrences to come, and end the one in progress."""
+    its_own = silences.c.window == window.name
+    tx.execute(delete(silences).where(its_own, silences.c.starts_at > now))
+    running = update(silences).where(its_own, silences.c.expires_at > now)
+    tx.execute(running.values(expires_at=now, ended_by=f"window {window.name}"))

@@ -1,0 +1,32 @@
+"""Configuring maintenance windows."""
+
+from app.access.roles import Actor
+from app.config import kinds
+from app.config.service import Resource
+from app.config.snapshot import Config
+from app.paging import View
+from app.runtime import Work
+from app.windows.model import Window
+from app.windows.planning import plan, unplanned, withdraw
+
+
+class Windows(Resource[Window]):
+    kind = kinds.WINDOW
+
+    def saved(self, work: Work, item: Window) -> None:
+        now = work.now()
+        withdraw(work, item, now)
+        if item.enabled:
+            plan(work, item, unplanned(item, None, now))
+
+    def removing(self, work: Work, config: Config, item: Window) -> None:
+        withdraw(work, item, work.now())
+
+    def details(self, work: Work, actor: Actor, config: Config, item: Window) -> View:
+        """The occurrence in progress, or else the next."""
+        coming = next(item.occurrences(work.now()), None) if item.enabled else None
+        starts_at, ends_at = coming or (None, None)
+        return {"starts_at": starts_at, "ends_at": ends_at}
+
+
+windows = Windows()

@@ -1,0 +1,49 @@
+"""From a post to its message's arrival. Each returns the median and the 99th percentile, in ms."""
+
+import socket
+import time
+from functools import partial
+from statistics import quantiles
+
+import requests
+
+from benchmarks.products import running_tocsin
+from benchmarks.receiver import running_receiver
+
+POSTS = 220
+WARM_UP = 20
+SECONDS_APART = 0.05
+
+
+def latency(folder, *, beside_hanging):
+    with (
+        running_receiver(folder / "nginx") as receiver,
+        running_tocsin(folder, receiver) as product,
+        # It takes connections, and never answers.
+        socket.create_server(("127.0.0.1", 0), backlog=1024) as hole,
+    ):
+        if beside_hanging:
+            url = f"http://127.0.0.1:{hole.getsockname()[1]}"
+            product.instance.post("/channels", {"name": "hanging", "kind": "webhook", "url": url})
+        posted = _post_steadily(product)
+        receiver.wait_for(POSTS)
+        waits = [arrival - post for post, arrival in zip(posted, receiver.arrivals(), strict=False)]
+    percentiles = quantiles(waits[WARM_UP:], n=100)
+    return 1000 * percentiles[49], 1000 * percentiles[98]
+
+
+def _post_steadily(product):
+    session, began, posted = requests.Session(), time.time(), []
+    session.trust_env = False
+    for number in range(POSTS):
+        body = product.body([number])
+        time.sleep(max(began + number * SECONDS_APART - time.time(), 0))
+        posted.append(time.time())
+        session.post(product.url, body, timeout=60).raise_for_status()
+    return posted
+
+
+LATENCIES = {
+    "latency": partial(latency, beside_hanging=False),
+    "latency-beside-hanging": partial(latency, beside_hanging=True),
+}

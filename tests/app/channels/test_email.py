@@ -1,0 +1,214 @@
+import socket
+import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from email import message_from_bytes, policy
+
+import pytest
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from app.egress import smtp
+from tests.support.bodies import awkward_alert
+from tests.support.waiting import eventually, free_port
+
+PASSWORD = "a password for tests"
+
+
+class Mailbox:
+    def __init__(self):
+        self.port = free_port()
+        self.envelopes = []
+        self.answers = []
+
+    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+        if address.startswith("gone@"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        self.envelopes.append(envelope)
+        return self.answers.pop(0) if self.answers else "250 OK"
+
+    @property
+    def mails(self):
+        return [message_from_bytes(one.content, policy=policy.default) for one in self.envelopes]
+
+
+@pytest.fixture
+def start_server(authority):
+    def start(tls="starttls", issuer=authority, name="localhost"):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        issuer.issue_cert(name).configure_cert(context)
+        options = {
+            "starttls": {"tls_context": context, "require_starttls": True, "auth_required": True},
+            "implicit": {"ssl_context": context, "auth_require_tls": False},
+            "none": {},
+        }[tls]
+        mailbox = Mailbox()
+        server = Controller(mailbox, "127.0.0.1", mailbox.port, authenticator=_check, **options)
+        server.start()
+        stack.callback(server.stop)
+        return mailbox
+
+    with ExitStack() as stack:
+        yield start
+
+
+def _check(server, session, envelope, mechanism, login):
+    return AuthResult(success=login == (b"tocsin", PASSWORD.encode()), handled=False)
+
+
+def add_channel(world, port, expect=201, **more):
+    spec = {
+        "name": "mail",
+        "kind": "email",
+        "host": "localhost",
+        "port": port,
+        "from": "Tocsin é <tocsin@example.com>",
+        "to": ["ops@example.com"],
+        "username": "tocsin",
+        "password_ref": world.secret("MAIL", PASSWORD),
+        "group_wait": "0",
+    }
+    return world.post("/channels", {**spec, **more}, expect=expect)
+
+
+def result(world):
+    world.deliver()
+    delivery = world.items("/deliveries?channel=mail")[-1]
+    return delivery["state"], delivery["last_error"]
+
+
+@pytest.mark.parametrize("tls", ["starttls", "implicit"])
+def test_a_resolve_follows_its_firing_in_one_thread(world, hook, start_server, tls):
+    mailbox = start_server(tls)
+    add_channel(world, mailbox.port, tls=tls)
+    hook.fire(host="db-é", summary="97 % utilisé")
+    world.deliver()
+    hook.resolve(host="db-é")
+    world.advance("1m")
+    world.deliver()
+
+    fired, resolved = mailbox.mails
+    assert fired["Subject"] == "Warning: DiskFull on db-é"
+    assert resolved["Subject"] == "Resolved: DiskFull on db-é"
+    assert fired.get_content().startswith("97 % utilisé")
+    assert fired["References"] == resolved["References"]
+    assert fired["Message-ID"] != resolved["Message-ID"]
+    assert (fired["From"], fired["Auto-Submitted"]) == (
+        "Tocsin é <tocsin@example.com>",
+        "auto-generated",
+    )
+
+
+@pytest.mark.parametrize("name", [None, "=?utf-8?q?a=0D=0ABcc:_evil@example.com?="])
+def test_alert_text_adds_no_header_and_no_long_line(world, hook, start_server, name):
+    mailbox = start_server()
+    add_channel(world, mailbox.port)
+    hook.send({**awkward_alert("😀"), **({"name": name} if name else {})})
+    world.deliver()
+
+    [envelope], [mail] = mailbox.envelopes, mailbox.mails
+    assert envelope.rcpt_tos == ["ops@example.com"] and "Bcc" not in mail
+    assert mail.get_content_type() == "text/plain" and "@everyone" in mail.get_content()
+    assert max(map(len, envelope.content.splitlines())) <= 998
+
+
+def test_4xx_is_retried_under_the_same_id_and_5xx_is_not(world, hook, start_server):
+    mailbox = start_server()
+    add_channel(world, mailbox.port)
+    mailbox.answers = ["451 Slow down", "554 Spam"]
+    hook.fire()
+    assert result(world) == ("pending", "SMTP 451")
+
+    world.advance("3s")
+    assert result(world) == ("abandoned", "SMTP 554")
+    assert len({mail["Message-ID"] for mail in mailbox.mails}) == 1
+
+
+def test_one_dead_mailbox_does_not_stop_the_others(world, hook, start_server):
+    mailbox = start_server()
+    add_channel(world, mailbox.port, to=["gone@example.com", "ops@example.com"])
+    hook.fire()
+    assert result(world) == ("delivered", None)
+
+    world.patch("/channels/mail", {"to": ["gone@example.com"]})
+    hook.fire("Another")
+    assert result(world) == ("abandoned", "SMTP 550")
+
+
+@pytest.mark.parametrize(
+    ("server", "error"),
+    [
+        ({"issuer": trustme.CA()}, "TLS failed"),
+        ({"name": "other.example"}, "TLS failed"),
+        ({"tls": "none"}, "the server offers no STARTTLS, or no login"),
+    ],
+)
+def test_nothing_is_sent_without_verified_tls(world, hook, start_server, server, error):
+    mailbox = start_server(**server)
+    add_channel(world, mailbox.port)
+    hook.fire()
+
+    assert (result(world), mailbox.envelopes) == (("pending", error), [])
+
+
+def test_a_wrong_password_is_permanent_and_is_not_shown(world, hook, start_server):
+    add_channel(world, start_server().port, password_ref=world.secret("WRONG", "not this one"))
+    hook.fire()
+
+    assert result(world) == ("abandoned", "SMTP 535")
+    assert "not this one" not in world.dump()
+
+
+def test_a_relay_without_tls_needs_the_operators_consent(world, hook, start_server):
+    add_channel(world, start_server("none").port, tls="none", username=None, password_ref=None)
+    hook.fire()
+    assert result(world) == ("delivered", None)
+
+    world.restart(egress_allow="")
+    hook.fire("Another")
+    assert result(world) == ("pending", "address not allowed")
+
+
+def test_a_silent_server_is_cut_off_and_holds_up_no_one(world, hook, receiver, ops, monkeypatch):
+    hang_ups = []
+    monkeypatch.setattr(smtp.threading, "Timer", lambda *args: HeldTimer(hang_ups, *args))
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as pool:
+        add_channel(world, silent.getsockname()[1], host="127.0.0.1")
+        hook.fire()
+        sending = pool.submit(result, world)
+        eventually(lambda: receiver.accepted and hang_ups)
+        hang_ups[0]()
+
+        assert sending.result() == ("pending", "connection failed")
+
+
+class HeldTimer(threading.Thread):
+    """Goes off when the test says so."""
+
+    def __init__(self, calls, seconds, function, arguments):
+        super().__init__(target=calls.append, args=[lambda: function(*arguments)])
+        assert 0 < seconds <= smtp.LONGEST_MAILING_SECONDS
+
+    def cancel(self):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem"),
+    [
+        ({"to": ["a@example.com, b@example.com"]}, "Give one address"),
+        ({"to": ["ops"]}, "Give one address"),
+        ({"from": "a@example.com\r\nBcc: b"}, "Give one address"),
+        ({"host": "localhost:587"}, "The port has its own field"),
+        ({"tls": "none"}, "never sent without TLS"),
+        ({"password_ref": None}, "or neither"),
+    ],
+)
+def test_a_bad_channel_is_refused_with_the_remedy(world, fields, problem):
+    assert problem in add_channel(world, 587, expect=422, **fields)["message"]

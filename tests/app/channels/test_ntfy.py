@@ -1,0 +1,44 @@
+import json
+import subprocess
+
+import pytest
+import requests
+
+from tests.support.bodies import awkward_alert
+from tests.support.programs import NTFY
+from tests.support.waiting import eventually, free_port, is_listening
+from tocsin.local.programs import installed
+
+
+@pytest.fixture
+def ntfy(tmp_path):
+    port = free_port()
+    (tmp_path / "server.yml").write_text(f"listen-http: 127.0.0.1:{port}\nlog-level: error")
+    server = subprocess.Popen([installed(NTFY) / "ntfy", "serve", "-c", tmp_path / "server.yml"])
+    eventually(lambda: is_listening(port))
+    yield f"http://127.0.0.1:{port}"
+    server.kill()
+    server.wait()
+
+
+def test_a_real_server_takes_every_message_as_text(world, hook, ntfy):
+    topic_ref = world.secret("TOPIC", "hard-to-guess\n")
+    world.post("/channels", {"name": "phone", "kind": "ntfy", "url": ntfy, "topic_ref": topic_ref})
+    hook.fire(host="db-1", severity="critical", summary="97% used")
+    for filler in ("😀", '"\\\n'):
+        hook.send(awkward_alert(filler))
+    world.advance("10s")
+    world.deliver()
+
+    lines = requests.get(f"{ntfy}/hard-to-guess/json?poll=1", timeout=30).text.split("\n")[:-1]
+    *awkward, plain = sorted(map(json.loads, lines), key=lambda message: message["title"])
+    assert (plain["title"], plain["priority"]) == ("Critical: DiskFull on db-1", 5)
+    assert plain["message"].startswith("97% used")
+    assert [action["label"] for action in plain["actions"]] == ["Alert"]
+    assert ["attachment" in message for message in awkward] == [False, False]
+
+
+def test_a_topics_url_is_refused(world):
+    spec = {"name": "phone", "kind": "ntfy", "url": "https://localhost/ops", "topic": "ops"}
+
+    assert "without the topic" in world.post("/channels", spec, expect=422)["message"]

@@ -14,6 +14,10 @@ def runtime() -> Runtime:
     return cast(Runtime, current_app.extensions["tocsin.runtime"])
 
 
+def is_broker_up() -> bool:
+    return bool(current_app.extensions["tocsin.is_broker_up"]())
+
+
 def actor() -> Actor:
     if "actor" not in g:
         token = bearer_token()

@@ -1,11 +1,14 @@
 """Builds the Flask application."""
 
+from collections.abc import Callable
+
 from flask import Flask, redirect
 from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
 from werkzeug.routing import BaseConverter
 
 from api import approval_page, health, hooks, metrics, pings
+from api.config_schema import config_schema
 from api.errors import register_error_handlers
 from api.request_ids import identify_requests
 from api.serialising import JsonProvider
@@ -34,7 +37,7 @@ class _IdConverter(BaseConverter):
         return int(value)
 
 
-def create_app(runtime: Runtime) -> Flask:
+def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
     app = Flask("tocsin", static_folder=None)
     app.config.update(
         API_TITLE="Tocsin",
@@ -46,6 +49,7 @@ def create_app(runtime: Runtime) -> Flask:
     app.json = JsonProvider(app)
     app.url_map.converters.update(name=_NameConverter, id=_IdConverter)
     app.extensions["tocsin.runtime"] = runtime
+    app.extensions["tocsin.is_broker_up"] = is_broker_up
     app.extensions["tocsin.intake"] = Intake(runtime)
 
     api = Api(app)
@@ -63,6 +67,7 @@ def create_app(runtime: Runtime) -> Flask:
     offline = {"app_name": "Tocsin API", "validatorUrl": None, "layout": "BaseLayout"}
     app.register_blueprint(get_swaggerui_blueprint(DOCS_PATH, SPEC_PATH, config=offline))
     app.register_blueprint(approval_page.blueprint)
+    app.add_url_rule("/api/config.schema.json", "config_schema", config_schema)
     app.add_url_rule("/", "home", lambda: redirect(f"{DOCS_PATH}/"))
     register_error_handlers(app)
     identify_requests(app)

@@ -1,5 +1,9 @@
 """Failures that a caller can act on. Each message names the cause and the remedy."""
 
+from collections.abc import Iterator
+
+FieldPath = tuple[str, ...]
+
 
 class DomainError(Exception):
     """Base of every error that is safe to show to the caller."""
@@ -44,3 +48,15 @@ class Invalid(DomainError):
 
 class CannotStart(DomainError):
     """Something that the operator must mend stops a process from starting."""
+
+
+def each_error(errors: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:
+    """Flattens errors that are nested by field, as marshmallow and the API give them."""
+    if isinstance(errors, dict):
+        for key, inner in errors.items():
+            yield from each_error(inner, path if key == "_schema" else (*path, str(key)))
+    elif isinstance(errors, list):
+        for inner in errors:
+            yield from each_error(inner, path)
+    else:
+        yield path, str(errors)

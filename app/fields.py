@@ -1,14 +1,16 @@
 """Validated fields shared by every schema."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, ClassVar
 
 from marshmallow import Schema, ValidationError, fields, post_load, validate
 
 from app.durations import format_duration, parse_duration
+from app.errors import each_error
 from app.secrets import REFERENCE_PATTERN
+from app.spelling import did_you_mean
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 
@@ -49,7 +51,7 @@ class SecretRef(fields.String):
 
 class Choice(fields.String):
     def __init__(self, choices: Iterable[str], **options: Any) -> None:
-        super().__init__(validate=validate.OneOf([str(choice) for choice in choices]), **options)
+        super().__init__(validate=_OneOf([str(choice) for choice in choices]), **options)
 
 
 class Duration(fields.Field[timedelta]):
@@ -74,7 +76,17 @@ class Duration(fields.Field[timedelta]):
         return duration
 
 
-class ModelSchema(Schema):
+class HelpfulSchema(Schema):
+    """Answers an unknown field with the nearest one that it has."""
+
+    def handle_error(self, error: ValidationError, data: Any, **_: Any) -> None:
+        known = [field.data_key or name for name, field in self.fields.items()]
+        for key, messages in error.messages_dict.items():
+            if messages == [self.error_messages["unknown"]]:
+                messages[0] += did_you_mean(key, known)
+
+
+class ModelSchema(HelpfulSchema):
     """A schema that loads into its `model`."""
 
     model: ClassVar[Callable[..., Any]]
@@ -93,8 +105,11 @@ class Variants:
 
     def load(self, spec: Any) -> Any:
         if not isinstance(spec, dict):
-            raise ValidationError("Give an object with a kind.")
-        return self._schema(spec.get("kind")).load(spec)
+            raise ValidationError("Give an object, with a name or a kind.")
+        return self.schema_of(spec).load(spec)
+
+    def schema_of(self, spec: dict[str, Any]) -> Schema:
+        return self._schema(spec.get("kind"))
 
     def dump(self, item: Any) -> dict[str, Any]:
         spec: dict[str, Any] = self._schema(getattr(item, "kind", None)).dump(item)
@@ -104,7 +119,7 @@ class Variants:
         if "" in self._by_kind:
             return self._by_kind[""]
         if not isinstance(kind, str) or kind not in self._by_kind:
-            raise ValidationError({"kind": [f"Must be one of: {', '.join(self._by_kind)}."]})
+            raise ValidationError({"kind": [_not_one_of(kind, self._by_kind)]})
         return self._by_kind[kind]
 
 
@@ -114,13 +129,22 @@ class VariantField(fields.Field[Any]):
         names = [schema.__name__.removesuffix("Schema") for schema in variants.schemas]
         one_of = [{"$ref": f"#/components/schemas/{name}"} for name in names]
         super().__init__(metadata={"oneOf": one_of}, **options)
-        self._variants = variants
+        self.variants = variants
 
     def _serialize(self, value: Any, attr: Any, obj: Any, **kwargs: Any) -> Any:
-        return value if isinstance(value, dict) else self._variants.dump(value)
+        return value if isinstance(value, dict) else self.variants.dump(value)
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> Any:
-        return self._variants.load(value)
+        return self.variants.load(value)
+
+
+class _OneOf(validate.OneOf):
+    def _format_error(self, value: Any) -> str:
+        return _not_one_of(value, self.choices)
+
+
+def _not_one_of(value: Any, choices: Iterable[str]) -> str:
+    return f"Must be one of: {', '.join(choices)}.{did_you_mean(value, choices)}"
 
 
 class Whole(validate.Regexp):
@@ -151,15 +175,5 @@ def labels_field() -> fields.Dict:
 
 def describe_errors(errors: Any) -> str:
     """marshmallow's nested errors as one line: `retry.first: Write a duration such as…`."""
-    return " ".join(_flatten(errors, ()))
-
-
-def _flatten(errors: Any, path: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(errors, Mapping):
-        for key, inner in errors.items():
-            yield from _flatten(inner, path if key == "_schema" else (*path, str(key)))
-    elif isinstance(errors, list):
-        for inner in errors:
-            yield from _flatten(inner, path)
-    else:
-        yield f"{'.'.join(path)}: {errors}" if path else str(errors)
+    lines = (f"{'.'.join(path)}: {text}" if path else text for path, text in each_error(errors))
+    return " ".join(lines)

@@ -16,7 +16,6 @@ from app.outbox.tables import deliveries
 from app.paging import View
 from app.rules.warnings import warnings_about
 from app.runtime import Work, transactional
-from app.settings import Settings
 from app.sweeps.tables import sweeps
 
 VERSION = version("tocsin")
@@ -32,7 +31,7 @@ def read_status(work: Work, actor: Actor) -> View:
         "version": VERSION,
         "caller": actor,
         "revision": config.revision,
-        "warnings": dead_ends(config, work.runtime.settings),
+        "warnings": dead_ends(config, work.runtime.settings.public_url),
         "evaluator": evaluator_status(work),
         "workers": [row._asdict() for row in work.execute(select(workers))],
         **read_figures(work),
@@ -53,17 +52,25 @@ def read_figures(work: Work) -> View:
     }
 
 
-def dead_ends(config: Config, settings: Settings) -> list[str]:
+def dead_ends(config: Config, public_url: str = "") -> list[str]:
     """Configuration that is valid, and yet would leave someone untold."""
     warnings = [text for rule in config.rules.in_order for text in warnings_about(rule, config)]
     if not config.enabled_channels:
-        warnings.append("No channel is enabled, so alerts tell no one. POST /api/v1/channels.")
-    elif not config.router.unconditional[CRITICAL]:
+        warnings.append("No channel is enabled, so alerts tell no one. Run `tocsin channels add`.")
+    elif not config.router.unconditional[CRITICAL] and not _has_catch_all(config):
         warnings.append(
             "No channel hears critical alerts by itself, whatever they are about, so a reached cap"
             " or a missing watchdog may tell no one. Give one a min_severity and no when."
         )
     is_gating = any(rule.enabled and rule.needs_approval for rule in config.rules.in_order)
-    if is_gating and _LOOPBACK.match(settings.public_url):
+    if is_gating and _LOOPBACK.match(public_url):
         warnings.append("Approval links will open only on this machine. Set TOCSIN_PUBLIC_URL.")
     return warnings
+
+
+def _has_catch_all(config: Config) -> bool:
+    return any(
+        rule.when.strip() == "true" and rule.channels and not (rule.sources or rule.is_guarded)
+        for rule in config.rules.in_order
+        if rule.enabled and rule.is_live and rule.on == FIRING
+    )

@@ -2,19 +2,19 @@ import os
 import resource
 import tempfile
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 from statistics import median
 
 import click
 
+from benchmarks.commands import time_commands
 from benchmarks.latency import LATENCIES
 from benchmarks.sweeps import TIMED_SWEEPS
 from benchmarks.workloads import ROWS
 
 
 @click.command()
-@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *LATENCIES, *TIMED_SWEEPS]))
+@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *LATENCIES, *TIMED_SWEEPS, "commands"]))
 @click.option("--runs", default=3, show_default=True, help="Interleaved runs of each product.")
 def main(rows, runs):
     """Print the median of each row, in Markdown tables."""
@@ -28,6 +28,14 @@ def main(rows, runs):
         time_latencies(waited, runs)
     if timed := [name for name in TIMED_SWEEPS if not rows or name in rows]:
         time_sweeps(timed, runs)
+    if not rows or "commands" in rows:
+        show_milliseconds("Command", in_new_folder(time_commands))
+
+
+def show_milliseconds(heading, measured):
+    click.echo(f"\n| {heading} | ms |\n|---|--:|")
+    for name, milliseconds in measured.items():
+        click.echo(f"| `{name}` | {milliseconds:.0f} |")
 
 
 def time_latencies(names, runs):
@@ -54,11 +62,10 @@ def compare(names, runs):
 
 
 def measure(name, runs):
-    workload, contestants = ROWS[name]
     rates = defaultdict(list)
     for _ in range(runs):
-        for contestant, start in contestants.items():
-            rates[contestant].append(in_new_folder(partial(workload, start)))
+        for contestant, run in ROWS[name].items():
+            rates[contestant].append(in_new_folder(run))
             click.echo(f"  {name}, {contestant}: {rates[contestant][-1]:,.0f}/s", err=True)
     return {contestant: median(measured) for contestant, measured in rates.items()}
 

@@ -7,6 +7,7 @@ from benchmarks.alerts import batches
 from benchmarks.driver import post_all
 from benchmarks.products import running_peer, running_tocsin
 from benchmarks.receiver import running_receiver
+from benchmarks.rules import rule
 
 # A run ends at whichever comes first.
 ALERTS = 100_000
@@ -39,23 +40,46 @@ def end_to_end(start, folder):
         return count / (receiver.wait_for(count) - began)
 
 
+def backtest(start, folder):
+    """Replays what a run of Batch has stored, with one rule changed."""
+    with start(folder, None) as product:
+        post_all(product.url, [product.body(batch) for batch in batches(ALERTS, 100)], 4, SECONDS)
+        changed = {
+            "rules": [{**rule(3, "live"), "action": {"kind": "notify", "channels": ["ops"]}}]
+        }
+        began = time.perf_counter()
+        report = product.instance.post("/config/backtest", {"config": changed, "since": "1h"})
+        assert report["reproduced"] == report["events"] and report["pages"]["gained"], report
+        return report["events"] / (time.perf_counter() - began)
+
+
 def _rate(product, bodies, connections):
     before = product.taken()
     seconds = post_all(product.url, bodies, connections, SECONDS)
     return (product.taken() - before) / seconds
 
 
-BESIDE_PEER = {"Tocsin": running_tocsin, "Alertmanager": running_peer}
-MANY_RULES = {
-    "1,000 rules and 1,000 silences": partial(running_tocsin, rules=1000, silences=1000),
-    "20 rules": running_tocsin,
-}
+def _beside_peer(workload):
+    return {
+        "Tocsin": partial(workload, running_tocsin),
+        "Alertmanager": partial(workload, running_peer),
+    }
 
-# Each row: a workload, then what is measured and what it is compared with.
+
+# Each row: what is measured, and what it is compared with.
 ROWS = {
-    "single": (single, BESIDE_PEER),
-    "batch": (batch, BESIDE_PEER),
-    "storm": (storm, BESIDE_PEER),
-    "end-to-end": (end_to_end, BESIDE_PEER),
-    "many-rules": (batch, MANY_RULES),
+    "single": _beside_peer(single),
+    "batch": _beside_peer(batch),
+    "storm": _beside_peer(storm),
+    "end-to-end": _beside_peer(end_to_end),
+    "many-rules": {
+        "1,000 rules and 1,000 silences": partial(
+            batch, partial(running_tocsin, rules=1000, silences=1000)
+        ),
+        "20 rules": partial(batch, running_tocsin),
+    },
+    "backtest": {
+        "backtest": partial(backtest, running_tocsin),
+        "batch": partial(batch, running_tocsin),
+    },
 }

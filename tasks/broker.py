@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from typing import Any, cast
 
 from kombu.exceptions import KombuError
@@ -51,3 +52,9 @@ class Broker:
             }
             self._connection = app.connection_for_write(transport_options=options)
         return self._connection
+
+
+def is_broker_up() -> bool:
+    with closing(Broker()) as broker, suppress(*BROKER_ERRORS):
+        return bool(broker.redis.ping())
+    return False

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 from app.db import Database
 from app.logs import configure_logging
 from migrations.runner import migrate
+from tests.support.command_line import CommandLine, serving
 from tests.support.instance import Instance
 from tests.support.programs import OPENTOFU
 from tests.support.receiver import Receiver
@@ -99,6 +100,21 @@ def ops(world, receiver):
 def pager(world, receiver):
     """A channel named pager that hears critical alerts, and gets approval links."""
     return world.channel(receiver, "pager", min_severity="critical", approvals=True)
+
+
+@pytest.fixture
+def cli(world, tmp_path, monkeypatch):
+    """The command line, talking to `world` over HTTP, from the test's folder."""
+    monkeypatch.chdir(tmp_path)
+    with serving(world) as url:
+        yield CommandLine(TOCSIN_URL=url, TOCSIN_TOKEN=world.token, TOCSIN_DATA_DIR=str(tmp_path))
+
+
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """The command line with no server, from the test's folder."""
+    monkeypatch.chdir(tmp_path)
+    return CommandLine(TOCSIN_URL=None, TOCSIN_TOKEN=None, TOCSIN_DATA_DIR=str(tmp_path))
 
 
 @pytest.fixture

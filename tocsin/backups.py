@@ -17,8 +17,10 @@ from tocsin.restoring import drill, restore
 def back_up(folder: DataFolder, path: Path, *, with_secrets: bool) -> Manifest:
     if not path.parent.is_dir():
         raise CannotStart(f"The folder {path.parent} does not exist.")
-    is_key_in_folder = load_settings().master_key is None
-    files = folder.private_files() if with_secrets and is_key_in_folder else {}
+    files = folder.private_files() if with_secrets else {}
+    if load_settings().master_key is not None:
+        # The folder's key is then not the one in use, and would mislead a restore.
+        files = {name: text for name, text in files.items() if not name.startswith(MASTER_KEY_FILE)}
     # Written beside its place at mode 0600, so that a failure never spoils the last good backup.
     with database_of(folder) as database, tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         database.run(check_schema)

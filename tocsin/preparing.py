@@ -1,6 +1,7 @@
 """Getting a database ready, and checking that it is, before any role starts."""
 
 import re
+from pathlib import Path
 
 from app.access.roles import SYSTEM
 from app.access.tokens import create_token
@@ -10,6 +11,26 @@ from app.logs import configure_logging
 from app.runtime import Runtime
 from app.schema import check_usable, remember_master_key
 from app.settings import Settings
+
+
+class StartingConfig:
+    """Files to apply at a start. They are read at once, so that a mistake stops it early."""
+
+    def __init__(self, path: Path, prune: bool) -> None:
+        from app.config.document import read_entries
+        from tocsin.files.loading import ConfigFiles
+
+        self._files, self._prune = ConfigFiles([path]), prune
+        with self._files.locating_errors():
+            read_entries(self._files.sections)
+
+    def apply(self, runtime: Runtime) -> str:
+        from app.config.applying import apply_config
+
+        files = self._files
+        with files.locating_errors():
+            plan = apply_config(runtime, SYSTEM, files.sections, self._prune, files.origin)
+        return f"Applied {files.origin}: {len(plan['changes'])} changed."
 
 
 def open_runtime(settings: Settings) -> Runtime:

@@ -67,9 +67,10 @@ def free_address(host: str, port: int) -> str:
 def _load_application(parent: int) -> Any:
     from api.factory import create_app
     from app.sources.listening import keep_marking
+    from tasks.broker import is_broker_up
     from tasks.process import runtime
 
     die_with_parent(parent)
-    application = create_app(runtime())
+    application = create_app(runtime(), is_broker_up)
     keep_marking(runtime().database)
     return application

@@ -3,6 +3,7 @@ from typing import Any
 from marshmallow import Schema, fields
 
 from api.context import actor, runtime
+from api.v1.approvals import ApprovalSchema
 from api.v1.common import (
     PageQuerySchema,
     actions_field,
@@ -12,6 +13,7 @@ from api.v1.common import (
 )
 from api.v1.deliveries import DeliverySchema
 from api.v1.events import EventSchema, ShapeSchema
+from api.v1.jobs import JobSchema
 from app.access.roles import Permission
 from app.alerts import service
 from app.alerts.model import Ending
@@ -53,6 +55,7 @@ class AlertSchema(ShapeSchema):
 class AlertQuerySchema(PageQuerySchema):
     state = Choice(STATUSES)
     source = Name()
+    name = Text()
     host = Text()
     severity = Choice(RANK)
 
@@ -61,7 +64,13 @@ class NoteSchema(Schema):
     note = Text(load_default="")
 
 
+class TimelineJobSchema(JobSchema):
+    approval = fields.Nested(ApprovalSchema, allow_none=True)
+    notices = fields.List(fields.Nested(DeliverySchema), metadata=doc("Of its approval."))
+
+
 class TimelineEntrySchema(EventSchema):
+    jobs = fields.List(fields.Nested(TimelineJobSchema))
     deliveries = fields.List(fields.Nested(DeliverySchema))
 
 
@@ -87,7 +96,7 @@ def get_alert(alert_id: int) -> View:
 @blueprint.arguments(PageQuerySchema, location="query")
 @blueprint.response(200, page_of("Timeline", fields.Nested(TimelineEntrySchema)))
 def get_timeline(query: dict[str, Any], alert_id: int) -> View:
-    """List an alert's events, each with the messages that it caused."""
+    """List an alert's events, each with the messages and jobs that it caused."""
     return alert_timeline(runtime(), actor(), alert_id, query["page"])
 
 

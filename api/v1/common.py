@@ -52,3 +52,10 @@ def actions_field() -> fields.Dict:
 
 def optional_time(**options: Any) -> fields.DateTime:
     return fields.DateTime(allow_none=True, **options)
+
+
+def managed_fields() -> dict[str, fields.Field[Any]]:
+    return {
+        "managed_by": fields.String(allow_none=True, metadata=doc("The file that applied it.")),
+        "warnings": fields.List(fields.String()),
+    }

@@ -8,7 +8,7 @@ from marshmallow import Schema, fields
 
 from api.blueprint import Blueprint, Route, json_body
 from api.context import actor, runtime
-from api.v1.common import PageQuerySchema, actions_field
+from api.v1.common import PageQuerySchema, actions_field, managed_fields
 from app.access.roles import Permission
 from app.config.service import Resource
 from app.paging import View
@@ -27,7 +27,7 @@ class ConfigurationRoutes:
         self._blueprint = blueprint
         self._resource = resource
         self._specs = resource.kind.schemas
-        shown = {**(details or {}), "actions": actions_field()}
+        shown = {**managed_fields(), **(details or {}), "actions": actions_field()}
         self._view = _one_of([_extended(spec, "View", shown) for spec in self._specs])
         self._add_collection_routes()
         self._add_item_routes()
@@ -85,8 +85,9 @@ class ConfigurationRoutes:
         @blueprint.doc(summary=f"Delete a {noun}.")
         @blueprint.needs(resource.permission, 404, 409)
         @blueprint.response(204)
-        def delete_item(name: str) -> None:
-            resource.delete(runtime(), actor(), name)
+        def delete_item(name: str) -> tuple[None, dict[str, str]]:
+            warning = resource.delete(runtime(), actor(), name)
+            return None, {"Tocsin-Warning": warning} if warning else {}
 
     def _add_rotation_route(self, resource: ResourceWithToken[Any]) -> None:
         summary = (

@@ -26,6 +26,9 @@ class DeliverySchema(Schema):
     group_size = fields.Integer(allow_none=True, metadata=doc("How many rows shared its message."))
     attempts = fields.Integer()
     last_error = fields.String(allow_none=True)
+    failures = fields.List(
+        fields.Dict(), allow_none=True, metadata=doc("The first and last ten: at, and error.")
+    )
     created_at = fields.DateTime()
     not_before = fields.DateTime(metadata=doc("The next attempt is no earlier than this."))
     last_attempt_at = optional_time()

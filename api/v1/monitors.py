@@ -5,7 +5,13 @@ from marshmallow import Schema, fields
 
 from api.blueprint import json_body
 from api.context import actor, runtime
-from api.v1.common import PageQuerySchema, actions_field, page_of, resource_blueprint
+from api.v1.common import (
+    PageQuerySchema,
+    actions_field,
+    managed_fields,
+    page_of,
+    resource_blueprint,
+)
 from app.access.roles import Permission
 from app.events.severity import RANK
 from app.fields import Choice, Duration, doc
@@ -17,6 +23,9 @@ blueprint = resource_blueprint("monitors", "Conditions that Tocsin watches by it
 
 
 class MonitorSchema(Schema):
+    class Meta:
+        include = managed_fields()
+
     name = fields.String()
     description = fields.String()
     enabled = fields.Boolean()

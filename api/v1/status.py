@@ -1,9 +1,10 @@
 from marshmallow import Schema, fields
 
-from api.context import actor, runtime
+from api.context import actor, is_broker_up, runtime
 from api.v1.common import optional_time, resource_blueprint
 from app.access.roles import Permission
-from app.fields import doc
+from app.checkup import OK, PROBLEM, WARNING, run_checkup
+from app.fields import Choice, doc
 from app.paging import View
 from app.status import read_status
 
@@ -53,9 +54,29 @@ class StatusSchema(Schema):
     sweeps = fields.List(fields.Nested(SweepSchema))
 
 
+class FindingSchema(Schema):
+    subject = fields.String()
+    state = Choice([OK, WARNING, PROBLEM])
+    detail = fields.String()
+    remedy = fields.String(allow_none=True)
+
+
+class CheckupSchema(Schema):
+    findings = fields.List(fields.Nested(FindingSchema))
+    settled = fields.Boolean(metadata=doc("Every worker has reported on this configuration."))
+
+
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.response(200, StatusSchema)
 def get_status() -> View:
     """Show the installation's status, and who the caller is."""
     return read_status(runtime(), actor())
+
+
+@blueprint.route("/checkup")
+@blueprint.needs(Permission.VIEW)
+@blueprint.response(200, CheckupSchema)
+def get_checkup() -> View:
+    """Check servers, workers, secrets and programs, and say how to mend each."""
+    return run_checkup(runtime(), actor(), is_broker_up())

@@ -40,7 +40,9 @@ _ALERTS = select(alerts, _READING.scalar_subquery().label("reading"))
 def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
-    query = _ALERTS.where(*equal_to(alerts, filters))
+    query = _ALERTS.where(*equal_to(alerts, {k: v for k, v in filters.items() if k != "name"}))
+    if "name" in filters:
+        query = query.where(alerts.c.body["name"].as_string() == filters["name"])
     return read_page(work, query, page, lambda row: _present(actor, row, config, now))
 
 

@@ -1,4 +1,4 @@
-"""One alert's story: each event with its reason, and the messages it caused."""
+"""One alert's story: each event with its reason, and the messages and jobs it caused."""
 
 from collections import defaultdict
 
@@ -6,8 +6,11 @@ from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
 from app.alerts.service import find_alert
+from app.approvals.tables import approvals
 from app.events.service import EVENTS, present_event
 from app.events.tables import events
+from app.jobs.service import present_job
+from app.jobs.tables import jobs
 from app.outbox.tables import deliveries
 from app.paging import PageRequest, View, read_page
 from app.runtime import Work, transactional
@@ -25,6 +28,25 @@ def alert_timeline(work: Work, actor: Actor, alert_id: int, request: PageRequest
     )
     for delivery in work.execute(query.order_by(deliveries.c.id)):
         caused[delivery.event_id].append(delivery._asdict())
+    started = _jobs_of(work, actor, alert_id)
     for event in page["items"]:
         event["deliveries"] = caused[event["id"]]
+        event["jobs"] = [job for job in started if job["event_id"] == event["id"]]
     return page
+
+
+def _jobs_of(work: Work, actor: Actor, alert_id: int) -> list[View]:
+    rows = work.execute(select(jobs).where(jobs.c.alert_id == alert_id).order_by(jobs.c.id)).all()
+    if not rows:
+        return []
+    ids = [row.id for row in rows]
+    gates = {one.id: one for one in work.execute(select(approvals).where(approvals.c.id.in_(ids)))}
+    notices = work.execute(select(deliveries).where(deliveries.c.job_id.in_(ids))).all()
+    return [
+        {
+            **present_job(actor, row),
+            "approval": gates[row.id]._asdict() if row.id in gates else None,
+            "notices": [notice._asdict() for notice in notices if notice.job_id == row.id],
+        }
+        for row in rows
+    ]

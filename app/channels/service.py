@@ -10,9 +10,10 @@ from app.access import audit
 from app.access.roles import Actor, Permission
 from app.channels.model import Channel
 from app.config import kinds
+from app.config.needs import needs_of
 from app.config.service import Resource
 from app.config.snapshot import Config
-from app.errors import Conflict
+from app.errors import Conflict, Invalid
 from app.outbox import service as outbox
 from app.outbox.model import DeliveryKind, DeliveryState, NewDelivery
 from app.outbox.queueing import enqueue
@@ -25,6 +26,7 @@ log = structlog.get_logger()
 # Long enough for a phone to ring.
 TEST_INCIDENT_LASTS = timedelta(minutes=5)
 
+_SENT_TO_THE_RECEIVER = ("token_ref", "topic_ref", "routing_key_ref", "password_ref")
 _TURNED_OFF = "This channel is turned off. Set enabled to true first."
 
 
@@ -67,6 +69,7 @@ class Channels(Resource[Channel]):
     def check_beside(self, runtime: Runtime, config: Config, item: Channel) -> None:
         others = [other for other in config.channels.values() if other.name != item.name]
         item.check_beside(others, runtime.secrets)
+        _refuse_secrets_of_jobs(config, item)
 
     def saved(self, work: Work, item: Channel) -> None:
         if not item.enabled:
@@ -91,6 +94,15 @@ class Channels(Resource[Channel]):
             raise Conflict(_TURNED_OFF)
         work.wake(Wake.DELIVERIES)
         return channel
+
+
+def _refuse_secrets_of_jobs(config: Config, channel: Channel) -> None:
+    """A channel sends its token to an address of its author's choice."""
+    sent = {field: getattr(channel, field, None) for field in _SENT_TO_THE_RECEIVER}
+    for need in needs_of(config) if any(sent.values()) else ():
+        for field, reference in sent.items():
+            if need.name == reference and not need.user.startswith("channel "):
+                raise Invalid(field, f"This secret belongs to {need.user}. Give it one of its own.")
 
 
 def drop_pending(work: Work, channel: str) -> None:

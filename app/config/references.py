@@ -1,6 +1,6 @@
 """Which parts of the configuration name which others."""
 
-import difflib
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from app.jobs.action import JobAction
 from app.rules.model import Rule
 from app.schedules.model import Schedule
 from app.sources.model import RESERVED_NAMES
+from app.spelling import did_you_mean
 
 
 class Reference(NamedTuple):
@@ -22,29 +23,24 @@ class Reference(NamedTuple):
 
 def check_references(config: Config, item: object) -> None:
     for field, kind, name in _references_in(item):
-        built_in = RESERVED_NAMES if kind == "source" else ()
-        must_exist(field, name, [*config.items_of(kind), *built_in])
+        if kind != "source" or name not in RESERVED_NAMES:
+            must_exist(field, name, config.items_of(kind))
 
 
-def check_unused(config: Config, kind: str, name: str) -> None:
-    users = [
-        f"{user_kind} {user_name}"
-        for user_kind, user_name, item in config.every_item()
-        if any((one.kind, one.name) == (kind, name) for one in _references_in(item))
-    ]
-    if users:
-        raise Conflict(f"{name} is used by {', '.join(users)}. Change or delete those first.")
+def check_unused(config: Config, deleted: Collection[tuple[str, str]]) -> None:
+    users = defaultdict(list)
+    for user_kind, user_name, item in config.every_item() if deleted else ():
+        for kind, name in {(one.kind, one.name) for one in _references_in(item)}:
+            users[kind, name].append(f"{user_kind} {user_name}")
+    for kind, name in deleted:
+        if names := ", ".join(users[kind, name]):
+            raise Conflict(f"{name} is used by {names}. Change or delete those first.")
 
 
 def must_exist(field: str, name: str, known: Collection[str]) -> None:
     if name not in known:
-        raise Invalid(field, f"{name} does not exist. {nearest(name, known) or 'Create it first.'}")
-
-
-def nearest(word: str, known: Collection[str]) -> str | None:
-    by_lower_case = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
-    return f"Did you mean {by_lower_case[close[0]]}?" if close else None
+        remedy = did_you_mean(name, known) or " Create it first."
+        raise Invalid(field, f"{name} does not exist.{remedy}")
 
 
 def _references_in(item: object) -> Iterator[Reference]:

@@ -9,12 +9,14 @@ from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config import store
 from app.config.kinds import ConfigKind, Spec
+from app.config.marks import ItemId, read_marks, unmark, warned_if_managed, warning_about
 from app.config.references import check_references, check_unused
 from app.config.snapshot import Config
 from app.config.tables import config_items
 from app.errors import Conflict, Invalid, NotFound
 from app.paging import PageRequest, View, read_page
 from app.runtime import Runtime, Work
+from app.spelling import did_you_mean
 
 
 class Named(Protocol):
@@ -40,8 +42,12 @@ class Resource(Generic[Item]):
             query = select(config_items.c.id, config_items.c.name).where(
                 config_items.c.kind == self.kind.name, store.part_of(config.revision)
             )
+            marks = read_marks(work, self.kind.name)
             return read_page(
-                work, query, page, lambda row: self._present(work, actor, config, items[row.name])
+                work,
+                query,
+                page,
+                lambda row: self._present(work, actor, config, items[row.name], marks),
             )
 
         return runtime.run(read)
@@ -51,7 +57,8 @@ class Resource(Generic[Item]):
 
         def read(work: Work) -> View:
             config = work.config()
-            return self._present(work, actor, config, self.find(config, name))
+            marks = read_marks(work, self.kind.name)
+            return self._present(work, actor, config, self.find(config, name), marks)
 
         return runtime.run(read)
 
@@ -80,25 +87,37 @@ class Resource(Generic[Item]):
             if self.kind.dump(self.find(config, name)) != before:
                 raise Conflict(f"Someone else just changed {name}. Read it, and try again.")
 
-        return self._save(runtime, actor, item, "update", must_be_unchanged)
+        return warned_if_managed(self._save(runtime, actor, item, "update", must_be_unchanged))
 
-    def delete(self, runtime: Runtime, actor: Actor, name: str) -> None:
+    def delete(self, runtime: Runtime, actor: Actor, name: str) -> str | None:
+        """Returns a warning if a file manages it."""
         actor.require(self.permission)
 
-        def delete(work: Work) -> None:
+        def delete(work: Work) -> str | None:
             config = store.begin_change(work, runtime.configs)
             item = self.find(config, name)
-            check_unused(config, self.kind.name, name)
-            self.removing(work, config, item)
-            store.remove(work, self.kind, name, config.revision + 1)
+            check_unused(config, [(self.kind.name, name)])
+            origin = self.erase(work, config, item)
             audit.record(work, actor, f"alert.{self.kind.name}.delete", name)
+            return origin and warning_about(name, origin)
 
-        runtime.run(delete)
+        return runtime.run(delete)
+
+    def write(self, work: Work, before: Config, item: Item) -> None:
+        store.save(work, self.kind, item.name, self.kind.dump(item), before.revision + 1)
+        self.saved(work, item)
+
+    def erase(self, work: Work, before: Config, item: Item) -> str | None:
+        """Returns the file that managed it, if one did."""
+        self.removing(work, before, item)
+        store.remove(work, self.kind, item.name, before.revision + 1)
+        return unmark(work, self.kind.name, item.name)
 
     def find(self, config: Config, name: str) -> Item:
         item: Item | None = config.items_of(self.kind.name).get(name)
         if item is None:
-            raise NotFound(f"There is no {self.kind.name} named {name}.")
+            hint = did_you_mean(name, config.items_of(self.kind.name))
+            raise NotFound(f"There is no {self.kind.name} named {name}.{hint}")
         return item
 
     def _save(
@@ -119,17 +138,19 @@ class Resource(Generic[Item]):
             precondition(config)
             check_references(config, item)
             self.check_beside(runtime, config, item)
-            store.save(work, self.kind, item.name, spec, config.revision + 1)
-            self.saved(work, item)
+            self.write(work, config, item)
             audit.record(work, actor, f"alert.{self.kind.name}.{verb}", item.name, **spec)
 
         runtime.run(save)
         return self.get(runtime, actor, item.name)
 
-    def _present(self, work: Work, actor: Actor, config: Config, item: Item) -> View:
+    def _present(
+        self, work: Work, actor: Actor, config: Config, item: Item, marks: dict[ItemId, str]
+    ) -> View:
         return {
             **self.kind.dump(item),
             **self.details(work, actor, config, item),
+            "managed_by": marks.get((self.kind.name, item.name)),
             "actions": self.actions(actor, item),
         }
 

@@ -40,6 +40,18 @@ class Config:
     def items_of(self, kind: str) -> Mapping[str, Any]:
         return self._items.get(kind, {})
 
+    def changed(self, changes: Mapping[tuple[str, str], Any]) -> "Config":
+        """A copy in which each kind and name has that item, or with None, has none."""
+        items = {kind: dict(named) for kind, named in self._items.items()}
+        for (kind, name), item in changes.items():
+            items.setdefault(kind, {})[name] = item
+            if item is None:
+                del items[kind][name]
+        return Config(self.revision, items)
+
+    def with_silences(self, silences: Iterable[Silence]) -> "Config":
+        return Config(self.revision, self._items, silences)
+
     def every_item(self) -> Iterator[tuple[str, str, Any]]:
         for kind, items in self._items.items():
             yield from ((kind, name, item) for name, item in items.items())

@@ -29,3 +29,12 @@ config_items = Table(
         postgresql_where=text("until_revision IS NULL"),
     ),
 )
+
+# Items that a configuration file has applied.
+managed_items = Table(
+    "managed_items",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("origin", Text, nullable=False),
+)

@@ -14,6 +14,7 @@ LONGEST_EXPRESSION = 4096
 
 _FIELDS = (*TEXT_FIELDS, *MAP_FIELDS)
 _EXAMPLE = "event.name == 'DiskFull' && event.labels.team == 'db'"
+_TOO_DEEP = "this is nested too deeply. Write it with fewer brackets"
 _POSITIONED = re.compile(r"<input>:(\d+):(\d+): (.*)")
 _UNKNOWN_FIELD = re.compile(r"undefined field '(\w+)'")
 _UNKNOWN_NAME = re.compile(r"undeclared reference to '(\w+)")
@@ -31,11 +32,17 @@ def compile_condition(text: str) -> Any:
     return program
 
 
+def positioned(error: str) -> tuple[int, int, str]:
+    """The line, the column and the problem in one of CEL's errors."""
+    found = _POSITIONED.search(error)
+    if found is None:
+        return 1, 1, _TOO_DEEP
+    return int(found[1]), int(found[2]), found[3]
+
+
 def _explained(error: str) -> BadExpression:
-    positioned = _POSITIONED.search(error)
-    if positioned is None:
-        return BadExpression(1, 1, "this is nested too deeply. Write it with fewer brackets.")
-    return BadExpression(int(positioned[1]), int(positioned[2]), _advice(positioned[3]))
+    line, column, problem = positioned(error)
+    return BadExpression(line, column, _advice(problem))
 
 
 def _advice(problem: str) -> str:

@@ -9,15 +9,31 @@ from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config import kinds, store
 from app.config.kinds import Spec
+from app.config.marks import read_marks, warned_if_managed
+from app.config.service import Resource
 from app.config.snapshot import Config
-from app.errors import NotFound
+from app.errors import Invalid, NotFound
 from app.monitors.catalogue import monitors_under
 from app.monitors.model import Monitor, MonitorSettings
 from app.monitors.tables import evaluator, monitor_watches
 from app.paging import View
 from app.runtime import Runtime, Work, transactional
+from app.spelling import did_you_mean
 
 LATE_AFTER_INTERVALS = 3
+
+
+class Parameters(Resource[MonitorSettings]):
+    """What a configuration file says of monitors. Deleting an item restores the defaults."""
+
+    kind = kinds.MONITOR
+
+    def check_itself(self, item: MonitorSettings) -> None:
+        if item.name not in (known := monitors_under(Config(0, {}))):
+            raise Invalid("name", f"There is no such monitor.{did_you_mean(item.name, known)}")
+
+
+monitor_settings = Parameters()
 
 
 @transactional
@@ -47,7 +63,7 @@ def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> 
         audit.record(work, actor, "alert.monitor.update", name, **spec)
 
     runtime.run(save)
-    return get_monitor(runtime, actor, name)
+    return warned_if_managed(get_monitor(runtime, actor, name))
 
 
 def evaluator_status(work: Work) -> View:
@@ -72,12 +88,13 @@ def _present(work: Work, actor: Actor, monitors: list[Monitor[Any]]) -> list[Vie
         monitor_watches.c.monitor, func.count(), func.count(monitor_watches.c.fired_as)
     ).group_by(monitor_watches.c.monitor)
     counts = {name: (watched, firing) for name, watched, firing in work.execute(counted)}
-    views = []
+    marks, views = read_marks(work, kinds.MONITOR.name), []
     for monitor in monitors:
         state, detail = sources.get(monitor.name, (None, "It has not been evaluated yet."))
         watched, firing = counts.get(monitor.name, (0, 0))
         standing = {"pending": watched - firing, "firing": firing}
         source = {"source_state": state, "source_detail": detail}
         actions = {"configure": actor.action(Permission.CONFIGURE)}
-        views.append({**vars(monitor), **source, **standing, "actions": actions})
+        origin = {"managed_by": marks.get((kinds.MONITOR.name, monitor.name))}
+        views.append({**vars(monitor), **source, **standing, **origin, "actions": actions})
     return views

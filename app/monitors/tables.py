@@ -1,4 +1,4 @@
-from sqlalchemy import JSON, Boolean, Column, Double, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Table, Text
 
 from app.db import Timestamp, metadata
 
@@ -37,4 +37,7 @@ workers = Table(
     Column("process", Text, primary_key=True),
     Column("queues", JSON, nullable=False),
     Column("seen_at", Timestamp, nullable=False),
+    # The secrets and programs that it could not find, for the configuration of that revision.
+    Column("revision", BigInteger),
+    Column("lacks", JSON, nullable=False, server_default="[]"),
 )

@@ -1,22 +1,28 @@
 """Workers' heartbeats."""
 
 import os
+import shutil
 import socket
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 
 import psutil
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
+from app.config.needs import SECRET, TOFU, Need, needs_of
+from app.config.snapshot import Config
 from app.db import NOW, AnyRow, Transaction
+from app.jobs.running.environment import inherited_environment
 from app.monitors.tables import workers
+from app.runtime import Runtime, Work
 
 # A worker that died is no longer missed after this, if others serve its queues.
 MISSED_FOR = timedelta(hours=1)
 
 
-def sign_in(tx: Transaction, queues: Sequence[str]) -> None:
+def sign_in(tx: Work, queues: Sequence[str]) -> None:
     """Take the place of any worker for the same queues that died on this machine."""
     here = select(workers).where(workers.c.host == socket.gethostname())
     for worker in tx.execute(here).all():
@@ -25,11 +31,29 @@ def sign_in(tx: Transaction, queues: Sequence[str]) -> None:
     beat(tx, queues)
 
 
-def beat(tx: Transaction, queues: Sequence[str]) -> None:
+def beat(tx: Work, queues: Sequence[str]) -> None:
     this_one = {"host": socket.gethostname(), "process": str(os.getpid())}
-    latest = {"queues": sorted(queues), "seen_at": NOW}
+    config = tx.config()
+    lacks = [list(need) for need in lacking(tx.runtime, config, queues)]
+    latest = {"queues": sorted(queues), "seen_at": NOW, "revision": config.revision, "lacks": lacks}
     statement = insert(workers).values(**this_one, **latest)
     tx.execute(statement.on_conflict_do_update(index_elements=list(this_one), set_=latest))
+
+
+def lacking(runtime: Runtime, config: Config, roles: Sequence[str]) -> list[Need]:
+    """What those roles need, and this process cannot find."""
+    path = inherited_environment(())["PATH"]
+
+    @cache
+    def has(sort: str, name: str) -> bool:
+        if sort == SECRET:
+            return runtime.secrets.get(name) is not None
+        program = runtime.settings.tofu_binary if name == TOFU else name
+        return shutil.which(program, path=path) is not None
+
+    return [
+        need for need in needs_of(config) if need.role in roles and not has(need.sort, need.name)
+    ]
 
 
 def sign_out(tx: Transaction) -> None:

@@ -37,6 +37,12 @@ _WRITE_RESULTS = """
         last_attempt_at = %(now)s,
         group_size = result.group_size,
         last_error = coalesce(result.error, d.last_error),
+        -- Of more than 20, the first ten and the last ten.
+        failures = CASE WHEN result.error IS NULL THEN d.failures ELSE
+            CASE WHEN d.failures -> 19 IS NULL THEN coalesce(d.failures, '[]')
+                ELSE d.failures - 10 END
+            || jsonb_build_object('at', %(now)s, 'error', result.error)
+        END,
         not_before = coalesce(result.not_before, d.not_before),
         finished_at = CASE WHEN result.state <> 'pending' THEN %(now)s END,
         lease_token = NULL,

@@ -1,4 +1,5 @@
 from sqlalchemy import BigInteger, Column, Identity, Index, Integer, Table, Text, text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from app.db import Timestamp, metadata
 
@@ -30,9 +31,12 @@ deliveries = Table(
     Column("group_size", Integer),
     # When its channel's fallback was offered it.
     Column("rerouted_at", Timestamp),
+    # The time and the error of its first and latest failed attempts.
+    Column("failures", JSONB),
     Index("deliveries_queue", "channel", "state", "id"),
     Index("deliveries_order", "key", "channel", "id", postgresql_where=text("finished_at IS NULL")),
     Index("deliveries_by_alert", "alert_id"),
+    Index("deliveries_by_job", "job_id", postgresql_where=text("job_id IS NOT NULL")),
     Index(
         "deliveries_gathering",
         "channel",

@@ -17,7 +17,7 @@ class Announcement:
     outcome: Outcome
     reason: str
     decisions: list[Decision] | None = None
-    # No one was told and no rule acted, and something is still withheld.
+    # No one was told, no rule acted and no escalation began, and something is still withheld.
     is_only_waiting: bool = False
 
 
@@ -39,12 +39,15 @@ def announce(fold: Fold, item: Input, alert: Alert) -> Announcement:
         name for name in chosen if alert.told.get(name, OWED_AGAIN) < rank and name != event.not_for
     ]
     fold.tell(alert, channels)
+    running = len(alert.clocks or ())
     set_timers(fold, event, alert, channels)
+    has_started_clock = len(alert.clocks or ()) > running
     if channels:
         result = ruling.outranking(Outcome.NOTIFIED, f"sent to {', '.join(channels)}")
     else:
         result = ruling.outranking(Outcome.RECORDED, _why_no_one(fold, event, alert))
-    is_only_waiting = ruling.lifts_at is not None and not channels and not ruling.has_acted
+    is_news = bool(channels) or ruling.has_acted or has_started_clock
+    is_only_waiting = ruling.lifts_at is not None and not is_news
     return Announcement(*result, ruling.decisions, is_only_waiting)
 
 

@@ -9,6 +9,7 @@ from app.log_alerts.losses import losses_of
 from app.paging import View
 from app.runtime import Runtime, Work
 from app.sources.credentials import SHORTEST_OWN_TOKEN, hook_keys
+from app.sources.kinds.generic import GenericSource
 from app.sources.kinds.log import LogSource
 from app.sources.model import Source
 from app.sources.netgroups import AWAY, Netgroup
@@ -17,6 +18,10 @@ from app.sources.rotating import ResourceWithToken
 
 class Sources(ResourceWithToken[Source]):
     kind = kinds.SOURCE
+
+    def check_itself(self, item: Source) -> None:
+        if isinstance(item, GenericSource) and item.mapping is not None:
+            item.mapping.check_itself()
 
     def check_beside(self, runtime: Runtime, config: Config, item: Source) -> None:
         if item.token_ref is None:
@@ -28,8 +33,8 @@ class Sources(ResourceWithToken[Source]):
                 "token_ref",
                 f"Set {item.token_ref} on the API to at least {SHORTEST_OWN_TOKEN} characters.",
             )
-        holder = hook_keys(runtime.keyring, config).find(token, secrets)
-        if holder is not None and holder.source.name != item.name:
+        others = config.changed({(self.kind.name, item.name): None})
+        if holder := hook_keys(runtime.keyring, others).find(token, secrets):
             raise Invalid("token_ref", f"Source {holder.source.name} has this token. Use another.")
 
     def details(self, work: Work, actor: Actor, config: Config, item: Source) -> View:

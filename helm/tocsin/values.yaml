@@ -15,6 +15,13 @@ settings: {}
 # Secrets with TOCSIN_SECRET_… keys, for every role but the job workers.
 secrets: []
 
+# Tocsin's configuration, as in a file for `tocsin config apply`. Each install and upgrade applies it.
+config: {}
+# Or the name of a ConfigMap whose keys are such files.
+existingConfigMap: ""
+# Delete the items that an earlier configuration had, and this one leaves out.
+pruneConfig: false
+
 # For a CA bundle, an SSH key or a workspace. Every role gets them.
 extraVolumes: []
 extraVolumeMounts: []

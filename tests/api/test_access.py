@@ -9,7 +9,7 @@ from app.sources.service import sources
 from tests.support.actions import shell
 
 # They take a body, and change nothing.
-ONLY_READ = ("/preview",)
+ONLY_READ = ("/preview", "/config/diff", "/config/backtest")
 OTHER_HOST = {"field": "host", "value": "other"}
 
 
@@ -29,7 +29,7 @@ def test_every_route_is_tried_with_every_role_and_with_none(world):
     for method, template, permission in operations(world):
         path = re.sub("{.*?}", "999", template)
         assert permission is not None, template
-        assert method == "GET" or permission != "view", template
+        assert method == "GET" or permission != "view" or path.endswith(ONLY_READ), template
         assert world.send(method, path, b"", {})[0] == 401, template
         assert world.send(method, path, b"", {"Authorization": "Bearer wrong"})[0] == 401
         for role, token in tokens.items():
@@ -118,6 +118,7 @@ def changes(world, receiver):
         "alert.silence.create",
     )
     yield "DELETE", f"/silences/{world.items('/silences')[-1]['id']}", None, "alert.silence.end"
+    yield "POST", "/config/apply", {"config": {"sources": [specs["source"]]}}, "alert.config.apply"
     yield "POST", "/tokens", {"name": "x", "role": "viewer"}, "access.token.create"
     yield "DELETE", "/tokens/x", None, "access.token.revoke"
 

@@ -25,7 +25,8 @@ def test_the_openapi_document_is_valid_and_complete(world, document):
         (method, re.sub("<.*?>", "*", rule.rule))
         for rule in world.app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
-        if not rule.rule.startswith(("/api/docs", "/api/openapi", "/approve/")) and rule.rule != "/"
+        if not rule.rule.startswith(("/api/docs", "/api/openapi", "/api/config.", "/approve/"))
+        and rule.rule != "/"
     }
     assert described.keys() == served
     for route, operation in described.items():

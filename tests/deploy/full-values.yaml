@@ -1,6 +1,8 @@
 image: {tag: full, pullSecrets: [registry]}
 settings: {TRUSTED_PROXIES: 192.0.2.0/24, EVALUATE_INTERVAL: 0}
 secrets: [channels]
+config: {sources: [{name: prod, kind: alertmanager}]}
+pruneConfig: true
 extraVolumes: [{name: authority, configMap: {name: authority}}]
 extraVolumeMounts: [{name: authority, mountPath: /etc/authority}]
 nodeSelector: {pool: ops}

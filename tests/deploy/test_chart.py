@@ -7,6 +7,7 @@ import yaml
 
 from app.monitors.catalogue import monitors_under
 from tests.support.chart import CHART, helm, rendered
+from tests.support.command_line import CommandLine
 from tests.support.kubernetes import running_cluster
 from tests.support.programs import debian_program
 
@@ -122,3 +123,27 @@ def test_the_runbook_covers_every_monitor(world):
         for name in monitors_under(world.runtime.current_config())
         if f"| `{name}` |" not in runbook
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("trial", "applier"), [(False, ("Job", "migrate")), (True, ("Deployment", "api"))]
+)
+def test_one_pod_applies_the_charts_configuration(world, tmp_path, trial, applier):
+    window = {"name": "night", "cron": "0 3 * * *", "until": "06:00", "comment": "é\nno"}
+    config = {"windows": [{**window, "matchers": [{"field": "host", "value": "on"}]}]}
+    resources = rendered({"config": config, "pruneConfig": True, "trial": {"enabled": trial}})
+    assert [key for key, one in resources.items() if "--config" in json.dumps(one)] == [applier]
+
+    pod = resources[applier]["spec"]["template"]["spec"]
+    container = pod.get("initContainers", pod["containers"])[0]
+    [mount] = [one["mountPath"] for one in container["volumeMounts"] if one["name"] == "config"]
+    assert {"name": "config", "configMap": {"name": "tocsin-config"}} in pod["volumes"]
+    (tmp_path / "tocsin.yaml").write_text(resources["ConfigMap", "config"]["data"]["tocsin.yaml"])
+    settings = {
+        f"TOCSIN_{name.upper()}": world.settings[name] for name in ("database_url", "master_key")
+    }
+    CommandLine(**settings)(
+        "", *(tmp_path if word == mount else word for word in container["args"])
+    )
+
+    assert world.get("/config") == config

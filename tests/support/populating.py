@@ -16,7 +16,8 @@ def populate(world, receiver):
     world.runtime.run(partial(remember_master_key, keyring=world.runtime.keyring, replace=False))
     world.channel(receiver, approvals=True)
     hook = world.source()
-    world.post("/netgroups", {"name": "lan", "prefixes": ["192.0.2.0/24"]})
+    lan = {"name": "lan", "prefixes": ["192.0.2.0/24"]}
+    world.post("/config/apply", {"config": {"netgroups": [lan]}})
     world.post("/workspaces", {"name": "net", "path": "/srv/net"})
     world.post("/schedules", {"name": "nightly", "cron": "0 3 * * *", "action": shell("true")})
     world.post("/heartbeats", {"name": "backup", "period": "24h"})

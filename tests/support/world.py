@@ -41,7 +41,7 @@ class World(Client):
         """Carry on as a new process would: with nothing but the database."""
         self.settings.update(changed_settings)
         self.runtime = self.another_runtime()
-        self.app = create_app(self.runtime)
+        self.app = create_app(self.runtime, is_broker_up=lambda: False)
         self._courier = None
 
     def another_runtime(self):

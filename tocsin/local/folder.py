@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from platformdirs import user_data_path
-
 from app.errors import CannotStart, Conflict
 from app.secrets import REFERENCE_PATTERN
+from tocsin.local.place import TOKEN_FILE, data_path
 
 MASTER_KEY_FILE = "master.key"
 _PREVIOUS_KEY_FILE = "master.key.previous"
@@ -23,10 +22,10 @@ _RUN_PREFIX = "tocsin-run-"
 
 class DataFolder:
     def __init__(self, path: Path | None) -> None:
-        self.path = (path or user_data_path("tocsin")).expanduser().resolve()
+        self.path = data_path(path)
         self.secrets = self.path / "secrets"
         self.postgres = self.path / "postgres"
-        self.admin_token = self.path / "admin.token"
+        self.admin_token = self.path / TOKEN_FILE
         self.run_link = self.path / "run"
 
     @contextmanager
@@ -85,7 +84,7 @@ class DataFolder:
         for name, content in files.items():
             if _PRIVATE_FILE.fullmatch(name):
                 (self.path / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                _write_private(self.path / name, content)
+                write_private(self.path / name, content)
 
     def _make_run_folder(self) -> Path:
         # A socket's path holds about 100 bytes, so this cannot be under the data folder or TMPDIR.
@@ -104,11 +103,11 @@ class DataFolder:
 def keep_private(path: Path, make: Callable[[], str]) -> str:
     """The file's text, which is made first if there is none."""
     if not path.exists():
-        _write_private(path, f"{make()}\n".encode())
+        write_private(path, f"{make()}\n".encode())
     return path.read_text("utf-8-sig").strip()
 
 
-def _write_private(path: Path, content: bytes) -> None:
+def write_private(path: Path, content: bytes) -> None:
     """At mode 0600, flushed to disk, and either whole or not at all."""
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
         draft.write(content)

@@ -11,17 +11,21 @@ from app.logs import configure_logging
 from app.settings import load_settings
 from tocsin.local.child import Child
 from tocsin.local.folder import DataFolder
+from tocsin.local.place import LocalInstance
 from tocsin.local.postgres import START_SECONDS, Postgres
 from tocsin.local.programs import POSTGRESQL, VALKEY, installed
 from tocsin.local.supervisor import Supervisor
 from tocsin.local.valkey import Valkey
 from tocsin.local.welcome import prepare_and_welcome
+from tocsin.preparing import StartingConfig
 from tocsin.server import free_address
 
 API_START_SECONDS = 120
 
 
-def run_everything(data_dir: Path | None, host: str, port: int) -> None:
+def run_everything(
+    data_dir: Path | None, host: str, port: int, config: StartingConfig | None
+) -> None:
     configure_logging(load_settings().log_level)
     folder = DataFolder(data_dir)
     with folder.claimed() as run_folder:
@@ -43,7 +47,9 @@ def run_everything(data_dir: Path | None, host: str, port: int) -> None:
                 "The database",
                 START_SECONDS,
             )
-            welcome = prepare_and_welcome(load_settings(), folder, local_url)
+            welcome = prepare_and_welcome(load_settings(), folder, local_url, config)
+            secrets_dir = Path(os.environ["TOCSIN_SECRETS_DIR"]).absolute()
+            LocalInstance(local_url, str(secrets_dir)).announce(folder.path)
             supervisor.start(*_roles(host, port, run_folder))
             supervisor.wait_until(lambda: _is_ready(address, port), "The API", API_START_SECONDS)
             click.echo(welcome)

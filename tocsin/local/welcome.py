@@ -6,21 +6,25 @@ from app.settings import Settings
 from app.sources.service import sources
 from app.status import dead_ends
 from tocsin.local.folder import DataFolder, keep_private
-from tocsin.preparing import open_runtime, prepare_database
+from tocsin.preparing import StartingConfig, open_runtime, prepare_database
 
 FIRST_SOURCE = "quickstart"
 FIRST_ALERT = '{"name": "FirstAlert", "host": "laptop", "summary": "Tocsin works"}'
 
 
-def prepare_and_welcome(settings: Settings, folder: DataFolder, url: str) -> str:
+def prepare_and_welcome(
+    settings: Settings, folder: DataFolder, url: str, starting: StartingConfig | None
+) -> str:
     runtime = open_runtime(settings)
     prepare_database(runtime)
     token = keep_private(folder.admin_token, new_token)
-    if ensure_admin_token(runtime, token):
+    if ensure_admin_token(runtime, token) and starting is None:
         sources.create(runtime, SYSTEM, {"name": FIRST_SOURCE, "kind": "generic"})
 
+    applied = [starting.apply(runtime), ""] if starting else []
     config = runtime.current_config()
     lines = [
+        *applied,
         f"Tocsin is running at {url} (Ctrl-C stops it).",
         f"  API reference:  {url}/api/docs/",
         f"  Admin token:    {folder.admin_token}",
@@ -28,7 +32,7 @@ def prepare_and_welcome(settings: Settings, folder: DataFolder, url: str) -> str
     if FIRST_SOURCE in config.sources:
         hook_path = sources.get(runtime, SYSTEM, FIRST_SOURCE)["hook_path"]
         lines += ["", "Raise a first alert:", f"  curl {url}{hook_path} -d '{FIRST_ALERT}'"]
-    if warnings := dead_ends(config, settings):
+    if warnings := dead_ends(config, settings.public_url):
         lines += ["", *warnings]
     runtime.database.engine.dispose()
     return "\n" + "\n".join(lines) + "\n"

@@ -1,15 +1,24 @@
 {{/*
-A pod that runs one Tocsin command. It takes a dictionary:
+A pod that runs one Tocsin command, or without args, migrates. It takes a dictionary:
 root, component, args, resources, and optionally secrets, port, gracePeriod, and
 container (further YAML for the container).
 */}}
 {{- define "tocsin.pod" -}}
 {{- $values := .root.Values }}
 {{- $readsCluster := and (eq .component "probes") $values.platformMonitors.enabled -}}
+{{- $configMap := empty $values.config | ternary $values.existingConfigMap (printf "%s-config" (include "tocsin.name" .root)) -}}
+{{- $appliesConfig := and $configMap (eq .component ($values.trial.enabled | ternary "api" "migrate")) -}}
+{{- $migrate := list "migrate" -}}
+{{- $annotations := deepCopy $values.podAnnotations -}}
+{{- if $appliesConfig -}}
+{{- $migrate = concat $migrate (list "--config" "/etc/tocsin/config") ($values.pruneConfig | ternary (list "--prune") list) -}}
+{{- $_ := set $annotations "checksum/config" (toJson $values.config | sha256sum) -}}
+{{- end -}}
+{{- $pod := set (pick . "root" "resources" "secrets") "appliesConfig" $appliesConfig -}}
 metadata:
   labels:
     {{- include "tocsin.selector" (list .root .component) | nindent 4 }}
-  {{- with $values.podAnnotations }}
+  {{- with $annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
@@ -48,13 +57,13 @@ spec:
   # A hook would run before the trial's database exists.
   initContainers:
     - name: migrate
-      args: [migrate]
-      {{- include "tocsin.container" . | nindent 6 }}
+      args: {{ toJson $migrate }}
+      {{- include "tocsin.container" $pod | nindent 6 }}
   {{- end }}
   containers:
     - name: {{ .component }}
-      args: {{ toJson .args }}
-      {{- include "tocsin.container" . | nindent 6 }}
+      args: {{ toJson (.args | default $migrate) }}
+      {{- include "tocsin.container" $pod | nindent 6 }}
       {{- with .port }}
       ports: [{name: http, containerPort: {{ int . }}}]
       {{- end }}
@@ -64,6 +73,9 @@ spec:
   volumes:
     - {name: scratch, emptyDir: {}}
     - {name: home, emptyDir: {}}
+    {{- if $appliesConfig }}
+    - {name: config, configMap: {name: {{ $configMap }}}}
+    {{- end }}
     {{- with $values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -95,6 +107,9 @@ env:
 volumeMounts:
   - {name: scratch, mountPath: /tmp}
   - {name: home, mountPath: /home/tocsin}
+  {{- if .appliesConfig }}
+  - {name: config, mountPath: /etc/tocsin/config, readOnly: true}
+  {{- end }}
   {{- with $values.extraVolumeMounts }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

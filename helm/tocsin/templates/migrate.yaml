@@ -9,5 +9,5 @@ metadata:
 spec:
   backoffLimit: 3
   template:
-    {{- include "tocsin.pod" (dict "root" . "component" "migrate" "args" (list "migrate") "resources" .Values.beat.resources) | nindent 4 }}
+    {{- include "tocsin.pod" (dict "root" . "component" "migrate" "secrets" .Values.secrets "resources" .Values.beat.resources) | nindent 4 }}
 {{- end }}

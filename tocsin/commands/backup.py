@@ -59,6 +59,3 @@ def rotate_master_key(data_dir: Path | None, finish: bool) -> None:
     else:
         folder.rotate_master_key()
         click.echo("Restart Tocsin, give each sender its new hook_path, then add --finish.")
-
-
-COMMANDS = [backup, restore, drill, rotate_master_key]

@@ -1,0 +1,114 @@
+"""What is wrong with the installation, and how to mend it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from app.access.roles import Actor, Permission
+from app.config.needs import API, SECRET, Need, needs_of
+from app.config.snapshot import Config
+from app.db import AnyRow
+from app.monitors.catalogue.machinery import scheduled_sweeps
+from app.monitors.facts import Stored, in_words
+from app.monitors.tables import workers
+from app.monitors.workers import lacking
+from app.outbox.tables import channel_health
+from app.paging import View
+from app.runtime import Work, transactional
+from app.status import dead_ends
+
+OK, WARNING, PROBLEM = "ok", "warning", "problem"
+
+_SILENT_AFTER = timedelta(seconds=30)
+_LATE_AFTER = timedelta(seconds=30)
+_QUEUES = {
+    "deliveries": "no message is sent",
+    "sweeps": "nothing expires, escalates or is scheduled",
+    "probes": "no check or monitor runs",
+    "jobs": "no job starts",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: str
+    detail: str
+    remedy: str | None = None
+
+
+@transactional
+def run_checkup(work: Work, actor: Actor, is_redis_up: bool) -> View:
+    actor.require(Permission.VIEW)
+    config, now = work.config(), work.now()
+    alive = work.execute(select(workers).where(workers.c.seen_at > now - _SILENT_AFTER)).all()
+    findings = [
+        Finding("PostgreSQL", OK, "It answers, and its schema is this release's."),
+        _redis(is_redis_up),
+        *(_queue(queue, alive) for queue in _QUEUES),
+        _sweeps(Stored(work, config, now)),
+        *_needs(work, config, alive),
+        *_channels(work, config),
+        *(
+            Finding("configuration", WARNING, warning)
+            for warning in dead_ends(config, work.runtime.settings.public_url)
+        ),
+    ]
+    return {
+        "findings": [asdict(finding) for finding in findings],
+        "settled": all(worker.revision == config.revision for worker in alive),
+    }
+
+
+def _redis(is_up: bool) -> Finding:
+    if is_up:
+        return Finding("Redis", OK, "It answers.")
+    detail = "It does not answer. Messages still go, but sweeps and jobs wait."
+    return Finding("Redis", PROBLEM, detail, "Start it, or correct TOCSIN_REDIS_URL.")
+
+
+def _queue(queue: str, alive: Sequence[AnyRow]) -> Finding:
+    subject = f"{queue} workers"
+    if count := sum(queue in worker.queues for worker in alive):
+        return Finding(subject, OK, f"{count} alive.")
+    remedy = f"Run `tocsin worker --queue {queue}`."
+    return Finding(subject, PROBLEM, f"None is alive, so {_QUEUES[queue]}.", remedy)
+
+
+def _sweeps(facts: Stored) -> Finding:
+    remedy = "Run `tocsin beat`. If it is running, read the sweep workers' log."
+    if not (sweeps := scheduled_sweeps(facts)):
+        return Finding("sweeps", PROBLEM, "None has run yet.", remedy)
+    worst = min(sweeps, key=lambda sweep: sweep.finished_at + sweep.interval)
+    lateness = facts.now - worst.finished_at - worst.interval
+    if lateness <= _LATE_AFTER:
+        return Finding("sweeps", OK, "All are on time.")
+    detail = f"The {worst.name} sweep is {in_words(lateness.total_seconds())} late."
+    return Finding("sweeps", PROBLEM, detail, remedy)
+
+
+def _needs(work: Work, config: Config, alive: Sequence[AnyRow]) -> Iterator[Finding]:
+    lacks = dict.fromkeys(lacking(work.runtime, config, [API]), "the API")
+    for worker in alive:
+        lacks |= {Need(*need): f"the {need[0]} worker on {worker.host}" for need in worker.lacks}
+    for sort in dict.fromkeys(need.sort for need in needs_of(config)):
+        if not any(need.sort == sort for need in lacks):
+            yield Finding(f"{sort}s", OK, "Every one that the configuration names is there.")
+    for need, place in lacks.items():
+        detail = f"{need.user} needs {need.name}, which {place} lacks."
+        remedy = "Install it there, on the PATH."
+        if need.sort == SECRET:
+            remedy = "Set that variable there, or write a file of that name in TOCSIN_SECRETS_DIR."
+        yield Finding(f"{need.sort}s", PROBLEM, detail, remedy)
+
+
+def _channels(work: Work, config: Config) -> Iterator[Finding]:
+    failing = select(channel_health).where(channel_health.c.last_error.is_not(None))
+    for health in work.execute(failing.order_by(channel_health.c.channel)):
+        if (name := health.channel) in config.enabled_channels:
+            remedy = f"Mend it, run `tocsin channels test {name}`, then replay what was abandoned."
+            yield Finding(
+                f"channel {name}", PROBLEM, f"Its last error: {health.last_error}.", remedy
+            )

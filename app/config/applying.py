@@ -1,0 +1,87 @@
+"""Comparing, applying and exporting a whole configuration."""
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.config import store
+from app.config.document import SECTIONS, Document, Entry, Problems, read_entries
+from app.config.exporting import without_defaults
+from app.config.marks import mark, read_marks
+from app.config.planning import Plan, make_plan
+from app.paging import View
+from app.runtime import Runtime, Work, transactional
+from app.status import dead_ends
+
+
+@transactional
+def export_config(work: Work, actor: Actor) -> Document:
+    actor.require(Permission.VIEW)
+    config = work.config()
+    return {
+        section: [without_defaults(resource.kind, item) for _, item in sorted(items.items())]
+        for section, resource in SECTIONS.items()
+        if (items := config.items_of(resource.kind.name))
+    }
+
+
+def diff_config(runtime: Runtime, actor: Actor, config: Document, prune: bool) -> View:
+    actor.require(Permission.VIEW)
+    return _present(runtime, plan_for(runtime, read_entries(config), prune))
+
+
+def apply_config(
+    runtime: Runtime, actor: Actor, config: Document, prune: bool, origin: str
+) -> View:
+    """All of it or none of it. Applying what is already there writes nothing."""
+    actor.require(Permission.CONFIGURE)
+    entries = read_entries(config)
+    plan = plan_for(runtime, entries, prune)
+    _check_permitted(actor, plan)
+    _check_surroundings(runtime, plan)
+    marks = runtime.run(read_marks)
+    if not plan.changes and all(marks.get(entry.id) == origin for entry in entries):
+        return _present(runtime, plan)
+
+    def apply(work: Work) -> View:
+        before = store.begin_change(work, runtime.configs)
+        is_current = before.revision == plan.config.revision
+        final = plan if is_current else make_plan(before, entries, read_marks(work), prune=prune)
+        _check_permitted(actor, final)
+        for change in final.changes:
+            if change.entry is None:
+                change.resource.erase(work, before, change.before)
+            else:
+                change.resource.write(work, before, change.entry.item)
+        mark(work, [entry.id for entry in entries], origin)
+        shown = _present(runtime, final)
+        audit.record(work, actor, "alert.config.apply", origin, changes=shown["changes"])
+        return shown
+
+    return runtime.run(apply)
+
+
+def plan_for(runtime: Runtime, entries: list[Entry], prune: bool) -> Plan:
+    config, marks = runtime.run(lambda work: (work.config(), read_marks(work)))
+    return make_plan(config, entries, marks, prune=prune)
+
+
+def _check_permitted(actor: Actor, plan: Plan) -> None:
+    for change in plan.changes:
+        resource, entry = change.resource, change.entry
+        actor.require(resource.permission_to_save(entry.item) if entry else resource.permission)
+
+
+def _check_surroundings(runtime: Runtime, plan: Plan) -> None:
+    problems = Problems()
+    for entry in filter(None, (change.entry for change in plan.changes)):
+        with problems.at(entry.section, entry.position):
+            entry.resource.check_outside(runtime, entry.item)
+            entry.resource.check_beside(runtime, plan.config, entry.item)
+    problems.raise_any()
+
+
+def _present(runtime: Runtime, plan: Plan) -> View:
+    return {
+        "changes": [change.view() for change in plan.changes],
+        "kept": plan.kept,
+        "warnings": dead_ends(plan.config, runtime.settings.public_url),
+    }

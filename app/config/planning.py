@@ -1,0 +1,82 @@
+"""What applying a document would change."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from app.config.document import SECTIONS, Entry, check_together
+from app.config.exporting import without_defaults
+from app.config.marks import ItemId
+from app.config.references import check_unused
+from app.config.service import Resource
+from app.config.snapshot import Config
+from app.paging import View
+
+
+@dataclass(frozen=True)
+class Change:
+    resource: Resource[Any]
+    name: str
+    before: Any
+    # None for a deletion.
+    entry: Entry | None
+
+    def view(self) -> View:
+        kind = self.resource.kind
+        if self.entry is None:
+            action, before, after = "delete", without_defaults(kind, self.before), {}
+        elif self.before is None:
+            action, before, after = "create", {}, without_defaults(kind, self.entry.item)
+        else:
+            action, old, new = "update", kind.dump(self.before), kind.dump(self.entry.item)
+            before = {field: value for field, value in old.items() if value != new.get(field)}
+            after = {field: value for field, value in new.items() if value != old.get(field)}
+        shown = {"kind": kind.name, "name": self.name, "action": action}
+        return {**shown, "before": before, "after": after}
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: list[Change]
+    # As it would be afterwards.
+    config: Config
+    # Items that the document leaves out, and that stay.
+    kept: list[View]
+
+
+def make_plan(
+    config: Config, entries: list[Entry], marks: Mapping[ItemId, str], *, prune: bool
+) -> Plan:
+    """Pruning deletes only what a file has managed. What was made by hand stays."""
+    changes = [change for entry in entries if (change := _change_by(entry, config))]
+    deleted, kept = [], []
+    for resource, item in _left_out(config, {entry.id for entry in entries}):
+        origin = marks.get((resource.kind.name, item.name))
+        if prune and origin is not None:
+            deleted.append(Change(resource, item.name, item, None))
+        else:
+            kept.append({"kind": resource.kind.name, "name": item.name, "managed_by": origin})
+    after = config.changed(
+        {
+            (change.resource.kind.name, change.name): change.entry and change.entry.item
+            for change in changes + deleted
+        }
+    )
+    check_together(after, entries)
+    check_unused(after, [(change.resource.kind.name, change.name) for change in deleted])
+    return Plan(changes + deleted, after, kept)
+
+
+def _change_by(entry: Entry, config: Config) -> Change | None:
+    kind = entry.resource.kind
+    before = config.items_of(kind.name).get(entry.item.name)
+    if before is not None and kind.dump(before) == kind.dump(entry.item):
+        return None
+    return Change(entry.resource, entry.item.name, before, entry)
+
+
+def _left_out(config: Config, given: set[ItemId]) -> Iterator[tuple[Resource[Any], Any]]:
+    for resource in SECTIONS.values():
+        for name, item in sorted(config.items_of(resource.kind.name).items()):
+            if (resource.kind.name, name) not in given:
+                yield resource, item

@@ -1,0 +1,1 @@
+"""The real decisions, run in memory: rule tests and backtests."""

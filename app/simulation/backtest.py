@@ -1,0 +1,140 @@
+"""What a change to the configuration would have done.
+
+The stored events are replayed twice: under today's configuration, and under the proposed one.
+Whatever a replay cannot know is then unknown to both alike, and shows as no difference.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from app.config.document import Document, read_entries
+from app.config.marks import read_marks
+from app.config.planning import make_plan
+from app.config.snapshot import Config
+from app.config.store import ConfigCache
+from app.db import Database, Transaction
+from app.events.model import Cause
+from app.paging import View
+from app.pipeline.model import Changes, Input
+from app.rules.guardrails import CAP_WINDOW
+from app.silences.model import silence_from
+from app.simulation.comparison import Comparison
+from app.simulation.history import History, Recorded, read_history
+from app.simulation.replay import Replay, matches_record
+from app.simulation.silences import silences_of_windows
+from app.simulation.simulator import decode_event
+from app.sources.model import GUARDRAIL_SOURCE
+
+# A timer that a real sweep served within this time is replayed at the moment that it really was.
+SWEEP_LAG = timedelta(seconds=15)
+
+
+def run_backtest(
+    database: Database, document: Document, period: timedelta, *, prune: bool
+) -> Iterator[View]:
+    """Yields progress, and last the report. It writes nothing."""
+    current, marks, now = database.run(_read_present)
+    proposed = make_plan(current, read_entries(document), marks, prune=prune).config
+    since = now - period
+    # Budgets that were spent before the period began still count within it.
+    cooldowns = [rule.cooldown for one in (current, proposed) for rule in one.rules.in_order]
+    warm_up = max([CAP_WINDOW, *filter(None, cooldowns)])
+    history = database.run(lambda tx: read_history(tx, since - warm_up))
+    configs = [
+        _with_its_past(one, current, history, since - warm_up, now) for one in (current, proposed)
+    ]
+    backtest = _Backtest(configs, history, since)
+    for page in _read_ahead(history.pages(database)):
+        backtest.replay(page)
+        done = max(page[-1].id - history.ids.start + 1, 0)
+        yield {"progress": done / max(len(history.ids), 1)}
+    yield {"report": {"since": since, "until": now, **backtest.finish(now)}}
+
+
+def _read_ahead(pages: Iterator[list[Recorded]]) -> Iterator[list[Recorded]]:
+    """The database fetches the next page while this one is replayed."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, pages, None)
+        while (page := coming.result()) is not None:
+            coming = reader.submit(next, pages, None)
+            yield page
+
+
+def _read_present(tx: Transaction) -> tuple[Config, dict[tuple[str, str], str], datetime]:
+    return ConfigCache().current(tx), read_marks(tx), tx.now()
+
+
+def _with_its_past(
+    config: Config, current: Config, history: History, start: datetime, end: datetime
+) -> Config:
+    """Past silences stand, except those of a window that this configuration changes."""
+    before, after = current.items_of("window"), config.items_of("window")
+    changed = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
+    stored = [silence_from(row) for row in history.silences if row.window not in changed]
+    planned = silences_of_windows((after[name] for name in changed & after.keys()), start, end)
+    return config.with_silences(stored + planned)
+
+
+class _Backtest:
+    def __init__(self, configs: list[Config], history: History, since: datetime) -> None:
+        beginning = datetime.min.replace(tzinfo=since.tzinfo)
+        self._current, self._proposed = (Replay(config, history, beginning) for config in configs)
+        self._since = since
+        self._comparison = Comparison(since)
+        self._events = self._reproduced = 0
+
+    def replay(self, page: list[Recorded]) -> None:
+        # Events that shared a transaction share its time.
+        for now, grouped in groupby(page, key=lambda row: row.received_at):
+            self._run_timers(now - SWEEP_LAG)
+            batch = list(grouped)
+            for is_received, rows in groupby(filter(_is_input, batch), key=_is_received):
+                (self._receive if is_received else self._follow_up)(list(rows))
+            for row in batch:
+                if row.source == GUARDRAIL_SOURCE and row.cause is Cause.RECEIVED:
+                    self._current.reach_cap(row)
+                    self._proposed.reach_cap(row)
+        self._comparison.add(self._current.effects, self._proposed.effects)
+
+    def finish(self, now: datetime) -> View:
+        self._run_timers(now - SWEEP_LAG)
+        self._comparison.add(self._current.effects, self._proposed.effects)
+        return {"events": self._events, "reproduced": self._reproduced, **self._comparison.report()}
+
+    def _run_timers(self, until: datetime) -> None:
+        self._current.run_timers(until)
+        self._proposed.run_timers(until)
+
+    def _receive(self, rows: list[Recorded]) -> None:
+        inputs = [
+            Input(row.cause, row.key, decode_event(row.body), bytes(row.body)) for row in rows
+        ]
+        self._check(rows, self._current.receive(rows, inputs))
+        self._proposed.receive(rows, inputs)
+
+    def _follow_up(self, rows: list[Recorded]) -> None:
+        for row in rows:
+            self._check([row], self._current.follow_up(row))
+            self._proposed.follow_up(row)
+
+    def _check(self, rows: list[Recorded], changes: Changes) -> None:
+        if rows[0].received_at < self._since:
+            return
+        self._events += len(rows)
+        decided = {row.id: row for row in changes.events}
+        for row, receipt in zip(rows, changes.receipts, strict=False):
+            self._reproduced += matches_record(
+                row, decided.get(receipt.id or 0) if receipt else None
+            )
+
+
+def _is_input(row: Recorded) -> bool:
+    """A guardrail's page is a result, which each replay raises for itself."""
+    is_raised = row.source == GUARDRAIL_SOURCE and row.cause in (Cause.RECEIVED, Cause.EXPIRED)
+    return row.cause is not Cause.REFUSED and not is_raised
+
+
+def _is_received(row: Recorded) -> bool:
+    return row.cause in (Cause.RECEIVED, Cause.OVERDUE)

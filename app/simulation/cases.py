@@ -1,0 +1,83 @@
+"""A rule test as it is written: a timeline of steps, and what each should cause."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from marshmallow import ValidationError, fields, validate, validates_schema
+
+from app.events.model import STATUSES, Outcome
+from app.fields import Choice, Duration, HelpfulSchema, Name, Text, Whole, doc
+from app.silences.schemas import SilenceRequestSchema
+
+ACTIONS = ("event", "acknowledge", "close", "silence", "approve", "reject")
+# A Monday.
+USUAL_START = datetime(2027, 1, 4, 12, tzinfo=UTC)
+
+
+class TestEventSchema(HelpfulSchema):
+    source = Name(metadata=doc("It may be left out if the configuration has just one."))
+    name = Text(required=True)
+    status = Choice(STATUSES)
+    severity = Text()
+    kind = Text()
+    host = Text()
+    instance = Text()
+    fingerprint = Text()
+    summary = Text(8192)
+    labels = fields.Dict(Text(), Text())
+    annotations = fields.Dict(Text(), Text(8192))
+
+
+class ExpectationSchema(HelpfulSchema):
+    outcome = Choice(Outcome)
+    reason = Text(metadata=doc("A part of the event's reason."))
+    messages = fields.List(
+        fields.String(
+            validate=Whole(
+                r"(?:(?:fired|reminder|resolved) )?\S+",
+                "Write a channel's name, perhaps after fired, reminder or resolved.",
+            )
+        ),
+        metadata=doc("All that were queued since the step before, such as `resolved ops`."),
+    )
+    jobs = fields.List(Name(), metadata=doc("The rule of each job opened since the step before."))
+
+
+class TestStepSchema(HelpfulSchema):
+    at = Duration("From the start. By default, the same as the step before.")
+    event = fields.Nested(TestEventSchema)
+    acknowledge = fields.Nested(TestEventSchema)
+    close = fields.Nested(TestEventSchema)
+    silence = fields.Nested(SilenceRequestSchema)
+    approve = Name(metadata=doc("The rule whose pending approvals are given."))
+    reject = Name()
+    expect = fields.Nested(ExpectationSchema, load_default=dict)
+
+    @validates_schema
+    def _does_one_thing(self, step: dict[str, Any], **_: Any) -> None:
+        given = [action for action in ACTIONS if action in step]
+        if len(given) > 1:
+            raise ValidationError(f"Put this in a step of its own, after {given[0]}.", given[1])
+        has_event = not set(given).isdisjoint(("event", "acknowledge", "close"))
+        if not has_event and not step["expect"].keys().isdisjoint(("outcome", "reason")):
+            raise ValidationError("Only a step with an event has an outcome or a reason.", "expect")
+
+
+class TestCaseSchema(HelpfulSchema):
+    name = Text(required=True)
+    starts_at = fields.AwareDateTime(
+        default_timezone=UTC,
+        load_default=USUAL_START,
+        metadata=doc("It matters only to maintenance windows."),
+    )
+    timeline = fields.List(
+        fields.Nested(TestStepSchema), required=True, validate=validate.Length(min=1, max=10_000)
+    )
+
+    @validates_schema
+    def _is_in_order_and_expects_something(self, case: dict[str, Any], **_: Any) -> None:
+        times = [step["at"] for step in case["timeline"] if "at" in step]
+        if times != sorted(times):
+            raise ValidationError("Each at counts from the start, so none may go back.", "timeline")
+        if not any(step["expect"] for step in case["timeline"]):
+            raise ValidationError("No step has an expect, so this could never fail.", "timeline")

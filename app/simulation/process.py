@@ -1,0 +1,48 @@
+"""A backtest's own process. It reads one request, and writes a line of JSON for each step.
+
+If its parent dies, the next write ends it.
+"""
+
+import gc
+import os
+import sys
+from datetime import timedelta
+
+import msgspec
+
+from app.config.document import Document
+from app.db import Database
+from app.errors import DomainError
+from app.logs import configure_logging
+from app.simulation.backtest import run_backtest
+
+
+class Order(msgspec.Struct):
+    database_url: str
+    document: Document
+    period: timedelta
+    prune: bool
+
+
+def main() -> None:
+    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
+    configure_logging("warning")
+    # Deciding live alerts comes first.
+    os.nice(10)
+    # The replay's state only grows, and the process ends with it.
+    gc.disable()
+    database = Database(order.database_url)
+    try:
+        for step in run_backtest(database, order.document, order.period, prune=order.prune):
+            _write(step)
+    except DomainError as error:
+        _write({"error": type(error).__name__, "message": str(error)})
+
+
+def _write(step: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(step) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""`decide`, with its state in memory and a queue of timers in place of the sweeps."""
+
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import msgspec
+
+from app.alerts.model import Alert
+from app.config.snapshot import Config
+from app.events.model import Cause, Event
+from app.jobs.model import JobNote
+from app.pipeline.decide import decide
+from app.pipeline.model import Changes, Input, State
+from app.rules.guardrails import Budget
+
+decode_event = msgspec.json.Decoder(Event).decode
+
+
+class _Timer(NamedTuple):
+    due_at: datetime
+    # Sweeps go by alert id, and so does a tie.
+    alert_id: int
+    cause: Cause
+    key: str
+
+
+class Simulator:
+    def __init__(
+        self,
+        config: Config,
+        now: datetime,
+        *,
+        expires: Callable[[Alert], bool],
+        progress_job: Callable[[JobNote, datetime], None],
+    ) -> None:
+        """`expires` says which alerts end by a timer. `progress_job` stands in for job workers."""
+        self.config = config
+        self.now = now
+        self.state = State(itertools.count(1), itertools.count(1), budgets=defaultdict(Budget))
+        self._expires = expires
+        self._progress_job = progress_job
+        self._bodies: dict[str, bytes] = {}
+        self._timers: list[_Timer] = []
+        # A timer in the queue that is not here has been replaced.
+        self._latest: dict[tuple[str, Cause], _Timer] = {}
+        self._waiting_on: defaultdict[int, set[str]] = defaultdict(set)
+
+    def decide(self, inputs: Sequence[Input], now: datetime) -> Changes:
+        self.now = max(self.now, now)
+        if self.state.jobs:
+            for key in {item.key for item in inputs} & self.state.jobs.keys():
+                self._progress_jobs(key)
+        changes = decide(self.config, self.state, inputs, self.now)
+        self._follow(changes)
+        return changes
+
+    def follow_up(
+        self, cause: Cause, key: str, now: datetime, by: str = "", note: str = ""
+    ) -> Changes:
+        """What a person or a sweep does to the key's open alert, if it has one."""
+        if (alert := self.state.alerts.get(key)) is None:
+            return Changes()
+        body = self._bodies[key]
+        item = Input(cause, key, decode_event(body), body, alert_id=alert.id, by=by, note=note)
+        return self.decide([item], now)
+
+    def run_timers(self, until: datetime, late_by: timedelta = timedelta()) -> Iterator[Changes]:
+        while self._timers and self._timers[0].due_at <= until:
+            timer = heapq.heappop(self._timers)
+            if self._latest.get((timer.key, timer.cause)) is timer:
+                yield self._go_off(timer, timer.due_at + late_by)
+
+    def review_what_is_due(self, keys: Iterable[str], now: datetime) -> Iterator[Changes]:
+        reviews = filter(None, [self._latest.get((key, Cause.REVIEWED)) for key in keys])
+        for timer in sorted(reviews, key=lambda timer: timer.alert_id):
+            if timer.due_at <= now and self._latest.get((timer.key, timer.cause)) is timer:
+                yield self._go_off(timer, now)
+
+    def watch_watchdogs(self, changes: Changes) -> None:
+        for key, watchdog in changes.watchdogs.items():
+            self._set_timer(watchdog.due_at, 0, Cause.OVERDUE, key)
+
+    def _follow(self, changes: Changes) -> None:
+        """Keep what the database and the sweeps would."""
+        openers = {row.id: row.body for row in changes.events} if changes.opened else {}
+        for alert in itertools.chain(changes.changed.values(), changes.opened.values()):
+            if alert.resolved_at is None:
+                if (body := alert.body or openers.get(alert.id)) is not None:
+                    self._bodies[alert.key], alert.body = bytes(body), None
+                self._set_timers(alert)
+            elif alert.key not in self.state.alerts:
+                self._bodies.pop(alert.key, None)
+        for holder in changes.tokens:
+            for key in self._waiting_on.pop(holder, ()):
+                if (held := self.state.alerts.get(key)) and held.inhibited_by == holder:
+                    self._set_timer(self.now, held.id, Cause.REVIEWED, key)
+
+    def _set_timers(self, alert: Alert) -> None:
+        if alert.inhibited_by is not None:
+            self._waiting_on[alert.inhibited_by].add(alert.key)
+        elif alert.owed_at is not None or self._latest:
+            self._set_timer(alert.owed_at, alert.id, Cause.REVIEWED, alert.key)
+        if alert.escalate_at is not None:
+            self._set_timer(alert.escalate_at, alert.id, Cause.ESCALATED, alert.key)
+        if alert.expires_at is not None and self._expires(alert):
+            self._set_timer(alert.expires_at, alert.id, Cause.EXPIRED, alert.key)
+
+    def _set_timer(self, due_at: datetime | None, alert_id: int, cause: Cause, key: str) -> None:
+        if due_at is None:
+            self._latest.pop((key, cause), None)
+            return
+        timer = _Timer(max(due_at, self.now), alert_id, cause, key)
+        if self._latest.get((key, cause)) != timer:
+            self._latest[key, cause] = timer
+            heapq.heappush(self._timers, timer)
+
+    def _go_off(self, timer: _Timer, now: datetime) -> Changes:
+        del self._latest[timer.key, timer.cause]
+        if timer.cause is not Cause.OVERDUE:
+            return self.follow_up(timer.cause, timer.key, now)
+        alarm = bytes(self.state.watchdogs[timer.key].alarm or b"")
+        return self.decide([Input(timer.cause, timer.key, decode_event(alarm), alarm)], now)
+
+    def _progress_jobs(self, key: str) -> None:
+        notes = self.state.jobs[key]
+        for note in notes:
+            self._progress_job(note, self.now)
+        notes[:] = [note for note in notes if note.is_under_way or note.bar]

@@ -1,0 +1,194 @@
+"""Runs rule tests. They need no server."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from app.config.document import Problems
+from app.config.references import must_exist
+from app.config.snapshot import Config
+from app.errors import Invalid
+from app.events.model import Cause, Event, dedup_key
+from app.jobs.model import JobNote
+from app.jobs.states import JobState
+from app.pipeline.model import Changes, input_of
+from app.silences.model import Silence
+from app.simulation.cases import TestCaseSchema
+from app.simulation.silences import silences_of_windows
+from app.simulation.simulator import Simulator
+from app.sources.kinds.generic import generic_event
+from app.sources.model import RESERVED_NAMES
+
+Case = dict[str, Any]
+Step = dict[str, Any]
+
+_CAUSES = {"acknowledge": Cause.ACKNOWLEDGED, "close": Cause.CLOSED}
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    step: int
+    field: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    mismatches: list[Mismatch]
+
+
+def read_cases(specs: list[Any]) -> list[Case]:
+    problems, cases = Problems(), []
+    for position, spec in enumerate(specs):
+        with problems.at("tests", position):
+            cases.append(TestCaseSchema().load(spec))
+    problems.raise_any()
+    return cases
+
+
+def run_cases(config: Config, cases: list[Case]) -> list[Result]:
+    """Raises ValidationError if a test names something that does not exist."""
+    problems, results = Problems(), []
+    for position, case in enumerate(cases):
+        with problems.at("tests", position):
+            results.append(Result(case["name"], _Run(config, case).mismatches()))
+    problems.raise_any()
+    return results
+
+
+class _Run:
+    def __init__(self, config: Config, case: Case) -> None:
+        self._start: datetime = case["starts_at"]
+        self._steps: list[Step] = case["timeline"]
+        end = self._start + max(step.get("at", timedelta()) for step in self._steps)
+        self._silences = silences_of_windows(config.items_of("window").values(), self._start, end)
+        self._simulator = Simulator(
+            config.with_silences(self._silences),
+            self._start,
+            # A timeline leaves out the resends that keep a Prometheus alert open.
+            expires=lambda alert: not config.source(alert.source).resends,
+            progress_job=_progress_job,
+        )
+
+    def mismatches(self) -> list[Mismatch]:
+        found = []
+        for number, step in enumerate(self._steps):
+            try:
+                found += [Mismatch(number, *one) for one in self._take(step)]
+            except Invalid as error:
+                raise Invalid(f"timeline.{number}.{error.field}", error.problem) from None
+        return found
+
+    def _take(self, step: Step) -> Iterator[tuple[str, str]]:
+        simulator = self._simulator
+        now = self._start + step["at"] if "at" in step else simulator.now
+        happened = list(simulator.run_timers(now))
+        simulator.now = now
+        own = self._act(step, now)
+        simulator.watch_watchdogs(own)
+        happened += [own, *simulator.run_timers(now)]
+        self._check_names(step["expect"])
+        yield from _compare_event(step["expect"], own)
+        yield from _compare_effects(step["expect"], happened)
+
+    def _act(self, step: Step, now: datetime) -> Changes:
+        if "event" in step:
+            event = self._event(step, "event")
+            return self._simulator.decide([input_of(Cause.RECEIVED, dedup_key(event), event)], now)
+        for action, cause in _CAUSES.items():
+            if action in step:
+                key = dedup_key(self._event(step, action))
+                if key not in self._simulator.state.alerts:
+                    raise Invalid(action, "No such alert is open at this point.")
+                return self._simulator.follow_up(cause, key, now, by="a test")
+        if request := step.get("silence"):
+            start = request.starts_at or now
+            number = len(self._silences) + 1
+            self._silences.append(
+                Silence(number, request.matchers, start, start + request.duration)
+            )
+            self._simulator.config = self._simulator.config.with_silences(self._silences)
+        for action in step.keys() & {"approve", "reject"}:
+            self._decide_approvals(action, step[action], now)
+        return Changes()
+
+    def _event(self, step: Step, action: str) -> Event:
+        config, fields = self._simulator.config, step[action]
+        if "source" not in fields and len(config.sources) != 1:
+            raise Invalid(action, "Give its source.")
+        name = fields.get("source") or next(iter(config.sources))
+        must_exist(f"{action}.source", name, [*config.sources, *RESERVED_NAMES])
+        event = generic_event(config.source(name), fields)
+        if not isinstance(event, Event):
+            raise Invalid(action, "Give it a name.")
+        if event.kind in ("alertmanager", "prometheus", "grafana"):
+            # These senders tell alerts apart by all their labels.
+            event.labels.setdefault("alertname", event.name)
+            labels = sorted(event.labels.items())
+            event.fingerprint = event.fingerprint or repr([event.host, event.instance, labels])
+        return event
+
+    def _decide_approvals(self, action: str, rule: str, now: datetime) -> None:
+        notes = [note for notes in self._simulator.state.jobs.values() for note in notes]
+        for note in notes:
+            _progress_job(note, now)
+        pending = [
+            one for one in notes if (one.rule, one.state) == (rule, JobState.AWAITING_APPROVAL)
+        ]
+        if not pending:
+            raise Invalid(action, f"No approval of rule {rule} is pending at this point.")
+        for note in pending:
+            if action == "approve":
+                note.state = JobState.SUCCEEDED
+            else:
+                note.state, note.bar = JobState.CANCELLED, "was rejected"
+
+    def _check_names(self, expected: dict[str, Any]) -> None:
+        config = self._simulator.config
+        for message in expected.get("messages", ()):
+            must_exist("expect.messages", message.rpartition(" ")[2], config.channels)
+        for rule in expected.get("jobs", ()):
+            must_exist("expect.jobs", rule, config.items_of("rule"))
+
+
+def _progress_job(note: JobNote, now: datetime) -> None:
+    """A job succeeds at once, and an approval waits for a step that decides it."""
+    if note.state is JobState.QUEUED:
+        note.state = JobState.SUCCEEDED
+    elif note.state is JobState.AWAITING_APPROVAL and note.expires_at and note.expires_at <= now:
+        note.state = JobState.CANCELLED
+
+
+def _compare_event(expected: dict[str, Any], own: Changes) -> Iterator[tuple[str, str]]:
+    receipt = own.receipts[0] if own.receipts else None
+    outcome = receipt.outcome if receipt else "nothing"
+    reason = own.events[0].reason if own.events else "a resend leaves no event"
+    if expected.get("outcome", outcome) != outcome:
+        yield "outcome", f"expected {expected['outcome']}, got {outcome} ({reason})"
+    if expected.get("reason", "") not in reason:
+        yield "reason", f"expected it to contain {expected['reason']!r}, got {reason!r}"
+
+
+def _compare_effects(
+    expected: dict[str, Any], happened: list[Changes]
+) -> Iterator[tuple[str, str]]:
+    actual = {
+        "messages": [f"{one.kind} {one.channel}" for each in happened for one in each.deliveries],
+        "jobs": [str(job.origin.rule) for each in happened for job in each.jobs],
+    }
+    for field in sorted(actual.keys() & expected.keys()):
+        wanted, got = (_tally(names) for names in (expected[field], actual[field]))
+        if wanted != got:
+            yield field, f"expected {_listed(wanted)}, got {_listed(got)}"
+
+
+def _tally(names: list[str]) -> Counter[str]:
+    return Counter(name.removeprefix("fired ") for name in names)
+
+
+def _listed(tally: Counter[str]) -> str:
+    names = (name if count == 1 else f"{name} x{count}" for name, count in sorted(tally.items()))
+    return f"[{', '.join(names)}]"

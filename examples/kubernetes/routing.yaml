@@ -1,0 +1,46 @@
+x-chat: &chat
+  kind: slack
+  group_by: [name, labels.namespace]
+  fallback: mail
+
+channels:
+  - <<: *chat
+    name: platform
+    url_ref: TOCSIN_SECRET_SLACK_PLATFORM
+    when: event.labels.team != 'payments'
+    approvals: true
+
+  - <<: *chat
+    name: payments
+    url_ref: TOCSIN_SECRET_SLACK_PAYMENTS
+    when: event.labels.team == 'payments'
+
+  - name: pager
+    kind: pagerduty
+    routing_key_ref: TOCSIN_SECRET_PAGERDUTY
+
+  - name: mail
+    kind: email
+    host: smtp.example.com
+    username: tocsin
+    password_ref: TOCSIN_SECRET_SMTP
+    from: Tocsin <tocsin@example.com>
+    to: [platform@example.com]
+    min_severity: null
+
+inhibitions:
+  - name: node-down
+    while_firing: event.name == 'KubeNodeNotReady'
+    inhibit: event.name != 'KubeNodeNotReady'
+    equal: [labels.node]
+
+  - name: worse-first
+    while_firing: event.severity == 'critical'
+    inhibit: event.severity != 'critical'
+    equal: [name, labels.namespace]
+
+escalations:
+  - name: neglected-warnings
+    when: event.severity == 'warning' && event.labels.team == 'payments'
+    steps:
+      - {after: 1h, channels: [pager]}

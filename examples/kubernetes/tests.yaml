@@ -1,0 +1,42 @@
+tests:
+  - name: each team hears its own alerts, and only critical ones page
+    timeline:
+      - event: {source: prod, name: HighLatency, labels: {team: payments}}
+        expect: {messages: [payments]}
+      - event: {source: prod, name: EtcdNoLeader, severity: critical}
+        expect: {messages: [platform, pager]}
+
+  - name: a dead node speaks for its pods until it is back
+    timeline:
+      - event: &node {source: prod, name: KubeNodeNotReady, labels: {node: node-1}}
+        expect: {messages: [platform]}
+      - event: {source: prod, name: KubePodNotReady, labels: {node: node-1}}
+        expect: {outcome: inhibited, messages: []}
+      - at: 3m
+        event: {<<: *node, status: resolved}
+        expect: {messages: [resolved platform, platform]}
+
+  - name: a payments warning that no one takes on pages after an hour
+    timeline:
+      - event: {source: prod, name: HighLatency, labels: {team: payments}}
+      - at: 59m
+        expect: {messages: []}
+      - at: 1h
+        expect: {messages: [pager]}
+
+  - name: the consumer is restarted twice a day at most, and then a person is paged
+    timeline:
+      - event: &stuck
+          source: prod
+          name: QueueNotDraining
+          labels: {team: data, deployment: ledger-consumer}
+        expect: {jobs: [restart-stuck-consumer]}
+      - {at: 1h, event: *stuck, expect: {jobs: [restart-stuck-consumer]}}
+      - at: 2h
+        event: *stuck
+        expect: {outcome: capped, jobs: [], messages: [platform, pager]}
+
+  - name: the rule on trial runs nothing
+    timeline:
+      - event: {source: prod, name: NodeDiskErrors, host: node-1}
+        expect: {outcome: notified, jobs: []}

@@ -1,0 +1,63 @@
+import click
+
+from tocsin.remote.session import Noun, Session, add_list, add_show, with_session
+from tocsin.remote.terminal import Item, relative
+
+alerts = Noun("alerts", help="List, acknowledge and close alerts.")
+
+_ids = click.argument("ids", nargs=-1, required=True, type=click.IntRange(0))
+_note = click.option("--note", default="", help="Kept with the alert.")
+
+
+def standing(alert: Item) -> str:
+    quietened = {
+        "acknowledged": alert["acknowledged"],
+        "silenced": alert["silenced"],
+        "inhibited": alert["inhibited_by"],
+    }
+    return next((word for word, holds in quietened.items() if holds), alert["state"])
+
+
+add_list(
+    alerts,
+    {
+        "id": "id",
+        "severity": "severity",
+        "state": standing,
+        "name": "name",
+        "host": "host",
+        "source": "source",
+        "started": relative("started_at"),
+        "summary": "summary",
+    },
+    {
+        "state": "firing resolved",
+        "severity": "critical warning info",
+        "name": str,
+        "host": str,
+        "source": str,
+    },
+)
+add_show(alerts)
+
+
+@alerts.command()
+@_ids
+@_note
+@with_session
+def acknowledge(session: Session, ids: tuple[int, ...], note: str) -> None:
+    """Take alerts on, which stops their reminders and escalation."""
+    for id in ids:
+        alert = session.api.post(f"/alerts/{id}/acknowledge", {"note": note})
+        session.report(alert, f"Acknowledged alert {id}, {alert['name']}.")
+
+
+@alerts.command()
+@_ids
+@_note
+@with_session
+def close(session: Session, ids: tuple[int, ...], note: str) -> None:
+    """Resolve alerts by hand."""
+    for id in ids:
+        alert = session.api.post(f"/alerts/{id}/close", {"note": note})
+        session.report(alert, f"Closed alert {id}, {alert['name']}.")

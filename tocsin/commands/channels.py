@@ -1,0 +1,154 @@
+import re
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from tocsin.commands.named import NamedNoun, Spec
+from tocsin.files.shapes import kinds_of
+from tocsin.remote.api import Failed
+from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session
+from tocsin.remote.terminal import Item, print_json, relative, safe, say
+
+TEST_PATIENCE_SECONDS = 20
+
+# What to ask for, by the field that will name it.
+_QUESTIONS = {
+    "url_ref": "Webhook URL",
+    "token_ref": "Token",
+    "routing_key_ref": "Integration key",
+    "password_ref": "Password",
+    "topic_ref": "Topic",
+    "secret_ref": "Signing secret (empty for unsigned)",
+}
+
+
+channels = NamedNoun(
+    "channels",
+    "Where messages go.",
+    {
+        "kind": "kind",
+        "enabled": "enabled",
+        "hears": "min_severity",
+        "pending": lambda channel: channel["status"]["pending"],
+        "abandoned": lambda channel: channel["status"]["abandoned"],
+        "delivered": lambda channel: relative("last_delivered_at")(channel["status"]),
+        "last error": lambda channel: channel["status"]["last_error"],
+    },
+)
+
+
+def _create(session: Session, spec: Spec) -> None:
+    """On this machine's instance it asks for the secrets, stores them, and sends a test."""
+    if session.api.local is None:
+        channels.create(session, spec)
+        return
+    if "kind" not in spec:
+        raise click.UsageError("Give its --kind.")
+    stored: list[Path] = []
+    try:
+        for field in _secrets_to_ask_for(spec):
+            stored += _ask_and_store(Path(session.api.local.secrets_dir), spec, field)
+        channel = session.api.post("/channels", spec)
+    except BaseException:
+        for path in stored:
+            path.unlink()
+        raise
+    session.report(channel, f"Added channel {spec['name']}.")
+    if channel["enabled"]:
+        _send_test(session, spec["name"])
+
+
+def _secrets_to_ask_for(spec: Spec) -> list[str]:
+    variant = next(one for one in channels.fields.variants if spec["kind"] in kinds_of(one))
+    wanted = [field for field in variant["required"] if field in _QUESTIONS]
+    match spec["kind"]:
+        case "webhook":
+            wanted += ["secret_ref"] if "url" in spec else ["url_ref", "secret_ref"]
+        case "email" if "username" in spec:
+            wanted.append("password_ref")
+        case "ntfy" if "topic" not in spec:
+            wanted.append("topic_ref")
+    return [field for field in wanted if field not in spec]
+
+
+def _ask_and_store(folder: Path, spec: Spec, field: str) -> list[Path]:
+    from tocsin.local.folder import write_private
+
+    if sys.stdin.isatty():
+        value = click.prompt(_QUESTIONS[field], "", hide_input=True, show_default=False, err=True)
+    else:
+        value = sys.stdin.readline()
+    if not (value := value.strip()):
+        return []
+    stem = re.sub("[^A-Z0-9]", "_", f"TOCSIN_SECRET_{spec['name']}_{field[:-4]}".upper())
+    # A file of that name may serve another channel.
+    names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, 1000))
+    path = next(path for name in names if not (path := folder / name).exists())
+    try:
+        write_private(path, f"{value}\n".encode())
+    except OSError as error:
+        raise Failed(f"Cannot write {path}: {error.strerror}.") from None
+    spec[field] = path.name
+    say(f"Stored it as {safe(str(path))}", err=True)
+    return [path]
+
+
+def _send_test(session: Session, name: str) -> Item:
+    delivery: Item = session.api.post(f"{channels.path_of(name)}/test")
+    deadline = time.monotonic() + TEST_PATIENCE_SECONDS
+    while not delivery["attempts"] and time.monotonic() < deadline:
+        time.sleep(0.1)
+        delivery = session.api.get(f"/deliveries/{delivery['id']}")
+    if delivery["state"] != "delivered":
+        cause = delivery["last_error"] or "no worker has tried it yet. Run `tocsin doctor`"
+        raise Failed(f"The test message did not arrive: {cause}.")
+    say(f"A test message was delivered to {name}.", err=session.as_json)
+    return delivery
+
+
+channels.with_add_and_remove(_create)
+add_action(
+    channels,
+    "replay",
+    "Queue its abandoned messages again.",
+    "Queued {replayed} again, and dropped {skipped} that newer news had overtaken.",
+    channels.name_argument,
+)
+
+
+@channels.verb
+def test(session: Session, name: str) -> None:
+    """Send a test message, and wait for the result."""
+    delivery = _send_test(session, name)
+    if session.as_json:
+        print_json(delivery)
+
+
+@channels.command()
+@channels.name_argument
+@click.option("--template", help="By default, the channel's own.")
+@click.option("--alert", "alert_id", type=int, help="By default, an example.")
+@with_session
+def preview(session: Session, name: str, **given: object) -> None:
+    """Show a message's words, without saving or sending anything."""
+    body = {field: value for field, value in given.items() if value is not None}
+    shown = session.api.post(f"{channels.path_of(name)}/preview", body)
+    session.report(shown, f"{shown['title']}\n{shown['text']}")
+    if shown["error"]:
+        raise Failed(f"The template failed: {shown['error']}")
+
+
+deliveries = Noun("deliveries", help="The outbox: each message, for each channel.")
+add_list(
+    deliveries,
+    {
+        **{name: name for name in ("id", "channel", "kind", "state", "attempts")},
+        "alert": "alert_id",
+        "queued": relative("created_at"),
+        "last error": "last_error",
+    },
+    {"state": "pending delivered abandoned dropped", "channel": str, "alert_id": int},
+)
+add_show(deliveries)

@@ -1,0 +1,114 @@
+"""The kinds of named configuration that need little beyond the common verbs."""
+
+from collections.abc import Callable
+
+import click
+
+from tocsin.commands.named import NamedNoun, address_of
+from tocsin.commands.silences import scope_of
+from tocsin.remote.session import Session, add_action, with_session
+from tocsin.remote.terminal import (
+    Columns,
+    Item,
+    cell,
+    moment,
+    print_json,
+    print_table,
+    relative,
+    say,
+)
+
+
+def _noun(
+    section: str, description: str, plain: str, **computed: Callable[[Item], object]
+) -> NamedNoun:
+    columns = {name.replace("_", " "): name for name in plain.split()}
+    return NamedNoun(section, description, {**columns, **computed}).with_add_and_remove()
+
+
+def _add_rotate(noun: NamedNoun) -> None:
+    @noun.verb
+    def rotate(session: Session, name: str) -> None:
+        """Replace its token. The old one stops working at once."""
+        item = session.api.post(f"{noun.path_of(name)}/rotate")
+        session.report(item, f"Replaced the token of {name}.{address_of(session, item)}")
+
+
+def _action(item: Item) -> str:
+    action = item["action"]
+    return f"{action['kind']} {', '.join(action.get('channels', ()))}"
+
+
+def _targets_up(check: Item) -> str:
+    return f"{sum(one['result'] == 'up' for one in check['states'])} of {len(check['targets'])}"
+
+
+def _steps(escalation: Item) -> str:
+    return "; ".join(f"{one['after']}: {', '.join(one['channels'])}" for one in escalation["steps"])
+
+
+sources = _noun("sources", "Senders, each with its own hook.", "kind dedup_window resolve_after")
+netgroups = _noun("netgroups", "Names for address ranges.", "prefixes")
+rules = _noun(
+    "rules", "Conditions and their actions.", "enabled mode cooldown daily_cap when", action=_action
+)
+inhibitions = _noun(
+    "inhibitions", "While one alert fires, hold others.", "enabled while_firing inhibit equal"
+)
+escalations = _noun(
+    "escalations",
+    "Reminders, and steps to more channels.",
+    "enabled when remind_every",
+    steps=_steps,
+)
+windows = _noun(
+    "windows",
+    "Maintenance windows: recurring silences.",
+    "cron timezone",
+    covers=scope_of,
+    opens=relative("starts_at"),
+    closes=relative("ends_at"),
+)
+checks = _noun("checks", "Targets that Tocsin probes.", "kind enabled interval", up=_targets_up)
+heartbeats = _noun(
+    "heartbeats",
+    "URLs that must be pinged on time.",
+    "firing",
+    pinged=relative("last_ping_at"),
+    late=relative("late_at"),
+)
+workspaces = _noun("workspaces", "OpenTofu configurations.", "path git")
+projects = _noun("projects", "Ansible playbooks and their inventory.", "path git")
+schedules = _noun(
+    "schedules",
+    "Jobs that start by the clock.",
+    "enabled every cron",
+    action=_action,
+    next=relative("next_run_at"),
+)
+monitors = NamedNoun(
+    "monitors",
+    "Conditions that Tocsin watches by itself.",
+    {name: name for name in ("enabled", "severity", "threshold", "unit", "firing")}
+    | {"source": "source_state"},
+)
+
+_add_rotate(sources)
+_add_rotate(heartbeats)
+add_action(schedules, "run", "Start its job now.", "Job {id} is {state}.", schedules.name_argument)
+
+
+@rules.command()
+@rules.name_argument
+@click.option("--since", default="7d", help="How far back to look.")
+@with_session
+def shadow(session: Session, name: str, since: str) -> None:
+    """Show what a rule would have done while it was in shadow mode."""
+    report = session.api.get(f"{rules.path_of(name)}/shadow", since=since)
+    if session.as_json:
+        print_json(report)
+        return
+    say(f"Since {moment(report['since'])}: {cell(report['outcomes'] or 'it matched nothing')}")
+    if report["examples"]:
+        columns: Columns = {"event": "event_id", "at": relative("at"), "reason": "reason"}
+        print_table(report["examples"], columns)

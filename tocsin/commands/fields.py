@@ -1,0 +1,82 @@
+"""An option for each field of a kind of configuration, made from the published schema."""
+
+from typing import Any
+
+import click
+
+from tocsin.files.reading import BadYaml, parse_documents, typed
+from tocsin.files.shapes import Shape, kinds_of, shape_of_items, type_of, variants_of
+
+
+class FieldOptions:
+    def __init__(self, section: str) -> None:
+        self.variants = variants_of(shape_of_items(section))
+        self._shapes = {
+            field: shape for one in self.variants for field, shape in one["properties"].items()
+        }
+        del self._shapes["name"]
+
+    def options(self) -> list[click.Option]:
+        fields = sorted(self._shapes, key=lambda field: field != "kind")
+        return [self._option(field, self._shapes[field]) for field in fields]
+
+    def spec_of(self, given: dict[str, Any]) -> dict[str, Any]:
+        values = {name.removeprefix("field_"): value for name, value in given.items()}
+        return {
+            field: self._value(field, value)
+            for field, value in values.items()
+            if value not in (None, ())
+        }
+
+    def _option(self, field: str, shape: Shape) -> click.Option:
+        flag, name = f"--{field.replace('_', '-')}", f"field_{field}"
+        described = self._help(field, shape)
+        if type_of(shape) == "boolean":
+            flags = f"{flag}/--no-{flag[2:]}"
+            return click.Option([flags, name], default=None, show_default=False, help=described)
+        choices = [word or "null" for word in shape.get("enum", ())]
+        if field == "kind":
+            choices = [kind for variant in self.variants for kind in kinds_of(variant)]
+        return click.Option(
+            [flag, name],
+            type=click.Choice(choices) if choices else str,
+            multiple=_holds_words(shape),
+            metavar="YAML" if _holds_structure(shape) else None,
+            help=described + (" Repeat it for several." if _holds_words(shape) else ""),
+        )
+
+    def _help(self, field: str, shape: Shape) -> str:
+        having = [one for one in self.variants if field in one["properties"]]
+        descriptions = {one["properties"][field].get("description", "") for one in having}
+        description = descriptions.pop() if len(descriptions) == 1 else ""
+        if len(having) == len(self.variants):
+            return str(description)
+        kinds = ", ".join(kind for one in having for kind in kinds_of(one))
+        return f"For {kinds}. {description}".strip()
+
+    def _value(self, field: str, value: Any) -> Any:
+        shape = self._shapes[field]
+        if isinstance(value, tuple):
+            is_whole = len(value) == 1 and (value[0] == "null" or value[0].startswith("["))
+            return parse_field(field, value[0], shape) if is_whole else list(value)
+        if isinstance(value, bool):
+            return value
+        if _holds_structure(shape):
+            return parse_field(field, value, shape)
+        return None if value == "null" else typed(value, shape)
+
+
+def parse_field(field: str, text: str, shape: Shape) -> Any:
+    try:
+        documents = parse_documents(text, shape)
+    except BadYaml as error:
+        raise click.UsageError(f"--{field.replace('_', '-')}: {error}") from None
+    return documents[0].value if documents else None
+
+
+def _holds_words(shape: Shape) -> bool:
+    return type_of(shape) == "array" and type_of(shape["items"]) == "string"
+
+
+def _holds_structure(shape: Shape) -> bool:
+    return type_of(shape) in ("object", "array") and not _holds_words(shape)

@@ -1,0 +1,118 @@
+"""The commands that run Tocsin. Each imports what it needs when it runs."""
+
+from pathlib import Path
+
+import click
+
+from tocsin.options import data_dir_option, host_option, port_option
+from tocsin.shared_metrics import serve_metrics, shared_metrics
+
+QUEUES = ("deliveries", "sweeps", "probes", "jobs")
+
+_config_option = click.option(
+    "--config",
+    type=click.Path(exists=True, path_type=Path),
+    help="A configuration file or folder to apply.",
+)
+_prune_option = click.option(
+    "--prune", is_flag=True, help="With --config, delete the managed items that it leaves out."
+)
+
+
+@click.command()
+@data_dir_option
+@host_option
+@port_option
+@_config_option
+@_prune_option
+def up(data_dir: Path | None, host: str, port: int, config: Path | None, prune: bool) -> None:
+    """Run everything on this machine, in the foreground."""
+    from tocsin.local.up import run_everything
+    from tocsin.preparing import StartingConfig
+
+    run_everything(data_dir, host, port, StartingConfig(config, prune) if config else None)
+
+
+@click.command()
+@host_option
+@port_option
+@click.option("--processes", default=2, type=click.IntRange(1), help="How many serve requests.")
+def serve(host: str, port: int, processes: int) -> None:
+    """Run the hooks and the API."""
+    from tocsin.server import serve
+
+    serve(host, port, processes)
+
+
+@click.command()
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice(QUEUES),
+    multiple=True,
+    default=QUEUES,
+    help="A queue to serve. Repeat it for several.",
+)
+@click.option("--concurrency", default=2, type=click.IntRange(1), help="How many run tasks.")
+@click.option("--pool", default="prefork", type=click.Choice(["prefork", "threads"]))
+@host_option
+@click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve /metrics there.")
+def worker(
+    queues: tuple[str, ...], concurrency: int, pool: str, host: str, metrics_port: int | None
+) -> None:
+    """Run a Celery worker."""
+    with shared_metrics():
+        from tocsin.roles import run_worker
+
+        if metrics_port is not None:
+            serve_metrics(host, metrics_port)
+        run_worker(queues, concurrency, pool)
+
+
+@click.command()
+@host_option
+@click.option("--port", default=5555, type=click.IntRange(1, 65535), help="The port.")
+def flower(host: str, port: int) -> None:
+    """Run Flower, read-only, behind the login in FLOWER_BASIC_AUTH."""
+    from tocsin.roles import run_flower
+
+    run_flower(host, port)
+
+
+@click.command()
+def beat() -> None:
+    """Run Celery beat, which ticks the sweeps. A second one is harmless."""
+    from tocsin.roles import run_beat
+
+    run_beat()
+
+
+@click.command()
+@click.option(
+    "--new-master-key",
+    is_flag=True,
+    help="Accept a master key other than the database's. Every hook's token changes.",
+)
+@_config_option
+@_prune_option
+def migrate(new_master_key: bool, config: Path | None, prune: bool) -> None:
+    """Bring the database up to this release's schema."""
+    from app.settings import load_settings
+    from tocsin.preparing import StartingConfig, open_runtime, prepare_database
+
+    starting = StartingConfig(config, prune) if config else None
+    runtime = open_runtime(load_settings())
+    prepare_database(runtime, new_master_key=new_master_key)
+    click.echo("The database is up to date.")
+    if starting:
+        click.echo(starting.apply(runtime))
+
+
+@click.command("admin-token")
+@click.argument("name", default="admin")
+def admin_token(name: str) -> None:
+    """Create an admin token straight in the database, and print it."""
+    from app.settings import load_settings
+    from tocsin.preparing import create_admin_token, open_runtime
+
+    click.echo(create_admin_token(open_runtime(load_settings()), name))

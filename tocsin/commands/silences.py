@@ -1,0 +1,99 @@
+import re
+from datetime import datetime
+
+import click
+
+from tocsin.remote.api import Failed
+from tocsin.remote.session import Noun, Session, add_list, add_show, id_argument, with_session
+from tocsin.remote.terminal import Item, moment, relative
+
+_MATCHER = re.compile(r"([^=!]+?)\s*(=~|!~|!=|=)\s*(.*)", re.DOTALL)
+
+silences = Noun("silences", help="Hold back messages and jobs for a while.")
+
+
+def scope_of(silence: Item) -> str:
+    matchers = (f"{one['field']}{one['op']}{one['value']}" for one in silence["matchers"])
+    return " ".join(matchers) or "everything"
+
+
+add_list(
+    silences,
+    {
+        "id": "id",
+        "state": "state",
+        "covers": scope_of,
+        "starts": relative("starts_at"),
+        "ends": relative("expires_at"),
+        "held": "swallowed",
+        "by": "created_by",
+        "comment": "comment",
+    },
+    {"state": "scheduled active expired"},
+)
+add_show(silences)
+
+
+@silences.command()
+@click.argument("matchers", nargs=-1)
+@click.option("--for", "duration", required=True, help="How long, such as 90m.")
+@click.option("--starts-at", help="Such as '2027-01-04 22:00', in the local time zone.")
+@click.option("--comment", "-m", default="", help="Why.")
+@click.option("--global", "is_global", is_flag=True, help="Silence everything.")
+@click.option("--yes-really", is_flag=True, help="Needed to silence everything.")
+@with_session
+def add(
+    session: Session,
+    matchers: tuple[str, ...],
+    duration: str,
+    starts_at: str | None,
+    comment: str,
+    is_global: bool,
+    yes_really: bool,
+) -> None:
+    """Silence what MATCHERS cover, such as host=web-01 or 'labels.team=~db.*'."""
+    if is_global == bool(matchers):
+        raise click.UsageError("Give matchers, such as host=web-01, or else --global.")
+    if is_global and not yes_really:
+        raise click.UsageError("This would silence every alert. Add --yes-really to do so.")
+    request = {
+        "matchers": [_matcher(text) for text in matchers],
+        "for": duration,
+        "starts_at": starts_at and _with_offset(starts_at),
+        "comment": comment,
+        "global": is_global,
+        "confirm": yes_really,
+    }
+    try:
+        silence = session.api.post("/silences", request)
+    except Failed as failure:
+        if "confirm" in (failure.errors or ()):
+            raise click.UsageError("These match every alert. Add --yes-really to do so.") from None
+        raise
+    period = f"from {moment(silence['starts_at'])} until {moment(silence['expires_at'])}"
+    session.report(silence, f"Silence {silence['id']} covers {scope_of(silence)} {period}.")
+
+
+@silences.command()
+@id_argument
+@with_session
+def end(session: Session, id: int) -> None:
+    """End a silence now. What it held is announced if it still fires."""
+    session.report(session.api.call("DELETE", f"/silences/{id}"), f"Ended silence {id}.")
+
+
+def _matcher(text: str) -> dict[str, str]:
+    if not (parts := _MATCHER.fullmatch(text)):
+        raise click.UsageError(f"Write {text!r} as FIELD=VALUE. The operators are = != =~ !~.")
+    value = parts[3]
+    # Quoted as for Prometheus. Keeping the quotes would silence nothing, and say nothing of it.
+    if len(value) > 1 and value[0] == value[-1] == '"':
+        value = value[1:-1]
+    return {"field": parts[1].strip(), "op": parts[2], "value": value}
+
+
+def _with_offset(text: str) -> str:
+    try:
+        return datetime.fromisoformat(text).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        raise click.UsageError("Write --starts-at as '2027-01-04 22:00'.") from None

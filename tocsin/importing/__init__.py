@@ -1,0 +1,1 @@
+"""Turning an Alertmanager configuration into a Tocsin one."""

@@ -1,0 +1,106 @@
+"""Alertmanager's label matchers, in each of their spellings, and the same in CEL."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import re2
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_ONE = re.compile(
+    rf'\s*({_QUOTED}|[^\s=!~,"{{}}]+)\s*(=~|!~|!=|=)\s*({_QUOTED}|[^,]*?)\s*(?:,\s*|\Z)', re.DOTALL
+)
+_ESCAPE = re.compile(r'\\([n"\\])')
+_OPPOSITE = {"=": "!=", "!=": "=", "=~": "!~", "!~": "=~"}
+_CEL_FIELD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_CEL_KEYWORDS = {"in", "true", "false", "null"}
+
+
+class Matcher(NamedTuple):
+    label: str
+    op: str
+    value: str
+
+    @property
+    def opposite(self) -> "Matcher":
+        return self._replace(op=_OPPOSITE[self.op])
+
+    def accepts(self, text: str) -> bool:
+        if self.op in ("=", "!="):
+            return (text == self.value) == (self.op == "=")
+        return bool(re2.fullmatch(self.value, text)) == (self.op == "=~")
+
+    def as_cel(self) -> str:
+        is_word = _CEL_FIELD.fullmatch(self.label) and self.label not in _CEL_KEYWORDS
+        label = f"event.labels.{self.label}" if is_word else f"event.labels[{_text(self.label)}]"
+        if self.op in ("=", "!="):
+            return f"{label} {'==' if self.op == '=' else '!='} {_text(self.value)}"
+        return f"{'' if self.op == '=~' else '!'}{label}.matches({_text(f'^(?:{self.value})$')})"
+
+    def as_strict_cel(self) -> str:
+        """For a condition in which a missing label is an error, and not an empty one."""
+        absent = f"!({_text(self.label)} in event.labels)"
+        return f"({absent} || {self.as_cel()})" if self.accepts("") else self.as_cel()
+
+
+def matchers_in(block: dict[str, Any], prefix: str = "") -> list[Matcher]:
+    """Raises ValueError for one that Alertmanager would refuse too."""
+    found = [
+        Matcher(label, op, value or "")
+        for key, op in ((f"{prefix}match", "="), (f"{prefix}match_re", "=~"))
+        for label, value in (block.get(key) or {}).items()
+    ]
+    found += [one for text in block.get(f"{prefix}matchers") or () for one in _parse(text)]
+    for matcher in found:
+        try:
+            matcher.accepts("")
+        except re2.error:
+            raise ValueError(f"{matcher.value} is not a regular expression") from None
+    return found
+
+
+def field_of(label: str) -> str:
+    return "name" if label == "alertname" else f"labels.{label}"
+
+
+def all_of(conditions: Iterable[str]) -> str:
+    return " && ".join(dict.fromkeys(conditions)) or "true"
+
+
+def not_all_of(matchers: list[Matcher]) -> str:
+    if len(matchers) == 1:
+        return matchers[0].opposite.as_cel()
+    return f"!({all_of(matcher.as_cel() for matcher in matchers)})"
+
+
+def exclude_each_other(some: Iterable[Matcher], others: list[Matcher]) -> bool:
+    """True only if no alert can meet both lists."""
+    pairs = [(one, other) for one in some for other in others if one.label == other.label]
+    return any(
+        first == second.opposite or (first.op == "=" and not second.accepts(first.value))
+        for pair in pairs
+        for first, second in (pair, pair[::-1])
+    )
+
+
+def _parse(text: str) -> Iterator[Matcher]:
+    inner = text.strip()
+    if inner.startswith("{") and inner.endswith("}"):
+        inner = inner[1:-1].strip()
+    position = 0
+    while position < len(inner):
+        if not (found := _ONE.match(inner, position)):
+            raise ValueError(f"{text} is not a matcher")
+        position = found.end()
+        yield Matcher(_unquoted(found[1]), found[2], _unquoted(found[3]))
+
+
+def _unquoted(text: str) -> str:
+    inner = text[1:-1] if re.fullmatch(_QUOTED, text, re.DOTALL) else text
+    return _ESCAPE.sub(lambda escape: "\n" if escape[1] == "n" else escape[1], inner)
+
+
+def _text(value: str) -> str:
+    quoted = json.dumps(value, ensure_ascii=False)
+    return quoted if "'" in value or '"' in value else f"'{quoted[1:-1]}'"

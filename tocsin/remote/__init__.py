@@ -1,0 +1,1 @@
+"""Talking to a running Tocsin, and showing its answers."""

@@ -36,7 +36,9 @@ worker_proc_alive_timeout = 30
 _tick = _settings.sweep_interval.total_seconds()
 _sweep_seconds = {
     **dict.fromkeys(("outbox", "expiry", "review", "schedules", "jobs", "outcomes"), _tick),
-    **dict.fromkeys(("escalation", "fallback", "windows", "heartbeats", "checks"), _tick),
+    **dict.fromkeys(
+        ("escalation", "fallback", "windows", "tallies", "heartbeats", "checks"), _tick
+    ),
     **dict.fromkeys(("retention", "proof-of-life"), 12 * _tick),
     "monitors": _settings.evaluate_interval.total_seconds(),
 }

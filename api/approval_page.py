@@ -4,13 +4,12 @@ import secrets
 
 from flask import Blueprint, Response, make_response, render_template, request
 
-from api.context import runtime
+from api.context import caller_address, runtime
 from app.access.roles import Actor
 from app.approvals import service
 from app.approvals.model import ApprovalState
 from app.errors import Conflict, DomainError, NotFound
 from app.paging import View
-from app.sources.peers import sender_address
 
 blueprint = Blueprint("approval_page", __name__, template_folder="templates")
 
@@ -49,11 +48,9 @@ def _decide(holder: Actor, approval_id: int) -> Response:
 
 
 def _about_decider() -> dict[str, str]:
-    proxies = runtime().settings.trusted_proxies
-    forwarded_for = request.headers.get("X-Forwarded-For")
     name = "".join(filter(str.isprintable, request.form.get("name", "")))[:LONGEST_NAME]
     return {
-        "address": str(sender_address(request.environ["REMOTE_ADDR"], forwarded_for, proxies)),
+        "address": str(caller_address()),
         "claimed_name": name,
     }
 

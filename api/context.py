@@ -6,8 +6,10 @@ from flask import current_app, g, request
 
 from app.access.roles import Actor
 from app.access.tokens import authenticate
+from app.egress.policy import Address
 from app.errors import Unauthenticated
 from app.runtime import Runtime
+from app.sources.peers import sender_address
 
 
 def runtime() -> Runtime:
@@ -25,6 +27,14 @@ def actor() -> Actor:
             raise Unauthenticated("Send an API token in the header `Authorization: Bearer TOKEN`.")
         g.actor = authenticate(runtime(), token)
     return cast(Actor, g.actor)
+
+
+def caller_address() -> Address:
+    forwarded_for, proxies = (
+        request.headers.get("X-Forwarded-For"),
+        runtime().settings.trusted_proxies,
+    )
+    return sender_address(request.environ["REMOTE_ADDR"], forwarded_for, proxies)
 
 
 def bearer_token() -> str:

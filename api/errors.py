@@ -23,6 +23,7 @@ _STATUS = {
     errors.Conflict: 409,
     errors.TooLarge: 413,
     errors.Invalid: 422,
+    errors.Throttled: 429,
     # Never 429: Alertmanager retries only 5xx.
     errors.Unavailable: 503,
 }
@@ -36,10 +37,14 @@ def register_error_handlers(app: Flask) -> None:
     app.register_error_handler(Exception, _unexpected)
 
 
+def status_of(error: errors.DomainError) -> int:
+    return _STATUS.get(type(error), 503)
+
+
 def _domain_error(error: errors.DomainError) -> Answer:
     if isinstance(error, errors.Invalid):
         return _answer(422, str(error), errors={"json": {error.field: [error.problem]}})
-    return _answer(_STATUS.get(type(error), 503), str(error))
+    return _answer(status_of(error), str(error))
 
 
 def _invalid_body(error: ValidationError) -> Answer:

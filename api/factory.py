@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from flask import Flask, redirect
+from flask import Flask
 from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
-from werkzeug.routing import BaseConverter
 
 from api import approval_page, health, hooks, metrics, pings
 from api.config_schema import config_schema
+from api.console.factory import mount_console
+from api.converters import CONVERTERS, IdConverter, NameConverter
 from api.errors import register_error_handlers
 from api.request_ids import identify_requests
 from api.serialising import JsonProvider
 from api.v1 import BLUEPRINTS
-from app.fields import NAME_PATTERN
 from app.rules.model import RULE_ACTIONS
 from app.runtime import Runtime
 from app.sources.intake import Intake
@@ -23,18 +23,6 @@ DOCS_PATH = "/api/docs"
 SPEC_PATH = "/api/openapi.json"
 
 _OPEN_BLUEPRINTS = (hooks.blueprint, pings.blueprint, health.blueprint, metrics.blueprint)
-
-
-class _NameConverter(BaseConverter):
-    regex = NAME_PATTERN
-
-
-class _IdConverter(BaseConverter):
-    # At most 18 digits, so that it fits a bigint.
-    regex = "[0-9]{1,18}"
-
-    def to_python(self, value: str) -> int:
-        return int(value)
 
 
 def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
@@ -47,14 +35,14 @@ def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
         OPENAPI_JSON_PATH=SPEC_PATH,
     )
     app.json = JsonProvider(app)
-    app.url_map.converters.update(name=_NameConverter, id=_IdConverter)
+    app.url_map.converters.update(CONVERTERS)
     app.extensions["tocsin.runtime"] = runtime
     app.extensions["tocsin.is_broker_up"] = is_broker_up
     app.extensions["tocsin.intake"] = Intake(runtime)
 
     api = Api(app)
-    api.register_converter(_NameConverter, lambda _: {"type": "string"})
-    api.register_converter(_IdConverter, lambda _: {"type": "integer"})
+    api.register_converter(NameConverter, lambda _: {"type": "string"})
+    api.register_converter(IdConverter, lambda _: {"type": "integer"})
     for scheme, description in (("token", "An API token."), ("hook_token", "A source's token.")):
         details = {"type": "http", "scheme": "bearer", "description": description}
         api.spec.components.security_scheme(scheme, details)
@@ -68,8 +56,8 @@ def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
     app.register_blueprint(get_swaggerui_blueprint(DOCS_PATH, SPEC_PATH, config=offline))
     app.register_blueprint(approval_page.blueprint)
     app.add_url_rule("/api/config.schema.json", "config_schema", config_schema)
-    app.add_url_rule("/", "home", lambda: redirect(f"{DOCS_PATH}/"))
     register_error_handlers(app)
     identify_requests(app)
     metrics.measure_requests(app)
+    mount_console(app, runtime)
     return app

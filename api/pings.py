@@ -1,12 +1,11 @@
 """Where a heartbeat is pinged."""
 
-from flask import request
 from marshmallow import Schema, fields
 
 from api.blueprint import Blueprint, Route
-from api.context import runtime
+from api.context import caller_address, runtime
 from app.heartbeats.service import hear_ping
-from app.sources.peers import check_allowed, sender_address
+from app.sources.peers import check_allowed
 
 blueprint = Blueprint("pings", __name__, description="Where heartbeats are pinged.")
 
@@ -44,11 +43,6 @@ def ping_exit_status(token: str, status: int) -> dict[str, str]:
 
 
 def _hear(token: str, failure: str | None) -> dict[str, str]:
-    settings = runtime().settings
-    forwarded_for = request.headers.get("X-Forwarded-For")
-    address = sender_address(
-        request.environ["REMOTE_ADDR"], forwarded_for, settings.trusted_proxies
-    )
-    check_allowed(address, settings.hook_allow)
+    check_allowed(caller_address(), runtime().settings.hook_allow)
     hear_ping(runtime(), token, failure)
     return {"status": "heard"}

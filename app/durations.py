@@ -38,3 +38,11 @@ def format_duration(duration: timedelta) -> str:
         if amount:
             text += f"{amount}{unit}"
     return text or "0s"
+
+
+def roughly(duration: timedelta) -> str:
+    """In one unit, for a reader."""
+    for unit in "dhm":
+        if duration >= 2 * UNITS[unit]:
+            return f"{duration // UNITS[unit]}{unit}"
+    return f"{duration // UNITS['s']}s"

@@ -33,6 +33,10 @@ class TooLarge(DomainError):
     """The input is past a stated limit."""
 
 
+class Throttled(DomainError):
+    """The caller has tried too often."""
+
+
 class Unavailable(DomainError):
     """Tocsin cannot do this just now; trying again is safe."""
 

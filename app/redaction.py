@@ -49,6 +49,7 @@ _PATTERNS = (
     (r"(?i)[?&](?:secret|key|sig|signature)=(?P<secret>[^\s\"'&]+)", "[?&](?:secret|key|sig)"),
     (r"/(?:hook|ping)/(?P<secret>[0-9a-f]{20})", "/hook/|/ping/"),
     (r"/approve/[0-9]+/(?P<secret>[\w-]{43})", "/approve/"),
+    (r"/sign-in/link/(?P<secret>[\w-]{43})", "/sign-in/link/"),
     (r"hooks\.slack\.com/\w+/(?P<secret>[\w/]+)", r"hooks\.slack"),
     (r"/api/webhooks/[0-9]+/(?P<secret>[\w-]+)", "/api/webhooks/"),
     (r"/bot(?P<secret>[0-9]+:[\w-]{30,})", "/bot[0-9]"),

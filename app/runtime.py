@@ -41,7 +41,10 @@ class Runtime:
         self.secrets = Secrets(settings.secrets_dir)
         self.policy = AddressPolicy(settings.egress_allow)
         self.configs = ConfigCache()
-        self._own_secrets = frozenset([key, previous_key or key])
+        client_secret = (
+            settings.oidc_client_secret and settings.oidc_client_secret.get_secret_value()
+        )
+        self._own_secrets = frozenset(filter(None, [key, previous_key, client_secret]))
 
     def run(self, task: Callable[["Work"], T]) -> T:
         return self.database.run(lambda transaction: task(Work(transaction, self)))

@@ -43,6 +43,7 @@ def _pairs(value: Any) -> Any:
     return {key.strip(): text.strip() for key, _, text in pairs}
 
 
+Role = Literal["viewer", "responder", "operator", "admin"]
 Period = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta())]
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
 Networks = Annotated[tuple[Network, ...], NoDecode, BeforeValidator(_networks)]
@@ -68,6 +69,14 @@ class Settings(BaseSettings):
     jobs_dir: Path = Field(default_factory=lambda: user_state_path("tocsin") / "jobs")
     job_env_allow: Names = ()
     tofu_binary: str = "tofu"
+
+    oidc_issuer: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_scopes: str = "openid profile email"
+    oidc_groups_claim: str = "groups"
+    # A role for each group.
+    oidc_roles: Annotated[dict[str, Role], NoDecode, BeforeValidator(_pairs)] = {}
 
     heartbeat_url: SecretStr | None = None
     certificate_files: Names = ()

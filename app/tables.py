@@ -13,6 +13,7 @@ import app.jobs.tables
 import app.log_alerts.tables
 import app.monitors.tables
 import app.outbox.tables
+import app.overview.tables
 import app.rules.tables
 import app.schedules.tables
 import app.silences.tables

@@ -23,10 +23,10 @@ _CONTENTS = {
         "channels": "channels",
         "configuration": "sources rules inhibitions escalations windows checks heartbeats monitors"
         " schedules workspaces projects netgroups",
-        "access": "tokens audit",
+        "access": "users sessions tokens audit",
     },
     "Run": {
-        "servers": "up serve worker beat flower migrate admin-token",
+        "servers": "up serve worker beat flower migrate admin-token admin-link",
         "doctor": "status doctor",
         "backup": "backup restore drill rotate-master-key",
         "shell": "logs completion",

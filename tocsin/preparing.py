@@ -18,7 +18,7 @@ class StartingConfig:
 
     def __init__(self, path: Path, prune: bool) -> None:
         from app.config.document import read_entries
-        from tocsin.files.loading import ConfigFiles
+        from app.config.files.loading import ConfigFiles
 
         self._files, self._prune = ConfigFiles([path]), prune
         with self._files.locating_errors():

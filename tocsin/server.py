@@ -28,8 +28,10 @@ def serve(host: str, port: int, processes: int) -> None:
         # Imported before the fork, so that the processes share the memory.
         import api.factory  # noqa: F401
         import tasks.process  # noqa: F401
+        from api.console.oidc import check_provider
         from tocsin.preparing import check_before_forking
 
+        check_provider(settings)
         check_before_forking(settings)
         multiprocessing.set_start_method("fork", force=True)
         gc.freeze()

@@ -21,6 +21,7 @@ from api.v1 import (
     sources,
     status,
     tokens,
+    users,
 )
 
 BLUEPRINTS = [
@@ -45,6 +46,8 @@ BLUEPRINTS = [
     deliveries.blueprint,
     config.blueprint,
     tokens.blueprint,
+    users.blueprint,
+    users.sessions_blueprint,
     audit.blueprint,
     status.blueprint,
 ]

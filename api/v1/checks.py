@@ -15,6 +15,7 @@ class TargetStateSchema(Schema):
     detail = fields.String()
     firing = fields.Boolean()
     observations = fields.List(fields.Dict(), metadata=doc("The last five, oldest first."))
+    history = fields.List(fields.String(), metadata=doc("The last 60 results, oldest first."))
     certificate_expires_at = optional_time()
 
 

@@ -8,6 +8,8 @@ from api.blueprint import Blueprint
 from app.fields import doc
 from app.paging import PageRequest
 
+_PAGING = ("limit", "cursor", "count")
+
 
 def resource_blueprint(name: str, description: str) -> Blueprint:
     return Blueprint(name, __name__, url_prefix=f"/api/v1/{name}", description=description)
@@ -27,7 +29,7 @@ class PageQuerySchema(Schema):
 
     @post_load
     def _split(self, values: dict[str, Any], **_: Any) -> dict[str, Any]:
-        page = PageRequest(values.pop("limit"), values.pop("cursor", None), values.pop("count"))
+        page = PageRequest(**{one: values.pop(one) for one in _PAGING if one in values})
         return {"page": page, "filters": values}
 
 

@@ -14,6 +14,7 @@ ConfigurationRoutes(
         "ping_path": fields.String(metadata=doc("Shown only with the configure permission.")),
         "last_ping_at": optional_time(),
         "late_at": fields.DateTime(),
+        "history": fields.List(fields.String(), metadata=doc("The last 60: up, or down.")),
         "firing": fields.Boolean(),
     },
 )

@@ -54,7 +54,7 @@ class Actor:
         least = next(role for role, granted in ROLES.items() if permission in granted)
         return (
             f"This needs the {permission} permission, which the {self.role} role lacks."
-            f" Use a token with the {least} role."
+            f" It takes the {least} role."
         )
 
 

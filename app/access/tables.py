@@ -24,3 +24,40 @@ audit_entries = Table(
     Column("subject", Text, nullable=False),
     Column("details", JSON, nullable=False),
 )
+
+users = Table(
+    "users",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("password_hash", Text),
+    # The identity provider, and its own id for this person.
+    Column("subject", Text, unique=True),
+    Column("link_digest", Text, unique=True),
+    Column("link_expires_at", Timestamp),
+    Column("created_at", Timestamp, nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("signed_in_at", Timestamp),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("user_id", BigInteger, nullable=False),
+    Column("method", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("created_at", Timestamp, nullable=False),
+    Column("expires_at", Timestamp, nullable=False),
+)
+
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("key", Text, nullable=False, index=True),
+    Column("at", Timestamp, nullable=False),
+)

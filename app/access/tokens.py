@@ -24,7 +24,7 @@ def new_token() -> str:
 
 @transactional
 def authenticate(work: Work, token: str) -> Actor:
-    row = work.execute(select(*_SHOWN).where(tokens.c.digest == _digest(token))).first()
+    row = work.execute(select(*_SHOWN).where(tokens.c.digest == digest_of(token))).first()
     if row is None:
         raise Unauthenticated("This API token is unknown or was revoked. Ask an admin for one.")
     return Actor(row.name, row.role)
@@ -68,7 +68,9 @@ def revoke_token(work: Work, actor: Actor, name: str) -> None:
 def _store(work: Work, actor: Actor, name: str, role: str, token: str) -> AnyRow:
     row = work.execute(
         insert(tokens)
-        .values(name=name, role=role, digest=_digest(token), created_at=NOW, created_by=actor.name)
+        .values(
+            name=name, role=role, digest=digest_of(token), created_at=NOW, created_by=actor.name
+        )
         .on_conflict_do_nothing()
         .returning(*_SHOWN)
     ).first()
@@ -82,6 +84,6 @@ def _present(actor: Actor, row: AnyRow) -> View:
     return {**row._asdict(), "actions": {"revoke": actor.action(Permission.MANAGE_ACCESS)}}
 
 
-def _digest(token: str) -> str:
+def digest_of(token: str) -> str:
     # A token has 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(token.encode()).hexdigest()

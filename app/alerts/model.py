@@ -90,7 +90,7 @@ class Watchdog(msgspec.Struct, kw_only=True, gc=False):
 
 
 def alerts_url(public_url: str) -> str:
-    return f"{public_url}/api/v1/alerts"
+    return f"{public_url}/alerts"
 
 
 def alert_url(public_url: str, alert_id: int | None) -> str:

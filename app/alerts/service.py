@@ -33,23 +33,23 @@ _READING = select(
     alerts.c.source == MONITOR_SOURCE,
     alerts.c.resolved_at.is_(None),
 )
-_ALERTS = select(alerts, _READING.scalar_subquery().label("reading"))
+ALERTS = select(alerts, _READING.scalar_subquery().label("reading"))
 
 
 @transactional
 def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
-    query = _ALERTS.where(*equal_to(alerts, {k: v for k, v in filters.items() if k != "name"}))
+    query = ALERTS.where(*equal_to(alerts, {k: v for k, v in filters.items() if k != "name"}))
     if "name" in filters:
         query = query.where(alerts.c.body["name"].as_string() == filters["name"])
-    return read_page(work, query, page, lambda row: _present(actor, row, config, now))
+    return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
 
 
 @transactional
 def get_alert(work: Work, actor: Actor, alert_id: int) -> View:
     actor.require(Permission.VIEW)
-    return _present(actor, find_alert(work, alert_id), work.config(), work.now())
+    return present_alert(actor, find_alert(work, alert_id), work.config(), work.now())
 
 
 @transactional
@@ -63,7 +63,7 @@ def close_alert(work: Work, actor: Actor, alert_id: int, note: str) -> View:
 
 
 def find_alert(work: Work, alert_id: int) -> AnyRow:
-    row = work.execute(_ALERTS.where(alerts.c.id == alert_id)).first()
+    row = work.execute(ALERTS.where(alerts.c.id == alert_id)).first()
     if row is None:
         raise NotFound(f"There is no alert {alert_id}. It may have passed its retention.")
     return row
@@ -85,10 +85,10 @@ def _respond(work: Work, actor: Actor, alert_id: int, note: str, cause: Cause, a
     if receipt is None:
         raise Conflict(_ALREADY_ACKNOWLEDGED if alert.state == FIRING else _ALREADY_RESOLVED)
     audit.record(work, actor, action, alert_id, note=note)
-    return _present(actor, alert, config, work.now())
+    return present_alert(actor, alert, config, work.now())
 
 
-def _present(actor: Actor, row: AnyRow, config: Config, now: datetime) -> View:
+def present_alert(actor: Actor, row: AnyRow, config: Config, now: datetime) -> View:
     event = event_from(row.body)
     is_open = row.state == FIRING
     acknowledged = is_open and is_acknowledged(row.acknowledged_at, now)

@@ -44,6 +44,15 @@ alerts = Table(
     Index("alerts_expiring", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
     Index("alerts_owed", "id", postgresql_where=text("owed_at IS NOT NULL")),
     Index("alerts_escalating", "escalate_at", postgresql_where=text("escalate_at IS NOT NULL")),
+    Index(
+        "alerts_acknowledged",
+        "acknowledged_at",
+        postgresql_where=text("acknowledged_at IS NOT NULL"),
+    ),
+    # Most alerts are warnings, which spares them an index.
+    Index(
+        "alerts_unusual", "state", "severity", "id", postgresql_where=text("severity <> 'warning'")
+    ),
     Index("alerts_inhibited", "id", postgresql_where=text("inhibited_by IS NOT NULL")),
 )
 

@@ -28,6 +28,6 @@ def preview(
         kind = DeliveryKind.RESOLVED if alert.resolved_at else DeliveryKind.FIRED
         event = event_from(alert.body)
         message = example_message(kind, event, alert.id, alert.started_at, alert.resolved_at)
-    tried = replace(channel, template=template or channel.template)
+    tried = replace(channel, template=channel.template if template is None else template or None)
     notice, error = tried.wording([message], work.runtime.settings.public_url)
     return {"title": notice.title, "text": notice.text, "links": notice.links, "error": error}

@@ -10,6 +10,7 @@ from app.config.service import Resource
 from app.config.snapshot import Config
 from app.paging import View
 from app.runtime import Work
+from app.strips import results_in
 
 
 class Checks(Resource[Check]):
@@ -31,6 +32,7 @@ class Checks(Resource[Check]):
                 "detail": row.ring[-1]["detail"],
                 "firing": row.has_fired,
                 "observations": row.ring,
+                "history": results_in(row.history),
                 "certificate_expires_at": row.certificate_expires_at,
             }
             for target in item.targets

@@ -21,4 +21,5 @@ check_targets = Table(
     Column("streak", Integer, nullable=False),
     Column("ring", JSON, nullable=False),
     Column("certificate_expires_at", Timestamp),
+    Column("history", Text, nullable=False, server_default=""),
 )

@@ -10,6 +10,7 @@ from app.events.model import FIRING, RESOLVED, Event, dedup_key
 from app.events.severity import INFO
 from app.sources.model import CHECK_SOURCE
 from app.sources.netgroups import Netgroup, netgroup_of
+from app.strips import extended
 
 RING_SIZE = 5
 
@@ -25,6 +26,7 @@ class TargetState:
     streak: int = 0
     ring: list[dict[str, Any]] = field(default_factory=list)
     certificate_expires_at: datetime | None = None
+    history: str = ""
 
     @property
     def key(self) -> str:
@@ -38,6 +40,7 @@ def observe(
     seen = {"at": now.isoformat(), "result": answer.result, "detail": answer.detail}
     expiry = answer.certificate_expires_at or state.certificate_expires_at
     state = replace(state, ring=[*state.ring, seen][-RING_SIZE:], certificate_expires_at=expiry)
+    state = replace(state, history=extended(state.history, answer.result))
     if answer.result == UNKNOWN:
         return state, False
     # A target that is down from the start is news. One that is present from the start is not.

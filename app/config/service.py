@@ -8,12 +8,14 @@ from sqlalchemy import select
 from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config import store
+from app.config.exporting import without_defaults
 from app.config.kinds import ConfigKind, Spec
 from app.config.marks import ItemId, read_marks, unmark, warned_if_managed, warning_about
 from app.config.references import check_references, check_unused
 from app.config.snapshot import Config
 from app.config.tables import config_items
 from app.errors import Conflict, Invalid, NotFound
+from app.matching.fields import digest_of_values
 from app.paging import PageRequest, View, read_page
 from app.runtime import Runtime, Work
 from app.spelling import did_you_mean
@@ -79,15 +81,31 @@ class Resource(Generic[Item]):
         """Replace the fields given, and keep the rest."""
         actor.require(self.permission)
         before = self.kind.dump(self.find(runtime.current_config(), name))
-        item: Item = self.kind.load(self.merged(before, changes))
+        return self.replace(
+            runtime, actor, name, self.merged(before, changes), self.version_of(before)
+        )
+
+    def replace(self, runtime: Runtime, actor: Actor, name: str, spec: Spec, version: str) -> View:
+        """`version` is that of the item which the caller read."""
+        actor.require(self.permission)
+        item: Item = self.kind.load(spec)
         if item.name != name:
             raise Invalid("name", f"A name cannot change. Create a new {self.kind.name} instead.")
 
         def must_be_unchanged(config: Config) -> None:
-            if self.kind.dump(self.find(config, name)) != before:
+            if self.version_of(self.kind.dump(self.find(config, name))) != version:
                 raise Conflict(f"Someone else just changed {name}. Read it, and try again.")
 
         return warned_if_managed(self._save(runtime, actor, item, "update", must_be_unchanged))
+
+    def version_of(self, whole: Spec) -> str:
+        return digest_of_values([whole])
+
+    def editable(self, runtime: Runtime, actor: Actor, name: str) -> tuple[Spec, str]:
+        """An item without its defaults, and its version."""
+        actor.require(Permission.VIEW)
+        item = self.find(runtime.current_config(), name)
+        return without_defaults(self.kind, item), self.version_of(self.kind.dump(item))
 
     def delete(self, runtime: Runtime, actor: Actor, name: str) -> str | None:
         """Returns a warning if a file manages it."""

@@ -92,6 +92,7 @@ class Cause(StrEnum):
 
 
 encode_event = msgspec.json.Encoder().encode
+decode_event = msgspec.json.Decoder(Event).decode
 
 
 def event_from(body: object) -> Event:

@@ -1,13 +1,14 @@
 """Reading the ledger."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from msgspec.structs import asdict
 from sqlalchemy import JSON, func, select
 
 from app.access.roles import Actor, Permission
-from app.db import AnyRow
+from app.db import AnyRow, Transaction
 from app.errors import NotFound
 from app.events.model import event_from
 from app.events.raw import unpack
@@ -54,6 +55,20 @@ def find_event(work: Work, event_id: int) -> AnyRow:
     if row is None:
         raise NotFound(f"There is no event {event_id}. It may have passed its retention.")
     return row
+
+
+def first_event_since(tx: Transaction, start: datetime) -> int:
+    """Ids grow with time, which has no index of its own, so this halves the range of ids."""
+    low, high = 0, (tx.execute(select(func.max(events.c.id))).scalar() or 0) + 1
+    while low < high:
+        middle = (low + high) // 2
+        next_one = select(events.c.received_at).where(events.c.id >= middle)
+        received_at = tx.execute(next_one.order_by(events.c.id).limit(1)).scalar()
+        if received_at is not None and received_at < start:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 def present_event(row: AnyRow) -> View:

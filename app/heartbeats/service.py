@@ -16,6 +16,7 @@ from app.pipeline.service import raise_events
 from app.runtime import Work, transactional
 from app.sources.credentials import hook_keys
 from app.sources.rotating import ResourceWithToken
+from app.strips import extended, results_in
 
 
 class Heartbeats(ResourceWithToken[Heartbeat]):
@@ -25,7 +26,9 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
         """Its clock starts when it is created, so a job that never runs at all is noticed."""
         stored = select(heartbeat_times).where(heartbeat_times.c.name == item.name)
         row = work.execute(stored.with_for_update(key_share=True)).first()
-        times: View = row._asdict() if row else {"name": item.name, "created_at": work.now()}
+        times: View = (
+            row._asdict() if row else {"name": item.name, "created_at": work.now(), "history": ""}
+        )
         late_at = item.late_after(times.get("last_ping_at") or times["created_at"])
         upsert(work, heartbeat_times, [{**times, "late_at": late_at}])
 
@@ -36,9 +39,10 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
             raise_events(work, [item.event(RESOLVED, "was deleted")], config)
 
     def details(self, work: Work, actor: Actor, config: Config, item: Heartbeat) -> View:
-        times = select(*heartbeat_times.c["last_ping_at", "late_at"])
+        times = select(*heartbeat_times.c["last_ping_at", "late_at", "history"])
         row = work.execute(times.where(heartbeat_times.c.name == item.name)).first()
         shown = {**(row._asdict() if row else {}), "firing": is_firing(work, item)}
+        shown["history"] = results_in(row.history if row else "")
         if actor.may(Permission.CONFIGURE):
             token = hook_keys(work.runtime.keyring, config).ping_tokens[item.name][0]
             shown["ping_path"] = f"/ping/{token}"
@@ -52,10 +56,14 @@ def hear_ping(work: Work, token: str, failure: str | None) -> None:
     if name is None:
         raise NotFound("No heartbeat has this token. Copy its ping_path again.")
     heartbeat, now = config.heartbeats[name], work.now()
-    # This also locks the row, so a ping and the sweep take turns.
-    heard = update(heartbeat_times).where(heartbeat_times.c.name == name)
-    if not work.execute(heard.values(last_ping_at=now, late_at=heartbeat.late_after(now))).rowcount:
+    this_one = heartbeat_times.c.name == name
+    # Locked, so that a ping and the sweep take turns.
+    locked = select(heartbeat_times.c.history).where(this_one).with_for_update(key_share=True)
+    if (history := work.execute(locked).scalar()) is None:
         return
+    heard = update(heartbeat_times).where(this_one).values(last_ping_at=now)
+    history = extended(history, "up" if failure is None else "down")
+    work.execute(heard.values(late_at=heartbeat.late_after(now), history=history))
     was_firing = is_firing(work, heartbeat)
     if failure is not None and not was_firing:
         raise_events(work, [heartbeat.event(FIRING, failure)])

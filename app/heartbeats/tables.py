@@ -9,4 +9,5 @@ heartbeat_times = Table(
     Column("created_at", Timestamp, nullable=False),
     Column("last_ping_at", Timestamp),
     Column("late_at", Timestamp, nullable=False, index=True),
+    Column("history", Text, nullable=False, server_default=""),
 )

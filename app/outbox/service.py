@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, and_, desc, exists, func, or_, select, union_all, update
 
 from app.access.roles import Actor, Permission
 from app.alerts.tables import alerts
@@ -23,6 +23,16 @@ def list_deliveries(
 ) -> View:
     actor.require(Permission.VIEW)
     return read_page(work, select(deliveries).where(*equal_to(deliveries, filters)), page)
+
+
+@transactional
+def latest_deliveries(work: Work, actor: Actor, channel: str, count: int = 10) -> list[View]:
+    actor.require(Permission.VIEW)
+    # State by state, because that is how the index holds a channel's rows.
+    of_channel = select(deliveries).where(deliveries.c.channel == channel)
+    newest = of_channel.order_by(deliveries.c.id.desc()).limit(count)
+    each = union_all(*(newest.where(deliveries.c.state == state) for state in DeliveryState))
+    return [row._asdict() for row in work.execute(each.order_by(desc("id")).limit(count))]
 
 
 @transactional

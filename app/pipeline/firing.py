@@ -33,7 +33,7 @@ def decide_firing(fold: Fold, item: Input, source: Source) -> Receipt:
         _count_repeat(fold, alert)
         if anchor_id is None:
             _refresh(alert, item, source)
-            fold.hold_tokens(alert, event)
+            fold.note_matches(alert, item)
     alert.expires_at = _expiry(item, source, now)
 
     # Silence comes first, so that a muted alert spends no budget.

@@ -130,11 +130,18 @@ class Fold:
             acted={},
         )
         self.state.alerts[item.key] = self.changes.opened[alert.id] = alert
-        self.hold_tokens(alert, event)
+        self.note_matches(alert, item)
         return alert
 
-    def hold_tokens(self, alert: Alert, event: Event | None) -> None:
-        """Note what the alert inhibits, given its latest event. Without one, that is nothing."""
+    def note_matches(self, alert: Alert, item: Input) -> None:
+        """Given the alert's latest event, note what it inhibits and what silences it."""
+        self._hold_tokens(alert, item.event)
+        if self.config.silences:
+            matching = [silence.id for silence in item.silences(self.config.silences)]
+            self.changes.coverings[alert.id] = matching
+
+    def _hold_tokens(self, alert: Alert, event: Event | None) -> None:
+        """Without an event, it inhibits nothing."""
         inhibitions = self.config.inhibitions
         if inhibitions.is_empty:
             return
@@ -179,7 +186,7 @@ class Fold:
         alert.ending = ending
         alert.resolved_at = max(at, alert.started_at)
         alert.expires_at = alert.escalate_at = alert.clocks = None
-        self.hold_tokens(alert, None)
+        self._hold_tokens(alert, None)
         self.owe(alert, None)
         # Whether a sender's resolve may withdraw an approval has been judged already.
         self.cancel_jobs_of(alert, "its alert ended", gated_too=ending is not Ending.RESOLVED)

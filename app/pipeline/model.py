@@ -115,6 +115,8 @@ class Changes:
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
     # By alert, all the tokens that it now holds, each with its inhibition.
     tokens: dict[int, dict[str, str]] = field(default_factory=dict)
+    # By alert, all the silences that now match it.
+    coverings: dict[int, list[int]] = field(default_factory=dict)
     fires: list[Fire] = field(default_factory=list)
     jobs: list[NewJob] = field(default_factory=list)
     # Job ids, by the reason.

@@ -12,6 +12,7 @@ from app.inhibitions.tables import inhibitors
 from app.outbox.queueing import ENQUEUE
 from app.pipeline.model import Changes
 from app.rules.tables import rule_fires
+from app.silences.tables import silenced_alerts
 
 _encode = msgspec.json.Encoder().encode
 
@@ -19,6 +20,12 @@ _encode = msgspec.json.Encoder().encode
 _ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at", "body"}
 _ALL_BUT_BODY = ", ".join(column.name for column in alerts.c if column.name != "body")
 _ALERT_VARIABLES = [column.name for column in alerts.c if column.name not in _ALERT_CONSTANTS]
+
+
+def _forget_sql(table: str, parameter: str) -> str:
+    ids = f"SELECT value::bigint FROM json_array_elements_text(%({parameter})s)"
+    return f"DELETE FROM {table} WHERE alert_id = ANY(array({ids}))"
+
 
 # In this order: an ended episode gives up its key before the next one takes it.
 _STATEMENTS = {
@@ -37,12 +44,10 @@ _STATEMENTS = {
     """,
     "resolutions": upsert_sql(resolutions, "resolutions"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
-    "former_holders": """
-        DELETE FROM inhibitors WHERE alert_id = ANY(array(
-            SELECT value::bigint FROM json_array_elements_text(%(former_holders)s)
-        ))
-    """,
+    "former_holders": _forget_sql("inhibitors", "former_holders"),
     "holders": f"{insert_sql(inhibitors, 'holders')} ON CONFLICT DO NOTHING",
+    "former_coverings": _forget_sql("silenced_alerts", "former_coverings"),
+    "coverings": f"{insert_sql(silenced_alerts, 'coverings')} ON CONFLICT DO NOTHING",
     "fires": insert_sql(rule_fires, "fires"),
     "deliveries": ENQUEUE,
     "swallowed": """
@@ -74,6 +79,12 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
             {"token": token, "alert_id": alert_id, "inhibition": inhibition}
             for alert_id, tokens in changes.tokens.items()
             for token, inhibition in tokens.items()
+        ],
+        "former_coverings": [one for one in changes.coverings if one not in changes.opened],
+        "coverings": [
+            {"silence_id": silence_id, "alert_id": alert_id}
+            for alert_id, silence_ids in changes.coverings.items()
+            for silence_id in silence_ids
         ],
         "fires": changes.fires,
         "deliveries": changes.deliveries,

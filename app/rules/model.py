@@ -22,6 +22,7 @@ LONGEST_COOLDOWN = "30d"
 
 
 RULE_ACTIONS = Variants({"notify": NotifySchema, **JOB_KINDS})
+ONLY_FOR_JOBS = ("require_approval", "approval_ttl", "verify_within", "targets")
 JOB_GUARDRAILS = {"cooldown": "10m", "daily_cap": 10}
 
 
@@ -154,7 +155,7 @@ class RuleSchema(ModelSchema):
         if isinstance(rule["action"], JobAction):
             _check_job_rule(rule["action"], rule)
             return
-        for field in ("require_approval", "approval_ttl", "verify_within", "targets"):
+        for field in ONLY_FOR_JOBS:
             if rule[field]:
                 raise ValidationError("Only a rule that runs a job can have this.", field)
 

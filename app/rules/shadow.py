@@ -7,12 +7,12 @@ from sqlalchemy import Text, cast, select
 
 from app.access.roles import Actor, Permission
 from app.events.model import Outcome
+from app.events.service import first_event_since
 from app.events.tables import events
 from app.paging import View
 from app.rules.model import SHADOW
 from app.rules.service import rules
 from app.runtime import Work, transactional
-from app.simulation.history import first_event_since
 
 MOST_READ = 100_000
 EXAMPLES = 10

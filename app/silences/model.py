@@ -83,6 +83,9 @@ class SilenceSet:
     def __init__(self, silences: Iterable[Silence]) -> None:
         self._silences = sorted(silences, key=lambda silence: silence.expires_at, reverse=True)
 
+    def __bool__(self) -> bool:
+        return bool(self._silences)
+
     def covering(self, event: Event, now: datetime) -> Silence | None:
         return in_force(self.matching(event), now)
 

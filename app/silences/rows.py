@@ -7,8 +7,11 @@ from datetime import datetime
 from sqlalchemy import insert
 
 from app.db import AnyRow, Transaction
+from app.silences.covering import covered_alerts
 from app.silences.model import Matcher
 from app.silences.tables import silences
+
+_NOTE_COVERED = "INSERT INTO silenced_alerts SELECT %(silence)s, unnest(%(alerts)s::bigint[])"
 
 
 def add_silence(
@@ -29,4 +32,7 @@ def add_silence(
         "swallowed": 0,
         "window": window,
     }
-    return tx.execute(insert(silences).values(row).returning(silences)).one()
+    added = tx.execute(insert(silences).values(row).returning(silences)).one()
+    covered = [alert_id for alert_id, _ in covered_alerts(tx, matchers)]
+    tx.execute_sql(_NOTE_COVERED, {"silence": added.id, "alerts": covered})
+    return added

@@ -1,6 +1,8 @@
 """Starting, ending and listing silences."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import islice
 
 from sqlalchemy import select, update
 
@@ -12,12 +14,14 @@ from app.durations import format_duration
 from app.errors import Conflict, Invalid, NotFound
 from app.paging import PageRequest, View, read_page
 from app.runtime import Work, transactional
+from app.silences.covering import covered_alerts
 from app.silences.model import Matcher, is_global
 from app.silences.rows import add_silence
 from app.silences.schemas import SilenceRequest
 from app.silences.tables import silences
 
 STATES = ("scheduled", "active", "expired")
+MOST_PREVIEWED = 1000
 FURTHEST_START = timedelta(days=366)
 
 
@@ -34,6 +38,14 @@ def create_silence(work: Work, actor: Actor, request: SilenceRequest) -> View:
     details = {"matchers": row.matchers, "for": format_duration(request.duration)}
     audit.record(work, actor, "alert.silence.create", row.id, comment=row.comment, **details)
     return _present(actor, row, now)
+
+
+@transactional
+def preview_silence(work: Work, actor: Actor, matchers: Sequence[Matcher]) -> View:
+    """The first of the firing alerts that such a silence would cover."""
+    actor.require(Permission.VIEW)
+    covered = list(islice(covered_alerts(work, matchers), MOST_PREVIEWED))
+    return {"alerts": covered, "is_all": len(covered) < MOST_PREVIEWED}
 
 
 @transactional

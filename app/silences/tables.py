@@ -20,3 +20,12 @@ silences = Table(
         "silences_by_window", "window", "starts_at", postgresql_where=text('"window" IS NOT NULL')
     ),
 )
+
+# The open alerts that each silence matches, in force or not. Lists read it; decisions never do.
+silenced_alerts = Table(
+    "silenced_alerts",
+    metadata,
+    Column("silence_id", BigInteger, primary_key=True),
+    Column("alert_id", BigInteger, primary_key=True),
+    Index("silenced_alerts_by_alert", "alert_id"),
+)

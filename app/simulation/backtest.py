@@ -15,7 +15,7 @@ from app.config.planning import make_plan
 from app.config.snapshot import Config
 from app.config.store import ConfigCache
 from app.db import Database, Transaction
-from app.events.model import Cause
+from app.events.model import Cause, decode_event
 from app.paging import View
 from app.pipeline.model import Changes, Input
 from app.rules.guardrails import CAP_WINDOW
@@ -24,7 +24,6 @@ from app.simulation.comparison import Comparison
 from app.simulation.history import History, Recorded, read_history
 from app.simulation.replay import Replay, matches_record
 from app.simulation.silences import silences_of_windows
-from app.simulation.simulator import decode_event
 from app.sources.model import GUARDRAIL_SOURCE
 
 # A timer that a real sweep served within this time is replayed at the moment that it really was.

@@ -14,6 +14,7 @@ from app.approvals.tables import approvals
 from app.db import BY_INDEX_ONLY, AnyRow, Database, Transaction
 from app.errors import TooLarge
 from app.events.model import Cause, Outcome
+from app.events.service import first_event_since
 from app.events.tables import events
 from app.jobs.tables import jobs
 from app.silences.tables import silences
@@ -87,20 +88,6 @@ def read_history(tx: Transaction, start: datetime) -> History:
     began = tx.execute(select(events.c.received_at).where(events.c.id == first_id)).scalar()
     past = select(silences).where(silences.c.expires_at > min(began or start, start))
     return History(ids, earlier_ids, list(tx.execute(past)), _jobs_since(tx, first_id))
-
-
-def first_event_since(tx: Transaction, start: datetime) -> int:
-    """Ids grow with time, which has no index of its own, so this halves the range of ids."""
-    low, high = 0, (tx.execute(select(func.max(events.c.id))).scalar() or 0) + 1
-    while low < high:
-        middle = (low + high) // 2
-        next_one = select(events.c.received_at).where(events.c.id >= middle)
-        received_at = tx.execute(next_one.order_by(events.c.id).limit(1)).scalar()
-        if received_at is not None and received_at < start:
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 def _count(tx: Transaction, rows: Subquery) -> int:

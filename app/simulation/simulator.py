@@ -7,17 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-import msgspec
-
 from app.alerts.model import Alert
 from app.config.snapshot import Config
-from app.events.model import Cause, Event
+from app.events.model import Cause, decode_event
 from app.jobs.model import JobNote
 from app.pipeline.decide import decide
 from app.pipeline.model import Changes, Input, State
 from app.rules.guardrails import Budget
-
-decode_event = msgspec.json.Decoder(Event).decode
 
 
 class _Timer(NamedTuple):

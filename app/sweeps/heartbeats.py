@@ -9,6 +9,7 @@ from app.heartbeats.service import is_firing
 from app.heartbeats.tables import heartbeat_times
 from app.pipeline.service import raise_events
 from app.runtime import Work
+from app.strips import extended
 from app.sweeps.fence import Pass
 
 _IS_LATE = heartbeat_times.c.late_at <= NOW
@@ -26,7 +27,8 @@ def _miss(work: Work, name: str) -> None:
         return
     heartbeat, now = work.config().heartbeats[name], work.now()
     # If someone closes the alert, it fires again when the next ping is missed.
-    work.execute(update(heartbeat_times).where(this_one).values(late_at=heartbeat.late_after(now)))
+    missed = {"late_at": heartbeat.late_after(now), "history": extended(row.history, "down")}
+    work.execute(update(heartbeat_times).where(this_one).values(missed))
     if not is_firing(work, heartbeat):
         last = row.last_ping_at and f"last pinged at {format_moment(row.last_ping_at, now)} UTC"
         raise_events(work, [heartbeat.event(FIRING, f"is late: it {last or 'has never pinged'}")])

@@ -16,6 +16,7 @@ from app.sweeps.proof_of_life import prove_life
 from app.sweeps.retention import prune
 from app.sweeps.review import review_withheld
 from app.sweeps.schedules import start_due_schedules
+from app.sweeps.tallies import tally_events
 from app.sweeps.windows import plan_windows
 
 SWEEPS: dict[str, Callable[[Pass], None]] = {
@@ -32,5 +33,6 @@ SWEEPS: dict[str, Callable[[Pass], None]] = {
     "checks": run_checks,
     "monitors": evaluate_monitors,
     "proof-of-life": prove_life,
+    "tallies": tally_events,
     "retention": prune,
 }

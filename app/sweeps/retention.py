@@ -7,6 +7,8 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Table, and_, delete, exists, or_, select, true, tuple_
 
+from app.access.passwords import ATTEMPT_WINDOW
+from app.access.tables import sessions, sign_in_attempts
 from app.alerts.tables import alerts, resolutions
 from app.config.snapshot import Config
 from app.durations import parse_duration
@@ -18,7 +20,7 @@ from app.rules.model import LONGEST_COOLDOWN
 from app.rules.tables import rule_fires
 from app.runtime import Work
 from app.settings import Settings
-from app.silences.tables import silences
+from app.silences.tables import silenced_alerts, silences
 from app.sources.model import Source
 from app.sweeps.fence import Pass
 
@@ -50,8 +52,20 @@ def prune(this_pass: Pass) -> None:
         (resolutions.c.anchor_at, window + RESOLVE_REPEATED_FOR),
         (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
         (group_holds.c.held_until, timedelta()),
+        (sessions.c.expires_at, timedelta()),
+        (sign_in_attempts.c.at, ATTEMPT_WINDOW),
     ):
         this_pass.run(partial(_forget, column, now - kept_for))
+    this_pass.run(_forget_coverings)
+
+
+def _forget_coverings(work: Work) -> None:
+    may_hold = exists().where(
+        silences.c.id == silenced_alerts.c.silence_id, silences.c.expires_at > work.now()
+    )
+    key = silenced_alerts.primary_key.columns
+    over = select(*key).where(~may_hold).limit(25 * BATCH).with_for_update(skip_locked=True)
+    work.execute(delete(silenced_alerts).where(tuple_(*key).in_(over.correlate(None))))
 
 
 def _forget(column: Column[datetime], cutoff: datetime, work: Work) -> None:

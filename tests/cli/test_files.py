@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from api.config_schema import config_schema
+from app.config.files.loading import ConfigFiles
+from app.config.files.reading import parse_documents
+from app.config.files.shapes import file_shape
+from app.config.files.writing import to_yaml
 from tests.support.command_line import write
-from tocsin.files.loading import ConfigFiles
-from tocsin.files.reading import parse_documents
-from tocsin.files.shapes import file_shape
-from tocsin.files.writing import to_yaml
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").iterdir())
 
@@ -38,6 +38,7 @@ rules:
   when: true
   on: resolved
   stop: no
+  cooldown:
   daily_cap: "5"
   action:
     <<: *action
@@ -145,7 +146,7 @@ def test_any_text_survives_writing_and_reading(text):
 
 
 def test_the_published_schema_is_current(offline, world):
-    """Renew it with: python -m api.config_schema > tocsin/files/config.schema.json"""
+    """Renew it with: python -m api.config_schema > app/config/files/config.schema.json"""
     assert json.loads(offline("config schema")) == config_schema()
     assert world.send("GET", "/api/config.schema.json", b"", {})[1] == config_schema()
     Draft202012Validator.check_schema(config_schema())

@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from app.config.document import config_of, read_entries
+from app.config.files.loading import ConfigFiles
 from app.events.model import FIRING
 from app.sources.labelled import labelled_event
 from tests.support.command_line import write
 from tests.support.programs import debian_program
-from tocsin.files.loading import ConfigFiles
 
 VALUES = {
     "team": ["db", "web", "o'hara", 'say "hi"'],

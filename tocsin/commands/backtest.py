@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
+from app.config.files.loading import ConfigFiles
 from tocsin.commands.config import locating_refusals, paths_argument, prune_option
-from tocsin.files.loading import ConfigFiles
 from tocsin.remote.api import Exit, Failed
 from tocsin.remote.session import Session, with_session
 from tocsin.remote.terminal import Columns, Item, dim, moment, print_json, print_table, say

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from app.config.files.shapes import kinds_of
 from tocsin.commands.named import NamedNoun, Spec
-from tocsin.files.shapes import kinds_of
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session
 from tocsin.remote.terminal import Item, print_json, relative, safe, say

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from tocsin.files.loading import BadFiles, ConfigFiles
-from tocsin.files.shapes import file_shape
-from tocsin.files.writing import to_yaml
+from app.config.files.loading import BadFiles, ConfigFiles
+from app.config.files.shapes import file_shape
+from app.config.files.writing import to_yaml
 from tocsin.remote.api import Exit, Failed
 from tocsin.remote.session import Session, with_session
 from tocsin.remote.terminal import Item, cell, dim, print_json, safe, say, warn

@@ -1,11 +1,20 @@
 """An option for each field of a kind of configuration, made from the published schema."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from tocsin.files.reading import BadYaml, parse_documents, typed
-from tocsin.files.shapes import Shape, kinds_of, shape_of_items, type_of, variants_of
+from app.config.files.reading import BadYaml, read_typed
+from app.config.files.shapes import (
+    Shape,
+    holds_structure,
+    holds_words,
+    kinds_of,
+    shape_of_items,
+    type_of,
+    variants_of,
+)
 
 
 class FieldOptions:
@@ -40,9 +49,9 @@ class FieldOptions:
         return click.Option(
             [flag, name],
             type=click.Choice(choices) if choices else str,
-            multiple=_holds_words(shape),
-            metavar="YAML" if _holds_structure(shape) else None,
-            help=described + (" Repeat it for several." if _holds_words(shape) else ""),
+            multiple=holds_words(shape),
+            metavar="YAML" if holds_structure(shape) else None,
+            help=described + (" Repeat it for several." if holds_words(shape) else ""),
         )
 
     def _help(self, field: str, shape: Shape) -> str:
@@ -55,28 +64,11 @@ class FieldOptions:
         return f"For {kinds}. {description}".strip()
 
     def _value(self, field: str, value: Any) -> Any:
-        shape = self._shapes[field]
-        if isinstance(value, tuple):
-            is_whole = len(value) == 1 and (value[0] == "null" or value[0].startswith("["))
-            return parse_field(field, value[0], shape) if is_whole else list(value)
-        if isinstance(value, bool):
-            return value
-        if _holds_structure(shape):
-            return parse_field(field, value, shape)
-        return None if value == "null" else typed(value, shape)
+        return value if isinstance(value, bool) else parse_field(field, value, self._shapes[field])
 
 
-def parse_field(field: str, text: str, shape: Shape) -> Any:
+def parse_field(field: str, text: str | Sequence[str], shape: Shape) -> Any:
     try:
-        documents = parse_documents(text, shape)
+        return read_typed(text, shape)
     except BadYaml as error:
         raise click.UsageError(f"--{field.replace('_', '-')}: {error}") from None
-    return documents[0].value if documents else None
-
-
-def _holds_words(shape: Shape) -> bool:
-    return type_of(shape) == "array" and type_of(shape["items"]) == "string"
-
-
-def _holds_structure(shape: Shape) -> bool:
-    return type_of(shape) in ("object", "array") and not _holds_words(shape)

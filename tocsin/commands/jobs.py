@@ -59,8 +59,8 @@ def start(
     follow: bool,
 ) -> None:
     """Start a job: a command after --, or an --action."""
+    from app.config.files.shapes import shape_of_entry, shape_of_items, variant_for
     from tocsin.commands.fields import parse_field
-    from tocsin.files.shapes import shape_of_entry, shape_of_items, variant_for
 
     if bool(argv) == (action is not None):
         raise click.UsageError("Give a command after --, or else --action.")

@@ -1,5 +1,6 @@
 """The commands that run Tocsin. Each imports what it needs when it runs."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -25,12 +26,20 @@ _prune_option = click.option(
 @port_option
 @_config_option
 @_prune_option
-def up(data_dir: Path | None, host: str, port: int, config: Path | None, prune: bool) -> None:
+@click.option("--demo", is_flag=True, help="A throw-away instance with a made-up shop in it.")
+def up(
+    data_dir: Path | None, host: str, port: int, config: Path | None, prune: bool, demo: bool
+) -> None:
     """Run everything on this machine, in the foreground."""
+    from tocsin.local.demo import demo_folder
     from tocsin.local.up import run_everything
     from tocsin.preparing import StartingConfig
 
-    run_everything(data_dir, host, port, StartingConfig(config, prune) if config else None)
+    if demo and config:
+        raise click.UsageError("The demo has its own configuration. Leave out --config.")
+    with demo_folder(data_dir) if demo else nullcontext(data_dir) as folder:
+        starting = StartingConfig(config, prune) if config else None
+        run_everything(folder, host, port, starting, is_demo=demo)
 
 
 @click.command()
@@ -116,3 +125,15 @@ def admin_token(name: str) -> None:
     from tocsin.preparing import create_admin_token, open_runtime
 
     click.echo(create_admin_token(open_runtime(load_settings()), name))
+
+
+@click.command("admin-link")
+def admin_link() -> None:
+    """Print a link that signs the first admin in to the console."""
+    from app.access.users import first_link
+    from app.settings import load_settings
+    from tocsin.preparing import open_runtime
+
+    if (link := first_link(open_runtime(load_settings()))) is None:
+        raise click.ClickException("Someone can already sign in. Use `tocsin users link` instead.")
+    click.echo(link)

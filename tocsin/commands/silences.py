@@ -1,20 +1,17 @@
-import re
 from datetime import datetime
 
 import click
 
+from app.silences.notation import read_matcher, write_matcher
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_list, add_show, id_argument, with_session
 from tocsin.remote.terminal import Item, moment, relative
-
-_MATCHER = re.compile(r"([^=!]+?)\s*(=~|!~|!=|=)\s*(.*)", re.DOTALL)
 
 silences = Noun("silences", help="Hold back messages and jobs for a while.")
 
 
 def scope_of(silence: Item) -> str:
-    matchers = (f"{one['field']}{one['op']}{one['value']}" for one in silence["matchers"])
-    return " ".join(matchers) or "everything"
+    return " ".join(map(write_matcher, silence["matchers"])) or "everything"
 
 
 add_list(
@@ -57,7 +54,7 @@ def add(
     if is_global and not yes_really:
         raise click.UsageError("This would silence every alert. Add --yes-really to do so.")
     request = {
-        "matchers": [_matcher(text) for text in matchers],
+        "matchers": [read_matcher(text) for text in matchers],
         "for": duration,
         "starts_at": starts_at and _with_offset(starts_at),
         "comment": comment,
@@ -80,16 +77,6 @@ def add(
 def end(session: Session, id: int) -> None:
     """End a silence now. What it held is announced if it still fires."""
     session.report(session.api.call("DELETE", f"/silences/{id}"), f"Ended silence {id}.")
-
-
-def _matcher(text: str) -> dict[str, str]:
-    if not (parts := _MATCHER.fullmatch(text)):
-        raise click.UsageError(f"Write {text!r} as FIELD=VALUE. The operators are = != =~ !~.")
-    value = parts[3]
-    # Quoted as for Prometheus. Keeping the quotes would silence nothing, and say nothing of it.
-    if len(value) > 1 and value[0] == value[-1] == '"':
-        value = value[1:-1]
-    return {"field": parts[1].strip(), "op": parts[2], "value": value}
 
 
 def _with_offset(text: str) -> str:

@@ -1,25 +1,14 @@
 """One alert's story, from its receipt to each attempt, approval and job."""
 
-from collections.abc import Iterator
-from datetime import datetime
-from typing import NamedTuple
-
 import click
 
+from app.alerts.story import deciding_event, story_of
 from tocsin.commands.alerts import standing
 from tocsin.remote.api import Api, Exit, Failed
 from tocsin.remote.session import Session, with_session
 from tocsin.remote.terminal import Item, cell, coloured, dim, moment, print_json, say
 
 MOST_EVENTS = 1000
-
-_DECIDING = ("received", "reviewed", "overdue")
-
-
-class _Line(NamedTuple):
-    at: str
-    word: str
-    text: str
 
 
 @click.command()
@@ -31,7 +20,7 @@ def why(session: Session, alert: str, host: str | None) -> None:
     found = _find(session.api, alert, host)
     page = session.api.page(f"/alerts/{found['id']}/timeline", MOST_EVENTS)
     events = page["items"][::-1]
-    deciding = _deciding_event(events)
+    deciding = deciding_event(events)
     explanation = deciding and session.api.get(f"/events/{deciding['id']}/explain")
     if session.as_json:
         print_json({"alert": found, "timeline": events, "explanation": explanation})
@@ -42,8 +31,8 @@ def why(session: Session, alert: str, host: str | None) -> None:
     say(f"{cell(found['summary'])}\n" if found["summary"] else "")
     if page["next_cursor"]:
         say(dim(f"Only the last {MOST_EVENTS:,} events are shown."))
-    for line in sorted(_story(events), key=lambda line: datetime.fromisoformat(line.at)):
-        say(f"{dim(str(moment(line.at)))}  {coloured(line.word, 18)}{cell(line.text)}")
+    for line in story_of(events):
+        say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{cell(line.text)}")
     if explanation:
         say(f"\nAt event {explanation['event']['id']}:")
         print_verdicts(explanation)
@@ -84,58 +73,3 @@ def _find(api: Api, alert: str, host: str | None) -> Item:
             f" {last['reason']}"
         )
     raise Failed(problem, Exit.NOT_FOUND)
-
-
-def _deciding_event(events: list[Item]) -> Item | None:
-    """The latest firing that told someone, or else the latest that could have."""
-    firings = [one for one in events if one["cause"] in _DECIDING and one["status"] == "firing"]
-    told = [one for one in firings if one["deliveries"] or one["jobs"]]
-    decided = [one for one in firings if one["outcome"] != "duplicate"]
-    return next(reversed(told or decided or firings), None)
-
-
-def _story(events: list[Item]) -> Iterator[_Line]:
-    duplicates = [event for event in events if event["outcome"] == "duplicate"]
-    for event in events:
-        if event["outcome"] == "duplicate":
-            continue
-        arrival = (
-            f"{event['status']} from {event['source']}: " if event["cause"] == "received" else ""
-        )
-        yield _Line(event["received_at"], event["outcome"], f"{arrival}{event['reason']}")
-        for delivery in event["deliveries"]:
-            yield from _attempts(delivery)
-        for job in event["jobs"]:
-            yield from _job(job)
-    if duplicates:
-        last = duplicates[-1]
-        yield _Line(last["received_at"], "duplicate", f"{len(duplicates)} in all; {last['reason']}")
-
-
-def _attempts(delivery: Item) -> Iterator[_Line]:
-    what = f"{delivery['kind']} message to {delivery['channel']}"
-    for failure in delivery["failures"] or ():
-        yield _Line(failure["at"], "failed", f"{what}: {failure['error']}")
-    if delivery["state"] == "pending":
-        yield _Line(delivery["not_before"], "pending", f"{what} is due")
-    elif delivery["state"] == "delivered":
-        size = delivery["group_size"] or 1
-        company = f", with {size - 1} more" if size > 1 else ""
-        text = f"{what}, at attempt {delivery['attempts']}{company}"
-        yield _Line(delivery["finished_at"], "delivered", text)
-    else:
-        yield _Line(delivery["finished_at"], delivery["state"], f"{what}: {delivery['last_error']}")
-
-
-def _job(job: Item) -> Iterator[_Line]:
-    name = f"job {job['id']} ({job['kind']}, {job['started_by']})"
-    for notice in job["notices"]:
-        yield from _attempts(notice)
-    if (approval := job["approval"]) and approval["decided_at"]:
-        who = f"by {approval['decided_by']}" if approval["decided_by"] else approval["reason"]
-        yield _Line(approval["decided_at"], approval["state"], f"approval {job['id']}: {who}")
-    if job["started_at"]:
-        yield _Line(job["started_at"], "running", f"{name} on {job['worker']}")
-    if job["finished_at"]:
-        details = [name, job["error"], job["verification"] and f"fix {job['verification']}"]
-        yield _Line(job["finished_at"], job["state"], ": ".join(filter(None, details)))

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from email.utils import formataddr, getaddresses
 from typing import Any
 
+from app.config.files.reading import typed
 from app.errors import FieldPath
-from tocsin.files.reading import typed
 from tocsin.importing.result import Block, Imported
 
 

@@ -10,6 +10,7 @@ import click
 from app.logs import configure_logging
 from app.settings import load_settings
 from tocsin.local.child import Child
+from tocsin.local.demo import demo_child
 from tocsin.local.folder import DataFolder
 from tocsin.local.place import LocalInstance
 from tocsin.local.postgres import START_SECONDS, Postgres
@@ -24,7 +25,7 @@ API_START_SECONDS = 120
 
 
 def run_everything(
-    data_dir: Path | None, host: str, port: int, config: StartingConfig | None
+    data_dir: Path | None, host: str, port: int, config: StartingConfig | None, *, is_demo: bool
 ) -> None:
     configure_logging(load_settings().log_level)
     folder = DataFolder(data_dir)
@@ -47,11 +48,15 @@ def run_everything(
                 "The database",
                 START_SECONDS,
             )
-            welcome = prepare_and_welcome(load_settings(), folder, local_url, config)
+            welcome = prepare_and_welcome(
+                load_settings(), folder, local_url, config, is_demo=is_demo
+            )
             secrets_dir = Path(os.environ["TOCSIN_SECRETS_DIR"]).absolute()
             LocalInstance(local_url, str(secrets_dir)).announce(folder.path)
             supervisor.start(*_roles(host, port, run_folder))
             supervisor.wait_until(lambda: _is_ready(address, port), "The API", API_START_SECONDS)
+            if is_demo:
+                supervisor.start(demo_child(folder.path))
             click.echo(welcome)
             supervisor.keep_running()
 

@@ -2,6 +2,7 @@
 
 from app.access.roles import SYSTEM
 from app.access.tokens import ensure_admin_token, new_token
+from app.access.users import first_link
 from app.settings import Settings
 from app.sources.service import sources
 from app.status import dead_ends
@@ -13,7 +14,12 @@ FIRST_ALERT = '{"name": "FirstAlert", "host": "laptop", "summary": "Tocsin works
 
 
 def prepare_and_welcome(
-    settings: Settings, folder: DataFolder, url: str, starting: StartingConfig | None
+    settings: Settings,
+    folder: DataFolder,
+    url: str,
+    starting: StartingConfig | None,
+    *,
+    is_demo: bool,
 ) -> str:
     runtime = open_runtime(settings)
     prepare_database(runtime)
@@ -26,13 +32,14 @@ def prepare_and_welcome(
     lines = [
         *applied,
         f"Tocsin is running at {url} (Ctrl-C stops it).",
+        *([f"  Sign in, once:  {link}"] if (link := first_link(runtime)) else []),
         f"  API reference:  {url}/api/docs/",
         f"  Admin token:    {folder.admin_token}",
     ]
     if FIRST_SOURCE in config.sources:
         hook_path = sources.get(runtime, SYSTEM, FIRST_SOURCE)["hook_path"]
         lines += ["", "Raise a first alert:", f"  curl {url}{hook_path} -d '{FIRST_ALERT}'"]
-    if warnings := dead_ends(config, settings.public_url):
+    if not is_demo and (warnings := dead_ends(config, settings.public_url)):
         lines += ["", *warnings]
     runtime.database.engine.dispose()
     return "\n" + "\n".join(lines) + "\n"

@@ -12,6 +12,8 @@ from typing import Any
 import click
 from wcwidth import wcswidth
 
+from app.durations import roughly
+
 Item = dict[str, Any]
 # By heading: a field's name, or a function of the item.
 Columns = Mapping[str, str | Callable[[Item], Any]]
@@ -103,18 +105,10 @@ def relative(field: str) -> Callable[[Item], str | None]:
         if not item.get(field):
             return None
         distance = datetime.now(UTC) - datetime.fromisoformat(item[field])
-        amount = _roughly(abs(distance))
+        amount = roughly(abs(distance))
         return f"{amount} ago" if distance > timedelta(seconds=-1) else f"in {amount}"
 
     return read
-
-
-def _roughly(duration: timedelta) -> str:
-    seconds = int(duration.total_seconds())
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size}{unit}"
-    return f"{seconds}s"
 
 
 def _nested(value: Any) -> str:

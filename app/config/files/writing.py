@@ -14,11 +14,11 @@ class _Dumper(yaml.SafeDumper):
 
 
 def to_yaml(document: dict[str, Any]) -> str:
-    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**9}
-    parts = [
-        yaml.dump({name: items}, Dumper=_Dumper, **options) for name, items in document.items()
-    ]
-    return "\n".join(parts) or "{}\n"
+    return "\n".join(to_yaml_value({name: items}) for name, items in document.items()) or "{}\n"
+
+
+def to_yaml_value(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**9)
 
 
 def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:

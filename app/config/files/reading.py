@@ -4,15 +4,15 @@ So `on`, `no`, `06:00` and `1.10` stay the words that someone wrote.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from app.config.files.shapes import Shape, holds_structure, shape_of_entry, type_of, variant_for
 from app.errors import FieldPath
-from tocsin.files.shapes import Shape, shape_of_entry, type_of, variant_for
 
 DEEPEST = 100
 # Aliases can multiply a small file.
@@ -52,6 +52,18 @@ def parse_documents(content: bytes | str, shape: Shape) -> list[Parsed]:
         before = content[: error.position]
         line = 1 + (before.count(b"\n") if isinstance(before, bytes) else before.count("\n"))
         raise BadYaml(line, f"{error.reason}. Save the file as plain UTF-8 text.") from None
+
+
+def read_typed(given: str | Sequence[str], shape: Shape) -> Any:
+    """One field, as it is typed into an option or a form. A list may come word by word."""
+    if not isinstance(given, str):
+        if len(given) != 1 or not (given[0] == "null" or given[0].startswith("[")):
+            return list(given)
+        given = given[0]
+    elif not holds_structure(shape):
+        return None if given == "null" else typed(given, shape)
+    documents = parse_documents(given, shape)
+    return documents[0].value if documents else None
 
 
 def typed(text: str, shape: Shape) -> Any:
@@ -97,6 +109,8 @@ class _Reader:
         return {
             name: self._child(key, value, shape_of_entry(shape, name), (*path, name))
             for name, (key, value) in entries.items()
+            # A field left blank keeps its default. Only the word null turns a guardrail off.
+            if not (path and name in shape.get("properties", ()) and _is_blank(value))
         }
 
     def _child(self, place: Node, node: Node, shape: Shape, path: FieldPath) -> Any:
@@ -128,6 +142,10 @@ def _merged_by(value: Node, depth: int) -> Iterator[MappingNode]:
         yield source
 
 
+def _is_blank(node: Node) -> bool:
+    return bool(node.tag == f"{_STANDARD_TAG}null" and node.value == "")
+
+
 def _check_depth(content: bytes | str) -> None:
     """The composer recurses in C, where too much depth would crash the process."""
     depth = 0
@@ -143,8 +161,8 @@ def _explained(error: yaml.MarkedYAMLError, content: bytes | str) -> BadYaml:
     text = content if isinstance(content, str) else content.decode("utf-8", "replace")
     line = [*text.splitlines()[number : number + 1], ""][0]
     remedy = "Check the indentation, and quote any value that holds ': ' or begins with a quote."
-    if line.lstrip(" ").startswith(("\t", "\xa0")):
-        remedy = "Indent with plain spaces, not tabs."
+    if line.lstrip(" ").startswith("\t") or "\xa0" in line:
+        remedy = "Use plain spaces, not tabs or no-break spaces."
     context = f" {error.context}" if error.context else ""
     return BadYaml(number + 1, f"Not YAML: {error.problem}{context}. {remedy}")
 

@@ -51,3 +51,11 @@ def shape_of_entry(shape: Shape, key: str) -> Shape:
 def shape_of_items(section: str) -> Shape:
     shape: Shape = file_shape()["properties"][section]["items"]
     return shape
+
+
+def holds_words(shape: Shape) -> bool:
+    return type_of(shape) == "array" and type_of(shape["items"]) == "string"
+
+
+def holds_structure(shape: Shape) -> bool:
+    return type_of(shape) in ("object", "array") and not holds_words(shape)

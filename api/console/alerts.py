@@ -1,0 +1,94 @@
+from contextlib import suppress
+
+from flask import Blueprint, request
+from marshmallow import Schema, fields, validate
+
+from api.console.context import Answer, actor, call, done, page, query_of
+from api.v1.alerts import NoteSchema
+from api.v1.common import Id
+from app.access.roles import Permission
+from app.alerts import service
+from app.alerts.story import deciding_event, story_of
+from app.alerts.timeline import alert_timeline
+from app.errors import Conflict, NotFound
+from app.events.severity import RANK
+from app.explanation import explain_event
+from app.fields import Choice, Text
+from app.overview.triage import Pile, read_attention, read_pile
+from app.paging import PageRequest
+
+blueprint = Blueprint("alerts", __name__)
+
+PAGE_SIZE = 50
+# Of each later section, when all three are on one page.
+PREVIEW_SIZE = 15
+MOST_AT_ONCE = 200
+
+
+class FilterSchema(Schema):
+    show = Choice(["attention", Pile.QUIET, Pile.HISTORY])
+    text = Text(200)
+    severity = Choice(RANK)
+    source = Text()
+    host = Text()
+    before = Id()
+    # The page before ended among the critical ones, which come first.
+    among_critical = fields.Boolean()
+
+
+@blueprint.get("/alerts")
+def alerts() -> Answer:
+    filters = query_of(FilterSchema())
+    show, before = filters.pop("show", None), filters.pop("before", None)
+    among_critical = filters.pop("among_critical", before is None)
+    sections = {}
+    if show in (None, "attention"):
+        sections["attention"] = call(read_attention, filters, PAGE_SIZE, before, among_critical)
+    for pile in (Pile.QUIET, Pile.HISTORY):
+        if show in (None, pile):
+            sections[pile] = call(
+                read_pile, pile, filters, PAGE_SIZE if show else PREVIEW_SIZE, before
+            )
+    return page("alerts.html", sections=sections, filters=filters, show=show)
+
+
+@blueprint.get("/alerts/<id:alert_id>")
+def alert(alert_id: int) -> Answer:
+    before = query_of(FilterSchema(only=["before"])).get("before")
+    timeline = call(alert_timeline, alert_id, PageRequest(100, before))
+    deciding = deciding_event(timeline["items"][::-1])
+    return page(
+        "alert.html",
+        alert=call(service.get_alert, alert_id),
+        story=story_of(timeline["items"][::-1]),
+        earlier=timeline["next_cursor"],
+        explanation=deciding and call(explain_event, deciding["id"]),
+    )
+
+
+@blueprint.post("/alerts/<id:alert_id>/acknowledge")
+def acknowledge(alert_id: int) -> Answer:
+    return done(f"Acknowledged {call(service.acknowledge_alert, alert_id, _note())['name']}.")
+
+
+@blueprint.post("/alerts/<id:alert_id>/close")
+def close(alert_id: int) -> Answer:
+    return done(f"Closed {call(service.close_alert, alert_id, _note())['name']}.")
+
+
+@blueprint.post("/alerts/acknowledge")
+def acknowledge_several() -> Answer:
+    actor().require(Permission.RESPOND)
+    length = validate.Length(1, MOST_AT_ONCE, error="Tick the alerts to acknowledge first.")
+    ids = fields.List(Id(), validate=length).deserialize(request.form.getlist("id"))
+    count = 0
+    for alert_id in ids:
+        # It may have resolved, or been taken on, since the page was drawn.
+        with suppress(Conflict, NotFound):
+            call(service.acknowledge_alert, alert_id, "")
+            count += 1
+    return done(f"Acknowledged {count} of {len(ids)}.")
+
+
+def _note() -> str:
+    return str(NoteSchema().load({"note": request.form.get("note", "")})["note"])

@@ -1,0 +1,91 @@
+"""What a page can reach, and how it answers."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any, cast
+from urllib.parse import urlencode, urlsplit
+
+from flask import flash, g, redirect, render_template, request, session
+from marshmallow import Schema
+from werkzeug import Response
+
+from api.context import caller_address, runtime
+from app.access.roles import Actor, Permission
+from app.access.sessions import Browser, SignedIn
+from app.channels.text import one_line
+from app.overview.triage import count_attention
+
+Answer = str | tuple[str, int] | Response
+
+
+def me() -> SignedIn:
+    return cast(SignedIn, g.me)
+
+
+def actor() -> Actor:
+    return me().actor
+
+
+def call(service: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a service as the person who is signed in."""
+    return service(runtime(), actor(), *args, **kwargs)
+
+
+def browser() -> Browser:
+    return Browser(str(caller_address()), one_line(request.user_agent.string[:200]))
+
+
+def csrf_token() -> str:
+    if "csrf" not in session:
+        session["csrf"] = secrets.token_urlsafe()
+    return str(session["csrf"])
+
+
+def is_htmx() -> bool:
+    return "HX-Request" in request.headers
+
+
+def page(template: str, **variables: Any) -> str:
+    """A whole page, with its navigation."""
+    attention = call(count_attention)
+    g.now = attention["now"]
+    return fragment(template, attention=attention, **variables)
+
+
+def fragment(template: str, **variables: Any) -> str:
+    g.setdefault("now", datetime.now(UTC))
+    return render_template(template, **variables)
+
+
+def may(permission: str) -> dict[str, Any]:
+    return actor().action(Permission(permission))
+
+
+def query_of(schema: Schema, **more: str) -> dict[str, Any]:
+    """The URL's parameters, without those that a form sent empty."""
+    given = {name: value.strip() for name, value in request.args.items() if name in schema.fields}
+    loaded: dict[str, Any] = schema.load({name: one for name, one in given.items() if one} | more)
+    return loaded
+
+
+def url_with(**changes: object) -> str:
+    """This page, with some parameters changed. None removes one."""
+    parameters: Mapping[str, object] = {**request.args.to_dict(), **changes}
+    query = urlencode(
+        {name: value for name, value in parameters.items() if value not in (None, "")}
+    )
+    return f"{request.path}?{query}" if query else request.path
+
+
+def done(message: str, to: str | None = None, *, sort: str = "done") -> Response:
+    """Say what happened, on the next page. By default that is the one they came from."""
+    flash(message[:500], sort)
+    came_from = urlsplit(request.referrer or "/")
+    return redirect(to or local_path(came_from._replace(scheme="", netloc="").geturl()), 303)
+
+
+def local_path(wanted: str) -> str:
+    """Never another site, however a browser would read it."""
+    is_local = wanted.startswith("/") and wanted[1:2] not in ("/", "\\") and wanted.isprintable()
+    return wanted if is_local else "/"

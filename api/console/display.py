@@ -1,0 +1,87 @@
+"""How values look on a page."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from flask import g
+from markupsafe import Markup
+
+from app.channels.text import web_link
+from app.durations import format_duration, roughly
+from app.overview.triage import MOST_COUNTED
+from app.silences.notation import write_matcher
+
+_TONES = {
+    "bad": "critical firing failed timed_out interrupted abandoned refused down unavailable lost",
+    "warn": "warning pending awaiting_approval capped cooldown delayed late",
+    "good": "resolved succeeded delivered approved notified ok up active gained worked",
+    "info": "info queued running acknowledged silenced inhibited scheduled shadow",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def tone(word: object) -> str:
+    return _TONE_OF.get(str(word), "plain")
+
+
+def badge(word: object) -> Markup:
+    return Markup('<span class="badge {}">{}</span>').format(
+        tone(word), str(word).replace("_", " ")
+    )
+
+
+def ago(moment: datetime | str | None) -> Markup:
+    if moment is None:
+        return Markup("never")
+    distance = g.now - _moment_of(moment)
+    amount = roughly(abs(distance))
+    return _time(
+        moment, f"{amount} ago" if distance > timedelta(seconds=-1) else f"in {amount}", "near"
+    )
+
+
+def stamp(moment: datetime | str) -> Markup:
+    """A script turns it into the reader's own time."""
+    return _time(moment, f"{_moment_of(moment):%b %d, %H:%M:%S} UTC", "exact")
+
+
+def capped(count: int) -> str:
+    return f"{MOST_COUNTED - 1}+" if count >= MOST_COUNTED else str(count)
+
+
+def number(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def scope(silence: Mapping[str, Any]) -> str:
+    return "  ".join(map(write_matcher, silence["matchers"])) or "everything"
+
+
+def silence_url(alert: Mapping[str, Any]) -> str:
+    """The form for a silence of just this alert."""
+    matchers = [{"field": name, "value": alert[name]} for name in ("name", "host") if alert[name]]
+    return "/new/silence?" + urlencode({"matchers": "\n".join(map(write_matcher, matchers))})
+
+
+def _time(moment: datetime | str, text: str, sort: str) -> Markup:
+    exact = _moment_of(moment).isoformat()
+    return Markup('<time class="{}" datetime="{}">{}</time>').format(sort, exact, text)
+
+
+def _moment_of(moment: datetime | str) -> datetime:
+    return (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(UTC)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    **{one.__name__: one for one in (tone, badge, ago, stamp, capped, number, scope, silence_url)},
+    "web_link": web_link,
+    "duration": format_duration,
+    "roughly": roughly,
+    "as_json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
+    "without_colour_codes": lambda text: _COLOUR_CODES.sub("", text),
+}

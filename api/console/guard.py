@@ -1,0 +1,94 @@
+"""What every console request goes through: sign-in, CSRF, headers, and its errors."""
+
+import hmac
+from urllib.parse import urlencode
+
+import structlog
+from flask import Flask, g, make_response, redirect, request, session
+from marshmallow import ValidationError
+from werkzeug import Response
+from werkzeug.exceptions import HTTPException
+from werkzeug.http import HTTP_STATUS_CODES
+
+from api.console.context import Answer, csrf_token, done, fragment, is_htmx, may, url_with
+from api.context import runtime
+from api.errors import status_of
+from app.access.sessions import resume
+from app.errors import Conflict, DomainError, Forbidden, Invalid
+from app.fields import describe_errors
+
+log = structlog.get_logger()
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+        " connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+_STALE_FORM = "This form is out of date, or came from another site. Reload the page and try again."
+
+
+def guard(console: Flask) -> None:
+    console.before_request(_admit)
+    console.after_request(_add_headers)
+    console.register_error_handler(DomainError, _refused)
+    console.register_error_handler(ValidationError, _invalid)
+    console.register_error_handler(HTTPException, _http_error)
+    console.register_error_handler(Exception, _unexpected)
+    console.jinja_env.globals.update(csrf_token=csrf_token, may=may, url_with=url_with)
+
+
+def _admit() -> Response | None:
+    if request.endpoint == "static":
+        return None
+    g.me = resume(runtime(), session["token"]) if "token" in session else None
+    if g.me is None and request.blueprint != "signing_in":
+        return _to_sign_in()
+    if request.method not in ("GET", "HEAD", "OPTIONS"):
+        given = request.form.get("csrf", "").encode(errors="replace")
+        if not hmac.compare_digest(given, csrf_token().encode()):
+            raise Forbidden(_STALE_FORM)
+    return None
+
+
+def _to_sign_in() -> Response:
+    if is_htmx():
+        # Reloading the page leads to the sign-in, and then back to it.
+        return make_response("", 200, {"HX-Refresh": "true"})
+    wanted = request.full_path.rstrip("?") if request.method == "GET" else "/"
+    return redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}", 303)
+
+
+def _add_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    if request.endpoint != "static":
+        response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def _refused(error: DomainError) -> Answer:
+    if request.method == "POST" and isinstance(error, Conflict | Invalid) and not is_htmx():
+        return done(str(error), sort="problem")
+    return _error_page(status_of(error), str(error))
+
+
+def _invalid(error: ValidationError) -> Answer:
+    problem = describe_errors(error.messages)
+    return done(problem, sort="problem") if request.method == "POST" else _error_page(422, problem)
+
+
+def _http_error(error: HTTPException) -> Answer:
+    message = "Nothing is at this address." if error.code == 404 else error.description
+    return _error_page(error.code or 500, message or "")
+
+
+def _unexpected(_error: Exception) -> Answer:
+    log.exception("request failed", method=request.method, route=str(request.url_rule))
+    return _error_page(500, "Tocsin failed unexpectedly. Its log has the cause.")
+
+
+def _error_page(status: int, message: str) -> Answer:
+    return fragment("error.html", heading=HTTP_STATUS_CODES[status], message=message), status

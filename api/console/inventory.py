@@ -1,0 +1,76 @@
+"""The pages that list configuration, each with how it is doing."""
+
+from flask import Blueprint, request
+
+from api.console.context import Answer, call, done, page, query_of
+from api.v1.common import PageQuerySchema
+from app.config.document import SECTIONS
+from app.events.severity import RANK
+from app.jobs.service import list_jobs
+from app.monitors import service as monitors
+from app.overview.triage import Pile, read_attention, read_pile
+from app.paging import PageRequest, View
+from app.sources.model import DRIFT_SOURCE
+
+blueprint = Blueprint("inventory", __name__)
+
+PAGE_SIZE = 100
+
+
+@blueprint.get("/rules")
+def rules() -> Answer:
+    return page("rules.html", **_listed("rules"))
+
+
+@blueprint.get("/channels")
+def channels() -> Answer:
+    return page("channels.html", **_listed("channels"))
+
+
+@blueprint.get("/sources")
+def sources() -> Answer:
+    return page("sources.html", **_listed("sources", "netgroups"))
+
+
+@blueprint.get("/routing")
+def routing() -> Answer:
+    return page("routing.html", **_listed("escalations", "inhibitions"))
+
+
+@blueprint.get("/checks")
+def checks() -> Answer:
+    return page("checks.html", **_listed("checks", "heartbeats"))
+
+
+@blueprint.get("/drift")
+def drift() -> Answer:
+    listed = _listed("schedules", "workspaces", "projects")
+    for schedule in listed["schedules"]["items"]:
+        runs = call(list_jobs, {"schedule": schedule["name"]}, PageRequest(1))["items"]
+        schedule["last_job"] = runs[0] if runs else None
+    only_drift = {"source": DRIFT_SOURCE}
+    drifted = call(read_attention, only_drift, 50)["items"]
+    drifted += call(read_pile, Pile.QUIET, only_drift, 50, None)["items"]
+    return page("drift.html", drifted=drifted, **listed)
+
+
+@blueprint.get("/monitors")
+def list_monitors() -> Answer:
+    return page("monitors.html", monitors=call(monitors.list_monitors)["items"], severities=RANK)
+
+
+@blueprint.post("/monitors/<name:name>")
+def change_monitor(name: str) -> Answer:
+    fields = ("threshold", "duration", "severity")
+    changes: View = {field: request.form.get(field) or None for field in fields}
+    changed = call(monitors.update_monitor, name, {**changes, "enabled": "enabled" in request.form})
+    return done(" ".join([f"Saved {name}.", *changed.get("warnings", ())]))
+
+
+def _listed(*sections: str) -> dict[str, View]:
+    """A cursor belongs to the section that `of` names."""
+    cursor = query_of(PageQuerySchema(only=["cursor"]))["page"].cursor
+    cursors = {request.args.get("of"): cursor}
+    return {
+        one: call(SECTIONS[one].list, PageRequest(PAGE_SIZE, cursors.get(one))) for one in sections
+    }

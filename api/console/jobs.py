@@ -1,0 +1,66 @@
+from flask import Blueprint
+
+from api.console.context import Answer, call, done, fragment, page, query_of
+from api.v1.approvals import ApprovalQuerySchema
+from api.v1.jobs import JobQuerySchema, OutputQuerySchema
+from app.approvals import service as approvals
+from app.jobs import service
+from app.jobs.kinds import JOB_ACTIONS
+from app.jobs.states import JobState
+from app.paging import PageRequest
+
+blueprint = Blueprint("jobs", __name__)
+
+_ON_JOB = {"cancel": service.cancel_job, "rerun": service.rerun_job, "release": service.release_job}
+_ON_APPROVAL = {"approve": approvals.approve, "reject": approvals.reject}
+
+
+@blueprint.app_template_filter()
+def command_of(job: dict[str, object]) -> str:
+    return str(JOB_ACTIONS.load(job["action"]).describe())
+
+
+@blueprint.get("/jobs")
+def jobs() -> Answer:
+    query = query_of(JobQuerySchema(exclude=["limit", "count"]))
+    listed = call(service.list_jobs, **query)
+    return page("jobs.html", jobs=listed, filters=query["filters"], states=list(JobState))
+
+
+@blueprint.get("/jobs/<id:job_id>")
+def job(job_id: int) -> Answer:
+    found = call(service.get_job, job_id)
+    approval = found["approval_id"] and call(approvals.get_approval, job_id)
+    return page(
+        "job.html", job=found, approval=approval, output=call(service.read_output, job_id, 0)
+    )
+
+
+@blueprint.get("/jobs/<id:job_id>/output")
+def more_output(job_id: int) -> Answer:
+    output = call(service.read_output, job_id, query_of(OutputQuerySchema())["offset"])
+    return fragment("parts/output.html", job={"id": job_id}, output=output)
+
+
+@blueprint.post("/jobs/<id:job_id>/<any(cancel, rerun, release):verb>")
+def act_on_job(job_id: int, verb: str) -> Answer:
+    result = call(_ON_JOB[verb], job_id)
+    return done(
+        f"Job {result['id']} is {result['state'].replace('_', ' ')}.", f"/jobs/{result['id']}"
+    )
+
+
+@blueprint.get("/approvals")
+def list_approvals() -> Answer:
+    cursor = query_of(ApprovalQuerySchema(only=["cursor"]))["page"].cursor
+    return page(
+        "approvals.html",
+        pending=call(approvals.list_approvals, {"state": "pending"}, PageRequest(20))["items"],
+        latest=call(approvals.list_approvals, {}, PageRequest(15, cursor)),
+    )
+
+
+@blueprint.post("/approvals/<id:approval_id>/<any(approve, reject):verb>")
+def decide(approval_id: int, verb: str) -> Answer:
+    approval = call(_ON_APPROVAL[verb], approval_id)
+    return done(f"Job {approval_id} is {approval['state']}.", f"/jobs/{approval_id}")

@@ -1,0 +1,106 @@
+"""Signing in through an OpenID Connect provider."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import structlog
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.flask_client import OAuth
+from flask import Flask, current_app
+from joserfc.errors import JoseError
+from requests import RequestException
+from werkzeug import Response
+
+from api.context import runtime
+from app.channels.text import one_line
+from app.egress.trust import TrustStore
+from app.errors import CannotStart, NotFound, Unauthenticated, Unavailable
+from app.settings import Settings
+
+log = structlog.get_logger()
+
+CALLBACK_PATH = "/sign-in/oidc/callback"
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_UNREACHABLE = "The identity provider does not answer. Tocsin's log has the cause."
+
+
+def register_provider(console: Flask, settings: Settings) -> None:
+    if settings.oidc_issuer is None:
+        return
+    check_provider(settings)
+    # Kept, because its file lasts only as long as it does.
+    trust = console.extensions["tocsin.trust"] = TrustStore(settings.ca_bundle)
+    secret = settings.oidc_client_secret
+    console.extensions["tocsin.provider"] = OAuth(console).register(
+        "provider",
+        client_id=settings.oidc_client_id,
+        client_secret=secret and secret.get_secret_value(),
+        server_metadata_url=f"{settings.oidc_issuer.rstrip('/')}/.well-known/openid-configuration",
+        client_kwargs={
+            "scope": settings.oidc_scopes,
+            "code_challenge_method": "S256",
+            "verify": trust.path,
+            "default_timeout": 10,
+        },
+    )
+
+
+def check_provider(settings: Settings) -> None:
+    if settings.oidc_issuer is None:
+        return
+    if not settings.oidc_client_id or not settings.oidc_roles:
+        raise CannotStart(
+            "With TOCSIN_OIDC_ISSUER, set TOCSIN_OIDC_CLIENT_ID and TOCSIN_OIDC_ROLES."
+        )
+    issuer = urlsplit(settings.oidc_issuer)
+    if issuer.scheme != "https" and issuer.hostname not in _LOOPBACK:
+        raise CannotStart("TOCSIN_OIDC_ISSUER must be https, unless it is on this machine.")
+
+
+def has_provider() -> bool:
+    return "tocsin.provider" in current_app.extensions
+
+
+def send_to_provider() -> Response:
+    try:
+        answer: Response = _provider().authorize_redirect(
+            runtime().settings.public_url + CALLBACK_PATH
+        )
+    except (RequestException, ValueError) as error:
+        log.warning("identity provider unavailable", error=str(error))
+        raise Unavailable(_UNREACHABLE) from None
+    return answer
+
+
+def identity_from_provider() -> tuple[str, str, list[str]]:
+    """The subject, the name and the groups of whoever came back."""
+    try:
+        claims = _claims()
+    except (AuthlibBaseError, JoseError, KeyError) as error:
+        log.warning("sign-in refused", error=repr(error))
+        raise Unauthenticated("The identity provider did not confirm who you are.") from None
+    except (RequestException, ValueError) as error:
+        log.warning("identity provider unavailable", error=str(error))
+        raise Unavailable(_UNREACHABLE) from None
+    groups = claims.get(runtime().settings.oidc_groups_claim) or []
+    name = claims.get("preferred_username") or claims.get("email") or claims["sub"]
+    listed = [str(group) for group in (groups if isinstance(groups, list) else [groups])]
+    return f"{claims['iss']} {claims['sub']}", one_line(str(name)).lower()[:200], listed
+
+
+def _claims() -> dict[str, Any]:
+    token = _provider().authorize_access_token()
+    # Present only if the ID token's signature, issuer, audience and nonce were right.
+    claims = dict(token["userinfo"])
+    if runtime().settings.oidc_groups_claim in claims:
+        return claims
+    # Some providers keep groups out of the ID token.
+    more = _provider().userinfo(token=token)
+    return {**more, **claims} if more["sub"] == claims["sub"] else claims
+
+
+def _provider() -> Any:
+    if not has_provider():
+        raise NotFound("No identity provider is set up. An admin sets TOCSIN_OIDC_ISSUER.")
+    return current_app.extensions["tocsin.provider"]

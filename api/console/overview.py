@@ -1,0 +1,40 @@
+from datetime import timedelta
+
+from flask import Blueprint, request
+
+from api.console.chart import draw
+from api.console.context import Answer, call, fragment, page
+from app.approvals.service import list_approvals
+from app.overview.activity import read_activity
+from app.overview.condition import read_condition
+from app.overview.triage import count_attention, read_attention
+from app.paging import PageRequest
+
+blueprint = Blueprint("overview", __name__)
+
+ALERTS_SHOWN = 6
+# The width of a bar, and how many there are.
+PERIODS = {"1h": (timedelta(minutes=1), 60), "24h": (timedelta(minutes=30), 48)}
+
+
+@blueprint.get("/")
+def overview() -> Answer:
+    condition = call(read_condition)
+    period = request.args.get("period")
+    if period not in PERIODS:
+        period = "1h" if condition["is_young"] else "24h"
+    activity = call(read_activity, *PERIODS[period])
+    return page(
+        "overview.html",
+        alerts=call(read_attention, {}, ALERTS_SHOWN)["items"],
+        approvals=call(list_approvals, {"state": "pending"}, PageRequest(3))["items"],
+        condition=condition,
+        chart=draw(activity["counts"]),
+        noisiest=activity["noisiest"],
+        period=period,
+    )
+
+
+@blueprint.get("/attention")
+def attention() -> Answer:
+    return fragment("parts/counts.html", attention=call(count_attention))

@@ -1,0 +1,129 @@
+// Live refresh that keeps out of the way, and small comforts.
+
+const POINTER_RESTS_MS = 1500;
+const TOAST_MS = 6000;
+let pointerMovedAt = -Infinity;
+let toastTimer;
+
+function on(name, selector, handle) {
+  document.addEventListener(name, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
+function toast(text, lasting = false) {
+  const box = document.getElementById("toast");
+  if (!box) return;
+  clearTimeout(toastTimer);
+  box.textContent = text;
+  box.dataset.lasting = lasting;
+  if (!lasting) toastTimer = setTimeout(() => (box.textContent = ""), TOAST_MS);
+}
+
+function isInUse(region) {
+  const selection = getSelection();
+  const hasTyping = [...region.querySelectorAll("input[name=note]")].some((input) => input.value);
+  const isAimedAt = region.matches(":hover") && performance.now() - pointerMovedAt < POINTER_RESTS_MS;
+  return (
+    hasTyping ||
+    isAimedAt ||
+    region.querySelector(":focus-visible, input[name=id]:checked, details[open]") !== null ||
+    (!selection.isCollapsed && region.contains(selection.anchorNode))
+  );
+}
+
+function showLocalTimes() {
+  const format = new Intl.DateTimeFormat(undefined, {
+    month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
+  });
+  for (const time of document.querySelectorAll("time:not([title])")) {
+    const moment = new Date(time.dateTime);
+    time.title = moment.toString();
+    if (time.className === "exact") time.textContent = format.format(moment);
+  }
+}
+
+function showCountInTitle() {
+  const count = document.getElementById("count-alerts");
+  const title = document.title.replace(/^\(\d+\+?\) /, "");
+  if (count) document.title = count.hidden ? title : `(${count.textContent}) ${title}`;
+}
+
+addEventListener("pointermove", () => (pointerMovedAt = performance.now()));
+
+// Asked twice: someone may begin while the answer is on its way.
+for (const name of ["htmx:beforeRequest", "htmx:beforeSwap"]) {
+  document.addEventListener(name, (event) => {
+    const region = event.detail.target;
+    if (!region.matches("[data-live]")) return;
+    const isPaused = document.hidden || isInUse(region);
+    region.classList.toggle("is-paused", isPaused);
+    if (isPaused) event.preventDefault();
+  });
+}
+
+document.addEventListener("htmx:beforeSwap", (event) => {
+  event.detail.ignoreTitle = true;
+});
+
+document.addEventListener("htmx:afterRequest", (event) => {
+  // A page that has stopped refreshing must not pass for a quiet night.
+  const { successful, xhr, elt } = event.detail;
+  const wasReplacedByTyping = xhr.status === 0 && !elt.matches("[data-poll]");
+  if (successful && document.getElementById("toast").dataset.lasting === "true") toast("");
+  if (!successful && !wasReplacedByTyping) toast("Tocsin is not answering, so this page may be out of date.", true);
+  showCountInTitle();
+});
+
+document.addEventListener("htmx:afterSettle", showLocalTimes);
+showLocalTimes();
+
+on("click", "[data-reason]", (button) => toast(button.dataset.reason));
+
+on("click", ".menu", (button) => {
+  button.ariaExpanded = button.ariaExpanded !== "true";
+});
+
+on("click", ".theme", () => {
+  const root = document.documentElement;
+  const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.dataset.theme || usual) === "dark" ? "light" : "dark";
+  root.dataset.theme = next === usual ? "" : next;
+  localStorage.setItem("theme", root.dataset.theme);
+});
+
+on("click", "[data-copy]", async (button) => {
+  const block = button.previousElementSibling;
+  getSelection().selectAllChildren(block);
+  // The clipboard is not offered to a page on plain http.
+  const isCopied = await navigator.clipboard?.writeText(block.textContent).then(() => true, () => false);
+  toast(isCopied ? "Copied." : "It is selected. Copy it as usual.");
+});
+
+on("click", "[data-fills]", (button) => {
+  document.getElementById(button.dataset.fills).value = button.textContent;
+});
+
+on("change", "[data-ticks]", (all) => {
+  for (const box of document.querySelectorAll(`input[form=${all.dataset.ticks}]`)) box.checked = all.checked;
+});
+
+on("submit", "form", (form, event) => {
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
+  for (const offset of form.querySelectorAll("[data-offset-of]")) {
+    // That day's own offset, which may not be today's.
+    const day = new Date(document.getElementById(offset.dataset.offsetOf).value || Date.now());
+    const minutes = Math.abs(day.getTimezoneOffset());
+    const digits = [Math.floor(minutes / 60), minutes % 60].map((part) => String(part).padStart(2, "0"));
+    offset.value = (day.getTimezoneOffset() > 0 ? "-" : "+") + digits.join(":");
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("[role=search] input:not([type=hidden])");
+  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});

@@ -1,0 +1,2 @@
+// Before the first paint, so that a chosen theme does not flash.
+document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";

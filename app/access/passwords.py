@@ -1,0 +1,70 @@
+"""Password hashes, and the limit on guessing them."""
+
+import hashlib
+import threading
+from datetime import timedelta
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import delete, func, insert, select
+
+from app.access.tables import sign_in_attempts
+from app.db import NOW, Transaction
+from app.errors import Invalid, Throttled
+
+SHORTEST_PASSWORD = 12
+LONGEST_PASSWORD = 256
+ATTEMPT_WINDOW = timedelta(minutes=15)
+
+# OWASP's smallest Argon2id, two at a time: signing in must not take the hooks' memory.
+_HASHER = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+_TURNS = threading.Semaphore(2)
+
+
+def hash_password(password: str) -> str:
+    if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+        raise Invalid("password", f"Use {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters.")
+    with _TURNS:
+        return _HASHER.hash(password)
+
+
+def is_password(password: str, stored: str | None) -> bool:
+    """It takes as long for a name that has no password, so that names cannot be found out."""
+    try:
+        with _TURNS:
+            return _HASHER.verify(stored or _decoy(), password) and stored is not None
+    except VerificationError:
+        return False
+
+
+def spend_attempt(tx: Transaction, name: str, address: str) -> None:
+    """Counted before the password is checked, so that guesses made at once are all counted."""
+    tx.take_turn("signing in")
+    limits = _limits(name, address)
+    recent = select(sign_in_attempts.c.key, func.count()).where(
+        sign_in_attempts.c.key.in_(limits), sign_in_attempts.c.at > NOW - ATTEMPT_WINDOW
+    )
+    if any(count >= limits[key] for key, count in tx.execute(recent.group_by("key"))):
+        raise Throttled("Too many attempts. Try again in 15 minutes, or ask an admin for a link.")
+    tx.execute(insert(sign_in_attempts).values([{"key": key, "at": NOW} for key in limits]))
+
+
+def forgive_attempts(tx: Transaction, name: str, address: str) -> None:
+    """The address keeps its earlier failures: a guesser may have an account of their own."""
+    pair, *others = _limits(name, address)
+    latest = select(func.max(sign_in_attempts.c.id)).where(sign_in_attempts.c.key.in_(others))
+    this_one = sign_in_attempts.c.id.in_(latest.group_by(sign_in_attempts.c.key))
+    tx.execute(delete(sign_in_attempts).where((sign_in_attempts.c.key == pair) | this_one))
+
+
+def _limits(name: str, address: str) -> dict[str, int]:
+    """The tightest is for the pair, so that a stranger cannot easily lock someone out."""
+    counted = {f"{name}\n{address}": 5, f"\n{address}": 30, f"{name}\n": 50}
+    # Hashed, because people type their password where the name goes.
+    return {hashlib.sha256(key.encode()).hexdigest(): most for key, most in counted.items()}
+
+
+@cache
+def _decoy() -> str:
+    return _HASHER.hash("no one's password")

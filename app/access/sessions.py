@@ -1,0 +1,187 @@
+"""Signing in to the console. A session is a row, so it can be revoked."""
+
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, delete, insert, select, update
+
+from app.access import audit
+from app.access.passwords import forgive_attempts, hash_password, is_password, spend_attempt
+from app.access.roles import ROLES, SYSTEM, Actor, Permission
+from app.access.tables import sessions, users
+from app.access.tokens import digest_of
+from app.access.users import actor_of, add_user, find_user
+from app.db import NOW, AnyRow
+from app.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
+from app.paging import PageRequest, View, read_page
+from app.runtime import Runtime, Work, transactional
+
+SESSION_LASTS = timedelta(days=14)
+# Groups are read only at sign-in, so this is how long a person who lost theirs keeps the role.
+PROVIDER_SESSION_LASTS = timedelta(hours=12)
+# A link stands in for a forgotten password, so for this long none is asked for.
+LINK_VOUCHES_FOR = timedelta(hours=1)
+
+_BAD_LINK = "This link has been used or has expired. Ask an admin for another."
+
+
+@dataclass(frozen=True)
+class Browser:
+    address: str
+    agent: str
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    actor: Actor
+    session_id: int
+    user_id: int
+    name: str
+    has_password: bool
+    is_local: bool
+    # They may choose a password without giving the present one.
+    is_vouched_for: bool
+
+
+@transactional
+def resume(work: Work, token: str) -> SignedIn | None:
+    is_fresh = (sessions.c.method == "link") & (sessions.c.created_at > NOW - LINK_VOUCHES_FOR)
+    query = select(users, sessions.c.id.label("session_id"), is_fresh.label("is_fresh"))
+    current = (sessions.c.digest == digest_of(token), sessions.c.expires_at > NOW)
+    user = work.execute(
+        query.join(sessions, sessions.c.user_id == users.c.id).where(*current)
+    ).first()
+    if user is None:
+        return None
+    return SignedIn(
+        actor=actor_of(user),
+        session_id=user.session_id,
+        user_id=user.id,
+        name=user.name,
+        has_password=user.password_hash is not None,
+        is_local=user.subject is None,
+        is_vouched_for=user.is_fresh or user.password_hash is None,
+    )
+
+
+def sign_in_by_password(runtime: Runtime, name: str, password: str, browser: Browser) -> str:
+    """Returns the session's token."""
+    user = _user_with_password(runtime, name.strip().lower(), password, browser)
+    if user is None:
+        raise Unauthenticated("That name and password do not match.")
+    return runtime.run(lambda work: _open(work, user, "password", browser))
+
+
+@transactional
+def name_behind_link(work: Work, token: str) -> str:
+    if (user := find_user(work, *_holds_link(token))) is None:
+        raise NotFound(_BAD_LINK)
+    return str(user.name)
+
+
+@transactional
+def sign_in_by_link(work: Work, token: str, browser: Browser) -> str:
+    spent = update(users).where(*_holds_link(token)).values(link_digest=None)
+    if (user := work.execute(spent.returning(users)).first()) is None:
+        raise NotFound(_BAD_LINK)
+    return _open(work, user, "link", browser)
+
+
+def sign_in_by_provider(
+    runtime: Runtime, subject: str, name: str, groups: Collection[str], browser: Browser
+) -> str:
+    """A name never leads to an existing account: only the provider's own subject does."""
+    granted = {role for group, role in runtime.settings.oidc_roles.items() if group in groups}
+    role = next((role for role in reversed(ROLES) if role in granted), None)
+    known = users.c.subject == subject
+    if role is None:
+        theirs = sessions.c.user_id.in_(select(users.c.id).where(known))
+        runtime.run(lambda work: work.execute(delete(sessions).where(theirs)))
+        raise Forbidden("None of your groups has a role here. An admin sets TOCSIN_OIDC_ROLES.")
+
+    def sign_in(work: Work) -> str:
+        user = work.execute(update(users).where(known).values(role=role).returning(users)).first()
+        for candidate in (name, f"{name}-{digest_of(subject)[:8]}"):
+            user = user or add_user(work, SYSTEM, name=candidate, role=role, subject=subject)
+        if user is None:
+            raise Conflict("Your account is being created. Sign in again.")
+        return _open(work, user, "oidc", browser)
+
+    return runtime.run(sign_in)
+
+
+def change_password(
+    runtime: Runtime, me: SignedIn, present: str, new: str, browser: Browser
+) -> None:
+    """It ends the user's other sessions."""
+    if not me.is_local:
+        raise Conflict("You sign in through the identity provider, which keeps your password.")
+    if not me.is_vouched_for and not _user_with_password(runtime, me.name, present, browser):
+        raise Invalid("present", "That is not your present password.")
+    hashed = hash_password(new)
+
+    def change(work: Work) -> None:
+        work.execute(update(users).where(users.c.id == me.user_id).values(password_hash=hashed))
+        theirs = sessions.c.user_id == me.user_id
+        work.execute(delete(sessions).where(theirs, sessions.c.id != me.session_id))
+        work.execute(update(sessions).where(theirs).values(method="password"))
+        audit.record(work, me.actor, "access.user.password", me.name)
+
+    runtime.run(change)
+
+
+@transactional
+def list_sessions(work: Work, actor: Actor, page: PageRequest, *, only_own: bool = False) -> View:
+    if not only_own:
+        actor.require(Permission.MANAGE_ACCESS)
+    shown = sessions.c["id", "method", "address", "agent", "created_at", "expires_at"]
+    query = select(*shown, users.c.name.label("user")).join(users, users.c.id == sessions.c.user_id)
+    query = query.where(_is_of(actor)) if only_own else query
+    return read_page(work, query.where(sessions.c.expires_at > NOW), page)
+
+
+@transactional
+def revoke_session(work: Work, actor: Actor, session_id: int) -> None:
+    """Anyone may end their own."""
+    this_one = sessions.c.id == session_id
+    if not work.execute(delete(sessions).where(this_one, _is_of(actor))).rowcount:
+        actor.require(Permission.MANAGE_ACCESS)
+        if not work.execute(delete(sessions).where(this_one)).rowcount:
+            raise NotFound(f"There is no session {session_id}.")
+    audit.record(work, actor, "access.session.revoke", session_id)
+
+
+def _user_with_password(
+    runtime: Runtime, name: str, password: str, browser: Browser
+) -> AnyRow | None:
+    def look_up(work: Work) -> AnyRow | None:
+        spend_attempt(work, name, browser.address)
+        return find_user(work, users.c.name == name) if name.isprintable() else None
+
+    user = runtime.run(look_up)
+    if not is_password(password, user.password_hash if user else None):
+        return None
+    runtime.run(lambda work: forgive_attempts(work, name, browser.address))
+    return user
+
+
+def _open(work: Work, user: AnyRow, method: str, browser: Browser) -> str:
+    token = secrets.token_urlsafe(32)
+    lasts = PROVIDER_SESSION_LASTS if user.subject else SESSION_LASTS
+    row = {"digest": digest_of(token), "user_id": user.id, "method": method, **vars(browser)}
+    work.execute(insert(sessions).values(**row, created_at=NOW, expires_at=NOW + lasts))
+    work.execute(update(users).where(users.c.id == user.id).values(signed_in_at=NOW))
+    details = {"method": method, "address": browser.address, "role": user.role}
+    audit.record(work, actor_of(user), "access.session.create", user.name, **details)
+    return token
+
+
+def _holds_link(token: str) -> tuple[ColumnElement[bool], ...]:
+    return users.c.link_digest == digest_of(token), users.c.link_expires_at > NOW
+
+
+def _is_of(actor: Actor) -> ColumnElement[bool]:
+    own = select(users.c.id).where("@" + users.c.name == actor.name)
+    return sessions.c.user_id.in_(own.correlate(None))

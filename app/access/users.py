@@ -1,0 +1,122 @@
+"""People who sign in to the console, and the one-time links that let them begin."""
+
+import secrets
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from app.access import audit
+from app.access.roles import SYSTEM, Actor, Permission
+from app.access.tables import sessions, users
+from app.access.tokens import digest_of
+from app.db import NOW, AnyRow, Transaction
+from app.errors import Conflict, NotFound
+from app.paging import PageRequest, View, read_page
+from app.runtime import Work, transactional
+
+LINK_LASTS = timedelta(hours=24)
+FIRST_USER = "admin"
+
+_BY_PROVIDER = "This user signs in through the identity provider, whose groups decide the role."
+_ONESELF = "You cannot do this to yourself. Ask another admin."
+
+
+def actor_of(user: AnyRow) -> Actor:
+    # No token's name has an @, so the audit trail tells the two apart.
+    return Actor(f"@{user.name}", user.role)
+
+
+@transactional
+def list_users(work: Work, actor: Actor, page: PageRequest) -> View:
+    actor.require(Permission.MANAGE_ACCESS)
+    return read_page(work, select(users), page, lambda user: present_user(actor, user))
+
+
+@transactional
+def create_user(work: Work, actor: Actor, name: str, role: str) -> View:
+    """The answer has the link with which they first sign in, and choose a password."""
+    actor.require(Permission.MANAGE_ACCESS)
+    user = add_user(work, actor, name=name.lower(), role=role)
+    if user is None:
+        raise Conflict(f"A user named {name} exists. Choose another name.")
+    return {**present_user(actor, user), "link": _new_link(work, user)}
+
+
+@transactional
+def change_role(work: Work, actor: Actor, user_id: int, role: str) -> View:
+    user = _find_changeable(work, actor, user_id, "edit")
+    work.execute(update(users).where(users.c.id == user_id).values(role=role))
+    audit.record(work, actor, "access.user.update", user.name, role=role)
+    return present_user(actor, find_user(work, users.c.id == user_id) or user)
+
+
+@transactional
+def delete_user(work: Work, actor: Actor, user_id: int) -> None:
+    user = _find_changeable(work, actor, user_id, "delete")
+    work.execute(delete(sessions).where(sessions.c.user_id == user_id))
+    work.execute(delete(users).where(users.c.id == user_id))
+    audit.record(work, actor, "access.user.delete", user.name)
+
+
+@transactional
+def issue_link(work: Work, actor: Actor, user_id: int) -> View:
+    user = _find_changeable(work, actor, user_id, "link")
+    audit.record(work, actor, "access.user.link", user.name)
+    return {**present_user(actor, user), "link": _new_link(work, user)}
+
+
+@transactional
+def first_link(work: Work) -> str | None:
+    """A link for the first admin, as long as no one has another way in."""
+    has_way_in = users.c.password_hash.is_not(None) | users.c.subject.is_not(None)
+    if work.execute(select(exists().where(has_way_in))).scalar():
+        return None
+    add_user(work, SYSTEM, name=FIRST_USER, role="admin")
+    user = find_user(work, users.c.name == FIRST_USER)
+    return _new_link(work, user) if user else None
+
+
+def add_user(work: Work, actor: Actor, **fields: str) -> AnyRow | None:
+    """None if the name is taken."""
+    new = insert(users).values(**fields, created_at=NOW, created_by=actor.name)
+    user = work.execute(new.on_conflict_do_nothing().returning(users)).first()
+    if user is not None:
+        audit.record(work, actor, "access.user.create", user.name, role=user.role)
+    return user
+
+
+def find_user(tx: Transaction, *which: ColumnElement[bool]) -> AnyRow | None:
+    return tx.execute(select(users).where(*which)).first()
+
+
+def present_user(actor: Actor, user: AnyRow) -> View:
+    shown = ("id", "name", "role", "created_at", "created_by", "signed_in_at")
+    by_provider = _BY_PROVIDER if user.subject else None
+    oneself = _ONESELF if actor_of(user).name == actor.name else None
+    obstacles = {"edit": by_provider or oneself, "link": by_provider, "delete": oneself}
+    return {
+        **{name: getattr(user, name) for name in shown},
+        "signs_in_by": "oidc" if user.subject else "password" if user.password_hash else "link",
+        "actions": {
+            verb: actor.action(Permission.MANAGE_ACCESS, obstacle)
+            for verb, obstacle in obstacles.items()
+        },
+    }
+
+
+def _find_changeable(work: Work, actor: Actor, user_id: int, verb: str) -> AnyRow:
+    actor.require(Permission.MANAGE_ACCESS)
+    if (user := find_user(work, users.c.id == user_id)) is None:
+        raise NotFound(f"There is no user {user_id}.")
+    if obstacle := present_user(actor, user)["actions"][verb]["reason"]:
+        raise Conflict(obstacle)
+    return user
+
+
+def _new_link(work: Work, user: AnyRow) -> str:
+    """It replaces any earlier one."""
+    token = secrets.token_urlsafe(32)
+    link = {"link_digest": digest_of(token), "link_expires_at": NOW + LINK_LASTS}
+    work.execute(update(users).where(users.c.id == user.id).values(link))
+    return f"{work.runtime.settings.public_url}/sign-in/link/{token}"

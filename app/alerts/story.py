@@ -1,0 +1,83 @@
+"""An alert's timeline as lines that a person reads. It works on the API's JSON too."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+Item = dict[str, Any]
+
+_DECIDING = ("received", "reviewed", "overdue")
+
+
+class Line(NamedTuple):
+    at: datetime | str
+    word: str
+    text: str
+    # The event or the job that has more to say.
+    path: str | None = None
+
+
+def story_of(events: list[Item]) -> list[Line]:
+    """Given the events oldest first."""
+    return sorted(_lines(events), key=lambda line: datetime.fromisoformat(str(line.at)))
+
+
+def deciding_event(events: list[Item]) -> Item | None:
+    """The latest firing that told someone, or else the latest that could have."""
+    firings = [one for one in events if one["cause"] in _DECIDING and one["status"] == "firing"]
+    told = [one for one in firings if one["deliveries"] or one["jobs"]]
+    decided = [one for one in firings if one["outcome"] != "duplicate"]
+    return next(reversed(told or decided or firings), None)
+
+
+def _lines(events: list[Item]) -> Iterator[Line]:
+    duplicates = [event for event in events if event["outcome"] == "duplicate"]
+    for event in events:
+        if event["outcome"] == "duplicate":
+            continue
+        arrival = (
+            f"{event['status']} from {event['source']}: " if event["cause"] == "received" else ""
+        )
+        yield Line(
+            event["received_at"],
+            event["outcome"],
+            f"{arrival}{event['reason']}",
+            f"/events/{event['id']}",
+        )
+        for delivery in event["deliveries"]:
+            yield from _attempts(delivery)
+        for job in event["jobs"]:
+            yield from _job(job)
+    if duplicates:
+        last = duplicates[-1]
+        yield Line(last["received_at"], "duplicate", f"{len(duplicates)} in all; {last['reason']}")
+
+
+def _attempts(delivery: Item) -> Iterator[Line]:
+    what = f"{delivery['kind']} message to {delivery['channel']}"
+    for failure in delivery["failures"] or ():
+        yield Line(failure["at"], "failed", f"{what}: {failure['error']}")
+    if delivery["state"] == "pending":
+        yield Line(delivery["not_before"], "pending", f"{what} is due")
+    elif delivery["state"] == "delivered":
+        size = delivery["group_size"] or 1
+        company = f", with {size - 1} more" if size > 1 else ""
+        text = f"{what}, at attempt {delivery['attempts']}{company}"
+        yield Line(delivery["finished_at"], "delivered", text)
+    else:
+        yield Line(delivery["finished_at"], delivery["state"], f"{what}: {delivery['last_error']}")
+
+
+def _job(job: Item) -> Iterator[Line]:
+    name = f"job {job['id']} ({job['kind']}, {job['started_by']})"
+    path = f"/jobs/{job['id']}"
+    for notice in job["notices"]:
+        yield from _attempts(notice)
+    if (approval := job["approval"]) and approval["decided_at"]:
+        who = f"by {approval['decided_by']}" if approval["decided_by"] else approval["reason"]
+        yield Line(approval["decided_at"], approval["state"], f"approval {job['id']}: {who}")
+    if job["started_at"]:
+        yield Line(job["started_at"], "running", f"{name} on {job['worker']}", path)
+    if job["finished_at"]:
+        details = [name, job["error"], job["verification"] and f"fix {job['verification']}"]
+        yield Line(job["finished_at"], job["state"], ": ".join(filter(None, details)), path)

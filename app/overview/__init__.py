@@ -1,0 +1,1 @@
+"""What needs attention, and what has been going on, read quickly at any size."""

@@ -1,0 +1,142 @@
+"""Alerts sorted by what they ask of a person: attention, nothing for now, or nothing more."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Text,
+    and_,
+    cast,
+    exists,
+    func,
+    select,
+    union,
+)
+
+from app.access.roles import Actor, Permission
+from app.alerts.model import ACKNOWLEDGEMENT_LASTS
+from app.alerts.service import ALERTS, present_alert
+from app.alerts.tables import alerts
+from app.approvals.model import ApprovalState
+from app.approvals.tables import approvals
+from app.db import NOW, AnySelect
+from app.events.model import FIRING, RESOLVED
+from app.events.severity import CRITICAL
+from app.paging import View, equal_to
+from app.runtime import Runtime, Work, transactional
+from app.silences.tables import silenced_alerts, silences
+
+# Counting every alert of a large storm would slow each page down.
+MOST_COUNTED = 1000
+# A text has no index, so one page of a search reads only this many alerts.
+SEARCHED_AT_ONCE = 2000
+
+# Once for each statement, so that the planner can treat it as a constant.
+_NOW = select(NOW).scalar_subquery()
+_IS_ACKNOWLEDGED = alerts.c.acknowledged_at > _NOW - ACKNOWLEDGEMENT_LASTS
+_IN_FORCE = select(silences.c.id).where(silences.c.starts_at <= _NOW, silences.c.expires_at > _NOW)
+_IS_SILENCED = exists().where(
+    silenced_alerts.c.alert_id == alerts.c.id, silenced_alerts.c.silence_id.in_(_IN_FORCE)
+)
+_NEEDS_ATTENTION = and_(
+    alerts.c.state == FIRING,
+    _IS_ACKNOWLEDGED.is_not(True),
+    alerts.c.inhibited_by.is_(None),
+    ~_IS_SILENCED,
+)
+
+
+class Pile(StrEnum):
+    CRITICAL = "critical"
+    OTHER = "other"
+    QUIET = "quiet"
+    HISTORY = "history"
+
+
+@transactional
+def count_attention(work: Work, actor: Actor) -> View:
+    actor.require(Permission.VIEW)
+    pending = select(approvals.c.id).where(
+        approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at > _NOW
+    )
+    counted = {
+        "alerts": _ids(_NEEDS_ATTENTION),
+        "critical": _ids_in(Pile.CRITICAL),
+        "approvals": pending,
+    }
+    counts = [
+        select(func.count()).select_from(ids.limit(MOST_COUNTED).subquery()).label(name)
+        for name, ids in counted.items()
+    ]
+    return work.execute(select(*counts, NOW.label("now"))).one()._asdict()
+
+
+def read_attention(
+    runtime: Runtime,
+    actor: Actor,
+    filters: Mapping[str, str],
+    limit: int,
+    before: int | None = None,
+    among_critical: bool = True,
+) -> View:
+    """Critical alerts first. The answer says among which its cursor stands."""
+    items: list[View] = []
+    if among_critical:
+        first = read_pile(runtime, actor, Pile.CRITICAL, filters, limit, before)
+        if first["next_cursor"] is not None:
+            return {**first, "among_critical": True}
+        items, before = first["items"], None
+    rest = read_pile(runtime, actor, Pile.OTHER, filters, max(limit - len(items), 1), before)
+    return {**rest, "items": items + rest["items"], "among_critical": False}
+
+
+@transactional
+def read_pile(
+    work: Work, actor: Actor, pile: Pile, filters: Mapping[str, str], limit: int, before: int | None
+) -> View:
+    """`filters` may have `text`, and columns of the alert."""
+    actor.require(Permission.VIEW)
+    columns = {name: value for name, value in filters.items() if name != "text"}
+    ids = _ids_in(pile).where(*equal_to(alerts, columns))
+    ids = ids if before is None else ids.where(alerts.c.id < before)
+    text = filters.get("text")
+    read = work.execute(ids.limit((SEARCHED_AT_ONCE if text else limit) + 1)).scalars().all()
+    query = ALERTS.where(alerts.c.id == func.any(cast(list(read), ARRAY(BigInteger))))
+    if text:
+        query = query.where(cast(alerts.c.body, Text).icontains(text, autoescape=True))
+    rows = work.execute(query.order_by(alerts.c.id.desc()).limit(limit + 1)).all()
+    if len(rows) > limit:
+        cursor = rows[limit - 1].id
+    else:
+        cursor = read[-1] if len(read) > SEARCHED_AT_ONCE else None
+    config, now = work.config(), work.now()
+    items = [present_alert(actor, row, config, now) for row in rows[:limit]]
+    return {"items": items, "next_cursor": cursor}
+
+
+def _ids_in(pile: Pile) -> AnySelect:
+    match pile:
+        case Pile.CRITICAL:
+            return _ids(_NEEDS_ATTENTION, alerts.c.severity == CRITICAL)
+        case Pile.OTHER:
+            return _ids(_NEEDS_ATTENTION, alerts.c.severity != CRITICAL)
+        case Pile.HISTORY:
+            return _ids(alerts.c.state == RESOLVED)
+    # From three small indexes, since few of a storm's alerts may be among them.
+    held = alerts.alias("held")
+    candidates = union(
+        select(held.c.id).where(
+            held.c.state == FIRING, held.c.acknowledged_at > _NOW - ACKNOWLEDGEMENT_LASTS
+        ),
+        select(held.c.id).where(held.c.inhibited_by.is_not(None)),
+        select(silenced_alerts.c.alert_id).where(silenced_alerts.c.silence_id.in_(_IN_FORCE)),
+    )
+    is_held = alerts.c.id == func.any(func.array(candidates.scalar_subquery()))
+    return _ids(is_held, alerts.c.resolved_at.is_(None))
+
+
+def _ids(*which: ColumnElement[bool]) -> AnySelect:
+    return select(alerts.c.id).where(*which).order_by(alerts.c.id.desc())

@@ -1,0 +1,9 @@
+"""Counts events for the overview."""
+
+from app.overview.activity import tally_more
+from app.sweeps.fence import Pass
+
+
+def tally_events(this_pass: Pass) -> None:
+    while this_pass.has_time and this_pass.run(tally_more):
+        pass

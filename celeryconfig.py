@@ -13,6 +13,13 @@ _settings = load_settings()
 broker_url = _settings.required("redis_url").replace("unix://", "redis+socket://", 1)
 broker_connection_retry_on_startup = True
 broker_connection_max_retries = None
+# After a failover, open connections get no answer and no end. A worker's loop also makes blocking
+# calls, so without a timeout it would wait for ever, and never reach its own health check.
+broker_transport_options = {
+    "socket_timeout": 5,
+    "socket_connect_timeout": 5,
+    "health_check_interval": 5,
+}
 
 # Separate queues, so that a long job or a slow probe never delays a page.
 task_queues = [Queue(name, routing_key=name) for name in ("deliveries", "sweeps", "probes", "jobs")]

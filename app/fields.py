@@ -135,7 +135,11 @@ class VariantField(fields.Field[Any]):
         return value if isinstance(value, dict) else self.variants.dump(value)
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> Any:
-        return self.variants.load(value)
+        try:
+            return self.variants.load(value)
+        except ValidationError as error:
+            # Without its valid_data, which the parent's validators would take for the value.
+            raise ValidationError(error.messages) from None
 
 
 class _OneOf(validate.OneOf):

@@ -9,12 +9,16 @@ import click
 
 from benchmarks.commands import time_commands
 from benchmarks.latency import LATENCIES
+from benchmarks.pages import time_pages
 from benchmarks.sweeps import TIMED_SWEEPS
 from benchmarks.workloads import ROWS
 
+# Each has a table of its own, and repeats its measurements by itself.
+TABLES = {"commands": ("Command", time_commands), "pages": ("Page", time_pages)}
+
 
 @click.command()
-@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *LATENCIES, *TIMED_SWEEPS, "commands"]))
+@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *LATENCIES, *TIMED_SWEEPS, *TABLES]))
 @click.option("--runs", default=3, show_default=True, help="Interleaved runs of each product.")
 def main(rows, runs):
     """Print the median of each row, in Markdown tables."""
@@ -28,8 +32,9 @@ def main(rows, runs):
         time_latencies(waited, runs)
     if timed := [name for name in TIMED_SWEEPS if not rows or name in rows]:
         time_sweeps(timed, runs)
-    if not rows or "commands" in rows:
-        show_milliseconds("Command", in_new_folder(time_commands))
+    for name, (heading, run) in TABLES.items():
+        if not rows or name in rows:
+            show_milliseconds(heading, in_new_folder(run))
 
 
 def show_milliseconds(heading, measured):

@@ -19,11 +19,9 @@ class Tocsin:
         self.url = instance.url + instance.source(kind="alertmanager").path
 
     @staticmethod
-    def body(numbers):
-        alerts = [
-            {**make_alert(n), "status": "firing", "fingerprint": f"{n:016x}"} for n in numbers
-        ]
-        return json.dumps({"version": "4", "status": "firing", "alerts": alerts}).encode()
+    def body(numbers, status="firing"):
+        alerts = [{**make_alert(n), "status": status, "fingerprint": f"{n:016x}"} for n in numbers]
+        return json.dumps({"version": "4", "status": status, "alerts": alerts}).encode()
 
     def taken(self):
         return self.instance.count("/events?source=prod")

@@ -25,6 +25,10 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--write-schema-fixture", action="store_true", help="Write tests/schemas/.")
+    parser.addoption("--effort", type=int, default=1, help="Multiplies bad_input's examples.")
+    parser.addoption("--faults", type=int, help="Of the campaign. By default, one of each kind.")
+    parser.addoption("--alerts", type=int, default=5000, help="The least that the campaign sends.")
+    parser.addoption("--campaign-seed", type=int, default=1)
 
 
 @pytest.fixture(autouse=True)

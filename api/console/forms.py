@@ -32,6 +32,13 @@ Texts = Mapping[str, str]
 _FLATTENED = ("action", "retry", "git")
 _CODE = ("when", "while_firing", "inhibit", "template")
 _FIRST = ("name", "kind", "description", "when")
+_LABELS = {
+    "argv": "command",
+    "cwd": "working folder",
+    "tls": "TLS",
+    "secret_ref": "secret",
+    "previous_secret_ref": "previous secret",
+}
 _SELDOM_USED = (
     "retry group_wait group_interval previous_secret_ref signature template thread_id priority stop"
     " approval_ttl verify_within targets env secret_env action.grace action.timeout mapping"
@@ -63,8 +70,9 @@ class Input:
     @property
     def label(self) -> str:
         words = self.path if self.field == "kind" else self.path.removeprefix("action.")
-        words = words.replace("_ref", " secret").replace("secret secret", "secret")
-        return words.replace("_", " ").replace(".", " ").capitalize().replace("Url", "URL")
+        words = _LABELS.get(words) or words.replace("_ref", " secret")
+        words = words.replace("_", " ").replace(".", " ").replace("url", "URL")
+        return words[0].upper() + words[1:]
 
     @property
     def widget(self) -> str:
@@ -141,7 +149,8 @@ class Form:
         variant = variant_for(shape, self.texts.get(f"{prefix}kind")) or variants_of(shape)[0]
         required = () if may_be_empty else variant.get("required", ())
         properties = variant["properties"]
-        for field in sorted(properties, key=lambda field: _rank(field, required)):
+        shared = set(properties).intersection(*(one["properties"] for one in variants_of(shape)))
+        for field in sorted(properties, key=lambda field: _rank(field, required, shared)):
             path, inner = prefix + field, properties[field]
             if field in _FLATTENED:
                 yield from self._inputs(inner, f"{path}.", may_be_empty=field not in required)
@@ -174,5 +183,7 @@ def _fit_on_lines(words: list[str]) -> bool:
     return is_plain and bool(words) and words != ["null"] and not words[0].startswith("[")
 
 
-def _rank(field: str, required: Sequence[str]) -> tuple[int, bool]:
-    return _FIRST.index(field) if field in _FIRST else len(_FIRST), field not in required
+def _rank(field: str, required: Sequence[str], shared: set[str]) -> tuple[int, bool, bool]:
+    """What is particular to the chosen kind comes before what every kind has."""
+    place = _FIRST.index(field) if field in _FIRST else len(_FIRST)
+    return place, field not in required, field in shared

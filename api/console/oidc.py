@@ -41,6 +41,8 @@ def register_provider(console: Flask, settings: Settings) -> None:
             "scope": settings.oidc_scopes,
             "code_challenge_method": "S256",
             "verify": trust.path,
+            # Or REQUESTS_CA_BUNDLE would overrule the line above.
+            "trust_env": False,
             "default_timeout": 10,
         },
     )

@@ -24,7 +24,7 @@ from app.approvals.model import ApprovalState
 from app.approvals.tables import approvals
 from app.db import NOW, AnySelect
 from app.events.model import FIRING, RESOLVED
-from app.events.severity import CRITICAL
+from app.events.severity import CRITICAL, RANK
 from app.paging import View, equal_to
 from app.runtime import Runtime, Work, transactional
 from app.silences.tables import silenced_alerts, silences
@@ -32,7 +32,7 @@ from app.silences.tables import silenced_alerts, silences
 # Counting every alert of a large storm would slow each page down.
 MOST_COUNTED = 1000
 # A text has no index, so one page of a search reads only this many alerts.
-SEARCHED_AT_ONCE = 2000
+SEARCHED_AT_ONCE = 1000
 
 # Once for each statement, so that the planner can treat it as a constant.
 _NOW = select(NOW).scalar_subquery()
@@ -90,7 +90,8 @@ def read_attention(
             return {**first, "among_critical": True}
         items, before = first["items"], None
     rest = read_pile(runtime, actor, Pile.OTHER, filters, max(limit - len(items), 1), before)
-    return {**rest, "items": items + rest["items"], "among_critical": False}
+    items += sorted(rest["items"], key=lambda alert: -RANK[alert["severity"]])
+    return {**rest, "items": items, "among_critical": False}
 
 
 @transactional

@@ -7,6 +7,7 @@ from app.access.roles import ROLES, Actor
 from app.errors import Forbidden
 from app.sources.service import sources
 from tests.support.actions import shell
+from tests.support.visitor import Visitor
 
 # They take a body, and change nothing.
 ONLY_READ = ("/preview", "/config/diff", "/config/backtest")
@@ -121,6 +122,13 @@ def changes(world, receiver):
     yield "POST", "/config/apply", {"config": {"sources": [specs["source"]]}}, "alert.config.apply"
     yield "POST", "/tokens", {"name": "x", "role": "viewer"}, "access.token.create"
     yield "DELETE", "/tokens/x", None, "access.token.revoke"
+    yield "POST", "/users", {"name": "x", "role": "viewer"}, "access.user.create"
+    user = f"/users/{world.items('/users')[-1]['id']}"
+    yield "PATCH", user, {"role": "operator"}, "access.user.update"
+    yield "POST", f"{user}/link", None, "access.user.link"
+    yield "DELETE", user, None, "access.user.delete"
+    Visitor(world).signed_in_as("viewer")
+    yield "DELETE", "/sessions/1", None, "access.session.revoke"
 
 
 def test_every_changing_route_is_audited_in_its_own_transaction(world, receiver):

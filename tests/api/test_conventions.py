@@ -66,7 +66,7 @@ def test_every_answer_matches_the_document(world, document, hook, ops):
 
 def test_the_reference_page_works_offline(world):
     client = world.app.test_client()
-    page = client.get("/", follow_redirects=True).text
+    page = client.get("/api/docs/").text
 
     assets = re.findall(r'(?:src|href)="([^"]+)"', page)
     assert any(asset.endswith(".js") for asset in assets)

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from app.events.cleaning import CUT_MARK, LONGEST_LABEL
@@ -71,6 +71,16 @@ def test_a_known_value_is_found_whatever_it_holds(secret, before, after):
 
     assert redactor.suspects(json.dumps(text, ensure_ascii=False).encode())
     assert secret not in redactor.text(text)
+
+
+@given(st.sampled_from(LEAKS), st.text(), st.text(), st.sampled_from(" \n\t"))
+def test_a_secret_is_masked_whatever_stands_around_it(leak, before, after, gap):
+    template, secret = leak
+    assume(secret not in before + after)
+    document = {"notes": [gap.join([before, template.format(secret), after])]}
+
+    assert Redactor().suspects(json.dumps(document, ensure_ascii=False).encode())
+    assert secret not in Redactor().document(document)["notes"][0]
 
 
 def test_nothing_secret_reaches_the_database(world, hook):

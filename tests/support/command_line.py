@@ -22,7 +22,7 @@ class CommandLine:
         result = CliRunner(env=self.environment).invoke(
             main, arguments, catch_exceptions=False, prog_name="tocsin", **options
         )
-        assert result.exit_code == code, result.output
+        assert code in (None, result.exit_code), result.output
         return result
 
     def __call__(self, words, *more, **options):

@@ -7,6 +7,7 @@ from app.monitors import workers
 from app.schema import remember_master_key
 from tests.support.actions import shell
 from tests.support.bodies import alert, group
+from tests.support.visitor import Visitor
 
 AWKWARD = "tab\t, line\n, back\\slash, \\N, é😀"
 
@@ -40,7 +41,11 @@ def populate(world, receiver):
     world.post("/approvals/1/approve")
     world.run_jobs()
     world.deliver()
-    for sweep in ("checks", "monitors"):
+    world.silence(name="Held")
+    Visitor(world).signed_in_as("viewer")
+    Visitor(world).sign_in("viewer", "a wrong password")
+    world.advance("2m")
+    for sweep in ("checks", "monitors", "tallies"):
         world.sweep(sweep)
     world.runtime.run(partial(workers.beat, queues=["jobs"]))
     world.runtime.run(lambda work: save_plan(work, world.runtime.keyring, 1, b"a plan"))

@@ -5,6 +5,8 @@
 
 import fcntl
 import getpass
+import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -22,19 +24,33 @@ KUBERNETES = ("kubernetes-server=1.34", "etcd")
 
 def debian_program(package, name=None):
     """A program in Debian's package, which is unpacked without root or services."""
+    return next(_unpacked(package).glob(f"**/bin/{name or package}"))
+
+
+def chromium():
+    """Debian's Chromium, and the environment that it needs."""
+    files = _unpacked("chromium", "chromium-common", "fonts-dejavu-core", with_libraries=True)
+    fonts = files / "fonts.conf"
+    fonts.write_text(f"<fontconfig><dir>{files}/usr/share/fonts</dir></fontconfig>")
+    libraries = sorted({str(library.parent) for library in files.glob("**/lib*.so*")})
+    environment = {"LD_LIBRARY_PATH": ":".join(libraries), "FONTCONFIG_FILE": str(fonts)}
+    return files / "usr/lib/chromium/chromium", {**os.environ, **environment}
+
+
+def _unpacked(*packages, with_libraries=False):
     folder = cache_folder() / "debian"
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / package).exists():
-            _unpack(package, folder / package)
-    return next((folder / package).glob(f"**/bin/{name or package}"))
+        if not (folder / packages[0]).exists():
+            _unpack(packages, folder / packages[0], with_libraries)
+    return folder / packages[0]
 
 
-def _unpack(package, destination):
+def _unpack(packages, destination, with_libraries):
     if not shutil.which("apt-get"):
-        raise SystemExit(f"The tests run Debian's {package}, so they need Debian or Ubuntu.")
-    print(f"Unpacking {package} in {destination}", flush=True)
+        raise SystemExit(f"The tests run Debian's {packages[0]}, so they need Debian or Ubuntu.")
+    print(f"Unpacking {packages[0]} in {destination}", flush=True)
     with tempfile.TemporaryDirectory(dir=destination.parent) as name:
         scratch = Path(name)
         scratch.chmod(0o755)
@@ -43,12 +59,20 @@ def _unpack(package, destination):
         # Otherwise root's apt warns that its helper account cannot write here.
         apt.append(f"-oAPT::Sandbox::User={getpass.getuser()}")
         subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "download", package], check=True, cwd=scratch)
-        [archive] = scratch.glob("*.deb")
-        subprocess.run(["dpkg-deb", "--extract", archive, scratch / "files"], check=True)
+        wanted = {*packages, *(_missing_libraries(apt, packages) if with_libraries else ())}
+        subprocess.run([*apt, "download", *wanted], check=True, cwd=scratch)
+        for archive in scratch.glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", archive, scratch / "files"], check=True)
         for program in scratch.glob("files/usr/bin/prometheus*"):
             _relocate(program)
         (scratch / "files").rename(destination)
+
+
+def _missing_libraries(apt, packages):
+    simulated = [*apt, "install", "--simulate", "--no-install-recommends", *packages]
+    plan = subprocess.check_output(simulated, text=True)
+    # One with a version in brackets would be an upgrade, so the system has it.
+    return re.findall(r"^Inst (\S*lib\S*) \(", plan, re.MULTILINE)
 
 
 def _relocate(program):
@@ -65,3 +89,4 @@ if __name__ == "__main__":
     for debian_package in ("prometheus-alertmanager", "prometheus"):
         debian_program(debian_package)
     debian_program("iputils-ping", "ping")
+    chromium()

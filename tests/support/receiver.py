@@ -20,6 +20,7 @@ class Received:
     path: str
     headers: Message
     raw: bytes
+    connection: socket.socket
 
     @property
     def body(self):
@@ -102,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         receiver = self.server.receiver
         length = int(self.headers.get("Content-Length", 0))
-        received = Received(self.path, self.headers, self.rfile.read(length))
+        received = Received(self.path, self.headers, self.rfile.read(length), self.connection)
         if len(received.raw) < length:
             return
         receiver.attempts.append(received)

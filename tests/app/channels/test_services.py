@@ -45,7 +45,7 @@ def test_the_default_message_says_what_where_since_when_and_where_to_look(world,
     assert "Critical: DiskFull on db-1" in firing and "97% used" in firing
     assert f"Since {started:%Y-%m-%d %H:%M} UTC" in firing
     assert "https://prom.example/g" in firing and "https://wiki.example/r" in firing
-    assert f"https://tocsin.example/api/v1/alerts/{fired['alert_id']}" in firing
+    assert f"https://tocsin.example/alerts/{fired['alert_id']}" in firing
     assert "Resolved" in resolved
     assert TOKEN not in world.dump()
 

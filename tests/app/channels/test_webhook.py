@@ -48,7 +48,7 @@ def test_the_message_follows_the_contract(world, hook, receiver):
             "host": "db",
             "labels": {"severity": "crit", "peer_ip": "127.0.0.1", "peer_netgroup": "away"},
             "annotations": {"runbook": "here"},
-            "url": f"https://tocsin.example/api/v1/alerts/{alert_id}",
+            "url": f"https://tocsin.example/alerts/{alert_id}",
             "sourceUrl": None,
         },
     }

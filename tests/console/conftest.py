@@ -1,0 +1,33 @@
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.programs import chromium
+from tests.support.visitor import Visitor
+
+# No name resolves, so the browser can reach nothing but this machine.
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+
+
+@pytest.fixture
+def admin(world):
+    return Visitor(world).signed_in_as("admin")
+
+
+@pytest.fixture
+def page():
+    """A tab in Chromium. Any error in its console fails the test."""
+    program, environment = chromium()
+    errors = []
+
+    def note(message):
+        if message.type in ("error", "warning"):
+            errors.append(f"{message.location['url']}: {message.text}")
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, env=environment, args=OFFLINE)
+        tab = browser.new_page(viewport={"width": 1280, "height": 800})
+        tab.on("console", note)
+        tab.on("pageerror", lambda error: errors.append(error.message))
+        yield tab
+        browser.close()
+    assert errors == []

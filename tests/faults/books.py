@@ -1,0 +1,77 @@
+"""Checks Tocsin's promises against what the senders, the receivers and the jobs themselves saw."""
+
+from collections import Counter, defaultdict
+
+from tests.faults.scenario import role_of
+
+_RECORDED = """
+    SELECT event.id, (coalesce(event.body, anchor.body) -> 'labels' ->> 'number')::int
+    FROM events AS event LEFT JOIN events AS anchor ON anchor.id = event.anchor_id
+    WHERE event.source = 'prod'
+"""
+# A notice is dropped once its approval is settled, and the spare channel comes and goes.
+_QUEUED = """
+    SELECT id FROM deliveries WHERE kind <> 'approval' AND channel <> 'spare'
+        AND (state <> 'pending' OR id <= %(until)s)
+"""
+
+
+def broken_promises(scenario, witness, sql, last_delivery):
+    """By promise, the cases that break it. Empty if all is well."""
+    queued = {row.id for row in sql(_QUEUED, until=last_delivery)}
+    arrivals = list(witness.arrivals)
+    recorded = dict(sql(_RECORDED))
+    runs = [line.split() for line in scenario.runs.read_text().splitlines()]
+    findings = {
+        "not on record": [
+            event for event, number in scenario.receipts.items() if recorded.get(event) != number
+        ],
+        "lost": [*_never_heard(scenario, arrivals), *queued - {one.id for one in arrivals}],
+        "out of order": _fired_after_resolved(arrivals),
+        "repeated under another id": _with_several_ids(arrivals),
+        "ran twice": [job for job, count in Counter(job for _, job in runs).items() if count > 1],
+        "ran without approval": [
+            job for role, job in runs if role == "gated" and int(job) not in scenario.approved
+        ],
+        "over its cap": [
+            role for role, count in spending(witness, sql).items() if count > scenario.caps[role]
+        ],
+    }
+    return {promise: cases for promise, cases in findings.items() if cases}
+
+
+def spending(witness, sql):
+    """How often each capped rule acted."""
+    jobs = dict(sql("SELECT rule, count(*) FROM jobs WHERE rule IS NOT NULL GROUP BY rule"))
+    told = {one.number for one in witness.arrivals if one.channel == "limited"}
+    return {**jobs, "limited": len(told)}
+
+
+def _never_heard(scenario, arrivals):
+    heard = {(one.channel, one.event, one.number) for one in arrivals}
+    for number in scenario.fired:
+        events = ["fired", "resolved"] if number in scenario.resolved else ["fired"]
+        channels = (
+            ["all", "grouped", "routed"] if role_of(number) == "routed" else ["all", "grouped"]
+        )
+        owed = {(channel, event, number) for channel in channels for event in events}
+        yield from owed - heard
+
+
+def _fired_after_resolved(arrivals):
+    """Even a repeat would leave the receiver believing that the alert fires."""
+    ended, late = set(), []
+    for one in arrivals:
+        if one.event == "resolved":
+            ended.add((one.channel, one.alert_id))
+        elif one.event == "fired" and (one.channel, one.alert_id) in ended:
+            late.append(one)
+    return late
+
+
+def _with_several_ids(arrivals):
+    ids = defaultdict(set)
+    for one in arrivals:
+        if one.number is not None and one.event != "approval":
+            ids[one.channel, one.event, one.number].add(one.id)
+    return [message for message, seen in ids.items() if len(seen) > 1]

@@ -1,0 +1,52 @@
+"""By default each fault strikes once. CONTRIBUTING.md has the command for a long campaign."""
+
+from random import Random
+from statistics import median
+
+from tests.faults.books import broken_promises, spending
+from tests.faults.campaign import Campaign
+from tests.faults.cluster import running_cluster
+from tests.faults.scenario import Scenario
+from tests.faults.witness import Witness
+
+
+def test_no_promise_is_broken_under_faults(request, receiver, ca_bundle, tmp_path):
+    options = request.config.option
+    witness = Witness(receiver)
+    with running_cluster(tmp_path, ca_bundle) as cluster:
+        scenario = Scenario(cluster, receiver, tmp_path, options.alerts)
+        campaign = Campaign(cluster, scenario, witness, Random(options.campaign_seed))
+
+        campaign.run(options.faults, options.alerts)
+
+        broken = broken_promises(scenario, witness, cluster.sql, campaign.last_delivery)
+        report(cluster, scenario, witness, campaign, broken)
+        assert {promise: cases[:5] for promise, cases in broken.items()} == {}
+        assert cluster.server_errors == []
+        # Otherwise the books would balance because nothing had happened.
+        assert spending(witness, cluster.sql) == scenario.caps
+        assert {"gated", "mended"} <= set(scenario.runs.read_text().split())
+        assert cluster.count("/events?source=check") > 1
+        assert [line for pod in cluster.pods for line in failures_in(pod.log)] == []
+
+
+def failures_in(log):
+    """Tocsin logs a traceback only for what it did not expect."""
+    return [line[-600:] for line in log.splitlines() if '"exception"' in line and "/app/" in line]
+
+
+def report(cluster, scenario, witness, campaign, broken):
+    messages = len({one.id for one in witness.arrivals})
+    figures = {
+        "alerts": len(scenario.fired),
+        "events accepted": len(scenario.receipts),
+        "messages": messages,
+        "lost": len(broken.get("lost", ())),
+        "repeated": len(witness.arrivals) - messages,
+        "jobs": dict(
+            cluster.sql("SELECT state, count(*) FROM jobs WHERE person IS NULL GROUP BY 1")
+        ),
+        "median recovery, s": round(median(campaign.recoveries), 1),
+        "longest recovery, s": round(max(campaign.recoveries), 1),
+    }
+    print("\n".join(f"{name}: {value}" for name, value in figures.items()))

@@ -49,6 +49,10 @@ class Invalid(DomainError):
         self.field = field
         self.problem = problem
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can come back from another process."""
+        return type(self), (self.field, self.problem)
+
 
 class CannotStart(DomainError):
     """Something that the operator must mend stops a process from starting."""

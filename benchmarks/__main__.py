@@ -2,77 +2,90 @@ import os
 import resource
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import click
 
+from benchmarks import footprint, sweeps, workloads
 from benchmarks.commands import time_commands
-from benchmarks.latency import LATENCIES
-from benchmarks.pages import time_pages
-from benchmarks.sweeps import TIMED_SWEEPS
-from benchmarks.workloads import ROWS
+from benchmarks.growth import print_growth
+from benchmarks.latency import latency
+from benchmarks.million import with_a_million
+from benchmarks.products.alerta import running_alerta
+from benchmarks.products.alertmanager import running_alertmanager
+from benchmarks.products.tocsin import running_tocsin
+from benchmarks.report import OURS, print_report
+from benchmarks.scaling import deliveries_by_workers
 
-# Each has a table of its own, and repeats its measurements by itself.
-TABLES = {"commands": ("Command", time_commands), "pages": ("Page", time_pages)}
+PRODUCTS = {OURS: running_tocsin, "Alertmanager": running_alertmanager, "Alerta": running_alerta}
+
+COMPARED = {
+    "single": workloads.single,
+    "batch": workloads.batch,
+    "storm": workloads.storm,
+    "end-to-end": workloads.end_to_end,
+    "latency": latency,
+    "first-page": workloads.first_page,
+    "crash": workloads.crash,
+}
+OURS_ALONE = {
+    "many-rules": partial(
+        workloads.batch,
+        partial(running_tocsin, rules=1000, silences=1000),
+        figure="batch with 1,000 rules and 1,000 silences, alerts/s",
+    ),
+    "backtest": partial(workloads.backtest, running_tocsin),
+    "million": with_a_million,
+    "hanging": partial(latency, running_tocsin, beside_hanging=True),
+    "check-sweep": sweeps.check_sweep,
+    "evaluator": sweeps.evaluator_pass,
+    "commands": time_commands,
+    "scaling": deliveries_by_workers,
+    "start": footprint.start_and_idle,
+    "long-load": footprint.under_long_load,
+}
+# They count something, or repeat their measurements by themselves.
+RUN_ONCE = ("first-page", "crash", "million", "commands", "scaling", "long-load")
+ROWS = [*COMPARED, *OURS_ALONE, "growth"]
 
 
 @click.command()
-@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *LATENCIES, *TIMED_SWEEPS, *TABLES]))
+@click.argument("rows", nargs=-1, type=click.Choice(ROWS))
 @click.option("--runs", default=3, show_default=True, help="Interleaved runs of each product.")
-def main(rows, runs):
-    """Print the median of each row, in Markdown tables."""
+@click.option("--without-peers", is_flag=True, help="Run Tocsin alone.")
+def main(rows, runs, without_peers):
+    """Print the median of each row, in Markdown."""
     # Alertmanager opens a connection for each message in flight.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    click.echo(f"Cores: {os.cpu_count()}. Runs: {runs}.\n")
-    if compared := [name for name in ROWS if not rows or name in rows]:
-        compare(compared, runs)
-    if waited := [name for name in LATENCIES if not rows or name in rows]:
-        time_latencies(waited, runs)
-    if timed := [name for name in TIMED_SWEEPS if not rows or name in rows]:
-        time_sweeps(timed, runs)
-    for name, (heading, run) in TABLES.items():
-        if not rows or name in rows:
-            show_milliseconds(heading, in_new_folder(run))
+    os.environ["no_proxy"] = "127.0.0.1"
+    click.echo(f"Cores: {os.cpu_count()}. Runs: {runs}.")
+    print_report(measure(rows or ROWS, runs, [OURS] if without_peers else PRODUCTS))
+    if not rows or "growth" in rows:
+        in_new_folder(print_growth)
 
 
-def show_milliseconds(heading, measured):
-    click.echo(f"\n| {heading} | ms |\n|---|--:|")
-    for name, milliseconds in measured.items():
-        click.echo(f"| `{name}` | {milliseconds:.0f} |")
+def measure(rows, runs, products):
+    """By figure and product, the median."""
+    values = defaultdict(lambda: defaultdict(list))
+    for number in range(runs):
+        for row in rows:
+            for product, run in runs_of(row, products) if not number or row not in RUN_ONCE else ():
+                for figure, value in in_new_folder(run).items():
+                    values[figure][product].append(value)
+                    click.echo(f"  {figure}: {product} {value:,.2f}", err=True)
+    return {
+        figure: {product: median(measured) for product, measured in by_product.items()}
+        for figure, by_product in values.items()
+    }
 
 
-def time_latencies(names, runs):
-    measured = [{name: in_new_folder(LATENCIES[name]) for name in names} for _ in range(runs)]
-    click.echo("\n| Row | p50, ms | p99, ms |\n|---|--:|--:|")
-    for name in names:
-        usual, worst = (median(run[name][column] for run in measured) for column in (0, 1))
-        click.echo(f"| {name} | {usual:.1f} | {worst:.1f} |")
-
-
-def time_sweeps(names, runs):
-    click.echo("\n| Row | Seconds |\n|---|--:|")
-    for name in names:
-        click.echo(
-            f"| {name} | {median(in_new_folder(TIMED_SWEEPS[name]) for _ in range(runs)):.2f} |"
-        )
-
-
-def compare(names, runs):
-    click.echo("| Row | Alerts/s | Compared with | Its alerts/s | Ratio |\n|---|--:|---|--:|--:|")
-    for name in names:
-        (_, ours), (other, theirs) = measure(name, runs).items()
-        click.echo(f"| {name} | {ours:,.0f} | {other} | {theirs:,.0f} | {ours / theirs:.2f} |")
-
-
-def measure(name, runs):
-    rates = defaultdict(list)
-    for _ in range(runs):
-        for contestant, run in ROWS[name].items():
-            rates[contestant].append(in_new_folder(run))
-            click.echo(f"  {name}, {contestant}: {rates[contestant][-1]:,.0f}/s", err=True)
-    return {contestant: median(measured) for contestant, measured in rates.items()}
+def runs_of(row, products):
+    if row in COMPARED:
+        return [(product, partial(COMPARED[row], PRODUCTS[product])) for product in products]
+    return [(OURS, OURS_ALONE[row])] if row in OURS_ALONE else []
 
 
 def in_new_folder(run):

@@ -1,5 +1,6 @@
 """The alerts that every product is sent: 8 labels and 2 annotations each."""
 
+import json
 from datetime import UTC, datetime
 
 NAMES = 50
@@ -8,6 +9,7 @@ SERVICES = 200
 SEVERITIES = ("warning", "warning", "critical", "info")
 
 _STARTED = datetime.now(UTC).isoformat()
+_NEVER = "0001-01-01T00:00:00Z"
 
 
 def make_alert(number):
@@ -32,5 +34,14 @@ def make_alert(number):
     }
 
 
-def batches(count, size):
-    return [range(start, start + size) for start in range(0, count, size)]
+def webhook_body(numbers, status="firing"):
+    """As Alertmanager would pass them on."""
+    alerts = [
+        {**make_alert(number), "status": status, "fingerprint": f"{number:016x}", "endsAt": _NEVER}
+        for number in numbers
+    ]
+    return json.dumps({"version": "4", "status": status, "alerts": alerts}).encode()
+
+
+def batches(count, size, first=0):
+    return [range(start, start + size) for start in range(first, first + count, size)]

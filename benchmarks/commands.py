@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.alerts import batches
 from benchmarks.driver import post_all
-from benchmarks.products import running_tocsin
+from benchmarks.products.tocsin import running_tocsin
 
 REPEATS = 9
 COMMANDS = (
@@ -37,7 +37,10 @@ def time_commands(folder):
             )
 
         (folder / "tocsin.yaml").write_bytes(run("config export"))
-        return {words: median(_timed(run, words) for _ in range(REPEATS)) for words in COMMANDS}
+        return {
+            f"`tocsin {words}`, ms": median(_timed(run, words) for _ in range(REPEATS))
+            for words in COMMANDS
+        }
 
 
 def _timed(run, words):

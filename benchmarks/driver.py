@@ -25,7 +25,7 @@ def post_all(url, bodies, connections, seconds=float("inf")):
         if failed:
             raise RuntimeError(f"a post failed: {failed[0][2]}")
         for handle in done:
-            if (status := handle.getinfo(pycurl.RESPONSE_CODE)) != 200:
+            if (status := handle.getinfo(pycurl.RESPONSE_CODE)) not in (200, 201):
                 raise RuntimeError(f"a post was answered with {status}")
             multi.remove_handle(handle)
             idle.append(handle)

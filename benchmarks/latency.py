@@ -1,24 +1,24 @@
-"""From a post to its message's arrival. Each returns the median and the 99th percentile, in ms."""
+"""From a post to its message's arrival, at 20 posts a second."""
 
 import socket
 import time
-from functools import partial
 from statistics import quantiles
 
 import requests
 
-from benchmarks.products import running_tocsin
 from benchmarks.receiver import running_receiver
 
 POSTS = 220
 WARM_UP = 20
 SECONDS_APART = 0.05
 
+_JSON = {"Content-Type": "application/json"}
 
-def latency(folder, *, beside_hanging):
+
+def latency(start, folder, *, beside_hanging=False):
     with (
         running_receiver(folder / "nginx") as receiver,
-        running_tocsin(folder, receiver) as product,
+        start(folder, receiver) as product,
         # It takes connections, and never answers.
         socket.create_server(("127.0.0.1", 0), backlog=1024) as hole,
     ):
@@ -29,7 +29,8 @@ def latency(folder, *, beside_hanging):
         receiver.wait_for(POSTS)
         waits = [arrival - post for post, arrival in zip(posted, receiver.arrivals(), strict=False)]
     percentiles = quantiles(waits[WARM_UP:], n=100)
-    return 1000 * percentiles[49], 1000 * percentiles[98]
+    name = "post to receipt beside a hanging channel" if beside_hanging else "post to receipt"
+    return {f"{name}, p{rank}, ms": 1000 * percentiles[rank - 1] for rank in (50, 99)}
 
 
 def _post_steadily(product):
@@ -39,11 +40,5 @@ def _post_steadily(product):
         body = product.body([number])
         time.sleep(max(began + number * SECONDS_APART - time.time(), 0))
         posted.append(time.time())
-        session.post(product.url, body, timeout=60).raise_for_status()
+        session.post(product.url, body, headers=_JSON, timeout=60).raise_for_status()
     return posted
-
-
-LATENCIES = {
-    "latency": partial(latency, beside_hanging=False),
-    "latency-beside-hanging": partial(latency, beside_hanging=True),
-}

@@ -39,7 +39,28 @@ class Receiver:
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.ca_bundle = folder / "ca.pem"
+        self._folder = folder
         self._log = folder / "arrivals.log"
+        folder.mkdir()
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.ca_bundle)
+        certificate = authority.issue_cert("127.0.0.1")
+        certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+        (folder / "nginx.conf").write_text(CONFIGURATION.format(port=self.port))
+
+    @contextmanager
+    def running(self):
+        program = installed("nginx").parent / "sbin" / "nginx"
+        # As root, nginx looks for a group named nobody unless it is told otherwise.
+        account = ["-g", "user root;"] if os.geteuid() == 0 else []
+        options = ["-p", self._folder, "-c", "nginx.conf", "-e", "stderr", *account]
+        process = subprocess.Popen([program, *options])
+        try:
+            eventually(lambda: is_listening(self.port))
+            yield self
+        finally:
+            process.kill()
+            process.wait()
 
     def wait_for(self, count, seconds=300):
         """The time at which the last of that many messages arrived."""
@@ -52,24 +73,5 @@ class Receiver:
         return [float(line) for line in self._log.read_text().split()]
 
 
-@contextmanager
 def running_receiver(folder):
-    folder.mkdir()
-    receiver = Receiver(folder)
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(receiver.ca_bundle)
-    certificate = authority.issue_cert("127.0.0.1")
-    certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
-    (folder / "nginx.conf").write_text(CONFIGURATION.format(port=receiver.port))
-    program = installed("nginx").parent / "sbin" / "nginx"
-    # As root, nginx looks for a group named nobody unless it is told otherwise.
-    account = ["-g", "user root;"] if os.geteuid() == 0 else []
-    process = subprocess.Popen(
-        [program, "-p", folder, "-c", "nginx.conf", "-e", "stderr", *account]
-    )
-    try:
-        eventually(lambda: is_listening(receiver.port))
-        yield receiver
-    finally:
-        process.kill()
-        process.wait()
+    return Receiver(folder).running()

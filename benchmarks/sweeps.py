@@ -1,4 +1,4 @@
-"""Each of these returns the seconds that one pass of a sweep took, by Tocsin's own clock."""
+"""How long one pass of a sweep takes, by Tocsin's own clock."""
 
 import re
 import socket
@@ -25,7 +25,7 @@ def check_sweep(folder):
         tcp = [f"127.0.0.1:{port}" for port in open_ports + holes[::2]]
         https = [f"{site.url}/{n}" for n in range(answering)]
         https += [f"https://127.0.0.1:{port}/" for port in holes[1::2]]
-        return _time_checks(instance, {"tcp": tcp, "http": https})
+        return {"check sweep, s": _time_checks(instance, {"tcp": tcp, "http": https})}
 
 
 def evaluator_pass(folder):
@@ -35,7 +35,7 @@ def evaluator_pass(folder):
         before = _seconds_spent(instance, "monitors")
         instance.patch("/monitors/certificate-expiry", {"threshold": 10**6})
         eventually(lambda: instance.count("/alerts?source=monitor") == TARGETS)
-        return eventually(lambda: _seconds_spent(instance, "monitors") - before)
+        return {"evaluator, s": eventually(lambda: _seconds_spent(instance, "monitors") - before)}
 
 
 def _time_checks(instance, targets):
@@ -78,6 +78,3 @@ def _ports(count, *, are_full=False):
                 stack.enter_context(socket.create_connection(server.getsockname()))
             ports.append(server.getsockname()[1])
         yield ports
-
-
-TIMED_SWEEPS = {"check-sweep": check_sweep, "evaluator": evaluator_pass}

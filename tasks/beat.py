@@ -7,7 +7,7 @@ from celery.beat import Scheduler
 
 from app.settings import load_settings
 from tasks.broker import BROKER_ERRORS, Broker
-from tasks.heartbeat import touch_alive_file
+from tasks.liveness import touch_alive_file
 
 log = structlog.get_logger()
 

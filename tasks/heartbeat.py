@@ -9,8 +9,8 @@ from celery import bootsteps
 
 from app.errors import Unavailable
 from app.monitors import workers
-from app.settings import Settings
 from tasks.celery import app
+from tasks.liveness import touch_alive_file
 from tasks.process import runtime
 
 LONGEST_PAUSE_SECONDS = 10
@@ -46,11 +46,6 @@ class Heartbeat(bootsteps.StartStopStep):
             )
         with suppress(Unavailable):
             runtime().run(workers.sign_out)
-
-
-def touch_alive_file(settings: Settings) -> None:
-    if settings.alive_file is not None:
-        settings.alive_file.touch()
 
 
 app.steps["worker"].add(Heartbeat)

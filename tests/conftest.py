@@ -2,15 +2,13 @@ import pytest
 import trustme
 from hypothesis import HealthCheck, settings
 
-from app.db import Database
 from app.logs import configure_logging
-from migrations.runner import migrate
 from tests.support.command_line import CommandLine, serving
 from tests.support.instance import Instance
 from tests.support.programs import OPENTOFU
 from tests.support.receiver import Receiver
 from tests.support.servers import running_postgres
-from tests.support.world import STOPPED_CLOCK, World
+from tests.support.world import World, prepare_template
 from tocsin.local.programs import installed
 
 settings.register_profile(
@@ -44,12 +42,7 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def template(postgres):
-    name = postgres.new_database()
-    database = Database(postgres.url_of(name))
-    migrate(database)
-    database.run(lambda tx: tx.execute_sql(STOPPED_CLOCK, {}))
-    database.engine.dispose()
-    return name
+    return prepare_template(postgres)
 
 
 @pytest.fixture(scope="session")

@@ -13,13 +13,17 @@ from celery.exceptions import SecurityWarning
 from app.errors import CannotStart
 from app.settings import load_settings
 from tasks.celery import app
-from tocsin.preparing import check_before_forking
 
 
 def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
+    from tocsin.preparing import check_before_forking
+
     check_before_forking(load_settings())
     # Celery warns root about pickled messages, which Tocsin never accepts.
     warnings.filterwarnings("ignore", category=SecurityWarning)
+    # Only what these queues need, which saves memory.
+    modules = {"sweeps" if queue == "probes" else queue for queue in queues}
+    app.conf.include = [f"tasks.{module}" for module in ("heartbeat", *modules)]
     app.loader.import_default_modules()
     # The children then share the parent's memory instead of each copying it.
     gc.freeze()
@@ -39,6 +43,8 @@ def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
 
 
 def run_beat() -> None:
+    # It sends tasks by name, so it need not load them.
+    app.conf.include = ()
     app.Beat(quiet=True, redirect_stdouts=False).run()
 
 

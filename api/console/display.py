@@ -14,19 +14,9 @@ from app.channels.text import web_link
 from app.durations import format_duration, roughly
 from app.overview.triage import MOST_COUNTED
 from app.silences.notation import write_matcher
+from app.tones import tone
 
-_TONES = {
-    "bad": "critical firing failed timed_out interrupted abandoned refused down unavailable lost",
-    "warn": "warning pending awaiting_approval capped cooldown delayed late",
-    "good": "resolved succeeded delivered approved notified ok up active gained worked",
-    "info": "info queued running acknowledged silenced inhibited scheduled shadow",
-}
-_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-
-
-def tone(word: object) -> str:
-    return _TONE_OF.get(str(word), "plain")
 
 
 def badge(word: object) -> Markup:

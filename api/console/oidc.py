@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 import structlog
 from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.flask_client import OAuth
 from flask import Flask, current_app
 from joserfc.errors import JoseError
 from requests import RequestException
@@ -28,6 +27,9 @@ _UNREACHABLE = "The identity provider does not answer. Tocsin's log has the caus
 def register_provider(console: Flask, settings: Settings) -> None:
     if settings.oidc_issuer is None:
         return
+    # Here, because it is large and most installations do without it.
+    from authlib.integrations.flask_client import OAuth
+
     check_provider(settings)
     # Kept, because its file lasts only as long as it does.
     trust = console.extensions["tocsin.trust"] = TrustStore(settings.ca_bundle)

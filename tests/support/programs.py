@@ -27,14 +27,19 @@ def debian_program(package, name=None):
     return next(_unpacked(package).glob(f"**/bin/{name or package}"))
 
 
+def debian_files(*packages):
+    """Their files, with any libraries that the system lacks, and the environment to find those."""
+    files = _unpacked(*packages, with_libraries=True)
+    libraries = sorted({str(library.parent) for library in files.glob("**/lib*.so*")})
+    return files, {**os.environ, "LD_LIBRARY_PATH": ":".join(libraries)}
+
+
 def chromium():
     """Debian's Chromium, and the environment that it needs."""
-    files = _unpacked("chromium", "chromium-common", "fonts-dejavu-core", with_libraries=True)
+    files, environment = debian_files("chromium", "chromium-common", "fonts-dejavu-core")
     fonts = files / "fonts.conf"
     fonts.write_text(f"<fontconfig><dir>{files}/usr/share/fonts</dir></fontconfig>")
-    libraries = sorted({str(library.parent) for library in files.glob("**/lib*.so*")})
-    environment = {"LD_LIBRARY_PATH": ":".join(libraries), "FONTCONFIG_FILE": str(fonts)}
-    return files / "usr/lib/chromium/chromium", {**os.environ, **environment}
+    return files / "usr/lib/chromium/chromium", {**environment, "FONTCONFIG_FILE": str(fonts)}
 
 
 def _unpacked(*packages, with_libraries=False):

@@ -46,8 +46,11 @@ class RunningPostgres(Running):
 
 
 @contextmanager
-def running_postgres(package=POSTGRESQL):
-    with _running(RunningPostgres, lambda at: Postgres(installed(package), at / "data", at)) as it:
+def running_postgres(package=POSTGRESQL, under="/tmp"):
+    def server_in(folder):
+        return Postgres(installed(package), folder / "data", folder)
+
+    with _running(RunningPostgres, server_in, under) as it:
         yield it
 
 
@@ -59,9 +62,9 @@ def running_redis(package=VALKEY):
 
 
 @contextmanager
-def _running(kind, make_server):
+def _running(kind, make_server, under="/tmp"):
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=under)))
         running = kind(make_server(folder))
         stack.callback(running.stop)
         running.start()

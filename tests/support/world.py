@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from api.factory import create_app
 from app.access.tokens import ensure_admin_token, new_token
 from app.approvals.staleness import take_readings
+from app.db import Database
 from app.durations import parse_duration
 from app.events.raw import unpack
 from app.jobs.worker import run_next_job
@@ -15,6 +16,7 @@ from app.sources.listening import mark_listening
 from app.sweeps.fence import run_sweep
 from app.sweeps.registry import SWEEPS
 from app.tables import metadata
+from migrations.runner import migrate
 from tests.support.client import Client
 
 STOPPED_CLOCK = """
@@ -22,6 +24,16 @@ STOPPED_CLOCK = """
     CREATE OR REPLACE FUNCTION tocsin_now() RETURNS timestamptz LANGUAGE sql
     RETURN (SELECT moment FROM test_clock);
 """
+
+
+def prepare_template(postgres):
+    """The name of a database from which worlds are copied."""
+    name = postgres.new_database()
+    database = Database(postgres.url_of(name))
+    migrate(database)
+    database.run(lambda tx: tx.execute_sql(STOPPED_CLOCK, {}))
+    database.engine.dispose()
+    return name
 
 
 class World(Client):

@@ -33,12 +33,15 @@ def up(
     """Run everything on this machine, in the foreground."""
     from tocsin.local.demo import demo_folder
     from tocsin.local.up import run_everything
-    from tocsin.preparing import StartingConfig
 
     if demo and config:
         raise click.UsageError("The demo has its own configuration. Leave out --config.")
+    starting = None
+    if config:
+        from tocsin.preparing import StartingConfig
+
+        starting = StartingConfig(config, prune)
     with demo_folder(data_dir) if demo else nullcontext(data_dir) as folder:
-        starting = StartingConfig(config, prune) if config else None
         run_everything(folder, host, port, starting, is_demo=demo)
 
 

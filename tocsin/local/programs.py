@@ -2,18 +2,17 @@
 
 import asyncio
 import fcntl
-import multiprocessing
 import os
 import re
 import shutil
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from platformdirs import site_cache_path, user_cache_path
 
 from app.errors import CannotStart
+from tocsin.local.helper import in_helper_process
 
 # A data folder belongs to one major version of PostgreSQL.
 POSTGRESQL = "postgresql=18"
@@ -33,9 +32,7 @@ def installed(*packages: str) -> Path:
     prefix = cache_folder() / name
     complete = prefix / ".complete"
     if not complete.exists():
-        # In a process of its own, whose threads and memory then go away.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as helper:
-            helper.submit(_install_once, packages, prefix, complete).result()
+        in_helper_process(_install_once, packages, prefix, complete)
     return prefix / "bin"
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,20 +13,22 @@ from app.settings import load_settings
 from tocsin.local.child import Child
 from tocsin.local.demo import demo_child
 from tocsin.local.folder import DataFolder
+from tocsin.local.helper import in_helper_process
 from tocsin.local.place import LocalInstance
 from tocsin.local.postgres import START_SECONDS, Postgres
 from tocsin.local.programs import POSTGRESQL, VALKEY, installed
 from tocsin.local.supervisor import Supervisor
 from tocsin.local.valkey import Valkey
-from tocsin.local.welcome import prepare_and_welcome
-from tocsin.preparing import StartingConfig
 from tocsin.server import free_address
+
+if TYPE_CHECKING:
+    from tocsin.preparing import StartingConfig
 
 API_START_SECONDS = 120
 
 
 def run_everything(
-    data_dir: Path | None, host: str, port: int, config: StartingConfig | None, *, is_demo: bool
+    data_dir: Path | None, host: str, port: int, config: "StartingConfig | None", *, is_demo: bool
 ) -> None:
     configure_logging(load_settings().log_level)
     folder = DataFolder(data_dir)
@@ -48,9 +51,7 @@ def run_everything(
                 "The database",
                 START_SECONDS,
             )
-            welcome = prepare_and_welcome(
-                load_settings(), folder, local_url, config, is_demo=is_demo
-            )
+            welcome = in_helper_process(_prepare, folder, local_url, config, is_demo)
             secrets_dir = Path(os.environ["TOCSIN_SECRETS_DIR"]).absolute()
             LocalInstance(local_url, str(secrets_dir)).announce(folder.path)
             supervisor.start(*_roles(host, port, run_folder))
@@ -59,6 +60,13 @@ def run_everything(
                 supervisor.start(demo_child(folder.path))
             click.echo(welcome)
             supervisor.keep_running()
+
+
+def _prepare(folder: DataFolder, url: str, config: "StartingConfig | None", is_demo: bool) -> str:
+    # It loads most of Tocsin, which the supervisor has no other use for.
+    from tocsin.local.welcome import prepare_and_welcome
+
+    return prepare_and_welcome(load_settings(), folder, url, config, is_demo=is_demo)
 
 
 def _private_servers(folder: DataFolder, run_folder: Path) -> list[Postgres | Valkey]:

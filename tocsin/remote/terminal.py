@@ -13,21 +13,17 @@ import click
 from wcwidth import wcswidth
 
 from app.durations import roughly
+from app.tones import tone
 
 Item = dict[str, Any]
 # By heading: a field's name, or a function of the item.
 Columns = Mapping[str, str | Callable[[Item], Any]]
 
+
 NARROWEST_COLUMN = 12
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_COLOURS = {
-    "red": "critical firing failed timed_out interrupted abandoned refused problem down lost",
-    "yellow": "warning pending awaiting_approval capped cooldown scheduled delayed",
-    "green": "resolved succeeded delivered approved notified ok up active gained",
-    "cyan": "info queued running acknowledged silenced inhibited",
-}
-_COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words.split()}
+_COLOURS = {"bad": "red", "warn": "yellow", "good": "green", "info": "cyan"}
 
 
 def safe(text: str) -> str:
@@ -50,7 +46,8 @@ def print_json(value: Any, *, indent: int | None = 2) -> None:
 
 
 def coloured(word: str, width: int = 0) -> str:
-    painted = click.style(word, fg=_COLOUR_OF[word]) if word in _COLOUR_OF else word
+    colour = _COLOURS.get(tone(word))
+    painted = click.style(word, fg=colour) if colour else word
     return painted + " " * (width - len(word))
 
 

@@ -1,35 +1,35 @@
-"""Console pages and API lists with 1,000,000 events stored, in milliseconds."""
+"""Console pages, API lists and Batch, with 1,000,000 events stored."""
 
 import re
-import time
 from statistics import median
 
 import requests
 
 from benchmarks.alerts import batches
 from benchmarks.driver import post_all
-from benchmarks.products import running_tocsin
+from benchmarks.products.tocsin import running_tocsin
 from benchmarks.receiver import running_receiver
+from benchmarks.rules import rule
+from benchmarks.workloads import ALERTS, batch_rate, milliseconds_to_get
 from tests.support.waiting import eventually
 
 FIRED = 300_000
 RESOLVED = 200_000
 REPEATS_OF_THE_REST = 5
-REPEATS = 9
 PAGES = """
     / /?period=24h /alerts /alerts?severity=critical /alerts?severity=info
     /alerts?host=node-7.example.com /alerts?text=absent /alerts?source=absent /alerts?show=quiet
     /alerts?show=history /alerts/1 /alerts/299999 /api/v1/status
     /events /events?outcome=silenced /events?outcome=duplicate /events?source=absent /events/1
     /events/999999 /silences /approvals /jobs /sources /checks /monitors /drift /rules
-    /rules/{rule} /channels /channels/ops /routing /audit /users
+    /rules/rule-0 /channels /channels/ops /routing /audit /users
     /api/v1/alerts /api/v1/alerts?state=firing /api/v1/alerts?severity=critical&state=resolved
     /api/v1/events /api/v1/events?cursor=500000 /api/v1/events?outcome=stale /api/v1/deliveries
     /api/v1/deliveries?state=abandoned /api/v1/silences /api/v1/rules /api/v1/channels
 """
 
 
-def time_pages(folder):
+def with_a_million(folder):
     with (
         running_receiver(folder / "nginx") as receiver,
         running_tocsin(folder, receiver) as product,
@@ -37,13 +37,19 @@ def time_pages(folder):
         instance = product.instance
         store_a_million(product)
         eventually(lambda: not instance.get("/deliveries?state=pending&limit=1")["items"], 600)
-        instance.silence(**{"labels.team": "team-3"})
+        silence = instance.silence(**{"labels.team": "team-3"})
         session = _signed_in(instance)
-        paths = PAGES.format(rule=instance.items("/rules")[0]["name"]).split()
-        return {
-            path: median(_timed(session, instance.url + path) for _ in range(REPEATS))
-            for path in paths
+        figures = {
+            f"`{path}`, ms": milliseconds_to_get(session, instance.url + path)
+            for path in PAGES.split()
         }
+        # From here on it is set up as it is for Batch.
+        instance.delete(f"/silences/{silence['id']}")
+        instance.patch("/channels/ops", {"min_severity": None})
+        for number in range(20):
+            instance.patch(f"/rules/{rule(number, 'shadow')['name']}", {"mode": "shadow"})
+        rates = [batch_rate(product, FIRED + run * ALERTS) for run in range(3)]
+        return {**figures, "batch with 1,000,000 events stored, alerts/s": median(rates)}
 
 
 def store_a_million(product):
@@ -64,10 +70,3 @@ def _signed_in(instance):
     token = re.search(r'name="csrf" value="(.+?)"', session.get(link).text)[1]
     session.post(link, {"csrf": token}).raise_for_status()
     return session
-
-
-def _timed(session, url):
-    began = time.perf_counter()
-    answer = session.get(url, allow_redirects=False, timeout=60)
-    assert answer.status_code == 200, (url, answer.text)
-    return 1000 * (time.perf_counter() - began)

@@ -1,45 +1,26 @@
-"""Each product, started afresh: where to post, what to post, and how many alerts it has taken."""
-
-import json
-import re
 from contextlib import contextmanager
 
-import requests
-
-from benchmarks.alerts import make_alert
+from benchmarks.alerts import webhook_body
 from benchmarks.rules import rule, silence
 from tests.support.instance import Instance
-from tests.support.senders import running_alertmanager
 from tests.support.waiting import eventually
 
 
 class Tocsin:
+    body = staticmethod(webhook_body)
+
     def __init__(self, instance):
         self.instance = instance
         self.url = instance.url + instance.source(kind="alertmanager").path
-
-    @staticmethod
-    def body(numbers, status="firing"):
-        alerts = [{**make_alert(n), "status": status, "fingerprint": f"{n:016x}"} for n in numbers]
-        return json.dumps({"version": "4", "status": status, "alerts": alerts}).encode()
+        self.first_page = f"{instance.url}/api/v1/alerts?state=firing"
+        self.headers = {"Authorization": f"Bearer {instance.token}"}
 
     def taken(self):
         return self.instance.count("/events?source=prod")
 
-
-class Alertmanager:
-    def __init__(self, url):
-        self._metrics = f"{url}/metrics"
-        self.url = f"{url}/api/v2/alerts"
-
-    @staticmethod
-    def body(numbers):
-        return json.dumps([make_alert(number) for number in numbers]).encode()
-
-    def taken(self):
-        metrics = requests.get(self._metrics, timeout=60).text
-        counts = re.findall(r"^alertmanager_alerts_received_total\S* (\S+)", metrics, re.MULTILINE)
-        return sum(map(float, counts))
+    def crash_and_restart(self):
+        self.instance.kill_everything()
+        self.instance.start()
 
 
 @contextmanager
@@ -63,13 +44,3 @@ def running_tocsin(folder, receiver, rules=20, silences=0):
         yield Tocsin(instance)
     finally:
         instance.stop()
-
-
-@contextmanager
-def running_peer(folder, receiver):
-    webhook, route = None, {"group_by": ["alertname"], "group_wait": "30s"}
-    if receiver:
-        trust = {"tls_config": {"ca_file": str(receiver.ca_bundle)}}
-        webhook, route = {"url": receiver.url, "http_config": trust}, {}
-    with running_alertmanager(folder, webhook, **route) as url:
-        yield Alertmanager(url)

@@ -1,0 +1,30 @@
+"""Runs in Alerta's own environment. Alerta notifies only through plugins, so here is one."""
+
+import os
+
+import requests
+from alerta import create_app
+from alerta.app import plugins
+from alerta.plugins import PluginBase
+
+
+class Notify(PluginBase):
+    session = requests.Session()
+    session.trust_env = False
+
+    def pre_receive(self, alert, **_):
+        return alert
+
+    def post_receive(self, alert, **_):
+        if not alert.repeat:
+            body = alert.get_body(history=False)
+            self.session.post(os.environ["RECEIVER"], json=body, verify=os.environ["CA"], timeout=5)
+
+    def status_change(self, alert, status, text, **_):
+        return None
+
+
+# With none of its usual plugins, each of which costs time.
+app = create_app({"PLUGINS": [], "PLUGINS_RAISE_ON_ERROR": False, "LOG_LEVEL": "CRITICAL"})
+if "RECEIVER" in os.environ:
+    plugins.plugins["notify"] = Notify()

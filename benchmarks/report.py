@@ -1,0 +1,52 @@
+"""The figures as Markdown: beside the peers, as a chart, and then those that are Tocsin's alone."""
+
+import click
+
+from benchmarks.workloads import BATCH
+
+OURS = "Tocsin"
+PEERS = ("Alertmanager", "Alerta")
+WIDEST_BAR = 50
+
+
+def print_report(figures):
+    compared = {name: values for name, values in figures.items() if len(values) > 1}
+    alone = {name: values[OURS] for name, values in figures.items() if name not in compared}
+    if compared:
+        headings = ["Figure", OURS, *PEERS, *(f"{OURS} ÷ {peer}" for peer in PEERS)]
+        print_table(headings, [_beside_peers(name, values) for name, values in compared.items()])
+        _print_chart({name: values for name, values in compared.items() if name.endswith("/s")})
+    if alone:
+        batch = figures.get(BATCH, {}).get(OURS)
+        rows = [
+            [name, value, value / batch if batch and name.endswith("alerts/s") else ""]
+            for name, value in alone.items()
+        ]
+        print_table(["Figure", OURS, "÷ batch"], rows)
+
+
+def print_table(headings, rows):
+    click.echo(f"\n| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}")
+    for row in rows:
+        click.echo(f"| {' | '.join(map(_shown, row))} |")
+
+
+def _beside_peers(name, values):
+    ratios = [values[OURS] / values[peer] if values[peer] else "" for peer in PEERS]
+    return [name, values[OURS], *(values[peer] for peer in PEERS), *ratios]
+
+
+def _print_chart(rates):
+    click.echo("\n```")
+    for name, values in rates.items():
+        click.echo(name)
+        for product, value in values.items():
+            bar = "█" * round(WIDEST_BAR * value / max(values.values()))
+            click.echo(f"  {product:<13}{bar or '▏'}")
+    click.echo("```")
+
+
+def _shown(value):
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -19,7 +19,12 @@ from benchmarks.products.tocsin import running_tocsin
 from benchmarks.report import OURS, print_report
 from benchmarks.scaling import deliveries_by_workers
 
-PRODUCTS = {OURS: running_tocsin, "Alertmanager": running_alertmanager, "Alerta": running_alerta}
+PRODUCTS = {
+    OURS: running_tocsin,
+    "Alertmanager": running_alertmanager,
+    "Alerta": running_alerta,
+    "Alerta, stripped": partial(running_alerta, is_stripped=True),
+}
 
 COMPARED = {
     "single": workloads.single,
@@ -70,12 +75,12 @@ def main(rows, runs, without_peers):
 def measure(rows, runs, products):
     """By figure and product, the median."""
     values = defaultdict(lambda: defaultdict(list))
-    for number in range(runs):
-        for row in rows:
-            for product, run in runs_of(row, products) if not number or row not in RUN_ONCE else ():
-                for figure, value in in_new_folder(run).items():
-                    values[figure][product].append(value)
-                    click.echo(f"  {figure}: {product} {value:,.2f}", err=True)
+    schedule = [*rows, *[row for row in rows if row not in RUN_ONCE] * (runs - 1)]
+    for row in schedule:
+        for product, run in runs_of(row, products).items():
+            for figure, value in in_new_folder(run).items():
+                values[figure][product].append(value)
+                click.echo(f"  {figure}: {product} {value:,.2f}", err=True)
     return {
         figure: {product: median(measured) for product, measured in by_product.items()}
         for figure, by_product in values.items()
@@ -84,8 +89,8 @@ def measure(rows, runs, products):
 
 def runs_of(row, products):
     if row in COMPARED:
-        return [(product, partial(COMPARED[row], PRODUCTS[product])) for product in products]
-    return [(OURS, OURS_ALONE[row])] if row in OURS_ALONE else []
+        return {product: partial(COMPARED[row], PRODUCTS[product]) for product in products}
+    return {OURS: OURS_ALONE[row]} if row in OURS_ALONE else {}
 
 
 def in_new_folder(run):

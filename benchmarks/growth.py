@@ -22,12 +22,9 @@ def print_growth(folder, features=FEATURES):
     with running_postgres(under=folder.parent) as postgres:
         template, rows = prepare_template(postgres), []
         for name in features:
-            (small, _), (large, mebibytes) = (
-                in_helper_process(
-                    _measure, name, size, postgres.url_of(postgres.new_database(template))
-                )
-                for size in (SMALL, LARGE)
-            )
+            urls = [postgres.url_of(postgres.new_database(template)) for _ in range(2)]
+            small, _ = in_helper_process(_measure, name, SMALL, urls[0])
+            large, mebibytes = in_helper_process(_measure, name, LARGE, urls[1])
             rows.append([name, small, large, large / small, mebibytes])
     print_table(["Feature", "Small, ms", "Ten times, ms", "Ratio", "Its memory, MiB"], rows)
 

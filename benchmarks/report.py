@@ -5,7 +5,6 @@ import click
 from benchmarks.workloads import BATCH
 
 OURS = "Tocsin"
-PEERS = ("Alertmanager", "Alerta")
 WIDEST_BAR = 50
 
 
@@ -13,7 +12,7 @@ def print_report(figures):
     compared = {name: values for name, values in figures.items() if len(values) > 1}
     alone = {name: values[OURS] for name, values in figures.items() if name not in compared}
     if compared:
-        headings = ["Figure", OURS, *PEERS, *(f"{OURS} ÷ {peer}" for peer in PEERS)]
+        headings = ["Figure", *next(iter(compared.values()))]
         print_table(headings, [_beside_peers(name, values) for name, values in compared.items()])
         _print_chart({name: values for name, values in compared.items() if name.endswith("/s")})
     if alone:
@@ -32,8 +31,9 @@ def print_table(headings, rows):
 
 
 def _beside_peers(name, values):
-    ratios = [values[OURS] / values[peer] if values[peer] else "" for peer in PEERS]
-    return [name, values[OURS], *(values[peer] for peer in PEERS), *ratios]
+    """After each peer's figure, in brackets, is Tocsin's divided by it."""
+    ours, *peers = values.values()
+    return [name, ours, *(f"{_shown(one)} ({_shown(ours / one)})" if one else "0" for one in peers)]
 
 
 def _print_chart(rates):
@@ -42,7 +42,7 @@ def _print_chart(rates):
         click.echo(name)
         for product, value in values.items():
             bar = "█" * round(WIDEST_BAR * value / max(values.values()))
-            click.echo(f"  {product:<13}{bar or '▏'}")
+            click.echo(f"  {product:<18}{bar or '▏'}")
     click.echo("```")
 
 

@@ -1,6 +1,7 @@
 """Lets concurrent requests share one transaction, and so one flush to disk."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -22,6 +23,9 @@ log = structlog.get_logger()
 
 # Longer than a paused process can hold a lock, and shorter than most senders wait.
 PATIENCE_SECONDS = 20
+# For a request with fewer events than this, the transaction costs more than the events do.
+WORTH_GATHERING = 10
+GATHERING_SECONDS = 0.005
 
 
 @dataclass
@@ -58,10 +62,22 @@ class Committer:
             raise Unavailable("Tocsin is overloaded. Send this again shortly.") from None
 
     def _serve(self) -> None:
+        expected = 0
         while self._arrived.wait():
             self._arrived.clear()
             while self._waiting:
-                self._commit_group(self._next_group())
+                self._gather(expected)
+                group = self._next_group()
+                self._commit_group(group)
+                expected = len(group) + len(self._waiting)
+
+    def _gather(self, expected: int) -> None:
+        """Senders that posted together last time are about to again. A lone one never waits."""
+        deadline = time.monotonic() + GATHERING_SECONDS
+        while len(self._waiting) < expected and len(self._waiting[0].inputs) < WORTH_GATHERING:
+            if not self._arrived.wait(deadline - time.monotonic()):
+                return
+            self._arrived.clear()
 
     def _next_group(self) -> list[_Ticket]:
         first = self._waiting.popleft()

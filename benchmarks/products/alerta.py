@@ -78,10 +78,13 @@ class Alerta:
 
 
 @contextmanager
-def running_alerta(folder, receiver):
+def running_alerta(folder, receiver, *, is_stripped=False):
+    """Stripped of its default plugins it is faster, and has no blackouts: its silences."""
     with ExitStack() as stack:
         postgres = stack.enter_context(running_postgres(under=folder.parent))
         environment = {"DATABASE_URL": stack.enter_context(_pooled(postgres.url, folder))}
+        if is_stripped:
+            environment["STRIPPED"] = "yes"
         if receiver:
             environment |= {"RECEIVER": receiver.url, "CA": str(receiver.ca_bundle)}
         port = free_port()

@@ -24,7 +24,7 @@ class Notify(PluginBase):
         return None
 
 
-# With none of its usual plugins, each of which costs time.
-app = create_app({"PLUGINS": [], "PLUGINS_RAISE_ON_ERROR": False, "LOG_LEVEL": "CRITICAL"})
+stripped = {"PLUGINS": []} if "STRIPPED" in os.environ else {}
+app = create_app({**stripped, "PLUGINS_RAISE_ON_ERROR": False, "LOG_LEVEL": "CRITICAL"})
 if "RECEIVER" in os.environ:
     plugins.plugins["notify"] = Notify()

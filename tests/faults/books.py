@@ -59,14 +59,16 @@ def _never_heard(scenario, arrivals):
 
 
 def _fired_after_resolved(arrivals):
-    """Even a repeat would leave the receiver believing that the alert fires."""
-    ended, late = set(), []
+    """Even a repeat would mislead the receiver, unless its request repeats the resolve too."""
+    ended, late = set(), {}
     for one in arrivals:
+        alert = (one.channel, one.alert_id)
         if one.event == "resolved":
-            ended.add((one.channel, one.alert_id))
-        elif one.event == "fired" and (one.channel, one.alert_id) in ended:
-            late.append(one)
-    return late
+            ended.add(alert)
+            late.pop((alert, one.request), None)
+        elif one.event == "fired" and alert in ended:
+            late[alert, one.request] = one
+    return list(late.values())
 
 
 def _with_several_ids(arrivals):

@@ -16,6 +16,8 @@ class Arrival(NamedTuple):
     event: str
     alert_id: int | None
     number: int | None
+    # The request that carried it. A group's has several.
+    request: int
 
 
 class Witness:
@@ -23,7 +25,7 @@ class Witness:
         self.arrivals = []
         self.misbehaviour = None
         self._receiver = receiver
-        self._probes = itertools.count()
+        self._probes, self._requests = itertools.count(), itertools.count()
         receiver.answer = self._answer
 
     def _answer(self, received):
@@ -42,14 +44,14 @@ class Witness:
         return 200
 
     def _note(self, received):
-        body = received.body
+        body, request = received.body, next(self._requests)
         for message in body.get("messages") or [{**body, "id": received.id}]:
             about = message.get("alert") or {}
             number = (
                 about.get("labels", {}).get("number") if about.get("source") == "prod" else None
             )
             fields = (message["id"], message["event"], about.get("id"), number and int(number))
-            self.arrivals.append(Arrival(received.path[1:], *fields))
+            self.arrivals.append(Arrival(received.path[1:], *fields, request))
 
 
 def hang(connection):

@@ -14,7 +14,8 @@ def print_report(figures):
     if compared:
         headings = ["Figure", *next(iter(compared.values()))]
         print_table(headings, [_beside_peers(name, values) for name, values in compared.items()])
-        _print_chart({name: values for name, values in compared.items() if name.endswith("/s")})
+    if rates := {name: values for name, values in compared.items() if name.endswith("/s")}:
+        _print_chart(rates)
     if alone:
         batch = figures.get(BATCH, {}).get(OURS)
         rows = [

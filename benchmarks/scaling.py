@@ -43,7 +43,7 @@ def deliveries_by_workers(folder):
 
         def start(words):
             role = Child(words, [*TOCSIN, *words.split()], environment)
-            role.start()
+            role.start(output=subprocess.DEVNULL)
             stack.callback(role.kill)
             return role
 

@@ -8,6 +8,7 @@ from app.config.document import SECTIONS
 from app.events.severity import RANK
 from app.jobs.service import list_jobs
 from app.monitors import service as monitors
+from app.overview.condition import read_condition
 from app.overview.triage import Pile, read_attention, read_pile
 from app.paging import PageRequest, View
 from app.sources.model import DRIFT_SOURCE
@@ -56,7 +57,8 @@ def drift() -> Answer:
 
 @blueprint.get("/monitors")
 def list_monitors() -> Answer:
-    return page("monitors.html", monitors=call(monitors.list_monitors)["items"], severities=RANK)
+    listed, evaluator = call(monitors.list_monitors)["items"], call(read_condition)["evaluator"]
+    return page("monitors.html", monitors=listed, evaluator=evaluator, severities=RANK)
 
 
 @blueprint.post("/monitors/<name:name>")

@@ -1,6 +1,7 @@
 """Runs in Alerta's own environment. Alerta notifies only through plugins, so here is one."""
 
 import os
+from contextlib import suppress
 
 import requests
 from alerta import create_app
@@ -16,7 +17,10 @@ class Notify(PluginBase):
         return alert
 
     def post_receive(self, alert, **_):
-        if not alert.repeat:
+        if alert.repeat:
+            return
+        # Alerta has no queue in which a failed message could wait.
+        with suppress(requests.RequestException):
             body = alert.get_body(history=False)
             self.session.post(os.environ["RECEIVER"], json=body, verify=os.environ["CA"], timeout=5)
 
@@ -25,6 +29,6 @@ class Notify(PluginBase):
 
 
 stripped = {"PLUGINS": []} if "STRIPPED" in os.environ else {}
-app = create_app({**stripped, "PLUGINS_RAISE_ON_ERROR": False, "LOG_LEVEL": "CRITICAL"})
+app = create_app({**stripped, "LOG_LEVEL": "CRITICAL"})
 if "RECEIVER" in os.environ:
     plugins.plugins["notify"] = Notify()

@@ -98,6 +98,7 @@ def test_the_overview_warns_of_a_late_evaluator_and_a_failing_channel(
     world.advance("91s")
     assert "intervals late" in admin.text("/")
     assert "HTTP 503" in admin.text("/")
+    assert 'bad">last evaluated' in admin.text("/monitors")
 
 
 def test_empty_pages_teach_the_next_step(admin):

@@ -1,4 +1,4 @@
-"""By default each fault strikes once. CONTRIBUTING.md has the command for a long campaign."""
+"""By default each fault strikes once. docs/reliability.md has the long campaign."""
 
 from random import Random
 from statistics import median

@@ -13,9 +13,11 @@ _settings = load_settings()
 broker_url = _settings.required("redis_url").replace("unix://", "redis+socket://", 1)
 broker_connection_retry_on_startup = True
 broker_connection_max_retries = None
-# After a failover, open connections get no answer and no end. A worker's loop also makes blocking
-# calls, so without a timeout it would wait for ever, and never reach its own health check.
 broker_transport_options = {
+    # Nothing needs redelivery, and kombu can crash while it restores messages after a disconnect.
+    "ack_emulation": False,
+    # After a failover, open connections get no answer and no end. A worker's loop also makes
+    # blocking calls, so without a timeout it could wait for ever, short of its own health check.
     "socket_timeout": 5,
     "socket_connect_timeout": 5,
     "health_check_interval": 5,

@@ -1,6 +1,9 @@
 """How long `tocsin up` takes to start, and the memory of all its processes together."""
 
+import re
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from benchmarks.alerts import batches
 from benchmarks.driver import post_all
@@ -8,7 +11,6 @@ from benchmarks.products.tocsin import running_tocsin
 from benchmarks.receiver import running_receiver
 
 MINUTES_OF_LOAD = 10
-MIB = 1024 * 1024
 
 
 def start_and_idle(folder):
@@ -36,12 +38,17 @@ def under_long_load(folder):
             time.sleep(max(began + second - time.monotonic(), 0))
             post_all(product.url, [product.body(batch, "resolved")], 1)
             if second / 60 in (2, 6, MINUTES_OF_LOAD):
-                everyone = product.instance.processes()
-                # PostgreSQL's share grows until its cache is full.
-                ours = [process for process in everyone if process.name() != "postgres"]
-                figures[f"without PostgreSQL after {second // 60} minutes, MiB"] = _mebibytes(ours)
+                # Without files and PostgreSQL's cache, which grows until it is full.
+                heaps = _mebibytes(product.instance.processes(), "Pss_Anon")
+                figures[f"heaps after {second // 60} minutes of load, MiB"] = heaps
     return figures
 
 
-def _mebibytes(processes):
-    return sum(process.memory_full_info().pss for process in processes) / MIB
+def _mebibytes(processes, measure="Pss"):
+    kibibytes = 0
+    for process in processes:
+        # One of PostgreSQL's may have just ended.
+        with suppress(OSError):
+            rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+            kibibytes += int(re.search(rf"^{measure}: +(\d+)", rollup, re.MULTILINE)[1])
+    return kibibytes / 1024

@@ -120,17 +120,17 @@ def approve_the_fix(page, demo):
     expect(page.get_by_text("succeeded", exact=True)).to_be_visible()
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
-def test_every_page_is_accessible_and_fits(page, demo, width, scheme):
+def test_every_page_is_accessible_and_fits(page, demo):
     sign_in(page, demo)
-    page.set_viewport_size({"width": width, "height": 800})
-    page.emulate_media(color_scheme=scheme)
 
     findings = []
     for path in PAGES.split():
         assert page.goto(demo.url + path).ok, path
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-        findings += serious_findings(page)
+        for width, scheme in ((1280, "light"), (390, "dark")):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.emulate_media(color_scheme=scheme)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+            findings += serious_findings(page)
     assert findings == []
 
 

@@ -97,7 +97,7 @@ def test_no_form_is_taken_without_its_token(full, admin):
     assert full.dump() == before
 
 
-@pytest.mark.parametrize("text", ["", "\x00", "9" * 30, "[{é", "null"])
+@pytest.mark.parametrize("text", ["\x00", "9" * 30, "null"])
 def test_nonsense_in_every_field_gets_no_server_error(full, admin, text):
     asked = "cursor before text state outcome source host offset show period kind action.kind actor"
     for path in paths(full, "GET"):

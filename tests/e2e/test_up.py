@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import psutil
-import pytest
 
+from tests.support.actions import commit_all
 from tests.support.instance import have_ended
 from tests.support.waiting import eventually
 
@@ -85,20 +85,14 @@ def test_killing_only_the_supervisor_leaves_no_orphan(new_instance):
     assert instance.start().is_ready()
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_copy_runs_outside_the_checkout(new_instance, receiver, tmp_path, way):
+def test_a_wheel_built_from_git_runs_outside_the_checkout(new_instance, receiver, tmp_path):
     source = tmp_path / "source"
     ignored = shutil.ignore_patterns(".*", "tests", "__pycache__")
     shutil.copytree(CHECKOUT, source, ignore=ignored)
+    commit_all(source)
     pip = [sys.executable, "-m", "pip", "--quiet"]
-    if way == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, source], check=True)
-        [package] = tmp_path.glob("*.whl")
-    else:
-        git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
-        for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
-            subprocess.run([*git, *arguments], check=True)
-        package = f"git+file://{source}"
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, f"git+file://{source}"], check=True)
+    [package] = tmp_path.glob("*.whl")
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     pins = ["--constraint", CHECKOUT / "requirements.txt"]
@@ -112,5 +106,7 @@ def test_an_installed_copy_runs_outside_the_checkout(new_instance, receiver, tmp
 
     instance.channel(receiver)
     assert delivers(instance, instance.source(), receiver, "Installed")
+    for path in ("/sign-in", "/static/vendor/htmx.min.js"):
+        assert instance.send("GET", path, b"", {})[0] == 200
     instance.stop()
     shutil.rmtree(venv)

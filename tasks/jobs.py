@@ -1,11 +1,13 @@
 """The tasks of a job worker."""
 
 import threading
+from contextlib import suppress
 from typing import Any
 
 from celery import signals
 
 from app.approvals.staleness import take_readings
+from app.errors import Unavailable
 from app.jobs.worker import run_next_job
 from app.runtime import Wake
 from tasks.celery import app
@@ -22,9 +24,12 @@ def _take_no_more(**_: Any) -> None:
 @app.task(name=Wake.JOBS.value)
 def run() -> None:
     if not _is_stopping.is_set():
-        run_next_job(runtime())
+        # The outage has been logged, and the jobs sweep wakes a worker again after it.
+        with suppress(Unavailable):
+            run_next_job(runtime())
 
 
 @app.task(name=Wake.READINGS.value)
 def read_states() -> None:
-    take_readings(runtime())
+    with suppress(Unavailable):
+        take_readings(runtime())

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from api.console.editing import EDITABLE
+from app.access.roles import ROLES
 from app.config.document import SECTIONS
 from tests.support.populating import populate
 from tests.support.visitor import Visitor
@@ -18,9 +19,19 @@ FIELDS = {
     "matchers": "host=a",
     "for": "1h",
     "when": "true",
+    "action.channels": "ops",
     "threshold": "9",
 }
 OWN_ACCOUNT = ("/sign-", "/account")
+# The first that fits. Rule `fix` runs a job.
+NEEDS = {
+    "^/(users|sessions)": "manage-access",
+    "schedules|workspaces|projects|^/rules/fix|rerun|release": "execute",
+    "^/approvals": "approve",
+    "^/trials/silence": "view",
+    "^/(alerts|jobs)|silence": "respond",
+    "": "configure",
+}
 
 
 @pytest.fixture
@@ -59,7 +70,7 @@ def test_a_viewer_can_change_nothing(full):
     for path in paths(full, "POST"):
         if not path.startswith(OWN_ACCOUNT):
             status = viewer.post(path, FIELDS).status_code
-            only_reads = path in ("/trials/silence", "/trials/wording/chat")
+            only_reads = path == "/trials/silence"
             is_no_route = path.endswith(("test", "replay", "rotate", "run")) and status == 404
             assert status == 403 or only_reads or is_no_route, path
     assert full.dump() == before
@@ -115,3 +126,16 @@ def test_pages_allow_no_inline_script_and_no_framing(admin):
         assert "script-src 'self';" in policy and "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy
         assert answer.headers["Cache-Control"] == "no-store"
+
+
+@pytest.mark.parametrize("role", ["responder", "operator", "admin"])
+def test_each_role_is_refused_exactly_what_it_lacks(full, role):
+    visitor = Visitor(full).signed_in_as(role)
+
+    # Deleting comes last, so that the other routes still find their items.
+    for path in sorted(paths(full, "POST"), key=lambda path: path.endswith("delete")):
+        if not path.startswith(OWN_ACCOUNT):
+            status = visitor.post(path, {**FIELDS, "name": "fix"}).status_code
+            needed = next(one for pattern, one in NEEDS.items() if re.search(pattern, path))
+            is_no_route = path.endswith(("test", "replay", "rotate", "run")) and status == 404
+            assert is_no_route or (status == 403) == (needed not in ROLES[role]), path

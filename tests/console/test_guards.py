@@ -23,10 +23,10 @@ FIELDS = {
     "threshold": "9",
 }
 OWN_ACCOUNT = ("/sign-", "/account")
-# The first that fits. Rule `fix` runs a job.
+# The first that fits.
 NEEDS = {
     "^/(users|sessions)": "manage-access",
-    "schedules|workspaces|projects|^/rules/fix|rerun|release": "execute",
+    "schedules|workspaces|projects|rerun|release": "execute",
     "^/approvals": "approve",
     "^/trials/silence": "view",
     "^/(alerts|jobs)|silence": "respond",

@@ -1,6 +1,7 @@
 """Builds the Flask application."""
 
 from collections.abc import Callable
+from typing import Any
 
 from flask import Flask
 from flask_smorest import Api
@@ -25,8 +26,14 @@ SPEC_PATH = "/api/openapi.json"
 _OPEN_BLUEPRINTS = (hooks.blueprint, pings.blueprint, health.blueprint, metrics.blueprint)
 
 
+class _Application(Flask):
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        # Nothing here is async, and Flask would ask nine times in each request.
+        return func
+
+
 def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
-    app = Flask("tocsin", static_folder=None)
+    app = _Application("tocsin", static_folder=None)
     app.config.update(
         API_TITLE="Tocsin",
         API_VERSION=VERSION,

@@ -81,7 +81,8 @@ def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
         is_from_prometheus=is_from_prometheus,
     )
     answer = msgspec.json.encode({"events": intake.receive(post)})
-    return Response(answer, content_type="application/json")
+    # The server sends a plain list in one step, and anything else as a stream between threads.
+    return Response(answer, content_type="application/json", direct_passthrough=True)
 
 
 def _header_token() -> str:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import lru_cache
 
 UNITS = {
     "w": timedelta(weeks=1),
@@ -29,6 +30,8 @@ def parse_duration(text: str) -> timedelta:
     return duration
 
 
+# Each duplicate's reason has its source's window.
+@lru_cache(maxsize=256)
 def format_duration(duration: timedelta) -> str:
     # People say "24h" and "36h", but "7d".
     units = ["h", "m", "s", "ms"] if duration < 2 * UNITS["d"] else ["d", "h", "m", "s", "ms"]

@@ -14,11 +14,16 @@ from app.tables import metadata
 from migrations.runner import alembic_config
 from tests.support.actions import shell
 from tests.support.populating import AWKWARD, populate
+from tests.support.waiting import eventually
 from tocsin.preparing import create_admin_token, prepare_database
 from tocsin.restoring import drill, restore
 
 FIXTURES = Path(__file__).with_name("schemas")
 REVISIONS = [one.revision for one in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
+CONNECTIONS = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = 'tocsin'
+"""
 
 
 def back_up(world, path):
@@ -98,6 +103,8 @@ def test_a_restore_refuses_the_wrong_key_a_live_instance_and_one_with_data(world
     with pytest.raises(Conflict, match="Stop every role"):
         restore(database, backup, keyring, replace=True)
     world.close()
+    # The server notes a closed connection a moment later.
+    eventually(lambda: database.run(lambda tx: tx.execute_sql(CONNECTIONS, {}).scalar()) == 1)
     with pytest.raises(Conflict, match="--replace"):
         restore(database, backup, keyring, replace=False)
     restore(database, backup, keyring, replace=True)

@@ -54,6 +54,8 @@ alerts = Table(
         "alerts_unusual", "state", "severity", "id", postgresql_where=text("severity <> 'warning'")
     ),
     Index("alerts_inhibited", "id", postgresql_where=text("inhibited_by IS NOT NULL")),
+    # With room on its page, a repeated alert is updated without touching any index.
+    postgresql_with={"fillfactor": 70},
 )
 
 resolutions = Table(

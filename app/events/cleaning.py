@@ -1,5 +1,7 @@
 """Makes an event safe to store: no secrets, and a bounded size."""
 
+from collections.abc import Iterator, Sequence
+
 from msgspec.structs import replace
 
 from app.events.model import Event, encode_event
@@ -19,19 +21,21 @@ _NAMES = ("kind", "name", "host", "instance", "fingerprint")
 _TEXTS = (*_NAMES, "summary", "url", "labels", "annotations")
 
 
-def clean(event: Event, redactor: Redactor) -> tuple[Event, bytes]:
-    """The event as it will be decided and stored, with its JSON."""
-    body = encode_event(event)
-    cleaned = event
-    # Redact first: a secret that is cut in half is no longer recognised.
-    if redactor.suspects(body):
-        cleaned = replace(event, **{f: redactor.document(getattr(event, f)) for f in _TEXTS})
-        if event.log is not None:
-            cleaned.log = replace(event.log, fields=redactor.document(event.log.fields))
-    if cleaned is not event or _may_be_too_long(event, body):
-        cleaned = _within_limits(cleaned)
-        body = encode_event(cleaned)
-    return cleaned, body
+def clean(events: Sequence[Event], redactor: Redactor) -> Iterator[tuple[Event, bytes]]:
+    """Each event as it will be decided and stored, with its JSON."""
+    bodies = [encode_event(event) for event in events]
+    # One search clears most requests, and costs little more than the search of one event.
+    is_any_suspect = redactor.suspects(b"".join(bodies))
+    for event, body in zip(events, bodies, strict=True):
+        # Redact first: a secret that is cut in half is no longer recognised.
+        cleaned = (
+            _redacted(event, redactor) if is_any_suspect and redactor.suspects(body) else event
+        )
+        if cleaned is event and not _may_be_too_long(event, body):
+            yield event, body
+        else:
+            cleaned = _within_limits(cleaned)
+            yield cleaned, encode_event(cleaned)
 
 
 def minimal(event: Event) -> Event:
@@ -49,6 +53,13 @@ def minimal(event: Event) -> Event:
 
 def cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - len(CUT_MARK)] + CUT_MARK
+
+
+def _redacted(event: Event, redactor: Redactor) -> Event:
+    redacted = replace(event, **{f: redactor.document(getattr(event, f)) for f in _TEXTS})
+    if event.log is not None:
+        redacted.log = replace(event.log, fields=redactor.document(event.log.fields))
+    return redacted
 
 
 def _may_be_too_long(event: Event, body: bytes) -> bool:

@@ -1,6 +1,6 @@
 """The body of a request, kept once for all the events that it carried."""
 
-import os
+import random
 import time
 import zlib
 from collections.abc import Collection
@@ -19,7 +19,7 @@ _NOT_KEPT = b'"Not kept: the request was larger than 256 KiB."'
 class RawBody:
     def __init__(self, document: Any, redactor: Redactor, secret_fields: Collection[str]) -> None:
         # Ids grow with time, which keeps the index compact and lets pruning walk it.
-        self.id = f"{time.time_ns():016x}{os.urandom(8).hex()}"
+        self.id = f"{time.time_ns():016x}{random.randbytes(8).hex()}"
         self._text = msgspec.json.encode(document)
         if len(self._text) > LARGEST_KEPT:
             self._text = _NOT_KEPT

@@ -26,6 +26,10 @@ PATIENCE_SECONDS = 20
 # For a request with fewer events than this, the transaction costs more than the events do.
 WORTH_GATHERING = 10
 GATHERING_SECONDS = 0.005
+# With this many, sharing a transaction saves little.
+WORTH_ITS_OWN = 50
+# Each holds a connection, and a slot of PostgreSQL's lock table for each of its keys.
+MOST_OWN_TRANSACTIONS = 2
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Committer:
         self._runtime = runtime
         self._waiting: deque[_Ticket] = deque()
         self._arrived = threading.Event()
+        self._own_transactions = threading.Semaphore(MOST_OWN_TRANSACTIONS)
         threading.Thread(target=self._serve, name="committer", daemon=True).start()
 
     def commit(
@@ -54,8 +59,15 @@ class Committer:
         return receipts
 
     def _submit(self, ticket: _Ticket) -> list[Receipt]:
-        self._waiting.append(ticket)
-        self._arrived.set()
+        if len(ticket.inputs) >= WORTH_ITS_OWN and self._own_transactions.acquire(blocking=False):
+            # In the caller's thread, so that one batch is decided while another is written.
+            try:
+                self._commit_group([ticket])
+            finally:
+                self._own_transactions.release()
+        else:
+            self._waiting.append(ticket)
+            self._arrived.set()
         try:
             return ticket.receipts.result(PATIENCE_SECONDS)
         except TimeoutError:

@@ -1,9 +1,10 @@
 """Locks a batch's keys and reads their state, in one round trip."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import chain
 
 import msgspec
@@ -17,32 +18,13 @@ from app.events.tables import event_ids
 from app.inhibitions.holders import Holders
 from app.jobs.model import JobNote
 from app.jobs.tables import BEARS_ON_ALERT, job_ids
+from app.pipeline.budgets import StoredBudgets
 from app.pipeline.decide import accounts_needed, tokens_needed
+from app.pipeline.locks import LOCK, lock_parameters
 from app.pipeline.model import Input, State
-from app.rules.guardrails import Budget
 
 _ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
 _WATCHDOG_COLUMNS = ", ".join(column.name for column in watchdogs.c if column.name != "alarm")
-
-# One sorted list covers everything that a batch touches, so batches cannot deadlock.
-_LOCK = Prepared(
-    "lock_batch",
-    """
-    SELECT count(pg_advisory_xact_lock(lock)) FROM (
-        SELECT hashtextextended(name, 0) AS lock FROM (
-            SELECT string_to_table(%(locks)s, ',')
-            UNION ALL
-            -- No lock is waited for this long, so a later silence cannot begin meanwhile.
-            SELECT 'silence ' || id FROM silences
-            WHERE id = ANY(%(silences)s) AND starts_at < tocsin_now() + interval '1 minute'
-                AND expires_at > tocsin_now()
-        ) AS names (name)
-        ORDER BY lock
-    ) AS sorted
-    """,
-    locks="text",
-    silences="bigint[]",
-)
 
 # A statement of its own, because a statement sees only what was committed when it began.
 _LOAD = Prepared(
@@ -71,21 +53,6 @@ _LOAD = Prepared(
                 FROM jobs WHERE alert_key = ANY(batch.keys) AND ({BEARS_ON_ALERT})
             ) AS found
         ),
-        -- Each account's last fire, and those that its cap could ask about during this batch.
-        'fires', array(
-            SELECT json_build_array(fire.account, fire.number, fire.fired_at)
-            FROM json_each_text(%(accounts)s) AS wanted (account, reach),
-            LATERAL (
-                SELECT max(number) AS number FROM rule_fires WHERE account = wanted.account
-            ) AS last,
-            LATERAL (
-                SELECT * FROM rule_fires WHERE account = wanted.account AND number = last.number
-                UNION ALL
-                SELECT * FROM rule_fires WHERE account = wanted.account
-                    AND number > last.number - wanted.reach::bigint
-                    AND number <= last.number - wanted.reach::bigint + %(count)s + 1
-            ) AS fire
-        ),
         -- This batch can end only so many of a token's holders.
         'holders', array(
             SELECT json_build_array(token, holder.id, holder.inhibited_by IS NOT NULL)
@@ -105,7 +72,6 @@ _LOAD = Prepared(
     """,
     keys="text",
     count="int",
-    accounts="json",
     tokens="text[]",
     silences="bigint[]",
 )
@@ -119,7 +85,6 @@ class _Stored(msgspec.Struct):
     resolutions: list[Resolution]
     watchdogs: list[Watchdog]
     jobs: list[JobNote]
-    fires: list[tuple[str, int, datetime]]
     holders: list[tuple[str, int, bool]]
     swallowed: list[tuple[int, int]]
 
@@ -130,44 +95,36 @@ _decode = msgspec.json.Decoder(_Stored).decode
 @dataclass(frozen=True)
 class Loaded:
     state: State
+    budgets: StoredBudgets
     now: datetime
     revision: int
 
 
 def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> Loaded:
-    accounts = accounts_needed(config, inputs)
     keys = {item.key for item in inputs}
     silences = {silence.id for item in inputs for silence in item.silences(config.silences)}
     parameters = {
-        "locks": ",".join([*keys, *accounts]),
-        "accounts": msgspec.json.encode(accounts).decode(),
+        **lock_parameters(keys, silences),
         "keys": ",".join(keys),
-        "silences": list(silences),
         "tokens": list(tokens_needed(config, inputs)),
         "count": len(inputs),
     }
-    sql = f"{BY_INDEX_ONLY} {tx.call_of(_LOCK)}; {tx.call_of(_LOAD)}"
+    sql = f"{BY_INDEX_ONLY} {tx.call_of(LOCK)}; {tx.call_of(_LOAD)}"
     stored = _decode(tx.execute_sql(sql, parameters).scalar_one())
+    budgets = StoredBudgets(tx, partial(accounts_needed, config, inputs), stored.event_ids)
     state = State(
         event_ids=chain(stored.event_ids, _drawn_from(tx, event_ids)),
         job_ids=_drawn_from(tx, job_ids),
         alerts={alert.key: alert for alert in stored.alerts},
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
-        budgets=_budgets(accounts, stored.fires),
+        budgets=budgets,
         holders=Holders(stored.holders),
         swallowed=Counter(dict(stored.swallowed)),
     )
     for note in stored.jobs:
         state.jobs.setdefault(note.alert_key, []).append(note)
-    return Loaded(state, stored.now, stored.revision)
-
-
-def _budgets(accounts: Iterable[str], fires: list[tuple[str, int, datetime]]) -> dict[str, Budget]:
-    times: dict[str, dict[int, datetime]] = {account: {} for account in accounts}
-    for account, number, fired_at in fires:
-        times[account][number] = fired_at
-    return {account: Budget(fired) for account, fired in times.items()}
+    return Loaded(state, budgets, stored.now, stored.revision)
 
 
 def _drawn_from(tx: Transaction, sequence: sqlalchemy.Sequence) -> Iterator[int]:

@@ -1,7 +1,7 @@
 """What goes into `decide`, and what comes out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 import msgspec
 
 from app.alerts.model import Alert, Resolution, Watchdog
-from app.events.model import Cause, Event, Outcome, encode_event
+from app.events.cleaning import clean
+from app.events.model import Cause, Event, Outcome, dedup_key, encode_event
 from app.events.raw import RawBody
 from app.inhibitions.holders import Holders
 from app.jobs.model import JobNote, NewJob
 from app.outbox.model import NewDelivery
+from app.redaction import Redactor
 from app.rules.decision import Decision
 from app.rules.guardrails import Budget, Fire
 from app.rules.ruleset import Match, RuleSet
@@ -35,7 +37,7 @@ class Input(msgspec.Struct, gc=False):
     _silences: tuple[SilenceSet, list[Silence]] | None = None
 
     def matches(self, rules: RuleSet) -> list[Match]:
-        """Evaluated once, so that the budgets which were locked are the ones then spent."""
+        """Evaluated once, so that the budgets which were read are the ones then spent."""
         if self._matched is None or self._matched[0] is not rules:
             self._matched = (rules, rules.matching(self.event))
         return self._matched[1]
@@ -49,6 +51,14 @@ class Input(msgspec.Struct, gc=False):
 
 def input_of(cause: Cause, key: str, event: Event, **more: Any) -> Input:
     return Input(cause, key, event, encode_event(event), **more)
+
+
+def received(
+    events: Sequence[Event], redactor: Redactor, raw: RawBody | None = None
+) -> Iterator[Input]:
+    # The key is the original's: redacting or cutting must not merge two conditions.
+    for original, (event, body) in zip(events, clean(events, redactor), strict=True):
+        yield Input(Cause.RECEIVED, dedup_key(original), event, body, raw)
 
 
 class Receipt(msgspec.Struct, gc=False):

@@ -6,14 +6,13 @@ from typing import TypeVar
 
 from app import metrics
 from app.config.snapshot import Config
-from app.events.cleaning import clean
-from app.events.model import Cause, Event, dedup_key
+from app.events.model import Event
 from app.jobs.cancelling import cancel_unstarted
 from app.jobs.opening import open_jobs
 from app.log_alerts.losses import add_losses
 from app.pipeline.decide import decide
 from app.pipeline.loading import lock_and_load
-from app.pipeline.model import Input, Receipt
+from app.pipeline.model import Input, Receipt, received
 from app.pipeline.writing import write
 from app.runtime import Wake, Work
 
@@ -35,6 +34,10 @@ def process(
     if verify_revision and loaded.revision != config.revision:
         raise Outdated
     changes = decide(config, loaded.state, inputs, loaded.now)
+    if changes.fires and not loaded.budgets.claim():
+        # Another batch spent one first. They are locked now, so this time it holds.
+        loaded = lock_and_load(work, config, inputs)
+        changes = decide(config, loaded.state, inputs, loaded.now)
     write(work, changes, loaded.now)
     add_losses(work, changes.log_losses)
     open_jobs(work, config, changes.jobs, loaded.now)
@@ -54,8 +57,7 @@ def raise_events(work: Work, events: Sequence[Event], config: Config | None = No
     if events:
         config = config or work.config()
         redactor = work.runtime.redactor(config)
-        inputs = [Input(Cause.RECEIVED, dedup_key(one), *clean(one, redactor)) for one in events]
-        process(work, config, inputs)
+        process(work, config, list(received(events, redactor)))
 
 
 def in_batches(items: list[T]) -> list[list[T]]:

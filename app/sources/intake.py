@@ -9,12 +9,11 @@ import structlog
 from app.config.snapshot import Config
 from app.egress.policy import Address
 from app.errors import DomainError, Forbidden, NotFound, TooLarge, Unauthenticated, Unreadable
-from app.events.cleaning import clean
 from app.events.model import FIRING, Cause, Event, dedup_key
 from app.events.raw import RawBody
 from app.events.severity import INFO
 from app.pipeline.committer import Committer
-from app.pipeline.model import Input, Receipt, input_of
+from app.pipeline.model import Input, Receipt, input_of, received
 from app.pipeline.service import Outdated
 from app.runtime import Runtime
 from app.sources.body import LARGEST_BODY, TOO_DEEP, TOO_LARGE
@@ -98,22 +97,20 @@ class Intake:
             )
         document = source.read(post)
         entries = source.events(document, datetime.now(UTC))
-        unusable = [entry for entry in entries if isinstance(entry, Unusable)]
-        if entries and len(unusable) == len(entries):
-            raise Unreadable(unusable[0].reason)
+        events = [entry for entry in entries if isinstance(entry, Event)]
+        if not events and entries and isinstance(entries[0], Unusable):
+            raise Unreadable(entries[0].reason)
         redactor = self._runtime.redactor(config)
         raw = RawBody(document, redactor, source.secret_fields) if source.keeps_raw_body else None
-        inputs = []
-        for entry in entries:
-            if isinstance(entry, Unusable):
-                inputs.append(_refusal(source, peer_labels, entry.reason, raw))
-                continue
-            # The key comes first: redacting or cutting must not merge two conditions.
-            key = dedup_key(entry)
-            entry.labels.update(peer_labels)
-            event, body = clean(entry, redactor)
-            inputs.append(Input(Cause.RECEIVED, key, event, body, raw))
-        return inputs
+        for event in events:
+            event.labels.update(peer_labels)
+        inputs = received(events, redactor, raw)
+        return [
+            next(inputs)
+            if isinstance(one, Event)
+            else _refusal(source, peer_labels, one.reason, raw)
+            for one in entries
+        ]
 
     def _record_refusal(self, post: Post, config: Config, refusal: DomainError) -> None:
         credentials = self._find(post, config)

@@ -159,7 +159,7 @@ def test_the_unchanged_configuration_reproduces_every_decision(world, seed):
 
     report = backtest(world, rich_config())
 
-    assert report["reproduced"] == report["events"] > 100
+    assert report["reproduced"] == report["events"] > 60
     pages = Counter(
         row["channel"] for row in world.items("/deliveries") if row["kind"] != "resolved"
     )

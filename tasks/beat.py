@@ -23,7 +23,9 @@ class TickScheduler(Scheduler):
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
         touch_alive_file(self._settings)
-        return float(super().tick(*args, **kwargs) or 0)
+        # Spaced out, since a dozen sweeps at the same moment would hold up a page.
+        shortest = min(entry.schedule.seconds for entry in self.schedule.values())
+        return float(super().tick(*args, **kwargs) or shortest / (2 * len(self.schedule)))
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         try:

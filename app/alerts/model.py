@@ -28,6 +28,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     id: int
     key: str
     source: str
+    name: str
     host: str
     severity: str
     state: str

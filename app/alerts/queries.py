@@ -1,14 +1,21 @@
-"""Conditions on alerts, and a walk over them, for other features."""
+"""What other features need in order to read alerts."""
 
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, Text, cast, exists, select
+from sqlalchemy import JSON, ColumnElement, Text, cast, exists, func, select
 
 from app.alerts.tables import alerts
 from app.db import Transaction
 from app.events.model import FIRING, Event, decode_event
+from app.events.tables import events
 
 READ_AT_ONCE = 2000
+
+# An alert's id is that of the event which opened it.
+_opening = events.alias("opening")
+_opening_body = select(_opening.c.body).where(_opening.c.id == alerts.c.id).correlate(alerts)
+BODY = func.coalesce(alerts.c.body, _opening_body.scalar_subquery(), type_=JSON)
+WHOLE_ALERTS = select(*(column for column in alerts.c if column.name != "body"), BODY.label("body"))
 
 
 def is_open(key: ColumnElement[str] | str) -> ColumnElement[bool]:
@@ -17,7 +24,7 @@ def is_open(key: ColumnElement[str] | str) -> ColumnElement[bool]:
 
 def each_firing(tx: Transaction, *which: ColumnElement[bool]) -> Iterator[tuple[int, Event]]:
     """Newest first."""
-    firing = select(alerts.c.id, cast(alerts.c.body, Text)).where(alerts.c.state == FIRING, *which)
+    firing = select(alerts.c.id, cast(BODY, Text)).where(alerts.c.state == FIRING, *which)
     remaining = page = firing.order_by(alerts.c.id.desc()).limit(READ_AT_ONCE)
     while rows := tx.execute(remaining).all():
         yield from ((alert_id, decode_event(body)) for alert_id, body in rows)

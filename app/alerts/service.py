@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 from app.access import audit
 from app.access.roles import Actor, Permission
 from app.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
+from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.tables import alerts
 from app.config.snapshot import Config
 from app.db import AnyRow
@@ -33,16 +34,14 @@ _READING = select(
     alerts.c.source == MONITOR_SOURCE,
     alerts.c.resolved_at.is_(None),
 )
-ALERTS = select(alerts, _READING.scalar_subquery().label("reading"))
+ALERTS = WHOLE_ALERTS.add_columns(_READING.scalar_subquery().label("reading"))
 
 
 @transactional
 def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
-    query = ALERTS.where(*equal_to(alerts, {k: v for k, v in filters.items() if k != "name"}))
-    if "name" in filters:
-        query = query.where(alerts.c.body["name"].as_string() == filters["name"])
+    query = ALERTS.where(*equal_to(alerts, filters))
     return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
 
 

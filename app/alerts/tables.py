@@ -29,17 +29,20 @@ alerts = Table(
     Column("acknowledged_note", Text),
     Column("resolved_at", Timestamp),
     Column("ending", Text),
-    Column("body", JSON, nullable=False),
+    # Null while the event that opened it says the same. Read it through `queries.BODY`.
+    Column("body", JSON),
     Column("groups", JSON),
     Column("clocks", JSON),
     Column("escalate_at", Timestamp),
     Column("inhibited_by", BigInteger),
     Column("inhibition_token", Text(collation="C")),
+    Column("name", Text(collation="C"), nullable=False),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot tempt the planner into the other's index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
     Index("alerts_by_state", "state", "id"),
     Index("alerts_by_source", "source", "id"),
+    Index("alerts_by_name", "name", "id"),
     Index("alerts_by_host", "host", "id"),
     Index("alerts_expiring", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
     Index("alerts_owed", "id", postgresql_where=text("owed_at IS NOT NULL")),

@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import select, update
 
 from app.channels.model import Channel
-from app.db import Transaction
+from app.db import Prepared, Transaction
 from app.outbox.health import Health
 from app.outbox.model import Lease, Message
 from app.outbox.retry import LAST_ATTEMPT_WITHIN
@@ -20,6 +20,8 @@ LEASE_SECONDS = 15
 LARGEST_GROUP = 16 * 1024 * 1024
 
 _decode = msgspec.json.Decoder(list[Message]).decode
+
+_BODY = "coalesce(a.body, (SELECT body FROM events WHERE id = a.id))"
 
 # Due, not leased, first in line for its key, and not in a group that is held.
 _IS_READY = """
@@ -63,7 +65,7 @@ _OVERDUE = f"""
 _REST_OF_GROUP = f"""
     SELECT d.id FROM deliveries AS d WHERE d.id = ANY(array(
         SELECT id FROM (
-            SELECT rest.id, sum(octet_length(a.body::text)) OVER (ORDER BY rest.id) AS bytes
+            SELECT rest.id, sum(octet_length({_BODY}::text)) OVER (ORDER BY rest.id) AS bytes
             FROM deliveries AS rest LEFT JOIN alerts AS a ON a.id = rest.alert_id
             WHERE rest.channel = lane.channel AND rest.group_key = lane.group_key
                 AND rest.finished_at IS NULL
@@ -80,14 +82,14 @@ _REST_OF_GROUP = f"""
     ))
 """
 
-_LEASE = """
+_LEASE = f"""
     WITH chosen AS (
         SELECT picked.id
         FROM json_to_recordset(%(lanes)s) AS lane (
             channel text, room int, may_retry boolean, overdue timestamptz, too_old timestamptz,
             group_key text
         ),
-        LATERAL ({choice} FOR NO KEY UPDATE OF d SKIP LOCKED) AS picked
+        LATERAL ({{choice}} FOR NO KEY UPDATE OF d SKIP LOCKED) AS picked
     ), leased AS (
         UPDATE deliveries SET lease_token = %(token)s, leased_until = %(until)s
         WHERE id = ANY(array(SELECT id FROM chosen))
@@ -100,8 +102,8 @@ _LEASE = """
             d.event_id, d.alert_id, a.started_at, a.fired_at, a.resolved_at, a.ending, a.repeats,
             -- A message describes its own change, even if the alert has moved on since.
             CASE WHEN d.kind = 'fired' AND d.event_id IS DISTINCT FROM a.anchor_id
-                THEN coalesce((SELECT body FROM events WHERE id = d.event_id), a.body)
-                ELSE a.body
+                THEN coalesce((SELECT body FROM events WHERE id = d.event_id), {_BODY})
+                ELSE {_BODY}
             END,
             CASE WHEN d.kind = 'approval' THEN (
                 SELECT json_build_array(id, salt, expires_at, greatest(1, (
@@ -115,6 +117,16 @@ _LEASE = """
     ))::text
 """
 
+
+def _prepared(name: str, choice: str) -> Prepared:
+    types = {"lanes": "json", "token": "bigint", "now": "timestamptz", "until": "timestamptz"}
+    return Prepared(f"lease_{name}", _LEASE.format(choice=choice), **types)
+
+
+_LEASE_OLDEST = _prepared("oldest", _OLDEST)
+_LEASE_LEAST_TRIED = _prepared("least_tried", _LEAST_TRIED)
+_LEASE_OVERDUE = _prepared("overdue", _OVERDUE)
+_LEASE_REST_OF_GROUP = _prepared("rest_of_group", _REST_OF_GROUP)
 
 # A channel, and how many more messages this worker can take on for it.
 Rooms = Sequence[tuple[Channel, int]]
@@ -142,7 +154,7 @@ def lease_due(
         down.append(lane)
         if health.may_probe(now, with_retry=False):
             probes += _lease_probe(tx, lane, now)
-    return probes + _lease(tx, _OLDEST, up, now) + _lease(tx, _OVERDUE, down, now)
+    return probes + _lease(tx, _LEASE_OLDEST, up, now) + _lease(tx, _LEASE_OVERDUE, down, now)
 
 
 def _lease_probe(tx: Transaction, lane: dict[str, Any], now: datetime) -> list[Lease]:
@@ -153,7 +165,7 @@ def _lease_probe(tx: Transaction, lane: dict[str, Any], now: datetime) -> list[L
     if row is None or not (health := Health(**row._asdict())).may_probe(now, with_retry=False):
         return []
     may_retry = health.may_probe(now, with_retry=True)
-    leases = _lease(tx, _LEAST_TRIED, [{**lane, "may_retry": may_retry}], now)
+    leases = _lease(tx, _LEASE_LEAST_TRIED, [{**lane, "may_retry": may_retry}], now)
     for lease in leases:
         lease.is_probe = True
         tx.execute(update(channel_health).where(this_channel).values(probing_until=lease_end(now)))
@@ -162,10 +174,12 @@ def _lease_probe(tx: Transaction, lane: dict[str, Any], now: datetime) -> list[L
 
 def lease_rest_of_group(tx: Transaction, lease: Lease, room: int, now: datetime) -> list[Message]:
     lane = {"channel": lease.first.channel, "group_key": lease.first.group_key, "room": room}
-    return _claim(tx, _REST_OF_GROUP, [lane], lease.token, now)
+    return _claim(tx, _LEASE_REST_OF_GROUP, [lane], lease.token, now)
 
 
-def _lease(tx: Transaction, choice: str, lanes: list[dict[str, Any]], now: datetime) -> list[Lease]:
+def _lease(
+    tx: Transaction, choice: Prepared, lanes: list[dict[str, Any]], now: datetime
+) -> list[Lease]:
     if not lanes:
         return []
     token = secrets.randbits(63)
@@ -174,7 +188,7 @@ def _lease(tx: Transaction, choice: str, lanes: list[dict[str, Any]], now: datet
 
 
 def _claim(
-    tx: Transaction, choice: str, lanes: list[dict[str, Any]], token: int, now: datetime
+    tx: Transaction, choice: Prepared, lanes: list[dict[str, Any]], token: int, now: datetime
 ) -> list[Message]:
     parameters = {
         "lanes": msgspec.json.encode(lanes).decode(),
@@ -182,7 +196,7 @@ def _claim(
         "now": now,
         "until": lease_end(now),
     }
-    return _decode(tx.execute_sql(_LEASE.format(choice=choice), parameters).scalar_one())
+    return _decode(tx.execute_sql(tx.call_of(choice), parameters).scalar_one())
 
 
 def lease_end(now: datetime) -> datetime:

@@ -44,6 +44,8 @@ deliveries = Table(
         "id",
         postgresql_where=text("group_key IS NOT NULL AND finished_at IS NULL"),
     ),
+    # With room on its page, a row is leased without touching any index.
+    postgresql_with={"fillfactor": 45},
 )
 
 # A group sends nothing until then: its message is in flight, or its interval is running.

@@ -18,6 +18,7 @@ from sqlalchemy import (
 
 from app.access.roles import Actor, Permission
 from app.alerts.model import ACKNOWLEDGEMENT_LASTS
+from app.alerts.queries import BODY
 from app.alerts.service import ALERTS, present_alert
 from app.alerts.tables import alerts
 from app.approvals.model import ApprovalState
@@ -107,7 +108,7 @@ def read_pile(
     read = work.execute(ids.limit((SEARCHED_AT_ONCE if text else limit) + 1)).scalars().all()
     query = ALERTS.where(alerts.c.id == func.any(cast(list(read), ARRAY(BigInteger))))
     if text:
-        query = query.where(cast(alerts.c.body, Text).icontains(text, autoescape=True))
+        query = query.where(cast(BODY, Text).icontains(text, autoescape=True))
     rows = work.execute(query.order_by(alerts.c.id.desc()).limit(limit + 1)).all()
     if len(rows) > limit:
         cursor = rows[limit - 1].id

@@ -105,7 +105,7 @@ def _refresh(alert: Alert, item: Input, source: Source) -> None:
     alert.told = _capped(alert.told, ceiling)
     alert.acted = _capped(alert.acted, ceiling)
     alert.severity = event.severity
-    alert.host = event.host
+    alert.name, alert.host = event.name, event.host
     alert.anchor_id = alert.anchor_at = None
     if (digest := digest_of(item.body)) != alert.digest:
         alert.body, alert.digest = msgspec.Raw(item.body), digest

@@ -117,6 +117,7 @@ class Fold:
             id=self.event_id,
             key=item.key,
             source=event.source,
+            name=event.name,
             host=event.host,
             severity=event.severity,
             state=FIRING,

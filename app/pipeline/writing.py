@@ -18,7 +18,6 @@ _encode = msgspec.json.Encoder().encode
 
 
 _ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at", "body"}
-_ALL_BUT_BODY = ", ".join(column.name for column in alerts.c if column.name != "body")
 _ALERT_VARIABLES = [column.name for column in alerts.c if column.name not in _ALERT_CONSTANTS]
 
 
@@ -36,12 +35,7 @@ _STATEMENTS = {
             body = coalesce(new.body, alerts.body)
         FROM {rows_sql(alerts, "changed")} AS new WHERE alerts.id = new.id
     """,
-    # An alert's id is its opening event's, so that event's body need not be sent twice.
-    "opened": f"""
-        INSERT INTO alerts ({_ALL_BUT_BODY}, body)
-        SELECT {_ALL_BUT_BODY}, coalesce(body, (SELECT body FROM events WHERE id = new.id))
-        FROM {rows_sql(alerts, "opened")} AS new
-    """,
+    "opened": insert_sql(alerts, "opened"),
     "resolutions": upsert_sql(resolutions, "resolutions"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
     "former_holders": _forget_sql("inhibitors", "former_holders"),

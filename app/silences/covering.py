@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from sqlalchemy import ColumnElement, Text, cast, func
 
-from app.alerts.queries import each_firing
+from app.alerts.queries import BODY, each_firing
 from app.alerts.tables import alerts
 from app.db import Transaction
 from app.events.model import Event
@@ -21,6 +21,6 @@ def covered_alerts(tx: Transaction, matchers: Sequence[Matcher]) -> Iterator[tup
 
 def _hint(matcher: Matcher) -> ColumnElement[bool]:
     """Lets the database pass over most of the alerts that cannot match."""
-    if matcher.field in ("source", "host", "severity"):
+    if matcher.field in ("source", "name", "host", "severity"):
         return alerts.c[matcher.field] == matcher.value
-    return func.strpos(cast(alerts.c.body, Text), msgspec.json.encode(matcher.value).decode()) > 0
+    return func.strpos(cast(BODY, Text), msgspec.json.encode(matcher.value).decode()) > 0

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
+from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
 from app.alerts.tables import alerts, watchdogs
 from app.events.model import Cause, event_from
@@ -25,7 +26,7 @@ def expire_alerts(this_pass: Pass) -> None:
     overdue = select(watchdogs).where(_has_run_out(watchdogs.c.seen_at, watchdogs.c.due_at))
     feed(this_pass, overdue, lambda row: input_of(Cause.OVERDUE, row.key, event_from(row.alarm)))
 
-    expired = select(alerts).where(
+    expired = WHOLE_ALERTS.where(
         _has_run_out(alerts.c.last_seen_at, alerts.c.expires_at), ~_sender_is_in_doubt()
     )
     feed(this_pass, expired, lambda alert: input_about(alert, Cause.EXPIRED))

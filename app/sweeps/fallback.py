@@ -5,6 +5,7 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, and_, exists, or_, select, true, update
 
+from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
 from app.alerts.tables import alerts
 from app.channels.model import Channel
@@ -51,7 +52,7 @@ def _reroute_batch(channel: Channel, work: Work) -> bool:
     firing = {row.alert_id for row in rows if row.kind in TELLS_OF_FIRING}
     # Resolves first: they are older than any firing of the same key that is still open.
     _copy_resolves(work, channel, [row.id for row in rows], error)
-    still_open = select(alerts).where(alerts.c.id.in_(firing), alerts.c.resolved_at.is_(None))
+    still_open = WHOLE_ALERTS.where(alerts.c.id.in_(firing), alerts.c.resolved_at.is_(None))
     inputs = [
         input_about(alert, Cause.REROUTED, channel.name, error)
         for alert in work.execute(still_open.order_by(alerts.c.id))
@@ -85,7 +86,7 @@ def _copy_resolves(work: Work, channel: Channel, ids: list[int], error: str) -> 
     wanted = and_(
         deliveries.c.id.in_(ids), deliveries.c.kind == DeliveryKind.RESOLVED, ~is_told, ~overtaken()
     )
-    alert = alerts.alias("alert")
+    alert = WHOLE_ALERTS.subquery("alert")
     query = select(deliveries, alert.c.body).join(alert, alert.c.id == deliveries.c.alert_id)
     now, copies = work.now(), []
     for row in work.execute(query.where(wanted).order_by(deliveries.c.id)):

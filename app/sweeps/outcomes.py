@@ -7,6 +7,7 @@ repeats a page.
 from sqlalchemy import exists, select, update
 
 from app.alerts.model import Ending
+from app.alerts.queries import BODY
 from app.alerts.tables import alerts, resolutions
 from app.db import AnyRow
 from app.drift.findings import clears, drift_found_by
@@ -37,7 +38,7 @@ def _report(work: Work, job_id: int) -> None:
 
 def _closes_something(work: Work, clean: Event) -> bool:
     is_open = (alerts.c.key == dedup_key(clean), alerts.c.resolved_at.is_(None))
-    body = work.execute(select(alerts.c.body).where(*is_open)).scalar()
+    body = work.execute(select(BODY).where(*is_open)).scalar()
     return body is not None and clears(clean, event_from(body))
 
 

@@ -5,7 +5,20 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Table, and_, delete, exists, or_, select, true, tuple_
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Table,
+    Update,
+    and_,
+    delete,
+    exists,
+    or_,
+    select,
+    true,
+    tuple_,
+    update,
+)
 
 from app.access.passwords import ATTEMPT_WINDOW
 from app.access.tables import sessions, sign_in_attempts
@@ -28,6 +41,13 @@ BATCH = 2000
 # By Prometheus. Its echoes must be recognised for at least that long.
 RESOLVE_REPEATED_FOR = timedelta(minutes=15)
 
+# A resolved alert outlives the event that opened it, and so takes a copy of what it said.
+_HAND_OVER_BODIES = (
+    update(alerts)
+    .where(alerts.c.id == events.c.id, alerts.c.body.is_(None), alerts.c.resolved_at.is_not(None))
+    .values(body=events.c.body)
+)
+
 
 @dataclass(frozen=True, eq=False)
 class _Pruning:
@@ -36,6 +56,7 @@ class _Pruning:
     created: Column[Any]
     cutoff: datetime
     is_unneeded: ColumnElement[bool]
+    beforehand: Update | None = None
 
 
 def prune(this_pass: Pass) -> None:
@@ -87,6 +108,7 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
             alerts.c.resolved_at.is_(None),
             or_(alerts.c.id == events.c.id, alerts.c.anchor_id == events.c.id),
         ),
+        exists().where(alerts.c.id == events.c.id, alerts.c.body.is_(None)),
         # A thin duplicate is read through its anchor, which therefore goes one pass after it.
         exists().where(later.c.anchor_id == events.c.id, later.c.body.is_(None)),
     )
@@ -110,7 +132,7 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
             deliveries_cutoff,
             deliveries.c.finished_at < deliveries_cutoff,
         ),
-        _Pruning(events, events.c.received_at, events_cutoff, ~is_event_needed),
+        _Pruning(events, events.c.received_at, events_cutoff, ~is_event_needed, _HAND_OVER_BODIES),
         _Pruning(raw_bodies, raw_bodies.c.received_at, events_cutoff, true()),
         _Pruning(
             alerts,
@@ -132,6 +154,8 @@ def _prune_batch(pruning: _Pruning, after: Any, work: Work) -> Any:
     old = [row_id for row_id, created in rows if created < pruning.cutoff]
     if old:
         in_batch = and_(id.between(old[0], old[-1]), pruning.created < pruning.cutoff)
+        if pruning.beforehand is not None:
+            work.execute(pruning.beforehand.where(in_batch))
         work.execute(delete(pruning.table).where(in_batch, pruning.is_unneeded))
     return rows[-1][0] if len(old) == BATCH else None
 

@@ -2,6 +2,7 @@
 
 from sqlalchemy import exists, or_, select
 
+from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
 from app.alerts.tables import alerts
 from app.config.tables import config_head
@@ -27,5 +28,5 @@ def review_withheld(this_pass: Pass) -> None:
         (alerts.c.owed_at.is_not(None), is_due),
         (alerts.c.inhibited_by.is_not(None), ~is_still_inhibited),
     ):
-        query = select(alerts).where(is_withheld, or_(may_have_lifted, has_config_moved))
+        query = WHOLE_ALERTS.where(is_withheld, or_(may_have_lifted, has_config_moved))
         feed(this_pass, query, lambda alert: input_about(alert, Cause.REVIEWED))

@@ -1,4 +1,4 @@
-"""Users and sessions, tallies for the overview, and what lists and storms need."""
+"""Users and sessions, tallies for the overview, and what the console's lists need."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -23,7 +23,6 @@ def upgrade() -> None:
         ("alerts_unusual", ["state", "severity", "id"], "severity <> 'warning'"),
     ):
         op.create_index(name, "alerts", columns, postgresql_where=sa.text(condition))
-    op.execute("ALTER TABLE alerts SET (fillfactor = 70)")
     for table in ("check_targets", "heartbeat_times"):
         op.add_column(table, sa.Column("history", sa.Text(), nullable=False, server_default=""))
 

@@ -97,7 +97,7 @@ def _oldest_failure(facts: Stored, channel: str) -> tuple[datetime, str] | None:
     is_own = exists().where(
         alerts.c.id == deliveries.c.alert_id,
         alerts.c.source == MONITOR_SOURCE,
-        alerts.c.body["name"].as_string() == CHANNEL_FAILING,
+        alerts.c.name == CHANNEL_FAILING,
     )
     failed = select(deliveries.c.queued_at, deliveries.c.last_error).where(
         deliveries.c.channel == channel,

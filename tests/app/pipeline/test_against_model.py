@@ -81,7 +81,7 @@ class Story:
 
     def messages(self):
         return self.world.sql(
-            """SELECT alerts.body->>'name', kind, channel
+            """SELECT alerts.name, kind, channel
             FROM deliveries JOIN alerts ON alerts.id = alert_id ORDER BY deliveries.id"""
         )
 

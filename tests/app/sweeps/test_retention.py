@@ -52,6 +52,18 @@ def test_what_is_still_needed_stays(world, hook, ops):
     assert world.count("/deliveries?state=pending") == 5
 
 
+def test_an_alert_says_the_same_once_its_events_are_gone(world, hook):
+    hook.fire("Over", summary="It was 95% full.", labels={"disk": "sda"})
+    hook.resolve("Over")
+    [before] = world.items("/alerts")
+
+    world.advance("31d")
+    prune(world)
+
+    assert world.count("/events") == 0
+    assert world.items("/alerts?name=Over") == [before]
+
+
 def test_a_duplicate_stays_readable_while_it_is_kept(world, hook):
     hook.fire()
     world.advance("4m")

@@ -1,4 +1,5 @@
 import os
+import platform
 import resource
 import tempfile
 from collections import defaultdict
@@ -66,7 +67,7 @@ def main(rows, runs, without_peers):
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     os.environ["no_proxy"] = "127.0.0.1"
-    click.echo(f"Cores: {os.cpu_count()}. Runs: {runs}.")
+    click.echo(f"Cores: {os.cpu_count()}. Python: {platform.python_version()}. Runs: {runs}.")
     print_report(measure(rows or ROWS, runs, [OURS] if without_peers else PRODUCTS))
     if not rows or "growth" in rows:
         in_new_folder(print_growth)

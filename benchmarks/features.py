@@ -1,6 +1,7 @@
 """Each feature, at a given size. A function sets the scene, and returns the work to be timed."""
 
 import json
+from contextlib import ExitStack
 from functools import partial
 from random import Random
 
@@ -8,9 +9,12 @@ from app.backups.archive import write_backup
 from app.config.files.loading import ConfigFiles
 from app.config.files.writing import to_yaml
 from benchmarks.rules import rule
+from tests.support import mail
 from tests.support.services import SERVICES
 from tests.support.visitor import Visitor
 
+# They last as long as the process, which measures one feature.
+_SERVERS = ExitStack()
 _WORDS = ["disk", "räumen", "队列", "timeout", "5xx", "/var/lib", '"quoted"', "réplica", "🔥"]
 
 
@@ -77,7 +81,22 @@ def _repeating(step, world, table, condition):
 def channel(service, world, receiver, size):
     """A pager is sent each alert by itself, at its own pace, so it gets a hundredth as many."""
     service(world, receiver).add_channel()
-    _fire(world, size if world.get("/channels/ops")["group_by"] else size // 100)
+    return _delivering(world, size if world.get("/channels/ops")["group_by"] else size // 100)
+
+
+def webhook_channel(world, receiver, size):
+    world.channel(receiver)
+    return _delivering(world, size)
+
+
+def email_channel(world, receiver, size):
+    mailbox = _SERVERS.enter_context(mail.running_mail_server(receiver.authority))
+    mail.add_channel(world, mailbox.port)
+    return _delivering(world, size)
+
+
+def _delivering(world, count):
+    _fire(world, count)
 
     def step():
         world.advance("1m")
@@ -173,6 +192,7 @@ def reading_yaml_rules(world, receiver, size):
 
 
 _BY_THEIR_OWN_NAMES = (
+    *(webhook_channel, email_channel),
     *(starting_a_silence, ending_a_silence, ending_an_inhibition, expiry, escalation, pruning),
     *(backtest, backup, applying_rules, editing_one_of_many_rules, explaining_under_many_rules),
     reading_yaml_rules,

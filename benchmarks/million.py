@@ -1,6 +1,5 @@
 """Console pages, API lists and Batch, with 1,000,000 events stored."""
 
-import re
 from statistics import median
 
 import requests
@@ -11,6 +10,7 @@ from benchmarks.products.tocsin import running_tocsin
 from benchmarks.receiver import running_receiver
 from benchmarks.rules import rule
 from benchmarks.workloads import ALERTS, batch_rate, milliseconds_to_get
+from tests.support.visitor import csrf_of
 from tests.support.waiting import eventually
 
 FIRED = 300_000
@@ -24,6 +24,7 @@ PAGES = """
     /events/999999 /silences /approvals /jobs /sources /checks /monitors /drift /rules
     /rules/rule-0 /channels /channels/ops /routing /audit /users
     /api/v1/alerts /api/v1/alerts?state=firing /api/v1/alerts?severity=critical&state=resolved
+    /api/v1/alerts?name=absent
     /api/v1/events /api/v1/events?cursor=500000 /api/v1/events?outcome=stale /api/v1/deliveries
     /api/v1/deliveries?state=abandoned /api/v1/silences /api/v1/rules /api/v1/channels
 """
@@ -67,6 +68,5 @@ def _signed_in(instance):
     session.trust_env = False
     session.headers["Authorization"] = f"Bearer {instance.token}"
     link = instance.post("/users/1/link")["link"]
-    token = re.search(r'name="csrf" value="(.+?)"', session.get(link).text)[1]
-    session.post(link, {"csrf": token}).raise_for_status()
+    session.post(link, csrf_of(session.get(link).text)).raise_for_status()
     return session

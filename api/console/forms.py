@@ -14,9 +14,9 @@ from werkzeug.datastructures import MultiDict
 from app.config.files.reading import BadYaml, read_typed
 from app.config.files.shapes import (
     Shape,
+    choices_for,
     holds_structure,
     holds_words,
-    kinds_of,
     shape_of_items,
     type_of,
     variant_for,
@@ -145,7 +145,6 @@ class Form:
         return any(self.text(one) not in ("", "false") for one in inputs)
 
     def _inputs(self, shape: Shape, prefix: str, *, may_be_empty: bool = False) -> Iterator[Input]:
-        kinds = [kind for variant in variants_of(shape) for kind in kinds_of(variant)]
         variant = variant_for(shape, self.texts.get(f"{prefix}kind")) or variants_of(shape)[0]
         required = () if may_be_empty else variant.get("required", ())
         properties = variant["properties"]
@@ -155,8 +154,7 @@ class Form:
             if field in _FLATTENED:
                 yield from self._inputs(inner, f"{path}.", may_be_empty=field not in required)
                 continue
-            words = [word or "null" for word in inner.get("enum", ())]
-            choices = kinds if field == "kind" else self._names.get(field, words)
+            choices = self._names.get(field, choices_for(field, inner, variants_of(shape)))
             yield Input(path, inner, field in required, choices)
 
 

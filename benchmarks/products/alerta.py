@@ -1,6 +1,7 @@
 """Alerta under gunicorn, behind PgBouncer, on the same PostgreSQL and settings as Tocsin's."""
 
 import os
+import platform
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
@@ -115,7 +116,7 @@ def _pooled(database_url, folder):
 
 
 def _installed():
-    environment = cache_folder() / "alerta"
+    environment = cache_folder() / f"alerta-{platform.python_version()}"
     if not (environment / "bin" / "alertad").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", environment], check=True)
         subprocess.run([environment / "bin" / "pip", "install", "--quiet", *PACKAGES], check=True)

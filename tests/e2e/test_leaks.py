@@ -1,7 +1,6 @@
 """Every kind of secret is planted in a real instance, used, misused, and then looked for."""
 
 import json
-import re
 import socket
 import threading
 from contextlib import closing, contextmanager
@@ -13,6 +12,7 @@ from app.events.raw import unpack
 from app.tables import metadata
 from tests.support.actions import script
 from tests.support.servers import running_redis
+from tests.support.visitor import csrf_of
 from tests.support.waiting import eventually, free_port
 
 NAMES = ("signing", "chat_path", "down_path", "routing", "bot", "job", "mail")
@@ -117,8 +117,7 @@ def use_the_console(instance):
     session.trust_env = False
 
     def submit(url, page, **fields):
-        token = re.search(r'name="csrf" value="(.+?)"', session.get(page).text)[1]
-        return session.post(url, {"csrf": token, **fields}, timeout=60)
+        return session.post(url, csrf_of(session.get(page).text) | fields, timeout=60)
 
     account = f"{instance.url}/account"
     assert submit(link, link).ok

@@ -51,6 +51,7 @@ class Receiver:
         self.accepted = []
         # Returns a status, or a status and headers, or with a body too.
         self.answer = lambda received: 200
+        self.authority = authority
         self._tls = None
         if authority:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -21,8 +21,7 @@ class Visitor:
     def post(self, url, fields=None, **options):
         """With the CSRF token that any of their pages would carry."""
         page = self.get("/account", follow_redirects=True).text
-        token = re.search(r'name="csrf" value="(.+?)"', page)[1]
-        return self.client.post(_path_of(url), data={"csrf": token, **(fields or {})}, **options)
+        return self.client.post(_path_of(url), data=csrf_of(page) | (fields or {}), **options)
 
     def signed_in_as(self, role, name=None):
         user = self.world.post("/users", {"name": name or role, "role": role})
@@ -36,6 +35,10 @@ class Visitor:
     @property
     def is_signed_in(self):
         return self.get("/account").status_code == 200
+
+
+def csrf_of(page):
+    return {"csrf": re.search(r'name="csrf" value="(.+?)"', page)[1]}
 
 
 def _path_of(url):

@@ -8,6 +8,7 @@ import click
 from app.config.files.reading import BadYaml, read_typed
 from app.config.files.shapes import (
     Shape,
+    choices_for,
     holds_structure,
     holds_words,
     kinds_of,
@@ -43,9 +44,7 @@ class FieldOptions:
         if type_of(shape) == "boolean":
             flags = f"{flag}/--no-{flag[2:]}"
             return click.Option([flags, name], default=None, show_default=False, help=described)
-        choices = [word or "null" for word in shape.get("enum", ())]
-        if field == "kind":
-            choices = [kind for variant in self.variants for kind in kinds_of(variant)]
+        choices = choices_for(field, shape, self.variants)
         return click.Option(
             [flag, name],
             type=click.Choice(choices) if choices else str,

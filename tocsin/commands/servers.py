@@ -66,7 +66,7 @@ def serve(host: str, port: int, processes: int) -> None:
     help="A queue to serve. Repeat it for several.",
 )
 @click.option("--concurrency", default=2, type=click.IntRange(1), help="How many run tasks.")
-@click.option("--pool", default="prefork", type=click.Choice(["prefork", "threads"]))
+@click.option("--pool", default="prefork", type=click.Choice(["prefork", "threads", "solo"]))
 @host_option
 @click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve /metrics there.")
 def worker(

@@ -88,7 +88,8 @@ def _roles(host: str, port: int, run_folder: Path) -> list[Child]:
     environment = {**os.environ, "PROMETHEUS_MULTIPROC_DIR": str(metrics)}
     roles = {
         "api": f"serve --host {host} --port {port}",
-        "deliveries": "worker --queue deliveries --concurrency 2",
+        # One process sends many messages at once, and its task never waits for one.
+        "deliveries": "worker --queue deliveries --pool solo",
         # These mostly wait for the database or a command, so threads serve, and save memory.
         # Only three sweeps probe, each one pass at a time, so the rest always find a thread.
         "sweeps": "worker --queue sweeps --queue probes --pool threads --concurrency 8",

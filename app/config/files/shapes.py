@@ -38,6 +38,13 @@ def kinds_of(shape: Shape) -> list[str]:
     return list(shape.get("properties", {}).get("kind", {}).get("enum", ()))
 
 
+def choices_for(field: str, shape: Shape, variants: list[Shape]) -> list[str]:
+    """The words that a field takes, if they are few. Each variant brings its own kind."""
+    if field == "kind":
+        return [kind for variant in variants for kind in kinds_of(variant)]
+    return [word or "null" for word in shape.get("enum", ())]
+
+
 def type_of(shape: Shape) -> str | None:
     named = variants_of(shape)[0].get("type")
     return named[0] if isinstance(named, list) else named

@@ -1,6 +1,9 @@
 """Reading a platform's JSON API within one deadline. The operator sets its address."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import requests
@@ -28,13 +31,32 @@ class PlatformApi:
                 params=parameters,
                 timeout=(CONNECT_SECONDS, left),
                 allow_redirects=False,
+                stream=True,
             )
-            if response.status_code == 404 and may_be_absent:
-                return {}
-            if response.status_code != 200:
-                raise PlatformUnreadable(f"HTTP {response.status_code} for {path}")
-            return response.json()
+            with response, _cut_off_at(self._deadline, response):
+                if response.status_code == 404 and may_be_absent:
+                    return {}
+                if response.status_code != 200:
+                    raise PlatformUnreadable(f"HTTP {response.status_code} for {path}")
+                return response.json()
         except requests.exceptions.SSLError:
             raise PlatformUnreadable("TLS failed") from None
         except requests.RequestException as error:
             raise PlatformUnreadable(f"no answer for {path} ({type(error).__name__})") from None
+
+
+@contextmanager
+def _cut_off_at(deadline: float, response: requests.Response) -> Iterator[None]:
+    """A timeout applies to each read, so a body that trickles would never reach one."""
+
+    def cut_off() -> None:
+        # It may have ended just now.
+        with suppress(OSError, RuntimeError, ValueError):
+            response.raw.shutdown()
+
+    timer = threading.Timer(deadline - time.monotonic(), cut_off)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

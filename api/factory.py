@@ -32,7 +32,8 @@ class _Application(Flask):
         return func
 
 
-def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
+def build_app() -> Flask:
+    """The routes and their description. It starts nothing, so it can be built before a fork."""
     app = _Application("tocsin", static_folder=None)
     app.config.update(
         API_TITLE="Tocsin",
@@ -43,9 +44,6 @@ def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
     )
     app.json = JsonProvider(app)
     app.url_map.converters.update(CONVERTERS)
-    app.extensions["tocsin.runtime"] = runtime
-    app.extensions["tocsin.is_broker_up"] = is_broker_up
-    app.extensions["tocsin.intake"] = Intake(runtime)
 
     api = Api(app)
     api.register_converter(NameConverter, lambda _: {"type": "string"})
@@ -66,5 +64,11 @@ def create_app(runtime: Runtime, is_broker_up: Callable[[], bool]) -> Flask:
     register_error_handlers(app)
     identify_requests(app)
     metrics.measure_requests(app)
-    mount_console(app, runtime)
     return app
+
+
+def attach_runtime(app: Flask, runtime: Runtime, is_broker_up: Callable[[], bool]) -> None:
+    app.extensions["tocsin.runtime"] = runtime
+    app.extensions["tocsin.is_broker_up"] = is_broker_up
+    app.extensions["tocsin.intake"] = Intake(runtime)
+    mount_console(app, runtime)

@@ -14,7 +14,7 @@ from app.monitors.catalogue.machinery import scheduled_sweeps
 from app.monitors.facts import Stored, in_words
 from app.monitors.tables import workers
 from app.monitors.workers import lacking
-from app.outbox.tables import channel_health
+from app.outbox.service import failing_channels
 from app.paging import View
 from app.runtime import Work, transactional
 from app.status import dead_ends
@@ -50,7 +50,7 @@ def run_checkup(work: Work, actor: Actor, is_redis_up: bool) -> View:
         *(_queue(queue, alive) for queue in _QUEUES),
         _sweeps(Stored(work, config, now)),
         *_needs(work, config, alive),
-        *_channels(work, config),
+        *_channels(work),
         *(
             Finding("configuration", WARNING, warning)
             for warning in dead_ends(config, work.runtime.settings.public_url)
@@ -104,11 +104,8 @@ def _needs(work: Work, config: Config, alive: Sequence[AnyRow]) -> Iterator[Find
         yield Finding(f"{need.sort}s", PROBLEM, detail, remedy)
 
 
-def _channels(work: Work, config: Config) -> Iterator[Finding]:
-    failing = select(channel_health).where(channel_health.c.last_error.is_not(None))
-    for health in work.execute(failing.order_by(channel_health.c.channel)):
-        if (name := health.channel) in config.enabled_channels:
-            remedy = f"Mend it, run `tocsin channels test {name}`, then replay what was abandoned."
-            yield Finding(
-                f"channel {name}", PROBLEM, f"Its last error: {health.last_error}.", remedy
-            )
+def _channels(work: Work) -> Iterator[Finding]:
+    for health in failing_channels(work):
+        name = health.channel
+        remedy = f"Mend it, run `tocsin channels test {name}`, then replay what was abandoned."
+        yield Finding(f"channel {name}", PROBLEM, f"Its last error: {health.last_error}.", remedy)

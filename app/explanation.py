@@ -5,7 +5,7 @@ from sqlalchemy import select
 from app.access.roles import Actor, Permission
 from app.channels.explain import explain_channels
 from app.db import AnyRow
-from app.events.model import Cause, Outcome, event_from
+from app.events.model import ANNOUNCING, Outcome, event_from
 from app.events.service import find_event, present_event
 from app.inhibitions.explain import explain_inhibitions
 from app.outbox.tables import deliveries
@@ -44,7 +44,7 @@ def explain_event(work: Work, actor: Actor, event_id: int) -> View:
 
 
 def _gate_answers(row: AnyRow) -> list[View]:
-    if row.cause not in (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE):
+    if row.cause not in ANNOUNCING:
         return []
     answers: list[View] = []
     for name, refusal, consent in _GATES:

@@ -25,14 +25,15 @@ SHUTDOWN_SECONDS = 25
 def serve(host: str, port: int, processes: int) -> None:
     settings = load_settings()
     with shared_metrics():
-        # Imported before the fork, so that the processes share the memory.
-        import api.factory  # noqa: F401
+        # Imported and built before the fork, so that the processes share the memory.
         import tasks.process  # noqa: F401
         from api.console.oidc import check_provider
+        from api.factory import build_app
         from tocsin.preparing import check_before_forking
 
         check_provider(settings)
         check_before_forking(settings)
+        loader = partial(_load_application, build_app(), os.getpid())
         multiprocessing.set_start_method("fork", force=True)
         gc.freeze()
         Granian(
@@ -50,7 +51,7 @@ def serve(host: str, port: int, processes: int) -> None:
             log_level=LogLevels.error,
             # Through Tocsin's own handler.
             log_dictconfig={"handlers": {}, "loggers": {"_granian": {}}},
-        ).serve(target_loader=partial(_load_application, os.getpid()), wrap_loader=False)
+        ).serve(target_loader=loader, wrap_loader=False)
 
 
 def free_address(host: str, port: int) -> str:
@@ -66,13 +67,13 @@ def free_address(host: str, port: int) -> str:
     return str(address[0])
 
 
-def _load_application(parent: int) -> Any:
-    from api.factory import create_app
+def _load_application(application: Any, parent: int) -> Any:
+    from api.factory import attach_runtime
     from app.sources.listening import keep_marking
     from tasks.broker import is_broker_up
     from tasks.process import runtime
 
     die_with_parent(parent)
-    application = create_app(runtime(), is_broker_up)
+    attach_runtime(application, runtime(), is_broker_up)
     keep_marking(runtime().database)
     return application

@@ -1,6 +1,7 @@
 """Builds the console: a Flask application of its own, so that hooks pay nothing for it."""
 
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from flask import Flask
@@ -36,7 +37,7 @@ def mount_console(api: Flask, runtime: Runtime) -> None:
     console = create_console(runtime)
     rules = [rule.rule for rule in console.url_map.iter_rules()]
     own = {_first_segment(rule) for rule in rules} | set(editing.EDITABLE)
-    serve_api = api.wsgi_app
+    serve_api = partial(Flask.wsgi_app, api)
 
     def dispatch(environ: dict[str, Any], start_response: Any) -> Any:
         is_ours = _first_segment(environ["PATH_INFO"]) in own

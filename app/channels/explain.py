@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from app.channels.model import Channel
 from app.config.snapshot import Config
 from app.db import AnyRow
 from app.durations import format_duration
-from app.events.model import FIRING, Cause, Event, Outcome
+from app.events.model import ANNOUNCING, FIRING, Cause, Event, Outcome
 from app.expressions.conditions import result_of
 from app.expressions.explain import conditions_of, first_failure
 from app.paging import View
+from app.rules.decision import Decision, rule_that_chose
 
 _HELD = (Outcome.REFUSED, Outcome.STALE, Outcome.SILENCED, Outcome.INHIBITED, Outcome.DUPLICATE)
-_ANNOUNCING = (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE)
 
 
 def explain_channels(
@@ -57,7 +59,7 @@ def _why_not(
         return "it is turned off"
     if event.not_for == channel.name:
         return "the alert is about this channel"
-    if row.outcome in _HELD or row.cause not in _ANNOUNCING:
+    if row.outcome in _HELD or row.cause not in ANNOUNCING:
         return f"nothing was due to it: {row.reason}"
     if event.status != FIRING:
         return "it had not heard the alert fire"
@@ -73,12 +75,8 @@ def _why_not(
 
 
 def _rule_that_chose(config: Config, channel: Channel, row: AnyRow) -> str | None:
-    for decision in row.decisions or ():
-        rule = config.items_of("rule")[decision["rule"]]
-        has_sent = rule.is_live and decision["outcome"] == Outcome.NOTIFIED
-        if has_sent and channel.name in rule.channels:
-            return str(rule.name)
-    return None
+    decisions = msgspec.convert(row.decisions or [], list[Decision])
+    return rule_that_chose(channel.name, decisions, config.items_of("rule"))
 
 
 def _grouping(channel: Channel, delivery: AnyRow) -> str:

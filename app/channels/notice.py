@@ -38,6 +38,10 @@ class Notice:
     def link_lines(self) -> str:
         return "\n".join(f"{label}: {url}" for label, url in self.links.items())
 
+    @property
+    def markdown_links(self) -> str:
+        return " · ".join(f"[{label}]({url})" for label, url in self.links.items())
+
 
 def latest_news(messages: Sequence[Message]) -> list[Message]:
     """Each alert's last row, with those that still fire first, and the worst of them first."""

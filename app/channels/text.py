@@ -7,19 +7,19 @@ from urllib.parse import quote
 
 import msgspec
 
+from app.controls import CONTROLS
+
 ELLIPSIS = "…"
 LONGEST_LINK = 1000
 
 _ZERO_WIDTH_SPACE = "\u200b"
-# Control characters, and those that reverse the direction of the text after them.
-_UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MENTION = re.compile(r"@(?=\w)")
 _MARKDOWN = re.compile(r"[\\`*_~|<>#\[\]()!&:+=-]|(?<=[0-9])\.(?=\s)")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#]\S*", re.IGNORECASE)
 
 
 def showable(text: str) -> str:
-    return _UNSHOWABLE.sub("", "\n".join(text.splitlines()))
+    return CONTROLS.sub("", "\n".join(text.splitlines()))
 
 
 def one_line(text: str) -> str:

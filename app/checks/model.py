@@ -8,6 +8,7 @@ from typing import Any, Final, Self
 
 from marshmallow import ValidationError, fields, validate, validates
 
+from app.egress.http import ADDRESS_REFUSED, NAME_NOT_RESOLVED
 from app.egress.policy import Address, AddressPolicy, Destination, Refused
 from app.egress.resolver import checked_addresses
 from app.events.severity import CRITICAL, RANK
@@ -65,10 +66,10 @@ class Check:
         try:
             addresses = checked_addresses(destination, policy)
             if not addresses:
-                return Answer(DOWN, "name did not resolve")
+                return Answer(DOWN, NAME_NOT_RESOLVED)
             return self.probe(destination, addresses)
         except Refused as refusal:
-            return Answer(DOWN, f"address not allowed: {refusal}")
+            return Answer(DOWN, f"{ADDRESS_REFUSED}: {refusal}")
         except OSError as error:
             return Answer(UNKNOWN, f"the probe could not run: {error.strerror}")
 

@@ -91,6 +91,9 @@ class Cause(StrEnum):
     REROUTED = "rerouted"
 
 
+# The causes for which an alert may be announced.
+ANNOUNCING = (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE)
+
 encode_event = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
 

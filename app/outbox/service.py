@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, desc, exists, func, or_, select, uni
 
 from app.access.roles import Actor, Permission
 from app.alerts.tables import alerts
-from app.db import NOW, Transaction
+from app.db import NOW, AnyRow, Transaction
 from app.errors import NotFound
 from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
 from app.outbox.tables import channel_health, deliveries
@@ -63,6 +63,13 @@ def channel_status(tx: Transaction, channel: str) -> View:
     query = select(*channel_health.c[shown]).where(channel_health.c.channel == channel)
     health = tx.execute(query).first()
     return {**counts._asdict(), **(health._asdict() if health else dict.fromkeys(shown))}
+
+
+def failing_channels(work: Work) -> list[AnyRow]:
+    """The health of each enabled channel whose last attempt failed."""
+    failing = select(channel_health).where(channel_health.c.last_error.is_not(None))
+    enabled = work.config().enabled_channels
+    return [row for row in work.execute(failing.order_by("channel")) if row.channel in enabled]
 
 
 def finish(

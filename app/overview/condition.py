@@ -7,7 +7,7 @@ from sqlalchemy import select
 from app.access.roles import Actor, Permission
 from app.events.tables import events
 from app.monitors.service import evaluator_status
-from app.outbox.tables import channel_health
+from app.outbox.service import failing_channels
 from app.paging import View
 from app.runtime import Work, transactional
 from app.status import dead_ends
@@ -17,14 +17,9 @@ from app.status import dead_ends
 def read_condition(work: Work, actor: Actor) -> View:
     actor.require(Permission.VIEW)
     config = work.config()
-    failing = select(channel_health).where(channel_health.c.last_error.is_not(None))
     first_at = work.execute(select(events.c.received_at).order_by(events.c.id).limit(1)).scalar()
     return {
-        "failing_channels": [
-            health._asdict()
-            for health in work.execute(failing.order_by(channel_health.c.channel))
-            if health.channel in config.enabled_channels
-        ],
+        "failing_channels": [health._asdict() for health in failing_channels(work)],
         "evaluator": evaluator_status(work),
         "warnings": dead_ends(config, work.runtime.settings.public_url) if config.channels else [],
         "has_channel": bool(config.channels),

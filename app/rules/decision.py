@@ -1,9 +1,12 @@
 """What one rule made of one event. It is stored on the event's row."""
 
+from collections.abc import Iterable, Mapping
+
 import msgspec
 
 from app.events.model import Outcome
 from app.rules.guardrails import Answer
+from app.rules.model import Rule
 
 
 class Decision(msgspec.Struct, kw_only=True, gc=False):
@@ -17,3 +20,13 @@ class Decision(msgspec.Struct, kw_only=True, gc=False):
     reason: str
     guardrails: list[Answer]
     job_id: int | None = None
+
+
+def rule_that_chose(
+    channel: str, decisions: Iterable[Decision], rules: Mapping[str, Rule]
+) -> str | None:
+    for decision in decisions:
+        rule = rules[decision.rule]
+        if decision.outcome is Outcome.NOTIFIED and rule.is_live and channel in rule.channels:
+            return rule.name
+    return None

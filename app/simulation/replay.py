@@ -11,6 +11,7 @@ from app.jobs.model import JobNote
 from app.jobs.states import JobState, Verification
 from app.outbox.model import DeliveryKind
 from app.pipeline.model import Changes, EventRow, Input
+from app.rules.decision import rule_that_chose
 from app.simulation.history import History, Recorded
 from app.simulation.simulator import Simulator
 from app.sources.model import GUARDRAIL_SOURCE
@@ -97,12 +98,12 @@ class Replay:
         if not changes.deliveries and not changes.jobs:
             return
         rows = {row.id: row for row in changes.events}
+        rules = self._simulator.config.items_of("rule")
         for delivery in changes.deliveries:
             if delivery.kind is not DeliveryKind.RESOLVED:
                 row = rows[delivery.event_id or 0]
-                self._add(
-                    PAGE, delivery.channel, self._rule_of(row, delivery.channel), row, changes
-                )
+                chooser = rule_that_chose(delivery.channel, row.decisions or (), rules)
+                self._add(PAGE, delivery.channel, chooser, row, changes)
         for job in changes.jobs:
             rule = str(job.origin.rule)
             self._add(JOB, rule, rule, rows[job.origin.event_id or 0], changes)
@@ -114,14 +115,6 @@ class Replay:
         episode = (changes.opened.get(alert_id) or changes.changed[alert_id]).fired_at
         what = (sort, target, row.key, episode)
         self.effects.append(Effect(what, row.received_at, rule, bytes(row.body or b"")))
-
-    def _rule_of(self, row: EventRow, channel: str) -> str | None:
-        rules = self._simulator.config.items_of("rule")
-        for decision in row.decisions or ():
-            rule = rules[decision.rule]
-            if decision.outcome is Outcome.NOTIFIED and rule.is_live and channel in rule.channels:
-                return decision.rule
-        return None
 
     def _progress_job(self, note: JobNote, now: datetime) -> None:
         """A job that really ran fares as it did. Any other is taken to succeed at once."""

@@ -68,6 +68,22 @@ def test_the_commands_cover_every_route(world):
                 assert command is not None, words
 
 
+@pytest.mark.parametrize(
+    "noun", ["alerts", "events", "deliveries", "silences", "jobs", "approvals"]
+)
+def test_a_lists_filters_offer_the_words_that_the_api_takes(world, noun):
+    """They are written out in the commands, which would start slowly if they imported them."""
+    _, description = world.send("GET", "/api/openapi.json", b"", {})
+    parameters = description["paths"][f"/api/v1/{noun}"]["get"]["parameters"]
+    options = main.get_command(None, noun).commands["list"].params
+
+    offered = {one.name: set(one.type.choices) for one in options if hasattr(one.type, "choices")}
+
+    assert offered == {
+        one["name"]: set(one["schema"]["enum"]) for one in parameters if "enum" in one["schema"]
+    }
+
+
 def test_alert_text_cannot_send_escape_codes(cli, world, hook, ops):
     event = hook.fire(HOSTILE, host=HOSTILE, summary=HOSTILE, labels={HOSTILE: HOSTILE})
     world.rule(when="event.summary != ''")

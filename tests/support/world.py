@@ -1,8 +1,9 @@
 """Tocsin in this process, on a real database whose clock stands still until a test moves it."""
 
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
-from api.factory import create_app
+from api.factory import attach_runtime, build_app
 from app.access.tokens import ensure_admin_token, new_token
 from app.approvals.staleness import take_readings
 from app.db import Database
@@ -36,6 +37,10 @@ def prepare_template(postgres):
     return name
 
 
+# Building it takes longer than most tests do, and a process has one world at a time.
+_application = cache(build_app)
+
+
 class World(Client):
     def __init__(self, **settings):
         self.settings = {"master_key": "a master key for tests", **settings}
@@ -44,6 +49,7 @@ class World(Client):
         self.wake_ups = []
         self.has_job_worker = True
         self._runtimes = []
+        self.app = _application()
         self.restart()
         self.set_clock(datetime.now(UTC).replace(microsecond=0))
         self.sql("UPDATE listening SET since = tocsin_now(), until = tocsin_now()")
@@ -53,7 +59,7 @@ class World(Client):
         """Carry on as a new process would: with nothing but the database."""
         self.settings.update(changed_settings)
         self.runtime = self.another_runtime()
-        self.app = create_app(self.runtime, is_broker_up=lambda: False)
+        attach_runtime(self.app, self.runtime, is_broker_up=lambda: False)
         self._courier = None
 
     def another_runtime(self):

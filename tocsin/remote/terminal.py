@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 import click
 from wcwidth import wcswidth
 
+from app.controls import CONTROLS
 from app.durations import roughly
 from app.tones import tone
 
@@ -22,13 +22,12 @@ Columns = Mapping[str, str | Callable[[Item], Any]]
 
 NARROWEST_COLUMN = 12
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {"bad": "red", "warn": "yellow", "good": "green", "info": "cyan"}
 
 
 def safe(text: str) -> str:
     """Control codes are shown as their escapes. Tabs and line breaks stay."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def say(text: str = "", *, err: bool = False, nl: bool = True) -> None:
@@ -42,7 +41,7 @@ def warn(text: str) -> None:
 
 def print_json(value: Any, *, indent: int | None = 2) -> None:
     text = json.dumps(value, indent=indent, ensure_ascii=False)
-    say(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    say(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def coloured(word: str, width: int = 0) -> str:

@@ -29,7 +29,7 @@ class DiscordChannel(ServiceChannel):
 
     def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
         notice = self.notice(messages, transports)
-        links = " · ".join(f"[{label}]({address})" for label, address in notice.links.items())
+        links = notice.markdown_links
         text = fitted(notice.text, LONGEST_DESCRIPTION - len(links) - 1, without_markdown)
         colour = _RESOLVED_COLOUR if notice.is_resolved else _COLOURS[notice.severity]
         body = {

@@ -33,7 +33,7 @@ class GoAlertChannel(ServiceChannel):
 
     def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
         notice = self.notice(messages, transports)
-        links = " · ".join(f"[{label}]({address})" for label, address in notice.links.items())
+        links = notice.markdown_links
         text = fitted(notice.text, LARGEST_DETAILS - json_bytes(links), _as_markdown, json_bytes)
         body = {
             "summary": fitted(notice.title, LARGEST_SUMMARY, size=json_bytes),

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -139,3 +140,13 @@ def test_the_daily_cap_survives_a_restart_pages_once_and_ends_at_midnight(world,
     )
     world.advance("14h")
     assert hook.outcomes(LINE) == ["notified"]
+
+
+def test_lines_over_the_cap_are_all_counted_when_they_come_side_by_side(world):
+    hook = world.source("app", kind="log", daily_cap=1)
+    bodies = [[{"message": f"ALERT: {batch} {n}"} for n in range(60)] for batch in range(12)]
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(hook.receipts, bodies))
+
+    assert world.get("/sources/app")["dropped_alerts"] == 12 * 60 - 1

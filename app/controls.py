@@ -1,0 +1,7 @@
+"""Characters that must not reach a reader as they are."""
+
+import re
+
+# Control codes other than tab and line feed, those that reverse the text after them, and halves
+# of a surrogate pair.
+CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -78,7 +78,8 @@ def json_body(request: Request) -> dict[str, Any]:
 def read_body(request: Request, limit: int) -> bytes:
     """The body, read no further than one byte past the limit."""
     chunks = []
-    room = limit + 1
+    # Knowing the length saves a last read, which is a round trip to the server's other thread.
+    room = min(limit + 1, request.content_length or limit + 1)
     while room and (chunk := request.stream.read(room)):
         chunks.append(chunk)
         room -= len(chunk)

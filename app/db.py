@@ -59,8 +59,8 @@ SESSION_SETUP = """
     WHERE current_setting('synchronous_commit') = 'off';
 """
 
-# For transactions that only look rows up by key. Statistics lag behind a storm, and would talk
-# the planner into scanning a table that it believes to be empty.
+# For transactions that only look rows up by an index. Statistics lag behind a storm, and would talk
+# the planner into scanning a table that it believes to be empty, or to be all pending.
 BY_INDEX_ONLY = """
     SET LOCAL enable_seqscan = off;
     SET LOCAL enable_bitmapscan = off;

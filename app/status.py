@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from app.access.roles import Actor, Permission
 from app.alerts.tables import alerts
 from app.config.snapshot import Config
+from app.db import BY_INDEX_ONLY
 from app.events.model import FIRING
 from app.events.severity import CRITICAL, RANK
 from app.monitors.service import evaluator_status
@@ -39,6 +40,7 @@ def read_status(work: Work, actor: Actor) -> View:
 
 
 def read_figures(work: Work) -> View:
+    work.execute_sql(BY_INDEX_ONLY, {})
     by_severity = select(alerts.c.severity, func.count()).where(alerts.c.state == FIRING)
     firing = {row[0]: row[1] for row in work.execute(by_severity.group_by(alerts.c.severity))}
     unfinished = select(func.count(), func.min(deliveries.c.queued_at))

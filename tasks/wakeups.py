@@ -12,8 +12,6 @@ log = structlog.get_logger()
 
 # The first wake-up goes at once. Those that follow within this time become one.
 COALESCE_SECONDS = 0.01
-# While they keep coming, workers are busy anyway, and each wake-up only takes their time.
-COALESCE_SECONDS_UNDER_LOAD = 0.05
 PAUSE_AFTER_FAILURE_SECONDS = 1
 
 
@@ -29,7 +27,7 @@ class Waker:
 
     def _serve(self) -> None:
         broker = Broker()
-        was_failing = is_loaded = False
+        was_failing = False
         while self._wanted.wait():
             self._wanted.clear()
             try:
@@ -42,5 +40,4 @@ class Waker:
                 time.sleep(PAUSE_AFTER_FAILURE_SECONDS)
             else:
                 was_failing = False
-                time.sleep(COALESCE_SECONDS_UNDER_LOAD if is_loaded else COALESCE_SECONDS)
-                is_loaded = self._wanted.is_set()
+                time.sleep(COALESCE_SECONDS)

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, desc, exists, func, or_, select, uni
 
 from app.access.roles import Actor, Permission
 from app.alerts.tables import alerts
-from app.db import NOW, AnyRow, Transaction
+from app.db import BY_INDEX_ONLY, NOW, AnyRow, Transaction
 from app.errors import NotFound
 from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
 from app.outbox.tables import channel_health, deliveries
@@ -49,6 +49,7 @@ def find_delivery(tx: Transaction, delivery_id: int) -> View:
 
 
 def channel_status(tx: Transaction, channel: str) -> View:
+    tx.execute_sql(BY_INDEX_ONLY, {})
     counts = tx.execute(
         select(
             func.count().filter(IS_PENDING).label("pending"),

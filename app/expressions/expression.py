@@ -27,6 +27,7 @@ from app.matching.index import Clause
 # Of this thread's processor time, so that a busy machine cannot change a decision.
 MOST_SECONDS = 0.1
 
+_DIFFER_BY_ALERT = {"host", "instance", "fingerprint", "labels.host", "labels.instance"}
 _MISSING_KEY = re.compile(r'Key not found in map ?: "(.*)"')
 
 
@@ -54,6 +55,10 @@ class Expression:
         self._is_remembered = not any(map(_may_be_long, self.fields))
 
     def evaluate(self, event: Event) -> bool | Errored:
+        # In CEL one false condition decides, whatever the others give.
+        for condition in self._remembered_conditions:
+            if condition.evaluate(event) is False:
+                return False
         values = tuple([read(event) for read in self._readers])
         return _remembered(self, values) if self._is_remembered else self.result_for(values)
 
@@ -89,6 +94,17 @@ class Expression:
                 continue
             return [condition for part in parts for condition in part.conditions]
         return [self]
+
+    @cached_property
+    def _remembered_conditions(self) -> list["Expression"]:
+        """Those whose result is probably known, if that of the whole is probably not."""
+        if self._is_often_asked_again:
+            return []
+        return [condition for condition in self.conditions if condition._is_often_asked_again]
+
+    @property
+    def _is_often_asked_again(self) -> bool:
+        return self._is_remembered and _DIFFER_BY_ALERT.isdisjoint(self.fields)
 
     def _like(self, text: str) -> "Expression":
         return Expression(text.strip(), missing_is_empty=self._missing_is_empty)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-import msgspec
 from xxhash import xxh3_64_intdigest
 
 from app.alerts.episodes import clamped
@@ -72,7 +71,6 @@ class Fold:
             reason=reason,
             revision=self.config.revision,
             alert_id=alert_id,
-            body=None if is_thin else msgspec.Raw(item.body),
             decisions=decisions,
             has_rule_error=any(one.error for one in decisions) if decisions else False,
         )
@@ -80,6 +78,7 @@ class Fold:
             row.raw_id = item.raw.id
             self.changes.raw_bodies[item.raw.id] = item.raw
         self.changes.events.append(row)
+        self.changes.bodies[row.id] = b"" if is_thin else item.body
         self._event_id = None
         return Receipt(row.id, outcome)
 

@@ -79,7 +79,6 @@ class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     alert_id: int | None = None
     anchor_id: int | None = None
     raw_id: str | None = None
-    body: msgspec.Raw | None = None
     # None if the event never reached the rules.
     decisions: list[Decision] | None = None
     has_rule_error: bool = False
@@ -118,6 +117,8 @@ class Changes:
     # One for each input; None where it no longer applied.
     receipts: list[Receipt | None] = field(default_factory=list)
     events: list[EventRow] = field(default_factory=list)
+    # Each event's JSON, by its id and in the same order. A thin duplicate's is empty.
+    bodies: dict[int, bytes] = field(default_factory=dict)
     raw_bodies: dict[str, RawBody] = field(default_factory=dict)
     opened: dict[int, Alert] = field(default_factory=dict)
     changed: dict[int, Alert] = field(default_factory=dict)

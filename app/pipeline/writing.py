@@ -17,6 +17,7 @@ from app.silences.tables import silenced_alerts
 _encode = msgspec.json.Encoder().encode
 
 
+_EVENT_FIELDS = ", ".join(column.name for column in events.c if column.name != "body")
 _ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at", "body"}
 _ALERT_VARIABLES = [column.name for column in alerts.c if column.name not in _ALERT_CONSTANTS]
 
@@ -28,7 +29,12 @@ def _forget_sql(table: str, parameter: str) -> str:
 
 # In this order: an ended episode gives up its key before the next one takes it.
 _STATEMENTS = {
-    "events": insert_sql(events, "events"),
+    # The bodies come apart, one on each line: inside the rows' JSON each would be parsed thrice.
+    "events": f"""
+        INSERT INTO events ({_EVENT_FIELDS}, body)
+        SELECT {_EVENT_FIELDS}, nullif(string_to_table, '')::json
+        FROM ROWS FROM ({rows_sql(events, "events")}, string_to_table(%(bodies)s, chr(10)))
+    """,
     "changed": f"""
         UPDATE alerts
         SET {", ".join(f"{name} = new.{name}" for name in _ALERT_VARIABLES)},
@@ -55,8 +61,11 @@ _STATEMENTS = {
         ON CONFLICT DO NOTHING
     """,
 }
+_ALSO_TAKES = {"events": {"bodies": "text"}}
 _PREPARED = {
-    name: Prepared(f"write_{name}", sql, **{name: "json", "now": "timestamptz"})
+    name: Prepared(
+        f"write_{name}", sql, **{name: "json"}, now="timestamptz", **_ALSO_TAKES.get(name, {})
+    )
     for name, sql in _STATEMENTS.items()
 }
 
@@ -88,4 +97,5 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
     parameters = {name: _encode(rows).decode() for name, rows in batches.items() if rows}
     if parameters:
         sql = ";".join(tx.call_of(one) for name, one in _PREPARED.items() if name in parameters)
-        tx.execute_sql(sql, {**parameters, "now": now})
+        bodies = b"\n".join(changes.bodies.values()).decode()
+        tx.execute_sql(sql, {**parameters, "bodies": bodies, "now": now})

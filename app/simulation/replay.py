@@ -114,7 +114,7 @@ class Replay:
         alert_id = row.alert_id or 0
         episode = (changes.opened.get(alert_id) or changes.changed[alert_id]).fired_at
         what = (sort, target, row.key, episode)
-        self.effects.append(Effect(what, row.received_at, rule, bytes(row.body or b"")))
+        self.effects.append(Effect(what, row.received_at, rule, changes.bodies[row.id]))
 
     def _progress_job(self, note: JobNote, now: datetime) -> None:
         """A job that really ran fares as it did. Any other is taken to succeed at once."""

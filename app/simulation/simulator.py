@@ -82,10 +82,9 @@ class Simulator:
 
     def _follow(self, changes: Changes) -> None:
         """Keep what the database and the sweeps would."""
-        openers = {row.id: row.body for row in changes.events} if changes.opened else {}
         for alert in itertools.chain(changes.changed.values(), changes.opened.values()):
             if alert.resolved_at is None:
-                if (body := alert.body or openers.get(alert.id)) is not None:
+                if body := alert.body or changes.bodies.get(alert.id):
                     self._bodies[alert.key], alert.body = bytes(body), None
                 self._set_timers(alert)
             elif alert.key not in self.state.alerts:

@@ -8,6 +8,7 @@ from app.events.model import Event
 from app.expressions import expression as expression_module
 from app.expressions.expression import Errored, Expression
 from app.expressions.syntax import BadExpression
+from app.matching.fields import reader_of
 from app.rules.model import Rule
 from app.rules.notify import Notify
 from app.rules.ruleset import RuleSet
@@ -158,6 +159,20 @@ def test_the_index_never_changes_which_rules_match(texts, events):
     for event in events:
         scanned = [rule for rule in rules if rule.compiled.evaluate(event) is not False]
         assert [match.rule for match in indexed.matching(event)] == scanned
+
+
+@settings(max_examples=200)
+@given(
+    EXPRESSIONS,
+    EXPRESSIONS,
+    st.builds(event_with, name=WORDS, host=WORDS, labels=LABELS),
+    st.booleans(),
+)
+def test_remembering_a_condition_never_changes_the_result(first, second, event, missing_is_empty):
+    expression = Expression(f"{first} && {second}", missing_is_empty=missing_is_empty)
+    values = tuple(reader_of(field)(event) for field in expression.fields)
+
+    assert expression.evaluate(event) == expression.result_for(values)
 
 
 def test_an_event_meets_only_the_rules_that_it_could_match(monkeypatch):

@@ -2,6 +2,8 @@
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 venv="$root/.venv"
+# Or each of Tocsin's many processes would compile its modules anew.
+unset PYTHONDONTWRITEBYTECODE
 
 find_python() {
     for candidate in ${PYTHON:-} python3 python3.13 python3.12 python3.11 python; do

@@ -49,7 +49,8 @@ def alerts() -> Answer:
             sections[pile] = call(
                 read_pile, pile, filters, PAGE_SIZE if show else PREVIEW_SIZE, before
             )
-    return page("alerts.html", sections=sections, filters=filters, show=show)
+    searching = [pile for pile, one in sections.items() if one["next_cursor"] and not one["items"]]
+    return page("alerts.html", sections=sections, searching=searching, filters=filters, show=show)
 
 
 @blueprint.get("/alerts/<id:alert_id>")

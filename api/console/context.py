@@ -11,12 +11,17 @@ from marshmallow import Schema
 from werkzeug import Response
 
 from api.context import caller_address, runtime
+from api.v1.common import PageQuerySchema
 from app.access.roles import Actor, Permission
 from app.access.sessions import Browser, SignedIn
 from app.channels.text import one_line
+from app.config.document import SECTIONS
 from app.overview.triage import count_attention
+from app.paging import PageRequest, View
 
 Answer = str | tuple[str, int] | Response
+
+ITEMS_ON_A_PAGE = 100
 
 
 def me() -> SignedIn:
@@ -67,6 +72,16 @@ def query_of(schema: Schema, **more: str) -> dict[str, Any]:
     given = {name: value.strip() for name, value in request.args.items() if name in schema.fields}
     loaded: dict[str, Any] = schema.load({name: one for name, one in given.items() if one} | more)
     return loaded
+
+
+def pages_of(*sections: str) -> dict[str, View]:
+    """A page of each section's items. A cursor belongs to the section that `of` names."""
+    cursor = query_of(PageQuerySchema(only=["cursor"]))["page"].cursor
+    cursors = {request.args.get("of"): cursor}
+    return {
+        one: call(SECTIONS[one].list, PageRequest(ITEMS_ON_A_PAGE, cursors.get(one)))
+        for one in sections
+    }
 
 
 def url_with(**changes: object) -> str:

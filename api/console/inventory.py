@@ -2,9 +2,7 @@
 
 from flask import Blueprint, request
 
-from api.console.context import Answer, call, done, page, query_of
-from api.v1.common import PageQuerySchema
-from app.config.document import SECTIONS
+from api.console.context import Answer, call, done, page, pages_of
 from app.events.severity import RANK
 from app.jobs.service import list_jobs
 from app.monitors import service as monitors
@@ -15,37 +13,35 @@ from app.sources.model import DRIFT_SOURCE
 
 blueprint = Blueprint("inventory", __name__)
 
-PAGE_SIZE = 100
-
 
 @blueprint.get("/rules")
 def rules() -> Answer:
-    return page("rules.html", **_listed("rules"))
+    return page("rules.html", **pages_of("rules"))
 
 
 @blueprint.get("/channels")
 def channels() -> Answer:
-    return page("channels.html", **_listed("channels"))
+    return page("channels.html", **pages_of("channels"))
 
 
 @blueprint.get("/sources")
 def sources() -> Answer:
-    return page("sources.html", **_listed("sources", "netgroups"))
+    return page("sources.html", **pages_of("sources", "netgroups"))
 
 
 @blueprint.get("/routing")
 def routing() -> Answer:
-    return page("routing.html", **_listed("escalations", "inhibitions"))
+    return page("routing.html", **pages_of("escalations", "inhibitions"))
 
 
 @blueprint.get("/checks")
 def checks() -> Answer:
-    return page("checks.html", **_listed("checks", "heartbeats"))
+    return page("checks.html", **pages_of("checks", "heartbeats"))
 
 
 @blueprint.get("/drift")
 def drift() -> Answer:
-    listed = _listed("schedules", "workspaces", "projects")
+    listed = pages_of("schedules", "workspaces", "projects")
     for schedule in listed["schedules"]["items"]:
         runs = call(list_jobs, {"schedule": schedule["name"]}, PageRequest(1))["items"]
         schedule["last_job"] = runs[0] if runs else None
@@ -67,12 +63,3 @@ def change_monitor(name: str) -> Answer:
     changes: View = {field: request.form.get(field) or None for field in fields}
     changed = call(monitors.update_monitor, name, {**changes, "enabled": "enabled" in request.form})
     return done(" ".join([f"Saved {name}.", *changed.get("warnings", ())]))
-
-
-def _listed(*sections: str) -> dict[str, View]:
-    """A cursor belongs to the section that `of` names."""
-    cursor = query_of(PageQuerySchema(only=["cursor"]))["page"].cursor
-    cursors = {request.args.get("of"): cursor}
-    return {
-        one: call(SECTIONS[one].list, PageRequest(PAGE_SIZE, cursors.get(one))) for one in sections
-    }

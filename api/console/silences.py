@@ -3,7 +3,7 @@ from typing import Any
 from flask import Blueprint, request
 from marshmallow import ValidationError
 
-from api.console.context import Answer, actor, call, done, page, query_of
+from api.console.context import Answer, actor, call, done, page, pages_of, query_of
 from api.v1.silences import SilenceQuerySchema
 from app.access.roles import Permission
 from app.errors import Invalid
@@ -12,7 +12,6 @@ from app.paging import PageRequest
 from app.silences import service
 from app.silences.notation import read_matcher
 from app.silences.schemas import SilenceRequestSchema
-from app.windows.service import windows
 
 blueprint = Blueprint("silences", __name__)
 
@@ -27,7 +26,7 @@ def silences() -> Answer:
         one: call(service.list_silences, one, query["page"] if state else PageRequest(20))
         for one in ([state] if state else ("active", "scheduled", "expired"))
     }
-    return page("silences.html", by_state=by_state, windows=call(windows.list, PageRequest(200)))
+    return page("silences.html", by_state=by_state, **pages_of("windows"))
 
 
 @blueprint.get("/new/silence")

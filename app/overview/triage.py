@@ -32,8 +32,9 @@ from app.silences.tables import silenced_alerts, silences
 
 # Counting every alert of a large storm would slow each page down.
 MOST_COUNTED = 1000
-# A text has no index, so one page of a search reads only this many alerts.
-SEARCHED_AT_ONCE = 1000
+# A text has no index, so a search goes in steps. Its first reads every pile, so it is shorter.
+SEARCHED_AT_FIRST = 500
+SEARCHED_AT_ONCE = 1500
 
 # Once for each statement, so that the planner can treat it as a constant.
 _NOW = select(NOW).scalar_subquery()
@@ -105,15 +106,17 @@ def read_pile(
     ids = _ids_in(pile).where(*equal_to(alerts, columns))
     ids = ids if before is None else ids.where(alerts.c.id < before)
     text = filters.get("text")
-    read = work.execute(ids.limit((SEARCHED_AT_ONCE if text else limit) + 1)).scalars().all()
+    searched = SEARCHED_AT_FIRST if before is None else SEARCHED_AT_ONCE
+    read = work.execute(ids.limit((searched if text else limit) + 1)).scalars().all()
     query = ALERTS.where(alerts.c.id == func.any(cast(list(read), ARRAY(BigInteger))))
     if text:
         query = query.where(cast(BODY, Text).icontains(text, autoescape=True))
     rows = work.execute(query.order_by(alerts.c.id.desc()).limit(limit + 1)).all()
+    cursor = None
     if len(rows) > limit:
         cursor = rows[limit - 1].id
-    else:
-        cursor = read[-1] if len(read) > SEARCHED_AT_ONCE else None
+    elif len(read) > searched:
+        cursor = read[-1]
     config, now = work.config(), work.now()
     items = [present_alert(actor, row, config, now) for row in rows[:limit]]
     return {"items": items, "next_cursor": cursor}

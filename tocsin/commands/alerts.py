@@ -1,11 +1,11 @@
 import click
 
-from tocsin.remote.session import Noun, Session, add_list, add_show, with_session
+from tocsin.remote.session import Id, Noun, Session, add_list, add_show, with_session
 from tocsin.remote.terminal import Item, relative
 
 alerts = Noun("alerts", help="List, acknowledge and close alerts.")
 
-_ids = click.argument("ids", nargs=-1, required=True, type=click.IntRange(0))
+_ids = click.argument("ids", nargs=-1, required=True, type=Id())
 _note = click.option("--note", default="", help="Kept with the alert.")
 
 

@@ -100,7 +100,16 @@ def with_session(command: Command) -> Command:
 limit_option = click.option(
     "--limit", "-n", default=USUAL_LIMIT, type=click.IntRange(1), help="The most to show."
 )
-id_argument = click.argument("id", type=click.IntRange(0, 10**18 - 1))
+
+
+class Id(click.IntRange):
+    name = "id"
+
+    def __init__(self) -> None:
+        super().__init__(0, 10**18 - 1)
+
+
+id_argument = click.argument("id", type=Id())
 
 
 def add_list(noun: Noun, columns: Columns, filters: Mapping[str, Any]) -> None:

@@ -1,12 +1,11 @@
 """Lets concurrent requests share one transaction, and so one flush to disk."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import cast
 
 import structlog
@@ -31,6 +30,8 @@ WORTH_ITS_OWN = 50
 # Each holds a connection, and a slot of PostgreSQL's lock table for each of its keys.
 MOST_OWN_TRANSACTIONS = 2
 
+_Result = list[Receipt] | Exception
+
 
 @dataclass
 class _Ticket:
@@ -38,13 +39,16 @@ class _Ticket:
     verify_revision: bool
     inputs: Sequence[Input]
     request_id: str | None = field(default_factory=lambda: get_contextvars().get("request_id"))
-    receipts: Future[list[Receipt]] = field(default_factory=Future)
+    # Not a Future, whose waiting is written in Python and costs several times as much.
+    answer: SimpleQueue[_Result] = field(default_factory=SimpleQueue)
 
 
 class Committer:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._waiting: deque[_Ticket] = deque()
+        # How many tickets the committing thread is waiting for. Fewer do not wake it.
+        self._wanted = 1
         self._arrived = threading.Event()
         self._own_transactions = threading.Semaphore(MOST_OWN_TRANSACTIONS)
         threading.Thread(target=self._serve, name="committer", daemon=True).start()
@@ -62,16 +66,20 @@ class Committer:
         if len(ticket.inputs) >= WORTH_ITS_OWN and self._own_transactions.acquire(blocking=False):
             # In the caller's thread, so that one batch is decided while another is written.
             try:
-                self._commit_group([ticket])
+                _answer([ticket], self._commit_group([ticket]))
             finally:
                 self._own_transactions.release()
         else:
             self._waiting.append(ticket)
-            self._arrived.set()
+            if len(self._waiting) >= self._wanted:
+                self._arrived.set()
         try:
-            return ticket.receipts.result(PATIENCE_SECONDS)
-        except TimeoutError:
+            answer = ticket.answer.get(timeout=PATIENCE_SECONDS)
+        except Empty:
             raise Unavailable("Tocsin is overloaded. Send this again shortly.") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def _serve(self) -> None:
         expected = 0
@@ -80,16 +88,18 @@ class Committer:
             while self._waiting:
                 self._gather(expected)
                 group = self._next_group()
-                self._commit_group(group)
+                result = self._commit_group(group)
+                # Before they are answered, or a sender that is back at once would count twice.
                 expected = len(group) + len(self._waiting)
+                _answer(group, result)
 
     def _gather(self, expected: int) -> None:
         """Senders that posted together last time are about to again. A lone one never waits."""
-        deadline = time.monotonic() + GATHERING_SECONDS
-        while len(self._waiting) < expected and len(self._waiting[0].inputs) < WORTH_GATHERING:
-            if not self._arrived.wait(deadline - time.monotonic()):
-                return
-            self._arrived.clear()
+        self._wanted = expected
+        self._arrived.clear()
+        if len(self._waiting) < expected and len(self._waiting[0].inputs) < WORTH_GATHERING:
+            self._arrived.wait(GATHERING_SECONDS)
+        self._wanted = 1
 
     def _next_group(self) -> list[_Ticket]:
         first = self._waiting.popleft()
@@ -106,23 +116,12 @@ class Committer:
             group.append(self._waiting.popleft())
         return group
 
-    def _commit_group(self, group: list[_Ticket]) -> None:
+    def _commit_group(self, group: list[_Ticket]) -> _Result:
         inputs = [item for ticket in group for item in ticket.inputs]
         try:
-            receipts = self._process(group[0].config, inputs, group[0].verify_revision)
+            return self._process(group[0].config, inputs, group[0].verify_revision)
         except Exception as error:
-            for ticket in group:
-                ticket.receipts.set_exception(error)
-            return
-        remaining, committed = iter(receipts), []
-        for ticket in group:
-            its_own = list(islice(remaining, len(ticket.inputs)))
-            committed.append(
-                {"request_id": ticket.request_id, "event_ids": [r.id for r in its_own]}
-            )
-            ticket.receipts.set_result(its_own)
-        # One line for the group: a line for each event would cost as much as deciding it.
-        log.info("events committed", requests=committed)
+            return error
 
     def _process(self, config: Config, inputs: list[Input], verify: bool) -> list[Receipt]:
         """Commit the inputs. One that breaks the batch is found by halving, and kept minimal."""
@@ -145,3 +144,17 @@ class Committer:
         )
         # Only inputs about an existing alert can go without a receipt.
         return cast(list[Receipt], receipts)
+
+
+def _answer(group: list[_Ticket], result: _Result) -> None:
+    if isinstance(result, Exception):
+        for ticket in group:
+            ticket.answer.put(result)
+        return
+    remaining, committed = iter(result), []
+    for ticket in group:
+        its_own = list(islice(remaining, len(ticket.inputs)))
+        committed.append({"request_id": ticket.request_id, "event_ids": [r.id for r in its_own]})
+        ticket.answer.put(its_own)
+    # One line for the group: a line for each event would cost as much as deciding it.
+    log.info("events committed", requests=committed)

@@ -7,7 +7,7 @@ Whatever a replay cannot know is then unknown to both alike, and shows as no dif
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from itertools import groupby
+from itertools import chain, groupby
 
 from app.config.document import Document, read_entries
 from app.config.marks import read_marks
@@ -21,8 +21,9 @@ from app.pipeline.model import Changes, Input
 from app.rules.guardrails import CAP_WINDOW
 from app.silences.model import silence_from
 from app.simulation.comparison import Comparison
+from app.simulation.forked import forked
 from app.simulation.history import History, Recorded, read_history
-from app.simulation.replay import Replay, matches_record
+from app.simulation.replay import Effect, Replay, matches_record
 from app.simulation.silences import silences_of_windows
 from app.sources.model import GUARDRAIL_SOURCE
 
@@ -41,15 +42,21 @@ def run_backtest(
     cooldowns = [rule.cooldown for one in (current, proposed) for rule in one.rules.in_order]
     warm_up = max([CAP_WINDOW, *filter(None, cooldowns)])
     history = database.run(lambda tx: read_history(tx, since - warm_up))
-    configs = [
-        _with_its_past(one, current, history, since - warm_up, now) for one in (current, proposed)
-    ]
-    backtest = _Backtest(configs, history, since)
-    for page in _read_ahead(history.pages(database)):
-        backtest.replay(page)
-        done = max(page[-1].id - history.ids.start + 1, 0)
-        yield {"progress": done / max(len(history.ids), 1)}
-    yield {"report": {"since": since, "until": now, **backtest.finish(now)}}
+    before, after = (
+        _Run(_with_its_past(one, current, history, since - warm_up, now), history, since, now)
+        for one in (current, proposed)
+    )
+    comparison = Comparison(since)
+    # Both get the same pages from here, since the ledger grows and is pruned meanwhile.
+    with forked(after.replay) as beside:
+        for page in chain(_read_ahead(history.pages(database)), [None]):
+            beside.send(page)
+            comparison.add(before.replay(page), beside.recv())
+            if page:
+                done = max(page[-1].id - history.ids.start + 1, 0)
+                yield {"progress": done / max(len(history.ids), 1)}
+    counts = {"events": before.events, "reproduced": before.reproduced}
+    yield {"report": {"since": since, "until": now, **counts, **comparison.report()}}
 
 
 def _read_ahead(pages: Iterator[list[Recorded]]) -> Iterator[list[Recorded]]:
@@ -76,55 +83,49 @@ def _with_its_past(
     return config.with_silences(stored + planned)
 
 
-class _Backtest:
-    def __init__(self, configs: list[Config], history: History, since: datetime) -> None:
-        beginning = datetime.min.replace(tzinfo=since.tzinfo)
-        self._current, self._proposed = (Replay(config, history, beginning) for config in configs)
-        self._since = since
-        self._comparison = Comparison(since)
-        self._events = self._reproduced = 0
+class _Run:
+    """The whole period, under one configuration."""
 
-    def replay(self, page: list[Recorded]) -> None:
+    def __init__(self, config: Config, history: History, since: datetime, until: datetime) -> None:
+        self._replay = Replay(config, history, datetime.min.replace(tzinfo=since.tzinfo))
+        self._since, self._until = since, until
+        self.events = self.reproduced = 0
+
+    def replay(self, page: list[Recorded] | None) -> list[Effect]:
+        """What the page's events cause. None stands for the time after the last of them."""
+        if page is None:
+            self._replay.run_timers(self._until - SWEEP_LAG)
         # Events that shared a transaction share its time.
-        for now, grouped in groupby(page, key=lambda row: row.received_at):
-            self._run_timers(now - SWEEP_LAG)
-            batch = list(grouped)
-            for is_received, rows in groupby(filter(_is_input, batch), key=_is_received):
-                (self._receive if is_received else self._follow_up)(list(rows))
-            for row in batch:
-                if row.source == GUARDRAIL_SOURCE and row.cause is Cause.RECEIVED:
-                    self._current.reach_cap(row)
-                    self._proposed.reach_cap(row)
-        self._comparison.add(self._current.effects, self._proposed.effects)
+        for now, batch in groupby(page or (), key=lambda row: row.received_at):
+            self._replay.run_timers(now - SWEEP_LAG)
+            self._replay_batch(list(batch))
+        effects, self._replay.effects = self._replay.effects, []
+        return effects
 
-    def finish(self, now: datetime) -> View:
-        self._run_timers(now - SWEEP_LAG)
-        self._comparison.add(self._current.effects, self._proposed.effects)
-        return {"events": self._events, "reproduced": self._reproduced, **self._comparison.report()}
-
-    def _run_timers(self, until: datetime) -> None:
-        self._current.run_timers(until)
-        self._proposed.run_timers(until)
+    def _replay_batch(self, batch: list[Recorded]) -> None:
+        for is_received, rows in groupby(filter(_is_input, batch), key=_is_received):
+            (self._receive if is_received else self._follow_up)(list(rows))
+        for row in batch:
+            if row.source == GUARDRAIL_SOURCE and row.cause is Cause.RECEIVED:
+                self._replay.reach_cap(row)
 
     def _receive(self, rows: list[Recorded]) -> None:
         inputs = [
             Input(row.cause, row.key, decode_event(row.body), bytes(row.body)) for row in rows
         ]
-        self._check(rows, self._current.receive(rows, inputs))
-        self._proposed.receive(rows, inputs)
+        self._check(rows, self._replay.receive(rows, inputs))
 
     def _follow_up(self, rows: list[Recorded]) -> None:
         for row in rows:
-            self._check([row], self._current.follow_up(row))
-            self._proposed.follow_up(row)
+            self._check([row], self._replay.follow_up(row))
 
     def _check(self, rows: list[Recorded], changes: Changes) -> None:
         if rows[0].received_at < self._since:
             return
-        self._events += len(rows)
+        self.events += len(rows)
         decided = {row.id: row for row in changes.events}
         for row, receipt in zip(rows, changes.receipts, strict=False):
-            self._reproduced += matches_record(
+            self.reproduced += matches_record(
                 row, decided.get(receipt.id or 0) if receipt else None
             )
 

@@ -28,7 +28,7 @@ class Comparison:
         self._examples: list[View] = []
 
     def add(self, before: list[Effect], after: list[Effect]) -> None:
-        """Takes both lists over. Only what differs is kept."""
+        """Only what differs is kept."""
         for side, effects in enumerate((before, after)):
             recent = (effect for effect in effects if effect.at >= self._since)
             for line, count in Counter(map(_line_of, recent)).items():
@@ -39,8 +39,6 @@ class Comparison:
                 for effect in effects:
                     if effect[:2] not in same:
                         self._unmatched[effect.what][side].append(effect)
-        before.clear()
-        after.clear()
 
     def report(self) -> View:
         for before, after in self._unmatched.values():

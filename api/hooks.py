@@ -82,7 +82,11 @@ def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
     )
     answer = msgspec.json.encode({"events": intake.receive(post)})
     # The server sends a plain list in one step, and anything else as a stream between threads.
-    return Response(answer, content_type="application/json", direct_passthrough=True)
+    response = Response(answer, content_type="application/json", direct_passthrough=True)
+    if intake.was_crowded():
+        # A connection stays with one process. The sender's next may reach one that is idle.
+        response.headers["Connection"] = "close"
+    return response
 
 
 def _header_token() -> str:

@@ -51,6 +51,7 @@ class Committer:
         self._wanted = 1
         self._arrived = threading.Event()
         self._own_transactions = threading.Semaphore(MOST_OWN_TRANSACTIONS)
+        self._is_crowded = False
         threading.Thread(target=self._serve, name="committer", daemon=True).start()
 
     def commit(
@@ -62,14 +63,21 @@ class Committer:
             receipts += self._submit(_Ticket(config, False, inputs[start : start + LARGEST_BATCH]))
         return receipts
 
+    def was_crowded(self) -> bool:
+        """Whether a large request has had to queue since this was last asked."""
+        was_crowded, self._is_crowded = self._is_crowded, False
+        return was_crowded
+
     def _submit(self, ticket: _Ticket) -> list[Receipt]:
-        if len(ticket.inputs) >= WORTH_ITS_OWN and self._own_transactions.acquire(blocking=False):
+        is_large = len(ticket.inputs) >= WORTH_ITS_OWN
+        if is_large and self._own_transactions.acquire(blocking=False):
             # In the caller's thread, so that one batch is decided while another is written.
             try:
                 _answer([ticket], self._commit_group([ticket]))
             finally:
                 self._own_transactions.release()
         else:
+            self._is_crowded |= is_large
             self._waiting.append(ticket)
             if len(self._waiting) >= self._wanted:
                 self._arrived.set()

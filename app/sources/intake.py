@@ -53,6 +53,9 @@ class Intake:
             self._record_refusal(post, config, refusal)
             raise
 
+    def was_crowded(self) -> bool:
+        return self._committer.was_crowded()
+
     def _receive_with(self, post: Post, config: Config) -> list[Receipt]:
         try:
             return self._accept(post, config, verify_revision=False)

@@ -8,7 +8,7 @@ from app.errors import CannotStart
 from app.keys import Keyring
 
 # The newest revision in migrations/versions.
-SCHEMA_VERSION = "0005"
+SCHEMA_VERSION = "0009"
 OLDEST_POSTGRESQL = 15
 
 

@@ -3,7 +3,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from alembic.script import ScriptDirectory
 
 from app.backups.archive import Backup, write_backup
 from app.db import Database
@@ -11,7 +10,6 @@ from app.errors import CannotStart, Conflict, Unreadable
 from app.jobs.plans import read_plan
 from app.keys import Keyring
 from app.tables import metadata
-from migrations.runner import alembic_config
 from tests.support.actions import shell
 from tests.support.populating import AWKWARD, populate
 from tests.support.waiting import eventually
@@ -19,7 +17,7 @@ from tocsin.preparing import create_admin_token, prepare_database
 from tocsin.restoring import drill, restore
 
 FIXTURES = Path(__file__).with_name("schemas")
-REVISIONS = [one.revision for one in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
+REVISIONS = sorted(fixture.stem for fixture in FIXTURES.glob("*.zip"))
 CONNECTIONS = """
     SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND application_name = 'tocsin'

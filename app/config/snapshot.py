@@ -24,8 +24,11 @@ class Config:
         revision: int,
         items: Mapping[str, Mapping[str, Any]],
         silences: Iterable[Silence] = (),
+        unreadable: Mapping[tuple[str, str], str] | None = None,
     ) -> None:
         self.revision = revision
+        # Stored items that no longer validate, by kind and name, each with its problem.
+        self.unreadable = unreadable or {}
         self._items = items
         self.sources: Mapping[str, Source] = self.items_of("source")
         self.channels: Mapping[str, Channel] = self.items_of("channel")

@@ -49,6 +49,8 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     threshold: float | None = None
     # The channel that it is about, and so must not be sent to.
     not_for: str | None = None
+    # The usual channels have failed, so it goes to all, whatever their filters say.
+    for_every_channel: bool = False
     # The answers that made a check's transition count.
     observations: list[dict[str, str]] | None = None
     log: LogLine | None = None

@@ -9,8 +9,6 @@ from app.events.model import FIRING, RESOLVED, Event
 from app.monitors.model import Monitor, Observation
 from app.sources.model import MONITOR_SOURCE
 
-CHANNEL_FAILING = "channel-failing"
-
 
 @dataclass(frozen=True, slots=True)
 class Watch:
@@ -53,7 +51,8 @@ def event_about(monitor: Monitor[Any], watch: Watch, status: str) -> Event:
         labels={"monitor": monitor.name, "subject": watch.subject},
         value=watch.value,
         threshold=monitor.threshold,
-        not_for=watch.subject if monitor.name == CHANNEL_FAILING else None,
+        not_for=watch.subject if monitor.is_about_channel else None,
+        for_every_channel=monitor.is_for_every_channel,
     )
 
 

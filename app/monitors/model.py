@@ -60,6 +60,10 @@ class Monitor(Generic[Facts]):
     severity: str = WARNING
     comparison: str = ">="
     enabled: bool = True
+    # Its subject is a channel, which is not sent the alert.
+    is_about_channel: bool = False
+    # Its alert goes to every channel, whatever the channel's own filters say.
+    is_for_every_channel: bool = False
 
     def holds(self, value: float) -> bool:
         return value >= self.threshold if self.comparison == ">=" else value <= self.threshold

@@ -4,16 +4,14 @@ from datetime import timedelta
 from ipaddress import ip_network
 
 import structlog
-from sqlalchemy import select
 
 from app.egress.http import HttpClient, Request, Response
 from app.egress.policy import AddressPolicy
 from app.egress.trust import TrustStore
-from app.events.severity import CRITICAL
-from app.monitors.catalogue.machinery import backlog, scheduled_sweeps
+from app.monitors.catalogue.delivery import delivery_trouble
+from app.monitors.catalogue.machinery import scheduled_sweeps
 from app.monitors.facts import Stored
 from app.monitors.workers import known_workers
-from app.outbox.tables import channel_health
 from app.runtime import Work
 from app.sweeps.fence import Pass
 
@@ -22,7 +20,6 @@ log = structlog.get_logger()
 MISSED_TURNS = 3
 # A pass may be slow, and its lock outlives a holder that was killed.
 SLACK = timedelta(seconds=30)
-LONGEST_BACKLOG_SECONDS = 60
 
 # The operator set this URL, not an API user.
 _OPERATORS_CHOICE = AddressPolicy([ip_network("0.0.0.0/0"), ip_network("::/0")])
@@ -50,13 +47,7 @@ def _trouble(work: Work) -> str | None:
     heard_since = facts.now - MISSED_TURNS * work.runtime.settings.sweep_interval
     if not any("deliveries" in w.queues and w.seen_at > heard_since for w in known_workers(work)):
         return "no delivery worker is alive"
-    if backlog(facts).observations[0].value > LONGEST_BACKLOG_SECONDS:
-        return "the outbox is backed up"
-    down = select(channel_health.c.channel).where(channel_health.c.failures > 0)
-    paged = [name for name, one in facts.config.enabled_channels.items() if one.hears(CRITICAL)]
-    if paged and set(work.execute(down).scalars()).issuperset(paged):
-        return "every channel that hears critical alerts is down"
-    return None
+    return delivery_trouble(facts)
 
 
 def _note_failure(response: Response) -> None:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from app.config.snapshot import Config
-from app.monitors.catalogue import ageing, intake, jobs, machinery, platform
+from app.monitors.catalogue import ageing, delivery, intake, jobs, machinery, platform
 from app.monitors.model import Monitor
 
-OF_RECORDS = [*machinery.MONITORS, *intake.MONITORS, *jobs.MONITORS]
+OF_RECORDS = [*machinery.MONITORS, *delivery.MONITORS, *intake.MONITORS, *jobs.MONITORS]
 OF_FILES = ageing.MONITORS
 OF_PLATFORM = platform.MONITORS
 

@@ -1,0 +1,8 @@
+"""Urgency, summaries and withdrawn messages in the outbox."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""What is remembered about late events and about senders."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""What shows whether Tocsin is really working."""
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass

@@ -1,5 +1,6 @@
 """The operator's settings, read from TOCSIN_* environment variables."""
 
+import re
 from datetime import timedelta
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -34,6 +35,20 @@ def _networks(value: Any) -> Any:
     return tuple(ip_network(part, strict=False) for part in _names(value))
 
 
+def _domains_and_networks(value: Any) -> Any:
+    return tuple(map(_domain_or_network, _names(value)))
+
+
+def _domain_or_network(entry: str) -> str | Network:
+    try:
+        return ip_network(entry.strip("[]"), strict=False)
+    except ValueError:
+        domain = entry.lower().removeprefix("*.").strip(".")
+    if not re.fullmatch(r"\*|[a-z0-9_.-]+", domain):
+        raise ValueError("Write domains, addresses or ranges, with no scheme or port.")
+    return domain
+
+
 def _pairs(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -63,12 +78,18 @@ class Settings(BaseSettings):
     hook_allow: Networks = ()
     trusted_proxies: Networks = ()
     egress_allow: Networks = ()
+    proxy_url: SecretStr | None = None
+    no_proxy: Annotated[
+        tuple[str | Network, ...], NoDecode, BeforeValidator(_domains_and_networks)
+    ] = ()
     ca_bundle: FilePath | None = None
     secrets_dir: Path | None = None
 
     jobs_dir: Path = Field(default_factory=lambda: user_state_path("tocsin") / "jobs")
     job_env_allow: Names = ()
     tofu_binary: str = "tofu"
+    # Across all rules. The excess waits.
+    jobs_per_hour: int = Field(default=60, ge=1)
 
     oidc_issuer: str | None = Field(default=None, pattern=r"^https?://\S+$")
     oidc_client_id: str | None = None
@@ -113,6 +134,21 @@ class Settings(BaseSettings):
     @classmethod
     def _without_last_slash(cls, url: str) -> str:
         return url.rstrip("/")
+
+    @field_validator("proxy_url")
+    @classmethod
+    def _names_a_proxy(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None:
+            return None
+        text = url.get_secret_value().strip()
+        # Clients disagree about a proxy's default port, so it must be given.
+        found = re.fullmatch(r"https?://(?:[^\s/?#@]+@)?[^\s/?#@]+:(?P<port>[0-9]{1,5})/?", text)
+        if not found or not 0 < int(found["port"]) < 65536:
+            raise ValueError(
+                "Write http://HOST:PORT or https://HOST:PORT."
+                " A login goes before the host, as USER:PASSWORD@, percent-encoded."
+            )
+        return SecretStr(text)
 
     def required(self, name: Literal["database_url", "redis_url", "master_key"]) -> str:
         value: SecretStr | None = getattr(self, name)

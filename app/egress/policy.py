@@ -1,12 +1,15 @@
 """Which addresses Tocsin may connect to on behalf of an API user."""
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Self
 from urllib.parse import urlsplit
 
-from app.settings import Network
+from app.egress.proxy import Proxy
+from app.settings import Network, Settings
 
 Address = IPv4Address | IPv6Address
 
@@ -15,6 +18,8 @@ _BROADCAST = ip_address("255.255.255.255")
 _NAT64 = ip_network("64:ff9b::/96")
 # Cloud metadata services that answer outside the link-local ranges.
 _METADATA = {ip_address("fd00:ec2::254"), ip_address("100.100.100.200")}
+# Its last label starts with a letter, so a proxy cannot read it as an address or as itself.
+_DOMAIN_NAME = re.compile(r"(?:[a-z0-9_-]+\.)*(?!localhost\.?$)[a-z][a-z0-9_-]*\.?")
 
 
 class Refused(Exception):
@@ -33,6 +38,23 @@ class AddressPolicy:
     allowed: Sequence[Network] = ()
     # A probe sends nothing worth reading, so it may be plain.
     needs_tls: bool = True
+    proxy: Proxy = field(default_factory=Proxy)
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        """The policy for channels and git."""
+        return cls(settings.egress_allow, proxy=Proxy.from_settings(settings))
+
+    def lets_proxy_resolve(self, destination: Destination) -> bool:
+        """Whether a name that does not resolve here may be passed to the proxy.
+
+        Its addresses go unchecked, so the certificate must prove who answers.
+        """
+        return (
+            self.proxy.url_for(destination.host) is not None
+            and (destination.is_encrypted or not self.needs_tls)
+            and _DOMAIN_NAME.fullmatch(destination.host) is not None
+        )
 
     def check(self, addresses: Iterable[Address], *, is_encrypted: bool) -> None:
         """Refuse a name if any one of its addresses is forbidden."""

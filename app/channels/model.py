@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 from marshmallow import ValidationError, fields, validates_schema
 
 from app.channels.transports import Transports
-from app.egress.http import LONGEST_EXCHANGE_SECONDS
 from app.egress.policy import AddressPolicy
 from app.events.model import Event
 from app.events.severity import INFO, RANK
@@ -44,7 +43,7 @@ class Channel:
     pages: ClassVar[bool] = False
     most_in_flight: ClassVar[int] = 16
     most_rows_in_message: ClassVar[int] = 10_000
-    longest_send_seconds: ClassVar[float] = LONGEST_EXCHANGE_SECONDS
+    longest_send_seconds: ClassVar[float] = 8
 
     @cached_property
     def compiled(self) -> Compiled | None:

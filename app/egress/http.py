@@ -16,15 +16,14 @@ from app.egress.policy import Address, AddressPolicy, Destination, Refused, dest
 from app.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver, listed_for_curl
 from app.egress.trust import TrustStore
 
-CONNECT_SECONDS = 3
-TOTAL_SECONDS = 5
-LONGEST_EXCHANGE_SECONDS = LOOKUP_SECONDS + TOTAL_SECONDS
+DEFAULT_TIMEOUT = timedelta(seconds=15)
 LARGEST_ANSWER = 64 * 1024
 # Enough for a service to say how long to wait.
 KEPT_OF_ANSWER = 4096
 
 # Callers see only these, so that a channel cannot be used to map a network.
 CONNECTION_FAILED = "connection failed"
+TIMED_OUT = "no answer in time"
 TLS_FAILED = "TLS failed"
 NAME_NOT_RESOLVED = "name did not resolve"
 ADDRESS_REFUSED = "address not allowed"
@@ -54,6 +53,8 @@ class Request:
     body: bytes | None = None
     # A client serves probes or other requests, never both: its handles keep these options.
     probing: Probing | None = None
+    # From the end of the name's lookup to the end of the answer. A probe has its own.
+    timeout: timedelta = DEFAULT_TIMEOUT
 
 
 @dataclass(slots=True)
@@ -182,8 +183,6 @@ class _Handle:
             pycurl.PROTOCOLS: pycurl.PROTO_HTTPS | pycurl.PROTO_HTTP,
             pycurl.FOLLOWLOCATION: False,
             pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
-            pycurl.CONNECTTIMEOUT: CONNECT_SECONDS,
-            pycurl.TIMEOUT: TOTAL_SECONDS,
             pycurl.CAINFO: trust.path,
             # Without a CA folder, libcurl parses the bundle once instead of per connection.
             pycurl.CAPATH: None,
@@ -202,6 +201,8 @@ class _Handle:
         self.curl.setopt(pycurl.URL, request.url)
         self.curl.setopt(pycurl.RESOLVE, route.pins)
         self.curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"])
+        timeout = request.timeout if request.probing is None else request.probing.timeout
+        self.curl.setopt(pycurl.TIMEOUT_MS, int(timeout.total_seconds() * 1000))
         if request.body is None:
             self.curl.setopt(pycurl.HTTPGET, True)
         else:
@@ -211,10 +212,7 @@ class _Handle:
 
     def _prepare_probe(self, probing: Probing) -> None:
         self._is_probing = True
-        milliseconds = int(probing.timeout.total_seconds() * 1000)
         options = {
-            pycurl.TIMEOUT_MS: milliseconds,
-            pycurl.CONNECTTIMEOUT_MS: milliseconds,
             pycurl.SSL_VERIFYPEER: int(probing.verifies_tls),
             pycurl.SSL_VERIFYHOST: 2 * probing.verifies_tls,
             # A reused connection or session shows no certificate.
@@ -231,11 +229,17 @@ class _Handle:
             return Response(status, certificate_expires_at=self._certificate_expiry())
         # Hanging up on an oversized answer does not change what its status said.
         if error and self._received <= LARGEST_ANSWER:
-            failure = TLS_FAILED if error in _TLS_ERRORS else CONNECTION_FAILED
-            return Response(failure=failure, detail=detail)
+            return Response(failure=self._failure_of(error), detail=detail)
         delay = self.curl.getinfo(pycurl.RETRY_AFTER)
         retry_after = timedelta(seconds=delay) if delay > 0 else None
         return Response(status, retry_after, self._body)
+
+    def _failure_of(self, error: int) -> str:
+        if error in _TLS_ERRORS:
+            return TLS_FAILED
+        # Only once the request has left: until then, closed and filtered ports must look alike.
+        was_sent = self.curl.getinfo(pycurl.REQUEST_SIZE) > 0 and not self._is_probing
+        return TIMED_OUT if was_sent and error == pycurl.E_OPERATION_TIMEDOUT else CONNECTION_FAILED
 
     def _certificate_expiry(self) -> datetime | None:
         chain = self.curl.getinfo(pycurl.INFO_CERTINFO)

@@ -1,35 +1,50 @@
 """Name resolution that never blocks its caller: the system resolver has no timeout."""
 
+import math
 import socket
 import threading
 import time
 from concurrent.futures import Future
+from dataclasses import dataclass
 from ipaddress import ip_address
 
 from app.egress.policy import Address, AddressPolicy, Destination, Refused
 
-LOOKUP_SECONDS = 3.0
+# The system waits 5 s for each nameserver that is silent, and takes up to three.
+LOOKUP_SECONDS = 12.0
 _FRESH_SECONDS = 5.0
 
 Lookup = Future[tuple[Address, ...]]
 
 
+@dataclass
+class _Shared:
+    lookup: Lookup
+    # Counted from the answer, since a slow lookup would otherwise be stale when it arrives.
+    fresh_until: float = math.inf
+
+    def note_answer(self, _lookup: Lookup) -> None:
+        self.fresh_until = time.monotonic() + _FRESH_SECONDS
+
+
 class Resolver:
-    """Shares each answer for a few seconds, so that a burst makes one lookup."""
+    """Shares each answer for a few seconds, so that a burst makes one lookup.
+
+    A lookup that hangs is shared too, so that each name holds at most one thread.
+    """
 
     def __init__(self) -> None:
-        self._lookups: dict[str, tuple[float, Lookup]] = {}
+        self._shared: dict[str, _Shared] = {}
 
     def look_up(self, host: str) -> Lookup:
         now = time.monotonic()
-        if host in self._lookups and _is_usable(*self._lookups[host], now):
-            return self._lookups[host][1]
-        self._lookups = {
-            name: entry for name, entry in self._lookups.items() if _is_usable(*entry, now)
-        }
-        lookup = look_up(host)
-        self._lookups[host] = (now, lookup)
-        return lookup
+        if host not in self._shared or self._shared[host].fresh_until <= now:
+            self._shared = {
+                name: one for name, one in self._shared.items() if now < one.fresh_until
+            }
+            shared = self._shared[host] = _Shared(look_up(host))
+            shared.lookup.add_done_callback(shared.note_answer)
+        return self._shared[host].lookup
 
 
 def look_up(host: str) -> Lookup:
@@ -59,11 +74,6 @@ def listed_for_curl(host: str, port: int, addresses: tuple[Address, ...]) -> lis
     listed = ",".join(f"[{a}]" if a.version == 6 else str(a) for a in addresses)
     is_ipv6_literal = ":" in host
     return [] if is_ipv6_literal else [f"{host}:{port}:{listed}"]
-
-
-def _is_usable(started_at: float, lookup: Lookup, now: float) -> bool:
-    # A hanging lookup is reused too, so that each name holds at most one thread.
-    return not lookup.done() or now - started_at < _FRESH_SECONDS
 
 
 def _resolve(host: str) -> tuple[Address, ...]:

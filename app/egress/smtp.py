@@ -15,7 +15,6 @@ from queue import Empty, SimpleQueue
 
 from app.egress.http import (
     ADDRESS_REFUSED,
-    CONNECT_SECONDS,
     CONNECTION_FAILED,
     NAME_NOT_RESOLVED,
     TLS_FAILED,
@@ -26,6 +25,7 @@ from app.egress.trust import TrustStore
 
 # From the lookup to the last reply. Mail servers often pause on purpose.
 LONGEST_MAILING_SECONDS = 12
+CONNECT_SECONDS = 3
 
 
 class Tls(StrEnum):

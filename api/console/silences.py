@@ -72,7 +72,10 @@ def problem_in(error: ValidationError | Invalid) -> str:
     if isinstance(error, Invalid):
         return str(error)
     if "confirm" in error.messages:
-        return "These would silence every alert. Tick the box if you mean that."
+        return (
+            "No matcher requires a value, so these could silence every alert. Check their spelling,"
+            " or tick the box if you mean that."
+        )
     return describe_errors(error.messages)
 
 

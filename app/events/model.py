@@ -91,6 +91,8 @@ class Cause(StrEnum):
     ESCALATED = "escalated"
     # A channel is failing, and has a fallback.
     REROUTED = "rerouted"
+    # A person's silence ended while the alert still fired.
+    UNSILENCED = "unsilenced"
 
 
 # The causes for which an alert may be announced.

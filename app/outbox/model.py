@@ -1,15 +1,15 @@
 """A message that is owed to a channel, from queueing to the result of an attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 import msgspec
 
 from app.alerts.model import Ending
 from app.events.model import FIRING, Event
-from app.events.severity import INFO
+from app.events.severity import CRITICAL, INFO, WARNING
 
 _TEST_EVENT = Event(
     source="tocsin",
@@ -30,6 +30,30 @@ class DeliveryKind(StrEnum):
 
 
 TELLS_OF_FIRING = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
+
+
+class Urgency(IntEnum):
+    """The order in which a channel's messages leave."""
+
+    # A critical alert, an approval or a test: a person is needed, or is waiting.
+    TOP = 0
+    HIGH = 1
+    NORMAL = 2
+    LOW = 3
+
+
+_URGENCIES = {
+    (DeliveryKind.FIRED, CRITICAL): Urgency.TOP,
+    (DeliveryKind.REMINDER, CRITICAL): Urgency.HIGH,
+    (DeliveryKind.FIRED, WARNING): Urgency.HIGH,
+    (DeliveryKind.RESOLVED, CRITICAL): Urgency.NORMAL,
+    (DeliveryKind.REMINDER, WARNING): Urgency.NORMAL,
+    (DeliveryKind.RESOLVED, WARNING): Urgency.NORMAL,
+}
+
+
+def urgency_of(kind: DeliveryKind, severity: str) -> Urgency:
+    return _URGENCIES.get((kind, severity), Urgency.LOW)
 
 
 class DeliveryState(StrEnum):
@@ -54,6 +78,14 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     not_before: datetime | None = None
     # Why it goes here, if an escalation or a failing channel is the reason.
     note: str | None = None
+    # Its alert's. Among equally urgent messages, names take turns.
+    name: str = ""
+    urgency: Urgency = Urgency.TOP
+
+
+def queued_for(channels: Iterable[str]) -> str:
+    """How a reason ends when it has messages. Readers see what became of them in its place."""
+    return f"queued for {', '.join(channels)}"
 
 
 class ApprovalNotice(msgspec.Struct, array_like=True, gc=False):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from app.alerts.model import OWED_AGAIN, Alert, is_acknowledged
 from app.events.model import Event, Outcome
 from app.events.severity import RANK
+from app.outbox.model import queued_for
 from app.pipeline.escalating import set_timers
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
@@ -43,7 +44,7 @@ def announce(fold: Fold, item: Input, alert: Alert) -> Announcement:
     set_timers(fold, event, alert, channels)
     has_started_clock = len(alert.clocks or ()) > running
     if channels:
-        result = ruling.outranking(Outcome.NOTIFIED, f"sent to {', '.join(channels)}")
+        result = ruling.outranking(Outcome.NOTIFIED, queued_for(channels))
     else:
         result = ruling.outranking(Outcome.RECORDED, _why_no_one(fold, event, alert))
     is_news = bool(channels) or ruling.has_acted or has_started_clock
@@ -58,7 +59,7 @@ def record_announcement(fold: Fold, item: Input, alert: Alert, made: Announcemen
 
 def _why_no_one(fold: Fold, event: Event, alert: Alert) -> str:
     if alert.told:
-        return f"still firing; already sent to {', '.join(sorted(alert.told))}"
+        return f"still firing; already {queued_for(sorted(alert.told))}"
     if event.quiet:
         return "severity none reaches a channel only by a rule, and none chose one"
     if any(channel.hears(event.severity) for channel in fold.config.enabled_channels.values()):

@@ -32,8 +32,8 @@ def set_timers(fold: Fold, event: Event, alert: Alert, just_told: list[str]) -> 
     alert.clocks = alert.clocks or None
 
 
-def send_what_is_due(fold: Fold, event: Event, alert: Alert) -> list[str]:
-    """Returns a sentence about each message."""
+def send_what_is_due(fold: Fold, event: Event, alert: Alert) -> dict[str, str]:
+    """Returns each channel that gets a message, with the reason."""
     sent: dict[str, str] = {}
     for timer in list(_timers(fold, event, alert)):
         if timer.due_at > fold.now or timer.channel in sent:
@@ -41,13 +41,13 @@ def send_what_is_due(fold: Fold, event: Event, alert: Alert) -> list[str]:
         period = format_duration(timer.period)
         if timer.kind is DeliveryKind.REMINDER:
             fold.send(timer.kind, alert, [timer.channel])
-            sent[timer.channel] = f"reminded {timer.channel}: every {period}, by {timer.owner}"
+            sent[timer.channel] = f"reminder for {timer.channel}: every {period}, by {timer.owner}"
         else:
             note = f"Escalated: not acknowledged after {period} ({timer.owner})."
             fold.tell(alert, [timer.channel], note)
-            sent[timer.channel] = f"escalated to {timer.channel}: after {period}, by {timer.owner}"
+            sent[timer.channel] = f"escalation to {timer.channel}: after {period}, by {timer.owner}"
     set_timers(fold, event, alert, list(sent))
-    return list(sent.values())
+    return sent
 
 
 def pause_timers(alert: Alert, until: datetime) -> None:

@@ -16,7 +16,7 @@ from app.events.severity import RANK
 from app.inhibitions.holders import Inhibitor
 from app.jobs.model import JobNote
 from app.jobs.states import JobState
-from app.outbox.model import DeliveryKind, NewDelivery
+from app.outbox.model import DeliveryKind, NewDelivery, urgency_of
 from app.pipeline.model import Changes, EventRow, Input, Receipt, State
 from app.rules.decision import Decision
 from app.rules.guardrails import Fire
@@ -137,8 +137,8 @@ class Fold:
         """Given the alert's latest event, note what it inhibits and what silences it."""
         self._hold_tokens(alert, item.event)
         if self.config.silences:
-            matching = [silence.id for silence in item.silences(self.config.silences)]
-            self.changes.coverings[alert.id] = matching
+            matching = item.silences(self.config.silences)
+            self.changes.coverings[alert.id] = [s.id for s in matching if s.expires_at > self.now]
 
     def _hold_tokens(self, alert: Alert, event: Event | None) -> None:
         """Without an event, it inhibits nothing."""
@@ -188,13 +188,13 @@ class Fold:
         alert.expires_at = alert.escalate_at = alert.clocks = None
         self._hold_tokens(alert, None)
         self.owe(alert, None)
-        # Whether a sender's resolve may withdraw an approval has been judged already.
-        self.cancel_jobs_of(alert, "its alert ended", gated_too=ending is not Ending.RESOLVED)
-        enabled = self.config.enabled_channels
-        channels = sorted({*alert.told, *also} & enabled.keys())
+        self.cancel_jobs_of(alert, "its alert ended", gated_too=True)
+        # A channel that is turned off gets the resolve when it is turned on again.
+        known = self.config.channels
+        channels = sorted({*alert.told, *also} & known.keys())
         if ending is Ending.EXPIRED and self.event.log is not None:
             # The hour's end is no recovery, so it is not news. An incident must still close.
-            channels = [name for name in channels if enabled[name].pages]
+            channels = [name for name in channels if known[name].pages]
             closing = max((self.event.ends_at or at) + _LOG_INCIDENT_LINGERS, self.now)
             self.send(DeliveryKind.RESOLVED, alert, channels, not_before=closing)
         else:
@@ -226,6 +226,7 @@ class Fold:
     ) -> None:
         for name in channels:
             delivery = NewDelivery(name, kind, alert.key, alert.id, self.event_id, note=note)
+            delivery.name, delivery.urgency = alert.name, urgency_of(kind, alert.severity)
             channel = self.config.channels[name]
             if channel.is_metered:
                 delivery.group_key = self._group_at(channel, alert)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from app.alerts.model import ACKNOWLEDGEMENT_LASTS, OWED_AGAIN, Alert, Ending, is_acknowledged
 from app.events.model import RESOLVED, Outcome, encode_event
 from app.events.severity import RANK
+from app.outbox.model import DeliveryKind, queued_for
 from app.pipeline.announce import announce, record_announcement
 from app.pipeline.escalating import pause_timers, send_what_is_due, set_timers
 from app.pipeline.fold import Fold
@@ -69,9 +70,30 @@ def escalate(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     if alert.acknowledged_at is not None and is_acknowledged(alert.acknowledged_at, fold.now):
         alert.escalate_at = alert.acknowledged_at + ACKNOWLEDGEMENT_LASTS
         return None
-    if not (sentences := send_what_is_due(fold, item.event, alert)):
+    if not (sent := send_what_is_due(fold, item.event, alert)):
         return None
-    return fold.record(item, Outcome.NOTIFIED, "; ".join(sentences), alert.id)
+    return fold.record(
+        item, Outcome.NOTIFIED, "; ".join([*sent.values(), queued_for(sent)]), alert.id
+    )
+
+
+def remind_after_silence(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
+    """A person's silence has ended. What no channel has been sent yet is left to `review`."""
+    rank, enabled = RANK[alert.severity], fold.config.enabled_channels
+    channels = sorted(name for name, told in alert.told.items() if told >= rank and name in enabled)
+    if not channels or is_acknowledged(alert.acknowledged_at, fold.now):
+        return None
+    silence = fold.silence_over(item)
+    if silence is not None and not silence.is_maintenance:
+        # That one's end brings the reminder.
+        return None
+    fold.touch(alert)
+    fold.send(
+        DeliveryKind.REMINDER, alert, channels, "Still firing now that its silence has ended."
+    )
+    set_timers(fold, item.event, alert, channels)
+    reason = f"its silence ended and it still fires; {queued_for(channels)}"
+    return fold.record(item, Outcome.NOTIFIED, reason, alert.id)
 
 
 def reroute(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
@@ -87,7 +109,7 @@ def reroute(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     fold.touch(alert)
     fold.tell(alert, [name], fallback_note(item.by, item.note))
     set_timers(fold, item.event, alert, [name])
-    reason = f"{item.by} is failing ({item.note}); sent to its fallback, {name}"
+    reason = f"{item.by} is failing ({item.note}), so its fallback takes over; {queued_for([name])}"
     return fold.record(item, Outcome.NOTIFIED, reason, alert.id)
 
 

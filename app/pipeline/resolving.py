@@ -3,6 +3,7 @@
 from app.alerts import episodes
 from app.alerts.model import Alert, Ending, Resolution
 from app.events.model import Outcome
+from app.outbox.model import queued_for
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
 from app.pipeline.remediating import withdraw_approvals
@@ -40,7 +41,7 @@ def record_ending(
     ruling: Ruling | None = None,
 ) -> Receipt:
     if channels:
-        result = Outcome.NOTIFIED, f"{what_happened}; sent to {', '.join(channels)}"
+        result = Outcome.NOTIFIED, f"{what_happened}; {queued_for(channels)}"
     else:
         result = Outcome.RECORDED, f"{what_happened}; no channel had heard of it"
     if ruling is None:

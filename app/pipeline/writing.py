@@ -46,7 +46,11 @@ _STATEMENTS = {
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
     "former_holders": _forget_sql("inhibitors", "former_holders"),
     "holders": f"{insert_sql(inhibitors, 'holders')} ON CONFLICT DO NOTHING",
-    "former_coverings": _forget_sql("silenced_alerts", "former_coverings"),
+    # An ended silence keeps its alerts until their channels have been reminded.
+    "former_coverings": f"""
+        {_forget_sql("silenced_alerts", "former_coverings")}
+        AND (SELECT expires_at FROM silences WHERE id = silence_id) > %(now)s
+    """,
     "coverings": f"{insert_sql(silenced_alerts, 'coverings')} ON CONFLICT DO NOTHING",
     "fires": insert_sql(rule_fires, "fires"),
     "deliveries": ENQUEUE,

@@ -38,6 +38,10 @@ class Matcher:
             return all(map(self._accepts, _VARIED_TEXTS + ([] if is_never_empty else [""])))
         return is_never_empty and self.op != "=" and self.value == ""
 
+    def requires_value(self) -> bool:
+        """If it does not, a misspelt or missing label lets it match every alert."""
+        return not self._accepts("") and not self.matches_everything()
+
     def clause(self) -> Clause:
         if self.op == "=":
             return (Term(self.field, self.value),)
@@ -70,6 +74,8 @@ class Silence:
     matchers: Sequence[Matcher]
     starts_at: datetime
     expires_at: datetime
+    # It is an occurrence of a maintenance window.
+    is_maintenance: bool = False
 
     def matches(self, event: Event) -> bool:
         return all(matcher.matches(event) for matcher in self.matchers)
@@ -114,8 +120,12 @@ def in_force(silences: Iterable[Silence], now: datetime) -> Silence | None:
 
 def silence_from(row: Any) -> Silence:
     matchers = [Matcher(**matcher) for matcher in row.matchers]
-    return Silence(row.id, matchers, row.starts_at, row.expires_at)
+    return Silence(row.id, matchers, row.starts_at, row.expires_at, row.window is not None)
 
 
 def is_global(matchers: Iterable[Matcher]) -> bool:
     return all(matcher.matches_everything() for matcher in matchers)
+
+
+def needs_confirming(matchers: Iterable[Matcher]) -> bool:
+    return not any(matcher.requires_value() for matcher in matchers)

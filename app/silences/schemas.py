@@ -1,5 +1,6 @@
 """A request for a silence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,7 +9,7 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 
 from app.fields import Choice, Duration, ModelSchema, Text, doc
 from app.matching.fields import check_field, compile_pattern
-from app.silences.model import OPERATORS, Matcher, anchored, is_global
+from app.silences.model import OPERATORS, Matcher, anchored, is_global, needs_confirming
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,18 @@ class MatcherSchema(ModelSchema):
                 raise ValidationError(f"Cannot use this: {error}.", "value") from None
 
 
+def missing_confirmation(matchers: Sequence[Matcher], confirm: bool) -> str | None:
+    """What to tell someone who is about to silence far more than they may think."""
+    if confirm or not needs_confirming(matchers):
+        return None
+    if is_global(matchers):
+        return 'This would silence every alert. Add "confirm": true to do so.'
+    return (
+        "No matcher requires a value, so this would silence every alert that lacks these fields."
+        ' Check their spelling, add a matcher that names a value, or add "confirm": true.'
+    )
+
+
 class ScopeSchema(Schema):
     """What a silence or a maintenance window covers."""
 
@@ -53,7 +66,9 @@ class ScopeSchema(Schema):
     is_global = fields.Boolean(
         data_key="global", load_default=False, metadata=doc("Silence everything.")
     )
-    confirm = fields.Boolean(load_default=False, metadata=doc("Needed to silence everything."))
+    confirm = fields.Boolean(
+        load_default=False, metadata=doc("Needed unless a matcher requires a value.")
+    )
 
     @validates_schema
     def _is_meant(self, scope: dict[str, Any], **_: Any) -> None:
@@ -63,9 +78,6 @@ class ScopeSchema(Schema):
         if not scope["is_global"] and not scope["matchers"]:
             problem = 'Give at least one, or send "global": true with "confirm": true.'
             raise ValidationError(problem, "matchers")
-        if is_global(scope["matchers"]) and not scope["confirm"]:
-            problem = 'This would silence every alert. Add "confirm": true to do so.'
-            raise ValidationError(problem, "confirm")
 
 
 class SilenceRequestSchema(ScopeSchema, ModelSchema):
@@ -83,3 +95,9 @@ class SilenceRequestSchema(ScopeSchema, ModelSchema):
         metadata=doc("By default, now."),
         error_messages={"invalid_awareness": "Add its offset, as in 2027-01-04T22:00:00+01:00."},
     )
+
+    @validates_schema
+    def _is_confirmed(self, request: dict[str, Any], **_: Any) -> None:
+        is_scoped = request["matchers"] or request["is_global"]
+        if is_scoped and (problem := missing_confirmation(request["matchers"], request["confirm"])):
+            raise ValidationError(problem, "confirm")

@@ -21,7 +21,8 @@ silences = Table(
     ),
 )
 
-# The open alerts that each silence matches, in force or not. Lists read it; decisions never do.
+# The open alerts that each silence matches, in force or not. Lists read it, and so
+# do the reminders when a silence ends.
 silenced_alerts = Table(
     "silenced_alerts",
     metadata,

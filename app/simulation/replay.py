@@ -20,6 +20,8 @@ PAGE, JOB = "page", "job"
 # A sweep comes to a timer within this time.
 USUAL_LAG = timedelta(seconds=5)
 
+# Older events have the second wording.
+_NAMING_CHANNELS = ("queued for", "sent to")
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -150,5 +152,5 @@ def matches_record(row: Recorded, decided: EventRow | None) -> bool:
     """Other reasons hold ids and counts, which a replay draws for itself."""
     if decided is None or decided.outcome is not row.outcome:
         return False
-    names_channels = row.outcome is Outcome.NOTIFIED and row.reason.startswith("sent to")
-    return not names_channels or decided.reason == row.reason
+    names_channels = row.outcome is Outcome.NOTIFIED and row.reason.startswith(_NAMING_CHANNELS)
+    return not names_channels or decided.reason.split()[2:] == row.reason.split()[2:]

@@ -17,6 +17,6 @@ def silences_of_windows(windows: Iterable[Window], start: datetime, end: datetim
     ]
     # Negative, so that none shares an id with a stored silence.
     return [
-        Silence(-number, window.matchers, *period)
+        Silence(-number, window.matchers, *period, is_maintenance=True)
         for number, (window, period) in enumerate(periods, start=1)
     ]

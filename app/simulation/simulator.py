@@ -14,6 +14,7 @@ from app.jobs.model import JobNote
 from app.pipeline.decide import decide
 from app.pipeline.model import Changes, Input, State
 from app.rules.guardrails import Budget
+from app.silences.model import Silence
 
 
 class _Timer(NamedTuple):
@@ -75,6 +76,13 @@ class Simulator:
         for timer in sorted(reviews, key=lambda timer: timer.alert_id):
             if timer.due_at <= now and self._latest.get((timer.key, timer.cause)) is timer:
                 yield self._go_off(timer, now)
+
+    def end_silence(self, silence: Silence) -> Iterator[Changes]:
+        """Remind the channels of the alerts that were firing before a person's silence began."""
+        for key, alert in list(self.state.alerts.items()):
+            is_older = alert.fired_at <= silence.starts_at
+            if is_older and silence.matches(decode_event(self._bodies[key])):
+                yield self.follow_up(Cause.UNSILENCED, key, silence.expires_at)
 
     def watch_watchdogs(self, changes: Changes) -> None:
         for key, watchdog in changes.watchdogs.items():

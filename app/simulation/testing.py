@@ -85,7 +85,7 @@ class _Run:
     def _take(self, step: Step) -> Iterator[tuple[str, str]]:
         simulator = self._simulator
         now = self._start + step["at"] if "at" in step else simulator.now
-        happened = list(simulator.run_timers(now))
+        happened = list(self._pass_time(until=now))
         simulator.now = now
         own = self._act(step, now)
         simulator.watch_watchdogs(own)
@@ -93,6 +93,14 @@ class _Run:
         self._check_names(step["expect"])
         yield from _compare_event(step["expect"], own)
         yield from _compare_effects(step["expect"], happened)
+
+    def _pass_time(self, until: datetime) -> Iterator[Changes]:
+        simulator, since = self._simulator, self._simulator.now
+        for silence in sorted(self._silences, key=lambda silence: silence.expires_at):
+            if not silence.is_maintenance and since < silence.expires_at <= until:
+                yield from simulator.run_timers(silence.expires_at - timedelta.resolution)
+                yield from simulator.end_silence(silence)
+        yield from simulator.run_timers(until)
 
     def _act(self, step: Step, now: datetime) -> Changes:
         if "event" in step:

@@ -81,8 +81,10 @@ def prune(this_pass: Pass) -> None:
 
 
 def _forget_coverings(work: Work) -> None:
+    # Those of a person's silence are removed when their channels are reminded.
     may_hold = exists().where(
-        silences.c.id == silenced_alerts.c.silence_id, silences.c.expires_at > work.now()
+        silences.c.id == silenced_alerts.c.silence_id,
+        or_(silences.c.expires_at > work.now(), silences.c.window.is_(None)),
     )
     key = silenced_alerts.primary_key.columns
     over = select(*key).where(~may_hold).limit(25 * BATCH).with_for_update(skip_locked=True)

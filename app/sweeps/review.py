@@ -11,9 +11,11 @@ from app.events.model import Cause
 from app.inhibitions.tables import inhibitors
 from app.sweeps.feeding import feed
 from app.sweeps.fence import Pass
+from app.sweeps.unsilencing import remind_after_silences
 
 
 def review_withheld(this_pass: Pass) -> None:
+    remind_after_silences(this_pass)
     is_due = alerts.c.owed_at <= select(NOW).scalar_subquery()
     # A silence may have been ended early, or a guardrail loosened.
     has_config_moved = alerts.c.owed_revision < select(config_head.c.revision).scalar_subquery()

@@ -4,14 +4,20 @@ from app.access.roles import Actor
 from app.config import kinds
 from app.config.service import Resource
 from app.config.snapshot import Config
+from app.errors import Invalid
 from app.paging import View
 from app.runtime import Work
+from app.silences.schemas import missing_confirmation
 from app.windows.model import Window
 from app.windows.planning import plan, unplanned, withdraw
 
 
 class Windows(Resource[Window]):
     kind = kinds.WINDOW
+
+    def check_itself(self, item: Window) -> None:
+        if problem := missing_confirmation(item.matchers, item.confirm):
+            raise Invalid("confirm", problem)
 
     def saved(self, work: Work, item: Window) -> None:
         now = work.now()

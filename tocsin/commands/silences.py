@@ -65,7 +65,10 @@ def add(
         silence = session.api.post("/silences", request)
     except Failed as failure:
         if "confirm" in (failure.errors or ()):
-            raise click.UsageError("These match every alert. Add --yes-really to do so.") from None
+            raise click.UsageError(
+                "No matcher requires a value, so these could silence every alert. Check their"
+                " spelling, or add --yes-really."
+            ) from None
         raise
     period = f"from {moment(silence['starts_at'])} until {moment(silence['expires_at'])}"
     session.report(silence, f"Silence {silence['id']} covers {scope_of(silence)} {period}.")

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
+from app.silences import model
 from tocsin.importing.matchers import Matcher, exclude_each_other
 from tocsin.importing.result import Block, Imported
 from tocsin.importing.routes import TIMED, Route
@@ -53,6 +54,8 @@ def _scope(imported: Imported, root: Route, route: Route, path: tuple[str, ...])
         imported.note(path, "Its window is turned off: it would silence every alert.")
         return {"global": True, "confirm": True, "enabled": False}
     scope: Block = {"matchers": [_for_silence(matcher) for matcher in matchers]}
+    if model.needs_confirming(model.Matcher(**matcher) for matcher in scope["matchers"]):
+        scope["confirm"] = True
     if not _is_only_route_for(matchers, route, root):
         imported.note(
             path, "Its window is turned off: it would silence other routes' messages too."

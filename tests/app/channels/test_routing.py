@@ -65,7 +65,10 @@ def test_a_fallback_takes_over_only_while_its_channel_fails(world, hook, receive
     keep_trying(world)
     assert receiver.news() == [("fired", "During")]
     taken_over = world.items(f"/alerts/{alert_id}/timeline")[-1]
-    assert taken_over["reason"] == "ops is failing (HTTP 503); sent to its fallback, spare"
+    assert (
+        taken_over["reason"]
+        == "ops is failing (HTTP 503), so its fallback takes over; queued for spare"
+    )
     assert explained(world, taken_over)["spare"][1].startswith("Sent here because channel ops")
 
     receiver.answer = lambda received: 200

@@ -82,7 +82,8 @@ class Story:
     def messages(self):
         return self.world.sql(
             """SELECT alerts.name, kind, channel
-            FROM deliveries JOIN alerts ON alerts.id = alert_id ORDER BY deliveries.id"""
+            FROM deliveries JOIN alerts ON alerts.id = alert_id
+            WHERE kind <> 'reminder' ORDER BY deliveries.id"""
         )
 
 

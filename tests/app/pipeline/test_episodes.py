@@ -46,7 +46,7 @@ def test_channels_hear_an_alertmanager_episode_once(world, manager):
 
     assert (repeat["outcome"], repeat["reason"]) == (
         "recorded",
-        "still firing; already sent to ops",
+        "still firing; already queued for ops",
     )
     assert world.queued() == ["fired"]
 
@@ -180,9 +180,9 @@ def test_the_timeline_tells_the_story(world, hook):
     timeline = world.items(f"/alerts/{alert_id}/timeline")
 
     assert [(entry["reason"], len(entry["deliveries"])) for entry in timeline] == [
-        ("sent to ops", 1),
+        ("queued for ops", 1),
         ("acknowledged by admin", 0),
-        ("closed by admin: disk replaced; sent to ops", 1),
+        ("closed by admin: disk replaced; queued for ops", 1),
     ]
 
 

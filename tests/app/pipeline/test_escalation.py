@@ -33,9 +33,9 @@ def test_steps_go_on_time_and_each_channel_gets_the_resolve(world, hook):
     last = world.items(f"/alerts/{alert_id}/timeline")[-1]
     assert (last["cause"], last["reason"]) == (
         "escalated",
-        "escalated to third: after 30m, by escalation on-call",
+        "escalation to third: after 30m, by escalation on-call; queued for third",
     )
-    assert hook.resolve()["reason"] == "resolved; sent to ops, second, third"
+    assert hook.resolve()["reason"] == "resolved; queued for ops, second, third"
 
 
 @pytest.mark.parametrize("response", ["acknowledge", "close"])
@@ -92,7 +92,7 @@ def test_a_silence_holds_a_step_until_it_ends(world, hook):
     assert queued_after(world, "20m") == []
 
     world.delete(f"/silences/{silence['id']}")
-    assert queued_after(world, "1s") == ["fired second"]
+    assert queued_after(world, "1s") == ["reminder ops", "fired second"]
 
 
 def test_an_inhibitor_holds_a_step_until_it_ends(world, hook):

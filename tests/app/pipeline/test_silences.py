@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.bodies import alert, group
+
 pytestmark = pytest.mark.usefixtures("ops")
 
 
@@ -35,7 +37,7 @@ def test_a_silenced_alert_is_shown_and_counted_but_tells_no_one(world, hook):
     ],
 )
 def test_matchers(world, hook, matchers, is_covered):
-    world.post("/silences", silence_of(*matchers))
+    world.post("/silences", silence_of(*matchers, confirm=True))
 
     event = hook.fire(host="web-01", labels={"team": "db"})
 
@@ -93,6 +95,56 @@ def test_a_rise_under_a_silence_is_announced_when_it_lifts(world, hook):
     assert world.queued() == ["fired", "fired"]
 
 
+@pytest.mark.parametrize("ended_early", [False, True])
+def test_channels_are_reminded_once_when_a_persons_silence_ends(world, hook, ended_early):
+    hook.receipts([{"name": "DiskFull", "host": host} for host in ("fires", "recovers", "taken")])
+    world.deliver()
+    world.advance("1m")
+    silence = world.silence(name="DiskFull")
+    hook.resolve(host="recovers")
+    world.post("/alerts/3/acknowledge")
+
+    world.advance("10m" if ended_early else "1h")
+    if ended_early:
+        world.delete(f"/silences/{silence['id']}")
+    for sweep in ("retention", "review", "review"):
+        world.sweep(sweep)
+
+    reminders = [one for one in world.items("/deliveries") if one["kind"] == "reminder"]
+    assert [one["alert_id"] for one in reminders] == [1]
+
+
+def test_a_repeat_just_after_a_silence_was_ended_does_not_lose_the_reminder(world):
+    hook = world.source("am", "alertmanager")
+    hook.send(group(alert()))
+    world.silence("1d", name="Other")
+    silence = world.silence(name="DiskFull")
+    world.advance("10m")
+    world.delete(f"/silences/{silence['id']}")
+    hook.send(group(alert()))
+
+    world.sweep("review")
+
+    assert world.queued() == ["fired", "reminder"]
+
+
+def test_overlapping_silences_remind_when_the_last_ends(world, hook):
+    hook.fire()
+    world.silence("1h", name="DiskFull")
+    world.silence("2h", name="DiskFull")
+    for expected in (["fired"], ["fired", "reminder"]):
+        world.advance("1h")
+        world.sweep("review")
+        assert world.queued() == expected
+
+
+def test_a_window_that_could_cover_everything_needs_confirming_too(world):
+    window = {"name": "night", "cron": "0 3 * * *", **silence_of(("labels.enw", "!=", "prod"))}
+
+    assert "confirm" in world.post("/windows", window, expect=422)["message"]
+    world.post("/windows", {**window, "confirm": True})
+
+
 def test_a_resolve_still_reaches_those_who_heard_the_firing(world, hook):
     hook.fire("Heard")
     world.post("/silences", {"global": True, "confirm": True, "for": "1h"})
@@ -113,6 +165,8 @@ def test_a_resolve_still_reaches_those_who_heard_the_firing(world, hook):
         (silence_of(("name", "=~", ".+"), ("source", "!=", "")), "confirm"),
         (silence_of(("severity", "=~", "critical|warning|info")), "confirm"),
         (silence_of(("status", "=", "firing")), "confirm"),
+        (silence_of(("labels.ticket", "=", "")), "No matcher requires a value"),
+        (silence_of(("labels.enw", "!~", "prod.*"), ("host", "!=", "a")), "confirm"),
         (silence_of(("team", "=", "db")), "labels.team"),
         (silence_of(("host", "=~", "(")), "bad regular expression"),
         (silence_of(("host", "=~", r"\Qa")), "bad regular expression"),

@@ -11,7 +11,7 @@ def test_a_rule_sends_to_its_channel_and_the_resolve_follows(world, hook):
     world.rule(when="event.labels.team == 'db'")
 
     assert hook.fire("Other")["outcome"] == "recorded"
-    assert hook.fire(labels={"team": "db"}, severity="none")["reason"] == "sent to ops"
+    assert hook.fire(labels={"team": "db"}, severity="none")["reason"] == "queued for ops"
     hook.resolve()
 
     assert world.queued() == ["fired", "resolved"]
@@ -52,7 +52,7 @@ def test_a_silence_holds_rules_on_a_resolve_but_not_the_resolve(world, hook, pag
     hook.fire(severity="critical")
     world.silence(name="DiskFull")
 
-    assert hook.resolve()["reason"] == "resolved under a silence; sent to pager"
+    assert hook.resolve()["reason"] == "resolved under a silence; queued for pager"
 
 
 def test_rules_see_what_is_stored(world, hook):

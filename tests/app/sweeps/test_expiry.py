@@ -16,7 +16,7 @@ def test_an_alert_that_is_not_repeated_expires(world, hook):
     world.sweep("expiry")
 
     assert [alert["ending"] for alert in world.items("/alerts")] == ["expired", None]
-    assert world.items("/events")[-1]["reason"] == "expired: it was not sent again; sent to ops"
+    assert world.items("/events")[-1]["reason"] == "expired: it was not sent again; queued for ops"
 
 
 def test_time_in_which_tocsin_could_not_listen_does_not_count(world, hook):

@@ -41,6 +41,10 @@ class Unavailable(DomainError):
     """Tocsin cannot do this just now; trying again is safe."""
 
 
+class UnreadableConfig(Unavailable):
+    """The request needs a stored item that no longer validates. It works once that is mended."""
+
+
 class Invalid(DomainError):
     """The input is well formed, and one of its values cannot be used."""
 

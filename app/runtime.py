@@ -39,7 +39,7 @@ class Runtime:
         )
         self.keyring = Keyring(key, previous_key or None)
         self.secrets = Secrets(settings.secrets_dir)
-        self.policy = AddressPolicy(settings.egress_allow)
+        self.policy = AddressPolicy.from_settings(settings)
         self.configs = ConfigCache()
         client_secret = (
             settings.oidc_client_secret and settings.oidc_client_secret.get_secret_value()

@@ -22,4 +22,8 @@ check_targets = Table(
     Column("ring", JSON, nullable=False),
     Column("certificate_expires_at", Timestamp),
     Column("history", Text, nullable=False, server_default=""),
+    # Set from when its check falls due until its answer is recorded.
+    Column("due_since", Timestamp),
+    # Whether its last probe ended well before the timeout.
+    Column("was_quick", Boolean),
 )

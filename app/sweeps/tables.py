@@ -1,4 +1,4 @@
-from sqlalchemy import BigInteger, Column, Interval, Table, Text
+from sqlalchemy import BigInteger, Column, Interval, Table, Text, Uuid
 
 from app.db import Timestamp, metadata
 
@@ -10,7 +10,12 @@ sweeps = Table(
     Column("due_at", Timestamp, nullable=False),
     Column("started_at", Timestamp, nullable=False),
     Column("interval", Interval, nullable=False),
-    # When a pass last ran to its end, or else when the first one began.
+    # When a pass last got its work done, or else when the first one began.
     Column("finished_at", Timestamp, nullable=False),
     Column("worker", Text, nullable=False),
+    # Keeps other workers from overtaking a pass that runs long, or that no tick started.
+    Column("leased_until", Timestamp),
+    Column("lease_token", Uuid),
+    # What the last pass failed to do.
+    Column("problem", Text),
 )

@@ -5,6 +5,7 @@ from marshmallow import Schema, fields
 from api.blueprint import Blueprint
 from api.context import runtime
 from app.schema import check_usable
+from app.writable import prove_writable
 
 blueprint = Blueprint("health", __name__, description="For probes. They need no token.")
 
@@ -24,6 +25,7 @@ def alive() -> dict[str, str]:
 @blueprint.may_answer(503)
 @blueprint.response(200, HealthSchema)
 def ready() -> dict[str, str]:
-    """Hooks can be accepted. That takes the database, but not Redis."""
+    """An alert can be stored. That takes a database that can be written, but not Redis."""
     runtime().run(lambda work: check_usable(work, work.runtime.keyring))
+    runtime().run(prove_writable)
     return {"status": "ready"}

@@ -10,14 +10,16 @@ from app.access.roles import Actor, Permission
 from app.config.needs import API, SECRET, Need, needs_of
 from app.config.snapshot import Config
 from app.db import AnyRow
+from app.errors import Unavailable
 from app.monitors.catalogue.machinery import scheduled_sweeps
 from app.monitors.facts import Stored, in_words
 from app.monitors.tables import workers
 from app.monitors.workers import lacking
 from app.outbox.service import failing_channels
 from app.paging import View
-from app.runtime import Work, transactional
+from app.runtime import Runtime, Work, transactional
 from app.status import dead_ends
+from app.writable import prove_writable
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
 
@@ -39,14 +41,17 @@ class Finding:
     remedy: str | None = None
 
 
-@transactional
-def run_checkup(work: Work, actor: Actor, is_redis_up: bool) -> View:
+def run_checkup(runtime: Runtime, actor: Actor, is_redis_up: bool) -> View:
     actor.require(Permission.VIEW)
+    return _check_all(runtime, [_postgresql(runtime), _redis(is_redis_up)])
+
+
+@transactional
+def _check_all(work: Work, servers: list[Finding]) -> View:
     config, now = work.config(), work.now()
     alive = work.execute(select(workers).where(workers.c.seen_at > now - _SILENT_AFTER)).all()
     findings = [
-        Finding("PostgreSQL", OK, "It answers, and its schema is this release's."),
-        _redis(is_redis_up),
+        *servers,
         *(_queue(queue, alive) for queue in _QUEUES),
         _sweeps(Stored(work, config, now)),
         *_needs(work, config, alive),
@@ -62,11 +67,20 @@ def run_checkup(work: Work, actor: Actor, is_redis_up: bool) -> View:
     }
 
 
+def _postgresql(runtime: Runtime) -> Finding:
+    try:
+        runtime.run(prove_writable)
+    except Unavailable as error:
+        return Finding("PostgreSQL", PROBLEM, "No alert can be stored.", str(error))
+    return Finding("PostgreSQL", OK, "It can store an alert.")
+
+
 def _redis(is_up: bool) -> Finding:
     if is_up:
-        return Finding("Redis", OK, "It answers.")
-    detail = "It does not answer. Messages still go, but sweeps and jobs wait."
-    return Finding("Redis", PROBLEM, detail, "Start it, or correct TOCSIN_REDIS_URL.")
+        return Finding("Redis", OK, "It takes writes.")
+    detail = "It does not answer, or refuses writes. Messages and sweeps go on, but jobs wait."
+    remedy = "Start it, or correct TOCSIN_REDIS_URL. The API's log has the cause."
+    return Finding("Redis", PROBLEM, detail, remedy)
 
 
 def _queue(queue: str, alive: Sequence[AnyRow]) -> Finding:

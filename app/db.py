@@ -22,11 +22,12 @@ from sqlalchemy import (
     event,
     exc,
     func,
-    make_url,
     select,
 )
+from sqlalchemy.pool import ConnectionPoolEntry
 
-from app.errors import CannotStart, Unavailable
+from app.db_failover import Backend, ConnectionWatchdog, Connector, parse_url
+from app.errors import Unavailable
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
@@ -47,6 +48,15 @@ WORTH_REPEATING = {
     errorcodes.OUT_OF_MEMORY,  # The shared lock table is full for a moment.
 }
 
+_TOO_BUSY = "The database is too busy. Try again shortly."
+_NOT_ANSWERING = "The database is not answering. Try again shortly."
+_CAUSES = {
+    errorcodes.DISK_FULL: "The database's disk is full. Free some space, and try again.",
+    errorcodes.READ_ONLY_SQL_TRANSACTION: "The database is read-only. Try again once it is not.",
+    errorcodes.LOCK_NOT_AVAILABLE: _TOO_BUSY,
+    **dict.fromkeys(WORTH_REPEATING, _TOO_BUSY),
+}
+
 # A paused process loses its locks after the idle timeout. Waiters outlast that, and go on.
 SESSION_SETUP = """
     SET idle_in_transaction_session_timeout = '10s';
@@ -57,6 +67,7 @@ SESSION_SETUP = """
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off';
+    SELECT pg_backend_pid();
 """
 
 # For transactions that only look rows up by an index. Statistics lag behind a storm, and would talk
@@ -120,14 +131,11 @@ class Transaction:
 
 class Database:
     def __init__(self, url: str) -> None:
-        try:
-            address = make_url(url)
-        except (exc.ArgumentError, ValueError):
-            raise CannotStart(
-                "TOCSIN_DATABASE_URL must look like postgresql://user:password@host/database."
-            ) from None
+        address = parse_url(url)
+        self._connector = Connector()
+        self._watchdog = ConnectionWatchdog()
         self.engine = create_engine(
-            address.set(drivername="postgresql+psycopg2"),
+            address,
             connect_args={k: v for k, v in CONNECTION_OPTIONS.items() if k not in address.query},
             pool_size=3,
             max_overflow=7,
@@ -137,22 +145,37 @@ class Database:
             json_serializer=lambda value: msgspec.json.encode(value).decode(),
             json_deserializer=msgspec.json.decode,
         )
-        event.listen(self.engine, "connect", _set_up_session)
+        event.listen(self.engine, "do_connect", self._connect)
 
     def run(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` in a transaction and commit it. `work` may be called more than once."""
         for _ in range(ATTEMPTS):
             try:
                 return self._attempt(work)
-            except _Repeat:
-                continue
+            except _Repeat as repeat:
+                cause = repeat.__cause__
             except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-                log.warning("database unavailable", error=str(getattr(error, "orig", error)))
-                raise Unavailable("The database is not answering. Try again shortly.") from error
-        raise Unavailable("The database is too busy. Try again shortly.")
+                cause = error
+                break
+        reported = getattr(cause, "orig", cause)
+        log.warning("database unavailable", error=str(reported))
+        raise Unavailable(_CAUSES.get(getattr(reported, "pgcode", ""), _NOT_ANSWERING)) from cause
+
+    def _connect(
+        self, _dialect: object, entry: ConnectionPoolEntry, _: object, parameters: dict[str, Any]
+    ) -> psycopg2.extensions.connection:
+        connection = self._connector.connect(parameters)
+        with connection, connection.cursor() as cursor:
+            cursor.execute(SESSION_SETUP)
+            [(pid,)] = cursor.fetchall()
+        entry.info[Backend] = Backend.of(connection, pid, parameters)
+        return connection
 
     def _attempt(self, work: Callable[[Transaction], T]) -> T:
-        with self.engine.connect() as connection:
+        with (
+            self.engine.connect() as connection,
+            self._watchdog.watching(connection.info[Backend]),
+        ):
             transaction = Transaction(connection)
             try:
                 result = work(transaction)
@@ -195,8 +218,3 @@ def upsert_sql(table: Table, parameter: str) -> str:
 
 class _Repeat(Exception):
     """The transaction was rolled back for a reason that another attempt may not meet."""
-
-
-def _set_up_session(connection: psycopg2.extensions.connection, _record: object) -> None:
-    with connection, connection.cursor() as cursor:
-        cursor.execute(SESSION_SETUP)

@@ -7,6 +7,7 @@ import structlog
 
 from app.egress.http import HttpClient, Request, Response
 from app.egress.policy import AddressPolicy
+from app.egress.proxy import Proxy
 from app.egress.trust import TrustStore
 from app.monitors.catalogue.delivery import delivery_trouble
 from app.monitors.catalogue.machinery import scheduled_sweeps
@@ -14,6 +15,7 @@ from app.monitors.facts import Stored
 from app.monitors.workers import known_workers
 from app.runtime import Work
 from app.sweeps.fence import Pass
+from app.writable import prove_writable
 
 log = structlog.get_logger()
 
@@ -21,8 +23,8 @@ MISSED_TURNS = 3
 # A pass may be slow, and its lock outlives a holder that was killed.
 SLACK = timedelta(seconds=30)
 
-# The operator set this URL, not an API user.
-_OPERATORS_CHOICE = AddressPolicy([ip_network("0.0.0.0/0"), ip_network("::/0")])
+# The operator set the URL, not an API user.
+_ANYWHERE = [ip_network("0.0.0.0/0"), ip_network("::/0")]
 
 
 def prove_life(this_pass: Pass) -> None:
@@ -32,7 +34,10 @@ def prove_life(this_pass: Pass) -> None:
     if trouble := this_pass.run(_trouble):
         log.warning("outbound heartbeat withheld", reason=trouble)
         return
-    http = HttpClient(_OPERATORS_CHOICE, TrustStore(settings.ca_bundle))
+    # It raises if an alert could not be stored, and so withholds the heartbeat too.
+    this_pass.runtime.run(prove_writable)
+    policy = AddressPolicy(_ANYWHERE, needs_tls=False, proxy=Proxy.from_settings(settings))
+    http = HttpClient(policy, TrustStore(settings.ca_bundle))
     http.start(Request(settings.heartbeat_url.get_secret_value()), _note_failure)
     while http.is_busy:
         http.advance(0.1)
@@ -40,6 +45,8 @@ def prove_life(this_pass: Pass) -> None:
 
 def _trouble(work: Work) -> str | None:
     facts = Stored(work, work.config(), work.now())
+    if facts.config.unreadable:
+        return "part of the stored configuration cannot be read"
     for sweep in scheduled_sweeps(facts):
         is_late = facts.now - sweep.finished_at > MISSED_TURNS * sweep.interval + SLACK
         if is_late and sweep.name != "proof-of-life":

@@ -66,8 +66,8 @@ def plan_for(runtime: Runtime, entries: list[Entry], prune: bool) -> Plan:
 
 def _check_permitted(actor: Actor, plan: Plan) -> None:
     for change in plan.changes:
-        resource, entry = change.resource, change.entry
-        actor.require(resource.permission_to_save(entry.item) if entry else resource.permission)
+        for item in filter(None, (change.before, change.entry and change.entry.item)):
+            actor.require(change.resource.permission_to_save(item))
 
 
 def _check_surroundings(runtime: Runtime, plan: Plan) -> None:

@@ -93,6 +93,7 @@ class Resource(Generic[Item]):
             raise Invalid("name", f"A name cannot change. Create a new {self.kind.name} instead.")
 
         def must_be_unchanged(config: Config) -> None:
+            actor.require(self.permission_to_save(self.find(config, name)))
             if self.version_of(self.kind.dump(self.find(config, name))) != version:
                 raise Conflict(f"Someone else just changed {name}. Read it, and try again.")
 
@@ -114,6 +115,7 @@ class Resource(Generic[Item]):
         def delete(work: Work) -> str | None:
             config = store.begin_change(work, runtime.configs)
             item = self.find(config, name)
+            actor.require(self.permission_to_save(item))
             check_unused(config, [(self.kind.name, name)])
             origin = self.erase(work, config, item)
             audit.record(work, actor, f"alert.{self.kind.name}.delete", name)

@@ -13,11 +13,11 @@ from urllib.parse import unquote
 
 import psycopg2
 import structlog
-from psycopg2.extensions import connection as DriverConnection
 from sqlalchemy import URL, exc, make_url
 
 from app.errors import CannotStart
 
+DriverConnection = psycopg2.extensions.connection
 log = structlog.get_logger()
 
 # A transaction older than this is looked for on its server, and again after each pause.

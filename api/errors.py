@@ -3,7 +3,7 @@
 from typing import Any
 
 import structlog
-from flask import Flask, request
+from flask import Blueprint, Flask, request
 from marshmallow import ValidationError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.http import HTTP_STATUS_CODES
@@ -37,6 +37,12 @@ def register_error_handlers(app: Flask) -> None:
     app.register_error_handler(Exception, _unexpected)
 
 
+def never_blame_the_sender(blueprint: Blueprint) -> None:
+    """For routes that validate nothing of the caller's, so these errors are Tocsin's own."""
+    for kind in (ValidationError, errors.Invalid, errors.Conflict, errors.Throttled):
+        blueprint.register_error_handler(kind, _own_fault)
+
+
 def status_of(error: errors.DomainError) -> int:
     return _STATUS.get(type(error), 503)
 
@@ -64,10 +70,14 @@ def _http_error(error: HTTPException) -> Answer:
     return _answer(status, error.description or "")
 
 
-def _unexpected(_error: Exception) -> Answer:
+def _unexpected(_error: Exception, status: int = 500) -> Answer:
     # The rule, not the path: a path may hold a token.
     log.exception("request failed", method=request.method, route=str(request.url_rule))
-    return _answer(500, "Tocsin failed unexpectedly. Its log has the cause.")
+    return _answer(status, "Tocsin failed unexpectedly. Its log has the cause.")
+
+
+def _own_fault(error: Exception) -> Answer:
+    return _unexpected(error, 503)
 
 
 def _answer(status: int, message: str, **more: Any) -> Answer:

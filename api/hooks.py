@@ -8,6 +8,7 @@ from marshmallow import Schema, fields
 
 from api.blueprint import Blueprint, Route, read_body
 from api.context import bearer_token
+from api.errors import never_blame_the_sender
 from app.errors import Unauthenticated
 from app.events.model import Outcome
 from app.fields import Choice, doc
@@ -16,6 +17,7 @@ from app.sources.intake import Intake
 from app.sources.model import Post
 
 blueprint = Blueprint("hooks", __name__, description="Where senders post alerts.")
+never_blame_the_sender(blueprint)
 
 
 class ReceiptSchema(Schema):
@@ -71,8 +73,16 @@ def receive_from_prometheus_with_header() -> Response:
     return _receive(_header_token(), is_from_prometheus=True)
 
 
+def check_token() -> None:
+    _intake().check_token((request.view_args or {}).get("token") or _header_token())
+
+
+def _intake() -> Intake:
+    return cast(Intake, current_app.extensions["tocsin.intake"])
+
+
 def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
-    intake = cast(Intake, current_app.extensions["tocsin.intake"])
+    intake = _intake()
     post = Post(
         token=token,
         body=read_body(request, LARGEST_BODY),
@@ -81,7 +91,6 @@ def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
         is_from_prometheus=is_from_prometheus,
     )
     answer = msgspec.json.encode({"events": intake.receive(post)})
-    # The server sends a plain list in one step, and anything else as a stream between threads.
     response = Response(answer, content_type="application/json", direct_passthrough=True)
     if intake.was_crowded():
         # A connection stays with one process. The sender's next may reach one that is idle.

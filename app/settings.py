@@ -84,6 +84,7 @@ class Settings(BaseSettings):
     ] = ()
     ca_bundle: FilePath | None = None
     secrets_dir: Path | None = None
+    data_dir: Path | None = None
 
     jobs_dir: Path = Field(default_factory=lambda: user_state_path("tocsin") / "jobs")
     job_env_allow: Names = ()

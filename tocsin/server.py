@@ -3,12 +3,14 @@
 import gc
 import multiprocessing
 import os
+import resource
 import socket
 from functools import partial
 from typing import Any
 
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
 from app.errors import CannotStart
@@ -16,14 +18,16 @@ from app.lifeline import die_with_parent
 from app.settings import load_settings
 from tocsin.shared_metrics import shared_metrics
 
-# Most of them wait for a commit that they share, so there are many.
-THREADS = 32
-MOST_CONNECTIONS = 2048
+# For each process.
+MOST_CONNECTIONS = 4096
+# It bounds a request's headers, and what each connection holds of a body that is not being read.
+READ_BUFFER = 128 * 1024
 SHUTDOWN_SECONDS = 25
 
 
 def serve(host: str, port: int, processes: int) -> None:
     settings = load_settings()
+    _raise_open_file_limit()
     with shared_metrics():
         # Imported and built before the fork, so that the processes share the memory.
         import tasks.process  # noqa: F401
@@ -40,11 +44,11 @@ def serve(host: str, port: int, processes: int) -> None:
             "tocsin",
             address=free_address(host, port),
             port=port,
-            interface=Interfaces.WSGI,
+            interface=Interfaces.RSGI,
             http=HTTPModes.http1,
+            http1_settings=HTTP1Settings(max_buffer_size=READ_BUFFER),
             websockets=False,
             workers=processes,
-            blocking_threads=THREADS,
             backpressure=MOST_CONNECTIONS,
             respawn_failed_workers=True,
             workers_kill_timeout=SHUTDOWN_SECONDS,
@@ -67,13 +71,23 @@ def free_address(host: str, port: int) -> str:
     return str(address[0])
 
 
+def _raise_open_file_limit() -> None:
+    """Under the usual limit of 1,024, that many idle connections would shut out the database."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * MOST_CONNECTIONS
+    if soft < wanted:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+
+
 def _load_application(application: Any, parent: int) -> Any:
     from api.factory import attach_runtime
     from app.sources.listening import keep_marking
     from tasks.broker import is_broker_up
     from tasks.process import runtime
+    from tocsin.gateway import Gateway
 
     die_with_parent(parent)
     attach_runtime(application, runtime(), is_broker_up)
     keep_marking(runtime().database)
-    return application
+    return Gateway(application)

@@ -2,13 +2,23 @@
 
 import time
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import structlog
 
 from app.config.snapshot import Config
 from app.egress.policy import Address
-from app.errors import DomainError, Forbidden, NotFound, TooLarge, Unauthenticated, Unreadable
+from app.errors import (
+    DomainError,
+    Forbidden,
+    NotFound,
+    TooLarge,
+    Unauthenticated,
+    Unavailable,
+    Unreadable,
+)
 from app.events.model import FIRING, Cause, Event, dedup_key
 from app.events.raw import RawBody
 from app.events.severity import INFO
@@ -17,7 +27,7 @@ from app.pipeline.model import Input, Receipt, input_of, received
 from app.pipeline.service import Outdated
 from app.runtime import Runtime
 from app.sources.body import LARGEST_BODY, TOO_DEEP, TOO_LARGE
-from app.sources.credentials import Credentials, hook_keys
+from app.sources.credentials import SHORTEST_OWN_TOKEN, Credentials, hook_keys
 from app.sources.model import SIGNATURE_HEADER, Post, Source, Unusable
 from app.sources.netgroups import netgroup_of
 from app.sources.peers import check_allowed, sender_address
@@ -42,16 +52,24 @@ class Intake:
         """One receipt for each alert in the post. When this returns, they are committed."""
         # The cached configuration is almost always current, and the commit checks that for free.
         config = self._runtime.configs.cached
+        if not self._has_token(config, post.token):
+            return self._receive_with(post, self._current_config())
         try:
             return self._accept(post, config, verify_revision=True)
         except Outdated:
-            return self._receive_with(post, self._runtime.current_config())
-        except (NotFound, *_REFUSALS) as refusal:
-            current = self._runtime.current_config()
+            return self._receive_with(post, self._current_config())
+        except _REFUSALS as refusal:
+            current = self._current_config()
             if current is not config:
                 return self._receive_with(post, current)
             self._record_refusal(post, config, refusal)
             raise
+
+    def is_cached_token(self, token: str) -> bool:
+        return self._has_token(self._runtime.configs.cached, token)
+
+    def check_token(self, token: str) -> None:
+        self._credentials(token, self._current_config())
 
     def was_crowded(self) -> bool:
         return self._committer.was_crowded()
@@ -64,19 +82,41 @@ class Intake:
             raise
 
     def _accept(self, post: Post, config: Config, *, verify_revision: bool) -> list[Receipt]:
-        credentials = self._find(post, config)
-        if credentials is None:
-            raise NotFound("No source has this token. Copy the source's hook_path again.")
+        credentials = self._credentials(post.token, config)
         address = self._address(post)
         self._admit(post, credentials, address)
         try:
             inputs = self._read(post, credentials.source, _peer_labels(address, config), config)
         except RecursionError:
             raise Unreadable(TOO_DEEP) from None
-        return self._committer.commit(config, inputs, verify_revision=verify_revision)
+        with _as_own_fault():
+            return self._committer.commit(config, inputs, verify_revision=verify_revision)
 
-    def _find(self, post: Post, config: Config) -> Credentials | None:
-        return hook_keys(self._runtime.keyring, config).find(post.token, self._runtime.secrets)
+    def _current_config(self) -> Config:
+        with _as_own_fault():
+            return self._runtime.current_config()
+
+    def _credentials(self, token: str, config: Config) -> Credentials:
+        if credentials := self._find(token, config):
+            return credentials
+        if len(token) >= SHORTEST_OWN_TOKEN and (missing := self._missing_secrets(config)):
+            log.warning("a source's token cannot be read", secrets=missing)
+            raise Unavailable("Tocsin cannot read the secret that holds a source's token.")
+        raise NotFound("No source has this token. Copy the source's hook_path again.")
+
+    def _missing_secrets(self, config: Config) -> list[str]:
+        references = filter(None, (source.token_ref for source in config.sources.values()))
+        return [name for name in references if self._runtime.secrets.get(name) is None]
+
+    def _has_token(self, config: Config, token: str) -> bool:
+        try:
+            return self._find(token, config) is not None
+        except Unavailable:
+            # Its source cannot be read in this revision, and may have been mended since.
+            return False
+
+    def _find(self, token: str, config: Config) -> Credentials | None:
+        return hook_keys(self._runtime.keyring, config).find(token, self._runtime.secrets)
 
     def _address(self, post: Post) -> Address:
         proxies = self._runtime.settings.trusted_proxies
@@ -116,7 +156,7 @@ class Intake:
         ]
 
     def _record_refusal(self, post: Post, config: Config, refusal: DomainError) -> None:
-        credentials = self._find(post, config)
+        credentials = self._find(post.token, config)
         if credentials is None:
             return
         source = credentials.source
@@ -127,6 +167,16 @@ class Intake:
         log.warning("post refused", source=source.name, reason=str(refusal))
         entry = _refusal(source, _peer_labels(self._address(post), config), str(refusal))
         self._committer.commit(config, [entry], verify_revision=False)
+
+
+@contextmanager
+def _as_own_fault() -> Iterator[None]:
+    """Senders do not retry a refusal, so no failure of Tocsin's own may look like one."""
+    try:
+        yield
+    except (NotFound, *_REFUSALS):
+        log.exception("post failed")
+        raise Unavailable("Tocsin cannot take this just now. Its log has the cause.") from None
 
 
 def _peer_labels(address: Address, config: Config) -> dict[str, str]:

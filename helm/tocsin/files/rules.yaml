@@ -26,4 +26,4 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The {{ $labels.sweep }} sweep has stopped. Check Redis, beat and the workers.
+          summary: The {{ $labels.sweep }} sweep has stopped. Check the sweeps and probes workers.

@@ -16,7 +16,14 @@ from app.pipeline.remediating import (
     open_job,
 )
 from app.rules.decision import Decision
-from app.rules.guardrails import CAP_WINDOW, Answer, ask_guardrails, notice_account
+from app.rules.guardrails import (
+    CAP_WINDOW,
+    Answer,
+    accounts_spent,
+    ask_guardrails,
+    notice_account,
+    severities_up_to,
+)
 from app.rules.model import LIVE, Rule
 from app.sources.model import GUARDRAIL_SOURCE
 
@@ -89,6 +96,13 @@ class _Turn:
     def _rank(self) -> int:
         return _UNTIL_NEXT_REPEAT if self.rule.runs_job else RANK[self.item.event.severity]
 
+    @property
+    def _is_rise(self) -> bool:
+        """The rule has announced this alert, but never at so high a severity."""
+        event, acted = self.item.event, self.alert.acted
+        is_announced = event.status == FIRING and self.rule.account in acted
+        return is_announced and self.rule.account_for(event.severity) not in acted
+
     def _notify(self) -> Verdict:
         enabled = self.fold.config.enabled_channels
         channels = [name for name in self.rule.channels if name in enabled]
@@ -128,29 +142,36 @@ class _Turn:
     def _pass_guardrails(self) -> Verdict | None:
         """Spend the rule's budget, or return the refusal."""
         fold, rule, event = self.fold, self.rule, self.item.event
-        self.answers, refusal = ask_guardrails(rule, event, fold.state.budgets, fold.now)
+        self.answers, refusal = ask_guardrails(
+            rule, event, fold.state.budgets, fold.now, is_rise=self._is_rise
+        )
         if refusal is None:
-            for account in {rule.account, rule.cooldown_account(event)} if rule.is_guarded else ():
+            for account in accounts_spent(rule, event) if rule.is_guarded else ():
                 fold.spend(account)
             self._mark_acted()
             return None
         answer = self.answers[-1]
         if rule.is_live:
             self.ruling.lifts_at = min(filter(None, (answer.lifts_at, self.ruling.lifts_at)))
-            if refusal is Outcome.CAPPED:
-                _page_about_cap(fold, rule, answer.reason)
+            if refusal is Outcome.CAPPED and _page_about_cap(fold, rule, answer.reason):
+                # So that even a review leaves an event, which shows what caused the page.
+                self.ruling.has_acted = True
         return refusal, answer.reason
 
     def _mark_acted(self) -> None:
         self.alert.acted[self.rule.account] = self._rank
+        if self.rule.cooldown:
+            # A repeat lowers the ranks, so it is the keys that record how high it has been.
+            for severity in severities_up_to(self.item.event.severity):
+                self.alert.acted[self.rule.account_for(severity)] = self._rank
         self.ruling.has_acted = True
 
 
-def _page_about_cap(fold: Fold, rule: Rule, reason: str) -> None:
-    """Once in each rolling window, so that a flood cannot become a storm of pages."""
+def _page_about_cap(fold: Fold, rule: Rule, reason: str) -> bool:
+    """Returns whether it paged. It does once in each window, so that a flood is one page."""
     last = fold.state.budgets[notice_account(rule)].nth_last(1)
     if last is not None and fold.now - last < CAP_WINDOW:
-        return
+        return False
     fold.spend(notice_account(rule))
     event = Event(
         source=GUARDRAIL_SOURCE,
@@ -165,3 +186,4 @@ def _page_about_cap(fold: Fold, rule: Rule, reason: str) -> None:
         one_shot=True,
     )
     fold.raised.append(input_of(Cause.RECEIVED, dedup_key(event), event))
+    return True

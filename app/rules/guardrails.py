@@ -8,6 +8,7 @@ import msgspec
 from app.clock import format_moment
 from app.durations import format_duration
 from app.events.model import Event, Outcome
+from app.events.severity import RANK
 from app.rules.model import Rule
 
 CAP_WINDOW = timedelta(hours=24)
@@ -73,20 +74,21 @@ def daily_cap(rule: Rule, budget: Budget, now: datetime) -> Answer:
 
 
 def ask_guardrails(
-    rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime
+    rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime, *, is_rise: bool = False
 ) -> tuple[list[Answer], Outcome | None]:
     """Each answer up to the first refusal, and that refusal's outcome."""
+
+    def budget(account: str) -> Budget:
+        return budgets[account] if rule.is_guarded else _NO_FIRES
+
     # Silence and dedup have already been asked, and approval comes after.
-    in_order = (
-        (cooldown, rule.cooldown_account(event), Outcome.COOLDOWN),
-        (daily_cap, rule.account, Outcome.CAPPED),
-    )
-    answers = []
-    for guardrail, account, refusal in in_order:
-        answers.append(guardrail(rule, budgets[account] if rule.is_guarded else _NO_FIRES, now))
-        if not answers[-1].passed:
-            return answers, refusal
-    return answers, None
+    cooled = cooldown(rule, budget(rule.cooldown_account(event)), now)
+    if not cooled.passed and is_rise:
+        cooled = Answer("cooldown", True, "a cooldown does not withhold a rise in severity")
+    if not cooled.passed:
+        return [cooled], Outcome.COOLDOWN
+    capped = daily_cap(rule, budget(rule.account_for(event.severity)), now)
+    return [cooled, capped], None if capped.passed else Outcome.CAPPED
 
 
 def notice_account(rule: Rule) -> str:
@@ -94,7 +96,17 @@ def notice_account(rule: Rule) -> str:
     return f"{rule.name} (cap notice)"
 
 
+def accounts_spent(rule: Rule, event: Event) -> dict[str, int]:
+    """The accounts that an action counts in, each with how far back its guardrail looks."""
+    severities = severities_up_to(event.severity)
+    cooldowns = {rule.cooldown_account(event, severity): 1 for severity in severities}
+    return cooldowns | {rule.account_for(severity): rule.daily_cap or 1 for severity in severities}
+
+
 def accounts_of(rule: Rule, event: Event) -> dict[str, int]:
     """The accounts that deciding a guarded rule reads, each with how far back it looks."""
-    glanced_at = dict.fromkeys((rule.cooldown_account(event), notice_account(rule)), 1)
-    return {**glanced_at, rule.account: rule.daily_cap or 1}
+    return {notice_account(rule): 1, **accounts_spent(rule, event)}
+
+
+def severities_up_to(highest: str) -> list[str]:
+    return [severity for severity, rank in RANK.items() if rank <= RANK[highest]]

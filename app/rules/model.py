@@ -9,6 +9,7 @@ from typing import Any
 from marshmallow import ValidationError, fields, pre_load, validate, validates_schema
 
 from app.events.model import FIRING, STATUSES, Event
+from app.events.severity import INFO
 from app.expressions.conditions import Compiled, ConditionField, for_acting, for_routing
 from app.fields import Choice, Duration, ModelSchema, Name, Text, VariantField, Variants, doc
 from app.jobs.action import JobAction, Target
@@ -75,12 +76,20 @@ class Rule:
         """The name that its actions are counted under. A shadow run has its own."""
         return self.name if self.is_live else f"{self.name} (shadow)"
 
-    def cooldown_account(self, event: Event) -> str:
+    def account_for(self, severity: str) -> str:
+        """A notify rule counts only messages of this severity or above, so that warnings cannot
+        use up what a critical needs. A job is the same job at any severity."""
+        if self.runs_job or severity == INFO:
+            return self.account
+        return f"{self.account} ({severity} or above)"
+
+    def cooldown_account(self, event: Event, severity: str | None = None) -> str:
         """Per target only where an operator listed them: a sender can invent any number of keys."""
+        account = self.account_for(severity or event.severity)
         if event.source == CHECK_SOURCE:
-            return f"{self.account} at {event.fingerprint}"
+            return f"{account} at {event.fingerprint}"
         is_target = self.targets is not None and event.host in self.targets
-        return f"{self.account} at {event.host}" if is_target else self.account
+        return f"{account} at {event.host}" if is_target else account
 
     def job_for(self, event: Event) -> JobAction | None:
         """The event only selects among actions that an operator wrote. None if it selects none."""

@@ -160,13 +160,11 @@ def test_a_true_resolve_withdraws_it_even_under_a_silence(world, hook, gated):
     assert states(world) == ("withdrawn", "cancelled")
 
 
-def test_a_forged_resolve_withdraws_nothing_and_a_true_one_still_can(world, hook, gated):
+def test_a_resolve_withdraws_it_without_repeating_what_the_rule_reads(world, hook, gated):
     resolve(world.source("other"), labels=LABELS)
-    resolve(hook)
     assert states(world) == ("pending", "awaiting_approval")
-    assert "since been reported resolved" in world.visit(world.link_to(1))[1]
 
-    resolve(hook, labels=LABELS)
+    resolve(hook)
     assert states(world) == ("withdrawn", "cancelled")
 
 

@@ -53,10 +53,10 @@ def test_a_repeat_that_tells_no_one_spends_no_budget(world):
 
 def test_a_guardrail_withholds_only_its_own_rules_action(world, hook, pager):
     world.rule(cooldown="1h")
-    hook.fire("A")
+    hook.fire("A", severity="critical")
 
     assert hook.fire("B", severity="critical")["outcome"] == "cooldown"
-    assert (world.queued("ops"), world.queued("pager")) == (["fired"], ["fired"])
+    assert (world.queued("ops"), world.queued("pager")) == (["fired"], ["fired"] * 2)
 
 
 def test_a_cap_throttles_stays_armed_and_pages_once_a_window(world, hook, pager):
@@ -145,3 +145,41 @@ def test_pruning_keeps_every_fire_that_a_guardrail_needs(world, hook):
     world.sweep("retention")
     assert world.sql("SELECT account FROM rule_fires") == []
     assert hook.fire("C")["outcome"] == "notified"
+
+
+@pytest.mark.parametrize("guardrail", [{"cooldown": "1h"}, {"daily_cap": 1}])
+def test_a_lower_severity_never_uses_up_what_a_higher_one_needs(world, hook, guardrail):
+    world.rule(sources=["prod"], **guardrail)
+    severities = ["info", "info", "warning", "info", "warning", "critical", "critical", "warning"]
+
+    events = [hook.fire(host=f"web-{n}", severity=one) for n, one in enumerate(severities)]
+
+    told = [event["host"] for event in events if event["outcome"] == "notified"]
+    assert told == ["web-0", "web-2", "web-5"]
+
+
+def test_a_critical_starts_the_cooldown_for_every_severity(world, hook):
+    world.rule(cooldown="1h")
+    batch = [{"name": one, "severity": one} for one in ("critical", "warning", "info")]
+
+    assert hook.outcomes(batch) == ["notified", "cooldown", "cooldown"]
+
+
+def test_a_cooldown_lets_an_announced_alert_rise_once(world, hook):
+    world.rule(cooldown="1h")
+    hook.fire(host="web-1", severity="warning")
+    assert hook.fire(host="web-2", severity="critical")["outcome"] == "notified"
+
+    outcomes = []
+    for severity in ("critical", "warning", "critical"):
+        world.advance("6m")
+        outcomes.append(hook.fire(host="web-1", severity=severity)["outcome"])
+
+    assert outcomes == ["notified", "cooldown", "cooldown"]
+
+
+def test_a_job_rules_cooldown_holds_whatever_the_severity(world, hook):
+    world.job_rule({"kind": "shell", "argv": ["true"]})
+    hook.fire("A", severity="info")
+
+    assert hook.fire("B", severity="critical")["outcome"] == "cooldown"

@@ -28,6 +28,8 @@ THREADS = 32
 LARGE_BODY = 256 * KIB
 THREADS_FOR_LARGE_BODIES = 2
 
+_HAS_UNREAD_BODY = "tocsin.has_unread_body"
+
 
 class Gateway:
     """One for each server process."""
@@ -52,7 +54,7 @@ class Gateway:
         try:
             caller = await self._identify(environ)
         except Exception as refusal:
-            await self._answer(environ, _UnreadBody(refusal), protocol, self._threads)
+            await self._answer_unread(environ, refusal, protocol)
             return
         largest_size = LARGEST_BODY if caller is Caller.SENDER else blueprint.LARGEST_BODY
         body, buffer = Body(expected_size, largest_size), self._buffers[caller]
@@ -60,8 +62,9 @@ class Gateway:
             try:
                 await buffer.receive(body, protocol)
             except Exception as failure:
-                await self._answer(environ, _UnreadBody(failure), protocol, self._threads)
+                await self._answer_unread(environ, failure, protocol)
                 return
+            environ[_HAS_UNREAD_BODY] = body.size > largest_size
             threads = self._large_body_threads if body.size > LARGE_BODY else self._threads
             await self._answer(environ, io.BytesIO(body.take()), protocol, threads)
 
@@ -70,6 +73,12 @@ class Gateway:
             return Caller.SENDER
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, identify, self._app, environ)
+
+    async def _answer_unread(
+        self, environ: WSGIEnvironment, reason: Exception, protocol: HTTPProtocol
+    ) -> None:
+        environ[_HAS_UNREAD_BODY] = True
+        await self._answer(environ, _UnreadBody(reason), protocol, self._threads)
 
     async def _answer(
         self,
@@ -89,7 +98,8 @@ class Gateway:
     def _run_app(self, environ: WSGIEnvironment, protocol: HTTPProtocol) -> "_Response | None":
         """Send the response from this thread, or return it if it is a stream."""
         response = _Response(self._app, environ)
-        if isinstance(environ["wsgi.input"], _UnreadBody):
+        if environ.get(_HAS_UNREAD_BODY):
+            # The server is about to close it, and the client must not send another request.
             response.headers.append(("Connection", "close"))
         if response.is_stream:
             return response

@@ -56,10 +56,7 @@ def _check_all(work: Work, servers: list[Finding]) -> View:
         _sweeps(Stored(work, config, now)),
         *_needs(work, config, alive),
         *_channels(work),
-        *(
-            Finding("configuration", WARNING, warning)
-            for warning in dead_ends(config, work.runtime.settings.public_url)
-        ),
+        *_configuration(config, work.runtime.settings.public_url),
     ]
     return {
         "findings": [asdict(finding) for finding in findings],
@@ -116,6 +113,14 @@ def _needs(work: Work, config: Config, alive: Sequence[AnyRow]) -> Iterator[Find
         if need.sort == SECRET:
             remedy = "Set that variable there, or write a file of that name in TOCSIN_SECRETS_DIR."
         yield Finding(f"{need.sort}s", PROBLEM, detail, remedy)
+
+
+def _configuration(config: Config, public_url: str) -> Iterator[Finding]:
+    for item in config.unreadable_items.values():
+        remedy = "Replace or delete it. `tocsin config unreadable` shows what is stored."
+        yield Finding("configuration", PROBLEM, item.sentence, remedy)
+    for warning in dead_ends(config, public_url):
+        yield Finding("configuration", WARNING, warning)
 
 
 def _channels(work: Work) -> Iterator[Finding]:

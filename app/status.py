@@ -32,7 +32,7 @@ def read_status(work: Work, actor: Actor) -> View:
         "version": VERSION,
         "caller": actor,
         "revision": config.revision,
-        "warnings": dead_ends(config, work.runtime.settings.public_url),
+        "warnings": warnings_of(config, work.runtime.settings.public_url),
         "evaluator": evaluator_status(work),
         "workers": [row._asdict() for row in work.execute(select(workers))],
         **read_figures(work),
@@ -52,6 +52,11 @@ def read_figures(work: Work) -> View:
         "oldest_pending_at": oldest,
         "sweeps": [row._asdict() for row in work.execute(select(sweeps).order_by(sweeps.c.name))],
     }
+
+
+def warnings_of(config: Config, public_url: str) -> list[str]:
+    unreadable = [item.sentence for item in config.unreadable_items.values()]
+    return unreadable + dead_ends(config, public_url)
 
 
 def dead_ends(config: Config, public_url: str = "") -> list[str]:

@@ -4,12 +4,11 @@ from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config import store
 from app.config.document import SECTIONS, Document, Entry, Problems, read_entries
-from app.config.exporting import without_defaults
 from app.config.marks import mark, read_marks
 from app.config.planning import Plan, make_plan
 from app.paging import View
 from app.runtime import Runtime, Work, transactional
-from app.status import dead_ends
+from app.status import warnings_of
 
 
 @transactional
@@ -17,9 +16,9 @@ def export_config(work: Work, actor: Actor) -> Document:
     actor.require(Permission.VIEW)
     config = work.config()
     return {
-        section: [without_defaults(resource.kind, item) for _, item in sorted(items.items())]
+        section: [resource.short_spec_of(item) for _, item in sorted(items.items())]
         for section, resource in SECTIONS.items()
-        if (items := config.items_of(resource.kind.name))
+        if (items := config.stored_of(resource.kind.name))
     }
 
 
@@ -67,7 +66,7 @@ def plan_for(runtime: Runtime, entries: list[Entry], prune: bool) -> Plan:
 def _check_permitted(actor: Actor, plan: Plan) -> None:
     for change in plan.changes:
         for item in filter(None, (change.before, change.entry and change.entry.item)):
-            actor.require(change.resource.permission_to_save(item))
+            actor.require(change.resource.permission_to_change(item))
 
 
 def _check_surroundings(runtime: Runtime, plan: Plan) -> None:
@@ -83,5 +82,5 @@ def _present(runtime: Runtime, plan: Plan) -> View:
     return {
         "changes": [change.view() for change in plan.changes],
         "kept": plan.kept,
-        "warnings": dead_ends(plan.config, runtime.settings.public_url),
+        "warnings": warnings_of(plan.config, runtime.settings.public_url),
     }

@@ -24,11 +24,12 @@ class Change:
     def view(self) -> View:
         kind = self.resource.kind
         if self.entry is None:
-            action, before, after = "delete", without_defaults(kind, self.before), {}
+            action, before, after = "delete", self.resource.short_spec_of(self.before), {}
         elif self.before is None:
             action, before, after = "create", {}, without_defaults(kind, self.entry.item)
         else:
-            action, old, new = "update", kind.dump(self.before), kind.dump(self.entry.item)
+            action = "update"
+            old, new = self.resource.spec_of(self.before), kind.dump(self.entry.item)
             before = {field: value for field, value in old.items() if value != new.get(field)}
             after = {field: value for field, value in new.items() if value != old.get(field)}
         shown = {"kind": kind.name, "name": self.name, "action": action}
@@ -69,14 +70,15 @@ def make_plan(
 
 def _change_by(entry: Entry, config: Config) -> Change | None:
     kind = entry.resource.kind
-    before = config.items_of(kind.name).get(entry.item.name)
-    if before is not None and kind.dump(before) == kind.dump(entry.item):
+    before = config.stored_of(kind.name).get(entry.item.name)
+    is_readable = before is not None and entry.id not in config.unreadable
+    if is_readable and kind.dump(before) == kind.dump(entry.item):
         return None
     return Change(entry.resource, entry.item.name, before, entry)
 
 
 def _left_out(config: Config, given: set[ItemId]) -> Iterator[tuple[Resource[Any], Any]]:
     for resource in SECTIONS.values():
-        for name, item in sorted(config.items_of(resource.kind.name).items()):
+        for name, item in sorted(config.stored_of(resource.kind.name).items()):
             if (resource.kind.name, name) not in given:
                 yield resource, item

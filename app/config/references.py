@@ -24,7 +24,7 @@ class Reference(NamedTuple):
 def check_references(config: Config, item: object) -> None:
     for field, kind, name in _references_in(item):
         if kind != "source" or name not in RESERVED_NAMES:
-            must_exist(field, name, config.items_of(kind))
+            must_exist(field, name, config.stored_of(kind))
 
 
 def check_unused(config: Config, deleted: Collection[tuple[str, str]]) -> None:

@@ -1,7 +1,7 @@
 """Creating, reading, changing and deleting any kind of named configuration."""
 
-from collections.abc import Callable
-from typing import ClassVar, Generic, Protocol, TypeVar
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Generic, Protocol, TypeVar, cast
 
 from sqlalchemy import select
 
@@ -9,11 +9,12 @@ from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config import store
 from app.config.exporting import without_defaults
-from app.config.kinds import ConfigKind, Spec
+from app.config.kinds import RULE, ConfigKind, Spec
 from app.config.marks import ItemId, read_marks, unmark, warned_if_managed, warning_about
 from app.config.references import check_references, check_unused
 from app.config.snapshot import Config
 from app.config.tables import config_items
+from app.config.unreadable import UnreadableItem, without_unknown_fields
 from app.errors import Conflict, Invalid, NotFound
 from app.matching.fields import digest_of_values
 from app.paging import PageRequest, View, read_page
@@ -40,7 +41,7 @@ class Resource(Generic[Item]):
 
         def read(work: Work) -> View:
             config = work.config()
-            items = config.items_of(self.kind.name)
+            items = config.stored_of(self.kind.name)
             query = select(config_items.c.id, config_items.c.name).where(
                 config_items.c.kind == self.kind.name, store.part_of(config.revision)
             )
@@ -60,7 +61,7 @@ class Resource(Generic[Item]):
         def read(work: Work) -> View:
             config = work.config()
             marks = read_marks(work, self.kind.name)
-            return self._present(work, actor, config, self.find(config, name), marks)
+            return self._present(work, actor, config, self.find_stored(config, name), marks)
 
         return runtime.run(read)
 
@@ -69,7 +70,10 @@ class Resource(Generic[Item]):
         item: Item = self.kind.load(spec)
 
         def must_be_new(config: Config) -> None:
-            if item.name in config.items_of(self.kind.name):
+            stored = config.stored_of(self.kind.name).get(item.name)
+            if isinstance(stored, UnreadableItem):
+                actor.require(self.permission_to_change(stored))
+            elif stored is not None:
                 raise Conflict(
                     f"A {self.kind.name} named {item.name} exists. Change it with PATCH,"
                     " or choose another name."
@@ -80,10 +84,10 @@ class Resource(Generic[Item]):
     def update(self, runtime: Runtime, actor: Actor, name: str, changes: Spec) -> View:
         """Replace the fields given, and keep the rest."""
         actor.require(self.permission)
-        before = self.kind.dump(self.find(runtime.current_config(), name))
-        return self.replace(
-            runtime, actor, name, self.merged(before, changes), self.version_of(before)
-        )
+        stored = self.find_stored(runtime.current_config(), name)
+        before = self.spec_of(stored)
+        merged = self.merged(without_unknown_fields(self.kind, before), changes)
+        return self.replace(runtime, actor, name, merged, self.version_of(before))
 
     def replace(self, runtime: Runtime, actor: Actor, name: str, spec: Spec, version: str) -> View:
         """`version` is that of the item which the caller read."""
@@ -93,11 +97,23 @@ class Resource(Generic[Item]):
             raise Invalid("name", f"A name cannot change. Create a new {self.kind.name} instead.")
 
         def must_be_unchanged(config: Config) -> None:
-            actor.require(self.permission_to_save(self.find(config, name)))
-            if self.version_of(self.kind.dump(self.find(config, name))) != version:
+            stored = self.find_stored(config, name)
+            actor.require(self.permission_to_change(stored))
+            if self.version_of(self.spec_of(stored)) != version:
                 raise Conflict(f"Someone else just changed {name}. Read it, and try again.")
 
         return warned_if_managed(self._save(runtime, actor, item, "update", must_be_unchanged))
+
+    def spec_of(self, stored: Item | UnreadableItem) -> Spec:
+        if isinstance(stored, UnreadableItem):
+            return {**stored.spec, "name": stored.name}
+        return self.kind.dump(stored)
+
+    def short_spec_of(self, stored: Item | UnreadableItem) -> Spec:
+        """Without the fields that have their defaults, where those can be told."""
+        if isinstance(stored, UnreadableItem):
+            return self.spec_of(stored)
+        return without_defaults(self.kind, stored)
 
     def version_of(self, whole: Spec) -> str:
         return digest_of_values([whole])
@@ -111,34 +127,44 @@ class Resource(Generic[Item]):
     def delete(self, runtime: Runtime, actor: Actor, name: str) -> str | None:
         """Returns a warning if a file manages it."""
         actor.require(self.permission)
+        return runtime.run(
+            lambda work: self.delete_within(
+                work, actor, store.begin_change(work, runtime.configs), name
+            )
+        )
 
-        def delete(work: Work) -> str | None:
-            config = store.begin_change(work, runtime.configs)
-            item = self.find(config, name)
-            actor.require(self.permission_to_save(item))
-            check_unused(config, [(self.kind.name, name)])
-            origin = self.erase(work, config, item)
-            audit.record(work, actor, f"alert.{self.kind.name}.delete", name)
-            return origin and warning_about(name, origin)
-
-        return runtime.run(delete)
+    def delete_within(self, work: Work, actor: Actor, before: Config, name: str) -> str | None:
+        stored = self.find_stored(before, name)
+        actor.require(self.permission_to_change(stored))
+        check_unused(before, [(self.kind.name, name)])
+        origin = self.erase(work, before, stored)
+        audit.record(work, actor, f"alert.{self.kind.name}.delete", name)
+        return origin and warning_about(name, origin)
 
     def write(self, work: Work, before: Config, item: Item) -> None:
         store.save(work, self.kind, item.name, self.kind.dump(item), before.revision + 1)
         self.saved(work, item)
 
-    def erase(self, work: Work, before: Config, item: Item) -> str | None:
+    def erase(self, work: Work, before: Config, stored: Item | UnreadableItem) -> str | None:
         """Returns the file that managed it, if one did."""
-        self.removing(work, before, item)
-        store.remove(work, self.kind, item.name, before.revision + 1)
-        return unmark(work, self.kind.name, item.name)
+        self.removing(work, before, cast(Item, stored))
+        store.remove(work, self.kind.name, stored.name, before.revision + 1)
+        return unmark(work, self.kind.name, stored.name)
 
     def find(self, config: Config, name: str) -> Item:
-        item: Item | None = config.items_of(self.kind.name).get(name)
-        if item is None:
-            hint = did_you_mean(name, config.items_of(self.kind.name))
-            raise NotFound(f"There is no {self.kind.name} named {name}.{hint}")
-        return item
+        """An item that can be used."""
+        stored = self.find_stored(config, name)
+        if isinstance(stored, UnreadableItem):
+            raise Conflict(f"{stored.sentence} Replace or delete it first.")
+        return stored
+
+    def find_stored(self, config: Config, name: str) -> Item | UnreadableItem:
+        stored: Mapping[str, Item | UnreadableItem] = config.stored_of(self.kind.name)
+        if name not in stored:
+            raise NotFound(
+                f"There is no {self.kind.name} named {name}.{did_you_mean(name, stored)}"
+            )
+        return stored[name]
 
     def _save(
         self,
@@ -165,14 +191,27 @@ class Resource(Generic[Item]):
         return self.get(runtime, actor, item.name)
 
     def _present(
-        self, work: Work, actor: Actor, config: Config, item: Item, marks: dict[ItemId, str]
+        self,
+        work: Work,
+        actor: Actor,
+        config: Config,
+        item: Item | UnreadableItem,
+        marks: dict[ItemId, str],
     ) -> View:
+        if isinstance(item, UnreadableItem):
+            return present_unreadable(actor, item, self.permission_to_change(item), marks)
         return {
             **self.kind.dump(item),
             **self.details(work, actor, config, item),
             "managed_by": marks.get((self.kind.name, item.name)),
             "actions": self.actions(actor, item),
         }
+
+    def permission_to_change(self, stored: Item | UnreadableItem) -> Permission:
+        if not isinstance(stored, UnreadableItem):
+            return self.permission_to_save(stored)
+        # No one can tell whether an unreadable rule runs jobs, or guards them.
+        return Permission.EXECUTE if self.kind is RULE else self.permission
 
     def permission_to_save(self, item: Item) -> Permission:
         return self.permission
@@ -193,7 +232,7 @@ class Resource(Generic[Item]):
         """Do what must commit together with the item."""
 
     def removing(self, work: Work, config: Config, item: Item) -> None:
-        """Do what must commit together with a deletion."""
+        """Do what must commit together with a deletion. Use only the name: it may be unreadable."""
 
     def details(self, work: Work, actor: Actor, config: Config, item: Item) -> View:
         """What is shown beside the item's own fields."""
@@ -201,3 +240,15 @@ class Resource(Generic[Item]):
 
     def actions(self, actor: Actor, item: Item) -> View:
         return {"configure": actor.action(self.permission_to_save(item))}
+
+
+def present_unreadable(
+    actor: Actor, item: UnreadableItem, permission: Permission, marks: dict[ItemId, str]
+) -> View:
+    return {
+        "name": item.name,
+        "unreadable": item.problem,
+        "stored": item.spec,
+        "managed_by": marks.get((item.kind, item.name)),
+        "actions": {"configure": actor.action(permission)},
+    }

@@ -7,6 +7,7 @@ from typing import Any
 from app.channels.model import Channel
 from app.channels.routing import Router
 from app.checks.model import Check
+from app.config.unreadable import UnreadableItem
 from app.escalations.model import Escalation
 from app.expressions.conditions import Selector
 from app.heartbeats.model import Heartbeat
@@ -24,11 +25,13 @@ class Config:
         revision: int,
         items: Mapping[str, Mapping[str, Any]],
         silences: Iterable[Silence] = (),
-        unreadable: Mapping[tuple[str, str], str] | None = None,
+        unreadable: Iterable[UnreadableItem] = (),
     ) -> None:
         self.revision = revision
-        # Stored items that no longer validate, by kind and name, each with its problem.
-        self.unreadable = unreadable or {}
+        # Stored items that no longer validate, by kind and name. `items` may hold a stand-in.
+        self.unreadable_items = {(one.kind, one.name): one for one in unreadable}
+        # The problem of each.
+        self.unreadable = {key: one.problem for key, one in self.unreadable_items.items()}
         self._items = items
         self.sources: Mapping[str, Source] = self.items_of("source")
         self.channels: Mapping[str, Channel] = self.items_of("channel")
@@ -50,14 +53,28 @@ class Config:
             items.setdefault(kind, {})[name] = item
             if item is None:
                 del items[kind][name]
-        return Config(self.revision, items)
+        still_unreadable = [one for key, one in self.unreadable_items.items() if key not in changes]
+        return Config(self.revision, items, unreadable=still_unreadable)
 
     def with_silences(self, silences: Iterable[Silence]) -> "Config":
-        return Config(self.revision, self._items, silences)
+        return Config(self.revision, self._items, silences, self.unreadable_items.values())
+
+    def stored_of(self, kind: str) -> Mapping[str, Any]:
+        """As `items_of`, but with an UnreadableItem for each that is, and no stand-in."""
+        unreadable = {one.name: one for one in self.unreadable_items.values() if one.kind == kind}
+        return {**self.items_of(kind), **unreadable} if unreadable else self.items_of(kind)
 
     def every_item(self) -> Iterator[tuple[str, str, Any]]:
+        """Those that are readable."""
         for kind, items in self._items.items():
-            yield from ((kind, name, item) for name, item in items.items())
+            for name, item in items.items():
+                if (kind, name) not in self.unreadable:
+                    yield kind, name, item
+
+    def out_of_action(self, kind: str) -> list[str]:
+        """The names of the unreadable items for which nothing stands in."""
+        unreadable = self.unreadable_items.values()
+        return [one.name for one in unreadable if one.kind == kind and one.stand_in is None]
 
     def source(self, name: str) -> Source:
         """The named source, even if it is one of Tocsin's own or has been deleted."""
@@ -65,6 +82,9 @@ class Config:
 
     def rotation_count(self, kind: str, name: str) -> int:
         rotation = self.items_of("rotation").get(f"{kind} {name}")
+        if rotation is None and ("rotation", f"{kind} {name}") in self.unreadable:
+            # Above every count so far, so that no retired token works again.
+            return self.revision + 1
         return rotation.count if rotation else 0
 
     @cached_property

@@ -2,18 +2,29 @@
 
 import threading
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+import structlog
 from sqlalchemy import ColumnElement, and_, insert, or_, select, update
 
-from app.config.kinds import KINDS, ConfigKind, Spec
+from app.config.kinds import ConfigKind, Spec
 from app.config.snapshot import Config
 from app.config.tables import config_head, config_items
+from app.config.unreadable import UnreadableItem, load_stored
 from app.db import NOW, Transaction
 from app.silences.model import Silence, silence_from
 from app.silences.tables import silences
 
+log = structlog.get_logger()
+
 _REVISION = select(config_head.c.revision)
+
+
+class _Loaded(NamedTuple):
+    kind: str
+    name: str
+    item: Any
 
 
 class ConfigCache:
@@ -23,7 +34,7 @@ class ConfigCache:
         self.cached = Config(-1, {})
         self._loading = threading.Lock()
         # A row never changes, so what was built from it serves every revision that has it.
-        self._built: dict[int, Any] = {}
+        self._built: dict[int, _Loaded] = {}
 
     def current(self, tx: Transaction) -> Config:
         return self.at_head(tx, tx.execute(_REVISION).scalar_one())
@@ -34,26 +45,34 @@ class ConfigCache:
             return config
         with self._loading:
             if self.cached.revision != revision:
-                items, self._built = self._load_items(tx, revision)
-                self.cached = Config(revision, items, _load_silences(tx))
+                self._built = self._load_rows(tx, revision)
+                self.cached = _config_of(revision, self._built.values(), _load_silences(tx))
             return self.cached
 
     def as_it_was(self, tx: Transaction, revision: int) -> Config:
         """A past revision, without its silences."""
         if (config := self.cached).revision == revision:
             return config
-        return Config(revision, self._load_items(tx, revision)[0])
+        return _config_of(revision, self._load_rows(tx, revision).values(), ())
 
-    def _load_items(
-        self, tx: Transaction, revision: int
-    ) -> tuple[dict[str, dict[str, Any]], dict[int, Any]]:
-        rows = tx.execute(select(config_items).where(part_of(revision)))
-        items: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-        built = {}
-        for row in rows:
-            built[row.id] = self._built.get(row.id) or KINDS[row.kind].load(row.spec)
-            items[row.kind][row.name] = built[row.id]
-        return dict(items), built
+    def _load_rows(self, tx: Transaction, revision: int) -> dict[int, _Loaded]:
+        return {
+            row.id: self._built.get(row.id)
+            or _Loaded(row.kind, row.name, load_stored(row.kind, row.name, row.spec))
+            for row in tx.execute(select(config_items).where(part_of(revision)))
+        }
+
+
+def _config_of(revision: int, rows: Iterable[_Loaded], in_force: Iterable[Silence]) -> Config:
+    items: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    unreadable = []
+    for kind, name, item in rows:
+        if isinstance(item, UnreadableItem):
+            unreadable.append(item)
+            item = item.stand_in
+        if item is not None:
+            items[kind][name] = item
+    return Config(revision, dict(items), in_force, unreadable)
 
 
 def part_of(revision: int) -> ColumnElement[bool]:
@@ -73,16 +92,16 @@ def begin_change(tx: Transaction, cache: ConfigCache) -> Config:
 
 
 def save(tx: Transaction, kind: ConfigKind, name: str, spec: Spec, revision: int) -> None:
-    remove(tx, kind, name, revision)
+    remove(tx, kind.name, name, revision)
     tx.execute(
         insert(config_items).values(kind=kind.name, name=name, spec=spec, since_revision=revision)
     )
 
 
-def remove(tx: Transaction, kind: ConfigKind, name: str, revision: int) -> None:
+def remove(tx: Transaction, kind: str, name: str, revision: int) -> None:
     tx.execute(
         update(config_items)
-        .where(config_items.c.kind == kind.name, config_items.c.name == name)
+        .where(config_items.c.kind == kind, config_items.c.name == name)
         .where(config_items.c.until_revision.is_(None))
         .values(until_revision=revision)
     )
@@ -90,5 +109,10 @@ def remove(tx: Transaction, kind: ConfigKind, name: str, revision: int) -> None:
 
 def _load_silences(tx: Transaction) -> list[Silence]:
     in_force = silences.c.expires_at > select(NOW).scalar_subquery()
-    rows = tx.execute(select(silences).where(in_force).order_by(silences.c.id))
-    return [silence_from(row) for row in rows]
+    loaded = []
+    for row in tx.execute(select(silences).where(in_force).order_by(silences.c.id)):
+        try:
+            loaded.append(silence_from(row))
+        except (TypeError, ValueError):
+            log.exception("a stored silence is unreadable, and holds nothing back", silence=row.id)
+    return loaded

@@ -1,7 +1,7 @@
 """A heartbeat: how often a ping is expected, and the events that it raises."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -17,12 +17,12 @@ from app.sources.model import HEARTBEAT_SOURCE
 @dataclass(frozen=True, kw_only=True)
 class Heartbeat:
     name: str
-    period: timedelta | None
-    cron: str | None
-    timezone: str
-    grace: timedelta
-    severity: str
-    labels: Mapping[str, str]
+    period: timedelta | None = None
+    cron: str | None = None
+    timezone: str = "UTC"
+    grace: timedelta = timedelta(minutes=5)
+    severity: str = CRITICAL
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def late_after(self, last_ping: datetime) -> datetime:
         if self.period is None:
@@ -49,8 +49,8 @@ class HeartbeatSchema(ModelSchema):
     period = Duration("The time between pings. Give this or cron.", "100ms", load_default=None)
     cron = CronField(load_default=None)
     timezone = TimezoneField()
-    grace = Duration("How late a ping may be.", load_default=timedelta(minutes=5))
-    severity = Choice(RANK, load_default=CRITICAL)
+    grace = Duration("How late a ping may be.", load_default=Heartbeat.grace)
+    severity = Choice(RANK, load_default=Heartbeat.severity)
     labels = labels_field()
 
     @validates_schema

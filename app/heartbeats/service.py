@@ -35,8 +35,9 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
     def removing(self, work: Work, config: Config, item: Heartbeat) -> None:
         super().removing(work, config, item)
         work.execute(delete(heartbeat_times).where(heartbeat_times.c.name == item.name))
-        if is_firing(work, item):
-            raise_events(work, [item.event(RESOLVED, "was deleted")], config)
+        heartbeat = config.heartbeats.get(item.name) or Heartbeat(name=item.name)
+        if is_firing(work, heartbeat):
+            raise_events(work, [heartbeat.event(RESOLVED, "was deleted")], config)
 
     def details(self, work: Work, actor: Actor, config: Config, item: Heartbeat) -> View:
         times = select(*heartbeat_times.c["last_ping_at", "late_at", "history"])
@@ -52,7 +53,7 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
 @transactional
 def hear_ping(work: Work, token: str, failure: str | None) -> None:
     config = work.config()
-    name = hook_keys(work.runtime.keyring, config).heartbeat_names.get(token)
+    name = hook_keys(work.runtime.keyring, config).find_heartbeat(token)
     if name is None:
         raise NotFound("No heartbeat has this token. Copy its ping_path again.")
     heartbeat, now = config.heartbeats[name], work.now()

@@ -12,6 +12,7 @@ from app.config.kinds import Spec
 from app.config.marks import read_marks, warned_if_managed
 from app.config.service import Resource
 from app.config.snapshot import Config
+from app.config.unreadable import without_unknown_fields
 from app.errors import Invalid, NotFound
 from app.monitors.catalogue import monitors_under
 from app.monitors.model import Monitor, MonitorSettings
@@ -56,8 +57,9 @@ def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> 
     def save(work: Work) -> None:
         config = store.begin_change(work, runtime.configs)
         _find(config, name)
-        before = config.items_of(kinds.MONITOR.name).get(name) or MonitorSettings(name)
-        merged = {**kinds.MONITOR.dump(before), **changes, "name": name}
+        stored = config.stored_of(kinds.MONITOR.name).get(name) or MonitorSettings(name)
+        before = without_unknown_fields(kinds.MONITOR, monitor_settings.spec_of(stored))
+        merged = {**before, **changes, "name": name}
         spec = kinds.MONITOR.dump(kinds.MONITOR.load(merged))
         store.save(work, kinds.MONITOR, name, spec, config.revision + 1)
         audit.record(work, actor, "alert.monitor.update", name, **spec)

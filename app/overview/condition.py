@@ -22,6 +22,7 @@ def read_condition(work: Work, actor: Actor) -> View:
         "failing_channels": [health._asdict() for health in failing_channels(work)],
         "evaluator": evaluator_status(work),
         "warnings": dead_ends(config, work.runtime.settings.public_url) if config.channels else [],
+        "unreadable": len(config.unreadable),
         "has_channel": bool(config.channels),
         "has_event": first_at is not None,
         "is_young": first_at is None or work.now() - first_at < timedelta(hours=1),

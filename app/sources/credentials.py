@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from app.config.snapshot import Config
+from app.errors import UnreadableConfig
 from app.keys import Keyring
 from app.secrets import Secrets
 from app.sources.model import Source
@@ -32,24 +33,55 @@ class HookKeys:
         self.heartbeat_names = {
             token: name for name, tokens in self.ping_tokens.items() for token in tokens
         }
+        self._unreadable_tokens = {
+            token
+            for kind, purpose in (("source", "hook-token"), ("heartbeat", "ping-token"))
+            for name in config.out_of_action(kind)
+            for token in _tokens(keyring, purpose, name, config.rotation_count(kind, name))
+        }
         everyone = self.by_name.values()
         derived = [value for one in everyone for value in one.tokens + one.signing_secrets]
-        self.values = frozenset([*derived, *self.heartbeat_names])
+        self.values = frozenset([*derived, *self.heartbeat_names, *self._unreadable_tokens])
         self._by_token = {
             token: one for one in everyone if not one.source.token_ref for token in one.tokens
         }
         self._by_reference = {one.source.token_ref: one for one in everyone if one.source.token_ref}
+        self._has_lost_tokens = _has_lost_tokens(config)
 
     def find(self, token: str, secrets: Secrets) -> Credentials | None:
+        if (found := self.holder_of(token, secrets)) is None:
+            self._check_not_unreadable(token)
+        return found
+
+    def holder_of(self, token: str, secrets: Secrets) -> Credentials | None:
+        """Among the sources that are in action."""
         if token in self._by_token or len(token) < SHORTEST_OWN_TOKEN:
             return self._by_token.get(token)
         # A dictionary compares keyed hashes first, so the lookup leaks no prefix by its timing.
         return {secrets.get(ref): one for ref, one in self._by_reference.items()}.get(token)
 
+    def find_heartbeat(self, token: str) -> str | None:
+        if token not in self.heartbeat_names:
+            self._check_not_unreadable(token)
+        return self.heartbeat_names.get(token)
+
+    def _check_not_unreadable(self, token: str) -> None:
+        """A sender that is told its token is unknown does not try again."""
+        if self._has_lost_tokens or token in self._unreadable_tokens:
+            raise UnreadableConfig(
+                "The stored configuration for this address cannot be read. Try again shortly."
+            )
+
 
 @lru_cache(maxsize=2)
 def hook_keys(keyring: Keyring, config: Config) -> HookKeys:
     return HookKeys(keyring, config)
+
+
+def _has_lost_tokens(config: Config) -> bool:
+    """Whether an unreadable item has a token that cannot be derived from its name."""
+    sources = (config.unreadable_items["source", name] for name in config.out_of_action("source"))
+    return bool(config.out_of_action("rotation")) or any(s.spec.get("token_ref") for s in sources)
 
 
 def _derive(keyring: Keyring, config: Config, source: Source) -> Credentials:

@@ -34,7 +34,7 @@ class Sources(ResourceWithToken[Source]):
                 f"Set {item.token_ref} on the API to at least {SHORTEST_OWN_TOKEN} characters.",
             )
         others = config.changed({(self.kind.name, item.name): None})
-        if holder := hook_keys(runtime.keyring, others).find(token, secrets):
+        if holder := hook_keys(runtime.keyring, others).holder_of(token, secrets):
             raise Invalid("token_ref", f"Source {holder.source.name} has this token. Use another.")
 
     def details(self, work: Work, actor: Actor, config: Config, item: Source) -> View:

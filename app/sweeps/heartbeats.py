@@ -23,9 +23,10 @@ def _miss(work: Work, name: str) -> None:
     this_one = heartbeat_times.c.name == name
     locked = select(heartbeat_times).where(this_one, _IS_LATE).with_for_update(key_share=True)
     row = work.execute(locked).first()
-    if row is None:
+    heartbeat, now = work.config().heartbeats.get(name), work.now()
+    # One that is unreadable cannot be pinged, so it is not late.
+    if row is None or heartbeat is None:
         return
-    heartbeat, now = work.config().heartbeats[name], work.now()
     # If someone closes the alert, it fires again when the next ping is missed.
     missed = {"late_at": heartbeat.late_after(now), "history": extended(row.history, "down")}
     work.execute(update(heartbeat_times).where(this_one).values(missed))

@@ -1,4 +1,4 @@
-"""Monitors of Tocsin's own machinery: workers and sweeps."""
+"""Monitors of Tocsin's own machinery: workers, sweeps and stored configuration."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -42,6 +42,11 @@ def late_sweeps(facts: Stored) -> Reading:
     return Reading(observations)
 
 
+def unreadable_config(facts: Stored) -> Reading:
+    items = facts.config.unreadable_items.values()
+    return Reading([Observation(f"{one.kind} {one.name}", 1, one.sentence) for one in items])
+
+
 MONITORS = [
     Monitor(
         "worker-stopped",
@@ -58,6 +63,14 @@ MONITORS = [
         "seconds",
         threshold=120,
         duration=SETTLING,
+        severity=CRITICAL,
+    ),
+    Monitor(
+        "config-unreadable",
+        "A stored item of configuration no longer validates, as after a rollback.",
+        unreadable_config,
+        "items",
+        threshold=1,
         severity=CRITICAL,
     ),
 ]

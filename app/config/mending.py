@@ -1,0 +1,53 @@
+"""Listing and deleting unreadable items of any kind, even a kind that this release lacks."""
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.config import kinds, store
+from app.config.document import SECTIONS
+from app.config.marks import read_marks, unmark
+from app.config.service import present_unreadable
+from app.config.unreadable import UnreadableItem
+from app.errors import NotFound
+from app.paging import View
+from app.runtime import Runtime, Work, transactional
+
+
+@transactional
+def list_unreadable(work: Work, actor: Actor) -> View:
+    actor.require(Permission.VIEW)
+    marks, stored = read_marks(work), work.config().unreadable_items
+    items = [
+        {"kind": item.kind, **present_unreadable(actor, item, _permission_for(item), marks)}
+        for _, item in sorted(stored.items())
+    ]
+    return {"items": items, "next_cursor": None, "total": len(items)}
+
+
+def delete_unreadable(runtime: Runtime, actor: Actor, kind: str, name: str) -> None:
+    actor.require(Permission.CONFIGURE)
+
+    def delete(work: Work) -> None:
+        config = store.begin_change(work, runtime.configs)
+        if (item := config.unreadable_items.get((kind, name))) is None:
+            raise NotFound(f"There is no unreadable {kind} named {name}.")
+        if resource := SECTIONS.get(f"{kind}s"):
+            resource.delete_within(work, actor, config, name)
+            return
+        actor.require(_permission_for(item))
+        if kind == kinds.ROTATION.name:
+            # Without its count, a retired token would work again. No count exceeds the revision.
+            count = item.stand_in.count if item.stand_in else config.revision + 1
+            store.save(
+                work, kinds.ROTATION, name, {"name": name, "count": count}, config.revision + 1
+            )
+        else:
+            store.remove(work, kind, name, config.revision + 1)
+            unmark(work, kind, name)
+        audit.record(work, actor, "alert.config.delete", f"{kind} {name}")
+
+    runtime.run(delete)
+
+
+def _permission_for(item: UnreadableItem) -> Permission:
+    resource = SECTIONS.get(f"{item.kind}s")
+    return resource.permission_to_change(item) if resource else Permission.EXECUTE

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flask import Blueprint, request
+from flask import Blueprint, redirect, request
 from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, call, done, fragment, page
@@ -49,6 +49,8 @@ def new(section: str) -> Answer:
 
 @blueprint.get(f"/{SECTION}/<name:name>")
 def show(section: str, name: str) -> Answer:
+    if "unreadable" in call(SECTIONS[section].get, name):
+        return redirect("/unreadable")
     spec, version = call(SECTIONS[section].editable, name)
     return _page(
         section, name, form_of(section, {**texts_of_spec(section, spec), "version": version})
@@ -100,8 +102,8 @@ def form_of(section: str, texts: Texts) -> Form:
     names = {
         "channels": sorted(config.channels),
         "fallback": sorted(config.channels.keys() - {texts.get("name")}),
-        "sources": [*sorted(config.sources), *RESERVED_NAMES],
-        **{kind: sorted(config.items_of(kind)) for kind in ("workspace", "project")},
+        "sources": [*sorted(config.stored_of("source")), *RESERVED_NAMES],
+        **{kind: sorted(config.stored_of(kind)) for kind in ("workspace", "project")},
     }
     return Form(section, texts, names)
 

@@ -19,6 +19,7 @@ from api.console import (
     signing_in,
     silences,
     trials,
+    unreadable,
 )
 from api.console.display import FILTERS
 from api.console.guard import guard
@@ -30,7 +31,19 @@ from app.runtime import Runtime
 
 LARGEST_FORM = 1024 * 1024
 
-_PAGES = (overview, alerts, events, silences, jobs, inventory, editing, trials, access, signing_in)
+_PAGES = (
+    overview,
+    alerts,
+    events,
+    silences,
+    jobs,
+    inventory,
+    editing,
+    trials,
+    unreadable,
+    access,
+    signing_in,
+)
 
 
 def mount_console(api: Flask, runtime: Runtime) -> None:

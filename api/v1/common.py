@@ -61,3 +61,13 @@ def managed_fields() -> dict[str, fields.Field[Any]]:
         "managed_by": fields.String(allow_none=True, metadata=doc("The file that applied it.")),
         "warnings": fields.List(fields.String()),
     }
+
+
+class UnreadableSchema(Schema):
+    """A stored item that no longer validates."""
+
+    name = fields.String(required=True)
+    unreadable = fields.String(required=True, metadata=doc("What is wrong with it."))
+    stored = fields.Dict(required=True, metadata=doc("Its fields, as they are stored."))
+    managed_by = managed_fields()["managed_by"]
+    actions = actions_field()

@@ -8,9 +8,9 @@ from flask import Response, request
 from marshmallow import Schema, fields
 
 from api.context import actor, runtime
-from api.v1.common import resource_blueprint
+from api.v1.common import UnreadableSchema, page_of, resource_blueprint
 from app.access.roles import Permission
-from app.config import applying
+from app.config import applying, mending
 from app.errors import DomainError
 from app.fields import Choice, Duration, Whole, doc
 from app.paging import View
@@ -107,12 +107,32 @@ class BacktestSchema(Schema):
     examples = fields.List(fields.Nested(DifferenceSchema))
 
 
+class UnreadableItemSchema(UnreadableSchema):
+    kind = fields.String(required=True, metadata=doc("Such as channel or rule."))
+
+
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.doc(responses={200: _DOCUMENT})
 def export_config() -> View:
     """Export every item, without the fields that have their defaults."""
     return applying.export_config(runtime(), actor())
+
+
+@blueprint.route("/unreadable")
+@blueprint.needs(Permission.VIEW)
+@blueprint.response(200, page_of("UnreadableItem", fields.Nested(UnreadableItemSchema)))
+def list_unreadable() -> View:
+    """List the stored items that no longer validate."""
+    return mending.list_unreadable(runtime(), actor())
+
+
+@blueprint.route("/unreadable/<kind>/<name>", methods=["DELETE"])
+@blueprint.needs(Permission.CONFIGURE, 404, 409)
+@blueprint.response(204)
+def delete_unreadable(kind: str, name: str) -> None:
+    """Delete an unreadable item, even of a kind that this release lacks."""
+    mending.delete_unreadable(runtime(), actor(), kind, name)
 
 
 @blueprint.route("/diff", methods=["POST"])

@@ -8,7 +8,7 @@ from marshmallow import Schema, fields
 
 from api.blueprint import Blueprint, Route, json_body
 from api.context import actor, runtime
-from api.v1.common import PageQuerySchema, actions_field, managed_fields
+from api.v1.common import PageQuerySchema, UnreadableSchema, actions_field, managed_fields
 from app.access.roles import Permission
 from app.config.service import Resource
 from app.paging import View
@@ -28,7 +28,8 @@ class ConfigurationRoutes:
         self._resource = resource
         self._specs = resource.kind.schemas
         shown = {**managed_fields(), **(details or {}), "actions": actions_field()}
-        self._view = _one_of([_extended(spec, "View", shown) for spec in self._specs])
+        views = [_extended(spec, "View", shown) for spec in self._specs]
+        self._view = _one_of([*views, UnreadableSchema])
         self._add_collection_routes()
         self._add_item_routes()
         if isinstance(resource, ResourceWithToken):

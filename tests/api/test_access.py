@@ -7,6 +7,7 @@ from app.access.roles import ROLES, Actor
 from app.errors import Forbidden
 from app.sources.service import sources
 from tests.support.actions import shell
+from tests.support.stored_config import store_row
 from tests.support.visitor import Visitor
 
 # They take a body, and change nothing.
@@ -120,6 +121,8 @@ def changes(world, receiver):
     )
     yield "DELETE", f"/silences/{world.items('/silences')[-1]['id']}", None, "alert.silence.end"
     yield "POST", "/config/apply", {"config": {"sources": [specs["source"]]}}, "alert.config.apply"
+    store_row(world, "rota", "x", {})
+    yield "DELETE", "/config/unreadable/rota/x", None, "alert.config.delete"
     yield "POST", "/tokens", {"name": "x", "role": "viewer"}, "access.token.create"
     yield "DELETE", "/tokens/x", None, "access.token.revoke"
     yield "POST", "/users", {"name": "x", "role": "viewer"}, "access.user.create"

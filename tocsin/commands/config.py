@@ -12,7 +12,7 @@ import click
 from app.config.files.loading import BadFiles, ConfigFiles
 from app.config.files.shapes import file_shape
 from app.config.files.writing import to_yaml
-from tocsin.remote.api import Exit, Failed
+from tocsin.remote.api import Exit, Failed, segment
 from tocsin.remote.session import Session, with_session
 from tocsin.remote.terminal import Item, cell, dim, print_json, safe, say, warn
 
@@ -88,6 +88,28 @@ def export(session: Session) -> None:
         print_json(document)
     else:
         say(to_yaml(document), nl=False)
+
+
+@config.command()
+@click.option("--delete", nargs=2, metavar="KIND NAME", help="Delete this one.")
+@with_session
+def unreadable(session: Session, delete: tuple[str, str] | None) -> None:
+    """Show the stored items that no longer validate, as after a rollback."""
+    if delete:
+        kind, name = delete
+        session.api.call("DELETE", f"/config/unreadable/{segment(kind)}/{segment(name)}")
+        session.report({"kind": kind, "name": name}, f"Deleted {kind} {name}.")
+        return
+    page = session.api.get("/config/unreadable")
+    if session.as_json:
+        print_json(page)
+        return
+    for item in page["items"]:
+        say(click.style(cell(f"{item['kind']} {item['name']}: {item['unreadable']}"), bold=True))
+        for field, value in item["stored"].items():
+            say(f"    {cell(field)}: {_literal(value)}")
+    if not page["items"]:
+        say("Every stored item can be read.")
 
 
 @config.command()

@@ -9,7 +9,7 @@ import click
 from tocsin.commands.fields import FieldOptions
 from tocsin.remote.api import Api, Failed, segment
 from tocsin.remote.session import Command, Noun, Session, add_show, with_session
-from tocsin.remote.terminal import Columns, Item, print_json, print_table, say
+from tocsin.remote.terminal import Columns, Item, print_json, print_table, say, warn
 
 Spec = dict[str, Any]
 Create = Callable[[Session, Spec], None]
@@ -59,12 +59,18 @@ class NamedNoun(Noun):
             if session.as_json:
                 print_json(page)
             elif page["items"]:
-                print_table(sorted(page["items"], key=lambda item: item["name"]), columns)
+                self._print_items(sorted(page["items"], key=lambda item: item["name"]), columns)
             else:
                 say(
                     f"There are no {self.section}. See `tocsin {self.section} add --help`.",
                     err=True,
                 )
+
+    def _print_items(self, items: list[Item], columns: Columns) -> None:
+        print_table([item for item in items if "unreadable" not in item], columns)
+        for item in items:
+            if "unreadable" in item:
+                warn(f"The {self.singular} {item['name']} cannot be read: {item['unreadable']}")
 
     def _add_edit(self) -> None:
         description = "Change some fields. The word null empties one."

@@ -3,7 +3,8 @@
 from flask import Blueprint, request
 from marshmallow import ValidationError
 
-from api.console.context import Answer, call, done, page
+from api.console.context import Answer, actor, call, done, page
+from app.access.roles import Permission
 from app.config import mending
 from app.config.document import SECTIONS
 from app.config.files.reading import BadYaml, read_typed
@@ -22,6 +23,7 @@ def show() -> Answer:
 
 @blueprint.post("/unreadable/<kind>/<name>")
 def replace(kind: str, name: str) -> Answer:
+    actor().require(Permission.CONFIGURE)
     if (resource := SECTIONS.get(f"{kind}s")) is None:
         raise NotFound("Nothing is at this address.")
     try:

@@ -26,7 +26,7 @@ OWN_ACCOUNT = ("/sign-", "/account")
 # The first that fits.
 NEEDS = {
     "^/(users|sessions)": "manage-access",
-    "schedules|workspaces|projects|rerun|release": "execute",
+    "schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",
     "^/approvals": "approve",
     "^/trials/silence": "view",
     "^/(alerts|jobs)|silence": "respond",

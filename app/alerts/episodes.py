@@ -32,7 +32,7 @@ def is_stale_resolve(event: Event, alert: Alert) -> bool:
 def starts_new_episode(event: Event, alert: Alert, window: timedelta, now: datetime) -> bool:
     if event.flip and now - alert.fired_at > window:
         return True
-    if event.starts_at is None:
+    if event.starts_at is None or event.overlapped:
         return False
     # A clock that runs ahead is clamped to a later time at each repeat, so ask both.
     sender_started_at = alert.sender_started_at or alert.started_at

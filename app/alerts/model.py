@@ -64,10 +64,12 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     acknowledged_note: str | None = None
     resolved_at: datetime | None = None
     ending: Ending | None = None
+    # The open episode that this one replaced. Its channels wait for this one's resolve.
+    supersedes: int | None = None
 
 
 class Resolution(msgspec.Struct, kw_only=True, gc=False):
-    """The sender's last resolve for a key, kept briefly to recognise its echoes."""
+    """A key's last resolve, or a log alert's close. It is kept briefly, to recognise echoes."""
 
     key: str
     received_at: datetime
@@ -75,6 +77,10 @@ class Resolution(msgspec.Struct, kw_only=True, gc=False):
     alert_id: int | None
     anchor_id: int
     anchor_at: datetime
+    # The latest firing that was taken for an echo, and when it is to be decided again.
+    stale_event_id: int | None = None
+    stale_started_at: datetime | None = None
+    recheck_at: datetime | None = None
 
 
 class Watchdog(msgspec.Struct, kw_only=True, gc=False):

@@ -37,6 +37,7 @@ alerts = Table(
     Column("inhibited_by", BigInteger),
     Column("inhibition_token", Text(collation="C")),
     Column("name", Text(collation="C"), nullable=False),
+    Column("supersedes", BigInteger),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot tempt the planner into the other's index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
@@ -70,7 +71,21 @@ resolutions = Table(
     Column("alert_id", BigInteger),
     Column("anchor_id", BigInteger, nullable=False),
     Column("anchor_at", Timestamp, nullable=False),
+    Column("stale_event_id", BigInteger),
+    Column("stale_started_at", Timestamp),
+    Column("recheck_at", Timestamp),
     Index("resolutions_by_age", "anchor_at"),
+    Index("resolutions_to_recheck", "recheck_at", postgresql_where=text("recheck_at IS NOT NULL")),
+)
+
+sender_series = Table(
+    "sender_series",
+    metadata,
+    Column("key", Text(collation="C"), primary_key=True),
+    # It has no index, so that a resend rewrites the row within its page.
+    Column("forget_at", Timestamp, nullable=False),
+    Column("members", JSON, nullable=False),
+    postgresql_with={"fillfactor": 50},
 )
 
 watchdogs = Table(

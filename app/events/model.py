@@ -37,6 +37,11 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # By the sender's clock, and only when the sender gave them.
     starts_at: datetime | None = None
     ends_at: datetime | None = None
+    # By Tocsin's clock. It stands in for the end of a firing whose sender's clock is behind.
+    valid_until: datetime | None = None
+    # The alert was also firing with other values of its ignored labels, so this event neither
+    # begins an episode nor ends one.
+    overlapped: bool = False
     url: str = ""
     # Severity "none": only a rule sends it to a channel.
     quiet: bool = False
@@ -93,6 +98,8 @@ class Cause(StrEnum):
     REROUTED = "rerouted"
     # A person's silence ended while the alert still fired.
     UNSILENCED = "unsilenced"
+    # A monitor has a new reading for its open alert. It leaves no event.
+    MEASURED = "measured"
 
 
 # The causes for which an alert may be announced.

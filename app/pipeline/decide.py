@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from app.alerts.model import Alert
 from app.config.snapshot import Config
-from app.events.model import FIRING, Cause, Outcome
+from app.events.model import FIRING, RESOLVED, Cause, Outcome
 from app.pipeline import follow_ups, watchdog
-from app.pipeline.firing import decide_firing
+from app.pipeline.firing import decide_firing, decide_stale_firing_again
 from app.pipeline.fold import Fold
 from app.pipeline.inhibiting import causes_first
 from app.pipeline.log_lines import decide_log_line, log_accounts
 from app.pipeline.model import Changes, Input, Receipt, State
 from app.pipeline.resolving import decide_resolve
+from app.pipeline.series import prometheus_source_of, read_series
 from app.rules.guardrails import accounts_of
 from app.sources.kinds.log import LogSource
+from app.sources.model import Source
 
 _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.ACKNOWLEDGED: follow_ups.acknowledge,
@@ -30,6 +34,7 @@ _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
 def decide(config: Config, state: State, inputs: Sequence[Input], now: datetime) -> Changes:
     """Fold the inputs into `state` in order, and return what must be written."""
     fold = Fold(config, state, now)
+    inputs = read_series(fold, inputs)
     fold.changes.receipts = [None] * len(inputs)
     for position in causes_first(config, inputs):
         fold.changes.receipts[position] = _decide_one(fold, inputs[position])
@@ -46,10 +51,10 @@ def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
             accounts.update(dict.fromkeys(log_accounts(item.event), 1))
         if not config.rules.has_guarded:
             continue
-        subject = _subject_of(config, item)
-        for match in subject.matches(config.rules):
-            if match.rule.is_guarded:
-                accounts.update(accounts_of(match.rule, subject.event))
+        for subject in _possible_subjects(config, item):
+            for match in subject.matches(config.rules):
+                if match.rule.is_guarded:
+                    accounts.update(accounts_of(match.rule, subject.event))
     return accounts
 
 
@@ -57,31 +62,47 @@ def tokens_needed(config: Config, inputs: Iterable[Input]) -> set[str]:
     """The inhibitions' tokens whose holders `state` must know for these inputs."""
     if config.inhibitions.is_empty:
         return set()
-    subjects = (_subject_of(config, item).event for item in inputs)
-    return {token for event in subjects for token in config.inhibitions.tokens_over(event)}
+    events = (one.event for item in inputs for one in _possible_subjects(config, item))
+    firings = (event for event in events if event.status == FIRING)
+    return {token for event in firings for token in config.inhibitions.tokens_over(event)}
 
 
-def _subject_of(config: Config, item: Input) -> Input:
-    is_watchdog = watchdog.is_watchdog(item, config.source(item.event.source))
-    return watchdog.alarm_about(item) if is_watchdog else item
+def _possible_subjects(config: Config, item: Input) -> list[Input]:
+    """What the rules and inhibitions may be asked about."""
+    if watchdog.is_watchdog(item, config.source(item.event.source)):
+        return [watchdog.alarm_about(item)]
+    if prometheus_source_of(config, item) is None:
+        return [item]
+    # Its status is certain only once its earlier posts have been loaded.
+    opposite = replace(item.event, status=RESOLVED if item.event.status == FIRING else FIRING)
+    return [item, Input(item.cause, item.key, opposite, item.body)]
 
 
 def _decide_one(fold: Fold, item: Input) -> Receipt | None:
     fold.event = item.event
     source = fold.config.source(item.event.source)
     if item.cause is Cause.RECEIVED:
-        if item.event.log is not None and isinstance(source, LogSource):
-            return decide_log_line(fold, item, item.event.log, source)
-        if watchdog.is_watchdog(item, source):
-            return watchdog.decide_watchdog(fold, item, source)
-        if item.event.status == FIRING:
-            return decide_firing(fold, item, source)
-        return decide_resolve(fold, item, source)
+        return _decide_received(fold, item, source)
     if item.cause is Cause.OVERDUE:
         return decide_firing(fold, item, source) if watchdog.trip(fold, item, source) else None
     if item.cause is Cause.REFUSED:
         return fold.record(item, Outcome.REFUSED, item.event.summary)
+    if item.cause is Cause.REVIEWED and item.alert_id is None:
+        return decide_stale_firing_again(fold, item, source)
+    if item.cause is Cause.MEASURED:
+        follow_ups.take_reading(fold, item)
+        return None
     alert = fold.state.alerts.get(item.key)
     if alert is None or alert.id != item.alert_id:
         return None
     return _FOLLOW_UPS[item.cause](fold, item, alert)
+
+
+def _decide_received(fold: Fold, item: Input, source: Source) -> Receipt:
+    if item.event.log is not None and isinstance(source, LogSource):
+        return decide_log_line(fold, item, item.event.log, source)
+    if watchdog.is_watchdog(item, source):
+        return watchdog.decide_watchdog(fold, item, source)
+    if item.event.status == FIRING:
+        return decide_firing(fold, item, source)
+    return decide_resolve(fold, item, source)

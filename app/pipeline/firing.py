@@ -2,10 +2,16 @@
 
 from datetime import datetime
 
-import msgspec
-
 from app.alerts import episodes
-from app.alerts.model import ONE_SHOT_LASTS, OWED_AGAIN, RESENT_ALERT_LASTS, Alert, Ending
+from app.alerts.model import (
+    ONE_SHOT_LASTS,
+    OWED_AGAIN,
+    RESENT_ALERT_LASTS,
+    Alert,
+    Ending,
+    Resolution,
+    is_acknowledged,
+)
 from app.events.model import Cause, Outcome
 from app.events.severity import RANK
 from app.inhibitions.holders import Inhibitor
@@ -13,6 +19,12 @@ from app.pipeline.announce import announce, record_announcement
 from app.pipeline.fold import Fold, digest_of
 from app.pipeline.inhibiting import inhibitor_of, record_inhibited
 from app.pipeline.model import Input, Receipt
+from app.pipeline.stale_firings import (
+    NO_RESOLVE_FOLLOWED,
+    STALE_FIRING,
+    drop_stale_firing,
+    hold_stale_firing,
+)
 from app.silences.model import Silence
 from app.sources.model import Source
 
@@ -20,19 +32,21 @@ from app.sources.model import Source
 def decide_firing(fold: Fold, item: Input, source: Source) -> Receipt:
     event, now = item.event, fold.now
     resolution = fold.state.resolutions.get(item.key)
-    if resolution is not None and episodes.is_stale_firing(event, resolution, now):
-        reason = "stale: it began before the resolve that was just received"
-        return fold.record(item, Outcome.STALE, reason, resolution.alert_id)
+    alert = fold.state.alerts.get(item.key)
+    if resolution is not None and (early := _check_last_resolve(fold, item, resolution, alert)):
+        return early
 
-    alert = _open_episode(fold, item, source)
     anchor_id = None
     if alert is None:
         alert = fold.open(item)
+    elif _starts_new_episode(fold, item, alert, source):
+        alert = _supersede(fold, item, alert)
     else:
         anchor_id = _anchor_repeated(fold, item, alert, source)
         _count_repeat(fold, alert)
         if anchor_id is None:
             _refresh(alert, item, source)
+            fold.update_body(alert, item)
             fold.note_matches(alert, item)
     alert.expires_at = _expiry(item, source, now)
 
@@ -45,6 +59,34 @@ def decide_firing(fold: Fold, item: Input, source: Source) -> Receipt:
         is_thin = alert.digest == digest_of(item.body)
         return fold.record_duplicate(item, source, anchor_id, alert.id, is_thin=is_thin)
     return record_announcement(fold, item, alert, announce(fold, item, alert))
+
+
+def decide_stale_firing_again(fold: Fold, item: Input, source: Source) -> Receipt | None:
+    """None if a resolve or another firing has settled it meanwhile."""
+    resolution = fold.state.resolutions.get(item.key)
+    if resolution is None or resolution.recheck_at is None or fold.now < resolution.recheck_at:
+        return None
+    remark = f"{NO_RESOLVE_FOLLOWED} {resolution.stale_event_id}"
+    receipt = decide_firing(fold, item, source)
+    row = fold.changes.events[-1]
+    row.reason = f"{remark}; {row.reason}"
+    return receipt
+
+
+def _check_last_resolve(
+    fold: Fold, item: Input, resolution: Resolution, alert: Alert | None
+) -> Receipt | None:
+    """A receipt if the firing is stale."""
+    if resolution.alert_id is None and item.event.valid_until is not None:
+        # That was no resolve, but a firing from a clock that was not yet known to be behind.
+        resolution.sender_ended_at = None
+        fold.changes.resolutions[item.key] = resolution
+    if not episodes.is_stale_firing(item.event, resolution, fold.now):
+        drop_stale_firing(fold, resolution)
+        return None
+    if alert is None:
+        return hold_stale_firing(fold, item, resolution)
+    return fold.record(item, Outcome.STALE, STALE_FIRING, resolution.alert_id)
 
 
 def _hold(fold: Fold, item: Input, alert: Alert, source: Source, silence: Silence) -> Receipt:
@@ -80,13 +122,20 @@ def _anchor_repeated(fold: Fold, item: Input, alert: Alert, source: Source) -> i
     return alert.anchor_id if is_duplicate else None
 
 
-def _open_episode(fold: Fold, item: Input, source: Source) -> Alert | None:
-    """The alert that this event belongs to. One whose resolve was lost is ended first."""
-    alert = fold.state.alerts.get(item.key)
-    if alert and episodes.starts_new_episode(item.event, alert, source.dedup_window, fold.now):
-        fold.end(alert, Ending.SUPERSEDED, episodes.clamped(item.event.starts_at, fold.now))
-        return None
-    return alert
+def _starts_new_episode(fold: Fold, item: Input, alert: Alert, source: Source) -> bool:
+    if source.repeats_flips and is_acknowledged(alert.acknowledged_at, fold.now):
+        # It may be the same outage, and someone is working on that.
+        return False
+    return episodes.starts_new_episode(item.event, alert, source.dedup_window, fold.now)
+
+
+def _supersede(fold: Fold, item: Input, old: Alert) -> Alert:
+    """Replace an episode whose resolve was lost. Its incidents stay open until the new one ends."""
+    fold.end(old, Ending.SUPERSEDED, episodes.clamped(item.event.starts_at, fold.now))
+    new = fold.open(item)
+    new.supersedes, new.groups = old.id, old.groups
+    new.told = dict.fromkeys(old.told, OWED_AGAIN)
+    return new
 
 
 def _count_repeat(fold: Fold, alert: Alert) -> None:
@@ -107,8 +156,6 @@ def _refresh(alert: Alert, item: Input, source: Source) -> None:
     alert.severity = event.severity
     alert.name, alert.host = event.name, event.host
     alert.anchor_id = alert.anchor_at = None
-    if (digest := digest_of(item.body)) != alert.digest:
-        alert.body, alert.digest = msgspec.Raw(item.body), digest
 
 
 def _capped(ranks: dict[str, int], ceiling: int) -> dict[str, int]:
@@ -122,5 +169,6 @@ def _expiry(item: Input, source: Source, now: datetime) -> datetime | None:
     if item.event.one_shot:
         return now + ONE_SHOT_LASTS
     if source.resends:
-        return item.event.ends_at or now + (source.resolve_after or RESENT_ALERT_LASTS)
+        end = item.event.valid_until or item.event.ends_at
+        return end or now + (source.resolve_after or RESENT_ALERT_LASTS)
     return None if source.resolve_after is None else now + source.resolve_after

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+import msgspec
 from xxhash import xxh3_64_intdigest
 
 from app.alerts.episodes import clamped
@@ -154,6 +155,11 @@ class Fold:
         if alert.id not in self.changes.opened:
             self.changes.changed[alert.id] = alert
 
+    def update_body(self, alert: Alert, item: Input) -> None:
+        if (digest := digest_of(item.body)) != alert.digest:
+            self.touch(alert)
+            alert.body, alert.digest = msgspec.Raw(item.body), digest
+
     def anchor(self, alert: Alert) -> None:
         """Measure duplicates from the event about to be recorded."""
         alert.anchor_id, alert.anchor_at = self.event_id, self.now
@@ -189,6 +195,9 @@ class Fold:
         self._hold_tokens(alert, None)
         self.owe(alert, None)
         self.cancel_jobs_of(alert, "its alert ended", gated_too=True)
+        if ending is Ending.SUPERSEDED:
+            # The problem is still there. The next episode's resolve speaks for both.
+            return []
         # A channel that is turned off gets the resolve when it is turned on again.
         known = self.config.channels
         channels = sorted({*alert.told, *also} & known.keys())

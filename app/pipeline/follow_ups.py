@@ -14,6 +14,7 @@ from app.pipeline.announce import announce, record_announcement
 from app.pipeline.escalating import pause_timers, send_what_is_due, set_timers
 from app.pipeline.fold import Fold
 from app.pipeline.inhibiting import inhibitor_of
+from app.pipeline.log_lines import keep_closed_for_its_hour
 from app.pipeline.model import Input, Receipt
 from app.pipeline.resolving import record_ending
 
@@ -33,6 +34,8 @@ def acknowledge(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
 
 def close(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     channels = fold.end(alert, Ending.CLOSED, fold.now)
+    if item.event.log is not None:
+        keep_closed_for_its_hour(fold, item, alert)
     return record_ending(fold, _as_resolved(item), alert.id, _signed("closed", item), channels)
 
 
@@ -94,6 +97,12 @@ def remind_after_silence(fold: Fold, item: Input, alert: Alert) -> Receipt | Non
     set_timers(fold, item.event, alert, channels)
     reason = f"its silence ended and it still fires; {queued_for(channels)}"
     return fold.record(item, Outcome.NOTIFIED, reason, alert.id)
+
+
+def take_reading(fold: Fold, item: Input) -> None:
+    """Later messages and pages show the monitor's latest value, summary and threshold."""
+    if alert := fold.state.alerts.get(item.key):
+        fold.update_body(alert, item)
 
 
 def reroute(fold: Fold, item: Input, alert: Alert) -> Receipt | None:

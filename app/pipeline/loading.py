@@ -11,6 +11,7 @@ import msgspec
 import sqlalchemy
 
 from app.alerts.model import Alert, Resolution, Watchdog
+from app.alerts.series import SeriesSet
 from app.alerts.tables import alerts, watchdogs
 from app.config.snapshot import Config
 from app.db import BY_INDEX_ONLY, Prepared, Transaction
@@ -22,6 +23,7 @@ from app.pipeline.budgets import StoredBudgets
 from app.pipeline.decide import accounts_needed, tokens_needed
 from app.pipeline.locks import LOCK, lock_parameters
 from app.pipeline.model import Input, State
+from app.pipeline.series import prometheus_source_of
 
 _ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
 _WATCHDOG_COLUMNS = ", ".join(column.name for column in watchdogs.c if column.name != "alarm")
@@ -46,6 +48,10 @@ _LOAD = Prepared(
                 SELECT {_WATCHDOG_COLUMNS} FROM watchdogs WHERE key = ANY(batch.keys)
             ) AS found
         ),
+        'series', array(
+            SELECT found FROM sender_series AS found
+            WHERE key = ANY(string_to_array(%(series_keys)s, ','))
+        ),
         'jobs', array(
             SELECT found FROM (
                 SELECT id, alert_key, alert_id, rule, state, verification, bar,
@@ -53,14 +59,17 @@ _LOAD = Prepared(
                 FROM jobs WHERE alert_key = ANY(batch.keys) AND ({BEARS_ON_ALERT})
             ) AS found
         ),
-        -- This batch can end only so many of a token's holders.
+        -- This batch can end only so many of a token's holders. Each lookup stands alone and in
+        -- the order of its own index, which leaves the planner no choice to get wrong.
         'holders', array(
-            SELECT json_build_array(token, holder.id, holder.inhibited_by IS NOT NULL)
+            SELECT json_build_array(wanted.token, holder.id, holder.inhibited_by IS NOT NULL)
             FROM unnest(%(tokens)s) AS wanted (token), LATERAL (
-                SELECT alerts.id, alerts.inhibited_by
-                FROM inhibitors JOIN alerts ON alerts.id = inhibitors.alert_id
-                WHERE inhibitors.token = wanted.token AND alerts.state = 'firing'
-                ORDER BY inhibitors.alert_id LIMIT %(count)s + 1
+                SELECT found.id, found.inhibited_by
+                FROM inhibitors, LATERAL (
+                    SELECT id, state, inhibited_by FROM alerts WHERE id = alert_id OFFSET 0
+                ) AS found
+                WHERE token BETWEEN wanted.token AND wanted.token AND found.state = 'firing'
+                ORDER BY token, alert_id LIMIT %(count)s + 1
             ) AS holder
         ),
         'swallowed', array(
@@ -71,6 +80,7 @@ _LOAD = Prepared(
     FROM (SELECT string_to_array(%(keys)s, ',') AS keys OFFSET 0) AS batch
     """,
     keys="text",
+    series_keys="text",
     count="int",
     tokens="text[]",
     silences="bigint[]",
@@ -84,6 +94,7 @@ class _Stored(msgspec.Struct):
     alerts: list[Alert]
     resolutions: list[Resolution]
     watchdogs: list[Watchdog]
+    series: list[SeriesSet]
     jobs: list[JobNote]
     holders: list[tuple[str, int, bool]]
     swallowed: list[tuple[int, int]]
@@ -106,6 +117,7 @@ def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> L
     parameters = {
         **lock_parameters(keys, silences),
         "keys": ",".join(keys),
+        "series_keys": ",".join(item.key for item in inputs if prometheus_source_of(config, item)),
         "tokens": list(tokens_needed(config, inputs)),
         "count": len(inputs),
     }
@@ -118,6 +130,7 @@ def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> L
         alerts={alert.key: alert for alert in stored.alerts},
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
+        series={one.key: one for one in stored.series},
         budgets=budgets,
         holders=Holders(stored.holders),
         swallowed=Counter(dict(stored.swallowed)),

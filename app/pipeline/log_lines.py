@@ -3,6 +3,7 @@
 import math
 from datetime import timedelta
 
+from app.alerts.model import Alert, Resolution
 from app.events.model import FIRING, Cause, Event, LogLine, Outcome, dedup_key
 from app.events.severity import CRITICAL
 from app.pipeline.firing import decide_firing
@@ -32,6 +33,8 @@ def decide_log_line(fold: Fold, item: Input, line: LogLine, source: LogSource) -
             alert.repeats = min(alert.repeats + line.repeats, MOST_REPEATS)
             alert.last_seen_at = fold.now
         return Receipt(alert.id, Outcome.DUPLICATE)
+    if closed := fold.state.resolutions.get(item.key):
+        return Receipt(closed.anchor_id, Outcome.DUPLICATE)
 
     if line.dropped_names:
         _loss(fold, source).field_names.update(line.dropped_names)
@@ -53,6 +56,19 @@ def decide_log_line(fold: Fold, item: Input, line: LogLine, source: LogSource) -
     alert = fold.state.alerts[item.key]
     alert.repeats, alert.expires_at = min(line.repeats, MOST_REPEATS), item.event.ends_at
     return receipt
+
+
+def keep_closed_for_its_hour(fold: Fold, item: Input, alert: Alert) -> None:
+    """A second alert in the hour would have the same `log.id`, which receivers take as unique."""
+    fold.state.resolutions[item.key] = fold.changes.resolutions[item.key] = Resolution(
+        key=item.key,
+        received_at=fold.now,
+        sender_ended_at=None,
+        alert_id=alert.id,
+        anchor_id=alert.id,
+        # Retention counts from this.
+        anchor_at=item.event.ends_at or fold.now,
+    )
 
 
 def _call_site(event: Event) -> str:

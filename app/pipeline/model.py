@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from app.alerts.model import Alert, Resolution, Watchdog
+from app.alerts.series import SeriesSet
 from app.events.cleaning import clean
 from app.events.model import Cause, Event, Outcome, dedup_key, encode_event
 from app.events.raw import RawBody
@@ -33,6 +34,10 @@ class Input(msgspec.Struct, gc=False):
     alert_id: int | None = None
     by: str = ""
     note: str = ""
+    # It has just arrived, and is not being replayed.
+    is_fresh: bool = False
+    # Its sender has sent this resolve before.
+    is_repeat: bool = False
     _matched: tuple[RuleSet, list[Match]] | None = None
     _silences: tuple[SilenceSet, list[Silence]] | None = None
 
@@ -58,7 +63,7 @@ def received(
 ) -> Iterator[Input]:
     # The key is the original's: redacting or cutting must not merge two conditions.
     for original, (event, body) in zip(events, clean(events, redactor), strict=True):
-        yield Input(Cause.RECEIVED, dedup_key(original), event, body, raw)
+        yield Input(Cause.RECEIVED, dedup_key(original), event, body, raw, is_fresh=True)
 
 
 class Receipt(msgspec.Struct, gc=False):
@@ -94,6 +99,7 @@ class State:
     alerts: dict[str, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
+    series: dict[str, SeriesSet] = field(default_factory=dict)
     # By account, for the guarded rules that the batch matches.
     budgets: dict[str, Budget] = field(default_factory=dict)
     # By their alert's key.
@@ -124,6 +130,7 @@ class Changes:
     changed: dict[int, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
+    series: dict[str, SeriesSet] = field(default_factory=dict)
     # By alert, all the tokens that it now holds, each with its inhibition.
     tokens: dict[int, dict[str, str]] = field(default_factory=dict)
     # By alert, all the silences that now match it.

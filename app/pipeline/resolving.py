@@ -8,11 +8,18 @@ from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
 from app.pipeline.remediating import withdraw_approvals
 from app.pipeline.ruling import Ruling, apply_rules
+from app.pipeline.stale_firings import drop_stale_firing, is_from_earlier_episode
 from app.sources.model import Source
 
 
 def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:
     alert = fold.state.alerts.get(item.key)
+    last = fold.state.resolutions.get(item.key)
+    if is_from_earlier_episode(item, last):
+        return fold.record(item, Outcome.STALE, "stale: it ended before the last firing began")
+    drop_stale_firing(fold, last)
+    if item.event.overlapped:
+        return _decide_overlapped(fold, item, alert, last)
     if alert is not None and (reason := _why_stale(fold, item, alert, source)):
         return fold.record(item, Outcome.STALE, reason, alert.id)
     # Before anything else: no one wants to approve the restart of a host that came back.
@@ -60,6 +67,17 @@ def remember_resolve(fold: Fold, item: Input, alert_id: int | None) -> None:
         anchor_id=fold.event_id,
         anchor_at=fold.now,
     )
+
+
+def _decide_overlapped(
+    fold: Fold, item: Input, alert: Alert | None, last: Resolution | None
+) -> Receipt:
+    if item.is_repeat and alert is not None:
+        return Receipt(alert.anchor_id or alert.id, Outcome.DUPLICATE)
+    if item.is_repeat and last is not None:
+        return Receipt(last.anchor_id, Outcome.DUPLICATE)
+    reason = "stale: the alert went on firing with other values of its ignored labels"
+    return fold.record(item, Outcome.STALE, reason, alert.id if alert else None)
 
 
 def _why_stale(fold: Fold, item: Input, alert: Alert, source: Source) -> str | None:

@@ -62,7 +62,7 @@ def _arrived(fold: Fold, item: Input, source: Source) -> Receipt:
         watchdog = Watchdog(
             key=item.key, source=source.name, armed_at=now, seen_at=now, anchor_id=0, anchor_at=now
         )
-    ends_at = item.event.ends_at
+    ends_at = item.event.valid_until or item.event.ends_at
     watchdog.due_at = ends_at if ends_at and ends_at > now else now + source.watchdog_timeout
     watchdog.seen_at = now
     watchdog.alarm = msgspec.Raw(alarm_about(item).body)

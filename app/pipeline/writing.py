@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from app.alerts.tables import alerts, resolutions, watchdogs
+from app.alerts.tables import alerts, resolutions, sender_series, watchdogs
 from app.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
 from app.events.tables import events
 from app.inhibitions.tables import inhibitors
@@ -43,6 +43,7 @@ _STATEMENTS = {
     """,
     "opened": insert_sql(alerts, "opened"),
     "resolutions": upsert_sql(resolutions, "resolutions"),
+    "series": upsert_sql(sender_series, "series"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
     "former_holders": _forget_sql("inhibitors", "former_holders"),
     "holders": f"{insert_sql(inhibitors, 'holders')} ON CONFLICT DO NOTHING",
@@ -80,6 +81,7 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         "changed": list(changes.changed.values()),
         "opened": list(changes.opened.values()),
         "resolutions": list(changes.resolutions.values()),
+        "series": list(changes.series.values()),
         "watchdogs": list(changes.watchdogs.values()),
         "former_holders": [one for one in changes.tokens if one not in changes.opened],
         "holders": [

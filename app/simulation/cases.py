@@ -26,6 +26,8 @@ class TestEventSchema(HelpfulSchema):
     summary = Text(8192)
     labels = fields.Dict(Text(), Text())
     annotations = fields.Dict(Text(), Text(8192))
+    began = Duration("When its sender says that it began, from the start of the test.")
+    ended = Duration("When its sender says that it ended, from the start of the test.")
 
 
 class ExpectationSchema(HelpfulSchema):

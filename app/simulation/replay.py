@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from app.config.snapshot import Config
 from app.db import AnyRow
-from app.events.model import Cause, Outcome
+from app.events.model import Cause, Outcome, decode_event
 from app.jobs.model import JobNote
 from app.jobs.states import JobState, Verification
 from app.outbox.model import DeliveryKind
 from app.pipeline.model import Changes, EventRow, Input
+from app.pipeline.stale_firings import NO_RESOLVE_FOLLOWED
 from app.rules.decision import rule_that_chose
 from app.simulation.history import History, Recorded
 from app.simulation.simulator import Simulator
@@ -71,7 +72,11 @@ class Replay:
         """What a person or a sweep really did, if it applies here too."""
         alert = self._simulator.state.alerts.get(row.key)
         if alert is None:
-            return Changes()
+            if row.cause is not Cause.REVIEWED or not row.reason.startswith(NO_RESOLVE_FOLLOWED):
+                return Changes()
+            # The stale firing itself may be from before the period.
+            firing = Input(Cause.RECEIVED, row.key, decode_event(row.body), bytes(row.body))
+            return self.receive([row], [firing])
         if row.cause is Cause.EXPIRED:
             alert.expires_at = row.received_at
         elif row.cause is Cause.ESCALATED:

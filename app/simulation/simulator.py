@@ -41,6 +41,7 @@ class Simulator:
         self._expires = expires
         self._progress_job = progress_job
         self._bodies: dict[str, bytes] = {}
+        self._stale_firings: dict[str, bytes] = {}
         self._timers: list[_Timer] = []
         # A timer in the queue that is not here has been replaced.
         self._latest: dict[tuple[str, Cause], _Timer] = {}
@@ -53,6 +54,7 @@ class Simulator:
                 self._progress_jobs(key)
         changes = decide(self.config, self.state, inputs, self.now)
         self._follow(changes)
+        self._follow_stale_firings(changes)
         return changes
 
     def follow_up(
@@ -60,7 +62,7 @@ class Simulator:
     ) -> Changes:
         """What a person or a sweep does to the key's open alert, if it has one."""
         if (alert := self.state.alerts.get(key)) is None:
-            return Changes()
+            return self._review_stale_firing(key, now) if cause is Cause.REVIEWED else Changes()
         body = self._bodies[key]
         item = Input(cause, key, decode_event(body), body, alert_id=alert.id, by=by, note=note)
         return self.decide([item], now)
@@ -88,6 +90,11 @@ class Simulator:
         for key, watchdog in changes.watchdogs.items():
             self._set_timer(watchdog.due_at, 0, Cause.OVERDUE, key)
 
+    def _review_stale_firing(self, key: str, now: datetime) -> Changes:
+        if (body := self._stale_firings.get(key)) is None:
+            return Changes()
+        return self.decide([Input(Cause.REVIEWED, key, decode_event(body), body)], now)
+
     def _follow(self, changes: Changes) -> None:
         """Keep what the database and the sweeps would."""
         for alert in itertools.chain(changes.changed.values(), changes.opened.values()):
@@ -101,6 +108,14 @@ class Simulator:
             for key in self._waiting_on.pop(holder, ()):
                 if (held := self.state.alerts.get(key)) and held.inhibited_by == holder:
                     self._set_timer(self.now, held.id, Cause.REVIEWED, key)
+
+    def _follow_stale_firings(self, changes: Changes) -> None:
+        for key, resolution in changes.resolutions.items():
+            if resolution.stale_event_id is None:
+                self._stale_firings.pop(key, None)
+            elif body := changes.bodies.get(resolution.stale_event_id):
+                self._stale_firings[key] = body
+                self._set_timer(resolution.recheck_at, 0, Cause.REVIEWED, key)
 
     def _set_timers(self, alert: Alert) -> None:
         if alert.inhibited_by is not None:

@@ -132,6 +132,8 @@ class _Run:
         event = generic_event(config.source(name), fields)
         if not isinstance(event, Event):
             raise Invalid(action, "Give it a name.")
+        event.starts_at = self._start + fields["began"] if "began" in fields else None
+        event.ends_at = self._start + fields["ended"] if "ended" in fields else None
         if event.kind in ("alertmanager", "prometheus", "grafana"):
             # These senders tell alerts apart by all their labels.
             event.labels.setdefault("alertname", event.name)

@@ -23,11 +23,17 @@ Moment = ColumnElement[datetime]
 
 
 def expire_alerts(this_pass: Pass) -> None:
-    overdue = select(watchdogs).where(_has_run_out(watchdogs.c.seen_at, watchdogs.c.due_at))
+    # Their posts are being turned away, so their silence proves nothing.
+    unheard = this_pass.run(lambda work: work.config()).out_of_action("source")
+    overdue = select(watchdogs).where(
+        _has_run_out(watchdogs.c.seen_at, watchdogs.c.due_at), watchdogs.c.source.not_in(unheard)
+    )
     feed(this_pass, overdue, lambda row: input_of(Cause.OVERDUE, row.key, event_from(row.alarm)))
 
     expired = WHOLE_ALERTS.where(
-        _has_run_out(alerts.c.last_seen_at, alerts.c.expires_at), ~_sender_is_in_doubt()
+        _has_run_out(alerts.c.last_seen_at, alerts.c.expires_at),
+        ~_sender_is_in_doubt(),
+        alerts.c.source.not_in(unheard),
     )
     feed(this_pass, expired, lambda alert: input_about(alert, Cause.EXPIRED))
 

@@ -22,12 +22,13 @@ from sqlalchemy import (
 
 from app.access.passwords import ATTEMPT_WINDOW
 from app.access.tables import sessions, sign_in_attempts
-from app.alerts.tables import alerts, resolutions
+from app.alerts.tables import alerts, resolutions, sender_series
 from app.config.snapshot import Config
 from app.durations import parse_duration
 from app.events.tables import events, raw_bodies
 from app.jobs.states import Verification
 from app.jobs.tables import jobs
+from app.outbox.model import DeliveryKind
 from app.outbox.tables import deliveries, group_holds
 from app.rules.model import LONGEST_COOLDOWN
 from app.rules.tables import rule_fires
@@ -70,13 +71,16 @@ def prune(this_pass: Pass) -> None:
             if walks[pruning] is None:
                 del walks[pruning]
     for column, kept_for in (
-        (resolutions.c.anchor_at, window + RESOLVE_REPEATED_FOR),
+        (sender_series.c.forget_at, timedelta()),
         (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
         (group_holds.c.held_until, timedelta()),
         (sessions.c.expires_at, timedelta()),
         (sign_in_attempts.c.at, ATTEMPT_WINDOW),
     ):
         this_pass.run(partial(_forget, column, now - kept_for))
+    echoes_over = now - window - RESOLVE_REPEATED_FOR
+    holds_no_firing = resolutions.c.recheck_at.is_(None)
+    this_pass.run(partial(_forget, resolutions.c.anchor_at, echoes_over, only=holds_no_firing))
     this_pass.run(_forget_coverings)
 
 
@@ -91,11 +95,14 @@ def _forget_coverings(work: Work) -> None:
     work.execute(delete(silenced_alerts).where(tuple_(*key).in_(over.correlate(None))))
 
 
-def _forget(column: Column[datetime], cutoff: datetime, work: Work) -> None:
+def _forget(
+    column: Column[datetime], cutoff: datetime, work: Work, only: ColumnElement[bool] | None = None
+) -> None:
     """Prune a table of working state, which is small or has an index on its age."""
     key = column.table.primary_key.columns
     # Skipping locked rows keeps this out of the way of a batch that is deciding the same keys.
-    old = select(*key).where(column < cutoff).limit(25 * BATCH).with_for_update(skip_locked=True)
+    is_old = column < cutoff if only is None else and_(column < cutoff, only)
+    old = select(*key).where(is_old).limit(25 * BATCH).with_for_update(skip_locked=True)
     work.execute(delete(column.table).where(tuple_(*key).in_(old)))
 
 
@@ -111,11 +118,21 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
             or_(alerts.c.id == events.c.id, alerts.c.anchor_id == events.c.id),
         ),
         exists().where(alerts.c.id == events.c.id, alerts.c.body.is_(None)),
+        exists().where(
+            resolutions.c.key == events.c.key, resolutions.c.stale_event_id == events.c.id
+        ),
         # A thin duplicate is read through its anchor, which therefore goes one pass after it.
         exists().where(later.c.anchor_id == events.c.id, later.c.body.is_(None)),
     )
     # Messages are rendered from their alert, and an abandoned one can still be replayed.
     is_alert_needed = exists().where(deliveries.c.alert_id == alerts.c.id)
+    says_who_was_told = and_(
+        deliveries.c.kind == DeliveryKind.FIRED,
+        exists().where(
+            alerts.c.id == deliveries.c.alert_id,
+            or_(alerts.c.resolved_at.is_(None), alerts.c.resolved_at >= deliveries_cutoff),
+        ),
+    )
     jobs_cutoff = now - settings.keep_jobs
     apply = jobs.alias("apply")
     is_job_needed = or_(
@@ -132,7 +149,7 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
             deliveries,
             deliveries.c.created_at,
             deliveries_cutoff,
-            deliveries.c.finished_at < deliveries_cutoff,
+            and_(deliveries.c.finished_at < deliveries_cutoff, ~says_who_was_told),
         ),
         _Pruning(events, events.c.received_at, events_cutoff, ~is_event_needed, _HAND_OVER_BODIES),
         _Pruning(raw_bodies, raw_bodies.c.received_at, events_cutoff, true()),

@@ -4,14 +4,22 @@ from sqlalchemy import exists, or_, select
 
 from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
-from app.alerts.tables import alerts
+from app.alerts.tables import alerts, resolutions
 from app.config.tables import config_head
 from app.db import NOW
-from app.events.model import Cause
+from app.events.model import Cause, event_from
+from app.events.tables import events
 from app.inhibitions.tables import inhibitors
+from app.pipeline.model import input_of
 from app.sweeps.feeding import feed
 from app.sweeps.fence import Pass
 from app.sweeps.unsilencing import remind_after_silences
+
+_STALE_FIRINGS = select(
+    resolutions.c.stale_event_id,
+    resolutions.c.key,
+    select(events.c.body).where(events.c.id == resolutions.c.stale_event_id).label("body"),
+).where(resolutions.c.recheck_at <= select(NOW).scalar_subquery())
 
 
 def review_withheld(this_pass: Pass) -> None:
@@ -32,3 +40,8 @@ def review_withheld(this_pass: Pass) -> None:
     ):
         query = WHOLE_ALERTS.where(is_withheld, or_(may_have_lifted, has_config_moved))
         feed(this_pass, query, lambda alert: input_about(alert, Cause.REVIEWED))
+    feed(
+        this_pass,
+        _STALE_FIRINGS,
+        lambda row: input_of(Cause.REVIEWED, row.key, event_from(row.body)),
+    )

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, select
 
+from app.alerts.series import VALIDITY
 from app.db import AnyRow
 from app.events.model import FIRING, Cause, Event, Outcome, event_from
 from app.events.tables import events
@@ -67,6 +68,8 @@ def wrong_clocks(facts: Stored) -> Reading:
 
 def _skew(source: Source, event: Event, received_at: datetime) -> timedelta:
     """What the event proves. An alert may have begun long ago, but never in the future."""
+    if event.valid_until and event.ends_at and event.ends_at <= received_at:
+        return event.ends_at - VALIDITY - received_at
     moment = event.starts_at if event.status == FIRING else event.ends_at
     if moment is None:
         return timedelta()

@@ -1,6 +1,6 @@
 """Prometheus posting straight to Tocsin, as it would to an Alertmanager."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -29,7 +29,15 @@ class PrometheusSource(Source):
                 " Prometheus sends; for Alertmanager's webhook, use kind alertmanager."
             )
         check_count(document)
-        return [self._event(object_of(alert), now) for alert in document]
+        entries = [self._event(object_of(alert), now) for alert in document]
+        _mark_replaced([entry for entry in entries if isinstance(entry, Event)])
+        return entries
+
+    def series_digests(self, labels: Mapping[str, str]) -> tuple[str, str]:
+        """Of the ignored labels, and of those among them that do not name a replica."""
+        ignored = {name: labels[name] for name in self.ignore_labels if name in labels}
+        values = {name: text for name, text in ignored.items() if "replica" not in name.lower()}
+        return label_fingerprint(ignored), label_fingerprint(values)
 
     def _event(self, alert: dict[str, Any], now: datetime) -> Event | Unusable:
         labels = map_of(alert.get("labels"))
@@ -37,10 +45,24 @@ class PrometheusSource(Source):
             return Unusable("An alert has no labels. Give it at least an alertname.")
         identity = {name: text for name, text in labels.items() if name not in self.ignore_labels}
         event = labelled_event(self, alert, labels, FIRING, label_fingerprint(identity))
-        # There is no status: an alert has resolved when its end is not in the future.
+        # There is no status. The pipeline corrects this guess if the sender's clock is wrong.
         if event.ends_at is not None and event.ends_at <= now:
             event.status = RESOLVED
         return event
+
+
+def _mark_replaced(events: list[Event]) -> None:
+    """A large post is decided in parts, so a value's resolve may not see the value that follows."""
+    newest: dict[str, Event] = {}
+    for event in events:
+        known = newest.setdefault(event.fingerprint, event)
+        if event.starts_at and (known.starts_at is None or known.starts_at < event.starts_at):
+            newest[event.fingerprint] = event
+    for event in events:
+        successor = newest[event.fingerprint]
+        if successor is not event and event.ends_at and successor.starts_at:
+            is_later = event.ends_at <= successor.starts_at
+            event.overlapped = is_later and successor.labels != event.labels
 
 
 class PrometheusSourceSchema(WatchedSourceSchema):

@@ -34,6 +34,7 @@ _EMPTY_URLS = {"", "http://", "https://"}
 
 
 class UptimeKumaSource(Source):
+    repeats_flips = True
     # `response` is whatever the monitored service answered.
     secret_fields = frozenset({"response", "headers", "basic_auth_pass"})
     body_advice = "In Uptime Kuma, choose the request body preset application/json."

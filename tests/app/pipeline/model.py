@@ -18,6 +18,7 @@ class Open:
     level: int
     decided_at: int | None = None
     acknowledged_at: int | None = None
+    highest_routed: int | None = None
     is_owed: bool = False
     told: dict = field(default_factory=dict)
 
@@ -34,6 +35,7 @@ class Model:
         self.now = 0
         self.open = {}
         self.resolves = {}
+        self.stale = {}
         self.silenced_until = {}
         self.fires = []
         self.cap_pages = []
@@ -42,9 +44,14 @@ class Model:
     def firing(self, name, team, level, start):
         resolve = self.resolves.get(name)
         if resolve and start < resolve.end and self.now - resolve.received_at < ECHO:
+            if name not in self.open:
+                self.stale.pop(name, None)
+                self.stale[name] = (team, level, start)
             return "stale"
+        self.stale.pop(name, None)
         if name in self.open and start - self.open[name].start > WINDOW:
-            self.end(name)
+            waiting = dict.fromkeys(self.open.pop(name).told, -1)
+            self.open[name] = Open(team, start, level, told=waiting)
         alert = self.open.setdefault(name, Open(team, start, level))
         is_recent = alert.decided_at is not None and self.now - alert.decided_at < WINDOW
         if is_recent and level <= alert.level:
@@ -61,6 +68,9 @@ class Model:
 
     def resolved(self, name, end):
         last = self.resolves.get(name)
+        if name in self.stale and end < self.stale[name][2]:
+            return "stale"
+        self.stale.pop(name, None)
         if name in self.open:
             if end < self.open[name].start:
                 return "stale"
@@ -81,8 +91,11 @@ class Model:
             if alert.is_owed and not self.is_silenced(name):
                 sent_before = len(self.messages)
                 self.decide(name)
-                if not alert.is_owed or (name, "fired", "pager") in self.messages[sent_before:]:
+                if not alert.is_owed or len(self.messages) > sent_before:
                     alert.decided_at = self.now
+        for name in list(self.stale):
+            if self.now - self.resolves[name].received_at >= ECHO:
+                self.firing(name, *self.stale[name])
 
     def decide(self, name):
         alert = self.open[name]
@@ -92,7 +105,7 @@ class Model:
         refusal = None
         channels = ["pager"] if LEVELS[alert.level] == "critical" else []
         if alert.team == "db" and alert.told.get("ops", -1) < alert.level:
-            refusal = self.guardrails()
+            refusal = self.guardrails(alert)
             alert.is_owed = refusal is not None
             channels += [] if refusal else ["ops"]
         due = [channel for channel in channels if alert.told.get(channel, -1) < alert.level]
@@ -101,15 +114,18 @@ class Model:
             self.messages.append((name, "fired", channel))
         return refusal or ("notified" if due else "recorded")
 
-    def guardrails(self):
-        if self.fires and self.now - self.fires[-1] < COOLDOWN:
+    def guardrails(self, alert):
+        fires = [at for at, level in self.fires if level >= alert.level]
+        is_rise = alert.highest_routed is not None and alert.level > alert.highest_routed
+        if fires and self.now - fires[-1] < COOLDOWN and not is_rise:
             return "cooldown"
-        if sum(self.now - fire < DAY for fire in self.fires) >= CAP:
+        if sum(self.now - fire < DAY for fire in fires) >= CAP:
             if not self.cap_pages or self.now - self.cap_pages[-1] >= DAY:
                 self.cap_pages.append(self.now)
                 self.messages.append(("DailyCapReached", "fired", "pager"))
             return "capped"
-        self.fires.append(self.now)
+        self.fires.append((self.now, alert.level))
+        alert.highest_routed = max(alert.level, alert.highest_routed or 0)
         return None
 
     def end(self, name):

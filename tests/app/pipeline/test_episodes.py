@@ -83,7 +83,7 @@ def test_a_much_later_start_means_that_the_resolve_was_lost(world, manager):
 
     assert post(manager, starts=world.at("-1m"))["outcome"] == "notified"
     assert [alert["ending"] for alert in world.items("/alerts")] == ["superseded", None]
-    assert world.queued() == ["fired", "resolved", "fired"]
+    assert world.queued() == ["fired", "fired"]
 
 
 def test_a_clock_that_runs_ahead_makes_one_episode_that_can_resolve(world, manager):

@@ -86,3 +86,19 @@ def test_pruning_walks_past_rows_that_must_stay(world, hook, monkeypatch):
     prune(world)
 
     assert names(world, "/events") == [f"Open{n}" for n in range(10)] + ["Young"]
+
+
+def test_a_firing_message_is_kept_as_long_as_its_resolve(world, hook, ops):
+    hook.fire()
+    world.deliver()
+    world.advance("40d")
+    prune(world)
+    hook.resolve()
+    world.deliver()
+
+    world.advance("29d")
+    prune(world)
+    assert world.queued() == ["fired", "resolved"]
+    world.advance("2d")
+    prune(world)
+    assert world.queued() == []

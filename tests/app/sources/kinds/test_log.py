@@ -150,3 +150,15 @@ def test_lines_over_the_cap_are_all_counted_when_they_come_side_by_side(world):
         list(pool.map(hook.receipts, bodies))
 
     assert world.get("/sources/app")["dropped_alerts"] == 12 * 60 - 1
+
+
+def test_an_alert_that_was_closed_by_hand_stays_closed_for_its_hour(world, hook):
+    first = hook.send(LINE)["alert_id"]
+    world.post(f"/alerts/{first}/close")
+    world.advance("44m")
+    world.sweep("retention")
+
+    assert hook.receipts(LINE) == [{"id": first, "outcome": "duplicate"}]
+    assert world.queued() == ["fired", "resolved"]
+    world.advance("1m")
+    assert hook.outcomes(LINE) == ["notified"]

@@ -1,0 +1,117 @@
+"""Reading a batch of Prometheus's posts in the light of its earlier ones.
+
+What is learnt goes into each event, so that a replay of the ledger needs none of this.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from app.alerts import series
+from app.alerts.model import RESENT_ALERT_LASTS
+from app.alerts.series import REMEMBERED_FOR, Series, SeriesSet
+from app.config.snapshot import Config
+from app.events.model import FIRING, RESOLVED, Event
+from app.pipeline.fold import Fold
+from app.pipeline.model import Input, input_of
+from app.sources.kinds.prometheus import PrometheusSource
+
+# For a sender whose alerts end in the far future.
+_LONGEST_MEMORY = timedelta(days=1)
+
+
+class _Update(NamedTuple):
+    before: Series | None
+    after: Series
+
+
+def prometheus_source_of(config: Config, item: Input) -> PrometheusSource | None:
+    """None unless the input has just been posted to such a source."""
+    source = config.source(item.event.source) if item.is_fresh else None
+    return source if isinstance(source, PrometheusSource) else None
+
+
+def read_series(fold: Fold, inputs: Sequence[Input]) -> Sequence[Input]:
+    # All are noted before any is judged: a new value may be listed after the old one's resolve.
+    updates = {
+        position: _note(fold, item, source)
+        for position, item in enumerate(inputs)
+        if (source := prometheus_source_of(fold.config, item))
+    }
+    if not updates:
+        return inputs
+    return [
+        _as_meant(fold, item, updates[position]) if position in updates else item
+        for position, item in enumerate(inputs)
+    ]
+
+
+def _note(fold: Fold, item: Input, source: PrometheusSource) -> _Update:
+    event, now = item.event, fold.now
+    known = _series_of(fold, item.key)
+    labels, variant = source.series_digests(event.labels)
+    name = f"{labels} {event.starts_at}"
+    before = known.members.get(name)
+    after = Series(
+        labels=labels,
+        variant=variant,
+        starts_at=event.starts_at,
+        ends_at=event.ends_at,
+        received_at=before.received_at if before and before.ends_at == event.ends_at else now,
+        forget_at=now + REMEMBERED_FOR,
+        firing_until=None,
+    )
+    if series.is_firing(event, before, now):
+        after.firing_until = series.firing_until(event, before, now) or now + RESENT_ALERT_LASTS
+        after.forget_at = min(after.firing_until, now + _LONGEST_MEMORY) + REMEMBERED_FOR
+        after.has_slow_clock = series.shows_slow_clock(event, before, now)
+        if before is not None and before.firing_until is not None:
+            after.has_joined = before.has_joined
+        else:
+            after.has_joined = series.joins_another(after, known.members.values(), now)
+    elif before is None or before.firing_until is not None:
+        _stop_earlier_starts(fold, known, after)
+    known.members[name] = after
+    known.forget_at = max(known.forget_at, after.forget_at)
+    return _Update(before, after)
+
+
+def _series_of(fold: Fold, key: str) -> SeriesSet:
+    if key not in fold.changes.series:
+        stored = fold.state.series.get(key)
+        members = stored.members if stored else {}
+        kept = {name: one for name, one in members.items() if fold.now < one.forget_at}
+        forget_at = max((one.forget_at for one in kept.values()), default=fold.now)
+        fold.state.series[key] = fold.changes.series[key] = SeriesSet(key, forget_at, kept)
+    return fold.changes.series[key]
+
+
+def _stop_earlier_starts(fold: Fold, known: SeriesSet, ended: Series) -> None:
+    """A restart gives the same labels a new start, and only that one is ever resolved."""
+    for other in known.members.values():
+        is_later = other.starts_at and ended.ends_at and other.starts_at > ended.ends_at
+        if other.labels == ended.labels and other.is_live(fold.now) and not is_later:
+            other.firing_until = fold.now
+
+
+def _as_meant(fold: Fold, item: Input, update: _Update) -> Input:
+    before, after = update
+    if after.firing_until is not None:
+        valid_until = (
+            after.firing_until if after.ends_at not in (None, after.firing_until) else None
+        )
+        event = replace(
+            item.event, status=FIRING, valid_until=valid_until, overlapped=after.has_joined
+        )
+        return _with_event(item, event)
+    is_news = before is not None and before.firing_until is not None
+    others = fold.state.series[item.key].members.values()
+    is_outlived = series.is_outlived(after, others, fold.now, is_news=is_news)
+    event = replace(item.event, status=RESOLVED, overlapped=is_outlived or item.event.overlapped)
+    return replace(_with_event(item, event), is_repeat=before is not None and not is_news)
+
+
+def _with_event(item: Input, event: Event) -> Input:
+    return item if event == item.event else input_of(item.cause, item.key, event, raw=item.raw)

@@ -1,0 +1,37 @@
+"""A firing just after its own resolve may be a slow replica's echo, or the problem coming back.
+
+It is held until the echoes are over. A resolve in that time shows that it was one.
+"""
+
+from app.alerts.episodes import ECHO_TIME
+from app.alerts.model import Resolution
+from app.clock import format_moment
+from app.events.model import Outcome
+from app.pipeline.fold import Fold
+from app.pipeline.model import Input, Receipt
+
+STALE_FIRING = "stale: it began before the resolve that was just received"
+NO_RESOLVE_FOLLOWED = "no resolve followed stale event"
+
+
+def hold_stale_firing(fold: Fold, item: Input, resolution: Resolution) -> Receipt:
+    resolution.stale_event_id = fold.event_id
+    resolution.stale_started_at = item.event.starts_at
+    resolution.recheck_at = resolution.received_at + ECHO_TIME
+    fold.changes.resolutions[item.key] = resolution
+    until = format_moment(resolution.recheck_at, fold.now)
+    reason = f"{STALE_FIRING}; held until {until}, in case another resolve follows"
+    return fold.record(item, Outcome.STALE, reason, resolution.alert_id)
+
+
+def drop_stale_firing(fold: Fold, resolution: Resolution | None) -> None:
+    if resolution is not None and resolution.recheck_at is not None:
+        resolution.stale_event_id = resolution.stale_started_at = resolution.recheck_at = None
+        fold.changes.resolutions[resolution.key] = resolution
+
+
+def is_from_earlier_episode(resolve: Input, resolution: Resolution | None) -> bool:
+    """Whether the resolve ended before the held firing began, and so says nothing about it."""
+    began = resolution.stale_started_at if resolution else None
+    ended = resolve.event.ends_at
+    return began is not None and ended is not None and ended < began

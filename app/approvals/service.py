@@ -18,7 +18,6 @@ from app.config.snapshot import Config
 from app.db import NOW, AnyRow, Transaction
 from app.errors import Conflict, NotFound
 from app.jobs.cancelling import cancel_unstarted
-from app.jobs.kinds.tofu import describe_changes
 from app.jobs.plans import forget_spent_plans
 from app.jobs.rows import action_of, find_job, silence_over, starter_of
 from app.jobs.states import JobState
@@ -165,5 +164,5 @@ def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
 
 
 def _plan_view(plan: AnyRow) -> View:
-    summary = describe_changes(plan.result)
+    summary = action_of(plan).describe_plan(plan.result)
     return {"job_id": plan.id, "commit": plan.commit, "summary": summary, **plan.result}

@@ -11,10 +11,10 @@ from sqlalchemy import select, update
 from app.approvals.model import ApprovalState
 from app.approvals.tables import approvals
 from app.db import AnyRow, Transaction
-from app.jobs.kinds.tofu import APPLY, Tofu
 from app.jobs.plans import has_plan
 from app.jobs.preparing import execution_of, site_of
 from app.jobs.rows import action_of, find_job, starter_of
+from app.jobs.runners import STATE_READERS
 from app.jobs.running.output import Output
 from app.jobs.states import JobEnded
 from app.jobs.tables import jobs
@@ -66,7 +66,7 @@ def why_stale(tx: Transaction, approval: AnyRow, job: AnyRow) -> str | None:
     readings = [approval.state_version, *(other.state_version for other in reversed(since))]
     current = next(filter(None, readings), plan.state_version)
     if current != plan.state_version:
-        return _moved(job, plan, current, [other for other in since if other.kind == APPLY])
+        return _moved(job, plan, current, [other for other in since if other.plan_job_id])
     return None if has_plan(tx, plan.id) else "The plan is no longer kept. Reject, and plan again."
 
 
@@ -76,8 +76,9 @@ def _moved(job: AnyRow, plan: AnyRow, current: dict[str, object], applies: list[
         for other in applies
         if other.result is not None or other.state_version is None
     ]
+    _, name = action_of(job).place or (None, job.key)
     return (
-        f"The plan is stale: the state of {job.action['workspace']} moved from serial"
+        f"The plan is stale: the state of {name} moved from serial"
         f" {plan.state_version['serial']} to {current['serial']} after job {plan.id} planned it."
         f" It was moved by {' and '.join(movers) or 'a change made outside Tocsin'}."
         " Reject this, and plan again."
@@ -85,7 +86,9 @@ def _moved(job: AnyRow, plan: AnyRow, current: dict[str, object], applies: list[
 
 
 def _ask(approval_id: int, work: Work) -> int:
-    is_apply = select(jobs.c.kind == APPLY).where(jobs.c.id == approval_id).scalar_subquery()
+    is_apply = (
+        select(jobs.c.plan_job_id.is_not(None)).where(jobs.c.id == approval_id).scalar_subquery()
+    )
     asking = (
         update(approvals)
         .where(approvals.c.id == approval_id, approvals.c.state == ApprovalState.PENDING, is_apply)
@@ -101,12 +104,10 @@ def _read_state_version(runtime: Runtime, job_id: int) -> dict[str, object] | No
     try:
         job = runtime.run(partial(find_job, job_id=job_id))
         site = runtime.run(partial(site_of, job=job))
-        action = action_of(job)
-        assert isinstance(action, Tofu)
         output = Output(runtime.redactor())
         with execution_of(runtime, job, site, secrets.token_hex(16), output, lambda: True) as it:
             it.timeout = timedelta(seconds=4 * READING_SECONDS)
-            return action.read_state_version(it, site)
+            return STATE_READERS[type(action_of(job))](it, site)
     except JobEnded as ending:
         log.warning("state could not be read", job_id=job_id, error=str(ending))
         return None

@@ -1,5 +1,6 @@
-"""What a job does, and the base of every kind."""
+"""What a job does, and the base of every kind. `app.jobs.runners` runs them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
@@ -7,12 +8,25 @@ from typing import Any, Self
 from marshmallow import ValidationError, fields
 
 from app.fields import Duration
-from app.jobs.running.environment import HasEnvironment, HasEnvironmentSchema
-from app.jobs.running.execution import Execution
-from app.jobs.running.site import Site
+from app.jobs.environment import HasEnvironment, HasEnvironmentSchema
+
+NAMED_IN_SUMMARY = 10
 
 # What a rule's `targets` hold for one host: an argv or a limit, bare or under its field's name.
 Target = list[str] | str | dict[str, Any]
+# What a run found, as it is stored. Each kind has its own shape.
+Result = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drift:
+    """What a dry run found: names and counts, never a value."""
+
+    alert_name: str
+    subject: str
+    summary: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +46,38 @@ class JobAction(HasEnvironment):
         return None
 
     @property
-    def is_destructive(self) -> bool:
-        """It needs an approval, whoever starts it and whatever they say."""
+    def planning_kind(self) -> str | None:
+        """If it only ever applies a saved plan, the kind of job that makes one."""
+        return None
+
+    @property
+    def needs_plan(self) -> bool:
+        """Its plan needs an approval, whoever starts it and whatever they say."""
+        return self.planning_kind is not None
+
+    @property
+    def is_dry_run(self) -> bool:
+        """It changes nothing, and reports drift."""
         return False
 
     def describe(self) -> str:
         """What will run, for the person who must approve it."""
         raise NotImplementedError
+
+    def describe_planning(self) -> str:
+        """What runs when it has no plan yet."""
+        raise NotImplementedError
+
+    def describe_plan(self, result: Result) -> str:
+        raise NotImplementedError
+
+    def plan_job_in(self, drift_labels: Mapping[str, str]) -> int | None:
+        """The job behind a drift alert, if this action can apply the plan that it saved."""
+        return None
+
+    def drift_in(self, result: Result, schedule: str | None) -> Drift | None:
+        """What a run that changed nothing found. None if it says nothing about drift."""
+        return None
 
     def aimed_at(self, target: Target) -> Self:
         raise ValidationError(f"A {self.kind} action has nothing to aim. Remove the targets.")
@@ -46,9 +85,9 @@ class JobAction(HasEnvironment):
     def check_complete(self, *, is_for_rule: bool) -> None:
         """Raise ValidationError if it lacks something that only a rule's targets could supply."""
 
-    def run(self, execution: Execution, site: Site) -> None:
-        """Do the work. Raise JobEnded if it fails."""
-        raise NotImplementedError
+
+def first_few(names: list[str]) -> str:
+    return ", ".join(names[:NAMED_IN_SUMMARY]) + (", …" if names[NAMED_IN_SUMMARY:] else "")
 
 
 def read_target(target: Target, name: str, field: fields.Field[Any]) -> Any:

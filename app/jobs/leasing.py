@@ -10,11 +10,10 @@ from app.alerts.tables import alerts
 from app.approvals.model import ApprovalState
 from app.approvals.tables import approvals
 from app.db import NOW, AnyRow, Transaction
-from app.jobs.kinds.tofu import PLAN
 from app.jobs.model import NewJob
 from app.jobs.opening import next_job_id, open_jobs
 from app.jobs.plans import forget_spent_plans, save_plan
-from app.jobs.rows import action_of, origin_of, silence_over
+from app.jobs.rows import action_of, is_planning, origin_of, silence_over
 from app.jobs.running.execution import SILENCE_SECONDS, Findings
 from app.jobs.states import FAILURES, JobEnded, JobState, Verification
 from app.jobs.tables import job_output, jobs
@@ -70,7 +69,7 @@ def finish_job(work: Work, job: AnyRow, findings: Findings, ending: JobEnded | N
         # The pipeline's own lock, so that the alert cannot end between the check and the gate.
         work.take_turn(job.alert_key)
     state = JobState.SUCCEEDED if ending is None else ending.state
-    only_planned = job.kind == PLAN and action_of(job).is_destructive
+    only_planned = is_planning(job)
     is_verified = state is JobState.SUCCEEDED and job.verify_within and not only_planned
     finished = (
         update(jobs)

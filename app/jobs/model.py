@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from app.jobs.action import JobAction
-from app.jobs.kinds.tofu import PLAN
 from app.jobs.states import UNFINISHED, UNSTARTED, JobState, Verification
 
 APPROVAL_TTL = timedelta(minutes=30)
@@ -43,15 +42,15 @@ class NewJob:
     @property
     def plans_first(self) -> bool:
         """An apply without a plan only makes one. Its success opens the gated job."""
-        return self.action.is_destructive and self.plan_job_id is None
+        return self.action.needs_plan and self.plan_job_id is None
 
     @property
     def kind(self) -> str:
-        return PLAN if self.plans_first else self.action.kind
+        return (self.plans_first and self.action.planning_kind) or self.action.kind
 
     @property
     def is_gated(self) -> bool:
-        return (self.require_approval or self.action.is_destructive) and not self.plans_first
+        return (self.require_approval or self.action.needs_plan) and not self.plans_first
 
     @property
     def state(self) -> JobState:

@@ -9,7 +9,7 @@ from marshmallow import ValidationError, fields, validate, validates, validates_
 from app.egress.git import remote_of
 from app.egress.policy import Refused
 from app.fields import ModelSchema, Name, SecretRef, Text, doc
-from app.jobs.running.environment import HasEnvironment, HasEnvironmentSchema
+from app.jobs.environment import HasEnvironment, HasEnvironmentSchema
 
 WORKSPACE, PROJECT = "workspace", "project"
 

@@ -12,7 +12,7 @@ from app.events.model import event_from
 from app.jobs.places import Place
 from app.jobs.plans import read_plan
 from app.jobs.rows import action_of, find_job
-from app.jobs.running.environment import inherited_environment
+from app.jobs.running.environment import inherited_environment, own_environment
 from app.jobs.running.execution import Execution
 from app.jobs.running.leftovers import MARKER_VARIABLE
 from app.jobs.running.output import Output
@@ -56,8 +56,8 @@ def execution_of(
         event_file.write_bytes(msgspec.json.encode(_event_of(job)))
         environment = {
             **inherited_environment(runtime.settings.job_env_allow),
-            **(site.place.own_environment(runtime.secrets) if site.place else {}),
-            **action.own_environment(runtime.secrets),
+            **(own_environment(site.place, runtime.secrets) if site.place else {}),
+            **own_environment(action, runtime.secrets),
             "TOCSIN_JOB_ID": str(job.id),
             "TOCSIN_EVENT": str(event_file),
             MARKER_VARIABLE: marker,

@@ -28,6 +28,11 @@ def action_of(job: AnyRow) -> JobAction:
     return action
 
 
+def is_planning(job: AnyRow) -> bool:
+    """Whether it only makes the plan for another job, which then waits for an approval."""
+    return bool(job.kind != job.action["kind"])
+
+
 def origin_of(job: AnyRow) -> Origin:
     return Origin(**{field.name: getattr(job, field.name) for field in fields(Origin)})
 

@@ -14,6 +14,7 @@ from app.errors import Unavailable
 from app.jobs.leasing import claim_job, finish_job, release_key, renew_lease, save_output
 from app.jobs.preparing import execution_of, scratch_folder, site_of
 from app.jobs.rows import action_of
+from app.jobs.runners import RUNNERS
 from app.jobs.running.execution import Findings
 from app.jobs.running.leftovers import are_all_dead
 from app.jobs.running.output import Output
@@ -65,7 +66,8 @@ class _Run:
         site = runtime.run(lambda work: site_of(work, job))
         with execution_of(runtime, job, site, job.lease_token, self._output, self._pulse) as it:
             it.findings = self._findings
-            action_of(job).run(it, site)
+            action = action_of(job)
+            RUNNERS[type(action)](action, it, site)
 
     def _pulse(self) -> bool:
         def renew(work: Work) -> JobEnded | None:

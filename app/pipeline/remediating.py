@@ -7,7 +7,6 @@ from app.clock import format_moment
 from app.events.model import FIRING, Event, Outcome
 from app.expressions.expression import Expression
 from app.jobs.action import JobAction
-from app.jobs.kinds.tofu import APPLY
 from app.jobs.model import APPROVAL_TTL, DRIFT_APPROVAL_TTL, JobNote, NewJob, Origin
 from app.jobs.states import JobState
 from app.pipeline.fold import Fold
@@ -112,13 +111,8 @@ def _speaks_for(fold: Fold, resolve: Event, note: JobNote) -> bool:
 
 def _plan_job_in(event: Event, action: JobAction) -> int | None:
     """The job whose saved plan a drift event reports. No hook can post as that source."""
-    is_its_drift = (
-        event.source == DRIFT_SOURCE
-        and event.status == FIRING
-        and action.kind == APPLY
-        and action.place == ("workspace", event.labels.get("workspace"))
-    )
-    return int(event.labels["job_id"]) if is_its_drift else None
+    is_drift = event.source == DRIFT_SOURCE and event.status == FIRING
+    return action.plan_job_in(event.labels) if is_drift else None
 
 
 def _is_pending(fold: Fold, note: JobNote) -> bool:

@@ -57,7 +57,7 @@ class Rule:
     @property
     def needs_approval(self) -> bool:
         action = self.action
-        return self.require_approval or (isinstance(action, JobAction) and action.is_destructive)
+        return self.require_approval or (isinstance(action, JobAction) and action.needs_plan)
 
     @property
     def channels(self) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""One module for each kind of job."""
+"""One module defines each kind of job. `app.jobs.runners` has its runner."""
 
 from app.fields import ModelSchema, Variants
 from app.jobs.kinds.playbook import PlaybookSchema

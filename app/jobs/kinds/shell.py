@@ -3,15 +3,12 @@
 import hashlib
 import shlex
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 from marshmallow import ValidationError, fields, validate
 
 from app.fields import Choice, Text, doc
 from app.jobs.action import JobAction, JobActionSchema, Target, read_target
-from app.jobs.running.execution import Command, Execution
-from app.jobs.running.site import Site
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +29,6 @@ class Shell(JobAction):
     def check_complete(self, *, is_for_rule: bool) -> None:
         if self.argv is None:
             raise ValidationError('Give the argv, such as ["systemctl", "restart", "nginx"].')
-
-    def run(self, execution: Execution, site: Site) -> None:
-        folder = Path(self.cwd) if self.cwd else execution.scratch
-        execution.run(Command(self.argv or (), folder, stops_its_helpers=False))
 
 
 def _argv_field() -> fields.List[str]:

@@ -1,37 +1,13 @@
 """An OpenTofu plan, or the apply of a plan that was saved and approved."""
 
-import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
-
-import msgspec
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from app.fields import Choice, Name
-from app.jobs.action import JobAction, JobActionSchema
+from app.jobs.action import Drift, JobAction, JobActionSchema, Result, first_few
 from app.jobs.places import WORKSPACE
-from app.jobs.running.execution import Command, Execution
-from app.jobs.running.site import SavedPlan, Site
-from app.jobs.states import JobEnded
 
 PLAN, APPLY = "tofu-plan", "tofu-apply"
-
-MOST_RESOURCES_NAMED = 200
-LARGEST_PLAN = 64 * 1024 * 1024
-
-_HAS_CHANGES = 2
-_COUNTS = ("add", "change", "remove", "import", "forget")
-_WAIT_FOR_LOCK = "-lock-timeout=5m"
-_REMEDY = "Install OpenTofu, or set TOCSIN_TOFU_BINARY to its path or to terraform."
-
-
-class _StateVersion(msgspec.Struct):
-    """The two fields of a state that are not secret."""
-
-    serial: int = 0
-    lineage: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,28 +23,39 @@ class Tofu(JobAction):
         return WORKSPACE, self.workspace
 
     @property
-    def is_destructive(self) -> bool:
-        return self.kind == APPLY
+    def planning_kind(self) -> str | None:
+        return PLAN if self.kind == APPLY else None
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.kind == PLAN
 
     def describe(self) -> str:
-        return f"{'apply the saved plan to' if self.is_destructive else 'plan'} {self.workspace}"
+        return f"{'apply the saved plan to' if self.needs_plan else 'plan'} {self.workspace}"
 
-    def run(self, execution: Execution, site: Site) -> None:
-        """Without a saved plan, even an apply only plans."""
-        tool = _Tool(execution, site, site.folder(execution))
-        tool.initialise()
-        execution.findings.state_version = tool.state_version()
-        if site.saved_plan is None:
-            _plan(tool, execution)
-        else:
-            _apply(tool, execution, site.saved_plan)
+    def describe_planning(self) -> str:
+        return f"plan {self.workspace}, for an apply that needs an approval"
 
-    def read_state_version(self, execution: Execution, site: Site) -> dict[str, Any]:
-        """As quickly as possible: a person is waiting."""
-        tool = _Tool(execution, site, site.folder(execution, refresh=False))
-        if site.place and site.place.git and not (tool.folder / ".terraform").exists():
-            tool.initialise()
-        return tool.state_version()
+    def describe_plan(self, result: Result) -> str:
+        return _describe_counts(result)
+
+    def plan_job_in(self, drift_labels: Mapping[str, str]) -> int | None:
+        is_its_drift = self.needs_plan and drift_labels.get("workspace") == self.workspace
+        return int(drift_labels["job_id"]) if is_its_drift else None
+
+    def drift_in(self, result: Result, schedule: str | None) -> Drift | None:
+        # A plan made for an apply already has its approval, and must not set off a second.
+        if self.needs_plan and result["has_changes"]:
+            return None
+        changed = [f"{change['address']} ({change['action']})" for change in result["resources"]]
+        summary = f"{self.workspace} has drifted: {_describe_counts(result)}. {first_few(changed)}"
+        return Drift(
+            alert_name="TofuDrift",
+            subject=self.workspace,
+            summary=summary.strip(),
+            labels={name: str(count) for name, count in result["counts"].items()},
+            annotations={"resources": "\n".join(changed)} if changed else {},
+        )
 
 
 class TofuSchema(JobActionSchema):
@@ -77,91 +64,7 @@ class TofuSchema(JobActionSchema):
     workspace = Name(required=True)
 
 
-@dataclass(frozen=True)
-class _Tool:
-    execution: Execution
-    site: Site
-    folder: Path
-
-    def run(
-        self,
-        arguments: Sequence[str],
-        translate: Callable[[str], str] | None = None,
-        output_file: Path | None = None,
-        good: Sequence[int] = (0,),
-    ) -> int:
-        argv = [self.site.settings.tofu_binary, *arguments]
-        environment = {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
-        command = Command(argv, self.folder, _REMEDY, environment, translate, output_file)
-        return self.execution.run(command, good=good)
-
-    def initialise(self) -> None:
-        self.run(["init", "-no-color"])
-
-    def state_version(self) -> dict[str, Any]:
-        state_file = self.execution.scratch / "state"
-        self.run(["state", "pull", "-no-color"], output_file=state_file)
-        # Before the first apply there is no state, and nothing is printed.
-        version = msgspec.json.decode(state_file.read_bytes().strip() or b"{}", type=_StateVersion)
-        state_file.unlink()
-        return msgspec.structs.asdict(version)
-
-
-@dataclass
-class _Report:
-    """Reads `-json` output. Only its one-line messages are shown, never an attribute's value."""
-
-    redact: Callable[[str], str]
-    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_COUNTS, 0))
-    resources: list[dict[str, str]] = field(default_factory=list)
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return {"counts": self.counts, "resources": self.resources}
-
-    def read(self, line: str) -> str:
-        try:
-            entry = json.loads(line)
-        except ValueError:
-            return "[a message too long to show]" if '":' in line else line
-        if not isinstance(entry, dict):
-            return line
-        if entry.get("type") == "change_summary":
-            self.counts = {name: entry["changes"].get(name, 0) for name in _COUNTS}
-        if entry.get("type") == "planned_change" and len(self.resources) < MOST_RESOURCES_NAMED:
-            change = entry["change"]
-            address = self.redact(change["resource"]["addr"])
-            self.resources.append({"address": address, "action": change["action"]})
-        detail = " ".join(entry.get("diagnostic", {}).get("detail", "").split())
-        return f"{entry.get('@message', '')}{f' ({detail})' if detail else ''}"
-
-
-def _plan(tool: _Tool, execution: Execution) -> None:
-    report, plan_file = _Report(execution.output.redactor.text), execution.scratch / "plan"
-    arguments = ["plan", "-json", "-detailed-exitcode", _WAIT_FOR_LOCK, f"-out={plan_file}"]
-    # A change of outputs alone gives this status with every count at zero.
-    has_changes = tool.run(arguments, report.read, good=(0, _HAS_CHANGES)) == _HAS_CHANGES
-    execution.findings.result = {"has_changes": has_changes, **report.summary}
-    if has_changes:
-        if plan_file.stat().st_size > LARGEST_PLAN:
-            raise JobEnded("The plan is larger than 64 MiB. Split the workspace.")
-        execution.findings.plan = plan_file.read_bytes()
-
-
-def _apply(tool: _Tool, execution: Execution, plan: SavedPlan) -> None:
-    if execution.findings.state_version != plan.state_version:
-        raise JobEnded("The state moved after the plan was made, so nothing was applied.")
-    report, plan_file = _Report(execution.output.redactor.text), execution.scratch / "plan"
-    plan_file.write_bytes(plan.content)
-    # Unknown until it is read again: an apply that fails or is stopped may still have moved it.
-    execution.findings.state_version = None
-    tool.run(["apply", "-json", _WAIT_FOR_LOCK, str(plan_file)], report.read)
-    execution.findings.result = report.summary
-    with suppress(JobEnded):
-        execution.findings.state_version = tool.state_version()
-
-
-def describe_changes(result: dict[str, Any]) -> str:
+def _describe_counts(result: Result) -> str:
     """A plan's counts in words: `1 to add, 2 to remove`."""
     counts = [f"{count} to {verb}" for verb, count in result["counts"].items() if count]
     return ", ".join(counts) or "only outputs or addresses change"

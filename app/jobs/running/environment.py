@@ -1,54 +1,24 @@
 """What a job's commands may see: a short allow-list, plus what the job itself names."""
 
 import os
-import re
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from marshmallow import ValidationError, fields, validate
-
-from app.fields import ModelSchema, SecretRef, Text, doc
+from app.jobs.environment import HasEnvironment
 from app.jobs.states import JobEnded
 from app.secrets import Secrets
 
 INHERITED = ("HOME", "USER", "LOGNAME", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
-@dataclass(frozen=True, kw_only=True)
-class HasEnvironment:
-    env: Mapping[str, str] = field(default_factory=dict)
-    secret_env: Mapping[str, str] = field(default_factory=dict)
-
-    def own_environment(self, secrets: Secrets) -> dict[str, str]:
-        variables = dict(self.env)
-        for name, reference in self.secret_env.items():
-            if (value := secrets.get(reference)) is None:
-                raise JobEnded(f"The secret {reference} is not set on the job worker.")
-            variables[name] = value
-        return variables
-
-
-def _variable_name(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name) or name.startswith("TOCSIN_"):
-        raise ValidationError("Use letters, digits and '_', and do not start with TOCSIN_.")
-
-
-def _variables(values: fields.Field[Any], description: str) -> fields.Dict:
-    return fields.Dict(
-        fields.String(validate=_variable_name),
-        values,
-        load_default=dict,
-        validate=validate.Length(max=100),
-        metadata=doc(description),
-    )
-
-
-class HasEnvironmentSchema(ModelSchema):
-    env = _variables(Text(8192), "Variables to set. Anyone who can view can read them.")
-    secret_env = _variables(SecretRef("", required=True), "Variables to set from named secrets.")
+def own_environment(owner: HasEnvironment, secrets: Secrets) -> dict[str, str]:
+    variables = dict(owner.env)
+    for name, reference in owner.secret_env.items():
+        if (value := secrets.get(reference)) is None:
+            raise JobEnded(f"The secret {reference} is not set on the job worker.")
+        variables[name] = value
+    return variables
 
 
 def inherited_environment(also: Sequence[str]) -> dict[str, str]:

@@ -3,6 +3,9 @@
 Ansible's own Python loads this file, so it imports nothing of Tocsin's.
 """
 
+# Ansible ships no types.
+# mypy: disallow-subclassing-any=False
+
 import json
 import os
 from collections import Counter

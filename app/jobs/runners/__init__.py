@@ -1,0 +1,24 @@
+"""How each kind of job is run. A runner raises JobEnded if the job fails."""
+
+from collections.abc import Callable
+from typing import Any
+
+from app.jobs.action import JobAction
+from app.jobs.kinds.playbook import Playbook
+from app.jobs.kinds.shell import Shell
+from app.jobs.kinds.tofu import Tofu
+from app.jobs.runners.playbook import run_playbook
+from app.jobs.runners.shell import run_shell
+from app.jobs.runners.tofu import read_tofu_state_version, run_tofu
+from app.jobs.running.execution import Execution
+from app.jobs.running.site import Site
+
+RUNNERS: dict[type[JobAction], Callable[[Any, Execution, Site], None]] = {
+    Shell: run_shell,
+    Tofu: run_tofu,
+    Playbook: run_playbook,
+}
+# For each kind that applies a saved plan: how to read the version of the state that it changes.
+STATE_READERS: dict[type[JobAction], Callable[[Execution, Site], dict[str, Any]]] = {
+    Tofu: read_tofu_state_version,
+}

@@ -1,0 +1,12 @@
+"""Runs one command."""
+
+from pathlib import Path
+
+from app.jobs.kinds.shell import Shell
+from app.jobs.running.execution import Command, Execution
+from app.jobs.running.site import Site
+
+
+def run_shell(action: Shell, execution: Execution, site: Site) -> None:
+    folder = Path(action.cwd) if action.cwd else execution.scratch
+    execution.run(Command(action.argv or (), folder, stops_its_helpers=False))

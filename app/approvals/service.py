@@ -164,5 +164,8 @@ def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
 
 
 def _plan_view(plan: AnyRow) -> View:
-    summary = action_of(plan).describe_plan(plan.result)
-    return {"job_id": plan.id, "commit": plan.commit, "summary": summary, **plan.result}
+    action = action_of(plan)
+    warning = action.warning_about(plan.result)
+    summary = " ".join(filter(None, (warning, action.describe_plan(plan.result))))
+    about = {"summary": summary, "warning": warning, "job_id": plan.id, "commit": plan.commit}
+    return {**about, **plan.result}

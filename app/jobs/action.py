@@ -71,6 +71,10 @@ class JobAction(HasEnvironment):
     def describe_plan(self, result: Result) -> str:
         raise NotImplementedError
 
+    def warning_about(self, result: Result) -> str | None:
+        """What the plan would destroy, which is shown before anything else."""
+        return None
+
     def plan_job_in(self, drift_labels: Mapping[str, str]) -> int | None:
         """The job behind a drift alert, if this action can apply the plan that it saved."""
         return None

@@ -1,6 +1,6 @@
 """An OpenTofu plan, or the apply of a plan that was saved and approved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from app.fields import Choice, Name
@@ -8,6 +8,9 @@ from app.jobs.action import Drift, JobAction, JobActionSchema, Result, first_few
 from app.jobs.places import WORKSPACE
 
 PLAN, APPLY = "tofu-plan", "tofu-apply"
+
+# The actions in a plan that lose a resource, each with its verb.
+DESTRUCTIVE = {"delete": "destroys", "replace": "replaces"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,16 @@ class Tofu(JobAction):
     def describe_plan(self, result: Result) -> str:
         return _describe_counts(result)
 
+    def warning_about(self, result: Result) -> str | None:
+        # Plans that an earlier release stored have only their list of resources.
+        counts = result.get("destructive") or count_destructive(result["resources"])
+        losses = [
+            f"{verb} {counts[action]} resource{'' if counts[action] == 1 else 's'}"
+            for action, verb in DESTRUCTIVE.items()
+            if counts[action]
+        ]
+        return f"This plan {' and '.join(losses)}." if losses else None
+
     def plan_job_in(self, drift_labels: Mapping[str, str]) -> int | None:
         is_its_drift = self.needs_plan and drift_labels.get("workspace") == self.workspace
         return int(drift_labels["job_id"]) if is_its_drift else None
@@ -52,7 +65,7 @@ class Tofu(JobAction):
         return Drift(
             alert_name="TofuDrift",
             subject=self.workspace,
-            summary=summary.strip(),
+            summary=f"{self.warning_about(result) or ''} {summary}".strip(),
             labels={name: str(count) for name, count in result["counts"].items()},
             annotations={"resources": "\n".join(changed)} if changed else {},
         )
@@ -62,6 +75,10 @@ class TofuSchema(JobActionSchema):
     model = Tofu
     kind = Choice([PLAN, APPLY], required=True)
     workspace = Name(required=True)
+
+
+def count_destructive(changes: Sequence[Mapping[str, str]]) -> dict[str, int]:
+    return {action: sum(one["action"] == action for one in changes) for action in DESTRUCTIVE}
 
 
 def _describe_counts(result: Result) -> str:

@@ -1,9 +1,14 @@
 """Runs an Ansible playbook."""
 
+import hashlib
 import json
+import os
 import re
+import shutil
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from app.jobs.kinds.playbook import Playbook
 from app.jobs.running.execution import Command, Execution
@@ -13,16 +18,22 @@ from app.jobs.states import JobEnded
 _USUAL_INVENTORIES = [
     stem + suffix for stem in ("inventory", "hosts") for suffix in ("", ".ini", ".yml", ".yaml")
 ]
+_REQUIREMENTS = [
+    f"{folder}requirements.{suffix}"
+    for folder in ("", "roles/", "collections/")
+    for suffix in ("yml", "yaml")
+]
+_REMEDY = "Install ansible-core."
 _PLUGINS = Path(__file__).with_name("ansible_plugins")
 
 
 def run_playbook(action: Playbook, execution: Execution, site: Site) -> None:
     folder = site.folder(execution)
     recap = execution.scratch / "recap.json"
-    # By default Ansible exits with 0 after finding no inventory, or not the hosts named.
     environment = {
+        **_search_paths(execution, site, folder),
+        # By default Ansible exits with 0 after finding no inventory, or not the hosts named.
         "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
-        "ANSIBLE_CALLBACK_PLUGINS": str(_PLUGINS),
         "ANSIBLE_NOCOLOR": "1",
         "TOCSIN_RECAP": str(recap),
     }
@@ -34,13 +45,49 @@ def run_playbook(action: Playbook, execution: Execution, site: Site) -> None:
     # Never --diff: it prints the contents of files, secrets included.
     argv += ["--check"] if action.check else []
     try:
-        execution.run(Command(argv, folder, "Install ansible-core.", environment))
+        execution.run(Command(argv, folder, _REMEDY, environment))
     except JobEnded as ending:
         execution.findings.result = result = _result(recap)
         raise JobEnded(_trouble(result) or str(ending), ending.state) from None
     execution.findings.result = result = _result(recap)
     if not result["hosts"]:
         raise JobEnded("The playbook ran on no host. Check its inventory, hosts and limit.")
+
+
+def _search_paths(execution: Execution, site: Site, folder: Path) -> dict[str, str]:
+    """Tocsin's plugin and the project's requirements, added to where Ansible looks already."""
+    dump = Command(["ansible-config", "dump", "--format=json"], folder, _REMEDY)
+    settings = {one.get("name"): one.get("value") for one in json.loads(execution.capture(dump))}
+
+    def search_first(own: Path, setting: str) -> str:
+        return os.pathsep.join([str(own), *settings[setting]])
+
+    paths = {"ANSIBLE_CALLBACK_PLUGINS": search_first(_PLUGINS, "DEFAULT_CALLBACK_PLUGIN_PATH")}
+    if files := [name for name in _REQUIREMENTS if _lists_something(folder / name)]:
+        installed = _requirements_folder(site, [folder / name for name in files])
+        paths["ANSIBLE_ROLES_PATH"] = search_first(installed / "roles", "DEFAULT_ROLES_PATH")
+        paths["ANSIBLE_COLLECTIONS_PATH"] = search_first(installed, "COLLECTIONS_PATHS")
+    for name in files:
+        # It installs in the first folder of each path, and skips what any of them has.
+        execution.run(Command(["ansible-galaxy", "install", "-r", name], folder, _REMEDY, paths))
+    return paths
+
+
+def _lists_something(requirements: Path) -> bool:
+    try:
+        return requirements.is_file() and bool(yaml.safe_load(requirements.read_bytes()))
+    except yaml.YAMLError as error:
+        raise JobEnded(f"{requirements.name} is not valid YAML: {error}") from None
+
+
+def _requirements_folder(site: Site, files: list[Path]) -> Path:
+    """A new one when the files change, since ansible-galaxy keeps a role at any version."""
+    digest = hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    folder = site.kept_folder("requirements") / digest
+    for outdated in set(folder.parent.iterdir()) - {folder}:
+        shutil.rmtree(outdated)
+    (folder / "roles").mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def _usual_inventory(folder: Path) -> str | None:

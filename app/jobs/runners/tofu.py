@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from app.jobs.kinds.tofu import Tofu
+from app.jobs.kinds.tofu import DESTRUCTIVE, Tofu, count_destructive
 from app.jobs.running.execution import Command, Execution
 from app.jobs.running.site import SavedPlan, Site
 from app.jobs.states import JobEnded
@@ -20,6 +20,7 @@ LARGEST_PLAN = 64 * 1024 * 1024
 _HAS_CHANGES = 2
 _COUNTS = ("add", "change", "remove", "import", "forget")
 _WAIT_FOR_LOCK = "-lock-timeout=5m"
+_BACKEND_CHANGED = "Backend configuration changed"
 _REMEDY = "Install OpenTofu, or set TOCSIN_TOFU_BINARY to its path or to terraform."
 
 
@@ -68,7 +69,20 @@ class _Tool:
         return self.execution.run(command, good=good)
 
     def initialise(self) -> None:
-        self.run(["init", "-no-color"])
+        lines: list[str] = []
+
+        def keep(line: str) -> str:
+            lines.append(line)
+            return line
+
+        try:
+            self.run(["init", "-no-color"], keep)
+        except JobEnded:
+            # Only then, since -reconfigure forgets any backend settings that were given by hand.
+            if not any(_BACKEND_CHANGED in line for line in lines):
+                raise
+            self.execution.say("Using the new backend as it is. No state is copied to it.")
+            self.run(["init", "-no-color", "-reconfigure"])
 
     def state_version(self) -> dict[str, Any]:
         state_file = self.execution.scratch / "state"
@@ -89,7 +103,13 @@ class _Report:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {"counts": self.counts, "resources": self.resources}
+        # What is destroyed comes first, so that a long plan cannot hide it.
+        listed = sorted(self.resources, key=lambda change: change["action"] not in DESTRUCTIVE)
+        return {
+            "counts": self.counts,
+            "destructive": count_destructive(listed),
+            "resources": listed[:MOST_RESOURCES_NAMED],
+        }
 
     def read(self, line: str) -> str:
         try:
@@ -100,7 +120,7 @@ class _Report:
             return line
         if entry.get("type") == "change_summary":
             self.counts = {name: entry["changes"].get(name, 0) for name in _COUNTS}
-        if entry.get("type") == "planned_change" and len(self.resources) < MOST_RESOURCES_NAMED:
+        if entry.get("type") == "planned_change":
             change = entry["change"]
             address = self.redact(change["resource"]["addr"])
             self.resources.append({"address": address, "action": change["action"]})

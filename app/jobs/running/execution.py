@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -86,6 +86,14 @@ class Execution:
             cause = f": {self.output.last_line[:500]}" if self.output.last_line else ""
             raise JobEnded(f"{Path(command.argv[0]).name} exited with status {status}{cause}")
         return status
+
+    def capture(self, command: Command, *, good: Sequence[int] = (0,)) -> str:
+        """Run a command, and return its standard output instead of showing it."""
+        captured = self.scratch / "captured"
+        self.run(replace(command, output_file=captured), good=good)
+        text = os.fsdecode(captured.read_bytes())
+        captured.unlink()
+        return text
 
     def _start(self, command: Command) -> subprocess.Popen[bytes]:
         environment = {**self.environment, **command.environment}

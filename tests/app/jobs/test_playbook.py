@@ -1,14 +1,9 @@
 """Drift and fixes, with a real Ansible."""
 
-import ssl
-import subprocess
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from tests.support.actions import commit_all, playbook, write_project
+from tests.support.git_servers import serving_https
 
 pytestmark = pytest.mark.usefixtures("ops", "pager")
 
@@ -81,21 +76,60 @@ def test_a_run_that_misses_its_hosts_fails(world, folder, fault):
 def test_a_project_comes_over_https_with_the_private_authority(world, tmp_path, authority):
     write_project(tmp_path / "infra", reachable=["web-1"])
     commit = commit_all(tmp_path / "infra")
-    subprocess.run(["git", "-C", tmp_path / "infra", "update-server-info"], check=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("localhost").configure_cert(tls)
-    files = partial(SimpleHTTPRequestHandler, directory=tmp_path / "infra" / ".git")
-    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = world.secret("GIT", f"https://bob:hunter22@localhost:{server.server_port}/")
+    with serving_https(tmp_path, authority) as port:
+        url = world.secret("GIT", f"https://bob:hunter22@localhost:{port}/infra/.git")
         world.post("/projects", {"name": "infra", "git": {"url_ref": url}})
 
         fetched = run(world, check=True)
         world.restart(egress_allow="")
         refused = run(world, check=True)
-        server.shutdown()
 
     assert (fetched["state"], fetched["commit"]) == ("succeeded", commit)
     assert "Cannot fetch from git" in refused["error"]
     assert "hunter22" not in world.dump()
+
+
+def test_a_project_keeps_its_own_callback_plugins(world, folder):
+    (folder / "ansible.cfg").write_text("[defaults]\ncallback_plugins=own\nstdout_callback=house\n")
+    (folder / "own").mkdir()
+    (folder / "own" / "house.py").write_text(
+        "from ansible.plugins.callback import CallbackBase\n"
+        "class CallbackModule(CallbackBase):\n"
+        "    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, 'stdout', 'house'\n"
+        "    def v2_playbook_on_stats(self, stats): print('in the house style')\n"
+    )
+
+    job = run(world, limit="web-1")
+
+    assert (job["state"], list(job["result"]["hosts"])) == ("succeeded", ["web-1"])
+    assert "in the house style" in world.job_output(job["id"])
+
+
+def write_role(folder, message):
+    for name, text in (("tasks", f"- debug: {{msg: {message}}}"), ("meta", "dependencies: []")):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        (folder / name / "main.yml").write_text(text)
+
+
+def test_a_projects_requirements_are_installed_and_follow_its_edits(world, folder, tmp_path):
+    collection = tmp_path / "collection"
+    write_role(collection / "roles" / "greet", "from-the-collection")
+    (collection / "galaxy.yml").write_text(
+        "{namespace: own, name: tools, version: 1.0.0, readme: README, authors: []}"
+    )
+    (folder / "site.yml").write_text(
+        "- {hosts: web-1, gather_facts: false, roles: [shared, own.tools.greet]}"
+    )
+    for release in ("first-release", "second-release"):
+        write_role(tmp_path / "role", release)
+        commit = commit_all(tmp_path / "role")
+        (folder / "requirements.yml").write_text(
+            f"roles: [{{name: shared, src: 'git+file://{tmp_path}/role', version: '{commit}'}}]\n"
+            f"collections: [{{name: {collection}, type: dir}}]"
+        )
+
+        job = run(world)
+
+        output = world.job_output(job["id"])
+        assert job["state"] == "succeeded", output
+        assert release in output and "from-the-collection" in output

@@ -218,3 +218,47 @@ def test_a_workspace_in_use_cannot_be_deleted(world, folder):
     gate_drift(world)
 
     assert "mend" in world.delete("/workspaces/net", expect=409)["message"]
+
+
+def test_a_changed_backend_is_initialised_again(world, folder, tmp_path):
+    backend = 'terraform {{\n backend "local" {{ path = "{}" }}\n}}'
+    (folder / "backend.tf").write_text(backend.format(tmp_path / "old"))
+    run(world, "plan")
+    apply_by_hand(world, folder)
+    (tmp_path / "old").rename(tmp_path / "new")
+    (folder / "backend.tf").write_text(backend.format(tmp_path / "new"))
+
+    job = run(world, "plan")
+
+    assert (job["error"], job["result"]["has_changes"]) == (None, False)
+
+
+def test_backend_settings_that_were_given_by_hand_are_kept(world, folder, tmp_path):
+    (folder / "backend.tf").write_text('terraform {\n backend "local" {}\n}')
+    init = [world.settings["tofu_binary"], "init", f"-backend-config=path={tmp_path}/state"]
+    subprocess.run(init, cwd=folder, check=True, capture_output=True)
+    apply_by_hand(world, folder)
+
+    assert run(world, "plan")["result"]["has_changes"] is False
+
+
+def test_a_plan_that_destroys_says_so_first(world, folder, monkeypatch):
+    resource = 'resource "terraform_data" "{}" {{ triggers_replace = {} }}\n'.format
+    (folder / "main.tf").write_text(resource("y_gone", 1) + resource("z_replaced", 1))
+    run(world, "plan")
+    apply_by_hand(world, folder)
+    added = "".join(resource(f"added_{number}", 1) for number in range(3))
+    (folder / "main.tf").write_text(added + resource("z_replaced", 2))
+    monkeypatch.setattr("app.jobs.runners.tofu.MOST_RESOURCES_NAMED", 3)
+    gate_drift(world)
+
+    run(world, "plan")
+
+    warning = "This plan destroys 1 resource and replaces 1 resource."
+    approval = world.pending_approval()
+    assert approval["plan"]["summary"] == f"{warning} 4 to add, 2 to remove"
+    actions = [change["action"] for change in approval["plan"]["resources"]]
+    assert actions == ["delete", "replace", "create"]
+    assert world.items("/alerts")[0]["summary"].startswith(warning)
+    page = world.visit(world.link_to(approval["id"]))[1]
+    assert page.index(warning) < page.index("matched rule")

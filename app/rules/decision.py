@@ -26,7 +26,13 @@ def rule_that_chose(
     channel: str, decisions: Iterable[Decision], rules: Mapping[str, Rule]
 ) -> str | None:
     for decision in decisions:
-        rule = rules[decision.rule]
-        if decision.outcome is Outcome.NOTIFIED and rule.is_live and channel in rule.channels:
+        # It may no longer be readable.
+        rule = rules.get(decision.rule)
+        if (
+            rule
+            and decision.outcome is Outcome.NOTIFIED
+            and rule.is_live
+            and channel in rule.channels
+        ):
             return rule.name
     return None

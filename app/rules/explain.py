@@ -6,8 +6,19 @@ from app.events.model import Event
 from app.expressions.explain import conditions_of, first_failure
 from app.expressions.expression import Expression
 from app.paging import View
-from app.rules.model import Rule
+from app.rules.model import LIVE, Rule
 from app.rules.ruleset import why_not_for
+
+_UNREADABLE: View = {
+    "when": "",
+    "mode": LIVE,
+    "action": "",
+    "conditions": [],
+    "matched": False,
+    "error": None,
+    "outcome": None,
+    "guardrails": [],
+}
 
 
 def explain_rules(config: Config, row: AnyRow, event: Event) -> list[View]:
@@ -20,6 +31,12 @@ def explain_rules(config: Config, row: AnyRow, event: Event) -> list[View]:
         explained.append(_explain_rule(rule, event, decision, obstacle))
         if decision and decision["matched"] and rule.stop and rule.is_live:
             obstacle = f"rule {rule.name} matched first, and stops later rules"
+    for (kind, name), problem in config.unreadable.items():
+        if kind == "rule":
+            reason = f"it cannot be read: {problem}"
+            explained.append(
+                {"rule": name, **_UNREADABLE, "reason": reason, **decisions.get(name, {})}
+            )
     return explained
 
 

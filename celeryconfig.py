@@ -7,10 +7,15 @@ no countdowns, no results and no redelivery here, and losing a message loses not
 from kombu import Queue
 
 from app.settings import load_settings
+from tasks.redis_url import parse_redis_url
 
 _settings = load_settings()
+_redis = parse_redis_url(_settings.required("redis_url"), _settings.ca_bundle)
 
-broker_url = _settings.required("redis_url").replace("unix://", "redis+socket://", 1)
+broker_url = _redis.url
+broker_use_ssl = _redis.tls
+# A replica or a full server answers with an error, which would otherwise end the worker.
+broker_channel_error_retry = True
 broker_connection_retry_on_startup = True
 broker_connection_max_retries = None
 broker_transport_options = {
@@ -21,6 +26,7 @@ broker_transport_options = {
     "socket_timeout": 5,
     "socket_connect_timeout": 5,
     "health_check_interval": 5,
+    **_redis.transport_options,
 }
 
 # Separate queues, so that a long job or a slow probe never delays a page.
@@ -35,6 +41,7 @@ task_ignore_result = True
 task_publish_retry = False
 accept_content = ["json"]
 
+worker_consumer = "tasks.consumer:PatientConsumer"
 worker_prefetch_multiplier = 1
 worker_hijack_root_logger = False
 worker_redirect_stdouts = False

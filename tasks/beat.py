@@ -31,4 +31,4 @@ class TickScheduler(Scheduler):
         try:
             self._broker.send_once(entry.task, entry.args)
         except BROKER_ERRORS as error:
-            log.warning("tick not sent: Redis is not answering", task=entry.task, error=str(error))
+            log.warning("Redis did not take a tick", task=entry.task, error=str(error))

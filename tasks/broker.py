@@ -2,16 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, cast
 
+import structlog
 from kombu.exceptions import KombuError
 from redis import Redis, RedisError
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 
+from app.errors import CannotStart
 from tasks.celery import app
+
+log = structlog.get_logger()
 
 TIMEOUT_SECONDS = 1
 BROKER_ERRORS = (RedisError, KombuError, OSError)
+_CLUSTER_ERRORS = (AskError, ClusterCrossSlotError, ClusterDownError)
 
 # A queue holds at most one message for each task, so its head is all of it.
 _HEAD = 64
@@ -54,7 +60,34 @@ class Broker:
         return self._connection
 
 
+def write_failure() -> Exception | None:
+    """Why Redis cannot carry tasks just now, if it cannot."""
+    try:
+        with closing(Broker()) as broker:
+            # Two keys in one command, as Celery uses them, which a cluster refuses.
+            broker.redis.mset({"tocsin:probe:1": "", "tocsin:probe:2": ""})
+    except BROKER_ERRORS as error:
+        return error
+    return None
+
+
 def is_broker_up() -> bool:
-    with closing(Broker()) as broker, suppress(*BROKER_ERRORS):
-        return bool(broker.redis.ping())
-    return False
+    if error := write_failure():
+        log.warning("Redis takes no writes", error=str(error))
+    return error is None
+
+
+def refuse_cluster_mode() -> None:
+    """Any other trouble may pass, and alerts are delivered meanwhile, so it stops no start."""
+    error = write_failure()
+    # With a database other than 0, the refusal comes earlier and has no class of its own.
+    if "DB index is out of range" in str(error):
+        raise CannotStart(
+            "TOCSIN_REDIS_URL names a database number that the server does not have. Choose a"
+            " lower one. If the server is in cluster mode, use a single server or Sentinel instead."
+        )
+    if isinstance(error, _CLUSTER_ERRORS) or "cluster mode" in str(error):
+        raise CannotStart(
+            "TOCSIN_REDIS_URL names a server in cluster mode. A worker reads several queues with"
+            " one command, which a cluster refuses. Use a single server, or Sentinel for failover."
+        )

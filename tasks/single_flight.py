@@ -1,29 +1,62 @@
 """A Redis lock that keeps two workers from starting the same sweep.
 
-It can be lost to a flush, a restart or a long pause. The epoch in PostgreSQL covers those.
+It can be lost to a flush, a restart or a long pause. The lease and the epoch in PostgreSQL cover
+those.
 """
 
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
-from redis.exceptions import LockError
+from redis.lock import Lock
 
-from tasks.broker import Broker
+from tasks.broker import BROKER_ERRORS, Broker
 
-# Well past the longest pass, and short enough that a killed holder is soon replaced.
+# How soon a killed holder is replaced. A live one renews the lock for as long as it works.
 LOCK_SECONDS = 15
+RENEW_SECONDS = 5
+
+
+class _PerThread(threading.local):
+    """Connections are kept, since a TLS handshake or a Sentinel lookup costs more than a pass."""
+
+    def __init__(self) -> None:
+        self.broker = Broker()
+
+
+_this_thread = _PerThread()
 
 
 @contextmanager
 def single_flight(name: str) -> Iterator[bool]:
     """Yields whether the caller holds the lock. It never waits for it."""
-    with closing(Broker()) as broker:
-        lock = broker.redis.lock(f"tocsin:sweep:{name}", timeout=LOCK_SECONDS)
-        if not lock.acquire(blocking=False):
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            with suppress(LockError):
-                lock.release()
+    lock = _acquire(name)
+    if lock is None:
+        yield False
+        return
+    is_done = threading.Event()
+    renewer = threading.Thread(target=_keep, args=(lock, is_done), name="sweep lock", daemon=True)
+    renewer.start()
+    try:
+        yield True
+    finally:
+        is_done.set()
+        renewer.join()
+        with suppress(*BROKER_ERRORS):
+            lock.release()
+
+
+def _acquire(name: str) -> Lock | None:
+    broker = _this_thread.broker
+    try:
+        lock = Lock(broker.redis, f"tocsin:sweep:{name}", timeout=LOCK_SECONDS, thread_local=False)
+        return lock if lock.acquire(blocking=False) else None
+    except BROKER_ERRORS:
+        broker.close()
+        raise
+
+
+def _keep(lock: Lock, is_done: threading.Event) -> None:
+    while not is_done.wait(RENEW_SECONDS):
+        with suppress(*BROKER_ERRORS):
+            lock.reacquire()

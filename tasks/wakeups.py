@@ -35,7 +35,7 @@ class Waker:
                     broker.send_once(self._tasks.pop().value)
             except BROKER_ERRORS as error:
                 if not was_failing:
-                    log.warning("Redis is not answering; workers will poll", error=str(error))
+                    log.warning("Redis took no wake-up; workers will poll", error=str(error))
                 was_failing = True
                 time.sleep(PAUSE_AFTER_FAILURE_SECONDS)
             else:

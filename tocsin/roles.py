@@ -12,6 +12,7 @@ from celery.exceptions import SecurityWarning
 
 from app.errors import CannotStart
 from app.settings import load_settings
+from tasks.broker import refuse_cluster_mode
 from tasks.celery import app
 
 
@@ -19,6 +20,7 @@ def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
     from tocsin.preparing import check_before_forking
 
     check_before_forking(load_settings())
+    refuse_cluster_mode()
     # Celery warns root about pickled messages, which Tocsin never accepts.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     # Only what these queues need, which saves memory.
@@ -43,6 +45,7 @@ def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
 
 
 def run_beat() -> None:
+    refuse_cluster_mode()
     # It sends tasks by name, so it need not load them.
     app.conf.include = ()
     app.Beat(quiet=True, redirect_stdouts=False).run()
@@ -51,5 +54,6 @@ def run_beat() -> None:
 def run_flower(host: str, port: int) -> None:
     if not re.fullmatch(r".+:.+", os.environ.get("FLOWER_BASIC_AUTH", "")):
         raise CannotStart("Flower needs a login. Set FLOWER_BASIC_AUTH to USER:PASSWORD.")
+    refuse_cluster_mode()
     options = [f"--address={host}", f"--port={port}", "--read_only", "--purge_offline_workers=600"]
     app.start(["flower", *options, "--max_tasks=10000"])

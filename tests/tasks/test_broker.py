@@ -1,11 +1,13 @@
 import os
 import signal
+import threading
 
 import pytest
 
 from app.runtime import Wake
 from app.sweeps.registry import SWEEPS
 from tests.support.servers import running_redis
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +57,35 @@ def test_one_worker_at_a_time_holds_a_sweep(broker):
         broker.redis.flushall()
 
 
-def test_a_silent_redis_fails_a_publish_and_never_blocks_a_wake_up(redis, broker):
+def test_a_sweep_keeps_its_lock_while_it_works(broker, monkeypatch):
+    from tasks import single_flight as locks
+
+    monkeypatch.setattr(locks, "RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(locks, "LOCK_SECONDS", 3600)
+    with locks.single_flight("checks"):
+        # As if most of its time had passed.
+        broker.redis.expire("tocsin:sweep:checks", 600)
+        eventually(lambda: broker.redis.ttl("tocsin:sweep:checks") > 600)
+
+    assert not broker.redis.exists("tocsin:sweep:checks")
+
+
+def test_a_redis_that_answers_but_refuses_writes_is_not_up(broker):
+    from tasks.broker import is_broker_up
+
+    assert is_broker_up()
+    broker.redis.config_set("maxmemory", 1)
+    try:
+        assert not is_broker_up()
+    finally:
+        broker.redis.config_set("maxmemory", 0)
+
+
+def test_a_silent_redis_fails_a_publish(redis, broker):
     from tasks.broker import BROKER_ERRORS
-    from tasks.wakeups import Waker
 
     os.kill(redis.child.process.pid, signal.SIGSTOP)
     try:
-        Waker()(Wake.DELIVERIES)
         with pytest.raises(BROKER_ERRORS):
             broker.send_once("sweeps.expiry")
     finally:
@@ -69,3 +93,28 @@ def test_a_silent_redis_fails_a_publish_and_never_blocks_a_wake_up(redis, broker
 
     broker.send_once("sweeps.expiry")
     assert broker.redis.llen("sweeps") == 1
+
+
+def test_a_wake_up_never_waits_for_a_publish(broker, monkeypatch):
+    from tasks.broker import Broker
+    from tasks.wakeups import Waker
+
+    is_publishing, may_finish, has_finished = (threading.Event() for _ in range(3))
+    send_once = Broker.send_once
+
+    def send_when_allowed(self, task):
+        is_publishing.set()
+        may_finish.wait(20)
+        has_finished.set()
+        send_once(self, task)
+
+    monkeypatch.setattr(Broker, "send_once", send_when_allowed)
+    wake = Waker()
+
+    wake(Wake.DELIVERIES)
+    assert is_publishing.wait(60)
+    wake(Wake.JOBS)
+
+    assert not has_finished.is_set()
+    may_finish.set()
+    eventually(lambda: broker.redis.llen("deliveries") == broker.redis.llen("jobs") == 1)

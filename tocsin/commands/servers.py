@@ -51,9 +51,18 @@ def up(
 @click.option("--processes", default=2, type=click.IntRange(1), help="How many serve requests.")
 def serve(host: str, port: int, processes: int) -> None:
     """Run the hooks and the API."""
+    from tocsin.local.helper import in_helper_process
     from tocsin.server import serve
 
+    in_helper_process(_check_redis)
     serve(host, port, processes)
+
+
+def _check_redis() -> None:
+    # It loads Celery, which the process that only supervises the API has no other use for.
+    from tasks.broker import refuse_cluster_mode
+
+    refuse_cluster_mode()
 
 
 @click.command()

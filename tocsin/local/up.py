@@ -38,6 +38,7 @@ def run_everything(
         _set_default("TOCSIN_PUBLIC_URL", local_url)
         _set_default("TOCSIN_SECRETS_DIR", str(folder.secrets))
         _set_default("TOCSIN_JOBS_DIR", str(folder.path / "jobs"))
+        os.environ["TOCSIN_DATA_DIR"] = str(folder.path)
         if not os.environ.get("TOCSIN_MASTER_KEY"):
             os.environ["TOCSIN_MASTER_KEY"] = folder.master_key()
             _set_default("TOCSIN_PREVIOUS_MASTER_KEY", folder.previous_master_key())
@@ -64,8 +65,10 @@ def run_everything(
 
 def _prepare(folder: DataFolder, url: str, config: "StartingConfig | None", is_demo: bool) -> str:
     # It loads most of Tocsin, which the supervisor has no other use for.
+    from tasks.broker import refuse_cluster_mode
     from tocsin.local.welcome import prepare_and_welcome
 
+    refuse_cluster_mode()
     return prepare_and_welcome(load_settings(), folder, url, config, is_demo=is_demo)
 
 

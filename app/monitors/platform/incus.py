@@ -1,6 +1,6 @@
 """Incus, read with a client certificate."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -65,17 +65,22 @@ def read_incus(settings: Settings) -> Snapshot:
             session.verify = False
         api = PlatformApi(settings.platform_url, session)
         instances = _listed(api, "/1.0/instances")
+        members = _cluster_members(api)
         return Snapshot(
-            members=_members(api),
+            members=[_member(one) for one in members],
             applications=_applications(instances),
             replicas=[Replica(_name(one), started_at=one["last_used_at"]) for one in instances],
-            volumes=list(_volumes(api)),
+            volumes=list(_volumes(api, members)),
             records_failed_backups=False,
         )
 
 
-def _listed(api: PlatformApi, path: str, project: str | None = None) -> list[Object]:
+def _listed(
+    api: PlatformApi, path: str, project: str | None = None, target: str | None = None
+) -> list[Object]:
     scope = {"all-projects": "true"} if project is None else {"project": project}
+    if target is not None:
+        scope["target"] = target
     return api.get(path, {"recursion": 1, **scope})["metadata"] or []
 
 
@@ -83,14 +88,14 @@ def _name(item: Object) -> str:
     return f"{item['project']}/{item['name']}"
 
 
-def _members(api: PlatformApi) -> list[Member]:
-    if not api.get("/1.0/cluster", {})["metadata"]["enabled"]:
-        return []
+def _cluster_members(api: PlatformApi) -> list[Object]:
+    is_cluster = api.get("/1.0/cluster", {})["metadata"]["enabled"]
+    return _listed(api, "/1.0/cluster/members", "default") if is_cluster else []
+
+
+def _member(one: Object) -> Member:
     # An evacuated member was emptied on purpose.
-    return [
-        Member(one["server_name"], one["status"] in ("Online", "Evacuated"), one["message"])
-        for one in _listed(api, "/1.0/cluster/members", "default")
-    ]
+    return Member(one["server_name"], one["status"] in ("Online", "Evacuated"), one["message"])
 
 
 def _applications(instances: list[Object]) -> list[Application]:
@@ -106,17 +111,33 @@ def _applications(instances: list[Object]) -> list[Application]:
     return [Application(name, len(replicas), sum(replicas)) for name, replicas in health.items()]
 
 
-def _volumes(api: PlatformApi) -> Iterator[Volume]:
+def _volumes(api: PlatformApi, members: list[Object]) -> Iterator[Volume]:
+    statuses = {one["server_name"]: one["status"] for one in members}
     for pool in _listed(api, "/1.0/storage-pools", "default"):
         path = f"/1.0/storage-pools/{quote(pool['name'], safe='')}/volumes/custom"
-        for volume in _listed(api, path):
+        listed = _listed(api, path)
+        # Each member may have a volume of its own with the same name.
+        uses_of_name = Counter(map(_name, listed))
+        for volume in listed:
             schedule = (volume.get("config") or {}).get("snapshots.schedule")
-            # A snapshot may be listed too, as VOLUME/SNAPSHOT.
-            if schedule and "/" not in volume["name"]:
+            # Snapshots are listed too, as VOLUME/SNAPSHOT.
+            if not schedule or "/" in volume["name"]:
+                continue
+            # A volume in a shared pool, or on a lone server, belongs to no member.
+            member = volume["location"] if volume.get("location") in statuses else None
+            if member is None or statuses[member] == "Online":
                 snapshots_path = f"{path}/{quote(volume['name'], safe='')}/snapshots"
-                snapshots = _listed(api, snapshots_path, volume["project"])
-                latest = max(datetime.fromisoformat(o["created_at"]) for o in [volume, *snapshots])
-                yield Volume(f"{pool['name']}/{_name(volume)}", _next_due(schedule, latest))
+                snapshots = _listed(api, snapshots_path, volume["project"], member)
+            else:
+                # Incus would pass the request on to that member, and fail.
+                snapshots = [one for one in listed if _is_snapshot_of(volume, one)]
+            latest = max(datetime.fromisoformat(o["created_at"]) for o in [volume, *snapshots])
+            suffix = f"@{member}" if uses_of_name[_name(volume)] > 1 else ""
+            yield Volume(f"{pool['name']}/{_name(volume)}{suffix}", _next_due(schedule, latest))
+
+
+def _is_snapshot_of(volume: Object, other: Object) -> bool:
+    return other["location"] == volume["location"] and _name(other).startswith(f"{_name(volume)}/")
 
 
 def _next_due(schedule: str, latest: datetime) -> datetime | None:

@@ -4,7 +4,7 @@ import json
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import trustme
@@ -25,8 +25,11 @@ def incus(world, tmp_path):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            metadata = answers[urlsplit(self.path).path]
-            self.send_response(200)
+            url = urlsplit(self.path)
+            # A volume's snapshots are asked of the member that holds it.
+            target = dict(parse_qsl(url.query)).get("target")
+            metadata = answers.get((url.path, target) if target else url.path)
+            self.send_response(500 if metadata is None else 200)
             self.end_headers()
             self.wfile.write(json.dumps({"type": "sync", "metadata": metadata}).encode())
 
@@ -116,3 +119,29 @@ def test_a_scheduled_snapshot_is_overdue_until_one_is_taken(world, incus, schedu
     snapshots.append({"name": "data/snap1", "created_at": world.now.isoformat()})
     assert world.evaluate("volume-backup-overdue") == []
     assert world.get("/monitors/volume-backup-failed")["source_state"] == "not-configured"
+
+
+@pytest.mark.parametrize(("status", "offline"), [("Offline", ["b"]), ("Evacuated", [])])
+def test_a_member_that_is_off_with_a_scheduled_volume_hides_nothing(world, incus, status, offline):
+    def volume(name, location, created="-30d"):
+        described = {"name": name, "project": "default", "location": location}
+        schedule = {"snapshots.schedule": "@daily"}
+        return {**described, "created_at": world.at(created).isoformat(), "config": schedule}
+
+    incus["/1.0/cluster"] = {"enabled": True}
+    incus["/1.0/cluster/members"] = [
+        {"server_name": "a", "status": "Online", "message": "Fully operational"},
+        {"server_name": "b", "status": status, "message": "No heartbeat"},
+    ]
+    incus["/1.0/storage-pools"] = [{"name": "fast"}]
+    incus[VOLUMES] = [
+        volume("data", "a"),
+        volume("data", "b"),
+        volume("logs", "b"),
+        volume("logs/snap0", "b", "-1h"),
+    ]
+    incus[f"{VOLUMES}/data/snapshots", "a"] = [volume("data/snap0", "a", "-1h")]
+
+    assert settled(world, "member-offline") == offline
+    assert world.evaluate("volume-backup-overdue") == ["fast/default/data@b"]
+    assert world.evaluate("platform-unreachable") == []

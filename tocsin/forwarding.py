@@ -10,6 +10,9 @@ from tocsin_handler.sender import PREFIX, Sender
 LONGEST_LINE = 1024 * 1024
 
 _LOGFMT_MESSAGE = re.compile(rf'\b(?:msg|message)="({PREFIX}(?:[^"\\]|\\.)*)"')
+_ATTRIBUTE = re.compile(r'(?<!\S)(?P<key>[A-Za-z_][\w.-]*)=(?P<value>"(?:[^"\\]|\\.)*"|\S*)')
+# Some loggers put a line's attributes after it as one JSON object.
+_JSON_TAIL = re.compile(r'\s\{"')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LEVELS = {"DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL"}
 _MONTHS = {"JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"}
@@ -34,16 +37,41 @@ def record_in(line: bytes) -> dict[str, object] | None:
     if text.startswith("{"):
         return _json_record(text)
     if logfmt := _LOGFMT_MESSAGE.search(text):
-        return {"message": logfmt[1].replace('\\"', '"')}
+        fields = _attributes(text.replace(logfmt[0], ""))
+        return {**fields, "message": logfmt[1].replace('\\"', '"')}
     before, prefix, message = text.partition(PREFIX)
-    return {"message": prefix + message} if prefix and _is_preamble(before) else None
+    return _text_record(message) if prefix and _is_preamble(before) else None
+
+
+def _text_record(text: str) -> dict[str, object]:
+    """The message ends at the first attribute, so that every value has to pass the allow-list."""
+    fields: dict[str, object] = {}
+    if tail := _JSON_TAIL.search(text):
+        text, fields = text[: tail.start()], _json_object(text[tail.start() :])
+    if first := _ATTRIBUTE.search(text):
+        fields |= _attributes(text)
+        text = text[: first.start()].rstrip() or f" {first['key']}"
+    return {**fields, "message": PREFIX + text}
+
+
+def _attributes(text: str) -> dict[str, object]:
+    return {found["key"]: _value(found["value"]) for found in _ATTRIBUTE.finditer(text)}
+
+
+def _value(text: str) -> str | int:
+    return int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else text.strip('"')
+
+
+def _json_object(text: str) -> dict[str, object]:
+    try:
+        parsed: dict[str, object] = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed
 
 
 def _json_record(text: str) -> dict[str, object] | None:
-    try:
-        record: dict[str, object] = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    record = _json_object(text)
     message = record.get("message") or record.get("msg")
     return record if isinstance(message, str) and message.startswith(PREFIX) else None
 

@@ -14,6 +14,7 @@ import requests
 PREFIX = "ALERT:"
 CAPACITY = 256
 FLUSH_SECONDS = 3.0
+FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30.0
 
 log = logging.getLogger("tocsin_handler")
@@ -75,10 +76,13 @@ class _Line:
             util.Finalize(None, self.flush, exitpriority=0)
 
     def _serve(self) -> None:
-        session, pause = requests.Session(), 0.5
+        session, pause = requests.Session(), FIRST_PAUSE_SECONDS
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue)
+                if self._is_flushing:
+                    # The program is about to exit, so a long pause would be the last.
+                    pause = FIRST_PAUSE_SECONDS
                 batch, self._is_flushing = list(self._queue), False
             is_settled = self._post(session, batch)
             self._report_overflow()
@@ -89,7 +93,7 @@ class _Line:
                     self._changed.notify_all()
                 else:
                     self._changed.wait_for(lambda: self._is_flushing, pause)
-            pause = 0.5 if is_settled else min(2 * pause, LONGEST_PAUSE_SECONDS)
+            pause = FIRST_PAUSE_SECONDS if is_settled else min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     def _post(self, session: requests.Session, batch: list[dict[str, object]]) -> bool:
         """Whether the batch is done with: accepted, or refused for good."""

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import subprocess
 import sys
 import threading
@@ -137,7 +138,6 @@ def test_forwarding_passes_every_byte_through(tocsin):
         ("Jan  4 08:15:30 nas backup[12]: ALERT: low", True),
         ("ERROR:root:ALERT: low", True),
         ("\x1b[31m[error]\x1b[0m ALERT: low\r\n", True),
-        ('time=08:15:30 level=ERROR msg="ALERT: low" count=3', True),
         ("this is not an ALERT: low", False),
         ("2027-01-04 08:15:30 INFO user searched for ALERT: low", False),
         ('{"msg": "saw ALERT: low"}', False),
@@ -145,3 +145,121 @@ def test_forwarding_passes_every_byte_through(tocsin):
 )
 def test_a_text_line_counts_if_only_a_loggers_preamble_comes_first(line, is_alert):
     assert record_in(line.encode()) == ({"message": "ALERT: low"} if is_alert else None)
+
+
+def run_program(tocsin, body):
+    program = f"""
+import logging, logging.handlers, multiprocessing, queue
+from tocsin_handler import AlertHandler
+url = {tocsin.url!r}
+{body}
+"""
+    return subprocess.run(
+        [sys.executable, "-c", program], check=True, timeout=60, capture_output=True, text=True
+    )
+
+
+def test_a_burst_before_exit_is_sent_and_its_overflow_is_counted(tocsin):
+    body = """
+logging.basicConfig(handlers=[logging.StreamHandler(), AlertHandler(url)])
+for count in range(300):
+    logging.error("ALERT: burst", extra={"count": count})
+"""
+    overflows = re.findall(r"overflow: (\d+)", run_program(tocsin, body).stderr)
+
+    assert len(tocsin.records()) >= CAPACITY
+    assert len(tocsin.records()) + sum(map(int, overflows)) == 300
+
+
+def test_a_503_at_exit_is_retried(tocsin):
+    tocsin.answer = lambda received: 503 if len(tocsin.attempts) == 1 else 200
+
+    run_program(tocsin, "logging.root.addHandler(AlertHandler(url)); logging.error('ALERT: last')")
+
+    assert [record["message"] for record in tocsin.records()] == ["ALERT: last"]
+
+
+LOGIN_FAILS = """
+def log_in():
+    try:
+        raise KeyError("in the traceback")
+    except KeyError:
+        logging.exception("ALERT: login as %s failed", "hunter2")
+"""
+
+
+@pytest.mark.parametrize(
+    ("include_args", "message"),
+    [(False, "ALERT: login as %s failed"), (True, "ALERT: login as hunter2 failed")],
+)
+@pytest.mark.parametrize("layout", ["%(message)s", "%(levelname)s %(message)s"])
+def test_a_queue_handler_in_front_changes_nothing(tocsin, include_args, message, layout):
+    body = f"""{LOGIN_FAILS}
+records = queue.Queue()
+listener = logging.handlers.QueueListener(records, AlertHandler(url, include_args={include_args}))
+logging.basicConfig(handlers=[logging.handlers.QueueHandler(records)], format={layout!r})
+listener.start()
+log_in()
+logging.error("someone searched for %s", "ALERT: x")
+listener.stop()
+"""
+    run_program(tocsin, body)
+
+    [record] = tocsin.records()
+    assert (record["message"], record["exception"]) == (message, "KeyError")
+    assert "traceback" not in json.dumps(record).lower()
+
+
+def test_a_line_that_another_process_formatted_is_sent_without_its_text(tocsin):
+    body = f"""{LOGIN_FAILS}
+context = multiprocessing.get_context("fork")
+records = context.Queue()
+handler = AlertHandler(url)
+logging.root.addHandler(logging.handlers.QueueHandler(records))
+context.Process(target=log_in).start()
+handler.handle(records.get())
+"""
+    run_program(tocsin, body)
+
+    [record] = tocsin.records()
+    assert record["message"] == f"ALERT: see the log for the line from {record['site']}"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (("%s", "ALERT: x"), "ALERT: x"),
+        (("%s for %s", "ALERT: x", "hunter2"), "ALERT: x for %s"),
+        (("%(what)s for %(who)s", {"what": "ALERT: x", "who": "hunter2"}), "ALERT: x for %(who)s"),
+        ((RuntimeError("ALERT: x"),), "ALERT: x"),
+        (("%s", RuntimeError("ALERT: x")), "ALERT: x"),
+    ],
+)
+def test_the_prefix_may_come_from_an_argument_or_an_object(tocsin, logger_to, call, message):
+    log = logger_to(tocsin.url)
+    log.error("%s", "no ALERT: here")
+    log.error(*call)
+
+    assert [record["message"] for record in eventually(tocsin.records)] == [message]
+
+
+@pytest.mark.parametrize(
+    ("line", "record"),
+    [
+        (
+            '2027/01/04 08:15:30 ERROR ALERT: refund stuck count=3 card="4111 1111" user.id=u7',
+            {"message": "ALERT: refund stuck", "count": 3, "card": "4111 1111", "user.id": "u7"},
+        ),
+        (
+            'time=08:15:30 level=ERROR msg="ALERT: low" count=3',
+            {"message": "ALERT: low", "time": "08:15:30", "level": "ERROR", "count": 3},
+        ),
+        ("ALERT: low err=no such user alice", {"message": "ALERT: low", "err": "no"}),
+        ("ALERT: low message=other", {"message": "ALERT: low"}),
+        ("ALERT: disk=sda is full", {"message": "ALERT: disk", "disk": "sda"}),
+        ('ERROR\tALERT: low\t{"card": "4111"}', {"message": "ALERT: low", "card": "4111"}),
+        ("ALERT: 2 + 2 = 5", {"message": "ALERT: 2 + 2 = 5"}),
+    ],
+)
+def test_a_text_lines_attributes_are_fields_and_never_its_message(line, record):
+    assert record_in(line.encode()) == record

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from http import HTTPStatus
 from ipaddress import ip_address
 from typing import Any
 
 import pycurl
 
 from app.egress.policy import Address, AddressPolicy, Destination, Refused, destination_of
-from app.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver, listed_for_curl
+from app.egress.resolver import Lookup, Resolver, listed_for_curl, lookup_seconds
 from app.egress.trust import TrustStore
 
 DEFAULT_TIMEOUT = timedelta(seconds=15)
@@ -24,6 +25,7 @@ KEPT_OF_ANSWER = 4096
 # Callers see only these, so that a channel cannot be used to map a network.
 CONNECTION_FAILED = "connection failed"
 TIMED_OUT = "no answer in time"
+PROXY_FAILED = "no connection through the proxy"
 TLS_FAILED = "TLS failed"
 NAME_NOT_RESOLVED = "name did not resolve"
 ADDRESS_REFUSED = "address not allowed"
@@ -107,7 +109,7 @@ class HttpClient:
             on_done(Response(failure=ADDRESS_REFUSED, detail=str(refusal)))
             return
         lookup = self._resolver.look_up(destination.host)
-        deadline = time.monotonic() + LOOKUP_SECONDS
+        deadline = time.monotonic() + lookup_seconds(destination, self._policy)
         self._resolving.append(_Exchange(request, destination, lookup, deadline, on_done))
 
     def advance(self, patience: float) -> None:
@@ -123,19 +125,31 @@ class HttpClient:
         else:
             time.sleep(min(patience, 0.001))
 
+    def close(self) -> None:
+        """Drop the requests in flight, without calling their `on_done`."""
+        for curl in self._active:
+            self._multi.remove_handle(curl)
+        for curl in [*self._active, *(handle.curl for handle in self._spare)]:
+            curl.close()
+        self._multi.close()
+        self._active, self._spare, self._resolving = {}, [], []
+
     def _connect_resolved(self) -> None:
         waiting, self._resolving = self._resolving, []
         for exchange in waiting:
-            if exchange.lookup.done() and exchange.lookup.result():
-                self._connect(exchange)
-            elif exchange.lookup.done() or time.monotonic() > exchange.lookup_deadline:
-                exchange.on_done(Response(failure=NAME_NOT_RESOLVED))
+            if exchange.lookup.done():
+                self._connect(exchange, exchange.lookup.result())
+            elif time.monotonic() > exchange.lookup_deadline:
+                self._connect(exchange, ())
             else:
                 self._resolving.append(exchange)
 
-    def _connect(self, exchange: _Exchange) -> None:
+    def _connect(self, exchange: _Exchange, addresses: tuple[Address, ...]) -> None:
+        if not addresses and not self._policy.lets_proxy_resolve(exchange.destination):
+            exchange.on_done(Response(failure=NAME_NOT_RESOLVED))
+            return
         try:
-            route = self._checked_route(exchange.destination, exchange.lookup)
+            route = self._checked_route(exchange.destination, addresses)
         except Refused as refusal:
             exchange.on_done(Response(failure=ADDRESS_REFUSED, detail=str(refusal)))
             return
@@ -144,10 +158,9 @@ class HttpClient:
         self._active[handle.curl] = (handle, exchange)
         self._multi.add_handle(handle.curl)
 
-    def _route(self, destination: Destination, lookup: Lookup) -> "_Route":
-        addresses = lookup.result()
+    def _route(self, destination: Destination, addresses: tuple[Address, ...]) -> "_Route":
         self._policy.check(addresses, is_encrypted=destination.is_encrypted)
-        return _Route(destination, addresses)
+        return _Route(destination, addresses, self._policy.proxy.url_for(destination.host))
 
     def _collect_finished(self) -> bool:
         _, succeeded, failed = self._multi.info_read()
@@ -161,11 +174,16 @@ class HttpClient:
 
 
 class _Route:
-    """The checked addresses of a name. No second lookup can change them."""
+    """The checked addresses of a name, which no second lookup can change, or else the proxy."""
 
-    def __init__(self, destination: Destination, addresses: tuple[Address, ...]) -> None:
+    def __init__(
+        self, destination: Destination, addresses: tuple[Address, ...], proxy_url: str | None
+    ) -> None:
         self.addresses = addresses
-        self.pins = listed_for_curl(destination.host, destination.port, addresses)
+        self.proxy_url = proxy_url
+        self.pins = (
+            [] if proxy_url else listed_for_curl(destination.host, destination.port, addresses)
+        )
 
 
 class _Handle:
@@ -173,13 +191,15 @@ class _Handle:
 
     def __init__(self, trust: TrustStore) -> None:
         self._addresses: tuple[Address, ...] = ()
+        self._is_proxied = False
         self._received = 0
         self._body = b""
         self._is_probing = False
         self.curl = pycurl.Curl()
         options: dict[int, Any] = {
-            # A proxy would resolve the name itself, past the address policy.
-            pycurl.PROXY: "",
+            # Only Tocsin's settings choose the proxy, never the environment's variables.
+            pycurl.NOPROXY: "",
+            pycurl.PROXY_CAINFO: trust.path,
             pycurl.PROTOCOLS: pycurl.PROTO_HTTPS | pycurl.PROTO_HTTP,
             pycurl.FOLLOWLOCATION: False,
             pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
@@ -196,9 +216,11 @@ class _Handle:
 
     def prepare(self, request: Request, route: _Route) -> None:
         self._addresses = route.addresses
+        self._is_proxied = route.proxy_url is not None
         self._received, self._body = 0, b""
         headers = [f"{name}: {value}" for name, value in request.headers.items()]
         self.curl.setopt(pycurl.URL, request.url)
+        self.curl.setopt(pycurl.PROXY, route.proxy_url or "")
         self.curl.setopt(pycurl.RESOLVE, route.pins)
         self.curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"])
         timeout = request.timeout if request.probing is None else request.probing.timeout
@@ -227,12 +249,21 @@ class _Handle:
         status = self.curl.getinfo(pycurl.RESPONSE_CODE)
         if self._is_probing and status:
             return Response(status, certificate_expires_at=self._certificate_expiry())
+        if self._is_proxied and self._has_proxy_failed(error, status):
+            return Response(failure=PROXY_FAILED, detail=detail or f"HTTP {status}")
         # Hanging up on an oversized answer does not change what its status said.
         if error and self._received <= LARGEST_ANSWER:
             return Response(failure=self._failure_of(error), detail=detail)
         delay = self.curl.getinfo(pycurl.RETRY_AFTER)
         retry_after = timedelta(seconds=delay) if delay > 0 else None
         return Response(status, retry_after, self._body)
+
+    def _has_proxy_failed(self, error: int, status: int) -> bool:
+        return (
+            error in (pycurl.E_COULDNT_RESOLVE_PROXY, pycurl.E_COULDNT_CONNECT)
+            or self.curl.getinfo(pycurl.HTTP_CONNECTCODE) >= HTTPStatus.MULTIPLE_CHOICES
+            or status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED
+        )
 
     def _failure_of(self, error: int) -> str:
         if error in _TLS_ERRORS:
@@ -254,6 +285,6 @@ class _Handle:
 
     def _open_socket(self, _purpose: int, target: Any) -> socket.socket | int:
         # The last word, in case libcurl reads a URL's host differently than Python did.
-        if ip_address(target.addr[0]) not in self._addresses:
+        if not self._is_proxied and ip_address(target.addr[0]) not in self._addresses:
             return int(pycurl.SOCKET_BAD)
         return socket.socket(target.family, target.socktype, target.protocol)

@@ -12,6 +12,8 @@ from app.egress.policy import Address, AddressPolicy, Destination, Refused
 
 # The system waits 5 s for each nameserver that is silent, and takes up to three.
 LOOKUP_SECONDS = 12.0
+# Where only the proxy can resolve outside names, a lookup here may never be answered.
+_LOOKUP_SECONDS_WITH_PROXY = 1.0
 _FRESH_SECONDS = 5.0
 
 Lookup = Future[tuple[Address, ...]]
@@ -35,13 +37,16 @@ class Resolver:
 
     def __init__(self) -> None:
         self._shared: dict[str, _Shared] = {}
+        self._pruned_at = time.monotonic()
 
     def look_up(self, host: str) -> Lookup:
         now = time.monotonic()
-        if host not in self._shared or self._shared[host].fresh_until <= now:
+        if now - self._pruned_at > _FRESH_SECONDS:
+            self._pruned_at = now
             self._shared = {
                 name: one for name, one in self._shared.items() if now < one.fresh_until
             }
+        if host not in self._shared or self._shared[host].fresh_until <= now:
             shared = self._shared[host] = _Shared(look_up(host))
             shared.lookup.add_done_callback(shared.note_answer)
         return self._shared[host].lookup
@@ -55,6 +60,11 @@ def look_up(host: str) -> Lookup:
     except ValueError:
         threading.Thread(target=lambda: lookup.set_result(_resolve(host)), daemon=True).start()
     return lookup
+
+
+def lookup_seconds(destination: Destination, policy: AddressPolicy) -> float:
+    """How long to wait for the addresses of an HTTP server."""
+    return _LOOKUP_SECONDS_WITH_PROXY if policy.lets_proxy_resolve(destination) else LOOKUP_SECONDS
 
 
 def checked_addresses(destination: Destination, policy: AddressPolicy) -> tuple[Address, ...]:

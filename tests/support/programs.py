@@ -94,4 +94,9 @@ if __name__ == "__main__":
     for debian_package in ("prometheus-alertmanager", "prometheus"):
         debian_program(debian_package)
     debian_program("iputils-ping", "ping")
+    debian_program("bubblewrap", "bwrap")
+    debian_program("tini")
+    debian_files("tinyproxy-bin")
+    debian_files("postfix")
+    debian_files("libnss-wrapper", "openssh-server", "openssh-client")
     chromium()

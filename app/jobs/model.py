@@ -71,6 +71,15 @@ class JobNote(msgspec.Struct, kw_only=True, gc=False):
     bar: str | None = None
     # Set if it has, or had, an approval.
     expires_at: datetime | None = None
+    # Who ran it again.
+    person: str | None = None
+    # Tells a job that was cancelled while it ran from one that never started.
+    has_started: bool = False
+
+    @property
+    def is_up_to_a_person(self) -> bool:
+        """It needs someone's approval, or someone asked for it."""
+        return self.expires_at is not None or self.person is not None
 
     @property
     def is_unstarted(self) -> bool:

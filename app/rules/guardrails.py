@@ -9,6 +9,7 @@ from app.clock import format_moment
 from app.durations import format_duration
 from app.events.model import Event, Outcome
 from app.events.severity import RANK
+from app.jobs.model import JobNote
 from app.rules.model import Rule
 
 CAP_WINDOW = timedelta(hours=24)
@@ -30,6 +31,8 @@ class Budget:
     def __init__(self, times: dict[int, datetime] | None = None) -> None:
         self._times = times or {}
         self.count = max(self._times, default=0)
+        # For a job rule's cooldown: the job that the last fire opened.
+        self.last_job: JobNote | None = None
 
     def nth_last(self, n: int) -> datetime | None:
         return self._times.get(self.count - n + 1)

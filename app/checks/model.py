@@ -1,26 +1,20 @@
 """A check: a kind of probe, an interval and targets. It is the base of every kind."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Final, Self
+from typing import Any, Final
 
 from marshmallow import ValidationError, fields, validate, validates
 
-from app.egress.http import ADDRESS_REFUSED, NAME_NOT_RESOLVED
-from app.egress.policy import Address, AddressPolicy, Destination, Refused
-from app.egress.resolver import checked_addresses
+from app.egress.policy import Address, Destination, Refused
 from app.events.severity import CRITICAL, RANK
 from app.fields import Choice, Duration, ModelSchema, Name, Text, doc, labels_field
-from app.settings import Settings
 
 UP: Final = "up"
 DOWN: Final = "down"
 # The probe could not run, which says nothing about the target.
 UNKNOWN: Final = "unknown"
-
-PROBES_AT_ONCE = 400
 
 
 @dataclass(frozen=True)
@@ -48,30 +42,6 @@ class Check:
     def destination_of(target: str) -> Destination:
         """Raises Refused if the target is not written as this kind needs."""
         raise NotImplementedError
-
-    def probe(self, destination: Destination, addresses: Sequence[Address]) -> Answer:
-        """Ask one target, at addresses that the policy has allowed. It may block."""
-        raise NotImplementedError
-
-    @classmethod
-    def probe_all(cls, probes: Sequence[tuple[Self, str]], settings: Settings) -> list[Answer]:
-        policy = AddressPolicy(settings.egress_allow, needs_tls=False)
-        with ThreadPoolExecutor(PROBES_AT_ONCE) as pool:
-            return list(
-                pool.map(lambda probe: probe[0]._resolve_and_probe(probe[1], policy), probes)
-            )
-
-    def _resolve_and_probe(self, target: str, policy: AddressPolicy) -> Answer:
-        destination = self.destination_of(target)
-        try:
-            addresses = checked_addresses(destination, policy)
-            if not addresses:
-                return Answer(DOWN, NAME_NOT_RESOLVED)
-            return self.probe(destination, addresses)
-        except Refused as refusal:
-            return Answer(DOWN, f"{ADDRESS_REFUSED}: {refusal}")
-        except OSError as error:
-            return Answer(UNKNOWN, f"the probe could not run: {error.strerror}")
 
 
 class CheckSchema(ModelSchema):

@@ -1,76 +1,114 @@
-"""Probes every check that is due, all at once, and feeds their transitions into the pipeline."""
+"""Probes the targets that are due, and records each answer as it comes.
 
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+A target stays due until its answer is recorded, so a pass that ends early loses nothing.
+"""
+
+import time
 from dataclasses import fields
+from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
-import structlog
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, delete, select, update
 
 from app.alerts.queries import is_open
-from app.checks.model import Answer, Check
+from app.checks.model import Check
+from app.checks.pool import PROBER_FAILED, Probe, ProbePool, Result
 from app.checks.tables import check_targets, check_times
 from app.checks.transitions import TargetState, after_close, observe, retired, transition_event
-from app.config.snapshot import Config
 from app.db import upsert
-from app.pipeline.service import in_batches, raise_events
+from app.pipeline.service import LARGEST_BATCH, in_batches, raise_events
 from app.runtime import Work
-from app.settings import Settings
 from app.sweeps.fence import Pass
 
-log = structlog.get_logger()
+# In an outage some probe is always in flight, and a worker can stop only between passes.
+# This outlasts the slowest lookup and probe together.
+LONGEST_PASS_SECONDS = 30
+# So many of each check's quick targets have priority. More would let one outage take it all.
+PRIORITY_TARGETS = 10
 
-Probe = tuple[Check, str]
+
+class _Standing(NamedTuple):
+    due_since: datetime | None
+    was_quick: bool
+
+
+_NEVER_PROBED = _Standing(datetime.min.replace(tzinfo=UTC), was_quick=False)
 
 
 def run_checks(this_pass: Pass) -> None:
-    for batch in in_batches(this_pass.run(_no_longer_probed)):
-        this_pass.run(partial(_retire, batch))
-    # Marked before probing, so that a broken check keeps its interval too.
-    config, probes = this_pass.run(_take_due)
-    for answers in in_batches(_probe(probes, this_pass.runtime.settings)):
-        this_pass.run(partial(_record, config, answers))
+    settings = this_pass.runtime.settings
+    ends_at = time.monotonic() + LONGEST_PASS_SECONDS
+    with ProbePool(settings) as pool:
+        # Ticks are skipped while this pass runs, so it looks for due targets at the same pace.
+        while True:
+            for batch in in_batches(this_pass.run(_no_longer_probed)):
+                this_pass.run(partial(_retire, batch))
+            pool.plan(this_pass.run(_due_probes))
+            next_look = time.monotonic() + settings.sweep_interval.total_seconds()
+            has_recorded = _record_until(min(next_look, ends_at), this_pass, pool)
+            if not pool.is_busy or time.monotonic() >= ends_at:
+                return
+            if has_recorded:
+                this_pass.note_progress()
 
 
-def _take_due(work: Work) -> tuple[Config, list[Probe]]:
-    config, now = work.config(), work.now()
+def _record_until(deadline: float, this_pass: Pass, pool: ProbePool) -> bool:
+    has_recorded = False
+    while pool.is_busy and (seconds_left := deadline - time.monotonic()) > 0:
+        if results := pool.take_results(LARGEST_BATCH, seconds_left):
+            has_recorded = True
+            this_pass.attempt(partial(_record, results), f"{len(results)} answers")
+            if failed := [one.probe for one in results if one.answer is PROBER_FAILED]:
+                this_pass.note_failure(f"probes of kind {failed[0].check.kind}")
+    return has_recorded
+
+
+def _due_probes(work: Work) -> list[Probe]:
+    """Quick targets first. Checks take turns, so that a large one holds up no other."""
+    checks = [check for check in work.config().checks.values() if check.enabled]
+    _begin_rounds(work, checks)
+    stored = select(*check_targets.c["check", "target", "due_since", "was_quick"])
+    standings = {
+        (row.check, row.target): _Standing(row.due_since, bool(row.was_quick))
+        for row in work.execute(stored)
+    }
+    ranked = []
+    for check in checks:
+        its_own = {one: standings.get((check.name, one), _NEVER_PROBED) for one in check.targets}
+        due = [(not quick, since, target) for target, (since, quick) in its_own.items() if since]
+        for rank, (is_slow, since, target) in enumerate(sorted(due, key=lambda one: one[:2])):
+            probe = Probe(check, target, has_priority=not is_slow and rank < PRIORITY_TARGETS)
+            ranked.append(((is_slow, min(rank, PRIORITY_TARGETS), since, rank), probe))
+    return [probe for _, probe in sorted(ranked, key=lambda one: one[0])]
+
+
+def _begin_rounds(work: Work, checks: list[Check]) -> None:
+    now = work.now()
     due_at = {row.name: row.due_at for row in work.execute(select(check_times))}
     # Otherwise a tick that comes a moment early would add a whole tick to the interval.
     soon = now + work.runtime.settings.sweep_interval / 2
-    due = [c for c in config.checks.values() if c.enabled and due_at.get(c.name, now) <= soon]
-    upsert(work, check_times, [{"name": c.name, "due_at": now + c.interval} for c in due])
-    return config, [(check, target) for check in due for target in dict.fromkeys(check.targets)]
+    if due := [check for check in checks if due_at.get(check.name, now) <= soon]:
+        upsert(work, check_times, [{"name": c.name, "due_at": now + c.interval} for c in due])
+        of_due = update(check_targets).where(check_targets.c.check.in_([c.name for c in due]))
+        work.execute(of_due.where(check_targets.c.due_since.is_(None)).values(due_since=now))
 
 
-def _probe(probes: list[Probe], settings: Settings) -> list[tuple[Probe, Answer]]:
-    by_kind: defaultdict[type[Check], list[Probe]] = defaultdict(list)
-    for probe in probes:
-        by_kind[type(probe[0])].append(probe)
-    answered: list[tuple[Probe, Answer]] = []
-    with ThreadPoolExecutor(len(by_kind) or 1) as pool:
-        running = {
-            kind: pool.submit(kind.probe_all, its, settings) for kind, its in by_kind.items()
-        }
-    for kind, answers in running.items():
-        try:
-            answered += zip(by_kind[kind], answers.result(), strict=True)
-        except Exception:
-            log.exception("probes failed", kind=kind.__name__)
-    return answered
-
-
-def _record(config: Config, answered: list[tuple[Probe, Answer]], work: Work) -> None:
-    fresh = [TargetState(check.name, target) for (check, target), _ in answered]
+def _record(results: list[Result], work: Work) -> None:
+    config, now = work.config(), work.now()
+    # A check that was changed or deleted meanwhile asked another question.
+    results = [one for one in results if config.checks.get(one.probe.check.name) == one.probe.check]
+    fresh = [TargetState(*one.probe.id) for one in results]
     keys = [state.key for state in fresh]
-    stored, now = _read_states(work, check_targets.c.key.in_(keys)), work.now()
+    stored = _read_states(work, check_targets.c.key.in_(keys))
     rows, events = [], []
-    for ((check, _), answer), key, unseen in zip(answered, keys, fresh, strict=True):
+    for result, key, unseen in zip(results, keys, fresh, strict=True):
+        check, answer = result.probe.check, result.answer
         state, is_news = observe(check, stored.get(key, unseen), answer, now)
-        rows.append({**vars(state), "key": key})
+        rows.append({**vars(state), "key": key, "due_since": None, "was_quick": result.was_quick})
         if is_news:
             events.append(transition_event(check, state, answer, config.netgroups.values()))
-    raise_events(work, events)
+    raise_events(work, events, config)
     upsert(work, check_targets, rows)
 
 
@@ -86,9 +124,16 @@ def _read_states(work: Work, which: ColumnElement[bool]) -> dict[str, TargetStat
 
 def _no_longer_probed(work: Work) -> list[str]:
     stored = work.execute(select(*check_targets.c["key", "check", "target"])).all()
-    checks = [check for check in work.config().checks.values() if check.enabled]
+    config = work.config()
+    checks = [check for check in config.checks.values() if check.enabled]
     wanted = {(check.name, target) for check in checks for target in check.targets}
-    return [row.key for row in stored if (row.check, row.target) not in wanted]
+    # Nothing is known of an unreadable check's targets, so their alerts stay.
+    unreadable = config.out_of_action("check")
+    return [
+        row.key
+        for row in stored
+        if (row.check, row.target) not in wanted and row.check not in unreadable
+    ]
 
 
 def _retire(keys: list[str], work: Work) -> None:

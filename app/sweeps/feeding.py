@@ -3,16 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import structlog
-
 from app.db import AnyRow, AnySelect
 from app.errors import Unavailable
 from app.pipeline.model import Input
 from app.pipeline.service import LARGEST_BATCH, process
 from app.runtime import Work
 from app.sweeps.fence import Overtaken, Pass
-
-log = structlog.get_logger()
 
 
 def feed(this_pass: Pass, query: AnySelect, to_input: Callable[[AnyRow], Input]) -> None:
@@ -41,7 +37,7 @@ def _decide(this_pass: Pass, rows: Sequence[AnyRow], to_input: Callable[[AnyRow]
         raise
     except Exception:
         if len(rows) == 1:
-            log.exception("sweep skipped an item", sweep=this_pass.name, item=rows[0][0])
+            this_pass.skip(rows[0][0])
             return
         middle = len(rows) // 2
         _decide(this_pass, rows[:middle], to_input)

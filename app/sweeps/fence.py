@@ -33,6 +33,7 @@ class Pass:
         self.name = name
         self._epoch = epoch
         self._deadline = time.monotonic() + PASS_SECONDS
+        self._problem: str | None = None
 
     @property
     def has_time(self) -> bool:
@@ -54,12 +55,35 @@ class Pass:
         for value in self.run(lambda work: work.execute(query).scalars().all()):
             if not self.has_time:
                 return
-            try:
-                self.run(lambda work: task(work, value))  # noqa: B023 (it is called at once)
-            except (Overtaken, Unavailable):
-                raise
-            except Exception:
-                log.exception("sweep skipped an item", sweep=self.name, item=value)
+            self.attempt(lambda work: task(work, value), value)  # noqa: B023 (called at once)
+
+    def attempt(self, task: Callable[[Work], object], item: object) -> None:
+        """As `run`, but if it fails for a reason of its own, the pass goes on without it."""
+        try:
+            self.run(task)
+        except (Overtaken, Unavailable):
+            raise
+        except Exception:
+            self.skip(item)
+
+    def skip(self, item: object) -> None:
+        """Log the exception that is being handled, and note that the item's work is undone."""
+        log.exception("sweep skipped an item", sweep=self.name, item=item)
+        self.note_failure(str(item))
+
+    def note_failure(self, what: str) -> None:
+        """This pass no longer counts as progress, so a failure that repeats stalls the sweep."""
+        self._problem = self._problem or f"It failed on {what}."
+
+    def note_progress(self) -> None:
+        """Record that the work so far got done, or else what did not."""
+        finished = {} if self._problem else {"finished_at": NOW}
+        this_sweep = update(sweeps).where(sweeps.c.name == self.name)
+        self.run(lambda work: work.execute(this_sweep.values(problem=self._problem, **finished)))
+
+    @property
+    def has_failures(self) -> bool:
+        return self._problem is not None
 
 
 def begin_pass(runtime: Runtime, name: str, interval: timedelta) -> Pass | None:
@@ -91,9 +115,8 @@ def run_sweep(
     began, result = time.monotonic(), "failed"
     try:
         sweep(this_pass)
-        finished = update(sweeps).where(sweeps.c.name == name).values(finished_at=NOW)
-        this_pass.run(lambda work: work.execute(finished))
-        result = "finished"
+        this_pass.note_progress()
+        result = "failed" if this_pass.has_failures else "finished"
     except Overtaken:
         result = "overtaken"
         log.warning("sweep overtaken by a later pass", sweep=name)

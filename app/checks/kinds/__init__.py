@@ -1,12 +1,17 @@
 """One module for each kind of probe."""
 
-from app.checks.kinds.http import HttpCheckSchema
-from app.checks.kinds.ping import PingCheckSchema
-from app.checks.kinds.tcp import TcpCheckSchema
+from typing import Any
+
+from app.checks.kinds.http import HttpCheckSchema, HttpProber
+from app.checks.kinds.ping import PingCheckSchema, PingProber
+from app.checks.kinds.tcp import TcpCheckSchema, TcpProber
+from app.checks.probing import Prober
 from app.fields import ModelSchema
 
-CHECK_KINDS: dict[str, type[ModelSchema]] = {
-    "tcp": TcpCheckSchema,
-    "ping": PingCheckSchema,
-    "http": HttpCheckSchema,
+_KINDS: dict[str, tuple[type[ModelSchema], type[Prober[Any]]]] = {
+    "tcp": (TcpCheckSchema, TcpProber),
+    "ping": (PingCheckSchema, PingProber),
+    "http": (HttpCheckSchema, HttpProber),
 }
+CHECK_KINDS = {kind: schema for kind, (schema, _) in _KINDS.items()}
+PROBERS = {kind: prober for kind, (_, prober) in _KINDS.items()}

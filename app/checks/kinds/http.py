@@ -1,17 +1,15 @@
 """Does a URL answer with the right status? The body is never read."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Self
 from urllib.parse import urlsplit
 
 from marshmallow import fields, validate
 
-from app.checks.model import DOWN, PROBES_AT_ONCE, UP, Answer, Check, CheckSchema
+from app.checks.model import DOWN, UP, Answer, Check, CheckSchema
+from app.checks.probing import OnAnswer, Prober
 from app.egress.http import ADDRESS_REFUSED, HttpClient, Probing, Request, Response
-from app.egress.policy import AddressPolicy, Destination, Refused, destination_of
+from app.egress.policy import Destination, Refused, destination_of
 from app.egress.trust import TrustStore
 from app.fields import Choice, doc
 from app.settings import Settings
@@ -29,22 +27,7 @@ class HttpCheck(Check):
             raise Refused("A target is shown to everyone, so it cannot hold credentials.")
         return destination
 
-    @classmethod
-    def probe_all(cls, probes: Sequence[tuple[Self, str]], settings: Settings) -> list[Answer]:
-        """On one client, which parses the trusted certificates only once."""
-        policy = AddressPolicy(settings.egress_allow, needs_tls=False)
-        http = HttpClient(policy, TrustStore(settings.ca_bundle))
-        waiting = deque(enumerate(probes))
-        responses: dict[int, Response] = {}
-        while len(responses) < len(probes):
-            while waiting and len(probes) - len(waiting) - len(responses) < PROBES_AT_ONCE:
-                number, (check, url) = waiting.popleft()
-                request = Request(url, probing=Probing(check.timeout, check.verify_tls))
-                http.start(request, partial(responses.__setitem__, number))
-            http.advance(0.01)
-        return [check._answer(responses[number]) for number, (check, _) in enumerate(probes)]
-
-    def _answer(self, response: Response) -> Answer:
+    def answer_to(self, response: Response) -> Answer:
         if response.failure == ADDRESS_REFUSED:
             return Answer(DOWN, f"{response.failure}: {response.detail}")
         if response.failure is not None:
@@ -52,6 +35,23 @@ class HttpCheck(Check):
         is_expected = response.status in (self.expect_status or range(200, 400))
         result = UP if is_expected else DOWN
         return Answer(result, f"HTTP {response.status}", None, response.certificate_expires_at)
+
+
+class HttpProber(Prober[HttpCheck]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        # One client, which parses the trusted certificates only once.
+        self._http = HttpClient(self.policy, TrustStore(settings.ca_bundle))
+
+    def start(self, check: HttpCheck, target: str, on_answer: OnAnswer) -> None:
+        request = Request(target, probing=Probing(check.timeout, check.verify_tls))
+        self._http.start(request, lambda response: on_answer(check.answer_to(response)))
+
+    def advance(self) -> None:
+        self._http.advance(0)
+
+    def close(self) -> None:
+        self._http.close()
 
 
 class HttpCheckSchema(CheckSchema):

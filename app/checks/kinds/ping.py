@@ -4,11 +4,14 @@ import math
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+import time
+from dataclasses import dataclass
 
 from app.checks.model import DOWN, UNKNOWN, UP, Answer, Check, CheckSchema
+from app.checks.probing import OnAnswer, ResolvingProber, could_not_run
 from app.egress.policy import Address, Destination, Refused
 from app.fields import Choice
+from app.settings import Settings
 
 _NO_REPLY = 1
 
@@ -22,24 +25,69 @@ class PingCheck(Check):
             raise Refused("Write a host's name or address, without a port.")
         return Destination(target, 0, is_encrypted=False)
 
-    def probe(self, destination: Destination, addresses: Sequence[Address]) -> Answer:
-        seconds = math.ceil(self.timeout.total_seconds())
+
+@dataclass(frozen=True)
+class _Ping:
+    process: subprocess.Popen[bytes]
+    address: Address
+    deadline: float
+    on_answer: OnAnswer
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+class PingProber(ResolvingProber[PingCheck]):
+    # Each is a process.
+    most_at_once = 512
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._running: list[_Ping] = []
+
+    def start_at(
+        self, check: PingCheck, addresses: tuple[Address, ...], port: int, on_answer: OnAnswer
+    ) -> None:
+        seconds = math.ceil(check.timeout.total_seconds())
         try:
-            status = subprocess.run(
+            process = subprocess.Popen(
                 ["ping", "-c1", f"-W{seconds}", str(addresses[0])],
                 env={"PATH": os.environ.get("PATH", os.defpath)},
-                capture_output=True,
-                timeout=seconds + 2,
-            ).returncode
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
         except FileNotFoundError:
-            return Answer(UNKNOWN, "ping is not installed on the worker")
-        except subprocess.TimeoutExpired:
-            status = _NO_REPLY
-        if status == 0:
-            return Answer(UP, "replied", addresses[0])
-        if status == _NO_REPLY:
-            return Answer(DOWN, "no reply", addresses[0])
-        return Answer(UNKNOWN, "ping could not run: the worker has no permission, or no route")
+            on_answer(Answer(UNKNOWN, "ping is not installed on the worker"))
+        except OSError as error:
+            on_answer(could_not_run(error))
+        else:
+            deadline = time.monotonic() + seconds + 2
+            self._running.append(_Ping(process, addresses[0], deadline, on_answer))
+
+    def advance(self) -> None:
+        super().advance()
+        running, self._running, now = self._running, [], time.monotonic()
+        for ping in running:
+            if (status := ping.process.poll()) is not None:
+                ping.on_answer(_answer(status, ping.address))
+            elif now > ping.deadline:
+                ping.stop()
+                ping.on_answer(_answer(_NO_REPLY, ping.address))
+            else:
+                self._running.append(ping)
+
+    def close(self) -> None:
+        for ping in self._running:
+            ping.stop()
+
+
+def _answer(status: int, address: Address) -> Answer:
+    if status == 0:
+        return Answer(UP, "replied", address)
+    if status == _NO_REPLY:
+        return Answer(DOWN, "no reply", address)
+    return Answer(UNKNOWN, "ping could not run: the worker has no permission, or no route")
 
 
 class PingCheckSchema(CheckSchema):

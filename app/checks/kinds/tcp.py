@@ -1,12 +1,16 @@
 """Does a port accept a connection?"""
 
+import errno
+import selectors
 import socket
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from dataclasses import dataclass
 
 from app.checks.model import DOWN, UP, Answer, Check, CheckSchema
+from app.checks.probing import OnAnswer, ResolvingProber, could_not_run
 from app.egress.policy import Address, Destination, Refused, destination_of
 from app.fields import Choice
+from app.settings import Settings
 
 
 class TcpCheck(Check):
@@ -16,14 +20,79 @@ class TcpCheck(Check):
             raise Refused("Write host:port, such as db.lan:5432 or [fd00::1]:22.")
         return destination_of(f"https://{target}")
 
-    def probe(self, destination: Destination, addresses: Sequence[Address]) -> Answer:
-        for address in addresses:
-            family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
-            with socket.socket(family) as connection, suppress(OSError):
-                connection.settimeout(self.timeout.total_seconds() / len(addresses))
-                connection.connect((str(address), destination.port))
-                return Answer(UP, "connected", address)
-        return Answer(DOWN, "connection failed", addresses[0])
+
+@dataclass
+class _Attempt:
+    """Tries each address in turn, and gives each an equal part of the timeout."""
+
+    addresses: tuple[Address, ...]
+    port: int
+    seconds_each: float
+    on_answer: OnAnswer
+    position: int = 0
+    deadline: float = 0
+
+
+class TcpProber(ResolvingProber[TcpCheck]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._selector = selectors.DefaultSelector()
+        self._connecting: dict[socket.socket, _Attempt] = {}
+
+    def start_at(
+        self, check: TcpCheck, addresses: tuple[Address, ...], port: int, on_answer: OnAnswer
+    ) -> None:
+        seconds_each = check.timeout.total_seconds() / len(addresses)
+        self._connect(_Attempt(addresses, port, seconds_each, on_answer))
+
+    def advance(self) -> None:
+        super().advance()
+        # Read first, so that a connection made in time counts however late it is looked at.
+        now = time.monotonic()
+        ready = {key.fileobj for key, _ in self._selector.select(0)}
+        for connection, attempt in list(self._connecting.items()):
+            if connection in ready:
+                error = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+                self._end(connection, has_connected=not error)
+            elif now > attempt.deadline:
+                self._end(connection, has_connected=False)
+
+    def close(self) -> None:
+        self._selector.close()
+        for connection in self._connecting:
+            connection.close()
+
+    def _connect(self, attempt: _Attempt) -> None:
+        address = attempt.addresses[attempt.position]
+        try:
+            connection = socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET)
+        except OSError as error:
+            attempt.on_answer(could_not_run(error))
+            return
+        connection.setblocking(False)
+        if connection.connect_ex((str(address), attempt.port)) in (0, errno.EINPROGRESS):
+            attempt.deadline = time.monotonic() + attempt.seconds_each
+            self._connecting[connection] = attempt
+            self._selector.register(connection, selectors.EVENT_WRITE)
+        else:
+            connection.close()
+            self._try_next(attempt)
+
+    def _end(self, connection: socket.socket, *, has_connected: bool) -> None:
+        attempt = self._connecting.pop(connection)
+        self._selector.unregister(connection)
+        connection.close()
+        if has_connected:
+            attempt.on_answer(Answer(UP, "connected", attempt.addresses[attempt.position]))
+        else:
+            self._try_next(attempt)
+
+    def _try_next(self, attempt: _Attempt) -> None:
+        attempt.position += 1
+        if attempt.position < len(attempt.addresses):
+            self._connect(attempt)
+        else:
+            attempt.on_answer(Answer(DOWN, "connection failed", attempt.addresses[0]))
 
 
 class TcpCheckSchema(CheckSchema):

@@ -11,8 +11,8 @@ from app.config.needs import API, SECRET, Need, needs_of
 from app.config.snapshot import Config
 from app.db import AnyRow
 from app.errors import Unavailable
-from app.monitors.catalogue.machinery import scheduled_sweeps
-from app.monitors.facts import Stored, in_words
+from app.monitors.catalogue.machinery import describe_late, scheduled_sweeps
+from app.monitors.facts import Stored
 from app.monitors.tables import workers
 from app.monitors.workers import lacking
 from app.outbox.service import failing_channels
@@ -96,8 +96,7 @@ def _sweeps(facts: Stored) -> Finding:
     lateness = facts.now - worst.finished_at - worst.interval
     if lateness <= _LATE_AFTER:
         return Finding("sweeps", OK, "All are on time.")
-    detail = f"The {worst.name} sweep is {in_words(lateness.total_seconds())} late."
-    return Finding("sweeps", PROBLEM, detail, remedy)
+    return Finding("sweeps", PROBLEM, describe_late(worst, lateness.total_seconds()), remedy)
 
 
 def _needs(work: Work, config: Config, alive: Sequence[AnyRow]) -> Iterator[Finding]:
@@ -126,5 +125,5 @@ def _configuration(config: Config, public_url: str) -> Iterator[Finding]:
 def _channels(work: Work) -> Iterator[Finding]:
     for health in failing_channels(work):
         name = health.channel
-        remedy = f"Mend it, run `tocsin channels test {name}`, then replay what was abandoned."
+        remedy = f"Mend it, and run `tocsin channels test {name}`."
         yield Finding(f"channel {name}", PROBLEM, f"Its last error: {health.last_error}.", remedy)

@@ -21,7 +21,8 @@ class SweepSchema(Schema):
     name = fields.String()
     epoch = fields.Integer(metadata=doc("How many passes have begun."))
     started_at = fields.DateTime()
-    finished_at = fields.DateTime()
+    finished_at = fields.DateTime(metadata=doc("When a pass last got its work done."))
+    problem = fields.String(allow_none=True, metadata=doc("What the last pass failed on."))
     worker = fields.String()
 
 

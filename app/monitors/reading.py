@@ -1,4 +1,4 @@
-"""Reads every monitor's source, once in each pass. One that fails does not stop the others."""
+"""Reads the monitors' sources."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -11,12 +11,11 @@ from sqlalchemy import func, select
 from app.backups.tables import restore_drills
 from app.checks.tables import check_targets
 from app.config.snapshot import Config
-from app.errors import Unavailable
 from app.monitors import catalogue
 from app.monitors.catalogue.ageing import Files
 from app.monitors.catalogue.platform import PlatformFacts
 from app.monitors.facts import Stored
-from app.monitors.model import Monitor, Reading, unavailable
+from app.monitors.model import Monitor, Reading
 from app.monitors.platform.incus import read_incus
 from app.monitors.platform.kubernetes import read_kubernetes
 from app.monitors.platform.model import PlatformUnreadable, Snapshot
@@ -25,6 +24,8 @@ from app.runtime import Runtime, Work
 from app.settings import Settings
 
 log = structlog.get_logger()
+
+Reader = Callable[[], Reading]
 
 PROVIDERS: dict[str, Callable[[Settings], Snapshot]] = {
     "kubernetes": read_kubernetes,
@@ -39,36 +40,27 @@ def read_platform(settings: Settings, restarts: RestartHistory, now: datetime) -
         snapshot = PROVIDERS[settings.platform](settings)
     except (PlatformUnreadable, OSError) as error:
         return PlatformFacts(now, restarts, error=str(error))
-    except (LookupError, TypeError, ValueError):
+    except Exception:
         log.exception("the platform's answer was not understood")
         return PlatformFacts(now, restarts, error="its answer was not understood")
     return PlatformFacts(now, advanced(restarts, snapshot.replicas, now), snapshot)
 
 
-def read_all(runtime: Runtime, config: Config, platform: PlatformFacts) -> dict[str, Reading]:
-    files = Files(
-        runtime.settings, platform.now, runtime.run(_probed_expiries), runtime.run(_drilled_at)
-    )
-    readers: dict[str, Callable[[], Reading]] = {
+def own_readers(runtime: Runtime, config: Config, now: datetime) -> dict[str, Reader]:
+    """For the monitors that need no platform."""
+    files = Files(runtime.settings, now, runtime.run(_probed_expiries), runtime.run(_drilled_at))
+    return {
         **{m.name: partial(_read_records, runtime, config, m) for m in catalogue.OF_RECORDS},
         **{m.name: partial(m.read, files) for m in catalogue.OF_FILES},
-        **{m.name: partial(m.read, platform) for m in catalogue.OF_PLATFORM},
     }
-    return {name: _attempt(name, read) for name, read in readers.items()}
+
+
+def platform_readers(platform: PlatformFacts) -> dict[str, Reader]:
+    return {m.name: partial(m.read, platform) for m in catalogue.OF_PLATFORM}
 
 
 def _read_records(runtime: Runtime, config: Config, monitor: Monitor[Any]) -> Reading:
     return runtime.run(lambda work: monitor.read(Stored(work, config, work.now())))
-
-
-def _attempt(name: str, read: Callable[[], Reading]) -> Reading:
-    try:
-        return read()
-    except Unavailable:
-        raise
-    except Exception:
-        log.exception("monitor could not be read", monitor=name)
-        return unavailable("It could not be read. The worker's log has the cause.")
 
 
 def _probed_expiries(work: Work) -> dict[str, datetime]:

@@ -1,6 +1,6 @@
 """Reading monitors and changing their parameters."""
 
-from datetime import timedelta
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import func, select
@@ -19,7 +19,9 @@ from app.monitors.model import Monitor, MonitorSettings
 from app.monitors.tables import evaluator, monitor_watches
 from app.paging import View
 from app.runtime import Runtime, Work, transactional
+from app.sources.tables import listening
 from app.spelling import did_you_mean
+from app.sweeps.tables import sweeps
 
 LATE_AFTER_INTERVALS = 3
 
@@ -72,9 +74,18 @@ def evaluator_status(work: Work) -> View:
     interval = work.runtime.settings.evaluate_interval
     last = work.execute(select(*evaluator.c["evaluated_at", "seconds", "worker"])).first()
     shown = last._asdict() if last else dict.fromkeys(("evaluated_at", "seconds", "worker"))
-    age = work.now() - last.evaluated_at if last else timedelta()
+    age = work.now() - (last.evaluated_at if last else _first_expected_at(work))
     is_late = bool(interval) and age > LATE_AFTER_INTERVALS * interval
     return {**shown, "enabled": bool(interval), "is_late": is_late}
+
+
+def _first_expected_at(work: Work) -> datetime:
+    """For an evaluator that has never finished: when it first began, or else the API did."""
+    first_pass = select(sweeps.c.finished_at).where(sweeps.c.name == "monitors").scalar_subquery()
+    moment: datetime = work.execute(
+        select(func.coalesce(first_pass, listening.c.since))
+    ).scalar_one()
+    return moment
 
 
 def _find(config: Config, name: str) -> Monitor[Any]:

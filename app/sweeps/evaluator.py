@@ -2,7 +2,8 @@
 
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from functools import partial
@@ -12,17 +13,24 @@ import msgspec
 from sqlalchemy import delete, select
 
 from app.alerts.queries import is_open
+from app.config.snapshot import Config
 from app.db import upsert
+from app.errors import Unavailable
 from app.events.model import FIRING, Event, dedup_key
 from app.monitors.catalogue import monitors_under
+from app.monitors.catalogue.platform import PlatformFacts
 from app.monitors.hysteresis import Watch, event_about, step
-from app.monitors.model import Monitor, Reading, SourceState
+from app.monitors.model import Monitor, Reading, SourceState, unavailable
+from app.monitors.platform.api import SECONDS_IN_ALL
 from app.monitors.platform.restarts import RestartHistory
-from app.monitors.reading import read_all, read_platform
+from app.monitors.reading import Reader, own_readers, platform_readers, read_platform
 from app.monitors.tables import evaluator, monitor_watches
 from app.pipeline.service import in_batches, raise_events
 from app.runtime import Work
 from app.sweeps.fence import Pass
+
+# A provider stops itself sooner, but not while a name's lookup or an answer's headers hang.
+LONGEST_PLATFORM_SECONDS = SECONDS_IN_ALL + 5
 
 
 @dataclass(frozen=True)
@@ -33,28 +41,72 @@ class _Move:
 
 
 def evaluate_monitors(this_pass: Pass) -> None:
+    """The platform is read on a thread. However slow it is, the others keep their interval."""
     began, runtime = time.monotonic(), this_pass.runtime
-    config, now, restarts = this_pass.run(lambda work: (work.config(), work.now(), _restarts(work)))
-    platform = read_platform(runtime.settings, restarts, now)
-    readings = read_all(runtime, config, platform)
-    watches = this_pass.run(_read_watches)
+    now, restarts = this_pass.run(lambda work: (work.now(), _restarts(work)))
+    pool = ThreadPoolExecutor(1, "platform")
+    reading = pool.submit(read_platform, runtime.settings, restarts, now)
+    pool.shutdown(wait=False)
 
-    moves = [
-        move
-        for name, monitor in monitors_under(config).items()
-        for move in _moves(monitor, readings[name], watches.get(name, {}), now)
-    ]
-    for batch in in_batches(moves):
-        this_pass.run(partial(_apply, batch))
+    interval = runtime.settings.evaluate_interval.total_seconds() or LONGEST_PLATFORM_SECONDS
+    gives_up_at = began + LONGEST_PLATFORM_SECONDS
+    while True:
+        next_round = time.monotonic() + interval
+        _evaluate(this_pass, partial(own_readers, runtime), restarts, began)
+        wait([reading], min(next_round, gives_up_at) - time.monotonic())
+        if reading.done() or time.monotonic() >= gives_up_at:
+            break
+        this_pass.note_progress()
+
+    too_slow = PlatformFacts(now, restarts, error=f"it took longer than {SECONDS_IN_ALL} seconds")
+    platform = reading.result() if reading.done() else too_slow
+    _evaluate(this_pass, lambda *_: platform_readers(platform), platform.restarts, began)
+
+
+def _evaluate(
+    this_pass: Pass,
+    readers_under: Callable[[Config, datetime], dict[str, Reader]],
+    restarts: RestartHistory,
+    began: float,
+) -> None:
+    config, now = this_pass.run(lambda work: (work.config(), work.now()))
+    monitors = monitors_under(config)
+    readings = {
+        name: _read(this_pass, monitors[name], reader)
+        for name, reader in readers_under(config, now).items()
+    }
+    watches = this_pass.run(_read_watches)
+    for name, reading in readings.items():
+        moves = list(_moves(monitors[name], reading, watches.get(name, {}), now))
+        for batch in in_batches(moves):
+            this_pass.attempt(partial(_apply, batch), f"the monitor {name}")
+    this_pass.run(partial(_save_status, readings, restarts, time.monotonic() - began))
+
+
+def _read(this_pass: Pass, monitor: Monitor[Any], reader: Reader) -> Reading:
+    try:
+        return reader()
+    except Unavailable:
+        raise
+    except Exception:
+        if monitor.enabled:
+            this_pass.skip(f"the monitor {monitor.name}")
+        return unavailable("It could not be read. The worker's log has the cause.")
+
+
+def _save_status(
+    readings: dict[str, Reading], restarts: RestartHistory, seconds: float, work: Work
+) -> None:
+    sources = work.execute(select(evaluator.c.sources)).scalar() or {}
     status = {
         "only_row": True,
-        "evaluated_at": now,
-        "seconds": time.monotonic() - began,
+        "evaluated_at": work.now(),
+        "seconds": seconds,
         "worker": socket.gethostname(),
-        "sources": {name: [reading.state, reading.detail] for name, reading in readings.items()},
-        "restarts": platform.restarts,
+        "sources": sources | {name: [one.state, one.detail] for name, one in readings.items()},
+        "restarts": restarts,
     }
-    this_pass.run(lambda work: upsert(work, evaluator, [status]))
+    upsert(work, evaluator, [status])
 
 
 def _moves(

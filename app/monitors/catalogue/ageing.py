@@ -1,5 +1,6 @@
-"""Monitors of things that grow old: certificates, and the last proof that a restore works."""
+"""Monitors of what runs out: certificates, the last proof of a restore, and disk space."""
 
+import shutil
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Annotated
 import msgspec
 from cryptography import x509
 
+from app.events.severity import CRITICAL
 from app.monitors.model import Monitor, Observation, Reading, not_configured, unavailable
 from app.settings import Settings
 
 DAY = timedelta(days=1)
+MEBIBYTE = 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,17 @@ def last_restore(facts: Files) -> Reading:
     return Reading([Observation("database", round((facts.now - max(times)) / DAY, 2), summary)])
 
 
+def free_space(facts: Files) -> Reading:
+    if (folder := facts.settings.data_dir) is None:
+        return not_configured("It watches the data folder of `tocsin up`, or TOCSIN_DATA_DIR.")
+    try:
+        free = shutil.disk_usage(folder).free // MEBIBYTE
+    except OSError as error:
+        return unavailable(f"Cannot read the free space of {folder}: {error.strerror}.")
+    summary = f"The disk that holds {folder} has {free:,} MiB free."
+    return Reading([Observation("data folder", free, summary)])
+
+
 MONITORS = [
     Monitor(
         "certificate-expiry",
@@ -85,5 +99,16 @@ MONITORS = [
         last_restore,
         "days",
         threshold=35,
+    ),
+    Monitor(
+        "disk-space-low",
+        "The disk that holds the data folder is nearly full.",
+        free_space,
+        "MiB free",
+        # PostgreSQL's write-ahead log alone may grow by this much.
+        threshold=1024,
+        comparison="<=",
+        duration=timedelta(minutes=1),
+        severity=CRITICAL,
     ),
 ]

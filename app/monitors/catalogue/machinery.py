@@ -37,9 +37,13 @@ def late_sweeps(facts: Stored) -> Reading:
     observations = []
     for sweep in scheduled_sweeps(facts):
         lateness = max(facts.seconds_since(sweep.finished_at + sweep.interval), 0)
-        summary = f"The {sweep.name} sweep is {in_words(lateness)} late in finishing a pass."
-        observations.append(Observation(sweep.name, lateness, summary))
+        observations.append(Observation(sweep.name, lateness, describe_late(sweep, lateness)))
     return Reading(observations)
+
+
+def describe_late(sweep: AnyRow, seconds: float) -> str:
+    late = f"The {sweep.name} sweep is {in_words(seconds)} late in getting its work done."
+    return f"{late} {sweep.problem}" if sweep.problem else late
 
 
 def unreadable_config(facts: Stored) -> Reading:
@@ -58,7 +62,7 @@ MONITORS = [
     ),
     Monitor(
         "sweep-stalled",
-        "A sweep is late in finishing a pass.",
+        "A sweep is late in getting its work done.",
         late_sweeps,
         "seconds",
         threshold=120,

@@ -38,6 +38,13 @@ def step(
     return None, event_about(monitor, watch, RESOLVED)
 
 
+def latest_reading(monitor: Monitor[Any], watch: Watch) -> Event | None:
+    """What the subject's open alert should say, if it has one."""
+    if watch.fired_as is None:
+        return None
+    return event_about(replace(monitor, severity=watch.fired_as), watch, FIRING)
+
+
 def event_about(monitor: Monitor[Any], watch: Watch, status: str) -> Event:
     return Event(
         source=MONITOR_SOURCE,
@@ -48,6 +55,7 @@ def event_about(monitor: Monitor[Any], watch: Watch, status: str) -> Event:
         instance=watch.subject,
         fingerprint=f"{monitor.name} {watch.subject}",
         summary=watch.summary,
+        starts_at=watch.since,
         labels={"monitor": monitor.name, "subject": watch.subject},
         value=watch.value,
         threshold=monitor.threshold,

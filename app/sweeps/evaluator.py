@@ -16,16 +16,17 @@ from app.alerts.queries import is_open
 from app.config.snapshot import Config
 from app.db import upsert
 from app.errors import Unavailable
-from app.events.model import FIRING, Event, dedup_key
+from app.events.model import FIRING, Cause, Event, dedup_key
 from app.monitors.catalogue import monitors_under
 from app.monitors.catalogue.platform import PlatformFacts
-from app.monitors.hysteresis import Watch, event_about, step
+from app.monitors.hysteresis import Watch, event_about, latest_reading, step
 from app.monitors.model import Monitor, Reading, SourceState, unavailable
 from app.monitors.platform.api import SECONDS_IN_ALL
 from app.monitors.platform.restarts import RestartHistory
 from app.monitors.reading import Reader, own_readers, platform_readers, read_platform
 from app.monitors.tables import evaluator, monitor_watches
-from app.pipeline.service import in_batches, raise_events
+from app.pipeline.model import input_of, received
+from app.pipeline.service import in_batches, process
 from app.runtime import Work
 from app.sweeps.fence import Pass
 
@@ -38,6 +39,8 @@ class _Move:
     key: str
     watch: Watch | None
     event: Event | None
+    # For an alert that was already open.
+    reading: Event | None
 
 
 def evaluate_monitors(this_pass: Pass) -> None:
@@ -112,25 +115,36 @@ def _save_status(
 def _moves(
     monitor: Monitor[Any], reading: Reading, watches: dict[str, Watch], now: datetime
 ) -> Iterator[_Move]:
-    # No alert resolves for lack of data.
-    if monitor.enabled and reading.state is not SourceState.OK:
-        return
     seen = {observation.subject: observation for observation in reading.observations}
-    unknown = reading.unknown if monitor.enabled else frozenset()
-    for subject in sorted((seen.keys() | watches.keys()) - unknown):
+    for subject in sorted(seen.keys() | watches.keys()):
         before = watches.get(subject)
-        after, event = step(monitor, before, seen.get(subject), now)
-        if after != before and (either := after or before):
-            yield _Move(dedup_key(event_about(monitor, either, FIRING)), after, event)
+        is_unknown = reading.state is not SourceState.OK or subject in reading.unknown
+        if monitor.enabled and is_unknown:
+            # No alert resolves for lack of data.
+            after, event = before, None
+        else:
+            after, event = step(monitor, before, seen.get(subject), now)
+        if (latest := after or before) is None:
+            continue
+        has_just_fired = event is not None and event.status == FIRING
+        measured = None if has_just_fired else latest_reading(monitor, latest)
+        if after != before or measured is not None:
+            yield _Move(dedup_key(event_about(monitor, latest, FIRING)), after, event, measured)
 
 
 def _apply(moves: list[_Move], work: Work) -> None:
-    raise_events(work, [move.event for move in moves if move.event])
+    config = work.config()
+    redactor = work.runtime.redactor(config)
+    # Readings come first, so that a resolve finds its alert up to date.
+    readings = received([move.reading for move in moves if move.reading], redactor)
+    inputs = [input_of(Cause.MEASURED, one.key, one.event) for one in readings]
+    inputs += received([move.event for move in moves if move.event], redactor)
+    if inputs:
+        process(work, config, inputs)
     ended = [move.key for move in moves if move.watch is None]
     work.execute(delete(monitor_watches).where(monitor_watches.c.key.in_(ended)))
-    redact = work.runtime.redactor().text
     rows = [
-        {**asdict(move.watch), "key": move.key, "summary": redact(move.watch.summary)}
+        {**asdict(move.watch), "key": move.key, "summary": redactor.text(move.watch.summary)}
         for move in moves
         if move.watch
     ]

@@ -220,3 +220,16 @@ def test_an_unreadable_silence_holds_nothing_back(world, hook, ops):
     world.restart()
 
     assert (hook.raw(BODY)[0], world.queued()) == (200, ["fired"])
+
+
+def test_events_decided_under_what_is_now_unreadable_are_still_explained(world, hook, ops):
+    world.rule()
+    event = hook.fire()
+    world.sql("""UPDATE config_items SET spec = '{"name": 1}' WHERE kind IN ('rule', 'channel')""")
+    world.delete("/sources/prod")
+    world.restart()
+
+    explained = world.get(f"/events/{event['id']}/explain")
+
+    assert [(one["channel"], one["sent"]) for one in explained["channels"]] == [("ops", True)]
+    assert [(one["rule"], one["matched"]) for one in explained["rules"]] == [("route", True)]

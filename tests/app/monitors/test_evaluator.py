@@ -1,6 +1,7 @@
 """The state machine, driven through the one monitor whose source is a plain file."""
 
 import json
+from datetime import datetime
 
 import pytest
 
@@ -135,3 +136,54 @@ def test_a_new_installation_is_quiet_and_every_source_can_be_read(world):
 
     assert {one["source_state"] for one in world.items("/monitors")} == {"ok", "not-configured"}
     assert world.count("/events") == 0
+
+
+def sent(world, receiver):
+    """The last message's alert."""
+    world.deliver()
+    return receiver.accepted[-1].body["alert"]
+
+
+def test_a_resolve_tells_the_last_reading_and_the_present_threshold(
+    world, record, firing, receiver
+):
+    assert sent(world, receiver)["value"] == 20
+    record("40d")
+    world.evaluate(MONITOR)
+    world.patch(f"/monitors/{MONITOR}", {"threshold": 50, "duration": "0s"})
+
+    assert world.evaluate(MONITOR) == []
+
+    for alert in (sent(world, receiver), world.items("/alerts")[0]):
+        assert (alert["value"], alert["threshold"]) == (40, 50)
+        assert f"{world.at('-40d'):%Y-%m-%d}" in alert["summary"]
+    assert world.count("/events") == 2
+
+
+def test_an_open_alert_and_its_reminders_follow_an_edit(world, record, receiver):
+    world.patch("/channels/ops", {"remind_every": "1h"})
+    world.patch(f"/monitors/{MONITOR}", {"duration": "0s"})
+    record("20d")
+    world.evaluate(MONITOR)
+    world.deliver()
+    world.advance("1h")
+    record("30d")
+    world.patch(f"/monitors/{MONITOR}", {"threshold": 15})
+
+    world.evaluate(MONITOR)
+    world.sweep("escalation")
+
+    for alert in (sent(world, receiver), world.items("/alerts")[0]):
+        assert (alert["value"], alert["threshold"]) == (30, 15)
+    assert world.queued() == ["fired", "reminder"]
+
+
+def test_an_alert_starts_when_its_condition_began(world, firing, receiver):
+    began = world.at("-2m")
+    assert datetime.fromisoformat(sent(world, receiver)["startedAt"]) == began
+
+    world.patch(f"/monitors/{MONITOR}", {"severity": "critical"})
+    world.evaluate(MONITOR, "10m")
+
+    [alert] = [one for one in world.items("/alerts") if one["name"] == MONITOR]
+    assert (datetime.fromisoformat(alert["started_at"]), alert["severity"]) == (began, "critical")

@@ -212,7 +212,7 @@ class Fold:
 
     def cancel_jobs_of(self, alert: Alert, reason: str, *, gated_too: bool) -> None:
         for note in self.state.jobs.get(alert.key, ()):
-            is_spared = note.expires_at is not None and not gated_too
+            is_spared = note.is_up_to_a_person and not gated_too
             if note.alert_id == alert.id and note.is_unstarted and not is_spared:
                 self.cancel_job(note, reason)
 

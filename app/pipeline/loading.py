@@ -54,7 +54,7 @@ _LOAD = Prepared(
         ),
         'jobs', array(
             SELECT found FROM (
-                SELECT id, alert_key, alert_id, rule, state, verification, bar,
+                SELECT id, alert_key, alert_id, rule, state, verification, bar, person,
                     (SELECT expires_at FROM approvals WHERE approvals.id = jobs.id)
                 FROM jobs WHERE alert_key = ANY(batch.keys) AND ({BEARS_ON_ALERT})
             ) AS found

@@ -20,14 +20,12 @@ def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:
     drop_stale_firing(fold, last)
     if item.event.overlapped:
         return _decide_overlapped(fold, item, alert, last)
-    if alert is not None and (reason := _why_stale(fold, item, alert, source)):
+    if alert is None:
+        return _decide_without_alert(fold, item, source)
+    if reason := _why_stale(fold, item, alert, source):
         return fold.record(item, Outcome.STALE, reason, alert.id)
     # Before anything else: no one wants to approve the restart of a host that came back.
     withdrawals = withdraw_approvals(fold, item)
-    if alert is None:
-        if withdrawals:
-            return fold.record(item, Outcome.RECORDED, f"resolved again{withdrawals}")
-        return _decide_without_alert(fold, item, source)
     remember_resolve(fold, item, alert.id)
     # A silence or an inhibition holds the rules, but never the resolve for those who were told.
     is_silenced = fold.silence_over(item) is not None

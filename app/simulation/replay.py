@@ -133,6 +133,7 @@ class Replay:
             return
         job = real[-1]
         note.state = _state_at(job, now)
+        note.has_started = job.started_at is not None and job.started_at <= now
         if note.state is JobState.AWAITING_APPROVAL:
             note.expires_at = note.expires_at or job.created_at + job.approval_ttl
         is_verified = job.verification is not None and note.state is JobState.SUCCEEDED

@@ -11,7 +11,7 @@ from app.alerts.model import Alert
 from app.config.snapshot import Config
 from app.events.model import Cause, decode_event
 from app.jobs.model import JobNote
-from app.pipeline.decide import decide
+from app.pipeline.decide import accounts_needed, decide
 from app.pipeline.model import Changes, Input, State
 from app.rules.guardrails import Budget
 from app.silences.model import Silence
@@ -52,6 +52,10 @@ class Simulator:
         if self.state.jobs:
             for key in {item.key for item in inputs} & self.state.jobs.keys():
                 self._progress_jobs(key)
+            # Another alert's job may have given back the cooldown.
+            for account in accounts_needed(self.config, inputs):
+                if note := self.state.budgets[account].last_job:
+                    self._progress_job(note, self.now)
         changes = decide(self.config, self.state, inputs, self.now)
         self._follow(changes)
         self._follow_stale_firings(changes)

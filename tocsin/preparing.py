@@ -11,6 +11,7 @@ from app.logs import configure_logging
 from app.runtime import Runtime
 from app.schema import check_usable, remember_master_key
 from app.settings import Settings
+from tocsin.database_rights import explaining_missing_rights
 
 
 class StartingConfig:
@@ -28,7 +29,7 @@ class StartingConfig:
         from app.config.applying import apply_config
 
         files = self._files
-        with files.locating_errors():
+        with files.locating_errors(), explaining_missing_rights():
             plan = apply_config(runtime, SYSTEM, files.sections, self._prune, files.origin)
         return f"Applied {files.origin}: {len(plan['changes'])} changed."
 
@@ -43,15 +44,16 @@ def open_runtime(settings: Settings) -> Runtime:
 def prepare_database(runtime: Runtime, *, new_master_key: bool = False) -> None:
     from migrations.runner import migrate
 
-    migrate(runtime.database)
-    runtime.run(lambda work: remember_master_key(work, runtime.keyring, replace=new_master_key))
+    with explaining_missing_rights():
+        migrate(runtime.database)
+        runtime.run(lambda work: remember_master_key(work, runtime.keyring, replace=new_master_key))
 
 
 def check_before_forking(settings: Settings) -> None:
     """Refuse a wrong schema or key. A database that is only down may come back, so that passes."""
     runtime = open_runtime(settings)
     try:
-        runtime.run(lambda work: check_usable(work, runtime.keyring))
+        _check_usable(runtime)
     except Unavailable:
         pass
     finally:
@@ -61,5 +63,11 @@ def check_before_forking(settings: Settings) -> None:
 def create_admin_token(runtime: Runtime, name: str) -> str:
     if not re.fullmatch(NAME_PATTERN, name):
         raise Invalid("NAME", "Use letters, digits, '.', '_' or '-'.")
-    runtime.run(lambda work: check_usable(work, runtime.keyring))
-    return str(create_token(runtime, SYSTEM, name, "admin")["token"])
+    _check_usable(runtime)
+    with explaining_missing_rights():
+        return str(create_token(runtime, SYSTEM, name, "admin")["token"])
+
+
+def _check_usable(runtime: Runtime) -> None:
+    with explaining_missing_rights():
+        runtime.run(lambda work: check_usable(work, runtime.keyring))

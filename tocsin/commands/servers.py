@@ -144,8 +144,11 @@ def admin_link() -> None:
     """Print a link that signs the first admin in to the console."""
     from app.access.users import first_link
     from app.settings import load_settings
+    from tocsin.database_rights import explaining_missing_rights
     from tocsin.preparing import open_runtime
 
-    if (link := first_link(open_runtime(load_settings()))) is None:
+    with explaining_missing_rights():
+        link = first_link(open_runtime(load_settings()))
+    if link is None:
         raise click.ClickException("Someone can already sign in. Use `tocsin users link` instead.")
     click.echo(link)

@@ -35,9 +35,8 @@ class Broker:
 
     def send_once(self, task: str, args: Sequence[Any] = ()) -> None:
         """Publish a task unless one is already queued, so that none pile up unserved."""
-        queue = app.amqp.router.route({}, task)["queue"].name
         try:
-            queued = cast(list[bytes], self.redis.lrange(queue, 0, _HEAD))
+            queued = cast(list[bytes], self.redis.lrange(queue_of(task), 0, _HEAD))
             if all(json.loads(message)["headers"]["task"] != task for message in queued):
                 app.send_task(task, args, connection=self._connect(), ignore_result=True)
         except BROKER_ERRORS:
@@ -58,6 +57,10 @@ class Broker:
             }
             self._connection = app.connection_for_write(transport_options=options)
         return self._connection
+
+
+def queue_of(task: str) -> str:
+    return str(app.amqp.router.route({}, task)["queue"].name)
 
 
 def write_failure() -> Exception | None:

@@ -1,6 +1,7 @@
 """The runtime of a process that is connected to the broker."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -23,6 +24,23 @@ def _runtime_of(_pid: int) -> Runtime:
     started = Runtime(settings, wake=Waker())
     configure_logging(settings.log_level, started.redactor)
     return started
+
+
+def in_each_task_process(start: Callable[[], None]) -> None:
+    """Call `start` in each child of a forking worker, or else in the worker itself."""
+    # The API also uses this module, and has no use for the pools.
+    from celery.concurrency import get_implementation
+    from celery.concurrency.prefork import TaskPool
+
+    def in_child(**_: Any) -> None:
+        start()
+
+    def unless_forking(sender: Any, **_: Any) -> None:
+        if get_implementation(sender.pool_cls) is not TaskPool:
+            start()
+
+    signals.worker_process_init.connect(in_child, weak=False)
+    signals.worker_init.connect(unless_forking, weak=False)
 
 
 @signals.setup_logging.connect

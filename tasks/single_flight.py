@@ -10,11 +10,8 @@ from contextlib import contextmanager, suppress
 
 from redis.lock import Lock
 
+from app.sweeps.renewal import HOLD_FOR, renewing
 from tasks.broker import BROKER_ERRORS, Broker
-
-# How soon a killed holder is replaced. A live one renews the lock for as long as it works.
-LOCK_SECONDS = 15
-RENEW_SECONDS = 5
 
 
 class _PerThread(threading.local):
@@ -34,14 +31,15 @@ def single_flight(name: str) -> Iterator[bool]:
     if lock is None:
         yield False
         return
-    is_done = threading.Event()
-    renewer = threading.Thread(target=_keep, args=(lock, is_done), name="sweep lock", daemon=True)
-    renewer.start()
+
+    def renew() -> None:
+        with suppress(*BROKER_ERRORS):
+            lock.reacquire()
+
     try:
-        yield True
+        with renewing(renew):
+            yield True
     finally:
-        is_done.set()
-        renewer.join()
         with suppress(*BROKER_ERRORS):
             lock.release()
 
@@ -49,14 +47,13 @@ def single_flight(name: str) -> Iterator[bool]:
 def _acquire(name: str) -> Lock | None:
     broker = _this_thread.broker
     try:
-        lock = Lock(broker.redis, f"tocsin:sweep:{name}", timeout=LOCK_SECONDS, thread_local=False)
+        lock = Lock(
+            broker.redis,
+            f"tocsin:sweep:{name}",
+            timeout=HOLD_FOR.total_seconds(),
+            thread_local=False,
+        )
         return lock if lock.acquire(blocking=False) else None
     except BROKER_ERRORS:
         broker.close()
         raise
-
-
-def _keep(lock: Lock, is_done: threading.Event) -> None:
-    while not is_done.wait(RENEW_SECONDS):
-        with suppress(*BROKER_ERRORS):
-            lock.reacquire()

@@ -1,16 +1,19 @@
 """One named task for each sweep."""
 
+import threading
 from collections.abc import Callable
 from datetime import timedelta
 
 import structlog
 
 from app.errors import Unavailable
-from app.sweeps.fence import Pass, run_sweep
+from app.sweeps.fence import Pass
+from app.sweeps.lease import LeasedSweep
 from app.sweeps.registry import SWEEPS
-from tasks.broker import BROKER_ERRORS
+from tasks.broker import BROKER_ERRORS, queue_of
 from tasks.celery import app
-from tasks.process import runtime
+from tasks.overdue import OverdueSweeper
+from tasks.process import in_each_task_process, runtime
 from tasks.single_flight import single_flight
 
 log = structlog.get_logger()
@@ -22,10 +25,23 @@ def _register(name: str, sweep: Callable[[Pass], None]) -> None:
         try:
             with single_flight(name) as is_ours:
                 if is_ours:
-                    run_sweep(runtime(), name, timedelta(seconds=interval_seconds), sweep)
+                    interval = timedelta(seconds=interval_seconds)
+                    LeasedSweep(runtime(), name, interval, sweep).run_on_tick()
         except (Unavailable, *BROKER_ERRORS) as error:
             log.warning("sweep skipped until the next tick", sweep=name, error=str(error))
 
 
 for _name, _sweep in SWEEPS.items():
     _register(_name, _sweep)
+
+
+@in_each_task_process
+def _watch_for_overdue_sweeps() -> None:
+    intervals = {
+        name: timedelta(seconds=entry["schedule"])
+        for name, entry in app.conf.beat_schedule.items()
+        if queue_of(entry["task"]) in app.amqp.queues.consume_from
+    }
+    if intervals:
+        sweeper = OverdueSweeper(runtime(), intervals)
+        threading.Thread(target=sweeper.keep_polling, name="overdue sweeps", daemon=True).start()

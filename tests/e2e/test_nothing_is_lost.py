@@ -5,6 +5,7 @@ from random import Random
 import pytest
 import requests
 
+from tests.support.actions import shell
 from tests.support.bodies import alert, group
 from tests.support.programs import OLDEST_POSTGRESQL, OLDEST_REDIS
 from tests.support.senders import running_alertmanager
@@ -105,9 +106,12 @@ def test_the_operators_own_servers_with_redis_stopped(oldest_servers, new_instan
     hook.fire("StartedWithout")
     eventually(lambda: ("fired", "StartedWithout") in receiver.news())
 
-    # Only a sweep announces this one, so beat and its worker must have found Redis again.
+    # Only a sweep announces this one, and no tick can reach a worker.
     silence = instance.silence(name="Held")
     hook.fire("Held")
     instance.delete(f"/silences/{silence['id']}")
-    redis.start()
     eventually(lambda: ("fired", "Held") in receiver.news(), 90)
+
+    job = instance.start_job(shell("true"))
+    redis.start()
+    eventually(lambda: instance.job(job)["state"] == "succeeded", 90)

@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from datetime import timedelta
 
 import pytest
 
@@ -60,8 +61,8 @@ def test_one_worker_at_a_time_holds_a_sweep(broker):
 def test_a_sweep_keeps_its_lock_while_it_works(broker, monkeypatch):
     from tasks import single_flight as locks
 
-    monkeypatch.setattr(locks, "RENEW_SECONDS", 0.01)
-    monkeypatch.setattr(locks, "LOCK_SECONDS", 3600)
+    monkeypatch.setattr("app.sweeps.renewal.RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(locks, "HOLD_FOR", timedelta(hours=1))
     with locks.single_flight("checks"):
         # As if most of its time had passed.
         broker.redis.expire("tocsin:sweep:checks", 600)

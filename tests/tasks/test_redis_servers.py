@@ -15,7 +15,7 @@ PASSWORD = "p@ss/word;,1"
 
 
 def wait_until_redis_carries_a_job(world, worker):
-    """It takes a tick from beat, a sweep and a wake-up. No worker polls for jobs."""
+    """No worker polls for jobs, so this takes a wake-up, which the jobs sweep sends."""
     job = world.start_job(shell("true"))
 
     def has_run():

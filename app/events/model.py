@@ -42,6 +42,8 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # The alert was also firing with other values of its ignored labels, so this event neither
     # begins an episode nor ends one.
     overlapped: bool = False
+    # A resolve in a full post: the next post may bring a new value of its ignored label.
+    may_be_replaced: bool = False
     url: str = ""
     # Severity "none": only a rule sends it to a channel.
     quiet: bool = False

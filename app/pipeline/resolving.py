@@ -81,6 +81,8 @@ def _decide_overlapped(
 def _why_stale(fold: Fold, item: Input, alert: Alert, source: Source) -> str | None:
     if episodes.is_stale_resolve(item.event, alert):
         return "stale: it ended before the open alert began"
+    if item.event.may_be_replaced:
+        return "stale: its post was full, so a new value may follow; left to its next repeat"
     # One replica repeats its resolve for a quarter of an hour, while the other still fires.
     last = fold.state.resolutions.get(item.key)
     if source.resends and episodes.is_same_resolve(item.event, last):

@@ -103,13 +103,22 @@ def _as_meant(fold: Fold, item: Input, update: _Update) -> Input:
             after.firing_until if after.ends_at not in (None, after.firing_until) else None
         )
         event = replace(
-            item.event, status=FIRING, valid_until=valid_until, overlapped=after.has_joined
+            item.event,
+            status=FIRING,
+            valid_until=valid_until,
+            overlapped=after.has_joined,
+            may_be_replaced=False,
         )
         return _with_event(item, event)
     is_news = before is not None and before.firing_until is not None
     others = fold.state.series[item.key].members.values()
     is_outlived = series.is_outlived(after, others, fold.now, is_news=is_news)
-    event = replace(item.event, status=RESOLVED, overlapped=is_outlived or item.event.overlapped)
+    event = replace(
+        item.event,
+        status=RESOLVED,
+        overlapped=is_outlived or item.event.overlapped,
+        may_be_replaced=is_news and item.event.may_be_replaced,
+    )
     return replace(_with_event(item, event), is_repeat=before is not None and not is_news)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from marshmallow import fields, validate
@@ -14,6 +15,9 @@ from app.sources.body import check_count
 from app.sources.labelled import label_fingerprint, labelled_event
 from app.sources.model import Source, Unusable, WatchedSourceSchema
 from app.sources.values import map_of, object_of
+
+# Prometheus splits what it has to send into posts of 256 alerts. Older versions send 64.
+_FULL_POST_SIZES = (64, 256)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,14 +34,22 @@ class PrometheusSource(Source):
             )
         check_count(document)
         entries = [self._event(object_of(alert), now) for alert in document]
-        _mark_replaced([entry for entry in entries if isinstance(entry, Event)])
+        if self._value_labels:
+            events = [entry for entry in entries if isinstance(entry, Event)]
+            _mark_replaced(events)
+            for event in events if len(entries) in _FULL_POST_SIZES else ():
+                event.may_be_replaced = not self._value_labels.isdisjoint(event.labels)
         return entries
 
     def series_digests(self, labels: Mapping[str, str]) -> tuple[str, str]:
         """Of the ignored labels, and of those among them that do not name a replica."""
         ignored = {name: labels[name] for name in self.ignore_labels if name in labels}
-        values = {name: text for name, text in ignored.items() if "replica" not in name.lower()}
+        values = {name: text for name, text in ignored.items() if name in self._value_labels}
         return label_fingerprint(ignored), label_fingerprint(values)
+
+    @cached_property
+    def _value_labels(self) -> set[str]:
+        return {name for name in self.ignore_labels if "replica" not in name.lower()}
 
     def _event(self, alert: dict[str, Any], now: datetime) -> Event | Unusable:
         labels = map_of(alert.get("labels"))

@@ -4,12 +4,13 @@ import pytest
 
 from app.events.model import FIRING, Event
 from app.pipeline.service import raise_events
+from app.sweeps import feeding
 
 ROWS_READ = """
     SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
     WHERE relname LIKE 'alerts%%' OR relname LIKE 'inhibitors%%'
 """
-BATCH = 50
+BATCH, HOSTS = 50, 1000
 
 
 def rows_read_by(world, name, status, first_host):
@@ -26,17 +27,37 @@ def rows_read_by(world, name, status, first_host):
     return world.runtime.run(measure)
 
 
-@pytest.mark.parametrize("is_analyzed_empty", [False, True])
-def test_a_batch_reads_a_few_rows_for_each_event_on_a_new_database(world, hook, is_analyzed_empty):
+@pytest.fixture(params=["never analyzed", "analyzed while empty"])
+def nodes_down(world, hook, request):
     for table in ("alerts", "inhibitors"):
         world.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
-        if is_analyzed_empty:
+        if request.param == "analyzed while empty":
             world.sql(f"ANALYZE {table}")
     sides = {"while_firing": "event.name == 'NodeDown'", "inhibit": "event.name == 'NginxDown'"}
     world.post("/inhibitions", {"name": "node", "equal": ["host"], **sides})
-    for first_host in range(0, 20 * BATCH, BATCH):
+    for first_host in range(0, HOSTS, BATCH):
         rows_read_by(world, "NodeDown", FIRING, first_host)
 
+
+def test_a_batch_reads_a_few_rows_for_each_event(world, nodes_down):
     for name, status in [("NginxDown", FIRING), ("NginxDown", FIRING), ("NodeDown", "resolved")]:
-        assert 0 < rows_read_by(world, name, status, 19 * BATCH) <= 10 * BATCH
+        assert 0 < rows_read_by(world, name, status, HOSTS - BATCH) <= 10 * BATCH
     assert world.count("/events?outcome=inhibited") == 2 * BATCH
+
+
+def test_the_review_reads_a_few_rows_for_each_inhibited_alert(world, nodes_down, monkeypatch):
+    read, counts = feeding._read, []
+
+    def counted(query, work):
+        before = work.execute_sql(ROWS_READ, {}).scalar_one()
+        rows = read(query, work)
+        counts.append(work.execute_sql(ROWS_READ, {}).scalar_one() - before)
+        return rows
+
+    for first_host in range(0, HOSTS, BATCH):
+        rows_read_by(world, "NginxDown", FIRING, first_host)
+    monkeypatch.setattr(feeding, "_read", counted)
+
+    world.sweep("review")
+
+    assert HOSTS <= sum(counts) <= 20 * HOSTS

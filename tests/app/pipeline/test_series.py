@@ -242,3 +242,50 @@ def test_series_are_forgotten(world, hook):
     world.advance("1h")
     world.sweep("retention")
     assert world.sql("SELECT key FROM sender_series") == []
+
+
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_a_resolve_in_a_full_post_waits_for_the_posts_that_follow(world, hook, is_replaced):
+    prometheus = Prometheus(world, hook)
+    prometheus.fire("91")
+    run(world, 1, prometheus)
+    prometheus.resolve("91")
+
+    hook.receipts([*prometheus.entries(), *[alert("Other", severity="none")] * 63])
+    if is_replaced:
+        prometheus.fire("93")
+        hook.receipts(prometheus.entries()[1:])
+    run(world, 1, prometheus)
+
+    assert world.queued() == (["fired"] if is_replaced else ["fired", "resolved"])
+
+
+@pytest.mark.parametrize("skew", [-5, 10])
+def test_guarded_rules_and_inhibitions_see_the_corrected_status(world, hook, skew):
+    world.rule("down", cooldown="1m")
+    world.rule("up", cooldown="1m", on="resolved")
+    sides = {"while_firing": "event.name == 'DiskFull'", "inhibit": "event.name == 'Slow'"}
+    world.post("/inhibitions", {"name": "disk", **sides})
+    prometheus = Prometheus(world, hook, skew)
+    prometheus.fire()
+
+    assert prometheus.send() + prometheus.send("Slow") == ["notified", "inhibited"]
+    world.advance("15s")
+    prometheus.resolve()
+    ending = hook.send(prometheus.entries())
+
+    assert (ending["kind"], [one["rule"] for one in ending["decisions"]]) == ("prometheus", ["up"])
+
+
+def test_extreme_times_are_stored_whole(world, hook):
+    times = ["1971-01-01T00:00:00Z", "9999-12-31T23:59:59Z", None]
+    entries = [
+        {"labels": {"alertname": "Odd", "value": value}, "startsAt": start, "endsAt": end}
+        for start in times
+        for end in times
+        for value in "12"
+    ]
+    for entry in entries + entries[::-1]:
+        hook.receipts([entry])
+
+    assert {event["kind"] for event in world.items("/events")} == {"prometheus"}

@@ -58,11 +58,28 @@ def _pairs(value: Any) -> Any:
     return {key.strip(): text.strip() for key, _, text in pairs}
 
 
+# An LDAP distinguished name holds commas and equals signs of its own.
+_DN_PART = r"(?:cn|ou|dc|o|uid|l|st|c)=(?:\\.|[^,=\\])+"
+_GROUP_AND_ROLE = re.compile(
+    rf"\s*(?P<group>{_DN_PART}(?:,\s*{_DN_PART})*|[^,=]+)=\s*(?P<role>\w+)\s*(?:[,;]|$)",
+    re.IGNORECASE,
+)
+
+
+def _roles(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if _GROUP_AND_ROLE.sub("", value).strip(", \n"):
+        raise ValueError("Write pairs such as sre=operator,staff=viewer.")
+    return {found["group"].strip(): found["role"] for found in _GROUP_AND_ROLE.finditer(value)}
+
+
 Role = Literal["viewer", "responder", "operator", "admin"]
 Period = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta())]
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
 Networks = Annotated[tuple[Network, ...], NoDecode, BeforeValidator(_networks)]
 Pairs = Annotated[dict[str, str], NoDecode, BeforeValidator(_pairs)]
+Roles = Annotated[dict[str, Role], NoDecode, BeforeValidator(_roles)]
 
 
 class Settings(BaseSettings):
@@ -98,7 +115,9 @@ class Settings(BaseSettings):
     oidc_scopes: str = "openid profile email"
     oidc_groups_claim: str = "groups"
     # A role for each group.
-    oidc_roles: Annotated[dict[str, Role], NoDecode, BeforeValidator(_pairs)] = {}
+    oidc_roles: Roles = {}
+    # A role for each address, or Google Workspace domain.
+    oidc_email_roles: Roles = {}
 
     heartbeat_url: SecretStr | None = None
     certificate_files: Names = ()

@@ -11,7 +11,9 @@ from requests import RequestException
 from werkzeug import Response
 
 from api.context import runtime
+from app.access.claims import Identity, claim_at, missing_claims, role_of, why_no_role
 from app.channels.text import one_line
+from app.egress.proxy import Proxy
 from app.egress.trust import TrustStore
 from app.errors import CannotStart, NotFound, Unauthenticated, Unavailable
 from app.settings import Settings
@@ -34,6 +36,7 @@ def register_provider(console: Flask, settings: Settings) -> None:
     # Kept, because its file lasts only as long as it does.
     trust = console.extensions["tocsin.trust"] = TrustStore(settings.ca_bundle)
     secret = settings.oidc_client_secret
+    proxy_url = Proxy.from_settings(settings).url_for(urlsplit(settings.oidc_issuer).hostname or "")
     console.extensions["tocsin.provider"] = OAuth(console).register(
         "provider",
         client_id=settings.oidc_client_id,
@@ -45,6 +48,7 @@ def register_provider(console: Flask, settings: Settings) -> None:
             "verify": trust.path,
             # Or REQUESTS_CA_BUNDLE would overrule the line above.
             "trust_env": False,
+            "proxies": {"all": proxy_url} if proxy_url else {},
             "default_timeout": 10,
         },
     )
@@ -53,9 +57,10 @@ def register_provider(console: Flask, settings: Settings) -> None:
 def check_provider(settings: Settings) -> None:
     if settings.oidc_issuer is None:
         return
-    if not settings.oidc_client_id or not settings.oidc_roles:
+    if not settings.oidc_client_id or not (settings.oidc_roles or settings.oidc_email_roles):
         raise CannotStart(
-            "With TOCSIN_OIDC_ISSUER, set TOCSIN_OIDC_CLIENT_ID and TOCSIN_OIDC_ROLES."
+            "With TOCSIN_OIDC_ISSUER, set TOCSIN_OIDC_CLIENT_ID,"
+            " and TOCSIN_OIDC_ROLES or TOCSIN_OIDC_EMAIL_ROLES."
         )
     issuer = urlsplit(settings.oidc_issuer)
     if issuer.scheme != "https" and issuer.hostname not in _LOOPBACK:
@@ -77,8 +82,8 @@ def send_to_provider() -> Response:
     return answer
 
 
-def identity_from_provider() -> tuple[str, str, list[str]]:
-    """The subject, the name and the groups of whoever came back."""
+def identity_from_provider() -> Identity:
+    """Whoever came back."""
     try:
         claims = _claims()
     except (AuthlibBaseError, JoseError, KeyError) as error:
@@ -87,21 +92,28 @@ def identity_from_provider() -> tuple[str, str, list[str]]:
     except (RequestException, ValueError) as error:
         log.warning("identity provider unavailable", error=str(error))
         raise Unavailable(_UNREACHABLE) from None
-    groups = claims.get(runtime().settings.oidc_groups_claim) or []
+    settings = runtime().settings
     name = claims.get("preferred_username") or claims.get("email") or claims["sub"]
-    listed = [str(group) for group in (groups if isinstance(groups, list) else [groups])]
-    return f"{claims['iss']} {claims['sub']}", one_line(str(name)).lower()[:200], listed
+    return Identity(
+        subject=f"{claims['iss']} {claims['sub']}",
+        name=one_line(str(name)).lower()[:200],
+        role=role_of(claims, settings),
+        refusal=why_no_role(claims, settings),
+    )
 
 
 def _claims() -> dict[str, Any]:
     token = _provider().authorize_access_token()
     # Present only if the ID token's signature, issuer, audience and nonce were right.
     claims = dict(token["userinfo"])
-    if runtime().settings.oidc_groups_claim in claims:
+    missing = missing_claims(claims, runtime().settings)
+    if not missing:
         return claims
-    # Some providers keep groups out of the ID token.
+    # Some providers keep groups and addresses out of the ID token.
     more = _provider().userinfo(token=token)
-    return {**more, **claims} if more["sub"] == claims["sub"] else claims
+    if more["sub"] != claims["sub"]:
+        return claims
+    return {**more, **claims, **{name: claim_at(more, name) for name in missing}}
 
 
 def _provider() -> Any:

@@ -47,7 +47,7 @@ def to_provider() -> Answer:
 
 @blueprint.get(oidc.CALLBACK_PATH)
 def by_provider() -> Answer:
-    token = sessions.sign_in_by_provider(runtime(), *oidc.identity_from_provider(), browser())
+    token = sessions.sign_in_by_provider(runtime(), oidc.identity_from_provider(), browser())
     return _begin(token, session.get("next", "/"))
 
 

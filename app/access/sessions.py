@@ -1,15 +1,15 @@
 """Signing in to the console. A session is a row, so it can be revoked."""
 
 import secrets
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from app.access import audit
+from app.access.claims import Identity
 from app.access.passwords import forgive_attempts, hash_password, is_password, spend_attempt
-from app.access.roles import ROLES, SYSTEM, Actor, Permission
+from app.access.roles import SYSTEM, Actor, Permission
 from app.access.tables import sessions, users
 from app.access.tokens import digest_of
 from app.access.users import actor_of, add_user, find_user
@@ -89,17 +89,14 @@ def sign_in_by_link(work: Work, token: str, browser: Browser) -> str:
     return _open(work, user, "link", browser)
 
 
-def sign_in_by_provider(
-    runtime: Runtime, subject: str, name: str, groups: Collection[str], browser: Browser
-) -> str:
+def sign_in_by_provider(runtime: Runtime, identity: Identity, browser: Browser) -> str:
     """A name never leads to an existing account: only the provider's own subject does."""
-    granted = {role for group, role in runtime.settings.oidc_roles.items() if group in groups}
-    role = next((role for role in reversed(ROLES) if role in granted), None)
+    subject, name, role = identity.subject, identity.name, identity.role
     known = users.c.subject == subject
     if role is None:
         theirs = sessions.c.user_id.in_(select(users.c.id).where(known))
         runtime.run(lambda work: work.execute(delete(sessions).where(theirs)))
-        raise Forbidden("None of your groups has a role here. An admin sets TOCSIN_OIDC_ROLES.")
+        raise Forbidden(identity.refusal)
 
     def sign_in(work: Work) -> str:
         user = work.execute(update(users).where(known).values(role=role).returning(users)).first()

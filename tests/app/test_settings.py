@@ -46,3 +46,22 @@ def test_a_bad_setting_is_named_and_a_secret_is_not_quoted(monkeypatch):
     assert "TOCSIN_SWEEP_INTERVAL: Write a duration" in str(refusal.value)
     assert "TOCSIN_MASTER_KEY" in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("OIDC_ROLES", "sre=opertor,staff=viewer", "'operator'"),
+        ("OIDC_ROLES", "CN=sre,OU=groups,staff", "Write pairs"),
+        ("PROXY_URL", "http://user:hunter2@proxy.example", "HOST:PORT"),
+        ("PROXY_URL", "socks5://proxy.example:1080", "HOST:PORT"),
+        ("NO_PROXY", "https://git.example", "no scheme or port"),
+    ],
+)
+def test_a_bad_role_list_or_proxy_is_refused_with_advice(monkeypatch, name, value, advice):
+    monkeypatch.setenv(f"TOCSIN_{name}", value)
+
+    with pytest.raises(CannotStart, match=f"TOCSIN_{name}: .*{advice}") as refusal:
+        load_settings()
+
+    assert "hunter2" not in str(refusal.value)

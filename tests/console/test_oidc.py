@@ -94,3 +94,59 @@ def test_a_provider_whose_certificate_is_not_trusted_is_not_used(world, provider
 def test_a_provider_elsewhere_needs_https(world):
     with pytest.raises(CannotStart, match="must be https"):
         world.restart(oidc_issuer="http://id.example", **SETTINGS)
+
+
+@pytest.mark.parametrize(
+    ("claim", "claims"),
+    [
+        ("realm_access.roles", {"realm_access": {"roles": ["sre"]}}),
+        ("resource_access.ops.app.roles", {"resource_access": {"ops.app": {"roles": ["sre"]}}}),
+        ("https://example.com/groups", {"https://example.com/groups": ["sre"]}),
+    ],
+)
+def test_groups_may_be_in_a_nested_claim(world, provider, sign_in, claim, claims):
+    world.restart(oidc_groups_claim=claim)
+    provider.user_info = {"sub": "2", **claims}
+
+    sign_in(sub="1", **claims)
+    sign_in(sub="2", realm_access={})
+
+    assert roles(world) == {"1": "operator", "2": "operator"}
+
+
+def test_groups_may_be_named_by_ldap_dn(world, provider, sign_in):
+    world.restart(
+        oidc_roles=r"CN=admin,OU=Ops\, Paris,DC=example=responder, staff=viewer,cn=sre,o=x=operator"
+    )
+
+    sign_in(sub="1", groups=[r"cn=Admin, ou=Ops\, Paris, dc=example"])
+    sign_in(sub="2", groups=["cn=sre,o=x", "staff"])
+    sign_in(sub="3", groups=["CN", "cn=sre,o=y", "Staff"])
+
+    assert roles(world) == {"1": "responder", "2": "operator"}
+
+
+@pytest.mark.parametrize(
+    ("claims", "role"),
+    [
+        ({"email": "staff@example.com", "hd": "example.com"}, "viewer"),
+        ({"email": "Lead@example.com", "hd": "example.com"}, "admin"),
+        ({"email": "former@example.com"}, None),
+        ({"email": "lead@example.com", "email_verified": False}, None),
+        ({"email": "staff@other.example", "hd": "other.example"}, None),
+    ],
+)
+def test_a_google_domain_or_a_verified_address_gives_a_role(world, provider, sign_in, claims, role):
+    world.restart(oidc_roles="", oidc_email_roles="example.com=viewer,lead@example.com=admin")
+
+    sign_in(**{"email_verified": True, **claims})
+
+    assert list(roles(world).values()) == ([role] if role else [])
+
+
+@pytest.mark.parametrize("marker", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_someone_in_too_many_groups_for_entra_is_told_so(sign_in, marker):
+    _, answer = sign_in(**marker)
+
+    assert answer.status_code == 403
+    assert "too many groups" in answer.text

@@ -1,28 +1,33 @@
 """What every channel that posts over HTTP has in common."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
 from marshmallow import ValidationError, validates, validates_schema
 
-from app.channels.model import Channel, ChannelSchema, OnDone
-from app.channels.transports import Transports
+from app.channels.context import RenderContext
+from app.channels.model import Channel, ChannelSchema
 from app.egress.http import Request, Response
 from app.egress.policy import AddressPolicy, Refused, destination_of
 from app.egress.resolver import checked_addresses
 from app.errors import Invalid
 from app.fields import SecretRef, Text, doc
-from app.outbox.model import Failure, Message
+from app.outbox.model import Delivered, Failure, Message, Result
 from app.outbox.retry import LONGEST_RETRY_AFTER
 from app.secrets import Secrets
 
 # The receiver is up, and will not take this particular body.
-_MESSAGE_REFUSED = {400, 409, 413, 415, 422}
+_BODY_REFUSED = {400, 413, 415, 422}
+_CONFLICT = 409
+# What a program answers when it crashes, whether over this body or over all.
+_SERVER_ERROR = 500
 _PASSING = {408, 429}
+_MESSAGE_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +35,10 @@ class HttpChannel(Channel):
     url: str | None = None
     url_ref: str | None = None
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+    # Where the service's JSON answer has its own id for the message.
+    message_id_path: ClassVar[tuple[str, ...]] = ()
+
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         raise NotImplementedError
 
     def is_permanent(self, status: int) -> bool:
@@ -41,9 +49,15 @@ class HttpChannel(Channel):
         return Failure(
             f"HTTP {response.status}",
             retry_after=response.retry_after,
-            is_about_message=response.status in _MESSAGE_REFUSED,
+            is_about_message=response.status in (*_BODY_REFUSED, _CONFLICT),
+            may_be_about_message=response.status == _SERVER_ERROR,
+            is_body_refused=self.has_plain_form and response.status in _BODY_REFUSED,
             is_permanent=self.is_permanent(response.status),
         )
+
+    def refusal_despite_status(self, response: Response) -> Failure | None:
+        """Some services answer 200, and say in the body that they did not take the message."""
+        return None
 
     def known_url(self, secrets: Secrets) -> str | None:
         """The URL, unless it is a secret that this process cannot read."""
@@ -56,15 +70,19 @@ class HttpChannel(Channel):
             except Refused as refusal:
                 raise Invalid("url_ref" if self.url_ref else "url", str(refusal)) from None
 
-    def send(self, messages: Sequence[Message], transports: Transports, on_done: OnDone) -> None:
-        url = self.url or transports.token(str(self.url_ref))
-        request = self.request(url, messages, transports)
-        transports.http.start(request, lambda response: on_done(self._failure_of(response)))
+    def render(self, messages: Sequence[Message], context: RenderContext) -> Request:
+        return self.request(self.url or context.token(str(self.url_ref)), messages, context)
 
-    def _failure_of(self, response: Response) -> Failure | None:
-        if response.failure is not None:
-            return Failure(response.failure, response.detail)
-        return None if 200 <= response.status < 300 else self.refusal(response)
+    def read_answer(self, answer: Response) -> Result:
+        if answer.failure is not None:
+            return Failure(answer.failure, answer.detail)
+        if not 200 <= answer.status < 300:
+            return self.refusal(answer)
+        return self.refusal_despite_status(answer) or Delivered(self._message_id_in(answer))
+
+    def _message_id_in(self, response: Response) -> str | None:
+        found = value_in(response, *self.message_id_path) if self.message_id_path else None
+        return str(found) if found and _MESSAGE_ID.fullmatch(str(found)) else None
 
 
 class HttpChannelSchema(ChannelSchema):
@@ -109,14 +127,19 @@ def json_request(url: str, body: object, token: str | None = None) -> Request:
     return Request(url, headers, msgspec.json.encode(body))
 
 
-def number_in(response: Response, *path: str) -> float | None:
-    """A number in a JSON answer, if it has one at that path."""
+def value_in(response: Response, *path: str) -> object:
+    """What a JSON answer has at that path, if anything."""
     try:
         value = msgspec.json.decode(response.body)
         for name in path:
             value = value[name]
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
+    return value
+
+
+def number_in(response: Response, *path: str) -> float | None:
+    value = value_in(response, *path)
     return value if isinstance(value, int | float) else None
 
 

@@ -1,6 +1,6 @@
 """A channel: somewhere that messages go, and the base of every kind."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -8,20 +8,19 @@ from typing import Any, ClassVar
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.channels.transports import Transports
+from app.channels.context import RenderContext
+from app.egress.http import DEFAULT_TIMEOUT, Request
 from app.egress.policy import AddressPolicy
+from app.egress.smtp import Mail
 from app.events.model import Event
 from app.events.severity import INFO, RANK
 from app.expressions.conditions import Compiled, ConditionField, check_compiled, for_routing
 from app.fields import Choice, Duration, ModelSchema, Name, doc
 from app.matching.fields import FieldNames, digest_of_values, values_of
-from app.outbox.model import Failure, Message
+from app.outbox.model import Message, Result
 from app.outbox.pace import Pace
 from app.outbox.retry import RetryPolicy
 from app.secrets import Secrets
-
-# Called exactly once for each send: with None if the receiver took the message.
-OnDone = Callable[[Failure | None], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +36,15 @@ class Channel:
     group_wait: timedelta = timedelta(seconds=10)
     group_interval: timedelta = timedelta(minutes=1)
     remind_every: timedelta | None = None
+    timeout: timedelta = DEFAULT_TIMEOUT
     retry: RetryPolicy = RetryPolicy()  # noqa: RUF009 (it is frozen)
 
     # It opens an incident, which must be closed however the alert ends.
     pages: ClassVar[bool] = False
     most_in_flight: ClassVar[int] = 16
     most_rows_in_message: ClassVar[int] = 10_000
-    longest_send_seconds: ClassVar[float] = 8
+    # It can render a message in a simpler form, for when the usual one is refused.
+    has_plain_form: ClassVar[bool] = False
 
     @cached_property
     def compiled(self) -> Compiled | None:
@@ -53,6 +54,11 @@ class Channel:
     def pace(self) -> Pace | None:
         """The service's rate limit."""
         return None
+
+    @property
+    def recipients(self) -> list[str]:
+        """The addresses that a row may single out, if it has several."""
+        return []
 
     @cached_property
     def is_metered(self) -> bool:
@@ -79,8 +85,12 @@ class Channel:
     def check_beside(self, others: Iterable["Channel"], secrets: Secrets) -> None:
         """Raise Invalid if this channel cannot exist together with the others."""
 
-    def send(self, messages: Sequence[Message], transports: Transports, on_done: OnDone) -> None:
-        """Render the rows as one message and start sending it, without blocking."""
+    def render(self, messages: Sequence[Message], context: RenderContext) -> Request | Mail:
+        """The rows as one message."""
+        raise NotImplementedError
+
+    def read_answer(self, answer: Any) -> Result:
+        """What the receiver's answer to a rendered request or mail means."""
         raise NotImplementedError
 
 
@@ -89,7 +99,12 @@ class RetrySchema(ModelSchema):
 
     first = Duration("The wait after one failure.", "10ms", "1d", load_default=RetryPolicy.first)
     max = Duration("The wait doubles up to this.", "10ms", "1d", load_default=RetryPolicy.max)
-    window = Duration("Then it is abandoned.", "100ms", "30d", load_default=RetryPolicy.window)
+    window = Duration(
+        "Then it is abandoned, unless its alert still fires.",
+        "100ms",
+        "30d",
+        load_default=RetryPolicy.window,
+    )
 
     @validates_schema
     def _in_order(self, retry: dict[str, Any], **_: Any) -> None:
@@ -132,6 +147,9 @@ class ChannelSchema(ModelSchema):
         load_default=Channel.group_interval,
     )
     remind_every = remind_every_field(None)
+    timeout = Duration(
+        "How long the receiver has to answer.", "100ms", "5m", load_default=Channel.timeout
+    )
     retry = fields.Nested(RetrySchema, load_default=RetryPolicy)
 
     @validates_schema

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from app.alerts.model import Ending, alert_url, alerts_url
@@ -13,6 +13,7 @@ from app.events.severity import RANK, WARNING
 from app.outbox.model import ApprovalNotice, DeliveryKind, Message
 
 MOST_LABELS = 12
+MOST_NAMES_IN_SUMMARY = 20
 
 _LABELS_SHOWN_ELSEWHERE = {"alertname", "severity", "host", "instance", "peer_ip", "peer_netgroup"}
 _ENDINGS = {
@@ -33,6 +34,8 @@ class Notice:
     links: dict[str, str]
     severity: str
     is_resolved: bool = False
+    # The last resort. A kind leaves out everything that its service can do without.
+    is_plain: bool = False
 
     @property
     def link_lines(self) -> str:
@@ -71,6 +74,35 @@ def default_notice(news: Sequence[Message], public_url: str, most_listed: int) -
         severity=first.subject.severity,
         is_resolved=first.is_resolved,
     )
+
+
+def summary_notice(news: Sequence[Message], public_url: str) -> Notice:
+    """Counts in place of the messages that the service's rate limit has no room for."""
+    by_standing = Counter(_standing(message).lower() for message in news)
+    tally = ", ".join(f"{count:,} {standing}" for standing, count in by_standing.items())
+    by_name = Counter((_standing(message), message.subject.name) for message in news)
+    standings = list(dict.fromkeys(standing for standing, _ in by_name))
+    worst_first = sorted(by_name.items(), key=lambda one: (standings.index(one[0][0]), -one[1]))
+    lines = [
+        f"• {standing} · {_short(name, 60)}: {count:,}"
+        for (standing, name), count in worst_first[:MOST_NAMES_IN_SUMMARY]
+    ]
+    if rest := worst_first[MOST_NAMES_IN_SUMMARY:]:
+        lines.append(f"and {sum(count for _, count in rest):,} more, under {len(rest):,} names")
+    return Notice(
+        title=f"Summary: {len(news):,} more alert{'s' if len(news) > 1 else ''} ({tally})",
+        text="\n".join(["Too many to send one by one within this channel's rate limit.", *lines]),
+        links={"Alerts": alerts_url(public_url)},
+        severity=news[0].subject.severity,
+        is_resolved=news[0].is_resolved,
+    )
+
+
+def plain_notice(notice: Notice) -> Notice:
+    """Only the title and Tocsin's own address, with nothing that a service could object to."""
+    title = notice.title.encode("ascii", "replace").decode()
+    address = next(iter(notice.links.values()))
+    return replace(notice, title=title[:100], text=address, links={}, is_plain=True)
 
 
 def senders_links(event: Event) -> dict[str, str]:

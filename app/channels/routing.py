@@ -11,6 +11,7 @@ from app.expressions.conditions import Selector
 class Router:
     def __init__(self, enabled: Iterable[Channel]) -> None:
         channels = sorted(enabled, key=lambda channel: channel.name)
+        self._every_channel = [channel.name for channel in channels]
         # By severity, the channels that ask nothing else.
         self.unconditional = {
             severity: [one.name for one in channels if one.when is None and one.hears(severity)]
@@ -20,6 +21,8 @@ class Router:
         self._conditional = Selector(conditions, in_doubt=True) if conditions else None
 
     def hearers(self, event: Event) -> list[str]:
+        if event.for_every_channel:
+            return self._every_channel
         if event.quiet:
             return []
         always = self.unconditional[event.severity]

@@ -3,7 +3,6 @@
 import uuid
 from datetime import timedelta
 
-import structlog
 from sqlalchemy import delete
 
 from app.access import audit
@@ -15,13 +14,11 @@ from app.config.service import Resource
 from app.config.snapshot import Config
 from app.errors import Conflict, Invalid
 from app.outbox import service as outbox
-from app.outbox.model import DeliveryKind, DeliveryState, NewDelivery
+from app.outbox.model import DeliveryKind, NewDelivery
 from app.outbox.queueing import enqueue
-from app.outbox.tables import channel_health, channel_paces, deliveries, group_holds
+from app.outbox.tables import channel_health, channel_paces, group_holds, open_summaries
 from app.paging import View
 from app.runtime import Runtime, Wake, Work
-
-log = structlog.get_logger()
 
 # Long enough for a phone to ring.
 TEST_INCIDENT_LASTS = timedelta(minutes=5)
@@ -72,13 +69,14 @@ class Channels(Resource[Channel]):
         _refuse_secrets_of_jobs(config, item)
 
     def saved(self, work: Work, item: Channel) -> None:
-        if not item.enabled:
-            drop_pending(work, item.name)
-        outbox.try_again_now(work, item.name)
+        if item.enabled:
+            outbox.try_again_now(work, item.name)
+        else:
+            outbox.withdraw_pending(work, item.name)
 
     def removing(self, work: Work, config: Config, item: Channel) -> None:
-        drop_pending(work, item.name)
-        for table in (channel_health, channel_paces, group_holds):
+        outbox.forget_pending(work, item.name)
+        for table in (channel_health, channel_paces, group_holds, open_summaries):
             work.execute(delete(table).where(table.c.channel == item.name))
 
     def details(self, work: Work, actor: Actor, config: Config, item: Channel) -> View:
@@ -103,13 +101,6 @@ def _refuse_secrets_of_jobs(config: Config, channel: Channel) -> None:
         for field, reference in sent.items():
             if need.name == reference and not need.user.startswith("channel "):
                 raise Invalid(field, f"This secret belongs to {need.user}. Give it one of its own.")
-
-
-def drop_pending(work: Work, channel: str) -> None:
-    reason = "the channel was deleted or turned off"
-    which = (deliveries.c.channel == channel, outbox.IS_PENDING)
-    if dropped := outbox.finish(work, DeliveryState.DROPPED, reason, *which):
-        log.warning("deliveries dropped", channel=channel, count=len(dropped), reason=reason)
 
 
 channels = Channels()

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import structlog
 from marshmallow import ValidationError, validates
 
+from app.channels.context import RenderContext
 from app.channels.http import HttpChannel
 from app.channels.model import (
     Channel,
@@ -16,11 +17,17 @@ from app.channels.model import (
     min_severity_field,
     remind_every_field,
 )
-from app.channels.notice import Notice, approval_notice, default_notice, latest_news
+from app.channels.notice import (
+    Notice,
+    approval_notice,
+    default_notice,
+    latest_news,
+    plain_notice,
+    summary_notice,
+)
 from app.channels.sandbox import TemplateFailed
 from app.channels.template import LONGEST_TEMPLATE, example_message, worded
 from app.channels.text import one_line
-from app.channels.transports import Transports
 from app.errors import Invalid
 from app.events.severity import CRITICAL
 from app.fields import Text, doc
@@ -35,14 +42,22 @@ class WordedChannel(Channel):
 
     # How many alerts of a group the default message names.
     most_listed: ClassVar[int] = 12
+    has_plain_form: ClassVar[bool] = True
 
-    def notice(self, messages: Sequence[Message], transports: Transports) -> Notice:
-        if (approval := messages[0].approval) is not None:
-            return approval_notice(approval, transports.link_to(approval))
-        notice, problem = self.wording(messages, transports.settings.public_url)
-        if problem is not None:
-            log.warning("template failed", channel=self.name, problem=problem)
-        return notice
+    def notice(self, messages: Sequence[Message], context: RenderContext) -> Notice:
+        first, public_url = messages[0], context.settings.public_url
+        is_plain = any(message.is_plain for message in messages)
+        if first.approval is not None:
+            notice = approval_notice(first.approval, context.link_to(first.approval))
+        elif first.is_summarised:
+            notice = summary_notice(latest_news(messages), public_url)
+        elif is_plain:
+            notice = default_notice(latest_news(messages), public_url, most_listed=0)
+        else:
+            notice, problem = self.wording(messages, public_url)
+            if problem is not None:
+                log.warning("template failed", channel=self.name, problem=problem)
+        return plain_notice(notice) if is_plain else notice
 
     def wording(self, messages: Sequence[Message], public_url: str) -> tuple[Notice, str | None]:
         """The message, and why it is the default one if the template failed."""

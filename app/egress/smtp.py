@@ -1,5 +1,6 @@
 """Guarded SMTP. Each mail has a thread, so a slow server holds up nothing else."""
 
+import re
 import smtplib
 import socket
 import ssl
@@ -8,10 +9,12 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from email.message import EmailMessage
 from enum import StrEnum
 from functools import cached_property
 from queue import Empty, SimpleQueue
+from urllib.parse import urlsplit
 
 from app.egress.http import (
     ADDRESS_REFUSED,
@@ -23,9 +26,10 @@ from app.egress.policy import Address, AddressPolicy, Destination, Refused
 from app.egress.resolver import checked_addresses
 from app.egress.trust import TrustStore
 
-# From the lookup to the last reply. Mail servers often pause on purpose.
-LONGEST_MAILING_SECONDS = 12
+# For an address that is not a name's last.
 CONNECT_SECONDS = 3
+
+_FULL_NAME = re.compile(r"(?:[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?\.)+[A-Za-z][A-Za-z0-9-]+")
 
 
 class Tls(StrEnum):
@@ -50,6 +54,11 @@ class Mail:
     server: MailServer
     login: tuple[str, str] | None = field(repr=False)
     message: EmailMessage
+    recipients: list[str]
+    # For EHLO. Without one, the connection's own address is given.
+    own_name: str | None
+    # From the end of the name's lookup to the last reply.
+    timeout: timedelta
 
 
 @dataclass(frozen=True)
@@ -60,11 +69,19 @@ class MailResult:
     detail: str = ""
     # The server's reply, if that is what failed.
     code: int = 0
-    # Recipients that the server turned down while it took the mail for the others.
-    refused: list[str] = field(default_factory=list)
+    # The server took the recipients, and then refused the text for good.
+    is_about_content: bool = False
+    # The reply to each recipient that the server turned down while it took the mail for others.
+    refused: dict[str, int] = field(default_factory=dict)
 
 
 OnResult = Callable[[MailResult], None]
+
+
+def own_mail_name(public_url: str, sender_domain: str) -> str | None:
+    """A strict server refuses a greeting that is not a full name, as a pod's host name is not."""
+    names = (urlsplit(public_url).hostname or "", socket.gethostname(), sender_domain)
+    return next(filter(_FULL_NAME.fullmatch, names), None)
 
 
 class Mailer:
@@ -104,20 +121,22 @@ class Mailer:
 class _Session(smtplib.SMTP):
     """Talks over a socket that is already connected to a checked address."""
 
-    def __init__(self, host: str, connection: socket.socket) -> None:
+    def __init__(self, host: str, connection: socket.socket, own_name: str | None) -> None:
         self._connection = connection
+        address = connection.getsockname()[0]
+        literal = f"[IPv6:{address}]" if ":" in address else f"[{address}]"
         # Left to itself, smtplib would look this machine's name up, with no timeout.
-        super().__init__(host, local_hostname=socket.gethostname())
+        super().__init__(host, local_hostname=own_name or literal)
 
     def _get_socket(self, *_: object) -> socket.socket:
         return self._connection
 
 
 def _try_to_send(mail: Mail, policy: AddressPolicy, context: ssl.SSLContext) -> MailResult:
-    deadline = time.monotonic() + LONGEST_MAILING_SECONDS
     try:
         if not (addresses := checked_addresses(mail.server.destination, policy)):
             return MailResult(NAME_NOT_RESOLVED)
+        deadline = time.monotonic() + mail.timeout.total_seconds()
         return _send(mail, _connect(addresses, mail.server.port, deadline), context, deadline)
     except Refused as refusal:
         return MailResult(ADDRESS_REFUSED, str(refusal))
@@ -137,7 +156,8 @@ def _try_to_send(mail: Mail, policy: AddressPolicy, context: ssl.SSLContext) -> 
 def _refusal(code: int, error: Exception) -> MailResult:
     if not 400 <= code < 600:
         return MailResult(CONNECTION_FAILED, "the server does not speak SMTP")
-    return MailResult(f"SMTP {code}", str(error)[:500], code)
+    is_about_content = isinstance(error, smtplib.SMTPDataError) and code >= 500
+    return MailResult(f"SMTP {code}", str(error)[:500], code, is_about_content)
 
 
 def _connect(addresses: tuple[Address, ...], port: int, deadline: float) -> socket.socket:
@@ -145,7 +165,7 @@ def _connect(addresses: tuple[Address, ...], port: int, deadline: float) -> sock
         if time.monotonic() + 2 * CONNECT_SECONDS < deadline:
             with suppress(OSError):
                 return socket.create_connection((str(address), port), CONNECT_SECONDS)
-    return socket.create_connection((str(addresses[-1]), port), CONNECT_SECONDS)
+    return socket.create_connection((str(addresses[-1]), port), deadline - time.monotonic())
 
 
 def _send(
@@ -153,7 +173,7 @@ def _send(
 ) -> MailResult:
     server = mail.server
     with ExitStack() as stack:
-        stack.enter_context(connection).settimeout(LONGEST_MAILING_SECONDS)
+        stack.enter_context(connection).settimeout(mail.timeout.total_seconds())
         # A socket's timeout is for each read, so a server that trickles would outlast it.
         # The watchdog needs a copy, because TLS takes the original over.
         copy = stack.enter_context(connection.dup())
@@ -162,16 +182,16 @@ def _send(
         stack.callback(watchdog.cancel)
         if server.tls is Tls.IMPLICIT:
             connection = context.wrap_socket(connection, server_hostname=server.host)
-        session = stack.enter_context(closing(_Session(server.host, connection)))
+        session = stack.enter_context(closing(_Session(server.host, connection, mail.own_name)))
         if server.tls is Tls.STARTTLS:
             session.starttls(context=context)
         if mail.login is not None:
             session.login(*mail.login)
-        refused = session.send_message(mail.message)
+        refused = session.send_message(mail.message, to_addrs=mail.recipients)
         # The mail is accepted by now, whatever becomes of the goodbye.
         with suppress(OSError):
             session.putcmd("quit")
-        return MailResult(refused=sorted(refused))
+        return MailResult(refused={address: code for address, (code, _) in refused.items()})
 
 
 def _hang_up(connection: socket.socket) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,19 +11,17 @@ import structlog
 
 from app import metrics
 from app.channels.model import Channel
-from app.channels.transports import Transports
 from app.config.snapshot import Config
 from app.db import BY_INDEX_ONLY
-from app.egress.http import HttpClient
-from app.egress.smtp import Mailer
-from app.egress.trust import TrustStore
 from app.errors import Unavailable
 from app.outbox.health import Health
 from app.outbox.lane import Lane
-from app.outbox.leasing import lease_due
+from app.outbox.leasing import lease_due, note_probes, renew
 from app.outbox.metering import lease_metered
 from app.outbox.model import Lease
+from app.outbox.rechecking import still_wanted
 from app.outbox.settling import give_back, settle
+from app.outbox.transports import Transports, sendable_channels
 from app.runtime import Runtime, Work
 
 log = structlog.get_logger()
@@ -52,6 +51,8 @@ class _Round:
     leases: list[Lease]
     # Something will be ready before the next usual poll.
     is_waiting: bool
+    # Rows were withdrawn in place of being sent, and more may be behind them.
+    has_withdrawn: bool
 
 
 class Courier:
@@ -59,14 +60,7 @@ class Courier:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        trust = TrustStore(runtime.settings.ca_bundle)
-        self._transports = Transports(
-            HttpClient(runtime.policy, trust),
-            Mailer(runtime.policy, trust),
-            runtime.secrets,
-            runtime.settings,
-            runtime.keyring,
-        )
+        self._transports = Transports(runtime)
         self._lanes: dict[str, Lane] = {}
         self._turn = threading.Lock()
         self._has_leftovers = threading.Event()
@@ -108,12 +102,13 @@ class Courier:
         while time.monotonic() < until:
             self._is_woken = False
             try:
-                self._take_round()
+                has_withdrawn = self._take_round()
             except Unavailable:
+                has_withdrawn = False
                 # Results stay in their lanes for the next round.
                 if not self._transports.is_busy:
                     return True
-            if not self._lanes:
+            if not self._lanes and not has_withdrawn:
                 return True
             self._send_for_a_round()
         return False
@@ -136,28 +131,29 @@ class Courier:
             return 2 * GLANCE_SECONDS
         return ROUND_SECONDS
 
-    def _take_round(self) -> None:
-        """One transaction: write what has ended, and lease more."""
-        if self._is_stopping:
-            for lane in self._lanes.values():
+    def _take_round(self) -> bool:
+        """One transaction: write what has ended, and lease more. True if it withdrew rows."""
+        for lane in self._lanes.values():
+            if self._is_stopping:
                 lane.give_up_waiting()
+            lane.give_up_if_slow()
         taken = self._runtime.run(self._exchange)
         for name, lane in self._lanes.items():
             _report(lane)
             lane.ended, lane.unsent = [], []
             channel = taken.config.enabled_channels.get(name)
-            is_down = name in taken.healths and taken.healths[name].is_down
-            if channel is None or (lane.is_paused and is_down):
+            if channel is None or (lane.is_paused and name in taken.healths):
                 lane.give_up_waiting()
             lane.channel = channel or lane.channel
             lane.is_paused = False
+        by_channel = defaultdict(list)
         for lease in taken.leases:
-            name = lease.first.channel
-            if name not in self._lanes:
-                self._lanes[name] = Lane(taken.config.channels[name])
-            self._lanes[name].waiting.append(lease)
+            by_channel[lease.first.channel].append(lease)
+        for name, leases in by_channel.items():
+            self._lanes.setdefault(name, Lane(taken.config.channels[name])).take(leases)
         self._lanes = {name: lane for name, lane in self._lanes.items() if not lane.is_empty}
         self._poll_seconds = POLL_SECONDS_WHILE_WAITING if taken.is_waiting else POLL_SECONDS
+        return taken.has_withdrawn
 
     def _exchange(self, work: Work) -> _Round:
         now, revision, failing = _decode(work.execute_sql(_LOOK_AROUND, {}).scalar_one())
@@ -167,15 +163,21 @@ class Courier:
         ended = [attempt for lane in lanes for attempt in lane.ended]
         healths = {health.channel: health for health in failing}
         healths |= settle(work, ended, config.channels, now)
-        rooms = [
-            (one, room) for one in config.enabled_channels.values() if (room := self._room(one))
-        ]
-        leases = lease_due(work, [pair for pair in rooms if not pair[0].is_metered], healths, now)
-        metered = [pair for pair in rooms if pair[0].is_metered]
-        metered_leases, is_waiting = lease_metered(work, metered, healths, now)
+        renew(work, [lease for lane in lanes for lease in lane.expiring], now)
         healths = {name: health for name, health in healths.items() if health.last_error}
+        rooms = [
+            (channel, room)
+            for channel in sendable_channels(config).values()
+            if (room := self._room(channel))
+        ]
+        leased = lease_due(work, [pair for pair in rooms if not pair[0].is_metered], healths, now)
+        leases = still_wanted(work, config, leased, now)
+        metered = [pair for pair in rooms if pair[0].is_metered]
+        metered_leases, is_waiting = lease_metered(work, config, metered, healths, now)
+        note_probes(work, leases + metered_leases, now)
         is_waiting |= any(name in config.enabled_channels for name in healths)
-        return _Round(config, healths, leases + metered_leases, is_waiting)
+        has_withdrawn = len(leases) < len(leased)
+        return _Round(config, healths, leases + metered_leases, is_waiting, has_withdrawn)
 
     def _room(self, channel: Channel) -> int:
         return 0 if self._is_stopping else (self._lanes.get(channel.name) or Lane(channel)).room

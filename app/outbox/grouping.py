@@ -3,53 +3,76 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import update
 
-from app.alerts.tables import alerts
 from app.channels.model import Channel
 from app.db import Transaction, upsert
-from app.events.model import FIRING
 from app.outbox.leasing import lease_end, lease_rest_of_group
-from app.outbox.model import Attempt, DeliveryState, Lease
+from app.outbox.model import Attempt, DeliveryState, Lease, Urgency
+from app.outbox.rows import finish
 from app.outbox.tables import deliveries, group_holds
 
-_INCIDENT_GOES_ON = "not sent: other alerts of its incident still fire"
+_INCIDENT_GOES_ON = "other alerts of its incident still fire"
+
+_POSTPONE = f"""
+    UPDATE deliveries AS d SET not_before = held.held_until
+    FROM (
+        SELECT waiting.id, hold.held_until FROM (
+            SELECT group_key, held_until FROM group_holds
+            WHERE channel = %(channel)s AND held_until > %(now)s AND lease_token IS NULL OFFSET 0
+        ) AS hold, LATERAL (
+            SELECT id FROM deliveries
+            WHERE channel = %(channel)s AND group_key = hold.group_key AND state = 'pending'
+                AND not_before <= %(now)s AND urgency <> {Urgency.TOP}
+            FOR NO KEY UPDATE SKIP LOCKED
+        ) AS waiting
+    ) AS held
+    WHERE d.id = held.id
+"""
+# An alert that was never paged, or only in a summary, is no part of the incident.
+_INCIDENT_HAS_FIRING_ALERT = """
+    SELECT EXISTS (
+        SELECT FROM alerts
+        WHERE state = 'firing' AND groups ->> %(channel)s = %(group)s AND EXISTS (
+            SELECT FROM (SELECT * FROM deliveries WHERE alert_id = alerts.id OFFSET 0) AS paged
+            WHERE channel = %(channel)s AND group_key = %(group)s AND last_attempt_at IS NOT NULL
+            OFFSET 0
+        )
+    )
+"""
 
 
 def postpone_held(tx: Transaction, channel: str, now: datetime) -> None:
     """Move rows to the end of their group's interval, so that they do not look overdue."""
-    held = select(deliveries.c.id, group_holds.c.held_until).where(
-        deliveries.c.channel == channel,
-        deliveries.c.group_key.is_not(None),
-        deliveries.c.finished_at.is_(None),
-        deliveries.c.not_before <= now,
-        group_holds.c.channel == channel,
-        group_holds.c.group_key == deliveries.c.group_key,
-        group_holds.c.held_until > now,
-        group_holds.c.lease_token.is_(None),
-    )
-    rows = held.with_for_update(of=deliveries, key_share=True, skip_locked=True).cte()
-    tx.execute(
-        update(deliveries).where(deliveries.c.id == rows.c.id).values(not_before=rows.c.held_until)
-    )
+    tx.execute_sql(_POSTPONE, {"channel": channel, "now": now})
 
 
 def gather(tx: Transaction, channel: Channel, leases: list[Lease], now: datetime) -> list[Lease]:
     """One lease for each message. The caller holds the channel's turn."""
-    alone = [lease for lease in leases if lease.first.group_key is None]
-    groups: dict[str, Lease] = {}
+    gathered: dict[object, Lease] = {}
     for lease in leases:
-        if (key := lease.first.group_key) is None:
-            continue
-        if groups.setdefault(key, lease) is not lease:
-            _join(tx, groups[key], lease)
-    for lease in groups.values():
-        room = max(channel.most_rows_in_message - len(lease.messages), 0)
-        lease.messages += lease_rest_of_group(tx, lease, room, now)
-        lease.messages.sort(key=lambda message: message.id)
-    sent = [lease for lease in groups.values() if not _is_dropped(tx, channel, lease, now)]
-    upsert(tx, group_holds, [_hold_in_flight(lease, now) for lease in sent])
-    return sorted(alone + sent, key=lambda lease: lease.first.id)
+        key = lease.first.group_key or lease.first.id
+        if gathered.setdefault(key, lease) is not lease:
+            _join(tx, gathered[key], lease)
+    for lease in gathered.values():
+        if lease.first.group_key is not None:
+            room = max(channel.most_rows_in_message - len(lease.messages), 0)
+            lease.messages += lease_rest_of_group(tx, lease, room, now)
+            lease.messages.sort(key=lambda message: message.id)
+    return list(gathered.values())
+
+
+def withdraw_early_closings(tx: Transaction, channel: Channel, leases: list[Lease]) -> list[Lease]:
+    """A group is one incident, which only the last of its alerts may close. Returns the rest."""
+    early = [lease for lease in leases if channel.pages and _closes_too_early(tx, lease)]
+    if ids := [message.id for lease in early for message in lease.messages]:
+        finish(tx, DeliveryState.DROPPED, _INCIDENT_GOES_ON, deliveries.c.id.in_(ids))
+    return [lease for lease in leases if lease not in early]
+
+
+def hold_in_flight(tx: Transaction, leases: Sequence[Lease], now: datetime) -> None:
+    grouped = [lease for lease in leases if lease.first.group_key is not None]
+    upsert(tx, group_holds, [_hold_row(lease, now) for lease in grouped])
 
 
 def start_intervals(
@@ -79,7 +102,7 @@ def _join(tx: Transaction, group: Lease, lease: Lease) -> None:
         tx.execute(row.values(lease_token=group.token))
 
 
-def _hold_in_flight(lease: Lease, now: datetime) -> dict[str, object]:
+def _hold_row(lease: Lease, now: datetime) -> dict[str, object]:
     return {
         "channel": lease.first.channel,
         "group_key": lease.first.group_key,
@@ -88,15 +111,9 @@ def _hold_in_flight(lease: Lease, now: datetime) -> dict[str, object]:
     }
 
 
-def _is_dropped(tx: Transaction, channel: Channel, lease: Lease, now: datetime) -> bool:
-    """A group is one incident, which only the last of its alerts may close."""
+def _closes_too_early(tx: Transaction, lease: Lease) -> bool:
     latest = {message.alert_id: message for message in lease.messages}.values()
-    if not channel.pages or not all(message.is_resolved for message in latest):
+    if lease.first.group_key is None or not all(message.is_resolved for message in latest):
         return False
-    in_group = alerts.c.groups[channel.name].as_string() == lease.first.group_key
-    if not tx.execute(select(exists().where(alerts.c.state == FIRING, in_group))).scalar():
-        return False
-    rows = update(deliveries).where(deliveries.c.id.in_([one.id for one in lease.messages]))
-    ended = {"finished_at": now, "lease_token": None, "leased_until": None}
-    tx.execute(rows.values(state=DeliveryState.DROPPED, last_error=_INCIDENT_GOES_ON, **ended))
-    return True
+    incident = {"channel": lease.first.channel, "group": lease.first.group_key}
+    return bool(tx.execute_sql(_INCIDENT_HAS_FIRING_ALERT, incident).scalar())

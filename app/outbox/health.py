@@ -1,17 +1,20 @@
-"""Whether a receiver is down, and when it may be probed.
+"""Whether a receiver is failing, and when it may be probed.
 
-Retries and first tries are held by separate counts. A message that the receiver chokes on fails
-again and again, and only ever lengthens the hold on retries: new alerts still go at once.
+Retries and first tries are held back separately. Messages that the receiver chokes on fail again
+and again, and only ever hold back other retries: new alerts still go at once.
 """
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 from msgspec.structs import replace
 
 from app.outbox.model import Attempt, Failure
-from app.outbox.retry import RetryPolicy, asked_wait
+from app.outbox.retry import LONGEST_WAIT_WHILE_FIRING, RetryPolicy, asked_wait
+
+# With its jitter, a new alert is tried within 10 seconds however long others have failed.
+LONGEST_WAIT_FOR_FIRST_TRY = timedelta(seconds=7)
 
 
 class Health(msgspec.Struct, frozen=True):
@@ -21,62 +24,88 @@ class Health(msgspec.Struct, frozen=True):
     first_try_failures: int = 0
     retries_held_until: datetime | None = None
     first_tries_held_until: datetime | None = None
-    probing_until: datetime | None = None
+    # By the receiver's own request.
+    paused_until: datetime | None = None
+    # Its last failure came from a receiver that is up, so other messages may fare better.
+    is_answering: bool = False
     last_error: str | None = None
     last_error_at: datetime | None = None
     last_delivered_at: datetime | None = None
 
     @property
     def is_down(self) -> bool:
-        return self.failures > 0
+        """More is wrong than a few messages that it will not take."""
+        return self.first_try_failures > 0 or (self.failures > 0 and not self.is_answering)
 
-    @property
-    def had_outage(self) -> bool:
-        """More went wrong than one retry of one message."""
-        return self.first_try_failures > 0 or self.failures > 1
+    def is_paused(self, now: datetime) -> bool:
+        return self.paused_until is not None and now < self.paused_until
 
-    def may_probe(self, now: datetime, *, with_retry: bool) -> bool:
-        held_until = self.retries_held_until if with_retry else self.first_tries_held_until
-        return all(until is None or until <= now for until in (held_until, self.probing_until))
+    def may_probe(self, now: datetime, *, with_first_try: bool) -> bool:
+        if with_first_try:
+            failures, held_until = self.first_try_failures, self.first_tries_held_until
+        else:
+            failures, held_until = self.failures, self.retries_held_until
+        return failures > 0 and (held_until is None or held_until <= now)
+
+
+def while_probing(health: Health, now: datetime, *, with_first_try: bool) -> Health:
+    """Keeps other workers from probing too. A probe that hangs delays the next one only so long."""
+    until = now + LONGEST_WAIT_FOR_FIRST_TRY
+    if with_first_try:
+        health = replace(health, first_tries_held_until=until)
+    if not with_first_try or not health.is_answering:
+        health = replace(health, retries_held_until=until)
+    return health
 
 
 def after(
     health: Health, attempts: Sequence[Attempt], policy: RetryPolicy, now: datetime, luck: float
 ) -> Health:
     """The channel's health once these attempts have ended."""
-    failed = [(attempt.lease, attempt.failure) for attempt in attempts if attempt.failure]
-    if any(attempt.lease.is_probe for attempt in attempts):
-        health = replace(health, probing_until=None)
+    failed = [(attempt.lease, failure) for attempt in attempts if (failure := attempt.failure)]
     if len(failed) < len(attempts):
         health = Health(health.channel, last_delivered_at=now)
     else:
-        # Sends that were already under way when the channel went down are not further steps.
-        steps = [
-            lease
+        # Sends that were already under way when the channel began to fail are not further steps.
+        first_tries = sum(
+            lease.is_first_try and (lease.is_probe or not health.first_try_failures)
             for lease, failure in failed
-            if not failure.is_about_message and (lease.is_probe or not health.is_down)
-        ]
-        if steps:
-            first_tries = sum(lease.first.attempts == 0 for lease in steps)
-            health = _one_step_down(health, first_tries, policy, now, luck)
+            if not failure.is_about_message
+        )
+        retries = sum(
+            not attempt.lease.is_first_try and (attempt.lease.is_probe or not health.failures)
+            for attempt in attempts
+            if not attempt.earns_plain_try
+        )
+        is_answering = all(failure.is_receiver_up for _, failure in failed)
+        if retries or (first_tries and not (is_answering and health.failures)):
+            health = _holding_retries(health, policy, now, luck)
+        elif any(attempt.earns_plain_try for attempt in attempts):
+            health = replace(health, retries_held_until=None)
+        if first_tries:
+            health = _holding_first_tries(health, first_tries, policy, now, luck)
+        elif all(failure.is_about_message for _, failure in failed):
+            health = replace(health, first_try_failures=0, first_tries_held_until=None)
+        health = replace(health, is_answering=is_answering)
     for _, failure in failed:
         health = _noting(health, failure, now)
     return health
 
 
-def _one_step_down(
-    health: Health, first_tries: int, policy: RetryPolicy, now: datetime, luck: float
-) -> Health:
+def _holding_retries(health: Health, policy: RetryPolicy, now: datetime, luck: float) -> Health:
     failures = health.failures + 1
-    health = replace(
-        health, failures=failures, retries_held_until=now + policy.backoff(failures, luck)
-    )
-    if not first_tries:
-        return health
+    wait = policy.backoff(failures, luck, LONGEST_WAIT_WHILE_FIRING)
+    return replace(health, failures=failures, retries_held_until=now + wait)
+
+
+def _holding_first_tries(
+    health: Health, failed: int, policy: RetryPolicy, now: datetime, luck: float
+) -> Health:
     count = health.first_try_failures + 1
     # One message failing may be that message's fault. Two different ones are the receiver's.
-    is_receiver_at_fault = count > 1 or first_tries > 1
-    held_until = now + policy.backoff(count, luck) if is_receiver_at_fault else None
+    is_receiver_at_fault = count > 1 or failed > 1
+    wait = policy.backoff(count, luck, LONGEST_WAIT_FOR_FIRST_TRY)
+    held_until = now + wait if is_receiver_at_fault else None
     return replace(health, first_try_failures=count, first_tries_held_until=held_until)
 
 
@@ -84,10 +113,4 @@ def _noting(health: Health, failure: Failure, now: datetime) -> Health:
     health = replace(health, last_error=failure.reason, last_error_at=now)
     if failure.retry_after is None or failure.is_about_message:
         return health
-    until = now + asked_wait(failure)
-    return replace(
-        health,
-        failures=max(health.failures, 1),
-        retries_held_until=max(until, health.retries_held_until or now),
-        first_tries_held_until=max(until, health.first_tries_held_until or now),
-    )
+    return replace(health, paused_until=max(now + asked_wait(failure), health.paused_until or now))

@@ -6,77 +6,113 @@ from functools import partial
 
 import structlog
 
+from app.channels.context import BadSecret
 from app.channels.model import Channel
-from app.channels.transports import BadSecret, Transports
-from app.outbox.model import Attempt, Failure, Lease
+from app.outbox.leasing import LEASE_SECONDS
+from app.outbox.model import Attempt, Failure, Lease, Result, Urgency
+from app.outbox.transports import Transports
 
 log = structlog.get_logger()
 
 LEASED_AT_ONCE = 256
+# Rows that have waited here this long go back, since more urgent ones may have come meanwhile.
+LONGEST_WAIT_SECONDS = 1
+# Beside the channel's usual sends, so that slow ones cannot keep a critical waiting.
+SLOTS_FOR_CRITICALS = 4
 
 
 class Lane:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
-        self.waiting: deque[Lease] = deque()
         self.ended: list[Attempt] = []
         self.unsent: list[Lease] = []
         # Nothing more starts until the receiver's failure has been judged.
         self.is_paused = False
-        self._in_flight = 0
+        self._waiting: deque[Lease] = deque()
+        self._waiting_since = 0.0
+        self._in_flight: set[Lease] = set()
 
     @property
     def room(self) -> int:
         """How many more rows to lease. It waits until a whole batch is worth fetching."""
         if self.channel.is_metered:
             # What waited here would later leave in a burst, and without its group's newer rows.
-            return max(self.channel.most_in_flight - self._in_flight - len(self.waiting), 0)
-        is_running_low = len(self.waiting) < self.channel.most_in_flight
+            return max(self.channel.most_in_flight - len(self._in_flight) - len(self._waiting), 0)
+        is_running_low = len(self._waiting) < self.channel.most_in_flight
         return LEASED_AT_ONCE if is_running_low else 0
 
     @property
     def is_flowing(self) -> bool:
-        return bool(self.ended and (self.waiting or self._in_flight))
+        return bool(self.ended and (self._waiting or self._in_flight))
 
     @property
     def is_empty(self) -> bool:
-        return not (self.waiting or self.ended or self.unsent or self._in_flight)
+        return not (self._waiting or self.ended or self.unsent or self._in_flight)
+
+    @property
+    def expiring(self) -> list[Lease]:
+        """The sends in flight that have used up a third of their lease."""
+        soon = time.monotonic() + LEASE_SECONDS * 2 / 3
+        return [lease for lease in self._in_flight if lease.expires < soon]
+
+    def take(self, leases: list[Lease]) -> None:
+        """Given the most urgent first."""
+        if not self._waiting:
+            self._waiting_since = time.monotonic()
+        # What is left of the last batch goes first, but for the new batch's criticals.
+        together = [*self._waiting, *leases]
+        self._waiting = deque(sorted(together, key=lambda lease: not _is_critical(lease)))
 
     def start_sends(self, transports: Transports) -> None:
-        latest_end = time.monotonic() + self.channel.longest_send_seconds
-        while self.waiting and self._in_flight < self.channel.most_in_flight and not self.is_paused:
-            lease = self.waiting.popleft()
-            if lease.expires > latest_end:
+        while self._waiting and not self.is_paused and self._has_slot_for(self._waiting[0]):
+            lease = self._waiting.popleft()
+            if lease.expires - time.monotonic() > LEASE_SECONDS / 3:
                 self._send(lease, transports)
             else:
-                # Another worker could take the row while this send was still under way.
+                # Another worker could take the row before this one could renew its lease.
                 self.unsent.append(lease)
 
     def give_up_waiting(self) -> None:
-        self.unsent += self.waiting
-        self.waiting.clear()
+        self.unsent += self._waiting
+        self._waiting.clear()
+
+    def give_up_if_slow(self) -> None:
+        if self._waiting and time.monotonic() - self._waiting_since > LONGEST_WAIT_SECONDS:
+            self.give_up_waiting()
+
+    def _has_slot_for(self, lease: Lease) -> bool:
+        extra = SLOTS_FOR_CRITICALS if _is_critical(lease) and not self.channel.is_metered else 0
+        return len(self._in_flight) < self.channel.most_in_flight + extra
 
     def _send(self, lease: Lease, transports: Transports) -> None:
-        self._in_flight += 1
+        self._in_flight.add(lease)
         try:
-            self.channel.send(lease.messages, transports, partial(self._ended, lease))
+            transports.send(self.channel, lease.messages, partial(self._ended, lease))
         except BadSecret as problem:
             self._ended(lease, Failure(str(problem)))
         except Exception:
             log.exception("message could not be rendered", delivery_id=lease.first.id)
-            self._ended(lease, Failure("message could not be rendered", is_about_message=True))
+            reason = "message could not be rendered"
+            has_another_form = self.channel.has_plain_form
+            self._ended(
+                lease, Failure(reason, is_about_message=True, is_body_refused=has_another_form)
+            )
 
-    def _ended(self, lease: Lease, failure: Failure | None) -> None:
-        self._in_flight -= 1
-        self.ended.append(Attempt(lease, failure))
-        if failure is None:
+    def _ended(self, lease: Lease, result: Result) -> None:
+        self._in_flight.discard(lease)
+        self.ended.append(Attempt(lease, result))
+        if not isinstance(result, Failure):
             return
-        self.is_paused |= not failure.is_about_message
+        self.is_paused |= not result.is_about_message
         log.warning(
             "delivery failed",
             delivery_id=lease.first.id,
             event_id=lease.first.event_id,
             channel=self.channel.name,
-            reason=failure.reason,
-            detail=failure.detail,
+            reason=result.reason,
+            detail=result.detail,
         )
+
+
+def _is_critical(lease: Lease) -> bool:
+    return lease.first.urgency is Urgency.TOP

@@ -1,132 +1,157 @@
-"""Claims due rows for one worker. Any number of workers may do so at once."""
+"""Claims due rows for one worker, most urgent first. Any number of workers may do so at once.
+
+Each lookup here is fenced with OFFSET 0 and can use only one index; see `tables`.
+"""
 
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 import msgspec
 from sqlalchemy import select, update
 
 from app.channels.model import Channel
 from app.db import Prepared, Transaction
-from app.outbox.health import Health
-from app.outbox.model import Lease, Message
-from app.outbox.retry import LAST_ATTEMPT_WITHIN
+from app.outbox.health import Health, while_probing
+from app.outbox.model import Lease, Message, Urgency
+from app.outbox.reading import ALERT_BODY, decode_messages, in_order_of, messages_sql
+from app.outbox.retry import LONGEST_WAIT_WHILE_FIRING
 from app.outbox.tables import channel_health
 
+# A lease is renewed while its message is in flight.
 LEASE_SECONDS = 15
 # In bytes of alerts. The rest of such a group goes in the next message.
 LARGEST_GROUP = 16 * 1024 * 1024
+# A receiver that is up may only dislike some messages, so that many criticals make one probe.
+MOST_CRITICALS_IN_PROBE = 32
 
-_decode = msgspec.json.Decoder(list[Message]).decode
 
-_BODY = "coalesce(a.body, (SELECT body FROM events WHERE id = a.id))"
+class _Wanted(msgspec.Struct):
+    channel: str
+    room: int
+    first_tries: bool = True
+    retries: bool = True
+    least_urgent: int = Urgency.LOW
+    window_closed_at: datetime | None = None
+    group_key: str | None = None
 
-# Due, not leased, first in line for its key, and not in a group that is held.
-_IS_READY = """
-    d.state = 'pending'
-    AND d.not_before <= %(now)s
-    AND (d.leased_until IS NULL OR d.leased_until <= %(now)s)
-    AND d.queued_at > lane.too_old
-    AND NOT EXISTS (
-        SELECT FROM deliveries AS earlier
-        WHERE earlier.key = d.key AND earlier.channel = d.channel AND earlier.id < d.id
-            AND earlier.finished_at IS NULL
-        OFFSET 0
-    )
-    AND (d.group_key IS NULL OR NOT EXISTS (
-        SELECT FROM group_holds AS hold
-        WHERE hold.channel = d.channel AND hold.group_key = d.group_key
-            AND hold.held_until > %(now)s
-        OFFSET 0
-    ))
-"""
-_OLDEST = f"""
-    SELECT d.id FROM deliveries AS d
-    WHERE d.channel = lane.channel AND {_IS_READY}
-    ORDER BY d.id LIMIT lane.room
-"""
-_LEAST_TRIED = f"""
-    SELECT d.id FROM deliveries AS d
-    WHERE d.channel = lane.channel AND (d.attempts = 0 OR lane.may_retry) AND {_IS_READY}
-    ORDER BY d.attempts, d.id LIMIT 1
-"""
-# Rows whose window has closed are at the head of the queue, so only the head is searched.
-_OVERDUE = f"""
-    SELECT d.id FROM deliveries AS d
-    WHERE d.id = ANY(array(
-        SELECT id FROM deliveries WHERE channel = lane.channel AND state = 'pending'
-        ORDER BY id LIMIT lane.room
-    )) AND d.queued_at <= lane.overdue AND {_IS_READY}
-"""
+
+def _choice(order: str, condition: str = "true") -> str:
+    """Walks the due rows, and takes for each the first pending row of its key.
+
+    That is usually the row itself. Otherwise an urgent row lends its place to the one before it.
+    """
+    return f"""
+        SELECT first.id FROM (
+            SELECT id, kind, key, recipient, group_key, urgency FROM deliveries
+            WHERE channel = wanted.channel AND turn IS NOT NULL AND urgency <= wanted.least_urgent
+                AND not_before <= %(now)s AND (leased_until IS NULL OR leased_until <= %(now)s)
+                AND (attempts = 0 OR wanted.retries) AND {condition}
+            ORDER BY {order} OFFSET 0
+        ) AS due, LATERAL (
+            SELECT id FROM deliveries AS d
+            WHERE id = (
+                SELECT min(id) FROM (
+                    SELECT id, recipient FROM deliveries
+                    WHERE key = due.key AND channel = wanted.channel AND finished_at IS NULL
+                    OFFSET 0
+                ) AS of_key WHERE recipient = due.recipient
+            )
+                AND state = 'pending' AND (leased_until IS NULL OR leased_until <= %(now)s)
+                AND CASE WHEN attempts = 0 THEN wanted.first_tries ELSE wanted.retries END
+                AND (not_before <= %(now)s OR group_key = due.group_key OR (
+                    due.kind = 'fired' AND last_attempt_at
+                        <= %(now)s - interval '{LONGEST_WAIT_WHILE_FIRING.seconds} seconds'
+                ))
+                -- A critical does not wait for its group's interval, only for a send in flight.
+                AND (group_key IS NULL OR NOT EXISTS (
+                    SELECT FROM group_holds AS hold
+                    WHERE hold.channel = d.channel AND hold.group_key = d.group_key
+                        AND hold.held_until > %(now)s
+                        AND (hold.lease_token IS NOT NULL OR due.urgency <> {Urgency.TOP})
+                    OFFSET 0
+                ))
+            FOR NO KEY UPDATE SKIP LOCKED
+        ) AS first
+        LIMIT wanted.room
+    """
+
 
 # Once one row of a group is due, the rest go with it. Rows of one alert stay in order.
 _REST_OF_GROUP = f"""
-    SELECT d.id FROM deliveries AS d WHERE d.id = ANY(array(
+    SELECT id FROM deliveries WHERE id = ANY(array(
         SELECT id FROM (
-            SELECT rest.id, sum(octet_length({_BODY}::text)) OVER (ORDER BY rest.id) AS bytes
-            FROM deliveries AS rest LEFT JOIN alerts AS a ON a.id = rest.alert_id
-            WHERE rest.channel = lane.channel AND rest.group_key = lane.group_key
-                AND rest.finished_at IS NULL
-                AND (rest.leased_until IS NULL OR rest.leased_until <= %(now)s)
+            SELECT rest.id, sum((
+                SELECT octet_length({ALERT_BODY}::text) FROM alerts AS a WHERE id = rest.alert_id
+            )) OVER (ORDER BY rest.id ROWS UNBOUNDED PRECEDING) AS bytes
+            FROM (
+                SELECT id, key, recipient, alert_id, leased_until FROM deliveries
+                WHERE channel = wanted.channel AND group_key = wanted.group_key
+                    AND state = 'pending'
+                ORDER BY channel, group_key, id + 0 OFFSET 0
+            ) AS rest
+            WHERE (rest.leased_until IS NULL OR rest.leased_until <= %(now)s)
                 AND NOT EXISTS (
-                    SELECT FROM deliveries AS earlier
-                    WHERE earlier.key = rest.key AND earlier.channel = rest.channel
-                        AND earlier.id < rest.id AND earlier.finished_at IS NULL
-                        AND earlier.group_key IS DISTINCT FROM rest.group_key
+                    SELECT FROM (
+                        SELECT id, recipient, group_key FROM deliveries
+                        WHERE key = rest.key AND channel = wanted.channel AND finished_at IS NULL
+                        OFFSET 0
+                    ) AS other
+                    WHERE other.id < rest.id AND other.recipient = rest.recipient
+                        AND other.group_key IS DISTINCT FROM wanted.group_key
                     OFFSET 0
                 )
-            ORDER BY rest.id LIMIT lane.room
-        ) AS sized WHERE bytes <= {LARGEST_GROUP}
-    ))
-"""
-
-_LEASE = f"""
-    WITH chosen AS (
-        SELECT picked.id
-        FROM json_to_recordset(%(lanes)s) AS lane (
-            channel text, room int, may_retry boolean, overdue timestamptz, too_old timestamptz,
-            group_key text
-        ),
-        LATERAL ({{choice}} FOR NO KEY UPDATE OF d SKIP LOCKED) AS picked
-    ), leased AS (
-        UPDATE deliveries SET lease_token = %(token)s, leased_until = %(until)s
-        WHERE id = ANY(array(SELECT id FROM chosen))
-        RETURNING id, channel, kind, key, attempts, queued_at, group_key, note, alert_id, event_id,
-            job_id
-    )
-    SELECT array_to_json(array(
-        SELECT json_build_array(
-            d.id, d.channel, d.kind, d.key, d.attempts, d.queued_at, d.group_key, d.note,
-            d.event_id, d.alert_id, a.started_at, a.fired_at, a.resolved_at, a.ending, a.repeats,
-            -- A message describes its own change, even if the alert has moved on since.
-            CASE WHEN d.kind = 'fired' AND d.event_id IS DISTINCT FROM a.anchor_id
-                THEN coalesce((SELECT body FROM events WHERE id = d.event_id), {_BODY})
-                ELSE {_BODY}
-            END,
-            CASE WHEN d.kind = 'approval' THEN (
-                SELECT json_build_array(id, salt, expires_at, greatest(1, (
-                    SELECT count(*) FROM approvals WHERE state = 'pending' AND expires_at > %(now)s
-                )))
-                FROM approvals WHERE id = d.job_id
-            ) END
-        )
-        FROM leased AS d LEFT JOIN alerts AS a ON a.id = d.alert_id
-        ORDER BY d.id
-    ))::text
+            ORDER BY rest.id LIMIT wanted.room
+        ) AS sized WHERE coalesce(bytes, 0) <= {LARGEST_GROUP}
+    )) AND state = 'pending'
+    FOR NO KEY UPDATE SKIP LOCKED
 """
 
 
 def _prepared(name: str, choice: str) -> Prepared:
-    types = {"lanes": "json", "token": "bigint", "now": "timestamptz", "until": "timestamptz"}
-    return Prepared(f"lease_{name}", _LEASE.format(choice=choice), **types)
+    sql = f"""
+        WITH chosen AS (
+            SELECT array(
+                SELECT picked.id FROM json_to_recordset(%(wanted)s) AS wanted (
+                    channel text, room int, first_tries boolean, retries boolean,
+                    least_urgent smallint, window_closed_at timestamptz, group_key text
+                ), LATERAL ({choice}) AS picked
+            ) AS ids
+        ), leased AS (
+            UPDATE deliveries SET lease_token = %(token)s, leased_until = %(until)s,
+                -- The worker whose lease ran out may have sent it.
+                last_attempt_at = coalesce(
+                    leased_until - interval '{LEASE_SECONDS} seconds', last_attempt_at
+                )
+            WHERE id = ANY((SELECT ids FROM chosen)::bigint[])
+            RETURNING *
+        )
+        SELECT (SELECT ids FROM chosen), ({messages_sql("leased")})
+    """
+    types = {"wanted": "json", "token": "bigint", "now": "timestamptz", "until": "timestamptz"}
+    return Prepared(f"lease_{name}", sql, **types)
 
 
-_LEASE_OLDEST = _prepared("oldest", _OLDEST)
-_LEASE_LEAST_TRIED = _prepared("least_tried", _LEAST_TRIED)
-_LEASE_OVERDUE = _prepared("overdue", _OVERDUE)
-_LEASE_REST_OF_GROUP = _prepared("rest_of_group", _REST_OF_GROUP)
+_MOST_URGENT = _prepared("most_urgent", _choice("urgency, turn, id"))
+_NEWEST = _prepared("newest", _choice("urgency, id DESC"))
+_LEAST_TRIED = _prepared(
+    "least_tried",
+    _choice("urgency, is_plain DESC, attempts, id", "(attempts > 0 OR kind = 'fired')"),
+)
+_PAST_WINDOW = _prepared(
+    "past_window",
+    _choice("urgency, turn, id", "queued_at <= wanted.window_closed_at AND NOT is_overdue"),
+)
+_GROUP = _prepared("rest_of_group", _REST_OF_GROUP)
+
+_RENEW = """
+    UPDATE deliveries AS d SET leased_until = %(until)s
+    FROM unnest(%(ids)s::bigint[], %(tokens)s::bigint[]) AS held (id, token)
+    WHERE d.id = held.id AND d.lease_token = held.token;
+    UPDATE group_holds SET held_until = %(until)s
+    WHERE channel = ANY(%(channels)s::text[]) AND lease_token = ANY(%(group_tokens)s::bigint[])
+        AND group_key = ANY(%(group_keys)s::text[])
+"""
 
 # A channel, and how many more messages this worker can take on for it.
 Rooms = Sequence[tuple[Channel, int]]
@@ -135,69 +160,123 @@ Rooms = Sequence[tuple[Channel, int]]
 def lease_due(
     tx: Transaction, rooms: Rooms, healths: Mapping[str, Health], now: datetime
 ) -> list[Lease]:
-    """Up to `room` rows for each channel that is up. One that is down gets a probe at most."""
-    up: list[dict[str, Any]] = []
-    down: list[dict[str, Any]] = []
+    """Up to `room` rows for each channel. What has been failing is only probed."""
+    flowing: list[_Wanted] = []
     probes: list[Lease] = []
     for channel, room in rooms:
-        closed = now - channel.retry.window
-        lane = {
-            "channel": channel.name,
-            "room": room,
-            "overdue": closed,
-            "too_old": closed - LAST_ATTEMPT_WITHIN,
-        }
         health = healths.get(channel.name)
-        if health is None or not health.is_down:
-            up.append(lane)
-            continue
-        down.append(lane)
-        if health.may_probe(now, with_retry=False):
-            probes += _lease_probe(tx, lane, now)
-    return probes + _lease(tx, _LEASE_OLDEST, up, now) + _lease(tx, _LEASE_OVERDUE, down, now)
+        if health is None:
+            flowing.append(_Wanted(channel.name, room))
+        elif not health.is_paused(now):
+            its_probes = _lease_probe(tx, channel, room, health, now)
+            probes += its_probes
+            if not health.first_try_failures and (left := room - len(its_probes)) > 0:
+                flowing.append(_Wanted(channel.name, left, retries=not health.failures))
+    return probes + _lease(tx, _MOST_URGENT, flowing, now)
 
 
-def _lease_probe(tx: Transaction, lane: dict[str, Any], now: datetime) -> list[Lease]:
-    # Under the row's lock, so that all workers together send one probe.
-    this_channel = channel_health.c.channel == lane["channel"]
-    locked = select(channel_health).where(this_channel).with_for_update(skip_locked=True)
-    row = tx.execute(locked).first()
-    if row is None or not (health := Health(**row._asdict())).may_probe(now, with_retry=False):
-        return []
-    may_retry = health.may_probe(now, with_retry=True)
-    leases = _lease(tx, _LEASE_LEAST_TRIED, [{**lane, "may_retry": may_retry}], now)
-    for lease in leases:
-        lease.is_probe = True
-        tx.execute(update(channel_health).where(this_channel).values(probing_until=lease_end(now)))
-    return leases
+def note_probes(tx: Transaction, leases: Sequence[Lease], now: datetime) -> None:
+    """Call for the leases that will really be sent, in the transaction that made them."""
+    probes = {lease.first.channel: lease for lease in leases if lease.is_probe}
+    for channel, lease in probes.items():
+        this_channel = channel_health.c.channel == channel
+        health = Health(**tx.execute(select(channel_health).where(this_channel)).one()._asdict())
+        probing = while_probing(health, now, with_first_try=lease.is_first_try)
+        tx.execute(update(channel_health).where(this_channel), msgspec.structs.asdict(probing))
 
 
 def lease_rest_of_group(tx: Transaction, lease: Lease, room: int, now: datetime) -> list[Message]:
-    lane = {"channel": lease.first.channel, "group_key": lease.first.group_key, "room": room}
-    return _claim(tx, _LEASE_REST_OF_GROUP, [lane], lease.token, now)
+    wanted = _Wanted(lease.first.channel, room, group_key=lease.first.group_key)
+    return _claim(tx, _GROUP, [wanted], lease.token, now)
 
 
-def _lease(
-    tx: Transaction, choice: Prepared, lanes: list[dict[str, Any]], now: datetime
-) -> list[Lease]:
-    if not lanes:
-        return []
-    token = secrets.randbits(63)
-    messages = _claim(tx, choice, lanes, token, now)
-    return [Lease([message], token, tx.began + LEASE_SECONDS) for message in messages]
+def renew(tx: Transaction, leases: Sequence[Lease], now: datetime) -> None:
+    if not leases:
+        return
+    tx.execute_sql(
+        _RENEW,
+        {
+            **rows_of(leases),
+            "channels": [lease.first.channel for lease in leases],
+            "group_tokens": [lease.token for lease in leases],
+            "group_keys": [lease.first.group_key for lease in leases],
+            "until": lease_end(now),
+        },
+    )
+
+    def note_renewal() -> None:
+        for lease in leases:
+            lease.expires = tx.began + LEASE_SECONDS
+
+    tx.after_commit.append(note_renewal)
 
 
-def _claim(
-    tx: Transaction, choice: Prepared, lanes: list[dict[str, Any]], token: int, now: datetime
-) -> list[Message]:
-    parameters = {
-        "lanes": msgspec.json.encode(lanes).decode(),
-        "token": token,
-        "now": now,
-        "until": lease_end(now),
+def rows_of(leases: Sequence[Lease]) -> dict[str, list[int]]:
+    """Each row's id and token, as a statement's parameters."""
+    return {
+        "ids": [message.id for lease in leases for message in lease.messages],
+        "tokens": [lease.token for lease in leases for _ in lease.messages],
     }
-    return _decode(tx.execute_sql(tx.call_of(choice), parameters).scalar_one())
 
 
 def lease_end(now: datetime) -> datetime:
     return now + timedelta(seconds=LEASE_SECONDS)
+
+
+def _lease_probe(
+    tx: Transaction, channel: Channel, room: int, known: Health, now: datetime
+) -> list[Lease]:
+    if not any(known.may_probe(now, with_first_try=first) for first in (True, False)):
+        return []
+    # Under the row's lock, so that all workers together send one probe.
+    this_channel = channel_health.c.channel == channel.name
+    locked = select(channel_health).where(this_channel).with_for_update(skip_locked=True)
+    if (row := tx.execute(locked).first()) is None:
+        return []
+    health = Health(**row._asdict())
+    closed = _Wanted(channel.name, room, window_closed_at=now - channel.retry.window)
+    if last_attempts := _lease(tx, _PAST_WINDOW, [closed], now):
+        return last_attempts
+    for is_first_try in (True, False):
+        if not health.may_probe(now, with_first_try=is_first_try):
+            continue
+        if leases := _choose_probe(tx, health, room, now, is_first_try=is_first_try):
+            return leases
+    return []
+
+
+def _choose_probe(
+    tx: Transaction, health: Health, room: int, now: datetime, *, is_first_try: bool
+) -> list[Lease]:
+    """The newest goes first, so that messages which the receiver dislikes cannot hold it up."""
+    choice = _NEWEST if is_first_try else _LEAST_TRIED
+    one = _Wanted(health.channel, 1, first_tries=is_first_try, retries=not is_first_try)
+    criticals = msgspec.structs.replace(
+        one, room=min(room, MOST_CRITICALS_IN_PROBE), least_urgent=Urgency.TOP
+    )
+    leases = _lease(tx, choice, [criticals], now) if health.is_answering else []
+    leases = leases or _lease(tx, choice, [one], now)
+    for lease in leases:
+        lease.is_probe = True
+    return leases
+
+
+def _lease(tx: Transaction, choice: Prepared, wanted: list[_Wanted], now: datetime) -> list[Lease]:
+    if not wanted:
+        return []
+    token = secrets.randbits(63)
+    messages = _claim(tx, choice, wanted, token, now)
+    return [Lease([message], token, tx.began + LEASE_SECONDS) for message in messages]
+
+
+def _claim(
+    tx: Transaction, choice: Prepared, wanted: list[_Wanted], token: int, now: datetime
+) -> list[Message]:
+    parameters = {
+        "wanted": msgspec.json.encode(wanted).decode(),
+        "token": token,
+        "now": now,
+        "until": lease_end(now),
+    }
+    ids, messages = tx.execute_sql(tx.call_of(choice), parameters).one()
+    return in_order_of(ids, decode_messages(messages))

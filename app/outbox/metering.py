@@ -1,29 +1,38 @@
 """Leases for channels that group or have a rate limit. Workers take turns at each of them."""
 
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from datetime import datetime
 
 from sqlalchemy import select
 
 from app.channels.model import Channel
+from app.config.snapshot import Config
 from app.db import Transaction, upsert
-from app.outbox.grouping import gather, postpone_held
+from app.outbox.grouping import gather, hold_in_flight, postpone_held, withdraw_early_closings
 from app.outbox.health import Health
 from app.outbox.leasing import Rooms, lease_due
 from app.outbox.model import Lease
+from app.outbox.pace import PaceState
+from app.outbox.rechecking import still_wanted
+from app.outbox.summarising import MEASURED_EVERY, summarise_excess
 from app.outbox.tables import channel_paces
 
 _DUE_SOON = """
     SELECT name FROM unnest(%(names)s::text[]) AS name WHERE EXISTS (
         SELECT FROM deliveries
-        WHERE channel = name AND state = 'pending' AND not_before <= %(now)s + interval '1 second'
+        WHERE channel = name AND turn IS NOT NULL AND not_before <= %(now)s + interval '1 second'
+        OFFSET 0
     )
 """
 _TRY_TURN = "SELECT pg_try_advisory_xact_lock(hashtextextended('channel ' || %(name)s, 0))"
 
+# Each lease that comes to nothing is followed by another, up to this many in one transaction.
+_MOST_FRUITLESS_LEASES = 10
+
 
 def lease_metered(
-    tx: Transaction, rooms: Rooms, healths: Mapping[str, Health], now: datetime
+    tx: Transaction, config: Config, rooms: Rooms, healths: Mapping[str, Health], now: datetime
 ) -> tuple[list[Lease], bool]:
     """The leases, and whether it is worth looking again in a moment."""
     if not rooms:
@@ -33,23 +42,50 @@ def lease_metered(
     leases = []
     for channel, room in rooms:
         if channel.name in due and tx.execute_sql(_TRY_TURN, {"name": channel.name}).scalar():
-            leases += _take_turn(tx, channel, room, healths, now)
+            leases += _lease_within_pace(tx, config, channel, room, healths, now)
     return leases, bool(due)
 
 
-def _take_turn(
-    tx: Transaction, channel: Channel, room: int, healths: Mapping[str, Health], now: datetime
+def _lease_within_pace(
+    tx: Transaction,
+    config: Config,
+    channel: Channel,
+    room: int,
+    healths: Mapping[str, Health],
+    now: datetime,
 ) -> list[Lease]:
-    pace, spent_until = channel.pace, now
-    if pace is not None:
-        stored = select(channel_paces.c.spent_until).where(channel_paces.c.channel == channel.name)
-        spent_until = tx.execute(stored).scalar() or now
-        room = min(room, pace.allowance(spent_until, now))
-    if not room:
-        return []
     postpone_held(tx, channel.name, now)
-    leases = gather(tx, channel, lease_due(tx, [(channel, room)], healths, now), now)
-    if pace is not None and leases:
-        spent_until = pace.after(len(leases), spent_until, now)
-        upsert(tx, channel_paces, [{"channel": channel.name, "spent_until": spent_until}])
+    if (pace := channel.pace) is None:
+        return _lease_messages(tx, config, channel, room, healths, now)
+    row = tx.execute(select(channel_paces).where(channel_paces.c.channel == channel.name)).first()
+    stored = PaceState(**row._asdict()) if row else PaceState(channel.name, now)
+    state = replace(stored)
+    room = min(room, pace.allowance(state.spent_until, now))
+    leases = _lease_messages(tx, config, channel, room, healths, now) if room else []
+    if leases:
+        pace.spend(len(leases), state, now)
+    # While it is down its backlog is no matter of rate, and may yet fit once it is back.
+    is_down = channel.name in healths and healths[channel.name].is_down
+    if not is_down and (state.measured_at is None or now - state.measured_at >= MEASURED_EVERY):
+        summarise_excess(tx, config, channel, pace, state, now)
+    if state != stored:
+        upsert(tx, channel_paces, [asdict(state)])
     return leases
+
+
+def _lease_messages(
+    tx: Transaction,
+    config: Config,
+    channel: Channel,
+    room: int,
+    healths: Mapping[str, Health],
+    now: datetime,
+) -> list[Lease]:
+    for _ in range(_MOST_FRUITLESS_LEASES):
+        if not (rows := lease_due(tx, [(channel, room)], healths, now)):
+            break
+        leases = still_wanted(tx, config, gather(tx, channel, rows, now), now)
+        if leases := withdraw_early_closings(tx, channel, leases):
+            hold_in_flight(tx, leases, now)
+            return leases
+    return []

@@ -1,7 +1,7 @@
 """A message that is owed to a channel, from queueing to the result of an attempt."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
 
@@ -61,14 +61,14 @@ class DeliveryState(StrEnum):
     DELIVERED = "delivered"
     # Given up after the retry window, or refused for good. It can be replayed.
     ABANDONED = "abandoned"
-    # No longer wanted: its channel is gone, or newer news has overtaken it.
+    # Withdrawn: no longer wanted, or not just now. Its `last_error` says why.
     DROPPED = "dropped"
 
 
 class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     channel: str
     kind: DeliveryKind
-    # Rows with one channel and key are sent strictly in order.
+    # Rows with one channel, recipient and key are sent strictly in order.
     key: str
     alert_id: int | None = None
     event_id: int | None = None
@@ -81,6 +81,9 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     # Its alert's. Among equally urgent messages, names take turns.
     name: str = ""
     urgency: Urgency = Urgency.TOP
+    # One of the channel's addresses. Empty means all of them.
+    recipient: str = ""
+    is_summarised: bool = False
 
 
 def queued_for(channels: Iterable[str]) -> str:
@@ -118,6 +121,22 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     repeats: int | None = None
     event: Event | None = None
     approval: ApprovalNotice | None = None
+    acknowledged_at: datetime | None = None
+    recipient: str = ""
+    urgency: Urgency = Urgency.TOP
+    not_before: datetime | None = None
+    # Also set when a worker died with the row in hand, since it may have been sent.
+    last_attempt_at: datetime | None = None
+    is_overdue: bool = False
+    is_plain: bool = False
+    is_summarised: bool = False
+
+    @property
+    def must_arrive(self) -> bool:
+        """It announces an alert that still fires, so Tocsin never gives up on it."""
+        is_firing = self.kind is DeliveryKind.FIRED and self.resolved_at is None
+        # A row for one recipient is left over from a message that the others have.
+        return is_firing and not self.recipient
 
     @property
     def is_resolved(self) -> bool:
@@ -125,11 +144,9 @@ class Message(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def subject(self) -> Event:
-        if self.alert_id is None:
-            return _TEST_EVENT
-        if self.event is None:
+        if self.event is None and self.alert_id is not None:
             raise LookupError(f"alert {self.alert_id} is gone")
-        return self.event
+        return self.event or _TEST_EVENT
 
     @property
     def incident(self) -> str:
@@ -152,26 +169,61 @@ class Failure:
     retry_after: timedelta | None = None
     # The receiver is up and refused this one message.
     is_about_message: bool = False
-    # Sending the same again would get the same answer.
+    # The receiver is up, and failed in a way that may or may not be this message's doing.
+    may_be_about_message: bool = False
+    # A simpler form of the message may get through.
+    is_body_refused: bool = False
+    # Sending the same again gets the same answer until someone mends something.
     is_permanent: bool = False
 
+    @property
+    def is_receiver_up(self) -> bool:
+        return self.is_about_message or self.may_be_about_message
 
-@dataclass(slots=True)
+
+@dataclass(frozen=True, slots=True)
+class Delivered:
+    # The receiver's own id for the message, if it gives one.
+    message_id: str | None = None
+    # The recipients that it turned down while it took the message for the others.
+    refused: Mapping[str, Failure] = field(default_factory=dict)
+
+
+Result = Delivered | Failure
+
+
+@dataclass(slots=True, eq=False)
 class Lease:
     # The rows of one message, oldest first. Only a group has several.
     messages: list[Message]
     token: int
     # By this process's monotonic clock, and a little early.
     expires: float
-    # The one message that tests a receiver which is down.
+    # It tests a receiver that has been failing.
     is_probe: bool = False
 
     @property
     def first(self) -> Message:
         return self.messages[0]
 
+    @property
+    def is_first_try(self) -> bool:
+        return any(message.attempts == 0 for message in self.messages)
+
+    @property
+    def is_plain(self) -> bool:
+        return any(message.is_plain for message in self.messages)
+
 
 @dataclass(slots=True)
 class Attempt:
     lease: Lease
-    failure: Failure | None
+    result: Result
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.result if isinstance(self.result, Failure) else None
+
+    @property
+    def earns_plain_try(self) -> bool:
+        return self.failure is not None and self.failure.is_body_refused and not self.lease.is_plain

@@ -1,7 +1,23 @@
-"""A service's rate limit. One time holds all its state: when the messages so far are paid for."""
+"""A service's rate limit, and how much of it a channel has used."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+# A slot that is taken this late was not being waited for.
+_IDLE_AFTER = timedelta(seconds=2)
+
+
+@dataclass
+class PaceState:
+    """A row of `channel_paces`."""
+
+    channel: str
+    # When the messages so far are paid for.
+    spent_until: datetime
+    busy_since: datetime | None = None
+    measured_at: datetime | None = None
+    summary_key: str | None = None
+    summary_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -13,5 +29,11 @@ class Pace:
         """How many messages may leave now."""
         return max(min(self.burst + (now - spent_until) // self.every, self.burst), 0)
 
-    def after(self, messages: int, spent_until: datetime, now: datetime) -> datetime:
-        return max(spent_until, now) + messages * self.every
+    def slot(self, position: int, spent_until: datetime) -> datetime:
+        """When the message at that position may leave. The next one is at 1."""
+        return spent_until + (position - self.burst) * self.every
+
+    def spend(self, messages: int, state: PaceState, now: datetime) -> None:
+        if state.busy_since is None or now - state.spent_until > _IDLE_AFTER:
+            state.busy_since = now
+        state.spent_until = max(state.spent_until, now) + messages * self.every

@@ -1,26 +1,85 @@
-"""Adds rows to the outbox, in the transaction of the change that they announce."""
+"""Adds rows to the outbox, in the transaction of the change that they announce.
+
+Among equally urgent rows, alert names take turns. A name's rows get consecutive turn numbers, and a
+name with nothing waiting starts at the turn that is being served.
+"""
 
 from collections.abc import Sequence
 
 import msgspec
 
 from app.db import Transaction
-from app.outbox.model import NewDelivery
+from app.outbox.model import NewDelivery, Urgency
 
-ENQUEUE = """
+# With this many critical rows waiting, a new name's goes before them all.
+_CROWD = 3
+
+
+def current_turn_sql(channel: str, urgency: str) -> str:
+    """The turn at which a newcomer joins that channel's rows of that urgency."""
+    return f"""(
+        SELECT coalesce(min(turn) - ({urgency} = {Urgency.TOP} AND count(*) = {_CROWD})::int, 0)
+        FROM (
+            SELECT turn FROM deliveries AS waiting
+            WHERE waiting.channel = {channel} AND waiting.urgency = {urgency}
+                AND waiting.turn IS NOT NULL
+            ORDER BY waiting.turn LIMIT {_CROWD}
+        ) AS head
+    )"""
+
+
+# The turns are looked up once each and kept in JSON objects, since a join could only be a loop.
+ENQUEUE = f"""
+    WITH new AS (
+        SELECT channel, kind, key, group_key, alert_id, event_id, job_id, not_before, note,
+            coalesce(recipient, '') AS recipient, coalesce(is_summarised, false) AS is_summarised,
+            coalesce(urgency, {Urgency.TOP})::smallint AS urgency, ordinality,
+            hashtextextended(concat(channel, ' ', urgency, ' ', name), 0) AS turn_key
+        FROM ROWS FROM (json_to_recordset(%(deliveries)s) AS (
+            channel text, kind text, key text, group_key text, alert_id bigint, event_id bigint,
+            job_id bigint, not_before timestamptz, note text, name text, urgency smallint,
+            recipient text, is_summarised boolean
+        )) WITH ORDINALITY
+    ), current_turns AS MATERIALIZED (
+        SELECT jsonb_object_agg(
+            channel || ' ' || urgency, {current_turn_sql("line.channel", "line.urgency")}
+        ) AS of_line
+        FROM (SELECT DISTINCT channel, urgency FROM new) AS line
+    ), last_turns AS MATERIALIZED (
+        SELECT jsonb_object_agg(turn_key, (
+            SELECT turn FROM deliveries WHERE turn_key = name.turn_key ORDER BY turn DESC LIMIT 1
+        )) AS of_name
+        FROM (SELECT DISTINCT turn_key FROM new) AS name
+    )
     INSERT INTO deliveries (
-        channel, kind, key, group_key, alert_id, event_id, job_id, note,
-        state, attempts, created_at, queued_at, not_before
+        channel, kind, key, group_key, alert_id, event_id, job_id, note, recipient, is_summarised,
+        urgency, turn_key, turn, state, attempts, created_at, queued_at, not_before
     )
-    SELECT channel, kind, key, group_key, alert_id, event_id, job_id, note,
+    SELECT channel, kind, key, group_key, alert_id, event_id, job_id, note, recipient,
+        is_summarised, urgency, turn_key,
+        greatest(
+            ((SELECT of_line FROM current_turns) ->> (channel || ' ' || urgency))::bigint - 1,
+            ((SELECT of_name FROM last_turns) ->> turn_key::text)::bigint
+        ) + row_number() OVER (PARTITION BY turn_key ORDER BY ordinality),
         'pending', 0, %(now)s, %(now)s, coalesce(not_before, %(now)s)
-    FROM json_to_recordset(%(deliveries)s) AS new (
-        channel text, kind text, key text, group_key text, alert_id bigint, event_id bigint,
-        job_id bigint, not_before timestamptz, note text
-    )
+    FROM new ORDER BY ordinality
+"""
+
+_REQUEUE = f"""
+    UPDATE deliveries AS d
+    SET state = 'pending', turn = {current_turn_sql("d.channel", "d.urgency")},
+        queued_at = %(now)s, not_before = %(now)s, finished_at = NULL, resume_at = NULL,
+        withdrawn_revision = NULL, inhibited_by = NULL, last_error = failures -> -1 ->> 'error'
+    WHERE id = ANY(%(ids)s::bigint[])
 """
 
 
 def enqueue(tx: Transaction, new: Sequence[NewDelivery]) -> list[int]:
     parameters = {"deliveries": msgspec.json.encode(new).decode(), "now": tx.now()}
     return list(tx.execute_sql(f"{ENQUEUE} RETURNING id", parameters).scalars())
+
+
+def requeue(tx: Transaction, ids: Sequence[int]) -> None:
+    """Make finished rows pending again, under their own ids and with a new retry window."""
+    if ids:
+        tx.execute_sql(_REQUEUE, {"ids": list(ids), "now": tx.now()})

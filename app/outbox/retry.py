@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from app.outbox.model import Failure
+from app.outbox.model import DeliveryKind, Failure, Message
 
 MOST_JITTER = 0.2
+
+# With its jitter and one attempt that hangs, a firing alert still goes within a minute.
+LONGEST_WAIT_WHILE_FIRING = timedelta(seconds=36)
 
 # If Tocsin was down when a window closed, the message still gets a last attempt for this long.
 LAST_ATTEMPT_WITHIN = timedelta(days=7)
 
 # A mistaken header must not mute a channel for days.
 LONGEST_RETRY_AFTER = timedelta(hours=1)
+
+# Without them an incident stays open or a fix waits, so they outlast a revoked token too.
+_KEPT_UNTIL_MENDED = (DeliveryKind.RESOLVED, DeliveryKind.APPROVAL)
 
 
 @dataclass(frozen=True)
@@ -20,19 +26,27 @@ class RetryPolicy:
     max: timedelta = timedelta(minutes=5)
     window: timedelta = timedelta(hours=24)
 
-    def backoff(self, failures: int, luck: float) -> timedelta:
+    def backoff(self, failures: int, luck: float, at_most: timedelta = timedelta.max) -> timedelta:
         """The wait after that many failures in a row. `luck` is random, from 0 to 1."""
         doubled = self.first.total_seconds() * 2.0 ** min(failures - 1, 64)
-        return timedelta(seconds=min(doubled, self.max.total_seconds()) * (1 + MOST_JITTER * luck))
+        longest = min(self.max, at_most).total_seconds()
+        return timedelta(seconds=min(doubled, longest) * (1 + MOST_JITTER * luck))
+
+    def is_exhausted(self, message: Message, failure: Failure, now: datetime) -> bool:
+        """Whether that was the last of the message's ordinary attempts."""
+        is_kept = message.kind in _KEPT_UNTIL_MENDED and not failure.is_about_message
+        is_refused = failure.is_permanent and not is_kept
+        return is_refused or message.is_overdue or now >= message.queued_at + self.window
 
     def next_attempt(
-        self, attempts: int, queued_at: datetime, failure: Failure, now: datetime, luck: float
-    ) -> datetime | None:
-        """When to try again after a failed attempt, or None if that was the last."""
-        closes_at = queued_at + self.window
-        if now >= closes_at or failure.is_permanent:
-            return None
-        return max(min(now + self.backoff(attempts, luck), closes_at), now + asked_wait(failure))
+        self, message: Message, failure: Failure, now: datetime, luck: float
+    ) -> datetime:
+        attempts = message.attempts + 1
+        if message.must_arrive:
+            planned = now + self.backoff(attempts, luck, LONGEST_WAIT_WHILE_FIRING)
+        else:
+            planned = min(now + self.backoff(attempts, luck), message.queued_at + self.window)
+        return max(planned, now + asked_wait(failure))
 
 
 def asked_wait(failure: Failure) -> timedelta:

@@ -1,20 +1,26 @@
-"""Reading the outbox, and what people and sweeps do to its rows."""
+"""Reading the outbox, and what people do to a channel's rows."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, desc, exists, func, or_, select, union_all, update
+import structlog
+from sqlalchemy import and_, case, desc, func, select, union_all, update
 
 from app.access.roles import Actor, Permission
 from app.alerts.tables import alerts
 from app.db import BY_INDEX_ONLY, NOW, AnyRow, Transaction
 from app.errors import NotFound
 from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.outbox.queueing import requeue
+from app.outbox.resuming import overtaken
+from app.outbox.rows import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state
+from app.outbox.settling import retry_at_once
+from app.outbox.status import present_delivery
 from app.outbox.tables import channel_health, deliveries
 from app.paging import PageRequest, View, equal_to, read_page
-from app.runtime import Work, transactional
+from app.runtime import Wake, Work, transactional
 
-IS_PENDING = deliveries.c.state == DeliveryState.PENDING
+log = structlog.get_logger()
 
 
 @transactional
@@ -22,17 +28,20 @@ def list_deliveries(
     work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest
 ) -> View:
     actor.require(Permission.VIEW)
-    return read_page(work, select(deliveries).where(*equal_to(deliveries, filters)), page)
+    query = select(deliveries).where(*equal_to(deliveries, filters))
+    if "state" in filters:
+        query = query.where(in_state(filters["state"]))
+    return read_page(work, query, page, present_delivery)
 
 
 @transactional
 def latest_deliveries(work: Work, actor: Actor, channel: str, count: int = 10) -> list[View]:
     actor.require(Permission.VIEW)
-    # State by state, because that is how the index holds a channel's rows.
+    # State by state, because that is how the indexes hold a channel's rows.
     of_channel = select(deliveries).where(deliveries.c.channel == channel)
     newest = of_channel.order_by(deliveries.c.id.desc()).limit(count)
-    each = union_all(*(newest.where(deliveries.c.state == state) for state in DeliveryState))
-    return [row._asdict() for row in work.execute(each.order_by(desc("id")).limit(count))]
+    each = union_all(*(newest.where(in_state(state)) for state in DeliveryState))
+    return [present_delivery(row) for row in work.execute(each.order_by(desc("id")).limit(count))]
 
 
 @transactional
@@ -45,20 +54,19 @@ def find_delivery(tx: Transaction, delivery_id: int) -> View:
     row = tx.execute(select(deliveries).where(deliveries.c.id == delivery_id)).first()
     if row is None:
         raise NotFound(f"There is no delivery {delivery_id}.")
-    return row._asdict()
+    return present_delivery(row)
 
 
 def channel_status(tx: Transaction, channel: str) -> View:
     tx.execute_sql(BY_INDEX_ONLY, {})
+    of_channel = deliveries.c.channel == channel
+    abandoned = select(func.count()).where(of_channel, in_state(DeliveryState.ABANDONED))
     counts = tx.execute(
         select(
-            func.count().filter(IS_PENDING).label("pending"),
-            func.count().filter(IS_PENDING, deliveries.c.attempts > 0).label("failing"),
-            func.count().filter(~IS_PENDING).label("abandoned"),
-        ).where(
-            deliveries.c.channel == channel,
-            deliveries.c.state.in_([DeliveryState.PENDING, DeliveryState.ABANDONED]),
-        )
+            func.count().label("pending"),
+            func.count().filter(deliveries.c.attempts > 0).label("failing"),
+            abandoned.correlate(None).scalar_subquery().label("abandoned"),
+        ).where(of_channel, IS_PENDING)
     ).one()
     shown = ("last_error", "last_error_at", "last_delivered_at")
     query = select(*channel_health.c[shown]).where(channel_health.c.channel == channel)
@@ -73,48 +81,45 @@ def failing_channels(work: Work) -> list[AnyRow]:
     return [row for row in work.execute(failing.order_by("channel")) if row.channel in enabled]
 
 
-def finish(
-    tx: Transaction, state: DeliveryState, reason: str, *which: ColumnElement[bool]
-) -> list[int]:
-    """End rows without sending them. A send already in flight loses its lease."""
-    ended = update(deliveries).where(*which).returning(deliveries.c.id)
-    values = {"finished_at": NOW, "lease_token": None, "leased_until": None}
-    return list(tx.execute(ended.values(state=state, last_error=reason, **values)).scalars())
-
-
-def try_again_now(tx: Transaction, channel: str) -> None:
-    """Lift the wait before the next probe, because a person believes the receiver is mended."""
+def try_again_now(work: Work, channel: str) -> None:
+    """Lift every wait, because a person believes that the receiver is mended."""
+    retry_at_once(work, channel, work.now())
     health = update(channel_health).where(channel_health.c.channel == channel)
-    tx.execute(health.values(retries_held_until=None, first_tries_held_until=None))
+    waits = dict.fromkeys(("retries_held_until", "first_tries_held_until", "paused_until"))
+    if work.execute(health.values(**waits)).rowcount:
+        work.wake(Wake.DELIVERIES)
+
+
+def withdraw_pending(tx: Transaction, channel: str) -> None:
+    """For a channel that is turned off. What is about an alert goes when it is turned on again."""
+    is_about_alert = deliveries.c.kind.in_([*TELLS_OF_FIRING, DeliveryKind.RESOLVED])
+    _drop_pending(tx, channel, "the channel was turned off", resume_at=case((is_about_alert, NOW)))
+
+
+def forget_pending(tx: Transaction, channel: str) -> None:
+    """For a channel that is deleted. A new one with its name starts afresh."""
+    _drop_pending(tx, channel, "the channel was deleted")
+    resumable = and_(deliveries.c.resume_at.is_not(None), deliveries.c.channel == channel)
+    tx.execute(update(deliveries).where(resumable).values(resume_at=None))
 
 
 def replay_abandoned(tx: Transaction, channel: str) -> View:
     """Queue a channel's abandoned messages again, except those that would now mislead."""
-    abandoned = and_(deliveries.c.channel == channel, deliveries.c.state == DeliveryState.ABANDONED)
+    abandoned = and_(deliveries.c.channel == channel, in_state(DeliveryState.ABANDONED))
     # Held until the commit, so that no alert resolves between the check and the replay.
     concerned = alerts.c.id.in_(select(deliveries.c.alert_id).where(abandoned))
     tx.execute(select(alerts.c.id).where(concerned).order_by("id").with_for_update(read=True))
     skipped = finish(
         tx, DeliveryState.DROPPED, "not replayed: overtaken by newer news", abandoned, overtaken()
     )
-    again = {"attempts": 0, "queued_at": NOW, "not_before": NOW, "finished_at": None}
-    replayed = update(deliveries).where(abandoned).values(state=DeliveryState.PENDING, **again)
-    return {"replayed": tx.execute(replayed).rowcount, "skipped": len(skipped)}
+    afresh = update(deliveries).where(abandoned).values(attempts=0, is_overdue=False)
+    replayed = tx.execute(afresh.returning(deliveries.c.id)).scalars().all()
+    requeue(tx, replayed)
+    return {"replayed": len(replayed), "skipped": len(skipped)}
 
 
-def overtaken() -> ColumnElement[bool]:
-    has_resolved = exists().where(
-        alerts.c.id == deliveries.c.alert_id, alerts.c.resolved_at.is_not(None)
-    )
-    later = deliveries.alias("later")
-    was_followed = exists().where(
-        later.c.alert_id == deliveries.c.alert_id,
-        later.c.channel == deliveries.c.channel,
-        later.c.id > deliveries.c.id,
-        later.c.state == DeliveryState.DELIVERED,
-    )
-    fires_again = exists().where(alerts.c.key == deliveries.c.key, alerts.c.resolved_at.is_(None))
-    return or_(
-        and_(deliveries.c.kind.in_(TELLS_OF_FIRING), or_(has_resolved, was_followed)),
-        and_(deliveries.c.kind == DeliveryKind.RESOLVED, fires_again),
-    )
+def _drop_pending(tx: Transaction, channel: str, reason: str, **more: object) -> None:
+    which = (deliveries.c.channel == channel, IS_PENDING)
+    more["last_attempt_at"] = ATTEMPTED_IF_LEASED
+    if dropped := finish(tx, DeliveryState.DROPPED, reason, *which, **more):
+        log.warning("deliveries withdrawn", channel=channel, count=len(dropped), reason=reason)

@@ -7,27 +7,46 @@ from datetime import datetime
 
 import msgspec
 import structlog
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, exists, select, update
 
 from app.channels.model import Channel
 from app.db import Transaction
 from app.durations import format_duration
+from app.matching.fields import digest_of_values
 from app.outbox import health
 from app.outbox.grouping import hold_group, start_intervals
-from app.outbox.model import Attempt, DeliveryState, Failure, Lease, Message
+from app.outbox.leasing import rows_of
+from app.outbox.model import (
+    Attempt,
+    Delivered,
+    DeliveryState,
+    Failure,
+    Lease,
+    Message,
+    NewDelivery,
+    Urgency,
+)
+from app.outbox.queueing import enqueue
 from app.outbox.retry import RetryPolicy
+from app.outbox.rows import IS_PENDING
 from app.outbox.tables import channel_health, deliveries
 
 log = structlog.get_logger()
 
+# A message that a working receiver has failed this often no longer holds back a critical.
+_ATTEMPTS_BEFORE_GIVING_WAY = 5
+
 
 class _Result(msgspec.Struct, omit_defaults=True, gc=False):
     id: int
-    token: int
+    token: int | None
     state: DeliveryState
     error: str | None = None
     not_before: datetime | None = None
     group_size: int | None = None
+    message_id: str | None = None
+    is_overdue: bool | None = None
+    is_plain: bool | None = None
 
 
 _WRITE_RESULTS = """
@@ -36,6 +55,9 @@ _WRITE_RESULTS = """
         attempts = d.attempts + 1,
         last_attempt_at = %(now)s,
         group_size = result.group_size,
+        message_id = result.message_id,
+        is_overdue = coalesce(result.is_overdue, d.is_overdue),
+        is_plain = coalesce(result.is_plain, d.is_plain),
         last_error = coalesce(result.error, d.last_error),
         -- Of more than 20, the first ten and the last ten.
         failures = CASE WHEN result.error IS NULL THEN d.failures ELSE
@@ -45,12 +67,15 @@ _WRITE_RESULTS = """
         END,
         not_before = coalesce(result.not_before, d.not_before),
         finished_at = CASE WHEN result.state <> 'pending' THEN %(now)s END,
+        turn = CASE WHEN result.state = 'pending' THEN d.turn END,
+        turn_key = NULL,
         lease_token = NULL,
         leased_until = NULL
     FROM json_to_recordset(%(results)s) AS result (
-        id bigint, token bigint, state text, error text, not_before timestamptz, group_size int
+        id bigint, token bigint, state text, error text, not_before timestamptz, group_size int,
+        message_id text, is_overdue boolean, is_plain boolean
     )
-    WHERE d.id = result.id AND d.lease_token = result.token
+    WHERE d.id = result.id AND d.lease_token IS NOT DISTINCT FROM result.token
 """
 
 _GIVE_BACK = """
@@ -80,7 +105,7 @@ def settle(
         result
         for name, ended in by_channel.items()
         for attempt in ended
-        for result in _results(attempt, channels[name].retry, now)
+        for result in _results(tx, attempt, channels[name], now)
     ]
     if results:
         parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
@@ -88,58 +113,150 @@ def settle(
     for name, ended in by_channel.items():
         if channels[name].is_metered:
             start_intervals(tx, channels[name], ended, now)
+    # One recipient's full mailbox says nothing about the channel.
+    telling = {
+        name: [one for one in ended if not _is_about_recipient(one)]
+        for name, ended in sorted(by_channel.items())
+    }
     return {
-        name: _update_health(tx, channels[name], by_channel[name], now)
-        for name in sorted(by_channel)
+        name: _update_health(tx, channels[name], ended, now)
+        for name, ended in telling.items()
+        if ended
     }
 
 
 def give_back(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> None:
     if unsent:
-        ids = [message.id for lease in unsent for message in lease.messages]
-        tokens = [lease.token for lease in unsent for _ in lease.messages]
-        tx.execute_sql(_GIVE_BACK, {"ids": ids, "tokens": tokens})
+        tx.execute_sql(_GIVE_BACK, rows_of(unsent))
     for lease in unsent:
         hold_group(tx, lease, until=now)
 
 
-def log_abandoned(delivery_id: int, channel: str, policy: RetryPolicy, reason: str) -> None:
+def retry_at_once(tx: Transaction, channel: str, now: datetime) -> None:
+    """End the backoff of each of the channel's messages."""
+    waiting = select(deliveries.c.id).where(
+        deliveries.c.channel == channel,
+        IS_PENDING,
+        deliveries.c.attempts > 0,
+        deliveries.c.not_before > now,
+    )
+    # Rows are locked before health elsewhere, so waiting for one here could deadlock.
+    waiting = waiting.with_for_update(key_share=True, skip_locked=True)
+    if ids := tx.execute(waiting).scalars().all():
+        tx.execute(update(deliveries).where(deliveries.c.id.in_(ids)).values(not_before=now))
+
+
+def log_abandoned(message: Message, policy: RetryPolicy, reason: str, now: datetime) -> None:
     """Call before the commit: a crash may then repeat the line, but cannot lose it."""
     window = format_duration(policy.window)
-    log.error(
-        f"alert delivery abandoned after {'24 hours' if window == '24h' else window}",
-        delivery_id=delivery_id,
-        channel=channel,
-        reason=reason,
-    )
+    if now - message.queued_at >= policy.window:
+        line = f"alert delivery abandoned after {'24 hours' if window == '24h' else window}"
+    else:
+        line = "alert delivery abandoned: the receiver refused it"
+    log.error(line, delivery_id=message.id, channel=message.channel, reason=reason)
 
 
-def _results(attempt: Attempt, policy: RetryPolicy, now: datetime) -> Iterator[_Result]:
-    lease, failure = attempt.lease, attempt.failure
+def _is_about_recipient(attempt: Attempt) -> bool:
+    return bool(attempt.lease.first.recipient and attempt.failure)
+
+
+def _results(
+    tx: Transaction, attempt: Attempt, channel: Channel, now: datetime
+) -> Iterator[_Result]:
+    lease, outcome = attempt.lease, attempt.result
     # One draw for the whole message, since a group leaves with its earliest row.
     luck = random.random()
     for message in lease.messages:
         result = _Result(message.id, lease.token, DeliveryState.DELIVERED)
         if message.group_key is not None:
             result.group_size = len(lease.messages)
-        if failure is not None:
-            result.error = failure.reason
-            result.state, result.not_before = _after_failure(message, failure, policy, now, luck)
+        if isinstance(outcome, Delivered):
+            result.message_id = outcome.message_id
+        elif attempt.earns_plain_try:
+            result.state, result.not_before = DeliveryState.PENDING, now
+            result.error, result.is_plain = outcome.reason, True
+        else:
+            _note_failure(tx, result, message, outcome, channel.retry, now, luck)
         yield result
+    if isinstance(outcome, Delivered):
+        for recipient, refusal in outcome.refused.items():
+            yield from _single_out(tx, lease, recipient, refusal, channel.retry, now)
 
 
-def _after_failure(
-    message: Message, failure: Failure, policy: RetryPolicy, now: datetime, luck: float
-) -> tuple[DeliveryState, datetime | None]:
-    retry_at = policy.next_attempt(message.attempts + 1, message.queued_at, failure, now, luck)
-    if retry_at is not None:
-        return DeliveryState.PENDING, retry_at
-    if failure.is_permanent:
-        details = {"delivery_id": message.id, "channel": message.channel, "reason": failure.reason}
-        log.error("alert delivery abandoned: the receiver refused it", **details)
+def _note_failure(
+    tx: Transaction,
+    result: _Result,
+    message: Message,
+    failure: Failure,
+    policy: RetryPolicy,
+    now: datetime,
+    luck: float,
+) -> None:
+    result.error = failure.reason
+    if failure.is_body_refused:
+        # If even the plain form is refused, the cause lies elsewhere and may be mended.
+        result.is_plain = False
+    is_exhausted = policy.is_exhausted(message, failure, now)
+    if (is_exhausted and not message.must_arrive) or _must_give_way(tx, message, failure):
+        log_abandoned(message, policy, failure.reason, now)
+        result.state = DeliveryState.ABANDONED
     else:
-        log_abandoned(message.id, message.channel, policy, failure.reason)
-    return DeliveryState.ABANDONED, None
+        result.state, result.is_overdue = DeliveryState.PENDING, is_exhausted
+        result.not_before = policy.next_attempt(message, failure, now, luck)
+
+
+def _must_give_way(tx: Transaction, message: Message, failure: Failure) -> bool:
+    """Whether a critical waits behind this message, which the receiver will not take."""
+    if failure.is_about_message:
+        is_its_own_fault = message.attempts > 0
+    elif failure.may_be_about_message and message.attempts + 1 >= _ATTEMPTS_BEFORE_GIVING_WAY:
+        others_arrive = exists().where(
+            channel_health.c.channel == message.channel,
+            channel_health.c.last_delivered_at > message.queued_at,
+        )
+        is_its_own_fault = bool(tx.execute(select(others_arrive)).scalar())
+    else:
+        return False
+    of_key = select(*deliveries.c["id", "urgency", "recipient"]).where(
+        deliveries.c.key == message.key,
+        deliveries.c.channel == message.channel,
+        deliveries.c.finished_at.is_(None),
+    )
+    return is_its_own_fault and any(
+        row.id > message.id and (row.urgency, row.recipient) == (Urgency.TOP, message.recipient)
+        for row in tx.execute(of_key)
+    )
+
+
+def _single_out(
+    tx: Transaction,
+    lease: Lease,
+    recipient: str,
+    refusal: Failure,
+    policy: RetryPolicy,
+    now: datetime,
+) -> Iterator[_Result]:
+    """Gives a recipient that was refused rows of its own, so that it holds up no one else."""
+    copies = [
+        NewDelivery(
+            channel=message.channel,
+            kind=message.kind,
+            key=message.key,
+            alert_id=message.alert_id,
+            event_id=message.event_id,
+            job_id=message.approval.id if message.approval else None,
+            note=message.note,
+            urgency=message.urgency,
+            is_summarised=message.is_summarised,
+            group_key=message.group_key and digest_of_values([message.group_key, recipient]),
+            recipient=recipient,
+        )
+        for message in lease.messages
+    ]
+    state = DeliveryState.ABANDONED if refusal.is_permanent else DeliveryState.PENDING
+    retry_at = now + policy.backoff(1, random.random())
+    for copy_id in enqueue(tx, copies):
+        yield _Result(copy_id, None, state, refusal.reason, retry_at)
 
 
 def _update_health(
@@ -149,18 +266,9 @@ def _update_health(
     before = health.Health(**row._asdict())
     after = health.after(before, attempts, channel.retry, now, random.random())
     tx.execute(_SAVE_HEALTH, {**msgspec.structs.asdict(after), "name": channel.name})
-    if before.had_outage and not after.is_down:
-        _release_waiting(tx, channel.name, now)
+    delivered = [attempt.lease for attempt in attempts if attempt.failure is None]
+    # A new message that arrives is no reason to think that those which it refused now would.
+    has_recovered = before.is_down or not all(lease.is_first_try for lease in delivered)
+    if before.failures and delivered and has_recovered:
+        retry_at_once(tx, channel.name, now)
     return after
-
-
-def _release_waiting(tx: Transaction, channel: str, now: datetime) -> None:
-    waiting = select(deliveries.c.id).where(
-        deliveries.c.channel == channel,
-        deliveries.c.state == DeliveryState.PENDING,
-        deliveries.c.attempts > 0,
-        deliveries.c.not_before > now,
-    )
-    # Rows are locked before health elsewhere, so waiting for one here could deadlock.
-    waiting = waiting.with_for_update(key_share=True, skip_locked=True)
-    tx.execute(update(deliveries).where(deliveries.c.id.in_(waiting)).values(not_before=now))

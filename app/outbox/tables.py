@@ -1,4 +1,15 @@
-from sqlalchemy import BigInteger, Column, Identity, Index, Integer, Table, Text, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Identity,
+    Index,
+    Integer,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
 from sqlalchemy.dialects.postgresql import JSONB
 
 from app.db import Timestamp, metadata
@@ -33,17 +44,52 @@ deliveries = Table(
     Column("rerouted_at", Timestamp),
     # The time and the error of its first and latest failed attempts.
     Column("failures", JSONB),
-    Index("deliveries_queue", "channel", "state", "id"),
+    # One of the channel's addresses. Empty means all of them.
+    Column("recipient", Text(collation="C"), nullable=False, server_default=""),
+    # Pending rows leave by urgency, then by turn. The turn is null once the row has finished.
+    Column("urgency", SmallInteger, nullable=False, server_default="1"),
+    Column("turn", BigInteger, server_default="0"),
+    # A hash of its channel, urgency and alert name, while it waits for its first attempt.
+    Column("turn_key", BigInteger),
+    # Its ordinary retries are over. It is still tried only because its alert fires.
+    Column("is_overdue", Boolean, nullable=False, server_default="false"),
+    # Its usual form was refused.
+    Column("is_plain", Boolean, nullable=False, server_default="false"),
+    # It is counted in a summary, whose key is then its group key.
+    Column("is_summarised", Boolean, nullable=False, server_default="false"),
+    # A withdrawn row is looked at again then, when the configuration changes, or when the alert
+    # that inhibits it ends.
+    Column("resume_at", Timestamp),
+    Column("withdrawn_revision", BigInteger),
+    Column("inhibited_by", BigInteger),
+    Column("message_id", Text),
+    # Each index of pending rows says "pending" in its own way, and a query says it in the way of
+    # the index that it needs. The planner then has no choice, whatever its statistics are.
+    Index(
+        "deliveries_ready",
+        "channel",
+        "urgency",
+        "turn",
+        "id",
+        "not_before",
+        postgresql_where=text("turn IS NOT NULL"),
+    ),
+    Index("deliveries_turns", "turn_key", "turn", postgresql_where=text("turn_key IS NOT NULL")),
     Index("deliveries_order", "key", "channel", "id", postgresql_where=text("finished_at IS NULL")),
-    Index("deliveries_by_alert", "alert_id"),
-    Index("deliveries_by_job", "job_id", postgresql_where=text("job_id IS NOT NULL")),
     Index(
         "deliveries_gathering",
         "channel",
         "group_key",
         "id",
-        postgresql_where=text("group_key IS NOT NULL AND finished_at IS NULL"),
+        postgresql_where=text("group_key IS NOT NULL AND state = 'pending'"),
     ),
+    Index(
+        "deliveries_finished", "channel", "state", "id", postgresql_where=text("state <> 'pending'")
+    ),
+    Index("deliveries_summarised", "group_key", postgresql_where=text("is_summarised")),
+    Index("deliveries_resumable", "id", postgresql_where=text("resume_at IS NOT NULL")),
+    Index("deliveries_by_alert", "alert_id"),
+    Index("deliveries_by_job", "job_id", postgresql_where=text("job_id IS NOT NULL")),
     # With room on its page, a row is leased without touching any index.
     postgresql_with={"fillfactor": 45},
 )
@@ -63,6 +109,21 @@ channel_paces = Table(
     metadata,
     Column("channel", Text(collation="C"), primary_key=True),
     Column("spent_until", Timestamp, nullable=False),
+    # Since then it has used every slot.
+    Column("busy_since", Timestamp),
+    # When its backlog was last measured against its rate.
+    Column("measured_at", Timestamp),
+    # The summary that is still gathering, and when it leaves.
+    Column("summary_key", Text),
+    Column("summary_at", Timestamp),
+)
+
+# The incidents that summaries have opened at paging services.
+open_summaries = Table(
+    "open_summaries",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("channel", Text(collation="C"), nullable=False),
 )
 
 channel_health = Table(
@@ -73,7 +134,8 @@ channel_health = Table(
     Column("first_try_failures", Integer, nullable=False, server_default="0"),
     Column("retries_held_until", Timestamp),
     Column("first_tries_held_until", Timestamp),
-    Column("probing_until", Timestamp),
+    Column("paused_until", Timestamp),
+    Column("is_answering", Boolean, nullable=False, server_default="false"),
     Column("last_error", Text),
     Column("last_error_at", Timestamp),
     Column("last_delivered_at", Timestamp),

@@ -1,4 +1,4 @@
-"""Offers a failing channel's messages to its fallback. The originals stay owed."""
+"""Offers a failing channel's messages to its fallback. Tocsin keeps retrying the originals."""
 
 from datetime import timedelta
 from functools import partial
@@ -9,11 +9,13 @@ from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
 from app.alerts.tables import alerts
 from app.channels.model import Channel
-from app.db import NOW, AnyRow
+from app.db import NOW
 from app.events.model import Cause, event_from
-from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, NewDelivery
+from app.outbox.health import Health
+from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, NewDelivery, urgency_of
 from app.outbox.queueing import enqueue
-from app.outbox.service import IS_PENDING, overtaken
+from app.outbox.resuming import overtaken
+from app.outbox.rows import IS_PENDING, in_state
 from app.outbox.tables import channel_health, deliveries
 from app.pipeline.follow_ups import fallback_note
 from app.pipeline.service import LARGEST_BATCH, process
@@ -35,12 +37,16 @@ def reroute_failing(this_pass: Pass) -> None:
 
 def _reroute_batch(channel: Channel, work: Work) -> bool:
     of_channel = select(channel_health).where(channel_health.c.channel == channel.name)
-    health = work.execute(of_channel).first()
-    if health is None:
+    stored = work.execute(of_channel).first()
+    health = Health(**stored._asdict()) if stored else Health(channel.name)
+    if ("channel", channel.name) in work.config().unreadable:
+        health = Health(channel.name, FAILURES_IN_A_ROW, last_error="its settings are not valid")
+    elif stored is None:
         return False
     stuck = select(deliveries).where(
         deliveries.c.channel == channel.name,
-        deliveries.c.state.in_([DeliveryState.PENDING, DeliveryState.ABANDONED]),
+        or_(IS_PENDING, in_state(DeliveryState.ABANDONED)),
+        deliveries.c.recipient == "",
         deliveries.c.rerouted_at.is_(None),
         deliveries.c.alert_id.is_not(None),
         _is_stuck(health),
@@ -64,12 +70,15 @@ def _reroute_batch(channel: Channel, work: Work) -> bool:
     return len(rows) == LARGEST_BATCH
 
 
-def _is_stuck(health: AnyRow) -> ColumnElement[bool]:
-    if health.failures >= FAILURES_IN_A_ROW:
+def _is_stuck(health: Health) -> ColumnElement[bool]:
+    if health.is_down and max(health.failures, health.first_try_failures) >= FAILURES_IN_A_ROW:
         return true()
-    has_failed = or_(~IS_PENDING, deliveries.c.attempts >= FAILURES_IN_A_ROW)
+    has_failed = or_(
+        ~IS_PENDING, deliveries.c.is_overdue, deliveries.c.attempts >= FAILURES_IN_A_ROW
+    )
     has_waited = deliveries.c.queued_at <= NOW - LONGEST_WAIT
-    return or_(has_failed, has_waited) if health.failures else has_failed
+    is_held_up = health.is_down or health.paused_until is not None
+    return or_(has_failed, has_waited) if is_held_up else has_failed
 
 
 def _copy_resolves(work: Work, channel: Channel, ids: list[int], error: str) -> None:
@@ -94,6 +103,7 @@ def _copy_resolves(work: Work, channel: Channel, ids: list[int], error: str) -> 
         if event.not_for == fallback.name:
             continue
         copy = NewDelivery(fallback.name, row.kind, row.key, row.alert_id, row.event_id)
+        copy.name, copy.urgency = event.name, urgency_of(DeliveryKind.RESOLVED, event.severity)
         copy.note = fallback_note(channel.name, error)
         if (group := fallback.group_of(event)) is not None:
             copy.group_key, copy.not_before = group, now + fallback.group_wait

@@ -17,10 +17,13 @@ class Mailbox:
         self.port = free_port()
         self.envelopes = []
         self.answers = []
+        self.full = set()
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         if address.startswith("gone@"):
             return "550 No such user"
+        if address in self.full:
+            return "452 Mailbox full"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 

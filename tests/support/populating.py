@@ -37,6 +37,7 @@ def populate(world, receiver):
         hook.fire(name, summary=AWKWARD)
     hook.resolve("Over")
     world.source("am", "alertmanager").send(group(alert("Watchdog")))
+    world.source("prom", "prometheus").send([alert("Series", starts=world.now)])
     world.source("logs", "log").send({"msg": "ALERT: low", "unlisted": 1})
     world.post("/approvals/1/approve")
     world.run_jobs()
@@ -50,6 +51,7 @@ def populate(world, receiver):
     world.runtime.run(partial(workers.beat, queues=["jobs"]))
     world.runtime.run(lambda work: save_plan(work, world.runtime.keyring, 1, b"a plan"))
     world.sql("INSERT INTO restore_drills VALUES (tocsin_now(), tocsin_now(), 0)")
+    world.sql("INSERT INTO open_summaries VALUES ('a summary', 'chat')")
     for table, column in (
         ("jobs", "worker"),
         ("sweeps", "worker"),

@@ -74,8 +74,8 @@ class Slack(Service):
         assert 0 < characters(body["text"]) <= 40_000
         assert not re.search("[<>]|&(?!amp;|lt;|gt;)", body["text"])
         assert body["mrkdwn"] is False and body["unfurl_links"] is False
-        assert 0 < len(body["blocks"]) <= 50
-        for block in body["blocks"]:
+        assert "blocks" not in body or 0 < len(body["blocks"]) <= 50
+        for block in body.get("blocks", ()):
             if block["type"] == "context":
                 assert 0 < len(block["elements"]) <= 10
                 for link in block["elements"]:
@@ -87,6 +87,8 @@ class Slack(Service):
                 assert 0 < characters(block["text"]["text"]) <= limit
 
     def shown(self, body):
+        if "blocks" not in body:
+            return body["text"]
         texts = [
             part for block in body["blocks"] for part in block.get("elements") or [block["text"]]
         ]
@@ -99,22 +101,26 @@ class Discord(Service):
     def check(self, received, body):
         assert parse_qs(urlsplit(received.path).query) == {"thread_id": ["7"], "wait": ["true"]}
         assert body["allowed_mentions"] == {"parse": []}
-        [embed] = body["embeds"]
         assert characters(body["content"]) <= 2000
+        if "embeds" not in body:
+            assert_no_markdown(body["content"].partition("\n")[0])
+            return
+        [embed] = body["embeds"]
         assert 0 < characters(embed["description"]) <= 4096
         text, _, links = embed["description"].rpartition("\n")
         assert re.fullmatch(r"(\[\w+\]\(https?://[^\s()]+\)( · )?)+", links)
         assert_no_markdown(body["content"][2:-2] + text)
 
     def shown(self, body):
-        return unescaped(f"{body['content']}\n{body['embeds'][0]['description']}")
+        descriptions = [embed["description"] for embed in body.get("embeds", ())]
+        return unescaped("\n".join([body["content"], *descriptions]))
 
     def too_many(self, seconds):
         return 429, {}, json.dumps({"retry_after": seconds - 0.5, "global": False}).encode()
 
 
 class Teams(Service):
-    kind, path, success, rate = "teams", "/workflows/1/invoke?sig=secret", 202, (4, 1)
+    kind, path, success, rate = "teams", "/workflows/1/invoke?sig=secret", 202, (25, 300)
 
     def check(self, received, body):
         assert received.path == self.path and len(received.raw) <= 28_000
@@ -122,14 +128,16 @@ class Teams(Service):
         assert body["type"] == "message"
         assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
         card = attachment["content"]
-        assert card["type"] == "AdaptiveCard" and "entities" not in card["msteams"]
+        assert card["type"] == "AdaptiveCard" and "entities" not in card.get("msteams", ())
         assert {block["type"] for block in card["body"]} == {"RichTextBlock"}
         assert all(run["type"] == "TextRun" and run["text"] for run in self._runs(card))
-        assert all(action["url"].startswith("http") for action in card["actions"])
+        assert all(action["url"].startswith("http") for action in card.get("actions", ()))
 
     def shown(self, body):
         card = body["attachments"][0]["content"]
-        lines = [run["text"] for run in self._runs(card)] + [a["url"] for a in card["actions"]]
+        lines = [run["text"] for run in self._runs(card)] + [
+            a["url"] for a in card.get("actions", ())
+        ]
         return "\n".join(lines)
 
     def _runs(self, card):
@@ -148,8 +156,8 @@ class Telegram(Service):
         assert 0 < characters(body["text"]) <= 4096
         assert body["link_preview_options"] == {"is_disabled": True}
         assert not re.search(r"@\w", body["text"])
-        [bold] = body["entities"]
-        assert bold["length"] == characters(body["text"].partition("\n")[0])
+        for bold in body.get("entities", ()):
+            assert bold["length"] == characters(body["text"].partition("\n")[0])
 
     def shown(self, body):
         return body["text"]
@@ -167,11 +175,17 @@ class Ntfy(Service):
     def check(self, received, body):
         assert received.path == "/" and received.headers["Authorization"] == f"Bearer {TOKEN}"
         assert len(received.raw) <= 8192 and len(body["message"].encode()) < 4096
-        assert body["topic"] == "ops" and 1 <= body["priority"] <= 5 and len(body["actions"]) <= 3
+        assert (
+            body["topic"] == "ops"
+            and 1 <= body["priority"] <= 5
+            and len(body.get("actions", ())) <= 3
+        )
         assert not body.get("markdown")
 
     def shown(self, body):
-        return "\n".join([body["title"], body["message"], *(a["url"] for a in body["actions"])])
+        return "\n".join(
+            [body["title"], body["message"], *(a["url"] for a in body.get("actions", ()))]
+        )
 
 
 class Pager(Service):
@@ -206,6 +220,8 @@ class PagerDuty(Pager):
     def shown(self, body):
         if body["event_action"] == "resolve":
             return "Resolved"
+        if "links" not in body:
+            return body["payload"]["summary"]
         links = [body["client_url"], *(link["href"] for link in body["links"])]
         payload = body["payload"]
         return "\n".join([payload["summary"], payload["custom_details"]["details"], *links])

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from app.channels.context import RenderContext
 from app.channels.http import SecretUrlSchema, json_request, wait_in
 from app.channels.text import fitted, without_markdown
-from app.channels.transports import Transports
 from app.channels.worded import ChatSchema, ServiceChannel
 from app.egress.http import Request, Response
 from app.events.severity import CRITICAL, INFO, WARNING
@@ -23,12 +23,14 @@ _RESOLVED_COLOUR = 0x12B76A
 
 
 class DiscordChannel(ServiceChannel):
+    message_id_path = ("id",)
+
     @property
     def pace(self) -> Pace:
         return Pace(timedelta(seconds=2.1))
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        notice = self.notice(messages, transports)
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
+        notice = self.notice(messages, context)
         links = notice.markdown_links
         text = fitted(notice.text, LONGEST_DESCRIPTION - len(links) - 1, without_markdown)
         colour = _RESOLVED_COLOUR if notice.is_resolved else _COLOURS[notice.severity]
@@ -38,6 +40,10 @@ class DiscordChannel(ServiceChannel):
             "embeds": [{"description": f"{text}\n{links}", "color": colour}],
             "allowed_mentions": {"parse": []},
         }
+        if notice.is_plain:
+            del body["embeds"]
+            # The brackets keep Discord from fetching the address for a preview.
+            body["content"] = f"{without_markdown(notice.title)}\n<{notice.text}>"
         return json_request(_waiting_for_result(url), body)
 
     def refusal(self, response: Response) -> Failure:

@@ -10,22 +10,18 @@ from email.policy import SMTP
 from email.utils import parseaddr
 from typing import Any, ClassVar
 
-import structlog
 from marshmallow import ValidationError, fields, validate, validates_schema
 
-from app.channels.model import OnDone
+from app.channels.context import RenderContext
 from app.channels.text import fitted, without_encoded_words
-from app.channels.transports import Transports
 from app.channels.worded import ChatSchema, WordedChannel
 from app.egress.policy import AddressPolicy, Refused
 from app.egress.resolver import checked_addresses
-from app.egress.smtp import LONGEST_MAILING_SECONDS, Mail, MailResult, MailServer, Tls
+from app.egress.smtp import Mail, MailResult, MailServer, Tls, own_mail_name
 from app.errors import Invalid
 from app.fields import Choice, SecretRef, Text, Whole, doc
-from app.outbox.model import Failure, Message, identity_of
+from app.outbox.model import Delivered, Failure, Message, Result, identity_of
 from app.secrets import Secrets
-
-log = structlog.get_logger()
 
 LONGEST_SUBJECT = 200
 IMPLICIT_TLS_PORT = 465
@@ -43,12 +39,15 @@ class EmailChannel(WordedChannel):
 
     most_in_flight: ClassVar[int] = 2
     most_listed: ClassVar[int] = 500
-    longest_send_seconds: ClassVar[float] = LONGEST_MAILING_SECONDS
 
     @property
     def server(self) -> MailServer:
         usual = Tls.IMPLICIT if self.port == IMPLICIT_TLS_PORT else Tls.STARTTLS
         return MailServer(self.host, self.port, Tls(self.tls or usual))
+
+    @property
+    def recipients(self) -> list[str]:
+        return [_address_of(recipient).addr_spec for recipient in self.to]
 
     def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
         try:
@@ -56,18 +55,37 @@ class EmailChannel(WordedChannel):
         except Refused as refusal:
             raise Invalid("host", str(refusal)) from None
 
-    def send(self, messages: Sequence[Message], transports: Transports, on_done: OnDone) -> None:
+    def render(self, messages: Sequence[Message], context: RenderContext) -> Mail:
         login = None
         if self.username and self.password_ref:
-            login = self.username, transports.token(self.password_ref)
-        mail = Mail(self.server, login, self._compose(messages, transports))
-        transports.mail.start(mail, lambda result: on_done(self._failure_of(result)))
+            login = self.username, context.token(self.password_ref)
+        recipients = [messages[0].recipient] if messages[0].recipient else self.recipients
+        return Mail(
+            server=self.server,
+            login=login,
+            message=self._compose(messages, context),
+            recipients=recipients,
+            own_name=own_mail_name(context.settings.public_url, _address_of(self.sender).domain),
+            timeout=self.timeout,
+        )
 
-    def _compose(self, messages: Sequence[Message], transports: Transports) -> EmailMessage:
-        notice = self.notice(messages, transports)
+    def read_answer(self, answer: MailResult) -> Result:
+        if answer.failure is None:
+            refused = {address: _refusal(code) for address, code in answer.refused.items()}
+            return Delivered(refused=refused)
+        return Failure(
+            answer.failure,
+            answer.detail,
+            is_about_message=answer.is_about_content,
+            is_body_refused=answer.is_about_content,
+            is_permanent=answer.code >= 500,
+        )
+
+    def _compose(self, messages: Sequence[Message], context: RenderContext) -> EmailMessage:
+        notice = self.notice(messages, context)
         sender = _address_of(self.sender)
         # Two installations may mail one person, and mail programs drop an id that they have seen.
-        suffix = f"{transports.keyring.derive('mail')[:8]}@{sender.domain}"
+        suffix = f"{context.keyring.derive('mail')[:8]}@{sender.domain}"
         mail = EmailMessage(SMTP)
         mail["From"] = sender
         mail["To"] = [_address_of(recipient) for recipient in self.to]
@@ -79,13 +97,10 @@ class EmailChannel(WordedChannel):
         mail.set_content(f"{notice.text}\n\n{notice.link_lines}", cte="quoted-printable")
         return mail
 
-    def _failure_of(self, result: MailResult) -> Failure | None:
-        if result.failure is not None:
-            is_permanent = result.code >= 500
-            return Failure(result.failure, result.detail, is_permanent=is_permanent)
-        if result.refused:
-            log.warning("some recipients were refused", channel=self.name, refused=result.refused)
-        return None
+
+def _refusal(code: int) -> Failure:
+    """The server takes mail, but not for this recipient."""
+    return Failure(f"SMTP {code}", is_about_message=True, is_permanent=code >= 500)
 
 
 def _address_of(text: str) -> Address:

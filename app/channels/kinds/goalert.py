@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from marshmallow import ValidationError, validates
 
+from app.channels.context import RenderContext
 from app.channels.http import json_request, server_url_field
 from app.channels.text import fitted, json_bytes, without_markdown
-from app.channels.transports import Transports
 from app.channels.worded import PagingSchema, ServiceChannel
 from app.egress.http import Request
 from app.fields import Choice, SecretRef
@@ -31,19 +31,19 @@ class GoAlertChannel(ServiceChannel):
     # It limits how many requests a key has under way, not how many it makes.
     most_in_flight: ClassVar[int] = 1
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        notice = self.notice(messages, transports)
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
+        notice = self.notice(messages, context)
         links = notice.markdown_links
         text = fitted(notice.text, LARGEST_DETAILS - json_bytes(links), _as_markdown, json_bytes)
         body = {
             "summary": fitted(notice.title, LARGEST_SUMMARY, size=json_bytes),
-            "details": f"{text}\n\n{links}",
+            "details": f"{text}\n\n{links}".rstrip(),
             "dedup": messages[0].incident,
         }
         if notice.is_resolved:
             body["action"] = "close"
         endpoint = url.rstrip("/").removesuffix(_ENDPOINT) + _ENDPOINT
-        return json_request(endpoint, body, transports.token(self.token_ref))
+        return json_request(endpoint, body, context.token(self.token_ref))
 
     def is_permanent(self, status: int) -> bool:
         return status != _LIMIT_REACHED and super().is_permanent(status)

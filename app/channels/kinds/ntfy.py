@@ -7,9 +7,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validates_schema
 
+from app.channels.context import RenderContext
 from app.channels.http import json_request, server_url_field
 from app.channels.text import fitted, json_bytes
-from app.channels.transports import Transports
 from app.channels.worded import ChatSchema, ServiceChannel
 from app.egress.http import Request
 from app.events.severity import CRITICAL, INFO, WARNING
@@ -32,25 +32,28 @@ class NtfyChannel(ServiceChannel):
     topic_ref: str | None = None
     token_ref: str | None = None
 
+    message_id_path = ("id",)
+
     @property
     def pace(self) -> Pace:
         return Pace(timedelta(seconds=5.1), burst=50)
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        notice = self.notice(messages, transports)
-        body = {
-            "topic": self.topic or transports.token(str(self.topic_ref)),
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
+        notice = self.notice(messages, context)
+        body: dict[str, Any] = {
+            "topic": self.topic or context.token(str(self.topic_ref)),
             "title": fitted(notice.title, LARGEST_TITLE, size=json_bytes),
             "message": fitted(notice.text or notice.title, LARGEST_MESSAGE, size=json_bytes),
             "priority": _RESOLVED_PRIORITY if notice.is_resolved else _PRIORITIES[notice.severity],
             "tags": ["white_check_mark" if notice.is_resolved else _TAGS[notice.severity]],
-            "click": next(iter(notice.links.values())),
-            "actions": [
+        }
+        if not notice.is_plain:
+            body["click"] = next(iter(notice.links.values()))
+            body["actions"] = [
                 {"action": "view", "label": label, "url": address}
                 for label, address in notice.links.items()
-            ],
-        }
-        return json_request(url, body, self.token_ref and transports.token(self.token_ref))
+            ]
+        return json_request(url, body, self.token_ref and context.token(self.token_ref))
 
 
 class NtfyChannelSchema(ChatSchema):

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
+from app.channels.context import RenderContext
 from app.channels.http import json_request, server_url_field
 from app.channels.notice import Notice, latest_news
 from app.channels.text import fitted, json_bytes, one_line
-from app.channels.transports import Transports
 from app.channels.worded import PagingSchema, ServiceChannel
 from app.egress.http import Request
 from app.fields import Choice, SecretRef
@@ -31,10 +33,10 @@ class PagerDutyChannel(ServiceChannel):
         # At most 120 in any minute.
         return Pace(timedelta(seconds=0.6), burst=19)
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        notice = self.notice(messages, transports)
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
+        notice = self.notice(messages, context)
         body = {
-            "routing_key": transports.token(self.routing_key_ref),
+            "routing_key": context.token(self.routing_key_ref),
             "dedup_key": messages[0].incident,
             "event_action": "resolve" if notice.is_resolved else "trigger",
         }
@@ -51,7 +53,12 @@ class PagerDutyChannelSchema(PagingSchema):
 
 
 def _details(notice: Notice, worst: Message) -> dict[str, Any]:
+    if notice.is_plain:
+        summary = f"{notice.title} {notice.text}"[:LARGEST_SUMMARY]
+        return {"payload": {"summary": summary, "source": "Tocsin", "severity": notice.severity}}
     event = worst.subject
+    if worst.is_summarised:
+        event = replace(event, host="", instance="", labels={})
     own_link, *other_links = notice.links.items()
     return {
         "payload": {

@@ -1,30 +1,47 @@
 """A Slack incoming webhook."""
 
 import html
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from app.channels.http import SecretUrlSchema, json_request
+from app.channels.context import RenderContext
+from app.channels.http import SecretUrlSchema, json_request, value_in
 from app.channels.text import fitted, without_mentions
-from app.channels.transports import Transports
 from app.channels.worded import ChatSchema, ServiceChannel
-from app.egress.http import Request
+from app.egress.http import Request, Response
 from app.fields import Choice
-from app.outbox.model import Message
+from app.outbox.model import Failure, Message
 from app.outbox.pace import Pace
 
 LONGEST_HEADER = 150
 LONGEST_TEXT = 3000
 
+_ERROR_CODE = re.compile(r"[a-z_]{1,50}")
+_BODY_ERRORS = {"invalid_blocks", "invalid_blocks_format", "invalid_arguments", "msg_too_long"}
+_PASSING_ERRORS = {
+    "fatal_error",
+    "internal_error",
+    "rate_limited",
+    "ratelimited",
+    "request_timeout",
+    "service_unavailable",
+}
+
 
 class SlackChannel(ServiceChannel):
+    message_id_path = ("ts",)
+
     @property
     def pace(self) -> Pace:
         return Pace(timedelta(seconds=1.1))
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        notice = self.notice(messages, transports)
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
+        notice = self.notice(messages, context)
+        if notice.is_plain:
+            text = _escaped(f"{notice.title}\n{notice.text}")
+            return json_request(url, {"text": text, "mrkdwn": False, "unfurl_links": False})
         blocks = [_plain("header", notice.title, LONGEST_HEADER)]
         if notice.text:
             blocks.append(_plain("section", notice.text, LONGEST_TEXT))
@@ -43,6 +60,18 @@ class SlackChannel(ServiceChannel):
             "unfurl_media": False,
         }
         return json_request(url, body)
+
+    def refusal_despite_status(self, response: Response) -> Failure | None:
+        if value_in(response, "ok") is not False:
+            return None
+        code = str(value_in(response, "error"))
+        return Failure(
+            f"Slack refused it: {code}" if _ERROR_CODE.fullmatch(code) else "Slack refused it",
+            retry_after=response.retry_after,
+            is_about_message=code in _BODY_ERRORS,
+            is_body_refused=code in _BODY_ERRORS,
+            is_permanent=code not in _PASSING_ERRORS,
+        )
 
 
 class SlackChannelSchema(ChatSchema, SecretUrlSchema):

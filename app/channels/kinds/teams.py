@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+from app.channels.context import RenderContext
 from app.channels.http import SecretUrlSchema, json_request
 from app.channels.text import fitted, json_bytes
-from app.channels.transports import Transports
 from app.channels.worded import ChatSchema, ServiceChannel
 from app.egress.http import Request
 from app.events.severity import CRITICAL, INFO, WARNING
@@ -25,10 +25,11 @@ _COLOURS = {CRITICAL: "Attention", WARNING: "Warning", INFO: "Default"}
 class TeamsChannel(ServiceChannel):
     @property
     def pace(self) -> Pace:
-        return Pace(timedelta(seconds=0.3))
+        # At most 25 in any 300 seconds.
+        return Pace(timedelta(seconds=14.5), burst=4)
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        notice = self.notice(messages, transports)
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
+        notice = self.notice(messages, context)
         colour = "Good" if notice.is_resolved else _COLOURS[notice.severity]
         title = fitted(notice.title, LONGEST_TITLE)
         lines = fitted(notice.text, LARGEST_TEXT, size=json_bytes).split("\n", MOST_PARAGRAPHS)
@@ -45,6 +46,9 @@ class TeamsChannel(ServiceChannel):
                 for label, address in notice.links.items()
             ],
         }
+        if notice.is_plain:
+            body = [_paragraph(notice.title), _paragraph(notice.text)]
+            card = {"type": "AdaptiveCard", "version": "1.2", "body": body}
         attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
         return json_request(url, {"type": "message", "attachments": [attachment]})
 

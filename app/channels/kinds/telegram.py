@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from marshmallow import fields, pre_load, validate
 
-from app.channels.http import json_request, number_in, server_url_field, wait_in
+from app.channels.context import RenderContext
+from app.channels.http import json_request, number_in, server_url_field, value_in, wait_in
 from app.channels.text import fitted, utf16_units, without_mentions
-from app.channels.transports import Transports
 from app.channels.worded import ChatSchema, ServiceChannel
 from app.egress.http import Request, Response
 from app.fields import Choice, SecretRef, Whole, doc
@@ -27,13 +27,15 @@ class TelegramChannel(ServiceChannel):
     chat_id: str
     thread_id: int | None = None
 
+    message_id_path = ("result", "message_id")
+
     @property
     def pace(self) -> Pace:
         is_one_person = self.chat_id.isdigit()
         return Pace(timedelta(seconds=1.1 if is_one_person else 3.1))
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
-        notice = self.notice(messages, transports)
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
+        notice = self.notice(messages, context)
         title = fitted(notice.title, LONGEST_TITLE, without_mentions)
         # Written out, because Telegram refuses a whole message over a link that it dislikes.
         links = notice.link_lines
@@ -41,13 +43,15 @@ class TelegramChannel(ServiceChannel):
         body: dict[str, Any] = {
             "chat_id": self.chat_id,
             # With no parse_mode, none of this is markup.
-            "text": f"{title}\n{fitted(notice.text, room, without_mentions)}\n\n{links}",
+            "text": f"{title}\n{fitted(notice.text, room, without_mentions)}\n\n{links}".rstrip(),
             "entities": [{"type": "bold", "offset": 0, "length": utf16_units(title)}],
             "link_preview_options": {"is_disabled": True},
         }
+        if notice.is_plain:
+            del body["entities"]
         if self.thread_id is not None:
             body["message_thread_id"] = self.thread_id
-        token = quote(transports.token(self.token_ref), safe=":")
+        token = quote(context.token(self.token_ref), safe=":")
         return json_request(f"{url.rstrip('/')}/bot{token}/sendMessage", body)
 
     def refusal(self, response: Response) -> Failure:
@@ -55,6 +59,9 @@ class TelegramChannel(ServiceChannel):
         if moved_to := number_in(response, "parameters", "migrate_to_chat_id"):
             return replace(failure, reason=f"the chat has moved: set chat_id to {moved_to}")
         return replace(failure, retry_after=wait_in(response, "parameters", "retry_after"))
+
+    def refusal_despite_status(self, response: Response) -> Failure | None:
+        return Failure("Telegram refused it") if value_in(response, "ok") is False else None
 
 
 class TelegramChannelSchema(ChatSchema):

@@ -15,9 +15,9 @@ import msgspec
 from marshmallow import ValidationError, validates_schema
 
 from app.alerts.model import alert_url
+from app.channels.context import BadSecret, RenderContext
 from app.channels.http import HttpChannel, HttpChannelSchema
 from app.channels.model import Channel
-from app.channels.transports import BadSecret, Transports
 from app.egress.http import Request
 from app.egress.policy import AddressPolicy, Refused, destination_of
 from app.errors import Invalid
@@ -41,13 +41,13 @@ class WebhookChannel(HttpChannel):
 
     most_rows_in_message: ClassVar[int] = 1000
 
-    def request(self, url: str, messages: Sequence[Message], transports: Transports) -> Request:
+    def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         identity, timestamp = identity_of(messages), int(time.time())
         body = msgspec.json.encode(
             {
                 "version": CONTRACT_VERSION,
-                **_subject(messages, transports),
-                "installation": transports.settings.installation,
+                **_subject(messages, context),
+                "installation": context.settings.installation,
                 "sentAt": datetime.fromtimestamp(timestamp, UTC),
             }
         )
@@ -56,7 +56,7 @@ class WebhookChannel(HttpChannel):
             "Tocsin-Event-Id": identity,
             "Tocsin-Timestamp": str(timestamp),
         }
-        keys = self._signing_keys(transports)
+        keys = self._signing_keys(context)
         if self.signature == STANDARD:
             headers |= _standard_headers(f"msg_{identity}", timestamp, body, keys)
         elif keys:
@@ -90,12 +90,12 @@ class WebhookChannel(HttpChannel):
                     "secret_ref", f"Channel {other.name} signs with this key. Use another."
                 )
 
-    def _signing_keys(self, transports: Transports) -> list[bytes]:
+    def _signing_keys(self, context: RenderContext) -> list[bytes]:
         if self.secret_ref is None:
             return []
-        keys = [self._key(self.secret_ref, transports.secret(self.secret_ref))]
+        keys = [self._key(self.secret_ref, context.secret(self.secret_ref))]
         # Removing the old secret is the last step of a rotation, and must not stop messages.
-        if (old := self.previous_secret_ref) and (previous := transports.secrets.get(old)):
+        if (old := self.previous_secret_ref) and (previous := context.secrets.get(old)):
             keys.append(self._key(old, previous))
         return keys
 
@@ -159,10 +159,10 @@ def _standard_headers(
     }
 
 
-def _subject(messages: Sequence[Message], transports: Transports) -> dict[str, Any]:
-    first, public_url = messages[0], transports.settings.public_url
+def _subject(messages: Sequence[Message], context: RenderContext) -> dict[str, Any]:
+    first, public_url = messages[0], context.settings.public_url
     if (approval := first.approval) is not None:
-        url = transports.link_to(approval)
+        url = context.link_to(approval)
         shown = {"pending": approval.pending, "expiresAt": approval.expires_at, "url": url}
         return {"event": first.kind, "approval": shown}
     if first.group_key is None:

@@ -2,29 +2,45 @@
 
 from datetime import datetime
 
-from sqlalchemy import exists, func, or_, select
+from sqlalchemy import and_, exists, func, or_, select
 
+from app.alerts.model import ACKNOWLEDGEMENT_LASTS
 from app.alerts.tables import alerts
 from app.events.severity import CRITICAL
 from app.monitors.catalogue.machinery import SETTLING
 from app.monitors.facts import Stored, in_words
 from app.monitors.model import Monitor, Observation, Reading
-from app.outbox.model import DeliveryState
-from app.outbox.service import IS_PENDING
+from app.monitors.tables import monitor_watches
+from app.outbox.health import Health
+from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Urgency
+from app.outbox.rows import IS_PENDING, in_state
 from app.outbox.tables import channel_health, channel_paces, deliveries
+from app.outbox.transports import sendable_channels
+from app.silences.tables import silenced_alerts, silences
 from app.sources.model import MONITOR_SOURCE
 
 CHANNEL_FAILING = "channel-failing"
+CRITICAL_UNDELIVERED = "critical-undelivered"
 LONGEST_BACKLOG_SECONDS = 60
+LONGEST_UNDELIVERED_SECONDS = 300
+
+# Failing to deliver these monitors' own alerts raises nothing further.
+_IS_ABOUT_CHANNEL = and_(
+    alerts.c.source == MONITOR_SOURCE, alerts.c.name.in_([CHANNEL_FAILING, CRITICAL_UNDELIVERED])
+)
 
 
 def delivery_trouble(facts: Stored) -> str | None:
     """Why a critical alert might reach no one just now."""
     if backlog(facts).observations[0].value > LONGEST_BACKLOG_SECONDS:
         return "the outbox is backed up"
-    down = select(channel_health.c.channel).where(channel_health.c.failures > 0)
+    for waiting in undelivered_criticals(facts).observations:
+        if waiting.value >= LONGEST_UNDELIVERED_SECONDS:
+            return f"a critical alert has not reached {waiting.subject} or any other channel"
+    healths = (Health(**row._asdict()) for row in facts.work.execute(select(channel_health)))
+    down = {health.channel for health in healths if health.is_down}
     paged = [name for name, one in facts.config.enabled_channels.items() if one.hears(CRITICAL)]
-    if paged and set(facts.work.execute(down).scalars()).issuperset(paged):
+    if paged and down.issuperset(paged):
         return "every channel that hears critical alerts is down"
     return None
 
@@ -48,6 +64,7 @@ def backlog(facts: Stored) -> Reading:
     waiting = select(func.count(), func.min(deliveries.c.not_before)).where(
         deliveries.c.finished_at.is_(None),
         deliveries.c.not_before <= facts.now,
+        deliveries.c.channel.in_(sendable_channels(facts.config)),
         ~is_failing,
         ~is_rate_limited,
         ~is_behind_failure,
@@ -60,29 +77,83 @@ def backlog(facts: Stored) -> Reading:
     return Reading([Observation("outbox", wait, summary)])
 
 
+def undelivered_criticals(facts: Stored) -> Reading:
+    """For each channel, how long a firing critical has waited there without reaching any."""
+    other = deliveries.alias("other")
+    has_arrived = exists().where(
+        other.c.alert_id == deliveries.c.alert_id,
+        other.c.state.concat("") == DeliveryState.DELIVERED,
+        other.c.kind.in_(TELLS_OF_FIRING),
+        # Not one from before it rose to critical.
+        or_(
+            other.c.event_id >= deliveries.c.event_id,
+            and_(other.c.urgency == Urgency.TOP, ~other.c.is_summarised),
+        ),
+    )
+    is_silenced = exists().where(
+        silenced_alerts.c.alert_id == alerts.c.id,
+        silences.c.id == silenced_alerts.c.silence_id,
+        silences.c.starts_at <= facts.now,
+        silences.c.expires_at > facts.now,
+    )
+    needs_someone = select(alerts.c.name).where(
+        alerts.c.id == deliveries.c.alert_id,
+        alerts.c.ending.is_(None),
+        alerts.c.severity.concat("") == CRITICAL,
+        alerts.c.inhibited_by.is_(None),
+        func.coalesce(alerts.c.acknowledged_at <= facts.now - ACKNOWLEDGEMENT_LASTS, True),
+        ~is_silenced,
+        ~_IS_ABOUT_CHANNEL,
+        ~has_arrived.correlate(deliveries),
+    )
+    name = needs_someone.scalar_subquery()
+    waiting = select(
+        *deliveries.c["alert_id", "queued_at", "last_error"], name.label("name")
+    ).where(
+        IS_PENDING,
+        deliveries.c.urgency == Urgency.TOP,
+        deliveries.c.kind == DeliveryKind.FIRED,
+        # One that is still gathering its group is not late.
+        or_(deliveries.c.attempts > 0, deliveries.c.not_before <= facts.now),
+        name.is_not(None),
+    )
+    observations = []
+    for channel in facts.config.enabled_channels:
+        oldest = waiting.where(deliveries.c.channel == channel).order_by(deliveries.c.queued_at)
+        if row := facts.work.execute(oldest.limit(1)).first():
+            age = facts.seconds_since(row.queued_at)
+            summary = (
+                f"Critical alert {row.alert_id} ({row.name}) has reached no one in {in_words(age)}."
+                f" Its message to {channel} is"
+                f" {f'failing: {row.last_error}' if row.last_error else 'still queued'}."
+            )
+            observations.append(Observation(channel, age, summary))
+    return Reading(observations)
+
+
 def failing_channels(facts: Stored) -> Reading:
+    # One alert about a channel is enough.
+    reported = select(monitor_watches.c.subject).where(
+        monitor_watches.c.monitor == CRITICAL_UNDELIVERED, monitor_watches.c.fired_as.is_not(None)
+    )
+    left_alone = frozenset(facts.work.execute(reported).scalars())
     observations = []
     for channel in facts.config.enabled_channels:
         if failed := _oldest_failure(facts, channel):
             age = facts.seconds_since(failed[0])
             summary = f"Messages to {channel} have been failing for {in_words(age)}: {failed[1]}."
             observations.append(Observation(channel, age, summary))
-    return Reading(observations)
+    return Reading(observations, unknown=left_alone)
 
 
 def _oldest_failure(facts: Stored, channel: str) -> tuple[datetime, str] | None:
     last_success = select(channel_health.c.last_delivered_at).where(
         channel_health.c.channel == channel
     )
-    # Failing to deliver this monitor's own alerts raises nothing further.
-    is_own = exists().where(
-        alerts.c.id == deliveries.c.alert_id,
-        alerts.c.source == MONITOR_SOURCE,
-        alerts.c.name == CHANNEL_FAILING,
-    )
+    is_own = exists().where(alerts.c.id == deliveries.c.alert_id, _IS_ABOUT_CHANNEL)
     failed = select(deliveries.c.queued_at, deliveries.c.last_error).where(
         deliveries.c.channel == channel,
-        deliveries.c.state.in_([DeliveryState.PENDING, DeliveryState.ABANDONED]),
+        or_(IS_PENDING, in_state(DeliveryState.ABANDONED)),
         deliveries.c.attempts > 0,
         or_(
             IS_PENDING,
@@ -113,5 +184,15 @@ MONITORS = [
         duration=SETTLING,
         severity=CRITICAL,
         is_about_channel=True,
+    ),
+    Monitor(
+        CRITICAL_UNDELIVERED,
+        "A firing critical alert has reached none of its channels. Every other channel is told.",
+        undelivered_criticals,
+        "seconds",
+        threshold=LONGEST_UNDELIVERED_SECONDS,
+        severity=CRITICAL,
+        is_about_channel=True,
+        is_for_every_channel=True,
     ),
 ]

@@ -9,6 +9,7 @@ import trustme
 from app.egress import smtp
 from tests.support.bodies import awkward_alert
 from tests.support.mail import add_channel, running_mail_server
+from tests.support.postfix import running_postfix
 from tests.support.waiting import eventually
 
 
@@ -62,27 +63,94 @@ def test_alert_text_adds_no_header_and_no_long_line(world, hook, start_server, n
     assert max(map(len, envelope.content.splitlines())) <= 998
 
 
-def test_4xx_is_retried_under_the_same_id_and_5xx_is_not(world, hook, start_server):
+def test_a_refused_mail_is_retried_under_the_same_id_and_then_plain(world, hook, start_server):
     mailbox = start_server()
     add_channel(world, mailbox.port)
     mailbox.answers = ["451 Slow down", "554 Spam"]
-    hook.fire()
+    hook.fire(summary="cheap disks")
     assert result(world) == ("pending", "SMTP 451")
 
     world.advance("3s")
-    assert result(world) == ("abandoned", "SMTP 554")
+    assert result(world) == ("delivered", "SMTP 554")
+    assert ["cheap" in mail.get_content() for mail in mailbox.mails] == [True, True, False]
     assert len({mail["Message-ID"] for mail in mailbox.mails}) == 1
 
 
-def test_one_dead_mailbox_does_not_stop_the_others(world, hook, start_server):
+def test_one_dead_mailbox_does_not_stop_the_others_and_is_on_record(world, hook, start_server):
     mailbox = start_server()
     add_channel(world, mailbox.port, to=["gone@example.com", "ops@example.com"])
-    hook.fire()
-    assert result(world) == ("delivered", None)
+    event = hook.fire()
+    world.deliver()
 
+    reason = world.get(f"/events/{event['id']}")["reason"]
+    assert reason == "delivered to mail; gave up on mail for gone@example.com (SMTP 550)"
     world.patch("/channels/mail", {"to": ["gone@example.com"]})
     hook.fire("Another")
-    assert result(world) == ("abandoned", "SMTP 550")
+    assert result(world) == ("pending", "SMTP 550")
+
+
+def test_a_recipient_refused_for_now_is_retried_alone_and_in_order(world, hook, start_server):
+    mailbox = start_server()
+    add_channel(world, mailbox.port, to=["full@example.com", "ops@example.com"], group_by=None)
+    mailbox.full = {"full@example.com"}
+    for send in (hook.fire, hook.resolve):
+        send()
+        world.deliver()
+        world.advance("3s")
+    mailbox.full = set()
+    world.advance("1m")
+    world.deliver()
+
+    subjects = [mail["Subject"].partition(":")[0] for mail in mailbox.mails]
+    assert list(zip(subjects, (one.rcpt_tos for one in mailbox.envelopes), strict=True)) == [
+        ("Warning", ["ops@example.com"]),
+        ("Resolved", ["ops@example.com"]),
+        ("Warning", ["full@example.com"]),
+        ("Resolved", ["full@example.com"]),
+    ]
+
+
+def test_a_strict_postfix_takes_the_mail_and_defers_one_recipient(
+    world, hook, start_server, monkeypatch
+):
+    monkeypatch.setattr(socket, "gethostname", lambda: "tocsin-7d9f")
+    mailbox = start_server("none")
+    with running_postfix(mailbox.port) as postfix:
+        plain = {"tls": "none", "username": None, "password_ref": None}
+        add_channel(
+            world, postfix.port, host="127.0.0.1", to=["a@example.com", "b@example.com"], **plain
+        )
+        postfix.defer("b@example.com")
+        hook.fire()
+        assert result(world) == ("pending", "SMTP 450")
+
+        postfix.defer()
+        world.advance("3s")
+        assert result(world) == ("delivered", "SMTP 450")
+        eventually(lambda: len(mailbox.envelopes) == 2)
+
+    assert sorted(one.rcpt_tos for one in mailbox.envelopes) == [
+        ["a@example.com"],
+        ["b@example.com"],
+    ]
+
+
+def test_a_recipient_who_got_the_resolve_is_not_sent_the_firing_after_it(world, hook, start_server):
+    mailbox = start_server()
+    add_channel(world, mailbox.port, to=["full@example.com", "ops@example.com"], group_by=None)
+    mailbox.full = {"full@example.com"}
+    hook.fire()
+    world.deliver()
+    mailbox.full = set()
+    hook.resolve()
+    world.deliver()
+    world.advance("1m")
+    world.deliver()
+
+    assert [mail["Subject"] for mail in mailbox.mails] == [
+        "Warning: DiskFull",
+        "Resolved: DiskFull",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -101,11 +169,11 @@ def test_nothing_is_sent_without_verified_tls(world, hook, start_server, server,
     assert (result(world), mailbox.envelopes) == (("pending", error), [])
 
 
-def test_a_wrong_password_is_permanent_and_is_not_shown(world, hook, start_server):
+def test_a_wrong_password_is_not_shown(world, hook, start_server):
     add_channel(world, start_server().port, password_ref=world.secret("WRONG", "not this one"))
     hook.fire()
 
-    assert result(world) == ("abandoned", "SMTP 535")
+    assert result(world) == ("pending", "SMTP 535")
     assert "not this one" not in world.dump()
 
 
@@ -137,7 +205,7 @@ class HeldTimer(threading.Thread):
 
     def __init__(self, calls, seconds, function, arguments):
         super().__init__(target=calls.append, args=[lambda: function(*arguments)])
-        assert 0 < seconds <= smtp.LONGEST_MAILING_SECONDS
+        assert 0 < seconds <= 15
 
     def cancel(self):
         pass

@@ -5,7 +5,7 @@ from tests.support.services import PagerDuty
 
 def explained(world, event):
     channels = world.get(f"/events/{event['id']}/explain")["channels"]
-    return {one["channel"]: (one["sent"], one["reason"]) for one in channels}
+    return {one["channel"]: (one["status"] is not None, one["reason"]) for one in channels}
 
 
 def test_a_condition_narrows_what_a_channel_hears_and_explain_says_why(world, hook, receiver):
@@ -23,7 +23,10 @@ def test_a_condition_narrows_what_a_channel_hears_and_explain_says_why(world, ho
         "pager": (False, "it hears only critical and above"),
         "ruled": (True, "rule route sends to it"),
     }
-    assert explained(world, hook.resolve())["not-dev"] == (True, "it heard the alert fire")
+    assert explained(world, hook.resolve())["not-dev"] == (
+        True,
+        "it was chosen when the alert fired",
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,7 +70,7 @@ def test_a_fallback_takes_over_only_while_its_channel_fails(world, hook, receive
     taken_over = world.items(f"/alerts/{alert_id}/timeline")[-1]
     assert (
         taken_over["reason"]
-        == "ops is failing (HTTP 503), so its fallback takes over; queued for spare"
+        == "ops is failing (HTTP 503), so its fallback takes over; delivered to spare"
     )
     assert explained(world, taken_over)["spare"][1].startswith("Sent here because channel ops")
 
@@ -103,7 +106,7 @@ def test_a_permanent_error_falls_back_at_once(world, hook, receiver):
     world.channel(receiver, "spare", min_severity=None)
     service = PagerDuty(world, receiver)
     service.add_channel(fallback="spare")
-    service.next_answers = [400]
+    service.next_answers = [403]
     hook.fire()
     world.deliver()
     world.sweep("fallback")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.bodies import awkward_alert
-from tests.support.services import PAGERS, SERVICES, TOKEN, GoAlert, Telegram
+from tests.support.services import PAGERS, SERVICES, TOKEN, GoAlert, Slack, Telegram
 
 every_service = pytest.mark.parametrize("service", SERVICES, indirect=True)
 every_pager = pytest.mark.parametrize("service", PAGERS, indirect=True)
@@ -95,21 +95,68 @@ def test_a_429_is_waited_out(world, hook, service):
 
 
 @every_service
-@pytest.mark.parametrize(
-    ("status", "state"), [(400, "abandoned"), (404, "abandoned"), (503, "delivered")]
-)
-def test_only_passing_errors_are_retried(world, hook, service, status, state):
+@pytest.mark.parametrize(("status", "state"), [(404, "abandoned"), (503, "delivered")])
+def test_a_test_message_is_retried_only_after_passing_errors(world, service, status, state):
     service.add_channel(group_by=None)
     service.next_answers = [status]
-    hook.fire()
+    world.post("/channels/ops/test")
     world.deliver()
     assert world.get("/channels/ops")["status"]["last_error"] == f"HTTP {status}"
 
     deliver_after(world, "1m")
-    assert states(world) == [state]
+    assert states(world)[0] == state
     world.post("/channels/ops/replay")
     world.deliver()
     assert len(service.bodies) == 1
+
+
+@every_service
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_firing_and_its_resolve_outlast_a_refusal(world, hook, service, status):
+    service.add_channel(group_by=None)
+    for send in (hook.fire, hook.resolve):
+        service.next_answers = [status]
+        send()
+        deliver_after(world, "1m")
+        deliver_after(world, "15s")
+
+    assert (states(world), len(service.bodies)) == (["delivered"] * 2, 2)
+
+
+@every_service
+def test_a_refused_body_is_sent_again_in_its_plainest_form(world, hook, service):
+    world.restart(public_url="https://tocsin.example")
+    service.add_channel(group_by=None)
+    service.next_answers = [400]
+    alert_id = hook.send({**awkward_alert("😀"), "name": "DiskFull", "host": "db-1"})["alert_id"]
+    world.deliver()
+    deliver_after(world, "4s")
+
+    [text], [delivery] = service.texts, world.items("/deliveries")
+    assert "Critical: DiskFull on db-1" in text and f"tocsin.example/alerts/{alert_id}" in text
+    assert len(service.receiver.accepted[0].raw) < 600
+    assert (delivery["status"], delivery["attempts"]) == ("delivered", 2)
+    assert delivery["detail"].startswith("as a plain message")
+
+
+@pytest.mark.parametrize("service", [Slack], indirect=True)
+def test_slacks_200_is_believed_only_if_its_body_agrees(world, hook, service):
+    service.add_channel(group_by=None)
+    service.next_answers = [
+        (200, {}, b'{"ok": false, "error": "not_in_channel"}'),
+        (200, {}, b'{"ok": true, "ts": "1799000000.000100"}'),
+    ]
+    hook.fire()
+    world.deliver()
+    [delivery] = world.items("/deliveries")
+    assert (delivery["status"], delivery["detail"]) == (
+        "failing",
+        "Slack refused it: not_in_channel",
+    )
+
+    deliver_after(world, "3s")
+    [delivery] = world.items("/deliveries")
+    assert (delivery["status"], delivery["message_id"]) == ("delivered", "1799000000.000100")
 
 
 @pytest.mark.parametrize("service", [GoAlert], indirect=True)

@@ -31,10 +31,10 @@ def test_the_standards_own_library_verifies_under_both_secrets(world, hook, rece
 
 
 @pytest.mark.parametrize(("status", "state"), [(410, "abandoned"), (404, "pending")])
-def test_only_gone_is_permanent(world, hook, receiver, status, state):
+def test_only_gone_is_permanent(world, receiver, status, state):
     add_channel(world, receiver)
     receiver.answer = lambda received: status
-    hook.fire()
+    world.post("/channels/ops/test")
     world.deliver()
 
     assert world.items("/deliveries")[0]["state"] == state

@@ -28,16 +28,23 @@ def refusing(title, status):
 
 def abandon_everything(world, receiver):
     receiver.answer = lambda received: 500
-    world.advance("24h")
-    world.deliver()
+    for wait in ("24h", "1m"):
+        world.advance(wait)
+        world.deliver()
     receiver.answer = lambda received: 200
 
 
-def test_retries_double_up_to_the_limit_with_a_fifth_of_jitter(world, hook, receiver):
+@pytest.mark.parametrize(
+    ("is_firing", "waits"),
+    [(False, (2, 4, 8, 16, 32, 64, 128, 256, 300, 300)), (True, (2, 4, 8, 16, 32, *[36] * 5))],
+)
+def test_retries_double_up_to_the_limit_with_a_fifth_of_jitter(
+    world, hook, receiver, is_firing, waits
+):
     receiver.answer = lambda received: 500
-    hook.fire()
+    hook.fire() if is_firing else world.post("/channels/ops/test")
     jitters = []
-    for seconds in (2, 4, 8, 16, 32, 64, 128, 256, 300, 300):
+    for seconds in waits:
         world.deliver()
         [delivery] = world.items("/deliveries")
         waited = datetime.fromisoformat(delivery["not_before"]) - world.now
@@ -130,7 +137,8 @@ def test_retry_after_holds_the_whole_channel(world, hook, receiver):
 
 def test_after_the_window_each_message_gets_an_attempt_and_is_abandoned(world, hook, receiver):
     receiver.answer = lambda received: 500
-    fire_many(hook, 300)
+    fire_many(hook, 150)
+    hook.receipts([{"name": f"Alert{n}", "status": "resolved"} for n in range(150)])
     world.deliver()
     world.advance("24h")
 
@@ -142,20 +150,25 @@ def test_after_the_window_each_message_gets_an_attempt_and_is_abandoned(world, h
     assert {attempt.id for attempt in receiver.attempts} == {row["id"] for row in deliveries}
     given_up = [line for line in logs if line["event"] == "alert delivery abandoned after 24 hours"]
     assert len(given_up) == 300
-    assert world.count("/alerts") == 300
+    assert world.count("/alerts") == 150
 
 
 def test_a_message_that_outlived_a_long_stop_gets_a_last_attempt(world, hook, receiver):
-    hook.fire("TooOld")
+    hook.receipts([{"name": "StillFiring"}, {"name": "TooOld"}])
+    hook.resolve("TooOld")
     world.advance("2d")
     hook.fire("Late")
+    hook.resolve("Late")
     world.advance("6d1h")
 
     world.deliver()
-    world.sweep("outbox")
 
-    assert receiver.news() == [("fired", "Late")]
-    assert states(world) == ["abandoned", "delivered"]
+    assert sorted(receiver.news()) == [
+        ("fired", "Late"),
+        ("fired", "StillFiring"),
+        ("resolved", "Late"),
+    ]
+    assert states(world) == ["delivered", "abandoned", "abandoned", "delivered", "delivered"]
 
 
 def test_a_replay_keeps_ids_and_never_reopens_a_resolved_alert(world, hook, receiver):
@@ -164,10 +177,10 @@ def test_a_replay_keeps_ids_and_never_reopens_a_resolved_alert(world, hook, rece
     hook.resolve("Over")
     hook.resolve("Again")
     abandon_everything(world, receiver)
-    assert states(world) == ["abandoned"] * 5
+    assert states(world) == ["pending"] + ["abandoned"] * 4
     hook.fire("Again")
 
-    assert world.post("/channels/ops/replay") == {"replayed": 2, "skipped": 3}
+    assert world.post("/channels/ops/replay") == {"replayed": 1, "skipped": 3}
     world.deliver()
 
     assert sorted(receiver.news()) == [("fired", "Again"), ("fired", "Open"), ("resolved", "Over")]
@@ -182,9 +195,10 @@ def test_messages_for_a_channel_that_is_gone_are_dropped(world, hook, receiver, 
     else:
         world.patch("/channels/ops", {"enabled": False})
     hook.resolve()
+    world.sweep("outbox")
     world.deliver()
 
-    assert (states(world), receiver.attempts) == (["dropped"], [])
+    assert (set(states(world)), receiver.attempts) == ({"dropped"}, [])
 
 
 def test_the_sweep_drops_rows_queued_while_their_channel_was_being_deleted(world, hook):

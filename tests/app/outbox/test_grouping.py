@@ -49,7 +49,7 @@ def test_a_group_keeps_its_interval_and_holds_up_no_other(world, hook, slack):
     storm(hook, [1])
     assert titles_after(world, slack, "10s") == ["Warning: NodeDown on node-1"]
     storm(hook, [1], status="resolved")
-    storm(hook, [2], severity="critical")
+    storm(hook, [2])
     storm(hook, [1], "DiskFull")
     interval_ends = world.at("1m")
 
@@ -57,7 +57,7 @@ def test_a_group_keeps_its_interval_and_holds_up_no_other(world, hook, slack):
     assert titles_after(world, slack, "49s") == []
     waiting = world.items("/deliveries?state=pending")
     assert {datetime.fromisoformat(row["not_before"]) for row in waiting} == {interval_ends}
-    assert titles_after(world, slack, "1s") == ["Critical: NodeDown (1 firing, 1 resolved)"]
+    assert titles_after(world, slack, "1s") == ["Warning: NodeDown (1 firing, 1 resolved)"]
 
 
 def test_an_alert_that_ends_within_the_wait_is_still_told(world, hook, slack):
@@ -92,8 +92,9 @@ def test_a_group_that_failed_is_retried_whole_with_what_came_since(world, hook, 
 def test_a_dead_workers_group_is_taken_over_whole(world, hook, slack):
     storm(hook, range(3))
     world.advance("10s")
-    rooms = [(world.runtime.current_config().channels["ops"], 16)]
-    world.runtime.run(lambda work: lease_metered(work, rooms, {}, world.now))
+    config = world.runtime.current_config()
+    rooms = [(config.channels["ops"], 16)]
+    world.runtime.run(lambda work: lease_metered(work, config, rooms, {}, world.now))
     storm(hook, [3])
 
     assert titles_after(world, slack, "14s") == []

@@ -66,6 +66,7 @@ def test_reminders_reach_each_channel_that_was_told_at_the_shortest_period(world
     escalate(world, steps=STEPS[:1], remind_every="1h")
     world.patch("/channels/second", {"remind_every": "20m"})
     hook.fire()
+    world.deliver()
 
     assert queued_after(world, "10m") == ["fired second"]
     assert queued_after(world, "20m") == ["reminder second"]

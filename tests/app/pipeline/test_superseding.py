@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.bodies import alert, group
+from tests.support.services import PagerDuty
 
 
 def kuma(world, status=0):
@@ -70,3 +71,16 @@ def test_a_new_flip_of_healthchecks_ends_an_acknowledgement(world, ops):
     hook.send(healthchecks(world))
 
     assert world.queued() == ["fired", "fired"]
+
+
+def test_an_inherited_incident_closes_even_if_the_new_episode_was_never_paged(world, receiver):
+    pager, hook = PagerDuty(world, receiver), world.source(kind="alertmanager")
+    pager.add_channel()
+    hook.send(alertmanager(world))
+    world.deliver()
+    world.advance("10m")
+    hook.send(alertmanager(world))
+    hook.send(alertmanager(world, status=1))
+    world.deliver()
+
+    assert (pager.open, pager.opened) == (set(), 1)

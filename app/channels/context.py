@@ -1,10 +1,8 @@
-"""What a worker lends to a channel for sending."""
+"""What a channel may read while it renders a message."""
 
 from dataclasses import dataclass
 
 from app.approvals.model import link_to
-from app.egress.http import HttpClient
-from app.egress.smtp import Mailer
 from app.keys import Keyring
 from app.outbox.model import ApprovalNotice
 from app.secrets import Secrets
@@ -16,23 +14,10 @@ class BadSecret(Exception):
 
 
 @dataclass(frozen=True)
-class Transports:
-    http: HttpClient
-    mail: Mailer
+class RenderContext:
     secrets: Secrets
     settings: Settings
     keyring: Keyring
-
-    @property
-    def is_busy(self) -> bool:
-        return self.http.is_busy or self.mail.is_busy
-
-    def advance(self, patience: float) -> None:
-        if self.http.is_busy:
-            self.http.advance(patience)
-            patience = 0
-        if self.mail.is_busy:
-            self.mail.advance(patience)
 
     def secret(self, reference: str) -> str:
         value = self.secrets.get(reference)

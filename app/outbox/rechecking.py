@@ -1,0 +1,217 @@
+"""A last look at messages before they are sent. What would now mislead or disturb is withdrawn."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import msgspec
+
+from app.alerts.model import ACKNOWLEDGEMENT_LASTS, Ending, is_acknowledged
+from app.channels.model import Channel
+from app.config.snapshot import Config
+from app.db import Transaction
+from app.outbox.holds import Holds
+from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Lease, Message
+from app.outbox.retry import LAST_ATTEMPT_WITHIN
+from app.outbox.settling import log_abandoned
+
+TOO_OLD = "not sent: too old by the time a worker could try"
+
+
+class _Ending(msgspec.Struct, omit_defaults=True):
+    id: int
+    # None keeps the last error.
+    reason: str | None
+    state: DeliveryState | None = None
+    resume_at: datetime | None = None
+    inhibited_by: int | None = None
+
+
+class _Sibling(msgspec.Struct, array_like=True):
+    """Another row of the same alert and channel."""
+
+    id: int
+    kind: DeliveryKind
+    recipient: str
+    event_id: int
+    state: DeliveryState
+    was_attempted: bool
+    is_summarised: bool
+    may_resume: bool
+    finished_at: datetime | None
+
+
+class _Past(msgspec.Struct, array_like=True):
+    id: int
+    siblings: list[_Sibling]
+    # The episode before it ended without a resolve, and may have left an incident open.
+    has_predecessor: bool
+
+
+_END = f"""
+    UPDATE deliveries AS d
+    SET state = coalesce(ending.state, '{DeliveryState.DROPPED}'),
+        last_error = coalesce(ending.reason, d.last_error),
+        resume_at = ending.resume_at, inhibited_by = ending.inhibited_by,
+        withdrawn_revision = %(revision)s, finished_at = %(now)s,
+        turn = NULL, turn_key = NULL, lease_token = NULL, leased_until = NULL
+    FROM json_to_recordset(%(endings)s) AS ending (
+        id bigint, reason text, state text, resume_at timestamptz, inhibited_by bigint
+    )
+    WHERE d.id = ending.id
+"""
+
+_READ_PASTS = """
+    SELECT array_to_json(array(
+        SELECT json_build_array(own.id, array(
+            SELECT json_build_array(
+                id, kind, recipient, event_id, state, last_attempt_at IS NOT NULL,
+                is_summarised, resume_at IS NOT NULL, finished_at
+            )
+            FROM (SELECT * FROM deliveries WHERE alert_id = own.alert_id OFFSET 0) AS other
+            WHERE other.channel = own.channel AND other.id <> own.id
+        ), coalesce((SELECT supersedes IS NOT NULL FROM alerts WHERE id = own.alert_id), false))
+        FROM json_to_recordset(%(rows)s) AS own (id bigint, alert_id bigint, channel text)
+    ))::text
+"""
+_decode_pasts = msgspec.json.Decoder(list[_Past]).decode
+
+
+def still_wanted(
+    tx: Transaction, config: Config, leases: Sequence[Lease], now: datetime
+) -> list[Lease]:
+    """The leases that have a row left after the recheck."""
+    ended = recheck(tx, config, [message for lease in leases for message in lease.messages], now)
+    for lease in leases if ended else ():
+        lease.messages = [message for message in lease.messages if message.id not in ended]
+    return [lease for lease in leases if lease.messages]
+
+
+def recheck(
+    tx: Transaction, config: Config, messages: Sequence[Message], now: datetime
+) -> set[int]:
+    """Given rows that this transaction has locked, ends those that should not go: their ids."""
+    holds = Holds(tx, config, now)
+    firings = [one for one in messages if one.kind in TELLS_OF_FIRING and one.event is not None]
+    holds.read_ahead(message.subject for message in firings)
+    endings = {ending.id: ending for ending in _too_old(messages, config, now)}
+    for message in firings:
+        if ending := _judge_firing(message, config.channels[message.channel], holds, now):
+            endings.setdefault(message.id, ending)
+    _end(tx, config, list(endings.values()), now)
+    # After that, since whether a resolve is needed depends on what became of its firing.
+    dependent = [
+        one
+        for one in messages
+        if one.alert_id is not None and one.id not in endings
+        if one.kind is not DeliveryKind.FIRED or one.recipient
+    ]
+    later = [
+        _Ending(message.id, reason)
+        for message, past in zip(dependent, _read_pasts(tx, dependent), strict=True)
+        if (reason := _why_needless(message, config.channels[message.channel], past))
+    ]
+    _end(tx, config, later, now)
+    return {*endings, *(ending.id for ending in later)}
+
+
+def _too_old(messages: Sequence[Message], config: Config, now: datetime) -> Iterator[_Ending]:
+    for message in messages:
+        policy = config.channels[message.channel].retry
+        is_old = now - message.queued_at >= policy.window + LAST_ATTEMPT_WITHIN
+        if (is_old or message.is_overdue) and not message.must_arrive:
+            reason = None if message.is_overdue else TOO_OLD
+            log_abandoned(
+                message, policy, reason or "its alert ended before it could be delivered", now
+            )
+            yield _Ending(message.id, reason, DeliveryState.ABANDONED)
+
+
+def _judge_firing(
+    message: Message, channel: Channel, holds: Holds, now: datetime
+) -> _Ending | None:
+    assert message.alert_id is not None
+    has_ended = message.resolved_at is not None
+    if has_ended and _is_pointless_once_ended(message, channel):
+        return _Ending(message.id, "its alert ended before it was sent")
+    if hold := holds.on(message.alert_id, message.subject):
+        if has_ended:
+            return _Ending(message.id, hold.reason)
+        return _Ending(message.id, hold.reason, None, hold.until, hold.inhibited_by)
+    if message.acknowledged_at is None or not is_acknowledged(message.acknowledged_at, now):
+        return None
+    if message.is_overdue:
+        lapses_at = message.acknowledged_at + ACKNOWLEDGEMENT_LASTS
+        return _Ending(message.id, "its alert was acknowledged", None, lapses_at)
+    if message.kind is DeliveryKind.REMINDER:
+        return _Ending(message.id, "its alert was acknowledged")
+    return None
+
+
+def _is_pointless_once_ended(message: Message, channel: Channel) -> bool:
+    if message.kind is DeliveryKind.REMINDER:
+        return True
+    # The end of a log alert's hour is no recovery.
+    is_over = message.subject.log is None or message.ending is not Ending.EXPIRED
+    return channel.pages and is_over and (message.last_attempt_at is None or message.is_summarised)
+
+
+def _why_needless(message: Message, channel: Channel, past: _Past) -> str | None:
+    if message.recipient and message.recipient not in channel.recipients:
+        return "its recipient was removed from the channel"
+    if message.recipient:
+        return (
+            "a newer message has reached this recipient" if _is_overtaken(message, past) else None
+        )
+    firings = [
+        one
+        for one in past.siblings
+        if one.kind in TELLS_OF_FIRING and one.id < message.id and not one.recipient
+    ]
+    if message.kind is DeliveryKind.REMINDER:
+        is_early = any(_is_as_recent(one, message) for one in firings)
+        return "an earlier message about it was still on its way" if is_early else None
+    return None if past.has_predecessor else _why_resolve_is_needless(channel, firings)
+
+
+def _is_as_recent(firing: _Sibling, reminder: Message) -> bool:
+    if firing.state is DeliveryState.DELIVERED and firing.finished_at is not None:
+        return firing.finished_at >= reminder.queued_at
+    is_coming = firing.state is DeliveryState.PENDING or firing.may_resume
+    return is_coming and firing.kind is DeliveryKind.FIRED
+
+
+def _why_resolve_is_needless(channel: Channel, firings: list[_Sibling]) -> str | None:
+    # With no firing on record, a rule chose the resolve alone.
+    is_on_record = any(one.kind is DeliveryKind.FIRED for one in firings)
+    if not is_on_record or any(one.state is DeliveryState.PENDING for one in firings):
+        return None
+    attempted = [one for one in firings if one.was_attempted]
+    if not attempted:
+        return "this channel was never sent its alert"
+    if channel.pages and all(one.is_summarised for one in attempted):
+        return "its alert was paged in a summary, which closes with its last alert"
+    return None
+
+
+def _is_overtaken(copy: Message, past: _Past) -> bool:
+    """Whether a later message to all recipients was not refused for this one."""
+    later = [one for one in past.siblings if one.event_id > (copy.event_id or 0)]
+    refused = {one.event_id for one in later if one.recipient == copy.recipient}
+    return any(
+        not one.recipient and one.state is DeliveryState.DELIVERED and one.event_id not in refused
+        for one in later
+    )
+
+
+def _read_pasts(tx: Transaction, messages: Sequence[Message]) -> list[_Past]:
+    if not messages:
+        return []
+    rows = [{"id": one.id, "alert_id": one.alert_id, "channel": one.channel} for one in messages]
+    found = tx.execute_sql(_READ_PASTS, {"rows": msgspec.json.encode(rows).decode()})
+    return _decode_pasts(found.scalar_one())
+
+
+def _end(tx: Transaction, config: Config, endings: list[_Ending], now: datetime) -> None:
+    if endings:
+        encoded = msgspec.json.encode(endings).decode()
+        tx.execute_sql(_END, {"endings": encoded, "revision": config.revision, "now": now})

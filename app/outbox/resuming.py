@@ -1,0 +1,100 @@
+"""Queues withdrawn messages again, under their own ids, once nothing holds them back."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, and_, exists, or_, select, update
+
+from app.alerts.tables import alerts
+from app.config.snapshot import Config
+from app.db import NOW, AnyRow, Transaction
+from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.outbox.queueing import requeue
+from app.outbox.reading import read_messages
+from app.outbox.rechecking import recheck
+from app.outbox.tables import deliveries
+
+# Each takes a slot of PostgreSQL's lock table.
+MOST_AT_ONCE = 250
+
+# The pipeline's locks. A key that it is deciding is left for the next time.
+_TRY_KEYS = """
+    SELECT key FROM unnest(%(keys)s::text[]) AS key
+    WHERE pg_try_advisory_xact_lock(hashtextextended(key, 0))
+"""
+
+
+def resume_withdrawn(tx: Transaction, config: Config) -> int:
+    """Looks again at a batch of those whose reason may have lifted. Returns its size."""
+    inhibitor = alerts.alias("inhibitor")
+    inhibitor_ended_at = select(inhibitor.c.resolved_at).where(
+        inhibitor.c.id == deliveries.c.inhibited_by
+    )
+    may_have_lifted = or_(
+        deliveries.c.resume_at <= select(NOW).scalar_subquery(),
+        deliveries.c.withdrawn_revision < config.revision,
+        inhibitor_ended_at.scalar_subquery().is_not(None),
+    )
+    due = select(*deliveries.c["id", "key"]).where(
+        deliveries.c.resume_at.is_not(None),
+        deliveries.c.channel.in_(config.enabled_channels),
+        may_have_lifted,
+    )
+    locking = due.order_by(deliveries.c.id).with_for_update(key_share=True, skip_locked=True)
+    rows = tx.execute(locking.limit(MOST_AT_ONCE)).all()
+    if not rows:
+        return 0
+    held = set(tx.execute_sql(_TRY_KEYS, {"keys": [row.key for row in rows]}).scalars())
+    ids = [row.id for row in rows if row.key in held]
+    states = select(deliveries, overtaken().label("is_overtaken")).where(deliveries.c.id.in_(ids))
+    now = tx.now()
+    wanted = [
+        row.id
+        for row in tx.execute(states)
+        if not row.is_overtaken and _is_still_news(row, config, now)
+    ]
+    over = update(deliveries).where(deliveries.c.id.in_(set(ids) - set(wanted)))
+    tx.execute(over.values(resume_at=None))
+    requeue(tx, wanted)
+    recheck(tx, config, read_messages(tx, wanted, now), now)
+    return len(ids)
+
+
+def overtaken() -> ColumnElement[bool]:
+    """Whether a row that was not sent would now mislead."""
+    ended_at = select(alerts.c.resolved_at).where(alerts.c.id == deliveries.c.alert_id)
+    later = deliveries.alias("later")
+    is_later = and_(
+        later.c.channel == deliveries.c.channel,
+        later.c.id > deliveries.c.id,
+        later.c.recipient.in_(["", deliveries.c.recipient]),
+        or_(later.c.state != DeliveryState.DROPPED, later.c.resume_at.is_not(None)),
+    )
+    is_repeated = exists().where(
+        later.c.alert_id == deliveries.c.alert_id,
+        is_later,
+        or_(
+            later.c.kind == DeliveryKind.FIRED,
+            later.c.kind == deliveries.c.kind,
+            later.c.state == DeliveryState.DELIVERED,
+        ),
+    )
+    open_alert = select(alerts.c.id).where(
+        alerts.c.key == deliveries.c.key, alerts.c.resolved_at.is_(None)
+    )
+    fires_again = exists().where(
+        later.c.alert_id == open_alert.correlate(deliveries).scalar_subquery(), is_later
+    )
+    return or_(
+        and_(
+            deliveries.c.kind.in_(TELLS_OF_FIRING),
+            or_(ended_at.scalar_subquery().is_not(None), is_repeated),
+        ),
+        and_(deliveries.c.kind == DeliveryKind.RESOLVED, fires_again),
+    )
+
+
+def _is_still_news(row: AnyRow, config: Config, now: datetime) -> bool:
+    channel = config.channels[row.channel]
+    # However late it is, an incident must close.
+    is_recent = channel.pages or now - row.queued_at < channel.retry.window
+    return row.kind != DeliveryKind.RESOLVED or is_recent

@@ -1,0 +1,115 @@
+"""What became of a message, in the words that people see. It is read from the rows themselves."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
+from sqlalchemy import select
+
+from app.db import AnyRow, Transaction
+from app.events.model import Cause
+from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.outbox.tables import deliveries
+from app.paging import View
+
+# How a stored reason names its channels. Older events have the second wording.
+_NAMED_CHANNELS = re.compile(r"(already )?(?:queued for|sent to) ([\w.-]+(?:, [\w.-]+)*)$")
+
+
+class Status(StrEnum):
+    DELIVERED = "delivered"
+    QUEUED = "queued"
+    FAILING = "failing"
+    GAVE_UP = "gave up"
+    WITHDRAWN = "withdrawn"
+
+
+_PHRASES = {
+    Status.DELIVERED: "delivered to",
+    Status.QUEUED: "queued for",
+    Status.FAILING: "failing at",
+    Status.GAVE_UP: "gave up on",
+    Status.WITHDRAWN: "withdrawn from",
+}
+_STATUS_OF_FINISHED: dict[str, Status] = {
+    DeliveryState.DELIVERED: Status.DELIVERED,
+    DeliveryState.ABANDONED: Status.GAVE_UP,
+    DeliveryState.DROPPED: Status.WITHDRAWN,
+}
+
+
+def status_of(row: AnyRow) -> Status:
+    return _STATUS_OF_FINISHED.get(row.state) or (Status.FAILING if row.attempts else Status.QUEUED)
+
+
+def detail_of(row: AnyRow) -> str | None:
+    """What a person would ask next."""
+    if status_of(row) not in (Status.DELIVERED, Status.QUEUED):
+        return str(row.last_error)
+    if row.is_summarised:
+        return "counted in a summary, because of the service's rate limit"
+    return "as a plain message, because the usual one was refused" if row.is_plain else None
+
+
+def present_delivery(row: AnyRow) -> View:
+    return {**row._asdict(), "status": status_of(row), "detail": detail_of(row)}
+
+
+def deliveries_of(tx: Transaction, alert_ids: Iterable[int | None]) -> dict[int, list[AnyRow]]:
+    """By alert, oldest first."""
+    by_alert = defaultdict(list)
+    if wanted := set(filter(None, alert_ids)):
+        rows = tx.execute(select(deliveries).where(deliveries.c.alert_id.in_(wanted)))
+        for row in sorted(rows, key=lambda row: row.id):
+            by_alert[row.alert_id].append(row)
+    return by_alert
+
+
+def announcements(rows: Sequence[AnyRow]) -> list[AnyRow]:
+    """Of one alert's rows, the one that says best whether each channel has been told it fires."""
+    best: dict[tuple[str, str], AnyRow] = {}
+    for row in rows:
+        known = best.get((row.channel, row.recipient))
+        makes_up_for_it = row.kind in TELLS_OF_FIRING and row.state == DeliveryState.DELIVERED
+        if row.kind == DeliveryKind.FIRED or (
+            makes_up_for_it and (known is None or known.state != DeliveryState.DELIVERED)
+        ):
+            best[row.channel, row.recipient] = row
+    return [best[address] for address in sorted(best)]
+
+
+def update_reasons(tx: Transaction, events: Sequence[View]) -> None:
+    """A reason is written when its messages are queued. This puts in what became of them."""
+    naming = [
+        (event, match)
+        for event in events
+        # An acknowledgement's reason ends with a person's own words.
+        if event["cause"] != Cause.ACKNOWLEDGED
+        and (match := _NAMED_CHANNELS.search(event["reason"]))
+    ]
+    by_alert = deliveries_of(tx, (event["alert_id"] for event, _ in naming))
+    for event, match in naming:
+        rows = by_alert.get(event["alert_id"], [])
+        if match[1]:
+            rows = announcements([row for row in rows if row.event_id <= event["id"]])
+        else:
+            rows = [row for row in rows if row.event_id == event["id"]]
+        if rows:
+            words = _in_words(rows)
+            is_good_news = words.startswith((_PHRASES[Status.DELIVERED], _PHRASES[Status.QUEUED]))
+            already = match[1] if match[1] and is_good_news else ""
+            event["reason"] = f"{event['reason'][: match.start()]}{already}{words}"
+
+
+def _in_words(rows: Sequence[AnyRow]) -> str:
+    places = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (row.channel, row.recipient)):
+        place = f"{row.channel} for {row.recipient}" if row.recipient else row.channel
+        detail = detail_of(row)
+        places[status_of(row)].append(f"{place} ({detail})" if detail else place)
+    return "; ".join(
+        f"{phrase} {', '.join(places[status])}"
+        for status, phrase in _PHRASES.items()
+        if status in places
+    )

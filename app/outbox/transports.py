@@ -1,0 +1,52 @@
+"""Sends what channels render, and has them read the answers."""
+
+from collections.abc import Callable, Sequence
+
+from app.channels.context import RenderContext
+from app.channels.model import Channel
+from app.config.snapshot import Config
+from app.egress.http import HttpClient, Request
+from app.egress.smtp import Mailer
+from app.egress.trust import TrustStore
+from app.outbox.model import Message, Result
+from app.runtime import Runtime
+
+
+def sendable_channels(config: Config) -> dict[str, Channel]:
+    """A channel whose settings cannot be read keeps its messages until it is mended."""
+    enabled = config.enabled_channels
+    return {
+        name: one for name, one in enabled.items() if ("channel", name) not in config.unreadable
+    }
+
+
+class Transports:
+    """Create it after forking, and use it from one thread at a time."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        trust = TrustStore(runtime.settings.ca_bundle)
+        self._http = HttpClient(runtime.policy, trust)
+        self._mail = Mailer(runtime.policy, trust)
+        self._context = RenderContext(runtime.secrets, runtime.settings, runtime.keyring)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._http.is_busy or self._mail.is_busy
+
+    def send(
+        self, channel: Channel, messages: Sequence[Message], on_done: Callable[[Result], None]
+    ) -> None:
+        """Start sending the rows as one message. Unless this raises, `on_done` is called once."""
+        outgoing = channel.render(messages, self._context)
+        if isinstance(outgoing, Request):
+            outgoing.timeout = channel.timeout
+            self._http.start(outgoing, lambda response: on_done(channel.read_answer(response)))
+        else:
+            self._mail.start(outgoing, lambda reply: on_done(channel.read_answer(reply)))
+
+    def advance(self, patience: float) -> None:
+        if self._http.is_busy:
+            self._http.advance(patience)
+            patience = 0
+        if self._mail.is_busy:
+            self._mail.advance(patience)

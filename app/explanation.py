@@ -1,14 +1,12 @@
 """Why an event met the fate it did, under the configuration as it was at the time."""
 
-from sqlalchemy import select
-
 from app.access.roles import Actor, Permission
 from app.channels.explain import explain_channels
 from app.db import AnyRow
 from app.events.model import ANNOUNCING, Outcome, event_from
 from app.events.service import find_event, present_event
 from app.inhibitions.explain import explain_inhibitions
-from app.outbox.tables import deliveries
+from app.outbox.status import deliveries_of, update_reasons
 from app.paging import View
 from app.rules.explain import explain_rules
 from app.runtime import Work, transactional
@@ -28,18 +26,18 @@ def explain_event(work: Work, actor: Actor, event_id: int) -> View:
     row = find_event(work, event_id)
     config = work.runtime.configs.as_it_was(work, row.revision)
     event = event_from(row.body)
-    caused = select(deliveries).where(
-        deliveries.c.alert_id == row.alert_id, deliveries.c.event_id == row.id
-    )
+    shown = present_event(row)
+    update_reasons(work, [shown])
+    deliveries = deliveries_of(work, [row.alert_id]).get(row.alert_id, [])
     return {
-        "event": present_event(row),
+        "event": shown,
         "outcome": row.outcome,
-        "reason": row.reason,
+        "reason": shown["reason"],
         "revision": row.revision,
         "guardrails": _gate_answers(row),
         "inhibitions": explain_inhibitions(config, row, event),
         "rules": explain_rules(config, row, event),
-        "channels": explain_channels(config, row, event, work.execute(caused).all()),
+        "channels": explain_channels(config, row, event, shown["reason"], deliveries),
     }
 
 

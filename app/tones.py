@@ -2,12 +2,14 @@
 
 _WORDS = {
     "bad": "critical firing failed timed_out interrupted abandoned refused down unavailable lost"
-    " problem",
+    " problem failing",
     "warn": "warning pending awaiting_approval capped cooldown delayed late",
     "good": "resolved succeeded delivered approved notified ok up active gained worked",
     "info": "info queued running acknowledged silenced inhibited scheduled shadow",
 }
-_TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}
+_TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()} | {
+    "gave up": "bad"
+}
 
 
 def tone(word: object) -> str:

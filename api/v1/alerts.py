@@ -38,7 +38,10 @@ class AlertSchema(ShapeSchema):
     expires_at = optional_time()
     resolved_at = optional_time()
     ending = Choice(Ending, allow_none=True)
-    told = fields.List(fields.String(), metadata=doc("The channels that heard of it."))
+    supersedes = fields.Integer(
+        allow_none=True, metadata=doc("The episode before it, whose resolve never came.")
+    )
+    told = fields.List(fields.String(), metadata=doc("The channels that it was delivered to."))
     owed_at = optional_time(metadata=doc("When what was withheld will be decided again."))
     escalate_at = optional_time(metadata=doc("When its next reminder or step is due."))
     inhibited_by = fields.Integer(allow_none=True, metadata=doc("The alert that holds it back."))
@@ -50,6 +53,13 @@ class AlertSchema(ShapeSchema):
     silenced = fields.Boolean()
     silence_id = fields.Integer(allow_none=True)
     actions = actions_field()
+
+
+class AlertDetailSchema(AlertSchema):
+    notifications = fields.List(
+        fields.Nested(DeliverySchema),
+        metadata=doc("For each channel that was chosen, the message that announces it there."),
+    )
 
 
 class AlertQuerySchema(PageQuerySchema):
@@ -85,7 +95,7 @@ def list_alerts(query: dict[str, Any]) -> View:
 
 @blueprint.route("/<id:alert_id>")
 @blueprint.needs(Permission.VIEW, 404)
-@blueprint.response(200, AlertSchema)
+@blueprint.response(200, AlertDetailSchema)
 def get_alert(alert_id: int) -> View:
     """Show an alert."""
     return service.get_alert(runtime(), actor(), alert_id)

@@ -57,7 +57,7 @@ def test_channel(name: str) -> View:
 @blueprint.needs(Permission.CONFIGURE, 404, 409)
 @blueprint.response(200, ReplaySchema)
 def replay_channel(name: str) -> View:
-    """Queue the channel's abandoned messages again."""
+    """Queue the channel's abandoned messages again, and retry its failing ones at once."""
     return channels.replay(runtime(), actor(), name)
 
 

@@ -8,6 +8,7 @@ from app.access.roles import Permission
 from app.fields import Choice, Name, doc
 from app.outbox import service
 from app.outbox.model import DeliveryKind, DeliveryState
+from app.outbox.status import Status
 from app.paging import View
 
 blueprint = resource_blueprint("deliveries", "The outbox: one row for each message and channel.")
@@ -18,6 +19,11 @@ class DeliverySchema(Schema):
     channel = fields.String()
     kind = Choice(DeliveryKind)
     state = Choice(DeliveryState)
+    status = Choice(Status, metadata=doc("The state in a person's words."))
+    detail = fields.String(allow_none=True, metadata=doc("Why it has that status, or how it went."))
+    recipient = fields.String(metadata=doc("One address of the channel. Empty means all."))
+    is_summarised = fields.Boolean(metadata=doc("It is only counted, in a summary."))
+    message_id = fields.String(allow_none=True, metadata=doc("The receiver's own id for it."))
     alert_id = fields.Integer(allow_none=True)
     event_id = fields.Integer(allow_none=True)
     job_id = fields.Integer(allow_none=True)

@@ -5,6 +5,7 @@ from marshmallow import Schema, fields
 from api.v1.deliveries import DeliverySchema
 from app.events.model import Outcome
 from app.fields import Choice, doc
+from app.outbox.status import Status
 
 
 class GuardrailAnswerSchema(Schema):
@@ -47,7 +48,8 @@ class InhibitionExplanationSchema(Schema):
 
 class ChannelExplanationSchema(Schema):
     channel = fields.String()
-    sent = fields.Boolean(metadata=doc("Whether a message was queued."))
+    sent = fields.Boolean(metadata=doc("Whether its message has been delivered."))
+    status = Choice(Status, allow_none=True, metadata=doc("Null if it was not chosen."))
     reason = fields.String()
     conditions = fields.List(fields.Nested(ConditionSchema))
     delivery = fields.Nested(DeliverySchema, allow_none=True)

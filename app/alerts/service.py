@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from app.access import audit
 from app.access.roles import Actor, Permission
@@ -16,25 +16,22 @@ from app.config.snapshot import Config
 from app.db import AnyRow
 from app.errors import Conflict, NotFound
 from app.events.model import FIRING, Cause, event_from
-from app.monitors.tables import monitor_watches
+from app.outbox.model import TELLS_OF_FIRING, DeliveryState
+from app.outbox.status import announcements, deliveries_of, present_delivery
+from app.outbox.tables import deliveries
 from app.paging import PageRequest, View, equal_to, read_page
 from app.pipeline.model import Input, input_of
 from app.pipeline.service import process
 from app.runtime import Work, transactional
-from app.sources.model import MONITOR_SOURCE
 
 _ALREADY_RESOLVED = "This alert has already resolved."
 _ALREADY_ACKNOWLEDGED = "This alert is already acknowledged."
 
-# A monitor's value moves without any event, so an open alert shows it from the monitor's table.
-_READING = select(
-    func.json_build_object("value", monitor_watches.c.value, "summary", monitor_watches.c.summary)
-).where(
-    monitor_watches.c.key == alerts.c.key,
-    alerts.c.source == MONITOR_SOURCE,
-    alerts.c.resolved_at.is_(None),
-)
-ALERTS = WHOLE_ALERTS.add_columns(_READING.scalar_subquery().label("reading"))
+# Null once the alert's messages have passed their retention.
+_DELIVERED_TO = select(
+    func.array_agg(case((deliveries.c.state == DeliveryState.DELIVERED, deliveries.c.channel)))
+).where(deliveries.c.alert_id == alerts.c.id, deliveries.c.kind.in_(TELLS_OF_FIRING))
+ALERTS = WHOLE_ALERTS.add_columns(_DELIVERED_TO.scalar_subquery().label("delivered_to"))
 
 
 @transactional
@@ -48,7 +45,9 @@ def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: Page
 @transactional
 def get_alert(work: Work, actor: Actor, alert_id: int) -> View:
     actor.require(Permission.VIEW)
-    return present_alert(actor, find_alert(work, alert_id), work.config(), work.now())
+    alert = present_alert(actor, find_alert(work, alert_id), work.config(), work.now())
+    rows = announcements(deliveries_of(work, [alert_id]).get(alert_id, []))
+    return {**alert, "notifications": [present_delivery(row) for row in rows]}
 
 
 @transactional
@@ -96,8 +95,7 @@ def present_alert(actor: Actor, row: AnyRow, config: Config, now: datetime) -> V
     return {
         **asdict(event),
         **row._asdict(),
-        **(row.reading or {}),
-        "told": sorted(row.told),
+        "told": sorted(set(filter(None, row.delivered_to or row.told))),
         "acknowledged": acknowledged,
         "acknowledged_until": row.acknowledged_at + ACKNOWLEDGEMENT_LASTS if acknowledged else None,
         "silenced": silence is not None,

@@ -53,19 +53,27 @@ def _lines(events: list[Item]) -> Iterator[Line]:
         yield Line(last["received_at"], "duplicate", f"{len(duplicates)} in all; {last['reason']}")
 
 
+def destination_of(delivery: Item) -> str:
+    channel, recipient = delivery["channel"], delivery["recipient"]
+    return f"{channel} for {recipient}" if recipient else str(channel)
+
+
 def _attempts(delivery: Item) -> Iterator[Line]:
-    what = f"{delivery['kind']} message to {delivery['channel']}"
+    what, status = f"{delivery['kind']} message to {destination_of(delivery)}", delivery["status"]
     for failure in delivery["failures"] or ():
         yield Line(failure["at"], "failed", f"{what}: {failure['error']}")
-    if delivery["state"] == "pending":
-        yield Line(delivery["not_before"], "pending", f"{what} is due")
-    elif delivery["state"] == "delivered":
+    if status == "queued":
+        yield Line(delivery["created_at"], status, f"{what} has not been sent yet")
+    elif status == "failing":
+        yield Line(delivery["last_attempt_at"], status, f"{what} will be tried again")
+    elif status == "delivered":
         size = delivery["group_size"] or 1
         company = f", with {size - 1} more" if size > 1 else ""
-        text = f"{what}, at attempt {delivery['attempts']}{company}"
-        yield Line(delivery["finished_at"], "delivered", text)
+        how = f", {delivery['detail']}" if delivery["detail"] else ""
+        text = f"{what}, at attempt {delivery['attempts']}{company}{how}"
+        yield Line(delivery["finished_at"], status, text)
     else:
-        yield Line(delivery["finished_at"], delivery["state"], f"{what}: {delivery['last_error']}")
+        yield Line(delivery["finished_at"], status, f"{what}: {delivery['detail']}")
 
 
 def _job(job: Item) -> Iterator[Line]:

@@ -11,6 +11,7 @@ from app.events.service import EVENTS, present_event
 from app.events.tables import events
 from app.jobs.service import present_job
 from app.jobs.tables import jobs
+from app.outbox.status import present_delivery, update_reasons
 from app.outbox.tables import deliveries
 from app.paging import PageRequest, View, read_page
 from app.runtime import Work, transactional
@@ -21,13 +22,14 @@ def alert_timeline(work: Work, actor: Actor, alert_id: int, request: PageRequest
     actor.require(Permission.VIEW)
     find_alert(work, alert_id)
     page = read_page(work, EVENTS.where(events.c.alert_id == alert_id), request, present_event)
+    update_reasons(work, page["items"])
     caused = defaultdict(list)
     query = select(deliveries).where(
         deliveries.c.alert_id == alert_id,
         deliveries.c.event_id.in_([event["id"] for event in page["items"]]),
     )
     for delivery in work.execute(query.order_by(deliveries.c.id)):
-        caused[delivery.event_id].append(delivery._asdict())
+        caused[delivery.event_id].append(present_delivery(delivery))
     started = _jobs_of(work, actor, alert_id)
     for event in page["items"]:
         event["deliveries"] = caused[event["id"]]
@@ -46,7 +48,7 @@ def _jobs_of(work: Work, actor: Actor, alert_id: int) -> list[View]:
         {
             **present_job(actor, row),
             "approval": gates[row.id]._asdict() if row.id in gates else None,
-            "notices": [notice._asdict() for notice in notices if notice.job_id == row.id],
+            "notices": [present_delivery(notice) for notice in notices if notice.job_id == row.id],
         }
         for row in rows
     ]

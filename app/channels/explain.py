@@ -11,6 +11,7 @@ from app.durations import format_duration
 from app.events.model import ANNOUNCING, FIRING, Cause, Event, Outcome
 from app.expressions.conditions import result_of
 from app.expressions.explain import conditions_of, first_failure
+from app.outbox.status import Status, announcements, present_delivery
 from app.paging import View
 from app.rules.decision import Decision, rule_that_chose
 
@@ -18,19 +19,33 @@ _HELD = (Outcome.REFUSED, Outcome.STALE, Outcome.SILENCED, Outcome.INHIBITED, Ou
 
 
 def explain_channels(
-    config: Config, row: AnyRow, event: Event, deliveries: Sequence[AnyRow]
+    config: Config, row: AnyRow, event: Event, event_reason: str, deliveries: Sequence[AnyRow]
 ) -> list[View]:
-    by_channel = {delivery.channel: delivery for delivery in deliveries}
+    """`deliveries` are all of the alert's, oldest first."""
+    to_everyone = [one for one in deliveries if not one.recipient]
+    caused = {one.channel: one for one in to_everyone if one.event_id == row.id}
+    earlier = announcements([one for one in to_everyone if one.event_id < row.id])
+    announced = {one.channel: one for one in earlier}
     explained = []
     for name, channel in sorted(config.channels.items()):
         conditions = conditions_of(channel.compiled, event)
-        if (delivery := by_channel.get(name)) is None:
-            reason = _why_not(config, channel, row, event, conditions)
-        else:
+        if (delivery := caused.get(name)) is not None:
             reason = _why(config, channel, row, event, delivery) + _grouping(channel, delivery)
-        shown = {"channel": name, "sent": delivery is not None, "reason": reason}
+        elif name in announced and event.status == FIRING and row.decisions is not None:
+            delivery = announced[name]
+            reason = f"event {delivery.event_id} already chose it for this episode"
+        else:
+            reason = _why_not(config, channel, row, event, event_reason, conditions)
+        shown = None if delivery is None else present_delivery(delivery)
         explained.append(
-            {**shown, "conditions": conditions, "delivery": delivery and delivery._asdict()}
+            {
+                "channel": name,
+                "sent": shown is not None and shown["status"] is Status.DELIVERED,
+                "status": shown and shown["status"],
+                "reason": reason,
+                "conditions": conditions,
+                "delivery": shown,
+            }
         )
     return explained
 
@@ -43,7 +58,9 @@ def _why(config: Config, channel: Channel, row: AnyRow, event: Event, delivery: 
     if rule := _rule_that_chose(config, channel, row):
         return f"rule {rule} sends to it"
     if delivery.kind == "resolved":
-        return "it heard the alert fire"
+        return "it was chosen when the alert fired"
+    if event.for_every_channel:
+        return "this alert goes to every other channel"
     hears = f"it hears {channel.min_severity} and above"
     if channel.compiled is None:
         return hears
@@ -53,20 +70,25 @@ def _why(config: Config, channel: Channel, row: AnyRow, event: Event, delivery: 
 
 
 def _why_not(
-    config: Config, channel: Channel, row: AnyRow, event: Event, conditions: list[View]
+    config: Config,
+    channel: Channel,
+    row: AnyRow,
+    event: Event,
+    event_reason: str,
+    conditions: list[View],
 ) -> str:
     if not channel.enabled:
         return "it is turned off"
     if event.not_for == channel.name:
         return "the alert is about this channel"
     if row.outcome in _HELD or row.cause not in ANNOUNCING:
-        return f"nothing was due to it: {row.reason}"
+        return f"nothing was due to it: {event_reason}"
     if event.status != FIRING:
-        return "it had not heard the alert fire"
+        return "it was not chosen when the alert fired"
     if row.decisions is None:
-        return f"nothing was due to it: {row.reason}"
+        return f"nothing was due to it: {event_reason}"
     if channel.name in config.router.hearers(event) or _rule_that_chose(config, channel, row):
-        return "it has already heard of this episode"
+        return "it was already chosen for this episode"
     if event.quiet or channel.min_severity is None:
         return "only a rule could choose it, and none did"
     if not channel.hears(event.severity):
@@ -80,7 +102,7 @@ def _rule_that_chose(config: Config, channel: Channel, row: AnyRow) -> str | Non
 
 
 def _grouping(channel: Channel, delivery: AnyRow) -> str:
-    if delivery.group_key is None or channel.group_by is None:
+    if delivery.group_key is None or delivery.is_summarised or channel.group_by is None:
         return ""
     by = f" by {', '.join(channel.group_by)}" if channel.group_by else ""
     if delivery.group_size is not None:

@@ -13,6 +13,7 @@ from app.errors import NotFound
 from app.events.model import event_from
 from app.events.raw import unpack
 from app.events.tables import events, raw_bodies
+from app.outbox.status import update_reasons
 from app.paging import PageRequest, View, equal_to, read_page
 from app.runtime import Work, transactional
 
@@ -28,13 +29,17 @@ EVENTS = select(
 @transactional
 def list_events(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
     actor.require(Permission.VIEW)
-    return read_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
+    found = read_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
+    update_reasons(work, found["items"])
+    return found
 
 
 @transactional
 def get_event(work: Work, actor: Actor, event_id: int) -> View:
     actor.require(Permission.VIEW)
-    return present_event(find_event(work, event_id))
+    event = present_event(find_event(work, event_id))
+    update_reasons(work, [event])
+    return event
 
 
 @transactional

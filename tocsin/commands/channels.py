@@ -11,7 +11,8 @@ from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session
 from tocsin.remote.terminal import Item, print_json, relative, safe, say
 
-TEST_PATIENCE_SECONDS = 20
+# Long enough for a rate limit's next slot, and then the default timeout.
+TEST_PATIENCE_SECONDS = 35
 
 # What to ask for, by the field that will name it.
 _QUESTIONS = {
@@ -98,7 +99,7 @@ def _ask_and_store(folder: Path, spec: Spec, field: str) -> list[Path]:
 def _send_test(session: Session, name: str) -> Item:
     delivery: Item = session.api.post(f"{channels.path_of(name)}/test")
     deadline = time.monotonic() + TEST_PATIENCE_SECONDS
-    while not delivery["attempts"] and time.monotonic() < deadline:
+    while _is_undecided(delivery) and time.monotonic() < deadline:
         time.sleep(0.1)
         delivery = session.api.get(f"/deliveries/{delivery['id']}")
     if delivery["state"] != "delivered":
@@ -108,11 +109,17 @@ def _send_test(session: Session, name: str) -> Item:
     return delivery
 
 
+def _is_undecided(delivery: Item) -> bool:
+    # A body that is refused is followed at once by a plain one.
+    is_plain_next = delivery["not_before"] == delivery["last_attempt_at"]
+    return delivery["state"] == "pending" and (not delivery["attempts"] or is_plain_next)
+
+
 channels.with_add_and_remove(_create)
 add_action(
     channels,
     "replay",
-    "Queue its abandoned messages again.",
+    "Queue its abandoned messages again, and retry its failing ones at once.",
     "Queued {replayed} again, and dropped {skipped} that newer news had overtaken.",
     channels.name_argument,
 )
@@ -144,10 +151,10 @@ deliveries = Noun("deliveries", help="The outbox: each message, for each channel
 add_list(
     deliveries,
     {
-        **{name: name for name in ("id", "channel", "kind", "state", "attempts")},
+        **{name: name for name in ("id", "channel", "kind", "status", "attempts")},
         "alert": "alert_id",
         "queued": relative("created_at"),
-        "last error": "last_error",
+        "detail": "detail",
     },
     {"state": "pending delivered abandoned dropped", "channel": str, "alert_id": int},
 )

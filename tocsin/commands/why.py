@@ -2,7 +2,7 @@
 
 import click
 
-from app.alerts.story import deciding_event, story_of
+from app.alerts.story import deciding_event, destination_of, story_of
 from tocsin.commands.alerts import standing
 from tocsin.remote.api import Api, Exit, Failed
 from tocsin.remote.session import Session, with_session
@@ -33,6 +33,11 @@ def why(session: Session, alert: str, host: str | None) -> None:
         say(dim(f"Only the last {MOST_EVENTS:,} events are shown."))
     for line in story_of(events):
         say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{cell(line.text)}")
+    if found["notifications"]:
+        say("\nWho was told:")
+    for one in found["notifications"]:
+        detail = f": {cell(one['detail'])}" if one["detail"] else ""
+        say(f"  {coloured(one['status'], 11)}{cell(destination_of(one))}{detail}")
     if explanation:
         say(f"\nAt event {explanation['event']['id']}:")
         print_verdicts(explanation)
@@ -45,7 +50,8 @@ def print_verdicts(explanation: Item, *, with_conditions: bool = False) -> None:
         ("channels", "channel", "sent"),
     ):
         for one in explanation[section]:
-            say(f"  {_mark(one[verdict])} {noun} {one[noun]}: {cell(one['reason'])}")
+            status = f"{one['status']}; " if one.get("status") else ""
+            say(f"  {_mark(one[verdict])} {noun} {one[noun]}: {status}{cell(one['reason'])}")
             for part in one["conditions"] if with_conditions else ():
                 values = dim(f"({cell(part['error'] or part['values'])})")
                 say(f"      {_mark(part['passed'])} {cell(part['expression'])}  {values}")
@@ -64,7 +70,7 @@ def _find(api: Api, alert: str, host: str | None) -> Item:
         found: Item = api.get(f"/alerts/{alert}")
         return found
     if items := api.get("/alerts", name=alert, host=host, limit=1)["items"]:
-        return dict(items[0])
+        return dict(api.get(f"/alerts/{items[0]['id']}"))
     problem = f"No alert named {alert} has reached Tocsin{f' for {host}' if host else ''}."
     if refused := api.get("/events", outcome="refused", limit=1)["items"]:
         last = refused[0]

@@ -1,19 +1,24 @@
-"""The delivery task, and the polling that stands in for it when Redis is down."""
+"""The delivery task, and the threads that stand in for it when Redis or PostgreSQL is down."""
 
 import threading
+import time
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from celery import signals
-from celery.concurrency import get_implementation
-from celery.concurrency.prefork import TaskPool
+import structlog
+from celery import bootsteps, signals
 
 from app.outbox.courier import ROUND_SECONDS, Courier
+from app.outbox.database_outage import DatabaseWatch
 from app.runtime import Wake
 from tasks.celery import app
-from tasks.process import runtime
+from tasks.process import in_each_task_process, runtime
+
+log = structlog.get_logger()
 
 QUEUE = "deliveries"
+DATABASE_CHECK_SECONDS = 5
 
 
 @app.task(name=Wake.DELIVERIES.value)
@@ -29,16 +34,33 @@ def _courier() -> Courier:
     return courier
 
 
-@signals.worker_process_init.connect
-def _start_in_child(**_: Any) -> None:
+@in_each_task_process
+def _start_polling() -> None:
     if QUEUE in app.amqp.queues.consume_from:
         _courier()
 
 
-@signals.worker_init.connect
-def _start_unless_forking(sender: Any, **_: Any) -> None:
-    if get_implementation(sender.pool_cls) is not TaskPool:
-        _start_in_child()
+class WatchDatabase(bootsteps.StartStopStep):
+    """In the worker's main process, so that it speaks once however many children it has."""
+
+    requires = ("celery.worker.components:Pool",)
+
+    def start(self, worker: Any) -> None:
+        if QUEUE in app.amqp.queues.consume_from:
+            threading.Thread(target=_watch_database, name="database-watch", daemon=True).start()
+
+
+def _watch_database() -> None:
+    watch = DatabaseWatch(runtime())
+    while True:
+        try:
+            watch.check(datetime.now(UTC))
+        except Exception:
+            log.exception("watching the database failed")
+        time.sleep(DATABASE_CHECK_SECONDS)
+
+
+app.steps["worker"].add(WatchDatabase)
 
 
 @signals.worker_process_shutdown.connect

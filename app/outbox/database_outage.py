@@ -1,0 +1,124 @@
+"""Tells people when PostgreSQL cannot be written. No other message goes without an outbox row."""
+
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+
+import structlog
+from msgspec.structs import replace
+
+from app.alerts.model import Ending
+from app.channels.model import Channel
+from app.errors import Unavailable
+from app.events.model import FIRING, Event
+from app.events.severity import CRITICAL
+from app.outbox.model import DeliveryKind, Failure, Message, Result
+from app.outbox.transports import Transports, sendable_channels
+from app.runtime import Runtime
+from app.writable import prove_writable
+
+log = structlog.get_logger()
+
+REPORTED_AFTER = timedelta(minutes=1)
+# Every worker uses this one, so a paging service keeps one incident.
+INCIDENT_KEY = "tocsin-database-unwritable"
+# A channel that has not taken the news of the recovery by then is left alone.
+RECOVERY_TRIED_FOR = timedelta(hours=24)
+
+
+class DatabaseWatch:
+    """Call `check` every few seconds, from one thread."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._failing_since: datetime | None = None
+        self._notice: Message | None = None
+        # The channels that have yet to take the notice, and those that may have the outage's.
+        self._to_tell: dict[str, Channel] = {}
+        self._tried: dict[str, Channel] = {}
+
+    def check(self, now: datetime) -> None:
+        try:
+            self._runtime.run(prove_writable)
+            # Kept for when it can no longer be read.
+            self._runtime.current_config()
+        except Unavailable as error:
+            self._note_failure(str(error), now)
+        else:
+            self._note_success(now)
+        if self._notice is not None and self._to_tell:
+            self._send(self._notice)
+
+    def _note_failure(self, cause: str, now: datetime) -> None:
+        since = self._failing_since = self._failing_since or now
+        is_reported = self._notice is not None and not self._notice.is_resolved
+        if now - since >= REPORTED_AFTER and not is_reported:
+            log.error("PostgreSQL cannot be written; telling channels directly", cause=cause)
+            self._notice = _outage_notice(cause, since, now)
+            self._to_tell = self._channels_for_criticals()
+            self._tried |= self._to_tell
+
+    def _note_success(self, now: datetime) -> None:
+        self._failing_since = None
+        if self._notice is None:
+            return
+        if not self._notice.is_resolved:
+            self._notice, self._to_tell = _recovery_notice(self._notice, now), dict(self._tried)
+        elif not self._to_tell or now - self._notice.queued_at > RECOVERY_TRIED_FOR:
+            self._notice, self._to_tell, self._tried = None, {}, {}
+
+    def _channels_for_criticals(self) -> dict[str, Channel]:
+        """Whatever their conditions. If rules do all the routing, every channel."""
+        usable = sendable_channels(self._runtime.configs.cached)
+        return {name: one for name, one in usable.items() if one.hears(CRITICAL)} or dict(usable)
+
+    def _send(self, notice: Message) -> None:
+        for name, channel in list(self._to_tell.items()):
+            try:
+                self._transports.send(channel, [notice], partial(self._note_result, name))
+            except Exception as error:
+                self._note_result(name, Failure(str(error)))
+        while self._transports.is_busy:
+            self._transports.advance(0.1)
+
+    def _note_result(self, channel: str, result: Result) -> None:
+        if isinstance(result, Failure):
+            log.warning("notice about PostgreSQL failed", channel=channel, reason=result.reason)
+        else:
+            del self._to_tell[channel]
+
+    @cached_property
+    def _transports(self) -> Transports:
+        return Transports(self._runtime)
+
+
+def _outage_notice(cause: str, since: datetime, now: datetime) -> Message:
+    event = Event(
+        source="tocsin",
+        kind="database",
+        name="DatabaseUnwritable",
+        status=FIRING,
+        severity=CRITICAL,
+        summary=f"Tocsin cannot write to PostgreSQL, so it takes and sends no alerts. {cause}",
+    )
+    return Message(
+        id=_id_at(now),
+        channel="",
+        kind=DeliveryKind.FIRED,
+        key=INCIDENT_KEY,
+        attempts=0,
+        queued_at=now,
+        started_at=since,
+        fired_at=now,
+        event=event,
+    )
+
+
+def _recovery_notice(outage: Message, now: datetime) -> Message:
+    event = replace(outage.subject, summary="Tocsin can write to PostgreSQL again.")
+    ending = {"resolved_at": now, "ending": Ending.RESOLVED, "kind": DeliveryKind.RESOLVED}
+    return replace(outage, id=_id_at(now), queued_at=now, event=event, **ending)
+
+
+def _id_at(moment: datetime) -> int:
+    """Receivers drop an id that they have seen, and no row has a negative one."""
+    return -int(moment.timestamp() * 1000)

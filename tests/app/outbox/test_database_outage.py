@@ -1,0 +1,68 @@
+import pytest
+
+from app.outbox.database_outage import INCIDENT_KEY, DatabaseWatch
+from tests.support.services import PagerDuty
+
+
+@pytest.fixture
+def set_read_only(world, postgres):
+    name = world.sql("SELECT current_database()")[0][0]
+
+    def set_read_only(value):
+        postgres.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
+        world.runtime.database.engine.dispose()
+
+    return set_read_only
+
+
+def check_at(world, watch, *moments):
+    for moment in moments:
+        watch.check(world.at(moment))
+
+
+def test_channels_for_criticals_are_told_once_and_again_when_it_is_back(
+    world, receiver, ops, set_read_only
+):
+    world.channel(receiver, "ruled", min_severity=None)
+    watch = DatabaseWatch(world.runtime)
+    check_at(world, watch, "0")
+
+    set_read_only("on")
+    check_at(world, watch, "1s", "60s")
+    assert receiver.attempts == []
+    check_at(world, watch, "61s", "66s", "1h")
+    assert receiver.news() == receiver.news("/ops") == [("fired", "DatabaseUnwritable")]
+    assert "read-only" in receiver.accepted[0].body["alert"]["summary"]
+
+    set_read_only("off")
+    check_at(world, watch, "2h", "3h")
+    assert receiver.news()[1:] == [("resolved", "DatabaseUnwritable")]
+    assert len({one.id for one in receiver.accepted}) == 2
+
+
+def test_a_short_outage_tells_no_one(world, receiver, ops, set_read_only):
+    watch = DatabaseWatch(world.runtime)
+    for state, moment in (("off", "0"), ("on", "1s"), ("off", "50s"), ("on", "70s")):
+        set_read_only(state)
+        check_at(world, watch, moment)
+
+    assert receiver.attempts == []
+
+
+def test_every_worker_pages_under_one_key_and_tries_until_it_arrives(
+    world, receiver, set_read_only
+):
+    pager = PagerDuty(world, receiver)
+    pager.add_channel()
+    watches = [DatabaseWatch(world.runtime) for _ in range(2)]
+    check_at(world, watches[0], "0")
+    pager.next_answers = [503]
+
+    set_read_only("on")
+    for watch in watches:
+        check_at(world, watch, "0", "1m", "2m")
+    assert (pager.open, len(pager.bodies), pager.problems) == ({INCIDENT_KEY}, 2, [])
+
+    set_read_only("off")
+    check_at(world, watches[0], "3m")
+    assert pager.open == set()

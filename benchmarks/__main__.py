@@ -19,6 +19,7 @@ from benchmarks.products.alertmanager import running_alertmanager
 from benchmarks.products.tocsin import running_tocsin
 from benchmarks.report import OURS, print_report
 from benchmarks.scaling import deliveries_by_workers
+from benchmarks.urgency import critical_through_storm
 
 PRODUCTS = {
     OURS: running_tocsin,
@@ -45,6 +46,7 @@ OURS_ALONE = {
     "backtest": partial(workloads.backtest, running_tocsin),
     "million": with_a_million,
     "hanging": partial(latency, running_tocsin, beside_hanging=True),
+    "through-storm": critical_through_storm,
     "check-sweep": sweeps.check_sweep,
     "evaluator": sweeps.evaluator_pass,
     "commands": time_commands,

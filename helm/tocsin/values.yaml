@@ -17,7 +17,7 @@ secrets: []
 
 # Tocsin's configuration, as in a file for `tocsin config apply`. Each install and upgrade applies it.
 config: {}
-# Or the name of a ConfigMap whose keys are such files.
+# Or the name of a ConfigMap whose keys are such files. It is applied after the pods are updated.
 existingConfigMap: ""
 # Delete the items that an earlier configuration had, and this one leaves out.
 pruneConfig: false

@@ -1,5 +1,7 @@
 import json
 import subprocess
+import sys
+from base64 import b64decode
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from tests.support.chart import CHART, helm, rendered
 from tests.support.command_line import CommandLine
 from tests.support.kubernetes import running_cluster
 from tests.support.programs import debian_program
+from tests.support.waiting import eventually
 
 FULL = yaml.safe_load(Path(__file__).with_name("full-values.yaml").read_text())
 VALUES = {"plain": {}, "trial": {"trial": {"enabled": True}}, "full": FULL}
@@ -39,20 +42,15 @@ def test_it_lints_installs_and_upgrades_and_every_pod_is_restricted(cluster, nam
     cluster.create("/api/v1/namespaces", name, labels)
     core = f"/api/v1/namespaces/{name}"
     cluster.create(f"{core}/serviceaccounts", "default")
+    cluster.create(f"{core}/serviceaccounts", "tocsin-trial-secret")
     # With no kubelet, a hook's Job would never finish.
     options = ["tocsin", CHART, "--no-hooks", f"--namespace={name}", *cluster.helm_options]
 
-    def own_secrets():
-        secrets = cluster.call("GET", f"{core}/secrets?fieldSelector=type=Opaque")["items"]
-        return [secret["data"] for secret in secrets]
-
     helm("install", *options, values=VALUES[name])
-    before = own_secrets()
     helm("upgrade", *options, "--set=image.tag=newer", values=VALUES[name])
 
     api = cluster.call("GET", f"/apis/apps/v1/namespaces/{name}/deployments/tocsin-api")
     assert api["spec"]["template"]["spec"]["containers"][0]["image"] == "tocsin:newer"
-    assert own_secrets() == before
     for (kind, component), resource in rendered(VALUES[name]).items():
         if kind == "Job":
             cluster.call("POST", f"/apis/batch/v1/namespaces/{name}/jobs?dryRun=All", resource)
@@ -147,3 +145,59 @@ def test_one_pod_applies_the_charts_configuration(world, tmp_path, trial, applie
     )
 
     assert world.get("/config") == config
+
+
+def without_hooks(values):
+    """What Argo CD compares with the cluster."""
+    return rendered(values, "--no-hooks")
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_the_same_values_always_render_the_same(name):
+    assert rendered(VALUES[name]) == rendered(VALUES[name])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"config": {"sources": [{"name": "other", "kind": "generic"}]}}, {"pruneConfig": False}],
+)
+def test_a_change_of_configuration_shows_without_hooks_and_restarts_nothing(change):
+    before, after = without_hooks(FULL), without_hooks({**FULL, **change})
+
+    assert [key for key in after if after[key] != before[key]] == [("ConfigMap", "declared-config")]
+
+
+@pytest.mark.parametrize("trial", [False, True])
+def test_an_existing_config_map_is_applied_after_the_sync_that_may_change_it(trial):
+    resources = rendered({"existingConfigMap": "ours", "trial": {"enabled": trial}})
+
+    [applier] = [one for one in resources.values() if "--config" in json.dumps(one)]
+    assert applier["metadata"]["annotations"]["helm.sh/hook"] == "post-install,post-upgrade"
+    pod = applier["spec"]["template"]["spec"]
+    assert {"name": "config", "configMap": {"name": "ours"}} in pod["volumes"]
+
+
+def test_the_trials_hook_creates_its_secret_once(cluster, tmp_path):
+    cluster.create("/api/v1/namespaces", "hooked")
+    core, rbac = "/api/v1/namespaces/hooked", "/apis/rbac.authorization.k8s.io/v1/namespaces/hooked"
+    resources = rendered(VALUES["trial"], "--namespace=hooked")
+    for group, kind in ((core, "ServiceAccount"), (rbac, "Role"), (rbac, "RoleBinding")):
+        cluster.call("POST", f"{group}/{kind.lower()}s", resources[kind, "trial-secret"])
+    pod = resources["Job", "trial-secret"]["spec"]["template"]["spec"]
+    issued = cluster.call("POST", f"{core}/serviceaccounts/{pod['serviceAccountName']}/token", {})
+    (tmp_path / "token").write_text(issued["status"]["token"])
+    (tmp_path / "namespace").write_text("hooked")
+    (tmp_path / "ca.crt").write_bytes(cluster.ca_file.read_bytes())
+    [container] = pod["containers"]
+    command = [sys.executable, *container["command"][1:], tmp_path, *container["args"][1:]]
+    address = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(cluster.port)}
+
+    def run_hook():
+        # The API server takes a moment to honour a new binding.
+        eventually(lambda: subprocess.run(command, env=address).returncode == 0)
+        return cluster.call("GET", f"{core}/secrets/tocsin-trial")["data"]
+
+    secret = run_hook()
+    password, url = (b64decode(secret[key]) for key in ("POSTGRES_PASSWORD", "TOCSIN_DATABASE_URL"))
+    assert url == b"postgresql://tocsin:%s@tocsin-postgres/tocsin" % password
+    assert run_hook() == secret

@@ -128,7 +128,9 @@ def test_flower_prometheus_and_the_logs_show_what_the_roles_do(deployment, recei
     shown = json.dumps([workers, from_flower("tasks")])
     assert [secret for secret in (KEY, SECRET, hook.path) if secret in shown] == []
 
-    files = "".join(path.read_text() for path in (CHART / "files").iterdir())
+    files = "".join(
+        (CHART / "files" / name).read_text() for name in ("dashboard.json", "rules.yaml")
+    )
     used = set(re.findall(r"tocsin_\w+", files))
     ports = [pod.port for pod in deployment.of(*ROLES[:7])]
     with running_scraper(tmp_path / "prometheus", ports) as query:

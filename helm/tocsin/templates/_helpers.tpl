@@ -51,3 +51,29 @@ livenessProbe:
   periodSeconds: 30
   timeoutSeconds: 10
 {{- end }}
+
+{{/* A hook's annotations. It takes a list: "pre" or "post", then a weight. */}}
+{{- define "tocsin.hook" -}}
+annotations:
+  helm.sh/hook: {{ first . }}-install,{{ first . }}-upgrade
+  helm.sh/hook-weight: {{ last . | quote }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+
+{{/* These two take the root context. */}}
+
+{{- define "tocsin.image" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end }}
+
+{{- define "tocsin.placement" -}}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . }}
+  {{- end }}
+{{- end }}
+{{- end }}

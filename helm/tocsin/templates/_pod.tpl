@@ -7,7 +7,8 @@ container (further YAML for the container).
 {{- $values := .root.Values }}
 {{- $readsCluster := and (eq .component "probes") $values.platformMonitors.enabled -}}
 {{- $configMap := empty $values.config | ternary $values.existingConfigMap (printf "%s-config" (include "tocsin.name" .root)) -}}
-{{- $appliesConfig := and $configMap (eq .component ($values.trial.enabled | ternary "api" "migrate")) -}}
+{{- $applier := empty $values.config | ternary "apply-config" ($values.trial.enabled | ternary "api" "migrate") -}}
+{{- $appliesConfig := and $configMap (eq .component $applier) -}}
 {{- $migrate := list "migrate" -}}
 {{- $annotations := deepCopy $values.podAnnotations -}}
 {{- if $appliesConfig -}}
@@ -22,7 +23,7 @@ metadata:
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  {{- if eq .component "migrate" }}
+  {{- if not .args }}
   restartPolicy: Never
   {{- end }}
   {{- if $readsCluster }}
@@ -38,14 +39,7 @@ spec:
     # Allows ping without any capability.
     sysctls: [{name: net.ipv4.ping_group_range, value: "10001 10001"}]
     {{- end }}
-  {{- with $values.image.pullSecrets }}
-  imagePullSecrets:
-    {{- range . }}
-    - name: {{ . }}
-    {{- end }}
-  {{- end }}
-  nodeSelector: {{ toJson $values.nodeSelector }}
-  tolerations: {{ toJson $values.tolerations }}
+  {{- include "tocsin.placement" .root | nindent 2 }}
   topologySpreadConstraints:
     - maxSkew: 1
       topologyKey: kubernetes.io/hostname
@@ -53,7 +47,7 @@ spec:
       labelSelector:
         matchLabels:
           {{- include "tocsin.selector" (list .root .component) | nindent 10 }}
-  {{- if $values.trial.enabled }}
+  {{- if and $values.trial.enabled .args }}
   # A hook would run before the trial's database exists.
   initContainers:
     - name: migrate
@@ -83,8 +77,7 @@ spec:
 
 {{- define "tocsin.container" -}}
 {{- $values := .root.Values -}}
-image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion) | quote }}
-imagePullPolicy: {{ $values.image.pullPolicy }}
+{{ include "tocsin.image" .root }}
 {{ include "tocsin.restrictedContainer" . }}
 resources: {{ toJson .resources }}
 envFrom:

@@ -2,21 +2,6 @@
 {{- if .Values.trial.enabled }}
 {{- $name := include "tocsin.name" . }}
 {{- $secret := include "tocsin.secretName" . }}
-{{- /* An upgrade must keep the password that the volume knows, and the key behind every token. */}}
-{{- $kept := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
-{{- $password := $kept.POSTGRES_PASSWORD | default (randAlphaNum 32 | b64enc) }}
-apiVersion: v1
-kind: Secret
-metadata:
-  {{- include "tocsin.metadata" (list . "trial") | nindent 2 }}
-  annotations:
-    helm.sh/resource-policy: keep
-data:
-  POSTGRES_PASSWORD: {{ $password }}
-  TOCSIN_MASTER_KEY: {{ $kept.TOCSIN_MASTER_KEY | default (randAlphaNum 48 | b64enc) }}
-  TOCSIN_DATABASE_URL: {{ printf "postgresql://tocsin:%s@%s-postgres/tocsin" (b64dec $password) $name | b64enc }}
-  TOCSIN_REDIS_URL: {{ printf "redis://%s-valkey" $name | b64enc }}
----
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -50,7 +35,10 @@ spec:
             - {name: scratch, mountPath: /tmp}
       volumes: [{name: sockets, emptyDir: {}}, {name: scratch, emptyDir: {}}]
   volumeClaimTemplates:
-    - metadata: {name: data}
+    # Kubernetes adds these two fields, which Argo CD would report as drift.
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: data}
       spec:
         accessModes: [ReadWriteOnce]
         resources: {requests: {storage: {{ .Values.trial.storage }}}}

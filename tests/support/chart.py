@@ -41,7 +41,8 @@ class Pod:
         flower = {"flower": {"enabled": True, "port": self.port}}
         resources = rendered({**values, "listenAddress": "127.0.0.1", **ports, **flower})
         workload = resources.get(("Deployment", component)) or resources["Job", component]
-        [self.container] = workload["spec"]["template"]["spec"]["containers"]
+        self.spec = workload["spec"]["template"]["spec"]
+        [self.container] = self.spec["containers"]
         self.folder = folder / f"{component}-{self.port}"
         self.folder.mkdir()
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder)}
@@ -49,7 +50,8 @@ class Pod:
             self.environment |= secrets[reference["secretRef"]["name"]]
         self.environment |= {entry["name"]: entry["value"] for entry in self.container["env"]}
         alive_file = Path(self.environment["TOCSIN_ALIVE_FILE"])
-        self.environment["TOCSIN_ALIVE_FILE"] = str(self.folder / alive_file.name)
+        self._alive_file = self.folder / alive_file.name
+        self.environment["TOCSIN_ALIVE_FILE"] = str(self._alive_file)
         self.environment["TMPDIR"] = str(self.folder)
         self.process = None
 
@@ -58,7 +60,7 @@ class Pod:
         return (self.folder / "log").read_text()
 
     def start(self):
-        Path(self.environment["TOCSIN_ALIVE_FILE"]).unlink(missing_ok=True)
+        self._alive_file.unlink(missing_ok=True)
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
                 self.command(*self.container["args"]),
@@ -72,14 +74,20 @@ class Pod:
     def command(self, *arguments):
         return [Path(sys.executable).with_name("tocsin"), *arguments]
 
+    def inside(self, *command):
+        """The command line that runs this command in the pod."""
+        return command
+
     def wait_until_alive(self):
         def is_alive():
             assert self.process.poll() is None, self.log
             probe = self.container.get("livenessProbe", {}).get("exec")
             if probe is None:
                 return is_listening(self.port)
-            run = subprocess.run(probe["command"], env=self.environment, capture_output=True)
-            return run.returncode == 0
+            command = self.inside(*probe["command"])
+            return (
+                subprocess.run(command, env=self.environment, capture_output=True).returncode == 0
+            )
 
         eventually(is_alive, 120)
 

@@ -87,6 +87,8 @@ def _relocate(program):
 
 
 if __name__ == "__main__":
+    from tests.support.image import dependency_layer
+
     for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS, OPENTOFU, HELM):
         installed(conda_package)
     installed(NTFY)
@@ -100,3 +102,4 @@ if __name__ == "__main__":
     debian_files("postfix")
     debian_files("libnss-wrapper", "openssh-server", "openssh-client")
     chromium()
+    dependency_layer()

@@ -58,10 +58,14 @@ _CAUSES = {
 }
 
 # A paused process loses its locks after the idle timeout. Waiters outlast that, and go on.
+# The keepalives end the sessions that a network cut left behind, within a minute.
 SESSION_SETUP = """
     SET idle_in_transaction_session_timeout = '10s';
     SET lock_timeout = '15s';
     SET statement_timeout = '30s';
+    SET tcp_keepalives_idle = 30;
+    SET tcp_keepalives_interval = 10;
+    SET tcp_keepalives_count = 3;
     SET timezone = 'UTC';
     SET jit = off;
     SET default_transaction_isolation = 'read committed';

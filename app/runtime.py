@@ -1,5 +1,6 @@
 """What one process needs in order to serve, and the transactions that services run in."""
 
+import threading
 from collections.abc import Callable
 from enum import StrEnum
 from functools import partial, wraps
@@ -41,6 +42,8 @@ class Runtime:
         self.secrets = Secrets(settings.secrets_dir)
         self.policy = AddressPolicy.from_settings(settings)
         self.configs = ConfigCache()
+        # Set when the process has been asked to stop, so that long work ends early.
+        self.is_stopping = threading.Event()
         client_secret = (
             settings.oidc_client_secret and settings.oidc_client_secret.get_secret_value()
         )

@@ -21,7 +21,7 @@ from app.pipeline.service import LARGEST_BATCH, in_batches, raise_events
 from app.runtime import Work
 from app.sweeps.fence import Pass
 
-# In an outage some probe is always in flight, and a worker can stop only between passes.
+# In an outage some probe is always in flight, so a pass would never end by itself.
 # This outlasts the slowest lookup and probe together.
 LONGEST_PASS_SECONDS = 30
 # So many of each check's quick targets have priority. More would let one outage take it all.
@@ -47,7 +47,8 @@ def run_checks(this_pass: Pass) -> None:
             pool.plan(this_pass.run(_due_probes))
             next_look = time.monotonic() + settings.sweep_interval.total_seconds()
             has_recorded = _record_until(min(next_look, ends_at), this_pass, pool)
-            if not pool.is_busy or time.monotonic() >= ends_at:
+            is_over = time.monotonic() >= ends_at or this_pass.runtime.is_stopping.is_set()
+            if is_over or not pool.is_busy:
                 return
             if has_recorded:
                 this_pass.note_progress()

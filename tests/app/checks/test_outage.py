@@ -96,6 +96,16 @@ def test_targets_that_a_pass_left_unanswered_stay_due(world, hanging, monkeypatc
     assert firing(world) == {"slow": 3}
 
 
+def test_a_worker_that_is_stopping_does_not_wait_for_hanging_targets(world, hanging):
+    world.restart(sweep_interval="100ms")
+    add_hanging(world, hanging, 3, timeout="10s")
+    world.runtime.is_stopping.set()
+
+    world.sweep("checks")
+
+    assert world.get("/checks/slow")["states"] == []
+
+
 def test_a_tcp_port_that_hangs_is_down_after_the_timeout(world, hanging):
     add_check(world, "db", "tcp", [hanging], timeout="100ms")
     world.sweep("checks")

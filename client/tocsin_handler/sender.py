@@ -12,7 +12,8 @@ from collections import deque
 import requests
 
 PREFIX = "ALERT:"
-CAPACITY = 256
+# Room for a post of 256 that is under way, and as many again behind it.
+CAPACITY = 512
 FLUSH_SECONDS = 3.0
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30.0

@@ -1,6 +1,5 @@
 import json
 import logging
-import re
 import subprocess
 import sys
 import threading
@@ -159,16 +158,14 @@ url = {tocsin.url!r}
     )
 
 
-def test_a_burst_before_exit_is_sent_and_its_overflow_is_counted(tocsin):
+def test_a_burst_before_exit_is_sent_whole(tocsin):
     body = """
 logging.basicConfig(handlers=[logging.StreamHandler(), AlertHandler(url)])
 for count in range(300):
     logging.error("ALERT: burst", extra={"count": count})
 """
-    overflows = re.findall(r"overflow: (\d+)", run_program(tocsin, body).stderr)
-
-    assert len(tocsin.records()) >= CAPACITY
-    assert len(tocsin.records()) + sum(map(int, overflows)) == 300
+    assert "overflow" not in run_program(tocsin, body).stderr
+    assert len(tocsin.records()) == 300
 
 
 def test_a_503_at_exit_is_retried(tocsin):

@@ -4,15 +4,18 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
-from app.outbox import leasing
 from app.outbox.courier import Courier
+from app.outbox.lane import Lane
 from tests.support.receiver import Receiver
 from tests.support.services import PagerDuty, Slack
 from tests.support.stored_config import spoil
 from tests.support.waiting import eventually
+
+LEASE_LEFT = "SELECT leased_until - tocsin_now() FROM deliveries"
 
 
 def pass_time(world, step, times=1):
@@ -196,7 +199,7 @@ def test_a_silent_nameserver_and_a_slow_receiver_are_waited_for(world, hook, mon
 
 
 def test_a_send_in_flight_keeps_its_lease(world, hook, receiver, ops, monkeypatch):
-    monkeypatch.setattr("app.outbox.lane.Lane.expiring", property(lambda lane: [*lane._in_flight]))
+    monkeypatch.setattr(Lane, "expiring", property(lambda lane: [*lane._in_flight]))
     let_go = threading.Event()
     receiver.answer = lambda received: 200 if let_go.wait(60) else 500
     hook.fire()
@@ -205,8 +208,7 @@ def test_a_send_in_flight_keeps_its_lease(world, hook, receiver, ops, monkeypatc
         eventually(lambda: receiver.attempts)
         for _ in range(3):
             world.advance("10s")
-            renewed = [(leasing.lease_end(world.now),)]
-            eventually(lambda: world.sql("SELECT leased_until FROM deliveries") == renewed)  # noqa: B023
+            eventually(lambda: world.sql(LEASE_LEFT) == [(timedelta(seconds=15),)])
         let_go.set()
         sending.result()
 

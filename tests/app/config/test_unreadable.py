@@ -206,6 +206,8 @@ def test_alerts_wait_for_an_unreadable_channel(world, hook, receiver, pager, fie
     hook.fire("Unheard")
     hook.resolve("Chosen")
     world.sweep("outbox")
+    world.deliver()
+    assert receiver.attempts == []
 
     world.post("/channels", stored)
     world.deliver()
@@ -225,6 +227,7 @@ def test_an_unreadable_silence_holds_nothing_back(world, hook, ops):
 def test_events_decided_under_what_is_now_unreadable_are_still_explained(world, hook, ops):
     world.rule()
     event = hook.fire()
+    world.deliver()
     world.sql("""UPDATE config_items SET spec = '{"name": 1}' WHERE kind IN ('rule', 'channel')""")
     world.delete("/sources/prod")
     world.restart()

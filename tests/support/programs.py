@@ -88,6 +88,7 @@ def _relocate(program):
 
 if __name__ == "__main__":
     from tests.support.image import dependency_layer
+    from tests.support.postfix import postfix_files
 
     for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS, OPENTOFU, HELM):
         installed(conda_package)
@@ -99,7 +100,7 @@ if __name__ == "__main__":
     debian_program("bubblewrap", "bwrap")
     debian_program("tini")
     debian_files("tinyproxy-bin")
-    debian_files("postfix")
+    postfix_files()
     debian_files("libnss-wrapper", "openssh-server", "openssh-client")
     chromium()
     dependency_layer()

@@ -15,6 +15,7 @@ _CONTENTS = {
         "events": "events",
         "silences": "silences",
         "jobs": "approvals jobs",
+        "pause": "pause resume",
         "channels": "deliveries",
     },
     "Configure": {

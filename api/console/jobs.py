@@ -1,13 +1,15 @@
-from flask import Blueprint
+from flask import Blueprint, request
 
-from api.console.context import Answer, call, done, fragment, page, query_of
+from api.console.context import Answer, actor, call, done, fragment, page, query_of
 from api.v1.approvals import ApprovalQuerySchema
 from api.v1.jobs import JobQuerySchema, OutputQuerySchema
+from app.access.roles import Permission
 from app.approvals import service as approvals
-from app.jobs import service
+from app.jobs import pausing, service
 from app.jobs.kinds import JOB_ACTIONS
+from app.jobs.schemas import PauseRequestSchema
 from app.jobs.states import JobState
-from app.paging import PageRequest
+from app.paging import PageRequest, View
 
 blueprint = Blueprint("jobs", __name__)
 
@@ -16,8 +18,13 @@ _ON_APPROVAL = {"approve": approvals.approve, "reject": approvals.reject}
 
 
 @blueprint.app_template_filter()
-def command_of(job: dict[str, object]) -> str:
-    return str(JOB_ACTIONS.load(job["action"]).describe())
+def command_of(schedule: dict[str, object]) -> str:
+    return str(JOB_ACTIONS.load(schedule["action"]).describe())
+
+
+@blueprint.app_template_global()
+def current_pause() -> View:
+    return dict(call(pausing.get_pause))
 
 
 @blueprint.get("/jobs")
@@ -48,6 +55,23 @@ def act_on_job(job_id: int, verb: str) -> Answer:
     return done(
         f"Job {result['id']} is {result['state'].replace('_', ' ')}.", f"/jobs/{result['id']}"
     )
+
+
+@blueprint.post("/jobs/pause")
+def pause() -> Answer:
+    actor().require(Permission.RESPOND)
+    given = {name: request.form[name] for name in ("for", "reason") if name in request.form}
+    wanted = PauseRequestSchema().load(
+        {**given, "cancel_running": "cancel_running" in request.form}
+    )
+    stopping = call(pausing.pause_jobs, **wanted)["stopping"]
+    return done("Paused." + "".join(f" Asked job {id} to stop." for id in stopping))
+
+
+@blueprint.post("/jobs/resume")
+def resume() -> Answer:
+    call(pausing.resume_jobs)
+    return done("Resumed. The jobs that waited start if they are still wanted.")
 
 
 @blueprint.get("/approvals")

@@ -31,6 +31,9 @@ class ApprovalSchema(Schema):
     alert_id = fields.Integer(allow_none=True)
     event_id = fields.Integer(allow_none=True)
     will_run = fields.String()
+    folder = fields.String()
+    env = fields.Dict(fields.String(), fields.String(), metadata=doc("Secrets are only named."))
+    waiting_reason = fields.String(allow_none=True, metadata=doc("What else holds its job."))
     action = VariantField(JOB_ACTIONS)
     plan = fields.Dict(allow_none=True, metadata=doc("For an apply: counts and resources."))
     created_at = fields.DateTime()
@@ -78,7 +81,7 @@ def get_link(approval_id: int) -> View:
 @blueprint.needs(Permission.APPROVE, 404, 409)
 @blueprint.response(200, ApprovalSchema)
 def approve(approval_id: int) -> View:
-    """Let the job start. A stale plan or a silence refuses this, and leaves it pending."""
+    """Let the job start. A stale plan, silence or inhibition refuses this, and leaves it open."""
     return service.approve(runtime(), actor(), approval_id)
 
 

@@ -14,6 +14,7 @@ from api.v1.common import (
 from app.access.roles import Permission
 from app.fields import Choice, Name, VariantField, doc
 from app.jobs import service
+from app.jobs.conditions import Condition
 from app.jobs.kinds import JOB_ACTIONS, JOB_KINDS
 from app.jobs.schemas import JobRequestSchema
 from app.jobs.states import JobState, Verification
@@ -22,10 +23,18 @@ from app.paging import View
 blueprint = resource_blueprint("jobs", "Commands that a rule, a schedule or a person started.")
 
 
+class RefusalSchema(Schema):
+    at = fields.String(metadata={"format": "date-time"})
+    condition = Choice(Condition)
+    reason = fields.String()
+
+
 class JobSchema(Schema):
     id = fields.Integer()
     kind = Choice(JOB_KINDS, metadata=doc("An apply that has no plan yet runs as a tofu-plan."))
     state = Choice(JobState)
+    description = fields.String(metadata=doc("What it runs, in words."))
+    waiting_reason = fields.String(allow_none=True, metadata=doc("Why it has not started."))
     action = VariantField(JOB_ACTIONS)
     key = fields.String(metadata=doc("Jobs with one key never overlap."))
     holds_key = fields.Boolean()
@@ -36,6 +45,13 @@ class JobSchema(Schema):
     event_id = fields.Integer(allow_none=True)
     approval_id = fields.Integer(allow_none=True)
     plan_job_id = fields.Integer(allow_none=True)
+    apply_job_id = fields.Integer(
+        allow_none=True, metadata=doc("For an apply that only planned: the job that applies.")
+    )
+    recheck_of = fields.Integer(allow_none=True, metadata=doc("The fix that this dry run checks."))
+    refusals = fields.List(
+        fields.Nested(RefusalSchema), metadata=doc("The latest reasons that it could not start.")
+    )
     created_at = fields.DateTime()
     started_at = optional_time()
     finished_at = optional_time()

@@ -1,7 +1,6 @@
 """Reading and deciding approvals."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -13,19 +12,22 @@ from app.alerts.tables import alerts
 from app.approvals.model import ApprovalState, is_link_token, link_to
 from app.approvals.staleness import ask_for_reading, why_stale
 from app.approvals.tables import approvals
-from app.clock import format_moment
-from app.config.snapshot import Config
 from app.db import NOW, AnyRow, Transaction
 from app.errors import Conflict, NotFound
 from app.jobs.cancelling import cancel_unstarted
+from app.jobs.conditions import Condition, Refusal
+from app.jobs.environment import HasEnvironment
+from app.jobs.gate import Gate
 from app.jobs.plans import forget_spent_plans
-from app.jobs.rows import action_of, find_job, silence_over, starter_of
-from app.jobs.states import JobState
+from app.jobs.rows import action_of, find_job, place_of, starter_of
+from app.jobs.states import UNSTARTED, JobState
 from app.jobs.tables import jobs
+from app.jobs.transitions import move_jobs
 from app.paging import PageRequest, View, read_page
 from app.runtime import Runtime, Wake, Work, transactional
 
 EXPIRY_REASON = "its approval expired"
+LEAST_SHARE_TO_START = 0.1
 
 HAS_LAPSED = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at <= NOW)
 # It has expired when its time is up, whether or not a sweep has noticed.
@@ -74,11 +76,16 @@ def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider
     def grant(work: Work) -> View:
         approval = _lock_pending(work, approval_id)
         job = find_job(work, approval_id)
-        obstacle = _silenced(job, work.config(), work.now()) or why_stale(work, approval, job)
+        obstacle = _obstacle_among(Gate(work).refusals_by_id(job.id)) or why_stale(
+            work, approval, job
+        )
         if obstacle is not None:
             raise Conflict(obstacle)
         decided = {"state": ApprovalState.APPROVED, "decided_at": NOW, "decided_by": actor.name}
-        work.execute(update(approvals).where(approvals.c.id == approval_id).values(decided))
+        # One that is given at the last moment still leaves its job time to start.
+        expires_at = max(approval.expires_at, work.now() + job.approval_ttl * LEAST_SHARE_TO_START)
+        its_own = update(approvals).where(approvals.c.id == approval_id)
+        work.execute(its_own.values(**decided, expires_at=expires_at))
         release_approved(work, [approval_id])
         audit.record(work, actor, "approval.approve", approval_id, **about_decider)
         return _present(work, actor, _find(work, approval_id))
@@ -100,8 +107,8 @@ def reject(work: Work, /, actor: Actor, approval_id: int, **about_decider: str) 
 
 
 def release_approved(work: Work, job_ids: list[int]) -> None:
-    gated = update(jobs).where(jobs.c.id.in_(job_ids), jobs.c.state == JobState.AWAITING_APPROVAL)
-    if work.execute(gated.values(state=JobState.QUEUED)).rowcount:
+    released = move_jobs(JobState.AWAITING_APPROVAL, to=JobState.QUEUED)
+    if work.execute(released.where(jobs.c.id.in_(job_ids))).rowcount:
         work.wake(Wake.JOBS)
 
 
@@ -131,17 +138,22 @@ def _settled(approval: AnyRow) -> str:
             return f"This was already {approval.state} by {approval.decided_by}."
 
 
-def _silenced(job: AnyRow, config: Config, now: datetime) -> str | None:
-    if (silence := silence_over(job, config, now)) is None:
-        return None
-    until = format_moment(silence.expires_at, now)
-    return f"Silence {silence.id} covers this alert until {until} UTC. End it first, or wait."
+def _obstacle_among(refusals: list[Refusal]) -> str | None:
+    """Any other refusal only delays an approved job."""
+    for refusal in refusals:
+        if refusal.is_final:
+            return f"This job can no longer start: {refusal.reason}."
+        if refusal.condition in (Condition.SILENCE, Condition.INHIBITION):
+            return f"{refusal.reason[0].upper()}{refusal.reason[1:]}. Approve it once that ends."
+    return None
 
 
 def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
     job, now = find_job(work, approval.id), work.now()
     settled = None if approval.state == ApprovalState.PENDING else _settled(approval)
-    obstacle = settled or _silenced(job, work.config(), now) or why_stale(work, approval, job)
+    refusals = Gate(work).refusals_by_id(job.id) if job.state in UNSTARTED else []
+    obstacle = settled or _obstacle_among(refusals) or why_stale(work, approval, job)
+    delays = (one.reason for one in refusals if one.condition is not Condition.APPROVAL)
     alert_state = work.execute(select(alerts.c.state).where(alerts.c.id == job.alert_id)).scalar()
     return {
         **approval._asdict(),
@@ -150,6 +162,8 @@ def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
         "rule": job.rule,
         "started_by": starter_of(job),
         "will_run": action_of(job).describe(),
+        **_surroundings(work, job),
+        "waiting_reason": next(delays, None),
         "action": job.action,
         "alert_id": job.alert_id,
         "event_id": job.event_id,
@@ -163,9 +177,25 @@ def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
     }
 
 
+def _surroundings(work: Work, job: AnyRow) -> View:
+    """Where it runs, and its variables: both can change what a command does."""
+    action, place = action_of(job), place_of(work, job)
+    owners: list[HasEnvironment] = [action] if place is None else [place, action]
+    variables: dict[str, str] = {}
+    for owner in owners:
+        variables |= owner.env
+        variables |= {name: f"(the secret {ref})" for name, ref in owner.secret_env.items()}
+    return {"folder": place.describe() if place else action.describe_folder(), "env": variables}
+
+
 def _plan_view(plan: AnyRow) -> View:
     action = action_of(plan)
-    warning = action.warning_about(plan.result)
-    summary = " ".join(filter(None, (warning, action.describe_plan(plan.result))))
-    about = {"summary": summary, "warning": warning, "job_id": plan.id, "commit": plan.commit}
-    return {**about, **plan.result}
+    warning, changes = action.warning_about(plan.result), action.describe_plan(plan.result)
+    return {
+        "summary": f"{warning} {changes}" if warning else changes,
+        "warning": warning,
+        "changes": changes,
+        "job_id": plan.id,
+        "commit": plan.commit,
+        **plan.result,
+    }

@@ -15,6 +15,9 @@ def drift_found_by(job: AnyRow) -> Event | None:
     if drift is None:
         return None
     has_drifted = job.result["has_changes"]
+    if has_drifted and job.recheck_of is not None:
+        # The alert is open already. Raising it again would set off the fix that just failed.
+        return None
     return Event(
         source=DRIFT_SOURCE,
         kind="drift",

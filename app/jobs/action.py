@@ -64,6 +64,10 @@ class JobAction(HasEnvironment):
         """What will run, for the person who must approve it."""
         raise NotImplementedError
 
+    def describe_folder(self) -> str:
+        """Where it runs, when no workspace or project says."""
+        return "(unknown)"
+
     def describe_planning(self) -> str:
         """What runs when it has no plan yet."""
         raise NotImplementedError

@@ -1,14 +1,15 @@
-"""Ends jobs that have not started. Every move is guarded, so it may race a claim or a decision."""
+"""Cancels jobs. Every change is guarded, so it may race a claim or a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 
 from app.approvals.model import ApprovalState
 from app.approvals.tables import approvals
-from app.db import NOW, Transaction
+from app.db import NOW, AnyRow, Transaction
 from app.jobs.states import UNSTARTED, JobState
 from app.jobs.tables import jobs
+from app.jobs.transitions import move_jobs
 
 
 def cancel_unstarted(
@@ -19,24 +20,37 @@ def cancel_unstarted(
     approval_state: ApprovalState = ApprovalState.WITHDRAWN,
     by: str | None = None,
 ) -> list[int]:
-    """Returns the jobs that it cancelled. A person's doing bars their rule for the episode."""
+    """Returns the jobs that it cancelled. If a person did, their rules stop for those alerts."""
     # Approvals are locked before jobs, here and everywhere.
     pending = update(approvals).where(
         approvals.c.id.in_(ids), approvals.c.state == ApprovalState.PENDING
     )
     tx.execute(pending.values(state=approval_state, decided_at=NOW, decided_by=by, reason=reason))
     cancelled = (
-        update(jobs)
-        .where(jobs.c.id.in_(ids), jobs.c.state.in_(UNSTARTED))
-        .values(state=JobState.CANCELLED, finished_at=NOW, error=reason, cancelled_by=by)
+        move_jobs(*UNSTARTED, to=JobState.CANCELLED)
+        .where(jobs.c.id.in_(ids))
+        .values(finished_at=NOW, error=reason, cancelled_by=by)
         .values(bar=None if by is None else f"was {reason}")
     )
     return list(tx.execute(cancelled.returning(jobs.c.id)).scalars())
 
 
-def cancel_unstarted_of(tx: Transaction, starter: str, name: str, reason: str) -> None:
-    """Cancel what a rule or a schedule is waiting to run."""
-    waiting = select(jobs.c.id).where(
-        jobs.c[starter] == name, jobs.c.person.is_(None), jobs.c.state.in_(UNSTARTED)
+def cancel_unstarted_of(
+    tx: Transaction, starter: str, name: str, why: Callable[[AnyRow], str | None]
+) -> None:
+    """Cancel each job that a rule or a schedule is waiting to run, if `why` gives a reason."""
+    waiting = select(jobs).where(
+        jobs.c[starter] == name,
+        jobs.c.person.is_(None),
+        jobs.c.recheck_of.is_(None),
+        jobs.c.state.in_(UNSTARTED),
     )
-    cancel_unstarted(tx, tx.execute(waiting).scalars().all(), reason)
+    for job in tx.execute(waiting.order_by(jobs.c.id)).all():
+        if reason := why(job):
+            cancel_unstarted(tx, [job.id], reason)
+
+
+def ask_to_stop(tx: Transaction, which: ColumnElement[bool], by: str) -> list[int]:
+    """Returns the running jobs that were asked. Each is cancelled once it has stopped."""
+    running = update(jobs).where(which, jobs.c.state == JobState.RUNNING)
+    return sorted(tx.execute(running.values(cancelled_by=by).returning(jobs.c.id)).scalars())

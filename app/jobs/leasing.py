@@ -2,21 +2,23 @@
 
 import secrets
 import socket
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, and_, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, and_, exists, func, insert, select, update
 
-from app.alerts.tables import alerts
-from app.approvals.model import ApprovalState
-from app.approvals.tables import approvals
 from app.db import NOW, AnyRow, Transaction
+from app.drift.rechecking import recheck_drift
+from app.jobs.conditions import Condition
+from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
 from app.jobs.model import NewJob
 from app.jobs.opening import next_job_id, open_jobs
 from app.jobs.plans import forget_spent_plans, save_plan
-from app.jobs.rows import action_of, is_planning, origin_of, silence_over
+from app.jobs.rows import action_of, is_planning, origin_of
 from app.jobs.running.execution import SILENCE_SECONDS, Findings
-from app.jobs.states import FAILURES, JobEnded, JobState, Verification
+from app.jobs.states import JobEnded, JobState, Verification
 from app.jobs.tables import job_output, jobs
+from app.jobs.transitions import end_jobs, move_jobs
 from app.runtime import Wake, Work
 
 LEASE = timedelta(seconds=SILENCE_SECONDS + 5)
@@ -25,20 +27,15 @@ WORKER_GONE = "Its worker stopped or lost its lease. What the job had done by th
 
 
 def claim_job(work: Work) -> AnyRow | None:
-    """Mark the oldest job that may start as running. Nothing is spawned until this commits."""
-    work.take_turn("claiming jobs")
-    config, now = work.config(), work.now()
-    holder = jobs.alias("holder")
-    is_approved = exists().where(
-        approvals.c.id == jobs.c.id, approvals.c.state == ApprovalState.APPROVED
-    )
-    startable = select(jobs.c.id, jobs.c.event, jobs.c.person).where(
-        jobs.c.state == JobState.QUEUED,
-        or_(~jobs.c.is_gated, is_approved),
-        ~exists().where(holder.c.key == jobs.c.key, holder.c.holds_key),
-    )
-    for job in work.execute(startable.order_by(jobs.c.id)).all():
-        if silence_over(job, config, now) is None and (started := _start(work, job.id)):
+    """Mark the oldest job that passes the gate as running. It is spawned once this commits."""
+    is_queued = jobs.c.state == JobState.QUEUED
+    if not work.execute(select(exists().where(is_queued))).scalar():
+        return None
+    lock_gate(work)
+    gate = Gate(work)
+    for job in work.execute(JOBS_AT_GATE.where(is_queued)).all():
+        if gate.check(job) is None and (started := _start(work, job.id, gate.now)):
+            gate.count_start(job)
             # There may be more, for another worker.
             work.wake(Wake.JOBS)
             return started
@@ -72,9 +69,8 @@ def finish_job(work: Work, job: AnyRow, findings: Findings, ending: JobEnded | N
     only_planned = is_planning(job)
     is_verified = state is JobState.SUCCEEDED and job.verify_within and not only_planned
     finished = (
-        update(jobs)
-        .where(_is_ours(job))
-        .values(**ended_as(state, None if ending is None else str(ending)))
+        end_jobs(JobState.RUNNING, state, None if ending is None else str(ending))
+        .where(jobs.c.id == job.id)
         .values(verification=Verification.PENDING if is_verified else None)
         .values({name: value for name, value in vars(findings).items() if name != "plan"})
     )
@@ -83,26 +79,11 @@ def finish_job(work: Work, job: AnyRow, findings: Findings, ending: JobEnded | N
     release_key(work, job.id)
     if is_ours and state is JobState.SUCCEEDED and findings.plan is not None:
         save_plan(work, work.runtime.keyring, job.id, findings.plan)
-        if only_planned and _is_still_wanted(work, job):
-            _open_apply(work, job)
+        if only_planned:
+            _offer_apply(work, job)
+    if is_ours and state is JobState.SUCCEEDED and not only_planned:
+        recheck_drift(work, job)
     forget_spent_plans(work)
-
-
-def ended_as(state: JobState, error: str | None) -> dict[str, object]:
-    bars = {
-        JobState.FAILED: "failed",
-        JobState.TIMED_OUT: "timed out",
-        JobState.INTERRUPTED: "was interrupted",
-        JobState.CANCELLED: f"was {error}",
-    }
-    return {
-        "state": state,
-        "error": error,
-        "finished_at": NOW,
-        "leased_until": None,
-        "bar": bars.get(state),
-        "is_unreported": state is JobState.SUCCEEDED or state in FAILURES,
-    }
 
 
 def release_key(work: Work, job_id: int) -> bool:
@@ -112,11 +93,11 @@ def release_key(work: Work, job_id: int) -> bool:
     return work.execute(released).rowcount == 1
 
 
-def _start(tx: Transaction, job_id: int) -> AnyRow | None:
+def _start(tx: Transaction, job_id: int, now: datetime) -> AnyRow | None:
     return tx.execute(
-        update(jobs)
-        .where(jobs.c.id == job_id, jobs.c.state == JobState.QUEUED)
-        .values(state=JobState.RUNNING, started_at=NOW, holds_key=True)
+        move_jobs(JobState.QUEUED, to=JobState.RUNNING)
+        .where(jobs.c.id == job_id)
+        .values(started_at=now, holds_key=True)
         .values(worker=socket.gethostname(), lease_token=secrets.token_hex(16))
         .values(leased_until=NOW + LEASE)
         .returning(jobs)
@@ -127,14 +108,13 @@ def _is_ours(job: AnyRow) -> ColumnElement[bool]:
     return and_(jobs.c.id == job.id, jobs.c.state == JobState.RUNNING)
 
 
-def _is_still_wanted(tx: Transaction, job: AnyRow) -> bool:
-    if job.alert_key is None:
-        return True
-    is_open = exists().where(alerts.c.id == job.alert_id, alerts.c.resolved_at.is_(None))
-    return bool(tx.execute(select(is_open)).scalar())
-
-
-def _open_apply(work: Work, plan_job: AnyRow) -> None:
+def _offer_apply(work: Work, plan_job: AnyRow) -> None:
+    gate = Gate(work)
+    for refusal in gate.refusals_by_id(plan_job.id):
+        # Someone who has acknowledged the alert may still want to approve the fix.
+        if refusal.is_final and refusal.condition is not Condition.UNACKNOWLEDGED:
+            gate.record(plan_job, replace(refusal, reason=f"no apply follows: {refusal.reason}"))
+            return
     apply = NewJob(
         id=next_job_id(work),
         action=action_of(plan_job),
@@ -145,3 +125,4 @@ def _open_apply(work: Work, plan_job: AnyRow) -> None:
         plan_job_id=plan_job.id,
     )
     open_jobs(work, work.config(), [apply], work.now())
+    work.execute(update(jobs).where(jobs.c.id == plan_job.id).values(apply_job_id=apply.id))

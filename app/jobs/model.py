@@ -6,11 +6,15 @@ from typing import Any
 
 import msgspec
 
+from app.clock import format_moment
 from app.jobs.action import JobAction
 from app.jobs.states import UNFINISHED, UNSTARTED, JobState, Verification
 
 APPROVAL_TTL = timedelta(minutes=30)
 DRIFT_APPROVAL_TTL = timedelta(hours=24)
+
+# What an alert about a job says of the job. Its other labels come from the alert that caused it.
+JOB_LABELS = {"job_id", "job_kind", "job_state", "rule", "schedule", "workspace", "project"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,10 @@ class Origin:
     alert_key: str | None = None
     event_id: int | None = None
     event: Any = None
+    # The rule's cooldown that it started.
+    cooldown_account: str | None = None
+    # The fix after which this dry run looks for drift again.
+    recheck_of: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +93,23 @@ class JobNote(msgspec.Struct, kw_only=True, gc=False):
     def is_unstarted(self) -> bool:
         return self.state in UNSTARTED
 
+    def will_never_start(self, now: datetime) -> bool:
+        has_lapsed = self.is_unstarted and self.expires_at is not None and self.expires_at <= now
+        return has_lapsed or (self.state is JobState.CANCELLED and not self.has_started)
+
     @property
     def is_under_way(self) -> bool:
         return self.state in UNFINISHED or self.verification is Verification.PENDING
+
+
+@dataclass(frozen=True)
+class Pause:
+    """While it lasts, no job starts unless a person asked for it."""
+
+    until: datetime
+    paused_by: str
+    reason: str
+
+    def describe(self, now: datetime) -> str:
+        why = f": {self.reason}" if self.reason else ""
+        return f"{self.paused_by} paused jobs until {format_moment(self.until, now)} UTC{why}"

@@ -1,11 +1,15 @@
 """The alerts that Tocsin raises about jobs."""
 
+from collections.abc import Sequence
+from datetime import datetime
+
 from app.db import AnyRow
 from app.durations import format_duration
 from app.events.model import FIRING, Event
 from app.events.severity import CRITICAL
+from app.jobs.action import first_few
 from app.jobs.rows import action_of, starter_of
-from app.sources.model import JOB_SOURCE
+from app.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
 
 
 def failure_of(job: AnyRow) -> Event:
@@ -22,6 +26,23 @@ def fix_that_failed(job: AnyRow) -> Event:
     return _notice(job, "FixDidNotWork", summary)
 
 
+def limit_reached(limit: int, waiting: Sequence[AnyRow], now: datetime) -> Event:
+    rules = first_few(sorted({job.rule for job in waiting}))
+    return Event(
+        source=GUARDRAIL_SOURCE,
+        kind="job-limit",
+        name="JobLimitReached",
+        status=FIRING,
+        severity=CRITICAL,
+        fingerprint=f"job limit {now.isoformat()}",
+        summary=(
+            f"Rules have reached their limit of {limit} jobs an hour. Jobs waiting: {len(waiting)},"
+            f" from {rules}. To stop them all, run `tocsin pause --for 1h`."
+        ),
+        one_shot=True,
+    )
+
+
 def attribution(job: AnyRow) -> dict[str, str]:
     """Labels by which a rule or a silence can single out a job's alerts."""
     labels = {"job_id": job.id, "job_kind": job.kind, "rule": job.rule, "schedule": job.schedule}
@@ -31,6 +52,12 @@ def attribution(job: AnyRow) -> dict[str, str]:
 
 
 def _notice(job: AnyRow, name: str, summary: str) -> Event:
+    """It has the labels of the alert that caused the job, so that it reaches the same team."""
+    own = {**attribution(job), "job_state": job.state}
+    causes = (job.event or {}).get("labels", {})
+    # With the other two, it would pass for that alert.
+    left_out = {*own, "alertname", "severity"}
+    inherited = {label: value for label, value in causes.items() if label not in left_out}
     return Event(
         source=JOB_SOURCE,
         kind="job-outcome",
@@ -40,6 +67,6 @@ def _notice(job: AnyRow, name: str, summary: str) -> Event:
         host=(job.event or {}).get("host", ""),
         fingerprint=f"{name} {job.id}",
         summary=summary,
-        labels={**attribution(job), "job_state": job.state},
+        labels=own | inherited,
         one_shot=True,
     )

@@ -30,6 +30,14 @@ class Place(HasEnvironment):
     # For an Ansible project.
     inventory: str | None = None
 
+    def describe(self) -> str:
+        git, inventory = self.git, f", with inventory {self.inventory}" if self.inventory else ""
+        if git is None:
+            return f"{self.path}{inventory}"
+        repository = git.url or f"the repository in {git.url_ref}"
+        folder = "" if git.directory == "." else f"{git.directory} in "
+        return f"{folder}{repository} at {git.ref}{inventory}"
+
 
 def stays_inside(path: str) -> None:
     parts = PurePosixPath(path)

@@ -9,9 +9,8 @@ import msgspec
 
 from app.db import AnyRow
 from app.events.model import event_from
-from app.jobs.places import Place
 from app.jobs.plans import read_plan
-from app.jobs.rows import action_of, find_job
+from app.jobs.rows import action_of, find_job, place_of
 from app.jobs.running.environment import inherited_environment, own_environment
 from app.jobs.running.execution import Execution
 from app.jobs.running.leftovers import MARKER_VARIABLE
@@ -22,13 +21,13 @@ from app.runtime import Runtime, Work
 
 
 def site_of(work: Work, job: AnyRow) -> Site:
-    """Its workspace or project as it was configured when the job, or its plan, was made."""
     runtime = work.runtime
     plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
-    place: Place | None = None
-    if named := action_of(job).place:
-        config = runtime.configs.as_it_was(work, (plan_job or job).revision)
-        place = config.items_of(named[0])[named[1]]
+    place = place_of(work, job)
+    if place is None and (named := action_of(job).place):
+        raise JobEnded(
+            f"Its {named[0]} {named[1]} cannot be read. Save it again, then rerun the job."
+        )
     saved_plan = None
     if plan_job is not None:
         content = read_plan(work, runtime.keyring, plan_job.id)

@@ -1,19 +1,17 @@
 """Reading a stored job."""
 
 from dataclasses import fields
-from datetime import datetime
 
 from sqlalchemy import select
 
-from app.config.snapshot import Config
 from app.db import AnyRow, Transaction
 from app.errors import NotFound
-from app.events.model import event_from
 from app.jobs.action import JobAction
 from app.jobs.kinds import JOB_ACTIONS
 from app.jobs.model import Origin
+from app.jobs.places import Place
 from app.jobs.tables import jobs
-from app.silences.model import Silence
+from app.runtime import Work
 
 
 def find_job(tx: Transaction, job_id: int) -> AnyRow:
@@ -33,18 +31,28 @@ def is_planning(job: AnyRow) -> bool:
     return bool(job.kind != job.action["kind"])
 
 
+def description_of(job: AnyRow) -> str:
+    action = action_of(job)
+    return action.describe_planning() if is_planning(job) else action.describe()
+
+
+def place_of(work: Work, job: AnyRow) -> Place | None:
+    """Its workspace or project as it was configured when the job, or its plan, was made."""
+    if (named := action_of(job).place) is None:
+        return None
+    made_first = job if job.plan_job_id is None else find_job(work, job.plan_job_id)
+    config = work.runtime.configs.as_it_was(work, made_first.revision)
+    place: Place | None = config.items_of(named[0]).get(named[1])
+    return place
+
+
 def origin_of(job: AnyRow) -> Origin:
     return Origin(**{field.name: getattr(job, field.name) for field in fields(Origin)})
 
 
 def starter_of(job: AnyRow) -> str:
+    if job.recheck_of is not None:
+        return f"the check after job {job.recheck_of}"
     if job.person is not None:
         return str(job.person)
     return f"rule {job.rule}" if job.rule else f"schedule {job.schedule}"
-
-
-def silence_over(job: AnyRow, config: Config, now: datetime) -> Silence | None:
-    """The silence that holds a rule's job. What a person asked for is never held."""
-    if job.event is None or job.person is not None:
-        return None
-    return config.silences.covering(event_from(job.event), now)

@@ -4,7 +4,7 @@ from typing import Any
 
 from marshmallow import Schema, fields, validates
 
-from app.fields import Duration, VariantField, doc
+from app.fields import Duration, Text, VariantField, doc
 from app.jobs.action import JobAction
 from app.jobs.kinds import JOB_ACTIONS
 from app.jobs.model import APPROVAL_TTL
@@ -27,3 +27,11 @@ class JobRequestSchema(Schema):
     @validates("action")
     def _is_complete(self, action: JobAction, **_: Any) -> None:
         action.check_complete(is_for_rule=False)
+
+
+class PauseRequestSchema(Schema):
+    duration = Duration("How long.", "1s", "30d", required=True, data_key="for")
+    reason = Text(load_default="")
+    cancel_running = fields.Boolean(
+        load_default=False, metadata=doc("Also stop the running jobs of rules and schedules.")
+    )

@@ -5,22 +5,23 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import func, select, update
+from sqlalchemy import exists, func, select
 
 from app.access import audit
 from app.access.roles import Actor, Permission
+from app.alerts.tables import alerts
 from app.config.references import check_references
 from app.config.snapshot import Config
 from app.db import AnyRow
 from app.errors import Conflict
 from app.jobs.action import JobAction
-from app.jobs.cancelling import cancel_unstarted
+from app.jobs.cancelling import ask_to_stop, cancel_unstarted
 from app.jobs.kinds import JOB_ACTIONS
 from app.jobs.leasing import release_key
 from app.jobs.model import NewJob, Origin
 from app.jobs.opening import next_job_id, open_jobs
-from app.jobs.rows import action_of, find_job, origin_of, starter_of
-from app.jobs.states import UNFINISHED, JobState
+from app.jobs.rows import action_of, description_of, find_job, origin_of, starter_of
+from app.jobs.states import UNFINISHED
 from app.jobs.tables import job_output, jobs
 from app.paging import PageRequest, View, equal_to, read_page
 from app.runtime import Work, transactional
@@ -79,10 +80,11 @@ def rerun_job(work: Work, actor: Actor, job_id: int) -> View:
     old, config = find_job(work, job_id), work.config()
     if old.state in UNFINISHED:
         raise Conflict(_HAS_NOT_ENDED)
+    origin = replace(origin_of(old), person=actor.name, cooldown_account=None, recheck_of=None)
     job = NewJob(
         id=next_job_id(work),
         action=action_of(old),
-        origin=replace(origin_of(old), person=actor.name, alert_key=None),
+        origin=origin if _lock_open_alert(work, old) else replace(origin, alert_key=None),
         revision=config.revision,
         require_approval=old.is_gated,
         approval_ttl=old.approval_ttl,
@@ -95,10 +97,9 @@ def cancel_job(work: Work, actor: Actor, job_id: int) -> View:
     """A running job is asked to stop, and is cancelled once it has."""
     actor.require(Permission.RESPOND)
     find_job(work, job_id)
-    if not cancel_unstarted(work, [job_id], f"cancelled by {actor.name}", by=actor.name):
-        running = update(jobs).where(jobs.c.id == job_id, jobs.c.state == JobState.RUNNING)
-        if not work.execute(running.values(cancelled_by=actor.name)).rowcount:
-            raise Conflict(_HAS_ENDED)
+    cancelled = cancel_unstarted(work, [job_id], f"cancelled by {actor.name}", by=actor.name)
+    if not cancelled and not ask_to_stop(work, jobs.c.id == job_id, actor.name):
+        raise Conflict(_HAS_ENDED)
     audit.record(work, actor, "job.cancel", job_id)
     return present_job(actor, find_job(work, job_id))
 
@@ -126,6 +127,7 @@ def present_job(actor: Actor, job: AnyRow) -> View:
     is_releasable = job.holds_key and has_ended
     return {
         **job._asdict(),
+        "description": description_of(job),
         "started_by": starter_of(job),
         "approval_id": job.id if job.is_gated else None,
         "actions": {
@@ -134,3 +136,12 @@ def present_job(actor: Actor, job: AnyRow) -> View:
             "release": actor.action(Permission.EXECUTE, None if is_releasable else _HOLDS_NOTHING),
         },
     }
+
+
+def _lock_open_alert(work: Work, job: AnyRow) -> bool:
+    """Whether the job's alert is still open. If so, it cannot end before the commit."""
+    if job.alert_key is None:
+        return False
+    work.take_turn(job.alert_key)
+    is_open = exists().where(alerts.c.id == job.alert_id, alerts.c.resolved_at.is_(None))
+    return bool(work.execute(select(is_open)).scalar())

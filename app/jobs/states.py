@@ -20,6 +20,19 @@ class Verification(StrEnum):
     FAILED = "failed"
 
 
+# Every change that a job's state may make. A job starts at most once, since none leads back.
+TRANSITIONS = {
+    JobState.AWAITING_APPROVAL: {JobState.QUEUED, JobState.CANCELLED, JobState.INTERRUPTED},
+    JobState.QUEUED: {JobState.RUNNING, JobState.CANCELLED},
+    JobState.RUNNING: {
+        JobState.SUCCEEDED,
+        JobState.FAILED,
+        JobState.TIMED_OUT,
+        JobState.CANCELLED,
+        JobState.INTERRUPTED,
+    },
+}
+
 UNSTARTED = (JobState.AWAITING_APPROVAL, JobState.QUEUED)
 UNFINISHED = (*UNSTARTED, JobState.RUNNING)
 FAILURES = (JobState.FAILED, JobState.TIMED_OUT, JobState.INTERRUPTED)

@@ -42,6 +42,11 @@ jobs = Table(
     Column("alert_key", Text(collation="C")),
     Column("event_id", BigInteger),
     Column("event", JSON(none_as_null=True)),
+    Column("cooldown_account", Text(collation="C")),
+    Column("recheck_of", BigInteger),
+    # What kept it from starting: now, and each time that changed.
+    Column("waiting_reason", Text),
+    Column("refusals", JSON, nullable=False, server_default="[]"),
     # Its run.
     Column("state", Text, nullable=False),
     Column("created_at", Timestamp, nullable=False),
@@ -59,6 +64,8 @@ jobs = Table(
     Column("commit", Text),
     Column("result", JSON(none_as_null=True)),
     Column("state_version", JSON(none_as_null=True)),
+    # The job that waits to apply the plan that this one made for it.
+    Column("apply_job_id", BigInteger),
     Column("bar", Text),
     Column("verification", Text),
     # Cleared in the transaction that raises its drift or failure event.
@@ -70,6 +77,7 @@ jobs = Table(
     Index("jobs_by_state", "state", "id"),
     Index("jobs_by_rule", "rule", "id"),
     Index("jobs_by_schedule", "schedule", "state", "finished_at"),
+    Index("jobs_by_cooldown", "cooldown_account", "id"),
     Index("jobs_by_key", "key", "id"),
     Index("jobs_by_alert", "alert_id"),
     Index("jobs_by_plan", "plan_job_id", postgresql_where=text("plan_job_id IS NOT NULL")),
@@ -91,4 +99,14 @@ plans = Table(
     metadata,
     Column("job_id", BigInteger, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     Column("sealed", LargeBinary, nullable=False),
+)
+
+# At most one row. It may have run out.
+job_pause = Table(
+    "job_pause",
+    metadata,
+    Column("is_only_row", Boolean, CheckConstraint("is_only_row"), primary_key=True),
+    Column("until", Timestamp, nullable=False),
+    Column("paused_by", Text, nullable=False),
+    Column("reason", Text, nullable=False),
 )

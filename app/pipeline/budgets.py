@@ -11,16 +11,18 @@ from functools import cached_property
 import msgspec
 
 from app.db import Prepared, Transaction
+from app.jobs.model import JobNote
 from app.pipeline.locks import LOCK, lock_parameters
 from app.rules.guardrails import Budget
 
 _ANY_EVENT = 2**63 - 1
 
 # Each account's last fire, and those that its cap could ask about during this batch.
+# Then the last job of each that is a job rule's cooldown.
 _READ = Prepared(
     "read_budgets",
     """
-    SELECT to_json(array(
+    SELECT json_build_array(array(
         SELECT json_build_array(fire.account, fire.number, fire.fired_at)
         FROM json_each_text(%(accounts)s) AS wanted (account, reach),
         LATERAL (
@@ -34,6 +36,15 @@ _READ = Prepared(
                 AND number > last.number - wanted.reach::bigint
                 AND number <= least(last.number, last.number - wanted.reach::bigint + %(count)s + 1)
         ) AS fire
+    ), array(
+        SELECT json_build_array(account, job)
+        FROM json_object_keys(%(accounts)s) AS account, LATERAL (
+            SELECT id, coalesce(alert_key, '') AS alert_key, alert_id, rule, state,
+                started_at IS NOT NULL AS has_started,
+                (SELECT expires_at FROM approvals WHERE approvals.id = jobs.id)
+            FROM jobs WHERE cooldown_account BETWEEN account AND account
+            ORDER BY cooldown_account DESC, id DESC LIMIT 1
+        ) AS job
     ))::text
     """,
     accounts="json",
@@ -41,7 +52,9 @@ _READ = Prepared(
     count="int",
 )
 
-_decode = msgspec.json.Decoder(list[tuple[str, int, datetime]]).decode
+_decode = msgspec.json.Decoder(
+    tuple[list[tuple[str, int, datetime]], list[tuple[str, JobNote]]]
+).decode
 
 
 class StoredBudgets(dict[str, Budget]):
@@ -76,11 +89,16 @@ class StoredBudgets(dict[str, Budget]):
             "before": before,
             "count": len(self._event_ids),
         }
-        fires = _decode(self._tx.execute_sql(self._tx.call_of(_READ), parameters).scalar_one())
+        fires, last_jobs = _decode(
+            self._tx.execute_sql(self._tx.call_of(_READ), parameters).scalar_one()
+        )
         times: dict[str, dict[int, datetime]] = {account: {} for account in self._accounts}
         for account, number, fired_at in fires:
             times[account][number] = fired_at
-        return {account: Budget(fired) for account, fired in times.items()}
+        budgets = {account: Budget(fired) for account, fired in times.items()}
+        for account, job in last_jobs:
+            budgets[account].last_job = job
+        return budgets
 
 
 def _counts(budgets: dict[str, Budget]) -> dict[str, int]:

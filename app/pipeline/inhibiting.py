@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from app.alerts.model import Alert
 from app.config.snapshot import Config
 from app.events.model import FIRING, Cause, Event, Outcome
-from app.inhibitions.holders import Inhibitor
+from app.inhibitions.holders import Holders, Inhibitor
+from app.inhibitions.model import InhibitionSet
 from app.pipeline.fold import Fold
 from app.pipeline.model import Input, Receipt
 
@@ -25,14 +26,19 @@ def causes_first(config: Config, inputs: Sequence[Input]) -> Sequence[int]:
 
 
 def inhibitor_of(fold: Fold, event: Event, alert: Alert) -> Inhibitor | None:
-    inhibitions = fold.config.inhibitions
+    return find_inhibitor(fold.config.inhibitions, fold.state.holders, event, alert.id)
+
+
+def find_inhibitor(
+    inhibitions: InhibitionSet, holders: Holders, event: Event, alert_id: int
+) -> Inhibitor | None:
     if inhibitions.is_empty or not (tokens := inhibitions.tokens_over(event)):
         return None
     # An alert that inhibits others yields only to one that is free, so that no ring of alerts
     # can keep each other quiet.
     must_be_free = bool(inhibitions.tokens_held_by(event))
     for token, name in tokens.items():
-        holder = fold.state.holders.oldest_other(token, alert.id, must_be_free=must_be_free)
+        holder = holders.oldest_other(token, alert_id, must_be_free=must_be_free)
         if holder is not None:
             return Inhibitor(holder, token, name)
     return None

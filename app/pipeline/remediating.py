@@ -1,11 +1,8 @@
 """Opening a rule's job, and withdrawing one that a resolve has overtaken."""
 
-from msgspec.structs import replace
-
 from app.alerts.model import Alert
 from app.clock import format_moment
 from app.events.model import FIRING, Event, Outcome
-from app.expressions.expression import Expression
 from app.jobs.action import JobAction
 from app.jobs.model import APPROVAL_TTL, DRIFT_APPROVAL_TTL, JobNote, NewJob, Origin
 from app.jobs.states import JobState
@@ -13,7 +10,7 @@ from app.pipeline.fold import Fold
 from app.pipeline.model import Input
 from app.rules.guardrails import Answer
 from app.rules.model import Rule
-from app.sources.model import DRIFT_SOURCE, RESERVED_NAMES
+from app.sources.model import DRIFT_SOURCE
 
 Verdict = tuple[Outcome, str]
 
@@ -21,7 +18,8 @@ Verdict = tuple[Outcome, str]
 def earlier_job(fold: Fold, rule: Rule, alert: Alert) -> JobNote | None:
     """The rule's job for this episode that stands in the way of another."""
     for note in fold.state.jobs.get(alert.key, ()):
-        if (note.rule, note.alert_id) == (rule.name, alert.id) and (note.bar or note.is_under_way):
+        is_its_own = (note.rule, note.alert_id, note.person) == (rule.name, alert.id, None)
+        if is_its_own and (note.bar or note.is_under_way):
             is_lapsed = note.state is JobState.AWAITING_APPROVAL and not _is_pending(fold, note)
             if not is_lapsed:
                 return note
@@ -36,6 +34,16 @@ def behind_earlier_job(fold: Fold, note: JobNote) -> Verdict:
         return Outcome.AWAITING_APPROVAL, _pending(fold, note)
     standing = "being verified" if note.verification else note.state
     return Outcome.RECORDED, f"its job {note.id} is still {standing}"
+
+
+def update_last_job(fold: Fold, rule: Rule, event: Event) -> None:
+    """This batch may have cancelled the job that started the rule's cooldown."""
+    if not (rule.runs_job and rule.cooldown):
+        return
+    budget = fold.state.budgets[rule.cooldown_account(event)]
+    if (last := budget.last_job) is not None and last.is_unstarted:
+        notes = fold.state.jobs.get(last.alert_key, ())
+        budget.last_job = next((note for note in notes if note.id == last.id), last)
 
 
 def is_replaced_by_newer_plan(fold: Fold, note: JobNote, action: JobAction, event: Event) -> bool:
@@ -58,6 +66,7 @@ def open_job(
             alert_key=alert.key if event.status == FIRING else None,
             event_id=fold.event_id,
             event=event,
+            cooldown_account=rule.cooldown_account(event),
         ),
         revision=fold.config.revision,
         require_approval=rule.require_approval,
@@ -76,6 +85,8 @@ def open_job(
     )
     if job.origin.alert_key is not None:
         fold.state.jobs.setdefault(alert.key, []).append(note)
+    if rule.cooldown:
+        fold.state.budgets[rule.cooldown_account(event)].last_job = note
     if job.is_gated:
         reason = _pending(fold, note)
         return (Outcome.AWAITING_APPROVAL, reason), Answer("approval", False, reason)
@@ -86,27 +97,15 @@ def open_job(
 
 
 def withdraw_approvals(fold: Fold, item: Input) -> str:
-    """Cancel the gated jobs that this resolve may speak for. Returns a remark for its reason."""
+    """Cancel the gated jobs of an alert that resolves. Returns a remark for its reason."""
     withdrawn = [
         note
         for note in fold.state.jobs.get(item.key, ())
-        if note.is_unstarted and note.expires_at is not None and _speaks_for(fold, item.event, note)
+        if note.is_unstarted and note.expires_at is not None
     ]
     for note in withdrawn:
         fold.cancel_job(note, "its alert resolved")
     return "".join(f"; withdrew approval {note.id}" for note in withdrawn)
-
-
-def _speaks_for(fold: Fold, resolve: Event, note: JobNote) -> bool:
-    """A resolve has no credential. Its authority is that it matches the rule too."""
-    rule = fold.config.items_of("rule").get(note.rule)
-    if rule is None or resolve.source in RESERVED_NAMES:
-        return True
-    if rule.sources and resolve.source not in rule.sources:
-        return False
-    expression = rule.compiled
-    as_firing = replace(resolve, status=FIRING)
-    return isinstance(expression, Expression) and expression.evaluate(as_firing) is True
 
 
 def _plan_job_in(event: Event, action: JobAction) -> int | None:

@@ -1,7 +1,7 @@
 """Applying the rules that match an event, each within its own guardrails."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from app.alerts.model import OWED_AGAIN, Alert
 from app.events.model import FIRING, Cause, Event, Outcome, dedup_key
@@ -14,6 +14,7 @@ from app.pipeline.remediating import (
     earlier_job,
     is_replaced_by_newer_plan,
     open_job,
+    update_last_job,
 )
 from app.rules.decision import Decision
 from app.rules.guardrails import (
@@ -22,6 +23,8 @@ from app.rules.guardrails import (
     accounts_spent,
     ask_guardrails,
     notice_account,
+    refund_account,
+    refundable_job,
     severities_up_to,
 )
 from app.rules.model import LIVE, Rule
@@ -29,6 +32,10 @@ from app.sources.model import GUARDRAIL_SOURCE
 
 # In `acted`: above any severity, so that every repeat past the window is decided again.
 _UNTIL_NEXT_REPEAT = max(RANK.values()) + 1
+
+# How soon an alert that waits behind another's job learns that the job was cancelled.
+_LOOK_FOR_REFUND_EVERY = timedelta(seconds=30)
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 _OUTRANKING = (Outcome.AWAITING_APPROVAL, Outcome.QUEUED, Outcome.CAPPED, Outcome.COOLDOWN)
 
@@ -142,17 +149,26 @@ class _Turn:
     def _pass_guardrails(self) -> Verdict | None:
         """Spend the rule's budget, or return the refusal."""
         fold, rule, event = self.fold, self.rule, self.item.event
+        update_last_job(fold, rule, event)
+        refundable = refundable_job(rule, event, fold.state.budgets, fold.now)
         self.answers, refusal = ask_guardrails(
             rule, event, fold.state.budgets, fold.now, is_rise=self._is_rise
         )
         if refusal is None:
             for account in accounts_spent(rule, event) if rule.is_guarded else ():
                 fold.spend(account)
+            if refundable is not None:
+                fold.spend(refund_account(rule, event))
             self._mark_acted()
             return None
         answer = self.answers[-1]
         if rule.is_live:
-            self.ruling.lifts_at = min(filter(None, (answer.lifts_at, self.ruling.lifts_at)))
+            may_be_refunded = refundable is not None and refundable.is_unstarted
+            next_look = (
+                _next_look(fold.now) if may_be_refunded and refusal is Outcome.COOLDOWN else None
+            )
+            times = (answer.lifts_at, next_look, self.ruling.lifts_at)
+            self.ruling.lifts_at = min(filter(None, times))
             if refusal is Outcome.CAPPED and _page_about_cap(fold, rule, answer.reason):
                 # So that even a review leaves an event, which shows what caused the page.
                 self.ruling.has_acted = True
@@ -165,6 +181,11 @@ class _Turn:
             for severity in severities_up_to(self.item.event.severity):
                 self.alert.acted[self.rule.account_for(severity)] = self._rank
         self.ruling.has_acted = True
+
+
+def _next_look(now: datetime) -> datetime:
+    """On the clock's own half minutes, so that a backtest looks at the same moments."""
+    return now + _LOOK_FOR_REFUND_EVERY - (now - _EPOCH) % _LOOK_FOR_REFUND_EVERY
 
 
 def _page_about_cap(fold: Fold, rule: Rule, reason: str) -> bool:

@@ -88,10 +88,35 @@ def ask_guardrails(
     cooled = cooldown(rule, budget(rule.cooldown_account(event)), now)
     if not cooled.passed and is_rise:
         cooled = Answer("cooldown", True, "a cooldown does not withhold a rise in severity")
+    if (
+        not cooled.passed
+        and (job := refundable_job(rule, event, budgets, now))
+        and job.will_never_start(now)
+    ):
+        cooled = Answer("cooldown", True, f"job {job.id} never started, and gave back its cooldown")
     if not cooled.passed:
         return [cooled], Outcome.COOLDOWN
     capped = daily_cap(rule, budget(rule.account_for(event.severity)), now)
     return [cooled, capped], None if capped.passed else Outcome.CAPPED
+
+
+def refundable_job(
+    rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime
+) -> JobNote | None:
+    """The job whose cooldown is running, and which gives it back if it never starts.
+
+    That happens once in a cooldown period, so that flapping cannot flood the approvers.
+    """
+    if not (rule.runs_job and rule.cooldown):
+        return None
+    budget, refunds = budgets[rule.cooldown_account(event)], budgets[refund_account(rule, event)]
+    is_running = not cooldown(rule, budget, now).passed
+    return budget.last_job if is_running and cooldown(rule, refunds, now).passed else None
+
+
+def refund_account(rule: Rule, event: Event) -> str:
+    """Counts the times that a cooldown was given back and used again."""
+    return f"(refunds) {rule.cooldown_account(event)}"
 
 
 def notice_account(rule: Rule) -> str:
@@ -108,7 +133,8 @@ def accounts_spent(rule: Rule, event: Event) -> dict[str, int]:
 
 def accounts_of(rule: Rule, event: Event) -> dict[str, int]:
     """The accounts that deciding a guarded rule reads, each with how far back it looks."""
-    return {notice_account(rule): 1, **accounts_spent(rule, event)}
+    refunds = {refund_account(rule, event): 1} if rule.runs_job else {}
+    return {notice_account(rule): 1, **refunds, **accounts_spent(rule, event)}
 
 
 def severities_up_to(highest: str) -> list[str]:

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import structlog
+from msgspec.structs import replace
 
 from app.events.model import STATUSES, Event
 from app.expressions.expression import Errored, Expression
+from app.jobs.model import JOB_LABELS
 from app.matching.index import Clause, Index, Term
 from app.rules.model import Rule
 from app.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
@@ -67,6 +69,18 @@ def why_not_for(rule: Rule, event: Event) -> str | None:
         return "a guardrail's own page is never subject to a guardrail"
     if rule.runs_job and event.source == JOB_SOURCE and event.labels.get("rule") == rule.name:
         return "a rule starts no job over the failure of its own"
+    if rule.runs_job and event.source == JOB_SOURCE and _needs_inherited_labels(rule, event):
+        return (
+            "a job's alert starts a job by its inherited labels only if the rule's sources has job"
+        )
     if rule.runs_job and event.source == GUARDRAIL_SOURCE:
         return "a guardrail's own page starts no job"
     return None
+
+
+def _needs_inherited_labels(rule: Rule, event: Event) -> bool:
+    """A fix that is meant for an alert must not also run for the failure of another fix."""
+    if rule.sources or not isinstance(expression := rule.compiled, Expression):
+        return False
+    own = {name: value for name, value in event.labels.items() if name in JOB_LABELS}
+    return own != event.labels and expression.evaluate(replace(event, labels=own)) is not True

@@ -5,10 +5,14 @@ from app.config import kinds
 from app.config.kinds import Spec
 from app.config.service import Resource
 from app.config.snapshot import Config
+from app.db import AnyRow
+from app.events.model import event_from
 from app.expressions.conditions import check_compiled
 from app.expressions.syntax import BadExpression
 from app.jobs.cancelling import cancel_unstarted_of
+from app.jobs.conditions import rule_objection
 from app.jobs.record import record_of
+from app.jobs.rows import action_of
 from app.paging import View
 from app.rules.model import Rule, names_job
 from app.rules.warnings import warnings_about
@@ -31,11 +35,14 @@ class Rules(Resource[Rule]):
         check_compiled("when", item.compiled)
 
     def saved(self, work: Work, item: Rule) -> None:
-        if not (item.enabled and item.is_live and item.runs_job):
-            cancel_unstarted_of(work, "rule", item.name, "its rule no longer runs jobs")
+        def objection(job: AnyRow) -> str | None:
+            event = event_from(job.event)
+            return rule_objection(item, action_of(job), event, is_gated=job.is_gated)
+
+        cancel_unstarted_of(work, "rule", item.name, objection)
 
     def removing(self, work: Work, config: Config, item: Rule) -> None:
-        cancel_unstarted_of(work, "rule", item.name, "its rule was deleted")
+        cancel_unstarted_of(work, "rule", item.name, lambda _: "its rule was deleted")
 
     def details(self, work: Work, actor: Actor, config: Config, item: Rule) -> View:
         is_broken = isinstance(item.compiled, BadExpression)

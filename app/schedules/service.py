@@ -7,8 +7,11 @@ from app.access.roles import Actor, Permission
 from app.config import kinds
 from app.config.service import Resource
 from app.config.snapshot import Config
+from app.db import AnyRow
 from app.jobs.cancelling import cancel_unstarted_of
+from app.jobs.conditions import schedule_objection
 from app.jobs.opening import next_job_id
+from app.jobs.rows import action_of
 from app.jobs.service import open_for_person
 from app.paging import View
 from app.runtime import Runtime, Work
@@ -31,6 +34,10 @@ class Schedules(Resource[Schedule]):
         return runtime.run(start)
 
     def saved(self, work: Work, item: Schedule) -> None:
+        def objection(job: AnyRow) -> str | None:
+            return schedule_objection(item, action_of(job), is_gated=job.is_gated)
+
+        cancel_unstarted_of(work, "schedule", item.name, objection)
         if not item.enabled:
             _stop(work, item.name)
             return
@@ -49,6 +56,7 @@ class Schedules(Resource[Schedule]):
 
     def removing(self, work: Work, config: Config, item: Schedule) -> None:
         _stop(work, item.name)
+        cancel_unstarted_of(work, "schedule", item.name, lambda _: "its schedule was deleted")
 
     def details(self, work: Work, actor: Actor, config: Config, item: Schedule) -> View:
         due_at = select(schedule_times.c.due_at).where(schedule_times.c.name == item.name)
@@ -60,7 +68,6 @@ class Schedules(Resource[Schedule]):
 
 def _stop(work: Work, name: str) -> None:
     work.execute(delete(schedule_times).where(schedule_times.c.name == name))
-    cancel_unstarted_of(work, "schedule", name, "its schedule was deleted or turned off")
 
 
 schedules = Schedules()

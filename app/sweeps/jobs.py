@@ -1,30 +1,66 @@
 """Keeps jobs and approvals moving: deadlines, reminders, dead workers and stranded states."""
 
+from functools import partial
+
 from sqlalchemy import exists, or_, select, update
 
 from app.approvals.model import ApprovalState
 from app.approvals.service import EXPIRY_REASON, HAS_LAPSED, release_approved
 from app.approvals.tables import approvals
-from app.db import NOW, AnySelect
+from app.db import NOW, AnyRow, AnySelect
 from app.jobs.cancelling import cancel_unstarted
-from app.jobs.leasing import WORKER_GONE, ended_as
+from app.jobs.conditions import LIMIT_WINDOW, Condition
+from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
+from app.jobs.leasing import WORKER_GONE
+from app.jobs.notices import limit_reached
 from app.jobs.opening import send_notices
 from app.jobs.plans import forget_spent_plans
-from app.jobs.states import JobState
+from app.jobs.starts import count_start, read_starts
+from app.jobs.states import UNSTARTED, JobState
 from app.jobs.tables import jobs
+from app.jobs.transitions import end_jobs
 from app.outbox.model import DeliveryState
 from app.outbox.service import finish
 from app.outbox.tables import deliveries
+from app.pipeline.service import raise_events
 from app.runtime import Wake, Work
 from app.sweeps.fence import Pass
 
+_LIMIT_PAGES = "(limit notice)"
 _IS_PENDING = approvals.c.state == ApprovalState.PENDING
 _IS_GATED = jobs.c.state == JobState.AWAITING_APPROVAL
 
 
 def tend_jobs(this_pass: Pass) -> None:
-    for step in (_expire, _reconcile, _remind, _interrupt_the_abandoned, forget_spent_plans, _wake):
+    for step in (_expire, _reconcile, _interrupt_the_abandoned):
         this_pass.run(step)
+    if over_limit := this_pass.run(_check_unstarted):
+        this_pass.run(partial(_page_about_limit, over_limit))
+    this_pass.run(_remind)
+    this_pass.run(forget_spent_plans)
+    this_pass.run(_wake)
+
+
+def _check_unstarted(work: Work) -> list[AnyRow]:
+    """Keep each job's record true while no worker is free. Returns those over the hourly limit."""
+    is_unstarted = jobs.c.state.in_(UNSTARTED)
+    if not work.execute(select(exists().where(is_unstarted))).scalar():
+        return []
+    lock_gate(work)
+    gate, over_limit = Gate(work), []
+    for job in work.execute(JOBS_AT_GATE.where(is_unstarted)).all():
+        refusal = gate.check(job)
+        if refusal and refusal.condition is Condition.HOURLY_LIMIT and job.state == JobState.QUEUED:
+            over_limit.append(job)
+    return over_limit
+
+
+def _page_about_limit(waiting: list[AnyRow], work: Work) -> None:
+    """At most once an hour, however many jobs wait."""
+    now, last = work.now(), read_starts(work, _LIMIT_PAGES, 1).nth_last(1)
+    if last is None or now >= last + LIMIT_WINDOW:
+        count_start(work, _LIMIT_PAGES, now, waiting[0].event_id)
+        raise_events(work, [limit_reached(work.runtime.settings.jobs_per_hour, waiting, now)])
 
 
 def _expire(work: Work) -> None:
@@ -46,8 +82,9 @@ def _reconcile(work: Work) -> None:
         cancel_unstarted(work, pointless, "its job has ended")
     # No one can decide these, and they must never run undecided.
     has_approval = exists().where(approvals.c.id == jobs.c.id)
-    stranded = ended_as(JobState.INTERRUPTED, "It had no approval that anyone could decide.")
-    work.execute(update(jobs).where(_IS_GATED, ~has_approval).values(stranded))
+    reason = "It had no approval that anyone could decide."
+    stranded = end_jobs(JobState.AWAITING_APPROVAL, JobState.INTERRUPTED, reason)
+    work.execute(stranded.where(~has_approval))
 
 
 def _remind(work: Work) -> None:
@@ -62,12 +99,12 @@ def _remind(work: Work) -> None:
 
 def _interrupt_the_abandoned(work: Work) -> None:
     """They keep their keys: no one knows yet that their processes are dead."""
-    abandoned = update(jobs).where(jobs.c.state == JobState.RUNNING, jobs.c.leased_until <= NOW)
-    work.execute(abandoned.values(ended_as(JobState.INTERRUPTED, WORKER_GONE)))
+    interrupted = end_jobs(JobState.RUNNING, JobState.INTERRUPTED, WORKER_GONE)
+    work.execute(interrupted.where(jobs.c.leased_until <= NOW))
 
 
 def _wake(work: Work) -> None:
-    """The first wake-up may have been lost with Redis, or a silence may have lifted."""
+    """The first wake-up may have been lost with Redis, or what held a job may have ended."""
     has_work = or_(
         exists().where(jobs.c.state == JobState.QUEUED),
         exists().where(jobs.c.holds_key, jobs.c.state != JobState.RUNNING),

@@ -20,9 +20,10 @@ def _start(work: Work, name: str) -> None:
     locked = select(schedule_times.c.due_at).where(this_one).with_for_update(key_share=True)
     due_at = work.execute(locked).scalar()
     config, now = work.config(), work.now()
-    if due_at is None or now < due_at:
+    # One that cannot be read stays due, and runs once it is mended.
+    schedule = config.schedules.get(name)
+    if schedule is None or due_at is None or now < due_at:
         return
-    schedule = config.schedules[name]
     work.execute(
         update(schedule_times).where(this_one).values(due_at=schedule.next_after(due_at, now))
     )

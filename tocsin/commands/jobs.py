@@ -12,7 +12,7 @@ from tocsin.remote.session import (
     id_argument,
     with_session,
 )
-from tocsin.remote.terminal import print_json, relative, safe, say
+from tocsin.remote.terminal import Item, print_json, relative, safe, say
 
 POLL_SECONDS = 0.3
 
@@ -26,7 +26,7 @@ add_list(
         "by": "started_by",
         "created": relative("created_at"),
         "key": "key",
-        "error": "error",
+        "note": lambda job: job["error"] or job["waiting_reason"],
     },
     {
         "state": "awaiting_approval queued running succeeded failed timed_out cancelled"
@@ -97,6 +97,13 @@ def _print_output(session: Session, id: int, *, follow: bool) -> None:
         time.sleep(POLL_SECONDS)
     if (job := session.api.get(f"/jobs/{id}"))["state"] != "succeeded":
         raise Failed(f"Job {id} ended as {job['state']}: {job['error']}")
+    if apply_id := job["apply_job_id"]:
+        say(f"Job {id} only planned. Job {apply_id} applies the plan, once approved.", err=True)
+
+
+def _what_will_run(approval: Item) -> str:
+    warning = (approval["plan"] or {}).get("warning")
+    return f"{warning} {approval['will_run']}" if warning else str(approval["will_run"])
 
 
 approvals = Noun("approvals", help="Jobs that wait for a person's word.")
@@ -108,7 +115,7 @@ add_list(
         "by": "started_by",
         "expires": relative("expires_at"),
         "decided by": "decided_by",
-        "will run": "will_run",
+        "will run": _what_will_run,
     },
     {"state": "pending approved rejected expired withdrawn"},
 )

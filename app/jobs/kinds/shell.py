@@ -23,6 +23,9 @@ class Shell(JobAction):
     def describe(self) -> str:
         return shlex.join(self.argv or ())
 
+    def describe_folder(self) -> str:
+        return self.cwd or "an empty folder of its own"
+
     def aimed_at(self, target: Target) -> Self:
         return replace(self, argv=read_target(target, "argv", _argv_field()))
 

@@ -5,9 +5,10 @@ from itertools import takewhile
 
 from sqlalchemy import exists, func, select
 
-from app.approvals.tables import approvals
 from app.db import AnyRow
-from app.jobs.rows import action_of, silence_over
+from app.jobs.conditions import Condition
+from app.jobs.gate import JOBS_AT_GATE, Gate
+from app.jobs.rows import action_of
 from app.jobs.states import FAILURES, UNFINISHED, JobState
 from app.jobs.tables import jobs
 from app.monitors.facts import Stored, in_words
@@ -36,15 +37,19 @@ def failing_jobs(facts: Stored) -> Reading:
 
 
 def waiting_jobs(facts: Stored) -> Reading:
-    queued_at = func.coalesce(approvals.c.decided_at, jobs.c.created_at).label("queued_at")
-    queued = select(jobs.c.id, jobs.c.event, jobs.c.person, queued_at).outerjoin(approvals)
-    rows = facts.work.execute(queued.where(jobs.c.state == JobState.QUEUED).order_by("queued_at"))
-    # One that a silence holds is waiting on purpose.
-    waiting = [job for job in rows if silence_over(job, facts.config, facts.now) is None]
+    gate = Gate(facts.work)
+    queued = facts.work.execute(JOBS_AT_GATE.where(jobs.c.state == JobState.QUEUED)).all()
+    # One that a pause, a silence or a guardrail holds is waiting on purpose.
+    waiting = [
+        (job.approval_decided_at or job.created_at, job.id)
+        for job in queued
+        if all(refusal.condition is Condition.KEY for refusal in gate.refusals_of(job))
+    ]
     if not waiting:
         return Reading()
-    wait = facts.seconds_since(waiting[0].queued_at)
-    summary = f"{len(waiting)} jobs are queued. Job {waiting[0].id} has waited {in_words(wait)}."
+    queued_at, job_id = min(waiting)
+    wait = facts.seconds_since(queued_at)
+    summary = f"{len(waiting)} jobs are queued. Job {job_id} has waited {in_words(wait)}."
     return Reading([Observation("jobs", wait, summary)])
 
 

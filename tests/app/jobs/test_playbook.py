@@ -25,7 +25,7 @@ def drift_states(world):
     return [alert["state"] for alert in world.items("/alerts?source=drift")]
 
 
-def test_drift_is_found_gated_mended_and_closed_only_by_a_complete_run(world, folder):
+def test_drift_is_found_gated_mended_and_checked_again_at_once(world, folder):
     when = "event.name == 'AnsibleDrift'"
     world.job_rule(playbook(limit="all"), when=when, require_approval=True)
 
@@ -37,6 +37,13 @@ def test_drift_is_found_gated_mended_and_closed_only_by_a_complete_run(world, fo
     world.visit(world.link_to(world.pending_approval()["id"]), "approve")
     world.run_jobs()
     assert (folder / "web-1.conf").exists()
+    assert (world.job(3)["recheck_of"], drift_states(world)) == (2, ["resolved"])
+
+
+def test_drift_is_closed_only_by_a_complete_run(world, folder):
+    run(world, check=True)
+    for host in ("web-1", "web-2"):
+        (folder / f"{host}.conf").write_text("the-contents-of-a-file")
 
     write_project(folder, reachable=["web-1"], unreachable=["web-2"])
     assert run(world, check=True)["error"] == "Could not reach web-2."
@@ -133,3 +140,15 @@ def test_a_projects_requirements_are_installed_and_follow_its_edits(world, folde
         output = world.job_output(job["id"])
         assert job["state"] == "succeeded", output
         assert release in output and "from-the-collection" in output
+
+
+def test_a_fix_by_hand_closes_the_drift_that_a_schedule_found(world, folder):
+    check = playbook(check=True, limit="web-1")
+    world.post("/schedules", {"name": "nightly", "every": "24h", "action": check})
+    world.post("/schedules/nightly/run")
+    world.run_jobs()
+
+    run(world)
+
+    [drift] = world.items("/alerts")
+    assert (drift["host"], drift["state"]) == ("nightly/site.yml", "resolved")

@@ -7,6 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from app.approvals import staleness
 from tests.support.actions import commit_all, tofu, write_workspace
+from tests.support.visitor import Visitor
 
 pytestmark = pytest.mark.usefixtures("ops", "pager")
 
@@ -58,7 +59,9 @@ def test_drift_is_found_gated_approved_applied_and_closed(world, folder, receive
     state = (folder / "terraform.tfstate").read_text()
     assert ('"one"' in state, "edited since" in state) == (True, False)
     assert world.items("/alerts")[0]["state"] == "firing"
-    assert world.sql("SELECT job_id FROM plans") == []
+    assert world.sql("SELECT job_id FROM plans WHERE job_id = 1") == []
+    # The check after it still found drift, which must not set off another fix.
+    assert (world.job(3)["result"]["has_changes"], world.count("/jobs")) == (True, 3)
 
     write_workspace(folder, "one")
     run(world, "plan")
@@ -262,3 +265,56 @@ def test_a_plan_that_destroys_says_so_first(world, folder, monkeypatch):
     assert world.items("/alerts")[0]["summary"].startswith(warning)
     page = world.visit(world.link_to(approval["id"]))[1]
     assert page.index(warning) < page.index("matched rule")
+
+
+def test_an_apply_is_checked_at_once_so_its_fix_counts_as_working(world, folder):
+    world.job_rule(tofu("apply"), when="true", sources=["drift"], verify_within="5m")
+    run(world, "plan")
+    world.post("/approvals/2/approve")
+
+    world.run_jobs()
+    world.advance("5m")
+    world.sweep("outcomes")
+
+    assert [(one["name"], one["state"]) for one in world.items("/alerts")] == [
+        ("TofuDrift", "resolved")
+    ]
+    assert world.job(2)["verification"] == "worked"
+    assert world.job(3)["started_by"] == "the check after job 2"
+
+
+def test_an_apply_that_only_planned_says_so_and_leads_to_the_job_that_waits(world, folder):
+    run(world, "apply")
+    world.post("/approvals/2/reject")
+
+    rerun = world.post("/jobs/2/rerun")["id"]
+    world.run_jobs()
+
+    page = Visitor(world).signed_in_as("viewer").text(f"/jobs/{rerun}")
+    waiting = world.pending_approval()
+    assert "apply the saved plan" not in page and f'href="/jobs/{waiting["id"]}"' in page
+    assert world.job(rerun)["apply_job_id"] == waiting["id"]
+    assert waiting["folder"] == str(folder)
+
+
+def test_a_rules_plan_does_not_hold_its_own_apply_in_the_cooldown(world, folder, hook):
+    world.job_rule(tofu("apply"), daily_cap=1)
+    hook.fire()
+    world.run_jobs()
+
+    world.post("/approvals/2/approve")
+    world.run_jobs()
+
+    assert world.job_states() == ["succeeded"] * 2
+
+
+def test_a_rules_approval_is_withdrawn_when_its_workspace_changes(world, folder, hook):
+    world.job_rule(tofu("apply"))
+    hook.fire()
+    world.run_jobs()
+
+    world.patch("/workspaces/net", {"env": {"TF_WORKSPACE": "other"}})
+
+    assert "its workspace was changed" in world.post("/approvals/2/approve", expect=409)["message"]
+    world.sweep("jobs")
+    assert world.get("/approvals/2")["state"] == "withdrawn"

@@ -1,0 +1,214 @@
+"""What must hold for a job to start. Nothing here reads a clock or the database."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from functools import cached_property
+
+from app.approvals.model import ApprovalState
+from app.clock import format_moment
+from app.config.snapshot import Config
+from app.events.model import Event
+from app.inhibitions.holders import Inhibitor
+from app.jobs.action import JobAction
+from app.jobs.model import Origin, Pause
+from app.jobs.places import Place
+from app.rules import guardrails
+from app.rules.guardrails import Budget
+from app.rules.model import Rule
+from app.schedules.model import Schedule
+
+# The account of the limit across all rules, and its window.
+ALL_RULES = "(all rules)"
+LIMIT_WINDOW = timedelta(hours=1)
+
+
+class Condition(StrEnum):
+    READABLE = "readable"
+    ALERT_OPEN = "alert_open"
+    UNACKNOWLEDGED = "unacknowledged"
+    APPROVAL_IN_TIME = "approval_in_time"
+    DEFINITION = "definition"
+    PAUSE = "pause"
+    SILENCE = "silence"
+    INHIBITION = "inhibition"
+    COOLDOWN = "cooldown"
+    DAILY_CAP = "daily_cap"
+    HOURLY_LIMIT = "hourly_limit"
+    KEY = "key"
+    APPROVAL = "approval"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    condition: Condition
+    reason: str
+    # The job is cancelled. Otherwise it waits.
+    is_final: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """A job that has not started, and how things stand for it now."""
+
+    action: JobAction
+    origin: Origin
+    is_gated: bool
+    is_planning: bool
+    # Its workspace or project, as the job would use it.
+    place: Place | None
+    # Its alert's latest event, or else the event that it was started for.
+    event: Event | None
+    has_alert_ended: bool
+    is_acknowledged: bool
+    inhibitor: Inhibitor | None
+    approval: ApprovalState | None
+    approval_expires_at: datetime | None
+    # The job that holds its key.
+    key_holder: int | None
+
+    @cached_property
+    def is_automatic(self) -> bool:
+        return self.origin.person is None
+
+    @cached_property
+    def rule_name(self) -> str | None:
+        """None for a rerun: the person who asks takes the rule's place."""
+        return self.origin.rule if self.is_automatic else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    config: Config
+    now: datetime
+    pause: Pause | None
+    jobs_per_hour: int
+    # The starts that an account has counted, given how far back to look.
+    starts: Callable[[str, int], Budget]
+
+
+def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+    """Every condition that does not hold. Those that cancel come before those that delay."""
+    yield from _no_longer_wanted(job, situation)
+    if unreadable := _unreadable(job, situation.config):
+        # Until it is mended, no one can tell what the configuration allows.
+        yield Refusal(Condition.READABLE, unreadable)
+    elif reason := _outdated(job, situation.config):
+        yield Refusal(Condition.DEFINITION, reason, is_final=True)
+    if job.is_automatic:
+        yield from _held_back(job, situation)
+    if job.rule_name is not None:
+        yield from _over_budget(job, situation)
+    if job.key_holder is not None:
+        yield Refusal(Condition.KEY, f"job {job.key_holder} holds its key")
+    if job.is_gated and job.approval is not ApprovalState.APPROVED:
+        yield Refusal(Condition.APPROVAL, "it has not been approved")
+
+
+def accounts_of_start(job: Candidate, config: Config) -> set[str]:
+    """What a start counts in. A plan and its apply are one action of their rule."""
+    if (rule := _rule_of(job, config)) is None or job.event is None:
+        return set()
+    own = () if job.is_planning else (rule.account, rule.cooldown_account(job.event))
+    return {ALL_RULES, *own}
+
+
+def rule_objection(rule: Rule, action: JobAction, event: Event, *, is_gated: bool) -> str | None:
+    """Why the rule, as it is now, would not open this job."""
+    if not (rule.enabled and rule.is_live and rule.runs_job):
+        return "its rule no longer runs jobs"
+    if rule.job_for(event) != action:
+        return "its rule now runs something else"
+    if rule.require_approval and not (is_gated or action.needs_plan):
+        return "its rule now requires an approval"
+    return None
+
+
+def schedule_objection(schedule: Schedule, action: JobAction, *, is_gated: bool) -> str | None:
+    if not schedule.enabled:
+        return "its schedule was turned off"
+    if schedule.action != action:
+        return "its schedule now runs something else"
+    if schedule.require_approval and not (is_gated or action.needs_plan):
+        return "its schedule now requires an approval"
+    return None
+
+
+def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+    if job.has_alert_ended:
+        yield Refusal(Condition.ALERT_OPEN, "its alert ended", is_final=True)
+    # A person has taken over, so only what a person allows may run.
+    if job.is_acknowledged and job.is_automatic and not job.is_gated:
+        yield Refusal(Condition.UNACKNOWLEDGED, "its alert was acknowledged", is_final=True)
+    expires_at = job.approval_expires_at
+    if job.approval is ApprovalState.APPROVED and expires_at and expires_at <= situation.now:
+        reason = "it was approved, but its approval expired before it could start"
+        yield Refusal(Condition.APPROVAL_IN_TIME, reason, is_final=True)
+
+
+def _unreadable(job: Candidate, config: Config) -> str | None:
+    for kind, name in sorted(config.unreadable) if job.is_automatic else ():
+        is_its_own = (kind, name) in (("schedule", job.origin.schedule), job.action.place)
+        if is_its_own or (job.rule_name and kind in ("rule", "inhibition")):
+            return f"the stored {kind} {name} cannot be read"
+    return None
+
+
+def _outdated(job: Candidate, config: Config) -> str | None:
+    if not job.is_automatic:
+        return None
+    if (named := job.action.place) and config.items_of(named[0]).get(named[1]) != job.place:
+        return f"its {named[0]} was changed"
+    if job.rule_name is not None:
+        return _outdated_by_rule(job, config)
+    if job.origin.recheck_of is not None:
+        return None
+    if (schedule := config.schedules.get(str(job.origin.schedule))) is None:
+        return "its schedule was deleted"
+    return schedule_objection(schedule, job.action, is_gated=job.is_gated)
+
+
+def _outdated_by_rule(job: Candidate, config: Config) -> str | None:
+    assert job.event is not None
+    if (rule := _rule_of(job, config)) is None:
+        return "its rule was deleted"
+    if reason := rule_objection(rule, job.action, job.event, is_gated=job.is_gated):
+        return reason
+    does_match = any(one.rule is rule and not one.error for one in config.rules.matching(job.event))
+    return None if does_match else "its rule no longer matches its alert"
+
+
+def _held_back(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+    now = situation.now
+    if pause := situation.pause:
+        yield Refusal(Condition.PAUSE, pause.describe(now))
+    if silence := job.event and situation.config.silences.covering(job.event, now):
+        until = format_moment(silence.expires_at, now)
+        yield Refusal(Condition.SILENCE, f"silence {silence.id} covers its alert until {until} UTC")
+    if inhibitor := job.inhibitor:
+        reason = (
+            f"alert {inhibitor.alert_id} inhibits its alert (inhibition {inhibitor.inhibition})"
+        )
+        yield Refusal(Condition.INHIBITION, reason)
+
+
+def _over_budget(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+    now, starts, limit = situation.now, situation.starts, situation.jobs_per_hour
+    rule = _rule_of(job, situation.config)
+    if rule is not None and job.event is not None and not job.is_planning:
+        cooled = guardrails.cooldown(rule, starts(rule.cooldown_account(job.event), 1), now)
+        if not cooled.passed:
+            yield Refusal(Condition.COOLDOWN, cooled.reason)
+        capped = guardrails.daily_cap(rule, starts(rule.account, rule.daily_cap or 1), now)
+        if not capped.passed:
+            yield Refusal(Condition.DAILY_CAP, capped.reason)
+    oldest = starts(ALL_RULES, limit).nth_last(limit)
+    if oldest is not None and now < oldest + LIMIT_WINDOW:
+        reason = f"rules have reached their limit of {limit} jobs an hour"
+        yield Refusal(Condition.HOURLY_LIMIT, reason)
+
+
+def _rule_of(job: Candidate, config: Config) -> Rule | None:
+    rule: Rule | None = config.items_of("rule").get(job.rule_name or "")
+    return rule

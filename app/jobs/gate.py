@@ -1,0 +1,163 @@
+"""The one gate at the start of a job. It reads what the conditions need, and records refusals."""
+
+from functools import cache, partial
+
+from marshmallow import ValidationError
+from sqlalchemy import select, update
+
+from app.alerts.model import is_acknowledged
+from app.alerts.queries import BODY
+from app.alerts.tables import alerts
+from app.approvals.model import ApprovalState
+from app.approvals.tables import approvals
+from app.config.tables import config_head
+from app.db import NOW, AnyRow, Transaction
+from app.events.model import FIRING, Event, event_from
+from app.inhibitions.holders import Holders, Inhibitor
+from app.inhibitions.tables import inhibitors
+from app.jobs.cancelling import cancel_unstarted
+from app.jobs.conditions import (
+    Candidate,
+    Condition,
+    Refusal,
+    Situation,
+    accounts_of_start,
+    refusals_of,
+)
+from app.jobs.model import Pause
+from app.jobs.rows import action_of, is_planning, origin_of, place_of
+from app.jobs.starts import count_start, read_starts
+from app.jobs.states import JobState
+from app.jobs.tables import job_pause, jobs
+from app.pipeline.inhibiting import find_inhibitor
+from app.runtime import Work
+
+REFUSALS_KEPT = 20
+
+_holder = jobs.alias("holder")
+_key_holder = select(_holder.c.id).where(_holder.c.key == jobs.c.key, _holder.c.holds_key)
+# A job, with everything about it that the gate reads.
+JOBS_AT_GATE = (
+    select(
+        jobs,
+        approvals.c.state.label("approval_state"),
+        approvals.c.expires_at.label("approval_expires_at"),
+        approvals.c.decided_at.label("approval_decided_at"),
+        alerts.c.state.label("alert_state"),
+        alerts.c.acknowledged_at,
+        BODY.label("alert_body"),
+        _key_holder.scalar_subquery().label("key_holder"),
+    )
+    .outerjoin(approvals, approvals.c.id == jobs.c.id)
+    .outerjoin(alerts, (alerts.c.id == jobs.c.alert_id) & jobs.c.alert_key.is_not(None))
+    .order_by(jobs.c.id)
+)
+
+
+def lock_gate(tx: Transaction) -> None:
+    """Until the transaction ends, no one else starts a job, pauses or changes the configuration."""
+    tx.take_turn("claiming jobs")
+    tx.execute(select(config_head.c.revision).with_for_update(read=True))
+
+
+def read_pause(tx: Transaction) -> Pause | None:
+    in_force = select(job_pause).where(job_pause.c.until > NOW)
+    row = tx.execute(in_force).first()
+    return None if row is None else Pause(row.until, row.paused_by, row.reason)
+
+
+class Gate:
+    """Takes rows of JOBS_AT_GATE. Without `lock_gate`, its answers may be out of date at once."""
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self.now = work.now()
+        self._situation = Situation(
+            config=work.config(),
+            now=self.now,
+            pause=read_pause(work),
+            jobs_per_hour=work.runtime.settings.jobs_per_hour,
+            starts=cache(partial(read_starts, work)),
+        )
+
+    def refusals_of(self, job: AnyRow) -> list[Refusal]:
+        try:
+            candidate = self._candidate(job)
+        except ValidationError:
+            reason = "this release of Tocsin cannot read its action"
+            return [Refusal(Condition.READABLE, reason, is_final=True)]
+        return list(refusals_of(candidate, self._situation))
+
+    def refusals_by_id(self, job_id: int) -> list[Refusal]:
+        return self.refusals_of(self._work.execute(JOBS_AT_GATE.where(jobs.c.id == job_id)).one())
+
+    def check(self, job: AnyRow) -> Refusal | None:
+        """Cancel the job if it can never start, or record why it waits. None if it may start."""
+        refusal = next(iter(self.refusals_of(job)), None)
+        if refusal is not None and refusal.is_final:
+            self._cancel(job, refusal)
+        elif job.state == JobState.QUEUED:
+            self._note_wait(job, refusal)
+        return refusal
+
+    def count_start(self, job: AnyRow) -> None:
+        for account in sorted(accounts_of_start(self._candidate(job), self._situation.config)):
+            count_start(self._work, account, self.now, job.event_id)
+
+    def record(self, job: AnyRow, refusal: Refusal) -> None:
+        self._work.execute(
+            update(jobs).where(jobs.c.id == job.id).values(refusals=self._with(job, refusal))
+        )
+
+    def _cancel(self, job: AnyRow, refusal: Refusal) -> None:
+        if refusal.condition is Condition.APPROVAL_IN_TIME:
+            expired = {"state": ApprovalState.EXPIRED, "decided_at": NOW, "decided_by": None}
+            its_own = update(approvals).where(approvals.c.id == job.id)
+            self._work.execute(its_own.values(**expired, reason=refusal.reason))
+        if cancel_unstarted(self._work, [job.id], refusal.reason):
+            self.record(job, refusal)
+
+    def _note_wait(self, job: AnyRow, refusal: Refusal | None) -> None:
+        reason = refusal and refusal.reason
+        if reason == job.waiting_reason:
+            return
+        # A job that someone has locked is being cancelled, and need not be waited for.
+        queued = select(jobs.c.id).where(jobs.c.id == job.id, jobs.c.state == JobState.QUEUED)
+        free = queued.with_for_update(key_share=True, skip_locked=True).correlate(None)
+        noted = update(jobs).where(jobs.c.id.in_(free)).values(waiting_reason=reason)
+        self._work.execute(noted.values(refusals=self._with(job, refusal)) if refusal else noted)
+
+    def _with(self, job: AnyRow, refusal: Refusal) -> list[object]:
+        entry = {"at": self.now, "condition": refusal.condition, "reason": refusal.reason}
+        return [*job.refusals, entry][-REFUSALS_KEPT:]
+
+    def _candidate(self, job: AnyRow) -> Candidate:
+        body = job.alert_body or job.event
+        event = None if body is None else event_from(body)
+        return Candidate(
+            action=action_of(job),
+            origin=origin_of(job),
+            is_gated=job.is_gated,
+            is_planning=is_planning(job),
+            place=place_of(self._work, job),
+            event=event,
+            has_alert_ended=job.alert_key is not None and job.alert_state != FIRING,
+            is_acknowledged=is_acknowledged(job.acknowledged_at, self.now),
+            inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),
+            approval=job.approval_state and ApprovalState(job.approval_state),
+            approval_expires_at=job.approval_expires_at,
+            key_holder=job.key_holder,
+        )
+
+    def _inhibitor_of(self, event: Event, alert_id: int) -> Inhibitor | None:
+        """Asked afresh, since an alert is marked as inhibited only when it is next decided."""
+        inhibitions = self._situation.config.inhibitions
+        if not (tokens := inhibitions.tokens_over(event)):
+            return None
+        holding = (
+            select(inhibitors.c.token, alerts.c.id, alerts.c.inhibited_by.is_not(None))
+            .join(alerts, alerts.c.id == inhibitors.c.alert_id)
+            .where(inhibitors.c.token.in_(tokens), alerts.c.state == FIRING)
+        )
+        holders = Holders(self._work.execute(holding))
+        return find_inhibitor(inhibitions, holders, event, alert_id)

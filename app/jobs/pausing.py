@@ -1,0 +1,57 @@
+"""Stopping every job that no person asked for. Alerts still page."""
+
+from datetime import timedelta
+
+from sqlalchemy import delete, insert
+
+from app.access import audit
+from app.access.roles import Actor, Permission
+from app.jobs.cancelling import ask_to_stop
+from app.jobs.gate import lock_gate, read_pause
+from app.jobs.tables import job_pause, jobs
+from app.paging import View
+from app.runtime import Wake, Work, transactional
+
+
+@transactional
+def get_pause(work: Work, actor: Actor) -> View:
+    actor.require(Permission.VIEW)
+    return _present(work, actor)
+
+
+@transactional
+def pause_jobs(
+    work: Work, actor: Actor, duration: timedelta, reason: str, cancel_running: bool
+) -> View:
+    """It replaces any pause in force. Once this returns, nothing more starts."""
+    actor.require(Permission.RESPOND)
+    lock_gate(work)
+    until, reason = work.now() + duration, work.runtime.redactor().text(reason)
+    work.execute(delete(job_pause))
+    row = {"is_only_row": True, "until": until, "paused_by": actor.name, "reason": reason}
+    work.execute(insert(job_pause).values(row))
+    stopping = ask_to_stop(work, jobs.c.person.is_(None), actor.name) if cancel_running else []
+    details = {"until": until.isoformat(), "reason": reason, "stopping": stopping}
+    audit.record(work, actor, "job.pause", "jobs", **details)
+    return {**_present(work, actor), "stopping": stopping}
+
+
+@transactional
+def resume_jobs(work: Work, actor: Actor) -> View:
+    actor.require(Permission.RESPOND)
+    lock_gate(work)
+    work.execute(delete(job_pause))
+    work.wake(Wake.JOBS)
+    audit.record(work, actor, "job.resume", "jobs")
+    return _present(work, actor)
+
+
+def _present(work: Work, actor: Actor) -> View:
+    pause, permitted = read_pause(work), actor.action(Permission.RESPOND)
+    return {
+        "paused": pause is not None,
+        "until": pause and pause.until,
+        "paused_by": pause and pause.paused_by,
+        "reason": pause and pause.reason,
+        "actions": {"pause": permitted, "resume": permitted},
+    }

@@ -20,7 +20,7 @@ from app.jobs.states import UNSTARTED, JobState
 from app.jobs.tables import jobs
 from app.jobs.transitions import end_jobs
 from app.outbox.model import DeliveryState
-from app.outbox.service import finish
+from app.outbox.rows import finish
 from app.outbox.tables import deliveries
 from app.pipeline.service import raise_events
 from app.runtime import Wake, Work

@@ -296,6 +296,7 @@ def test_over_the_hourly_limit_jobs_wait_and_one_page_goes(world, hook):
         world.sweep("jobs")
 
     assert world.job_states() == ["succeeded", "succeeded", "queued", "queued", "succeeded"]
+    world.deliver()
     [page] = world.items("/alerts?source=guardrail")
     assert (page["name"], page["told"]) == ("JobLimitReached", ["pager"])
     assert "limit of 2 jobs an hour. Jobs waiting: 2, from C, D." in page["summary"]
@@ -331,6 +332,7 @@ def test_a_fix_that_fails_reaches_the_team_of_its_alert(world, hook, receiver, c
     world.advance("1m")
     world.sweep("outcomes")
 
+    world.deliver()
     [page] = world.items("/alerts?source=job")
     assert (page["name"], page["told"]) == (name, ["db", "pager"])
     assert (page["labels"]["rule"], "alertname" in page["labels"]) == ("fix", False)

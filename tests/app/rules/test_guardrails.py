@@ -68,6 +68,7 @@ def test_a_cap_throttles_stays_armed_and_pages_once_a_window(world, hook, pager)
     assert fire_many(hook, "B", 4) == ["notified"] * 2 + ["capped"] * 2
     reason = "daily cap 5 reached; rule restart throttled but still armed"
     assert hook.fire("C")["reason"] == reason
+    world.deliver()
     [page] = world.items("/alerts?source=guardrail")
     assert (page["severity"], page["summary"], page["told"]) == ("critical", reason, ["pager"])
 

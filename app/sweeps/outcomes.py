@@ -4,6 +4,8 @@ Each job is marked in the transaction that raises its event, so a restart neithe
 repeats a page.
 """
 
+from datetime import datetime
+
 from sqlalchemy import exists, select, update
 
 from app.alerts.model import Ending
@@ -14,7 +16,7 @@ from app.drift.findings import clears, drift_found_by
 from app.events.model import FIRING, Event, dedup_key, event_from
 from app.jobs.notices import failure_of, fix_that_failed
 from app.jobs.rows import find_job
-from app.jobs.states import FAILURES, Verification
+from app.jobs.states import FAILURES, UNFINISHED, Verification
 from app.jobs.tables import jobs
 from app.pipeline.service import raise_events
 from app.runtime import Work
@@ -45,16 +47,22 @@ def _closes_something(work: Work, clean: Event) -> bool:
 def _verify(work: Work, job_id: int) -> None:
     job = find_job(work, job_id)
     this_job = update(jobs).where(jobs.c.id == job_id)
-    if _was_resolved_in_time(work, job):
+    its_recheck = select(jobs).where(jobs.c.alert_id == job.alert_id, jobs.c.recheck_of == job_id)
+    recheck, now = work.execute(its_recheck).first(), work.now()
+    deadline = job.finished_at + job.verify_within
+    # Drift is resolved by Tocsin's own check, and that check's delay is no fault of the fix.
+    is_being_checked = recheck is not None and (
+        recheck.state in UNFINISHED or recheck.is_unreported
+    )
+    if _was_resolved_by(work, job, deadline if recheck is None else now):
         work.execute(this_job.values(verification=Verification.WORKED))
-    elif work.now() >= job.finished_at + job.verify_within:
+    elif now >= deadline and not is_being_checked:
         raise_events(work, [fix_that_failed(job)])
         work.execute(this_job.values(verification=Verification.FAILED, bar="did not fix it"))
 
 
-def _was_resolved_in_time(work: Work, job: AnyRow) -> bool:
+def _was_resolved_by(work: Work, job: AnyRow, deadline: datetime) -> bool:
     """Only the sender's word counts: an expiry or a manual close proves nothing."""
-    deadline = job.finished_at + job.verify_within
     by_its_sender = exists().where(
         alerts.c.id == job.alert_id,
         alerts.c.ending == Ending.RESOLVED,

@@ -56,7 +56,7 @@ class Run:
     def step(self):
         moves = {
             self.fire: 12, self.work: 6, self.wait: 8, self.approve: 4, self.end: 3,
-            self.edit: 2, self.inhibit: 2, self.silence: 1, self.pause: 1, self.respond: 1,
+            self.edit: 4, self.inhibit: 2, self.silence: 1, self.pause: 1, self.respond: 1,
         }  # fmt: skip
         self.luck.choices(list(moves), list(moves.values()))[0]()
 
@@ -86,14 +86,16 @@ class Run:
             self.world.post(f"/jobs/{job['id']}/rerun")
 
     def edit(self):
-        luck, name = self.luck, self.luck.choice(list(self.rules))
+        # Mostly a rule whose job is waiting, since that is when an edit can be missed.
+        waiting = [job["rule"] for job in self.world.items("/jobs?state=queued")]
+        luck, name = self.luck, self.luck.choice([*waiting, *waiting, *self.rules])
         changes = [
             {"action": shell("fix", name, luck.randint(1, 2))},
             {"require_approval": luck.random() < 0.5},
             {"enabled": luck.random() < 0.5},
             {"cooldown": luck.choice(["0s", "2m", "10m"])},
-            {"daily_cap": luck.choice([2, 40])},
-            {"when": f"event.name == '{name}' && event.host != '{luck.choice(HOSTS)}'"},
+            {"daily_cap": luck.choice([1, 2, 40])},
+            *({"when": f"event.name == '{name}' && event.host != '{host}'"} for host in HOSTS),
         ]
         self.rules[name] = self.world.patch(
             f"/rules/{name}", {"enabled": True, **luck.choice(changes)}

@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy.exc import IntegrityError
 
 from app.approvals import staleness
+from app.jobs.worker import run_next_job
 from tests.support.actions import commit_all, tofu, write_workspace
 from tests.support.visitor import Visitor
 
@@ -318,3 +319,17 @@ def test_a_rules_approval_is_withdrawn_when_its_workspace_changes(world, folder,
     assert "its workspace was changed" in world.post("/approvals/2/approve", expect=409)["message"]
     world.sweep("jobs")
     assert world.get("/approvals/2")["state"] == "withdrawn"
+
+
+def test_a_fix_is_not_judged_before_its_check_has_run(world, folder):
+    world.job_rule(tofu("apply"), when="true", sources=["drift"], verify_within="5m")
+    run(world, "plan")
+    world.post("/approvals/2/approve")
+    run_next_job(world.runtime)
+    world.post("/pause", {"for": "10m"})
+
+    for _ in range(2):
+        world.advance("6m")
+        world.run_jobs()
+
+    assert (world.job(2)["verification"], world.count("/alerts?source=job")) == ("worked", 0)

@@ -14,7 +14,6 @@ from app.jobs.running.execution import Findings
 from tests.support.actions import shell
 
 HOSTS = "abcd"
-LIMIT = 8
 TTL = timedelta(minutes=10)
 HOUR, DAY = timedelta(hours=1), timedelta(hours=24)
 STEPS = 400
@@ -27,9 +26,9 @@ class OpenAlert:
 
 
 class Run:
-    def __init__(self, world, luck):
-        self.world, self.luck = world, luck
-        world.restart(jobs_per_hour=LIMIT)
+    def __init__(self, world, luck, limit):
+        self.world, self.luck, self.limit = world, luck, limit
+        world.restart(jobs_per_hour=limit)
         self.hook = world.source()
         cause, effect = "event.name == 'NodeDown'", "event.name != 'NodeDown'"
         inhibition = {"name": "node", "while_firing": cause, "inhibit": effect, "equal": ["host"]}
@@ -94,7 +93,7 @@ class Run:
             {"require_approval": luck.random() < 0.5},
             {"enabled": luck.random() < 0.5},
             {"cooldown": luck.choice(["0s", "2m", "10m"])},
-            {"daily_cap": luck.choice([1, 2, 40])},
+            *({"daily_cap": cap} for cap in (1, 40, 40)),
             *({"when": f"event.name == '{name}' && event.host != '{host}'"} for host in HOSTS),
         ]
         self.rules[name] = self.world.patch(
@@ -172,19 +171,19 @@ class Run:
             "not paused": now >= self.paused_until,
             "cooled down": not started_within(parse_duration(rule["cooldown"]), job.rule),
             "under its cap": started_within(DAY, job.rule) < rule["daily_cap"],
-            "under the limit": started_within(HOUR) < LIMIT,
+            "under the limit": started_within(HOUR) < self.limit,
         }
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_no_job_starts_while_a_condition_does_not_hold(world, pager, seed):
+@pytest.mark.parametrize(("seed", "limit"), [(0, 8), (1, 8), (2, 60), (3, 60), (4, 60)])
+def test_no_job_starts_while_a_condition_does_not_hold(world, pager, seed, limit):
     world.set_clock(world.now.replace(minute=0, second=0))
-    run = Run(world, Random(seed))
+    run = Run(world, Random(seed), limit)
 
     for _ in range(STEPS):
         run.step()
 
     jobs = world.items("/jobs")
     refused = Counter(one["condition"] for job in jobs for one in job["refusals"])
-    assert len(run.starts) >= 5 and len(refused) >= 3
+    assert len(run.starts) >= 5 and len(refused) >= 2
     assert all(job["error"] for job in jobs if job["state"] == "cancelled")

@@ -18,7 +18,7 @@ from app.monitors.workers import lacking
 from app.outbox.service import failing_channels
 from app.paging import View
 from app.runtime import Runtime, Work, transactional
-from app.status import dead_ends
+from app.status import dead_ends, pause_warnings
 from app.writable import prove_writable
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
@@ -56,6 +56,7 @@ def _check_all(work: Work, servers: list[Finding]) -> View:
         _sweeps(Stored(work, config, now)),
         *_needs(work, config, alive),
         *_channels(work),
+        *(Finding("jobs", WARNING, warning) for warning in pause_warnings(work)),
         *_configuration(config, work.runtime.settings.public_url),
     ]
     return {

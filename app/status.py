@@ -11,6 +11,7 @@ from app.config.snapshot import Config
 from app.db import BY_INDEX_ONLY
 from app.events.model import FIRING
 from app.events.severity import CRITICAL, RANK
+from app.jobs.gate import read_pause
 from app.monitors.service import evaluator_status
 from app.monitors.tables import workers
 from app.outbox.tables import deliveries
@@ -32,7 +33,7 @@ def read_status(work: Work, actor: Actor) -> View:
         "version": VERSION,
         "caller": actor,
         "revision": config.revision,
-        "warnings": warnings_of(config, work.runtime.settings.public_url),
+        "warnings": pause_warnings(work) + warnings_of(config, work.runtime.settings.public_url),
         "evaluator": evaluator_status(work),
         "workers": [row._asdict() for row in work.execute(select(workers))],
         **read_figures(work),
@@ -52,6 +53,11 @@ def read_figures(work: Work) -> View:
         "oldest_pending_at": oldest,
         "sweeps": [row._asdict() for row in work.execute(select(sweeps).order_by(sweeps.c.name))],
     }
+
+
+def pause_warnings(work: Work) -> list[str]:
+    pause = read_pause(work)
+    return [f"{pause.describe(work.now())}. Run `tocsin resume` to end it."] if pause else []
 
 
 def warnings_of(config: Config, public_url: str) -> list[str]:

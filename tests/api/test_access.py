@@ -109,6 +109,8 @@ def changes(world, receiver):
     yield "POST", f"/jobs/{job}/rerun", None, "job.rerun"
     world.sql("UPDATE jobs SET holds_key = true WHERE id = %(id)s", id=job)
     yield "POST", f"/jobs/{job}/release", None, "job.release"
+    yield "POST", "/pause", {"for": "1h"}, "job.pause"
+    yield "DELETE", "/pause", None, "job.resume"
     for kind in reversed(specs):
         yield "DELETE", f"/{kind}s/x", None, f"alert.{kind}.delete"
     yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from app.monitors import workers
+from app.sweeps.registry import SWEEPS
 from tests.support.actions import shell
 from tests.support.stored_config import spoil, store_row
 from tests.support.visitor import Visitor
@@ -236,3 +237,14 @@ def test_events_decided_under_what_is_now_unreadable_are_still_explained(world, 
 
     assert [(one["channel"], one["sent"]) for one in explained["channels"]] == [("ops", True)]
     assert [(one["rule"], one["matched"]) for one in explained["rules"]] == [("route", True)]
+
+
+def test_no_sweep_fails_on_what_is_unreadable(world, hook):
+    spoil_one_of_each(world)
+    hook.fire()
+    world.advance("2h")
+
+    for name in SWEEPS:
+        world.sweep(name)
+
+    assert {one["name"] for one in world.get("/status")["sweeps"] if one["problem"]} == set()

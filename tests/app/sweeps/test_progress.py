@@ -118,3 +118,12 @@ def test_disk_space_low(world, tmp_path, monkeypatch):
     world.patch("/monitors/disk-space-low", {"threshold": None})
     monkeypatch.setattr(ageing.shutil, "disk_usage", lambda _: SimpleNamespace(free=1025 * 2**20))
     assert settled() == []
+
+
+def test_status_and_doctor_show_a_pause(world):
+    world.post("/pause", {"for": "1h"})
+
+    warning = world.get("/status")["warnings"][0]
+
+    assert "tocsin resume" in warning
+    assert warning in [one["detail"] for one in world.get("/status/checkup")["findings"]]

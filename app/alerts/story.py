@@ -84,6 +84,10 @@ def _job(job: Item) -> Iterator[Line]:
     if (approval := job["approval"]) and approval["decided_at"]:
         who = f"by {approval['decided_by']}" if approval["decided_by"] else approval["reason"]
         yield Line(approval["decided_at"], approval["state"], f"approval {job['id']}: {who}")
+    for refusal in job["refusals"]:
+        # The line for a cancellation has its reason already.
+        if refusal["reason"] != job["error"]:
+            yield Line(refusal["at"], "held", f"{name}: {refusal['reason']}", path)
     if job["started_at"]:
         yield Line(job["started_at"], "running", f"{name} on {job['worker']}", path)
     if job["finished_at"]:

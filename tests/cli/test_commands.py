@@ -48,12 +48,17 @@ def test_every_list_and_every_item_can_be_shown(cli, world, receiver):
 def test_the_commands_cover_every_route(world):
     """Each route has a verb of its own name under its noun, or else one listed here."""
     verbs = {"GET": "list", "POST": "add", "GET *": "show", "PATCH *": "edit", "DELETE *": "remove"}
+    verbs["DELETE"] = "remove"
     others = {
         "alerts timeline": "why",
         "jobs add": "jobs start",
         "jobs output": "jobs logs",
         "silences remove": "silences end",
         "config list": "config export",
+        "config *": "config unreadable",
+        "pause list": "status",
+        "pause add": "pause",
+        "pause remove": "resume",
         "config backtest": "backtest",
         "status list": "status",
         "status checkup": "doctor",

@@ -41,6 +41,7 @@ def populate(world, receiver):
     world.source("logs", "log").send({"msg": "ALERT: low", "unlisted": 1})
     world.post("/approvals/1/approve")
     world.run_jobs()
+    world.post("/pause", {"for": "1h"})
     world.deliver()
     world.silence(name="Held")
     Visitor(world).signed_in_as("viewer")

@@ -118,3 +118,15 @@ def test_every_console_page_can_pause_and_shows_a_pause(world):
         assert "&lt;deploy&gt;" in page and 'action="/jobs/resume"' in page
     visitor.post("/jobs/resume", {})
     assert "are paused" not in visitor.text("/")
+
+
+def test_why_and_the_console_say_what_held_a_job(world, hook, cli):
+    world.job_rule(FIX)
+    world.post("/pause", {"for": "1h"})
+    alert_id = hook.fire()["alert_id"]
+    world.sweep("jobs")
+
+    visitor = Visitor(world).signed_in_as("viewer")
+    pages = [visitor.text(path) for path in (f"/alerts/{alert_id}", "/jobs/1", "/jobs")]
+    for shown in (cli("why DiskFull"), cli("jobs"), *pages):
+        assert "admin paused jobs until" in shown

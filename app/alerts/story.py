@@ -63,7 +63,8 @@ def _attempts(delivery: Item) -> Iterator[Line]:
     for failure in delivery["failures"] or ():
         yield Line(failure["at"], "failed", f"{what}: {failure['error']}")
     if status == "queued":
-        yield Line(delivery["created_at"], status, f"{what} has not been sent yet")
+        why = f": {delivery['detail']}" if delivery["detail"] else ""
+        yield Line(delivery["created_at"], status, f"{what} has not been sent yet{why}")
     elif status == "failing":
         yield Line(delivery["last_attempt_at"], status, f"{what} will be tried again")
     elif status == "delivered":

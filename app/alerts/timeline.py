@@ -11,7 +11,7 @@ from app.events.service import EVENTS, present_event
 from app.events.tables import events
 from app.jobs.service import present_job
 from app.jobs.tables import jobs
-from app.outbox.status import present_delivery, update_reasons
+from app.outbox.status import DELIVERIES, present_delivery, update_reasons
 from app.outbox.tables import deliveries
 from app.paging import PageRequest, View, read_page
 from app.runtime import Work, transactional
@@ -24,7 +24,7 @@ def alert_timeline(work: Work, actor: Actor, alert_id: int, request: PageRequest
     page = read_page(work, EVENTS.where(events.c.alert_id == alert_id), request, present_event)
     update_reasons(work, page["items"])
     caused = defaultdict(list)
-    query = select(deliveries).where(
+    query = DELIVERIES.where(
         deliveries.c.alert_id == alert_id,
         deliveries.c.event_id.in_([event["id"] for event in page["items"]]),
     )
@@ -43,7 +43,7 @@ def _jobs_of(work: Work, actor: Actor, alert_id: int) -> list[View]:
         return []
     ids = [row.id for row in rows]
     gates = {one.id: one for one in work.execute(select(approvals).where(approvals.c.id.in_(ids)))}
-    notices = work.execute(select(deliveries).where(deliveries.c.job_id.in_(ids))).all()
+    notices = work.execute(DELIVERIES.where(deliveries.c.job_id.in_(ids))).all()
     return [
         {
             **present_job(actor, row),

@@ -4,6 +4,7 @@ import uuid
 from datetime import timedelta
 
 from sqlalchemy import delete
+from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
 from app.access.roles import Actor, Permission
@@ -12,11 +13,18 @@ from app.config import kinds
 from app.config.needs import needs_of
 from app.config.service import Resource
 from app.config.snapshot import Config
+from app.db import NOW
 from app.errors import Conflict, Invalid
 from app.outbox import service as outbox
 from app.outbox.model import DeliveryKind, NewDelivery
 from app.outbox.queueing import enqueue
-from app.outbox.tables import channel_health, channel_paces, group_holds, open_summaries
+from app.outbox.tables import (
+    channel_health,
+    channel_paces,
+    channels_off,
+    group_holds,
+    open_summaries,
+)
 from app.paging import View
 from app.runtime import Runtime, Wake, Work
 
@@ -73,10 +81,14 @@ class Channels(Resource[Channel]):
             outbox.try_again_now(work, item.name)
         else:
             outbox.withdraw_pending(work, item.name)
+            off = insert(channels_off).values(channel=item.name, since=NOW)
+            work.execute(
+                off.on_conflict_do_update(index_elements=["channel"], set_={"caught_up_to": 0})
+            )
 
     def removing(self, work: Work, config: Config, item: Channel) -> None:
         outbox.forget_pending(work, item.name)
-        for table in (channel_health, channel_paces, group_holds, open_summaries):
+        for table in (channel_health, channel_paces, channels_off, group_holds, open_summaries):
             work.execute(delete(table).where(table.c.channel == item.name))
 
     def details(self, work: Work, actor: Actor, config: Config, item: Channel) -> View:

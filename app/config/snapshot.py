@@ -100,6 +100,10 @@ class Config:
         return Router(self.enabled_channels.values())
 
     @cached_property
+    def router_if_all_on(self) -> Router:
+        return Router(self.channels.values())
+
+    @cached_property
     def escalations(self) -> Selector[Escalation]:
         by_name = sorted(self.items_of("escalation").items())
         return Selector(((one, one.compiled) for _, one in by_name if one.enabled), in_doubt=True)

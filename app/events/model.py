@@ -100,6 +100,8 @@ class Cause(StrEnum):
     REROUTED = "rerouted"
     # A person's silence ended while the alert still fired.
     UNSILENCED = "unsilenced"
+    # A channel was turned on again.
+    ENABLED = "enabled"
     # A monitor has a new reading for its open alert. It leaves no event.
     MEASURED = "measured"
 

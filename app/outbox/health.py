@@ -11,10 +11,11 @@ import msgspec
 from msgspec.structs import replace
 
 from app.outbox.model import Attempt, Failure
-from app.outbox.retry import LONGEST_WAIT_WHILE_FIRING, RetryPolicy, asked_wait
+from app.outbox.retry import RetryPolicy, asked_wait
 
-# With its jitter, a new alert is tried within 10 seconds however long others have failed.
-LONGEST_WAIT_FOR_FIRST_TRY = timedelta(seconds=7)
+# With its jitter, a new alert is tried within 10 seconds however long others have failed. A retry
+# also waits for its own backoff.
+LONGEST_WAIT_FOR_PROBE = timedelta(seconds=7)
 
 
 class Health(msgspec.Struct, frozen=True):
@@ -50,7 +51,7 @@ class Health(msgspec.Struct, frozen=True):
 
 def while_probing(health: Health, now: datetime, *, with_first_try: bool) -> Health:
     """Keeps other workers from probing too. A probe that hangs delays the next one only so long."""
-    until = now + LONGEST_WAIT_FOR_FIRST_TRY
+    until = now + LONGEST_WAIT_FOR_PROBE
     if with_first_try:
         health = replace(health, first_tries_held_until=until)
     if not with_first_try or not health.is_answering:
@@ -94,7 +95,7 @@ def after(
 
 def _holding_retries(health: Health, policy: RetryPolicy, now: datetime, luck: float) -> Health:
     failures = health.failures + 1
-    wait = policy.backoff(failures, luck, LONGEST_WAIT_WHILE_FIRING)
+    wait = policy.backoff(failures, luck, LONGEST_WAIT_FOR_PROBE)
     return replace(health, failures=failures, retries_held_until=now + wait)
 
 
@@ -104,7 +105,7 @@ def _holding_first_tries(
     count = health.first_try_failures + 1
     # One message failing may be that message's fault. Two different ones are the receiver's.
     is_receiver_at_fault = count > 1 or failed > 1
-    wait = policy.backoff(count, luck, LONGEST_WAIT_FOR_FIRST_TRY)
+    wait = policy.backoff(count, luck, LONGEST_WAIT_FOR_PROBE)
     held_until = now + wait if is_receiver_at_fault else None
     return replace(health, first_try_failures=count, first_tries_held_until=held_until)
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+SUMMARY_GATHERS_FOR = timedelta(seconds=5)
+
 # A slot that is taken this late was not being waited for.
 _IDLE_AFTER = timedelta(seconds=2)
 

@@ -11,6 +11,7 @@ from app.config.snapshot import Config
 from app.db import Transaction
 from app.outbox.holds import Holds
 from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Lease, Message
+from app.outbox.pace import SUMMARY_GATHERS_FOR
 from app.outbox.retry import LAST_ATTEMPT_WITHIN
 from app.outbox.settling import log_abandoned
 
@@ -35,7 +36,8 @@ class _Sibling(msgspec.Struct, array_like=True):
     event_id: int
     state: DeliveryState
     was_attempted: bool
-    is_summarised: bool
+    # The key of the summary that it is counted in, if any.
+    summary: str | None
     may_resume: bool
     finished_at: datetime | None
 
@@ -60,12 +62,20 @@ _END = f"""
     WHERE d.id = ending.id
 """
 
+_REJOIN_SUMMARY = """
+    UPDATE deliveries AS d
+    SET is_summarised = true, group_key = joining.key, not_before = %(at)s, turn_key = NULL,
+        lease_token = NULL, leased_until = NULL
+    FROM unnest(%(ids)s::bigint[], %(keys)s::text[]) AS joining (id, key)
+    WHERE d.id = joining.id
+"""
+
 _READ_PASTS = """
     SELECT array_to_json(array(
         SELECT json_build_array(own.id, array(
             SELECT json_build_array(
                 id, kind, recipient, event_id, state, last_attempt_at IS NOT NULL,
-                is_summarised, resume_at IS NOT NULL, finished_at
+                CASE WHEN is_summarised THEN group_key END, resume_at IS NOT NULL, finished_at
             )
             FROM (SELECT * FROM deliveries WHERE alert_id = own.alert_id OFFSET 0) AS other
             WHERE other.channel = own.channel AND other.id <> own.id
@@ -89,7 +99,7 @@ def still_wanted(
 def recheck(
     tx: Transaction, config: Config, messages: Sequence[Message], now: datetime
 ) -> set[int]:
-    """Given rows that this transaction has locked, ends those that should not go: their ids."""
+    """Takes out the rows that must not go as they are, and returns their ids. Lock them first."""
     holds = Holds(tx, config, now)
     firings = [one for one in messages if one.kind in TELLS_OF_FIRING and one.event is not None]
     holds.read_ahead(message.subject for message in firings)
@@ -105,13 +115,18 @@ def recheck(
         if one.alert_id is not None and one.id not in endings
         if one.kind is not DeliveryKind.FIRED or one.recipient
     ]
-    later = [
-        _Ending(message.id, reason)
-        for message, past in zip(dependent, _read_pasts(tx, dependent), strict=True)
-        if (reason := _why_needless(message, config.channels[message.channel], past))
-    ]
-    _end(tx, config, later, now)
-    return {*endings, *(ending.id for ending in later)}
+    needless, rejoining = [], {}
+    for message, past in zip(dependent, _read_pasts(tx, dependent), strict=True):
+        channel = config.channels[message.channel]
+        if reason := _why_needless(message, channel, past):
+            needless.append(_Ending(message.id, reason))
+        elif summary := _summary_to_rejoin(message, channel, past):
+            rejoining[message.id] = summary
+    _end(tx, config, needless, now)
+    if rejoining:
+        parameters = {"ids": list(rejoining), "keys": list(rejoining.values())}
+        tx.execute_sql(_REJOIN_SUMMARY, {**parameters, "at": now + SUMMARY_GATHERS_FOR})
+    return {*endings, *(ending.id for ending in needless), *rejoining}
 
 
 def _too_old(messages: Sequence[Message], config: Config, now: datetime) -> Iterator[_Ending]:
@@ -173,6 +188,14 @@ def _why_needless(message: Message, channel: Channel, past: _Past) -> str | None
     return None if past.has_predecessor else _why_resolve_is_needless(channel, firings)
 
 
+def _summary_to_rejoin(message: Message, channel: Channel, past: _Past) -> str | None:
+    """An alert that was paged in a summary is reminded under that incident, not a new one."""
+    if not channel.pages or message.kind is not DeliveryKind.REMINDER or message.is_summarised:
+        return None
+    summaries = [one.summary for one in past.siblings if one.was_attempted]
+    return summaries[0] if summaries and all(summaries) else None
+
+
 def _is_as_recent(firing: _Sibling, reminder: Message) -> bool:
     if firing.state is DeliveryState.DELIVERED and firing.finished_at is not None:
         return firing.finished_at >= reminder.queued_at
@@ -188,7 +211,7 @@ def _why_resolve_is_needless(channel: Channel, firings: list[_Sibling]) -> str |
     attempted = [one for one in firings if one.was_attempted]
     if not attempted:
         return "this channel was never sent its alert"
-    if channel.pages and all(one.is_summarised for one in attempted):
+    if channel.pages and all(one.summary for one in attempted):
         return "its alert was paged in a summary, which closes with its last alert"
     return None
 

@@ -7,8 +7,9 @@ from app.outbox.model import DeliveryKind, Failure, Message
 
 MOST_JITTER = 0.2
 
-# With its jitter and one attempt that hangs, a firing alert still goes within a minute.
-LONGEST_WAIT_WHILE_FIRING = timedelta(seconds=36)
+# With its jitter, the wait for a probe and one attempt that hangs,
+# a firing alert still goes within a minute.
+LONGEST_WAIT_WHILE_FIRING = timedelta(seconds=30)
 
 # If Tocsin was down when a window closed, the message still gets a last attempt for this long.
 LAST_ATTEMPT_WITHIN = timedelta(days=7)

@@ -15,7 +15,7 @@ from app.outbox.queueing import requeue
 from app.outbox.resuming import overtaken
 from app.outbox.rows import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state
 from app.outbox.settling import retry_at_once
-from app.outbox.status import present_delivery
+from app.outbox.status import DELIVERIES, present_delivery
 from app.outbox.tables import channel_health, deliveries
 from app.paging import PageRequest, View, equal_to, read_page
 from app.runtime import Wake, Work, transactional
@@ -28,7 +28,7 @@ def list_deliveries(
     work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest
 ) -> View:
     actor.require(Permission.VIEW)
-    query = select(deliveries).where(*equal_to(deliveries, filters))
+    query = DELIVERIES.where(*equal_to(deliveries, filters))
     if "state" in filters:
         query = query.where(in_state(filters["state"]))
     return read_page(work, query, page, present_delivery)
@@ -38,7 +38,7 @@ def list_deliveries(
 def latest_deliveries(work: Work, actor: Actor, channel: str, count: int = 10) -> list[View]:
     actor.require(Permission.VIEW)
     # State by state, because that is how the indexes hold a channel's rows.
-    of_channel = select(deliveries).where(deliveries.c.channel == channel)
+    of_channel = DELIVERIES.where(deliveries.c.channel == channel)
     newest = of_channel.order_by(deliveries.c.id.desc()).limit(count)
     each = union_all(*(newest.where(in_state(state)) for state in DeliveryState))
     return [present_delivery(row) for row in work.execute(each.order_by(desc("id")).limit(count))]
@@ -51,7 +51,7 @@ def get_delivery(work: Work, actor: Actor, delivery_id: int) -> View:
 
 
 def find_delivery(tx: Transaction, delivery_id: int) -> View:
-    row = tx.execute(select(deliveries).where(deliveries.c.id == delivery_id)).first()
+    row = tx.execute(DELIVERIES.where(deliveries.c.id == delivery_id)).first()
     if row is None:
         raise NotFound(f"There is no delivery {delivery_id}.")
     return present_delivery(row)

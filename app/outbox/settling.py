@@ -35,6 +35,10 @@ log = structlog.get_logger()
 
 # A message that a working receiver has failed this often no longer holds back a critical.
 _ATTEMPTS_BEFORE_GIVING_WAY = 5
+# A message that keeps meeting a server error is sent in another form after this many attempts:
+# soon if other messages arrive meanwhile, and otherwise much later.
+_ATTEMPTS_BEFORE_CHANGING_FORM = 3
+_ATTEMPTS_BEFORE_CHANGING_FORM_IN_DOUBT = 10
 
 
 class _Result(msgspec.Struct, omit_defaults=True, gc=False):
@@ -47,6 +51,7 @@ class _Result(msgspec.Struct, omit_defaults=True, gc=False):
     message_id: str | None = None
     is_overdue: bool | None = None
     is_plain: bool | None = None
+    group_key: str | None = None
 
 
 _WRITE_RESULTS = """
@@ -58,6 +63,7 @@ _WRITE_RESULTS = """
         message_id = result.message_id,
         is_overdue = coalesce(result.is_overdue, d.is_overdue),
         is_plain = coalesce(result.is_plain, d.is_plain),
+        group_key = coalesce(result.group_key, d.group_key),
         last_error = coalesce(result.error, d.last_error),
         -- Of more than 20, the first ten and the last ten.
         failures = CASE WHEN result.error IS NULL THEN d.failures ELSE
@@ -73,7 +79,7 @@ _WRITE_RESULTS = """
         leased_until = NULL
     FROM json_to_recordset(%(results)s) AS result (
         id bigint, token bigint, state text, error text, not_before timestamptz, group_size int,
-        message_id text, is_overdue boolean, is_plain boolean
+        message_id text, is_overdue boolean, is_plain boolean, group_key text
     )
     WHERE d.id = result.id AND d.lease_token IS NOT DISTINCT FROM result.token
 """
@@ -166,6 +172,7 @@ def _results(
     lease, outcome = attempt.lease, attempt.result
     # One draw for the whole message, since a group leaves with its earliest row.
     luck = random.random()
+    changes_form = isinstance(outcome, Failure) and _should_change_form(tx, lease, outcome)
     for message in lease.messages:
         result = _Result(message.id, lease.token, DeliveryState.DELIVERED)
         if message.group_key is not None:
@@ -177,6 +184,11 @@ def _results(
             result.error, result.is_plain = outcome.reason, True
         else:
             _note_failure(tx, result, message, outcome, channel.retry, now, luck)
+            if changes_form and channel.has_plain_form:
+                result.is_plain = not lease.is_plain
+            elif changes_form and len(lease.messages) > 1:
+                # Each alert on its own, so that the one at fault holds back no other.
+                result.group_key = digest_of_values([message.group_key, message.key])
         yield result
     if isinstance(outcome, Delivered):
         for recipient, refusal in outcome.refused.items():
@@ -205,16 +217,30 @@ def _note_failure(
         result.not_before = policy.next_attempt(message, failure, now, luck)
 
 
+def _should_change_form(tx: Transaction, lease: Lease, failure: Failure) -> bool:
+    attempts = lease.first.attempts + 1
+    if not failure.is_receiver_up or failure.is_body_refused:
+        return False
+    if attempts < _ATTEMPTS_BEFORE_CHANGING_FORM:
+        return False
+    is_late = attempts >= _ATTEMPTS_BEFORE_CHANGING_FORM_IN_DOUBT
+    return is_late or failure.is_about_message or _do_others_arrive(tx, lease.first)
+
+
+def _do_others_arrive(tx: Transaction, message: Message) -> bool:
+    has_delivered = exists().where(
+        channel_health.c.channel == message.channel,
+        channel_health.c.last_delivered_at > message.queued_at,
+    )
+    return bool(tx.execute(select(has_delivered)).scalar())
+
+
 def _must_give_way(tx: Transaction, message: Message, failure: Failure) -> bool:
     """Whether a critical waits behind this message, which the receiver will not take."""
     if failure.is_about_message:
         is_its_own_fault = message.attempts > 0
     elif failure.may_be_about_message and message.attempts + 1 >= _ATTEMPTS_BEFORE_GIVING_WAY:
-        others_arrive = exists().where(
-            channel_health.c.channel == message.channel,
-            channel_health.c.last_delivered_at > message.queued_at,
-        )
-        is_its_own_fault = bool(tx.execute(select(others_arrive)).scalar())
+        is_its_own_fault = _do_others_arrive(tx, message)
     else:
         return False
     of_key = select(*deliveries.c["id", "urgency", "recipient"]).where(

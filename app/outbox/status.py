@@ -5,16 +5,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
-from sqlalchemy import select
+from sqlalchemy import case, select
 
-from app.db import AnyRow, Transaction
+from app.db import NOW, AnyRow, Transaction
 from app.events.model import Cause
 from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
-from app.outbox.tables import deliveries
+from app.outbox.tables import channel_health, deliveries
 from app.paging import View
 
 # How a stored reason names its channels. Older events have the second wording.
 _NAMED_CHANNELS = re.compile(r"(already )?(?:queued for|sent to) ([\w.-]+(?:, [\w.-]+)*)$")
+
+
+_OF_CHANNEL = channel_health.c.channel == deliveries.c.channel
+_PAUSE = select(channel_health.c.paused_until).where(
+    _OF_CHANNEL, channel_health.c.paused_until > NOW
+)
+_IS_WAITING = deliveries.c.finished_at.is_(None)
+DELIVERIES = select(
+    deliveries, case((_IS_WAITING, _PAUSE.scalar_subquery())).label("channel_paused_until")
+)
 
 
 class Status(StrEnum):
@@ -45,6 +55,9 @@ def status_of(row: AnyRow) -> Status:
 
 def detail_of(row: AnyRow) -> str | None:
     """What a person would ask next."""
+    if (until := row.channel_paused_until) is not None:
+        wait = f"the receiver asked for a wait until {until:%H:%M:%S} UTC"
+        return f"{row.last_error}; {wait}" if row.attempts else wait
     if status_of(row) not in (Status.DELIVERED, Status.QUEUED):
         return str(row.last_error)
     if row.is_summarised:
@@ -60,7 +73,7 @@ def deliveries_of(tx: Transaction, alert_ids: Iterable[int | None]) -> dict[int,
     """By alert, oldest first."""
     by_alert = defaultdict(list)
     if wanted := set(filter(None, alert_ids)):
-        rows = tx.execute(select(deliveries).where(deliveries.c.alert_id.in_(wanted)))
+        rows = tx.execute(DELIVERIES.where(deliveries.c.alert_id.in_(wanted)))
         for row in sorted(rows, key=lambda row: row.id):
             by_alert[row.alert_id].append(row)
     return by_alert

@@ -14,7 +14,7 @@ from app.channels.model import Channel
 from app.config.snapshot import Config
 from app.db import Transaction, upsert
 from app.outbox.model import DeliveryKind, DeliveryState, Message, NewDelivery, Urgency
-from app.outbox.pace import Pace, PaceState
+from app.outbox.pace import SUMMARY_GATHERS_FOR, Pace, PaceState
 from app.outbox.queueing import current_turn_sql, enqueue
 from app.outbox.reading import read_messages
 from app.outbox.rechecking import recheck
@@ -23,7 +23,6 @@ from app.outbox.tables import deliveries, open_summaries
 LONGEST_WAIT = timedelta(minutes=2)
 # Cutting deeper than the limit keeps a steady storm from becoming a stream of small summaries.
 WAIT_AFTER_CUT = timedelta(seconds=90)
-SUMMARY_GATHERS_FOR = timedelta(seconds=5)
 MEASURED_EVERY = timedelta(seconds=2)
 MOST_ROWS_MEASURED = 5000
 
@@ -134,8 +133,8 @@ def _is_firing_critical(message: Message) -> bool:
 def _goes_alone(message: Message, channel: Channel) -> bool:
     # A row that was attempted may have opened an incident, or been seen, under its own key.
     is_about_alert = message.alert_id is not None and message.event is not None
-    closes_incident = channel.pages and message.is_resolved
-    return not is_about_alert or closes_incident or message.last_attempt_at is not None
+    is_about_open_incident = channel.pages and message.kind is not DeliveryKind.FIRED
+    return not is_about_alert or is_about_open_incident or message.last_attempt_at is not None
 
 
 def _add_to_summary(

@@ -118,6 +118,16 @@ channel_paces = Table(
     Column("summary_at", Timestamp),
 )
 
+# Channels that are turned off, or have yet to be sent what they missed meanwhile.
+channels_off = Table(
+    "channels_off",
+    metadata,
+    Column("channel", Text(collation="C"), primary_key=True),
+    Column("since", Timestamp, nullable=False),
+    # Once it is on again, the last alert that it has caught up with.
+    Column("caught_up_to", BigInteger, nullable=False, server_default="0"),
+)
+
 # The incidents that summaries have opened at paging services.
 open_summaries = Table(
     "open_summaries",

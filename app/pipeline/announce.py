@@ -58,6 +58,12 @@ def record_announcement(fold: Fold, item: Input, alert: Alert, made: Announcemen
 
 
 def _why_no_one(fold: Fold, event: Event, alert: Alert) -> str:
+    rank = RANK[event.severity]
+    off = fold.config.router_if_all_on.hearers(event)
+    if off := [
+        name for name in off if alert.told.get(name, OWED_AGAIN) < rank and name != event.not_for
+    ]:
+        return f"not sent while these channels are turned off: {', '.join(off)}"
     if alert.told:
         return f"still firing; already {queued_for(sorted(alert.told))}"
     if event.quiet:

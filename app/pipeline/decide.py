@@ -27,6 +27,7 @@ _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.REVIEWED: follow_ups.review,
     Cause.ESCALATED: follow_ups.escalate,
     Cause.REROUTED: follow_ups.reroute,
+    Cause.ENABLED: follow_ups.catch_up,
     Cause.UNSILENCED: follow_ups.remind_after_silence,
 }
 

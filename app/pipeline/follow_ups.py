@@ -105,6 +105,33 @@ def take_reading(fold: Fold, item: Input) -> None:
         fold.update_body(alert, item)
 
 
+def catch_up(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
+    """`by` is a channel that was turned off when this alert fired or rose."""
+    name, rank = item.by, RANK[alert.severity]
+    is_known = alert.told.get(name, OWED_AGAIN) >= rank or name == item.event.not_for
+    if (
+        is_known
+        or name not in fold.config.enabled_channels
+        or item.event.severity != alert.severity
+    ):
+        return None
+    rules = [rule for rule, _ in item.matches(fold.config.rules) if name in rule.channels]
+    rules = [rule for rule in rules if rule.is_live]
+    is_routed = name in fold.config.router.hearers(item.event)
+    if not (is_routed or rules) or is_acknowledged(alert.acknowledged_at, fold.now):
+        return None
+    if _is_still_held(fold, item, alert):
+        return None
+    if not is_routed and all(alert.acted.get(rule.account, OWED_AGAIN) < rank for rule in rules):
+        # Such a rule has yet to pass its guardrails.
+        fold.owe(alert, fold.now)
+        return None
+    fold.tell(alert, [name], "Sent now that this channel is turned on again.")
+    set_timers(fold, item.event, alert, [name])
+    reason = f"{name} is turned on again; {queued_for([name])}"
+    return fold.record(item, Outcome.NOTIFIED, reason, alert.id)
+
+
 def reroute(fold: Fold, item: Input, alert: Alert) -> Receipt | None:
     """`by` is the channel that is failing, and `note` its last error."""
     failing = fold.config.channels.get(item.by)

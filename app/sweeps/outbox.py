@@ -1,23 +1,53 @@
 """Tends the outbox rows that no worker is about to lease, and wakes a worker for the rest."""
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, exists, select, update
 
+from app.alerts.queries import WHOLE_ALERTS
+from app.alerts.service import input_about
 from app.alerts.tables import alerts
+from app.events.model import FIRING, Cause
+from app.events.tables import events
 from app.outbox.model import DeliveryKind, Urgency
 from app.outbox.resuming import MOST_AT_ONCE, resume_withdrawn
 from app.outbox.rows import IS_PENDING
 from app.outbox.service import forget_pending, withdraw_pending
 from app.outbox.summarising import close_summaries
-from app.outbox.tables import deliveries
+from app.outbox.tables import channels_off, deliveries
+from app.pipeline.service import LARGEST_BATCH, process
 from app.runtime import Wake, Work
 from app.sweeps.fence import Pass
 
 
 def tend_outbox(this_pass: Pass) -> None:
+    # First, so that an alert which fires again overtakes its old resolve.
+    while this_pass.run(_catch_up) and this_pass.has_time:
+        pass
     while this_pass.run(_resume) == MOST_AT_ONCE and this_pass.has_time:
         pass
     this_pass.run(close_summaries)
     this_pass.run(_tend)
+
+
+def _catch_up(work: Work) -> bool:
+    """Offers a channel that is on again a batch of the alerts that changed while it was off."""
+    config = work.config()
+    is_on = channels_off.c.channel.in_(config.enabled_channels)
+    if (off := work.execute(select(channels_off).where(is_on).limit(1)).first()) is None:
+        return False
+    has_changed = exists().where(
+        events.c.alert_id == alerts.c.id, events.c.received_at >= off.since
+    )
+    missed = WHOLE_ALERTS.where(
+        alerts.c.state == FIRING, alerts.c.id > off.caught_up_to, has_changed
+    )
+    rows = work.execute(missed.order_by(alerts.c.id).limit(LARGEST_BATCH)).all()
+    this_channel = channels_off.c.channel == off.channel
+    if rows:
+        process(work, config, [input_about(row, Cause.ENABLED, off.channel) for row in rows])
+        work.execute(update(channels_off).where(this_channel).values(caught_up_to=rows[-1].id))
+    else:
+        work.execute(delete(channels_off).where(this_channel))
+    return True
 
 
 def _resume(work: Work) -> int:

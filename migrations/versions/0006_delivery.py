@@ -35,6 +35,12 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), primary_key=True),
         sa.Column("channel", sa.Text(collation="C"), nullable=False),
     )
+    op.create_table(
+        "channels_off",
+        sa.Column("channel", sa.Text(collation="C"), primary_key=True),
+        sa.Column("since", TIME, nullable=False),
+        sa.Column("caught_up_to", sa.BigInteger(), nullable=False, server_default="0"),
+    )
     op.drop_column("channel_health", "probing_until")
     op.add_column("channel_health", sa.Column("paused_until", TIME))
     op.add_column("channel_health", _flag("is_answering"))

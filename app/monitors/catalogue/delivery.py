@@ -110,7 +110,6 @@ def undelivered_criticals(facts: Stored) -> Reading:
     waiting = select(
         *deliveries.c["alert_id", "queued_at", "last_error"], name.label("name")
     ).where(
-        IS_PENDING,
         deliveries.c.urgency == Urgency.TOP,
         deliveries.c.kind == DeliveryKind.FIRED,
         # One that is still gathering its group is not late.
@@ -118,14 +117,16 @@ def undelivered_criticals(facts: Stored) -> Reading:
         name.is_not(None),
     )
     observations = []
-    for channel in facts.config.enabled_channels:
-        oldest = waiting.where(deliveries.c.channel == channel).order_by(deliveries.c.queued_at)
+    for channel, settings in facts.config.channels.items():
+        is_unsent = IS_PENDING if settings.enabled else deliveries.c.resume_at.is_not(None)
+        oldest = waiting.where(deliveries.c.channel == channel, is_unsent).order_by(
+            deliveries.c.queued_at
+        )
         if row := facts.work.execute(oldest.limit(1)).first():
             age = facts.seconds_since(row.queued_at)
             summary = (
-                f"Critical alert {row.alert_id} ({row.name}) has reached no one in {in_words(age)}."
-                f" Its message to {channel} is"
-                f" {f'failing: {row.last_error}' if row.last_error else 'still queued'}."
+                f"Alert {row.alert_id} ({row.name}) has been critical for {in_words(age)}, and no"
+                f" channel has been told so. {channel}: {row.last_error or 'still queued'}."
             )
             observations.append(Observation(channel, age, summary))
     return Reading(observations)

@@ -36,7 +36,7 @@ def abandon_everything(world, receiver):
 
 @pytest.mark.parametrize(
     ("is_firing", "waits"),
-    [(False, (2, 4, 8, 16, 32, 64, 128, 256, 300, 300)), (True, (2, 4, 8, 16, 32, *[36] * 5))],
+    [(False, (2, 4, 8, 16, 32, 64, 128, 256, 300, 300)), (True, (2, 4, 8, 16, *[30] * 6))],
 )
 def test_retries_double_up_to_the_limit_with_a_fifth_of_jitter(
     world, hook, receiver, is_firing, waits

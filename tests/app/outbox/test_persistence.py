@@ -98,6 +98,76 @@ def test_an_incident_whose_alert_ended_while_its_channel_was_off_closes(world, h
     assert (pager.open, pager.opened) == (set(), 1)
 
 
+def test_a_channel_that_is_on_again_gets_what_fired_or_rose_while_it_was_off(world, hook, receiver):
+    world.channel(receiver)
+    hook.receipts([{"name": "Rises"}, {"name": "Unchanged"}])
+    world.deliver()
+    world.patch("/channels/ops", {"enabled": False})
+    pass_time(world, "1m")
+    events = [hook.fire(name, severity="critical") for name in ("Rises", "New", "Ends")]
+    hook.resolve("Ends")
+    assert {one["reason"] for one in events} == {
+        "not sent while these channels are turned off: ops"
+    }
+
+    world.patch("/channels/ops", {"enabled": True})
+    pass_time(world, "5s", 2)
+
+    assert sorted(receiver.news()[2:]) == [("fired", "New"), ("fired", "Rises")]
+
+
+@pytest.mark.parametrize("channels", [["ops"], ["ops", "other"]])
+def test_so_does_one_that_only_a_rule_chooses(world, hook, receiver, channels):
+    world.channel(receiver, min_severity=None, enabled=False)
+    world.channel(receiver, "other", min_severity=None)
+    world.rule(channels=channels)
+    hook.fire()
+    world.patch("/channels/ops", {"enabled": True})
+    world.sweep("outbox")
+    world.sweep("review")
+    world.deliver()
+
+    assert receiver.news("/ops") == [("fired", "DiskFull")]
+
+
+def test_an_incident_that_fired_again_while_its_channel_was_off_stays_open(world, hook, receiver):
+    pager = PagerDuty(world, receiver)
+    pager.add_channel()
+    hook.fire()
+    world.deliver()
+    world.patch("/channels/ops", {"enabled": False})
+    hook.resolve()
+    hook.fire()
+    pass_time(world, "3s")
+    world.patch("/channels/ops", {"enabled": True})
+    pass_time(world, "5s")
+
+    assert [body["event_action"] for body in pager.bodies] == ["trigger", "trigger"]
+
+
+@pytest.mark.parametrize("kind", ["slack", "webhook"])
+def test_one_alert_that_the_receiver_fails_does_not_block_its_group(world, hook, receiver, kind):
+    url = world.secret("URL", receiver.url)
+    world.post("/channels", {"name": "ops", "kind": kind, "url_ref": url, "group_by": ["name"]})
+    receiver.answer = lambda received: 500 if b"poison" in received.raw else 200
+    hook.fire("Mixed", host="a", summary="poison")
+    hook.fire("Mixed", host="b", severity="critical")
+    pass_time(world, "10s")
+    hook.fire("Other")
+    pass_time(world, "5s", 8)
+
+    assert statuses(world)[1] == "delivered"
+
+
+def test_a_wait_that_the_receiver_asks_for_is_explained(world, hook, receiver, ops):
+    receiver.answer = lambda received: (429, {"Retry-After": "600"})
+    hook.fire()
+    world.deliver()
+
+    wait = f"the receiver asked for a wait until {world.at('10m'):%H:%M:%S} UTC"
+    assert hook.fire("Later")["reason"] == f"queued for ops ({wait})"
+
+
 def test_a_new_channel_with_an_old_name_revives_nothing(world, hook, receiver, ops):
     hook.fire()
     world.patch("/channels/ops", {"enabled": False})

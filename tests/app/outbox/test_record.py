@@ -118,6 +118,14 @@ def test_a_critical_that_reaches_no_one_is_reported_on_the_other_channels(
     assert (world.evaluate("critical-undelivered"), world.runtime.run(trouble)) == ([], None)
 
 
+def test_turning_its_channels_off_does_not_hide_it(world, hook, unreachable):
+    hook.fire(severity="critical")
+    for name in ("chat", "pager"):
+        world.patch(f"/channels/{name}", {"enabled": False})
+
+    assert world.evaluate("critical-undelivered", "5m") == ["chat", "pager"]
+
+
 @pytest.mark.parametrize("how", ["delivered elsewhere", "acknowledged", "silenced", "a warning"])
 def test_it_is_not_reported_if_no_one_is_missing_it(world, hook, unreachable, how):
     labels = {"team": "web"} if how == "delivered elsewhere" else {}

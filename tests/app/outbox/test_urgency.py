@@ -167,6 +167,19 @@ def test_a_pagers_summary_closes_with_its_last_alert(world, hook, start):
     assert (pager.open, world.count("/deliveries?state=pending")) == (set(), 0)
 
 
+def test_reminders_of_summarised_alerts_open_no_further_incident(world, hook, start):
+    pager = start(PagerDuty)
+    storm(hook, 300, "critical", "NodeDown")
+    run(world, 120, step=4)
+    opened = pager.opened
+
+    world.advance("4h")
+    world.sweep("escalation")
+    run(world, 120, step=4)
+
+    assert (pager.opened, world.count("/deliveries?state=delivered")) == (opened, 600)
+
+
 def test_a_pager_is_not_told_of_an_alert_that_has_ended_and_a_webhook_is(
     world, hook, receiver, start
 ):

@@ -96,7 +96,7 @@ def ask_guardrails(
         cooled = Answer("cooldown", True, f"job {job.id} never started, and gave back its cooldown")
     if not cooled.passed:
         return [cooled], Outcome.COOLDOWN
-    capped = daily_cap(rule, budget(rule.account_for(event.severity)), now)
+    capped = daily_cap(rule, budget(rule.account), now)
     return [cooled, capped], None if capped.passed else Outcome.CAPPED
 
 
@@ -128,7 +128,7 @@ def accounts_spent(rule: Rule, event: Event) -> dict[str, int]:
     """The accounts that an action counts in, each with how far back its guardrail looks."""
     severities = severities_up_to(event.severity)
     cooldowns = {rule.cooldown_account(event, severity): 1 for severity in severities}
-    return cooldowns | {rule.account_for(severity): rule.daily_cap or 1 for severity in severities}
+    return cooldowns | {rule.account: rule.daily_cap or 1}
 
 
 def accounts_of(rule: Rule, event: Event) -> dict[str, int]:

@@ -77,8 +77,8 @@ class Rule:
         return self.name if self.is_live else f"{self.name} (shadow)"
 
     def account_for(self, severity: str) -> str:
-        """A notify rule counts only messages of this severity or above, so that warnings cannot
-        use up what a critical needs. A job is the same job at any severity."""
+        """A notify rule's cooldown counts only messages of this severity or above, so that a
+        warning cannot hold back a critical. A job is the same job at any severity."""
         if self.runs_job or severity == INFO:
             return self.account
         return f"{self.account} ({severity} or above)"

@@ -119,7 +119,7 @@ class Model:
         is_rise = alert.highest_routed is not None and alert.level > alert.highest_routed
         if fires and self.now - fires[-1] < COOLDOWN and not is_rise:
             return "cooldown"
-        if sum(self.now - fire < DAY for fire in fires) >= CAP:
+        if sum(self.now - fire < DAY for fire, _ in self.fires) >= CAP:
             if not self.cap_pages or self.now - self.cap_pages[-1] >= DAY:
                 self.cap_pages.append(self.now)
                 self.messages.append(("DailyCapReached", "fired", "pager"))

@@ -148,9 +148,8 @@ def test_pruning_keeps_every_fire_that_a_guardrail_needs(world, hook):
     assert hook.fire("C")["outcome"] == "notified"
 
 
-@pytest.mark.parametrize("guardrail", [{"cooldown": "1h"}, {"daily_cap": 1}])
-def test_a_lower_severity_never_uses_up_what_a_higher_one_needs(world, hook, guardrail):
-    world.rule(sources=["prod"], **guardrail)
+def test_a_cooldown_never_withholds_a_higher_severity_than_started_it(world, hook):
+    world.rule(sources=["prod"], cooldown="1h")
     severities = ["info", "info", "warning", "info", "warning", "critical", "critical", "warning"]
 
     events = [hook.fire(host=f"web-{n}", severity=one) for n, one in enumerate(severities)]

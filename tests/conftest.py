@@ -25,6 +25,8 @@ def pytest_addoption(parser):
     parser.addoption("--write-schema-fixture", action="store_true", help="Write tests/schemas/.")
     parser.addoption("--effort", type=int, default=1, help="Multiplies bad_input's examples.")
     parser.addoption("--faults", type=int, help="Of the campaign. By default, one of each kind.")
+    parser.addoption("--slow-faults", action="store_true", help="Adds those that last minutes.")
+    parser.addoption("--only-fault", action="append", default=[], help="By name. It can repeat.")
     parser.addoption("--alerts", type=int, default=5000, help="The least that the campaign sends.")
     parser.addoption("--campaign-seed", type=int, default=1)
 

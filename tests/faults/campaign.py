@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 from tests.faults.faults import Faults
+from tests.faults.health import HealthObserver
 from tests.faults.scenario import BATCH
+from tests.faults.slow_faults import OUTAGE_SECONDS, SlowFaults
 from tests.support.actions import shell
 from tests.support.waiting import eventually
 
@@ -25,14 +27,27 @@ _STALE_SWEEPS = "SELECT name FROM sweeps WHERE interval <= '5s' AND finished_at 
 class Campaign:
     def __init__(self, cluster, scenario, witness, chance):
         self._cluster, self._scenario, self._chance = cluster, scenario, chance
-        self._faults = Faults(cluster, scenario, witness, chance)
+        self._quick = Faults(cluster, scenario, witness, chance).kinds
+        self._slow = SlowFaults(cluster, witness).kinds
+        self._kinds = self._quick | self._slow
+        self._observer = HealthObserver(
+            cluster.status_of, scenario.hook_path, witness, time.monotonic
+        )
         self._is_over = threading.Event()
+        self.health = self._observer.record
         self.recoveries = []
         self.last_delivery = 0
 
-    def run(self, faults, alerts):
-        rounds = self._deal(faults or len(self._faults.kinds))
-        with self._under_load(alerts, len(rounds) * SECONDS_A_ROUND):
+    def plan(self, faults, with_slow_faults):
+        """The rounds, each a list of the faults that strike together."""
+        slow = [[name] for name in self._slow] if with_slow_faults else []
+        return self._deal(faults or len(self._quick)) + slow
+
+    def run(self, rounds, alerts):
+        # The slow faults get a share of the load too, though little of it is taken during them.
+        slow_rounds = sum(names[0] in self._slow for names in rounds)
+        seconds = len(rounds) * SECONDS_A_ROUND + slow_rounds * OUTAGE_SECONDS // 2
+        with self._under_load(alerts, seconds):
             self._recover()
             for names in rounds:
                 self._strike(names)
@@ -44,7 +59,7 @@ class Campaign:
 
     def _deal(self, count):
         """Every kind comes once before any comes again."""
-        kinds = list(self._faults.kinds)
+        kinds = list(self._quick)
         decks = (self._chance.sample(kinds, len(kinds)) for _ in itertools.count())
         dealt = list(itertools.islice(itertools.chain.from_iterable(decks), count))
         hands = [dealt[start : start + FAULTS_AT_ONCE] for start in range(0, count, FAULTS_AT_ONCE)]
@@ -54,7 +69,7 @@ class Campaign:
         with ExitStack() as lifting:
             ends = []
             for name in names:
-                seconds = lifting.enter_context(self._faults.kinds[name]())
+                seconds = lifting.enter_context(self._kinds[name]())
                 ends.append(time.monotonic() + seconds)
             time.sleep(max(max(ends) - time.monotonic(), 0))
 
@@ -77,9 +92,10 @@ class Campaign:
 
     @contextmanager
     def _under_load(self, alerts, seconds):
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(3) as pool:
             sending = pool.submit(self._send, alerts, BATCH * seconds / alerts)
             deciding = pool.submit(self._decide)
+            observing = pool.submit(self._observe)
             try:
                 yield
                 eventually(lambda: len(self._scenario.fired) >= alerts or sending.done(), seconds)
@@ -87,6 +103,7 @@ class Campaign:
                 self._is_over.set()
             sending.result()
             deciding.result()
+            observing.result()
 
     def _send(self, alerts, seconds_apart):
         scenario, began = self._scenario, time.monotonic()
@@ -104,3 +121,7 @@ class Campaign:
             # A decision whose answer was lost is refused when it is sent again.
             with suppress(AssertionError):
                 self._scenario.decide_approvals()
+
+    def _observe(self):
+        while not self._is_over.wait(1):
+            self._observer.look()

@@ -5,13 +5,13 @@ It yields the least time for which it must last.
 
 import signal
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import psutil
-from redis import Redis
 
-from tests.faults.cluster import ROLES, family_of, kill, signal_each, signal_family
+from tests.faults.cluster import ROLES
+from tests.faults.processes import family_of, kill, signal_each, signal_family
 from tests.faults.witness import MISBEHAVIOURS
 from tests.support.waiting import eventually
 
@@ -51,12 +51,15 @@ class Faults:
             **{f"kill {role}": partial(self._kill, role) for role in ROLES},
             "kill a worker's children": self._kill_children,
             **{f"receivers {how.__name__}": partial(self._misbehave, how) for how in MISBEHAVIOURS},
+            "fail Redis over": partial(self._fail_over, cluster.redis),
             "flush Redis": self._flush_redis,
             "restart Redis": partial(self._restart, cluster.redis, signal.SIGKILL),
+            "fill Redis": self._fill_redis,
             "silence Redis": self._silence_redis,
             "cut Redis's connections in silence": self._forget_connections,
             "restart PostgreSQL": partial(self._restart, cluster.postgres, signal.SIGINT),
             "kill PostgreSQL": partial(self._restart, cluster.postgres, signal.SIGKILL),
+            "fail PostgreSQL over": partial(self._fail_over, cluster.postgres),
         }
 
     @contextmanager
@@ -124,25 +127,35 @@ class Faults:
 
     @contextmanager
     def _flush_redis(self):
-        with closing(Redis(unix_socket_path=str(self._cluster.redis.server.socket_path))) as redis:
-            redis.flushall()
+        self._cluster.redis.primary.admin.flushall()
+        yield 0
+
+    @contextmanager
+    def _fill_redis(self):
+        with self._cluster.redis.primary.full():
+            yield 8
+
+    @contextmanager
+    def _fail_over(self, servers):
+        servers.fail_over()
         yield 0
 
     @contextmanager
     def _silence_redis(self):
         """It keeps its connections open, and answers none."""
-        process = self._cluster.redis.child.process
+        process = self._cluster.redis.primary.child.process
         process.send_signal(signal.SIGSTOP)
         yield 8
         process.send_signal(signal.SIGCONT)
 
     @contextmanager
     def _forget_connections(self):
-        self._cluster.relay.forget_connections()
+        self._cluster.redis.relay.forget_connections()
         yield 0
 
     @contextmanager
-    def _restart(self, server, number):
+    def _restart(self, servers, number):
+        server = servers.primary
         process = server.child.process
         if number == signal.SIGKILL:
             signal_family(process, number)

@@ -1,4 +1,4 @@
-"""By default each fault strikes once. docs/reliability.md has the long campaign."""
+"""By default each quick fault strikes once. docs/reliability.md has the long campaign."""
 
 from random import Random
 from statistics import median
@@ -6,20 +6,26 @@ from statistics import median
 from tests.faults.books import broken_promises, spending
 from tests.faults.campaign import Campaign
 from tests.faults.cluster import running_cluster
+from tests.faults.health import LONGEST_UNREPORTED_SECONDS, false_health
 from tests.faults.scenario import Scenario
-from tests.faults.witness import Witness
+from tests.faults.slow_faults import CUT_OFF
+from tests.faults.witness import HEARTBEAT_PATH, Witness
 
 
 def test_no_promise_is_broken_under_faults(request, receiver, ca_bundle, tmp_path):
     options = request.config.option
     witness = Witness(receiver)
-    with running_cluster(tmp_path, ca_bundle) as cluster:
+    heartbeat_url = receiver.url + HEARTBEAT_PATH
+    with running_cluster(tmp_path, ca_bundle, heartbeat_url, options.slow_faults) as cluster:
         scenario = Scenario(cluster, receiver, tmp_path, options.alerts)
         campaign = Campaign(cluster, scenario, witness, Random(options.campaign_seed))
+        chosen = [[name] for name in options.only_fault]
+        rounds = chosen or campaign.plan(options.faults, options.slow_faults)
 
-        campaign.run(options.faults, options.alerts)
+        campaign.run(rounds, options.alerts)
 
         broken = broken_promises(scenario, witness, cluster.sql, campaign.last_delivery)
+        broken |= false_health(campaign.health)
         report(cluster, scenario, witness, campaign, broken)
         assert {promise: cases[:5] for promise, cases in broken.items()} == {}
         assert cluster.server_errors == []
@@ -27,6 +33,10 @@ def test_no_promise_is_broken_under_faults(request, receiver, ca_bundle, tmp_pat
         assert spending(witness, cluster.sql) == scenario.caps
         assert {"gated", "mended"} <= set(scenario.runs.read_text().split())
         assert cluster.count("/events?source=check") > 1
+        if [CUT_OFF] in rounds:
+            health = campaign.health
+            assert health.longest_gap(health.taken) > LONGEST_UNREPORTED_SECONDS
+            assert health.ready and health.heartbeats
         assert [line for pod in cluster.pods for line in failures_in(pod.log)] == []
 
 
@@ -37,6 +47,7 @@ def failures_in(log):
 
 def report(cluster, scenario, witness, campaign, broken):
     messages = len({one.id for one in witness.arrivals})
+    health = campaign.health
     figures = {
         "alerts": len(scenario.fired),
         "events accepted": len(scenario.receipts),
@@ -48,5 +59,8 @@ def report(cluster, scenario, witness, campaign, broken):
         ),
         "median recovery, s": round(median(campaign.recoveries), 1),
         "longest recovery, s": round(max(campaign.recoveries), 1),
+        "longest without taking an alert, s": round(health.longest_gap(health.taken)),
+        "longest without a delivery, s": round(health.longest_gap(health.delivered)),
+        "heartbeats": witness.heartbeats,
     }
     print("\n".join(f"{name}: {value}" for name, value in figures.items()))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 # Longer than Tocsin waits.
 PATIENCE_SECONDS = 8
+HEARTBEAT_PATH = "/heartbeat"
 
 
 class Arrival(NamedTuple):
@@ -23,6 +24,7 @@ class Arrival(NamedTuple):
 class Witness:
     def __init__(self, receiver):
         self.arrivals = []
+        self.heartbeats = 0
         self.misbehaviour = None
         self._receiver = receiver
         self._probes, self._requests = itertools.count(), itertools.count()
@@ -32,6 +34,9 @@ class Witness:
         # A long campaign sends too much to keep whole.
         self._receiver.attempts.clear()
         self._receiver.accepted.clear()
+        if received.path == HEARTBEAT_PATH:
+            self.heartbeats += 1
+            return 200
         if received.path == "/flapping":
             return 200 if next(self._probes) // 3 % 2 else 503
         misbehaviour = self.misbehaviour

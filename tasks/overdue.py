@@ -30,8 +30,7 @@ class OverdueSweeper:
         self._passes: dict[str, threading.Thread] = {}
 
     def keep_polling(self) -> None:
-        while True:
-            time.sleep(POLL_SECONDS)
+        while not self._runtime.is_stopping.wait(POLL_SECONDS):
             try:
                 with suppress(Unavailable):
                     self._start_overdue()

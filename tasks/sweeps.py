@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 import structlog
+from celery import signals
 
 from app.errors import Unavailable
 from app.sweeps.fence import Pass
@@ -45,3 +46,8 @@ def _watch_for_overdue_sweeps() -> None:
     if intervals:
         sweeper = OverdueSweeper(runtime(), intervals)
         threading.Thread(target=sweeper.keep_polling, name="overdue sweeps", daemon=True).start()
+
+
+@signals.worker_shutting_down.connect
+def _end_long_passes(**_: object) -> None:
+    runtime().is_stopping.set()

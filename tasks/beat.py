@@ -5,6 +5,7 @@ from typing import Any
 import structlog
 from celery.beat import Scheduler
 
+from app.logs import configure_logging
 from app.settings import load_settings
 from tasks.broker import BROKER_ERRORS, Broker
 from tasks.liveness import touch_alive_file
@@ -19,7 +20,9 @@ class TickScheduler(Scheduler):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._broker = Broker()
+        self._is_failing = False
         self._settings = load_settings()
+        configure_logging(self._settings.log_level)
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
         touch_alive_file(self._settings)
@@ -31,4 +34,10 @@ class TickScheduler(Scheduler):
         try:
             self._broker.send_once(entry.task, entry.args)
         except BROKER_ERRORS as error:
-            log.warning("Redis did not take a tick", task=entry.task, error=str(error))
+            if not self._is_failing:
+                log.warning("Redis takes no ticks; workers will run the sweeps", error=str(error))
+            self._is_failing = True
+        else:
+            if self._is_failing:
+                log.info("Redis takes ticks again")
+            self._is_failing = False

@@ -1,5 +1,6 @@
 """Real workers on the kinds of Redis that companies run, and through what happens to them."""
 
+import json
 from urllib.parse import quote
 
 import pytest
@@ -115,6 +116,7 @@ def test_rediss_refuses_a_certificate_that_it_cannot_verify(start_role, authorit
         beat.wait_until(lambda: "certificate verify failed" in beat.log or node.admin.dbsize())
 
         assert node.admin.dbsize() == 0
+        assert json.loads(beat.log)["level"] == "warning"
 
 
 @pytest.mark.parametrize(

@@ -9,24 +9,33 @@ _RECORDED = """
     FROM events AS event LEFT JOIN events AS anchor ON anchor.id = event.anchor_id
     WHERE event.source = 'prod'
 """
-# A notice is dropped once its approval is settled, and the spare channel comes and goes.
+# A notice is dropped once its approval is settled, the spare channel comes and goes, and the brief
+# one may give up on anything but a firing alert.
 _QUEUED = """
-    SELECT id FROM deliveries WHERE kind <> 'approval' AND channel <> 'spare'
+    SELECT id FROM deliveries WHERE kind <> 'approval' AND channel NOT IN ('spare', 'brief')
         AND (state <> 'pending' OR id <= %(until)s)
+"""
+_STILL_FIRING = """
+    SELECT message.id FROM deliveries AS message JOIN alerts ON alerts.id = message.alert_id
+    WHERE kind = 'fired' AND channel <> 'spare' AND alerts.resolved_at IS NULL
+        AND (message.state <> 'pending' OR message.id <= %(until)s)
 """
 
 
 def broken_promises(scenario, witness, sql, last_delivery):
     """By promise, the cases that break it. Empty if all is well."""
     queued = {row.id for row in sql(_QUEUED, until=last_delivery)}
+    still_firing = {row.id for row in sql(_STILL_FIRING, until=last_delivery)}
     arrivals = list(witness.arrivals)
+    arrived = {one.id for one in arrivals}
     recorded = dict(sql(_RECORDED))
     runs = [line.split() for line in scenario.runs.read_text().splitlines()]
     findings = {
         "not on record": [
             event for event, number in scenario.receipts.items() if recorded.get(event) != number
         ],
-        "lost": [*_never_heard(scenario, arrivals), *queued - {one.id for one in arrivals}],
+        "lost": [*_never_heard(scenario, arrivals), *queued - arrived],
+        "given up while firing": sorted(still_firing - arrived),
         "out of order": _fired_after_resolved(arrivals),
         "repeated under another id": _with_several_ids(arrivals),
         "ran twice": [job for job, count in Counter(job for _, job in runs).items() if count > 1],

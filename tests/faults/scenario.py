@@ -1,6 +1,7 @@
 """The configuration and the traffic of a campaign. It notes what Tocsin promised to each sender."""
 
 import itertools
+import time
 from collections import deque
 from datetime import UTC, datetime
 
@@ -59,7 +60,7 @@ class Scenario:
             self.tocsin.post(f"/approvals/{approval['id']}/{verb}")
 
     def change_configuration(self, chance):
-        """Every rule is saved anew, and a channel and a silence come and go."""
+        """Rules are saved anew, a channel and a silence come and go, and a channel is paused."""
         changed = self._configuration()
         for rule in changed["rules"]:
             rule["priority"] = chance.randrange(1, 1000)
@@ -67,6 +68,11 @@ class Scenario:
             changed["channels"].append(self._channel("spare", min_severity="critical"))
         self.tocsin.post("/config/apply", {"config": changed, "prune": True})
         self.tocsin.silence("5s", name="Absent")
+        [brief] = (channel for channel in changed["channels"] if channel["name"] == "brief")
+        for is_enabled in (False, True):
+            brief["enabled"] = is_enabled
+            self.tocsin.post("/config/apply", {"config": changed})
+            time.sleep(0.5)
 
     def _firing(self, number):
         labels = {"number": str(number), "role": role_of(number)}
@@ -80,7 +86,8 @@ class Scenario:
         }
 
     def _channel(self, name, **more):
-        return {"name": name, "kind": "webhook", "url": f"{self._receiver.url}/{name}", **more}
+        url = f"{self._receiver.url}/{name}"
+        return {"name": name, "kind": "webhook", "url": url, "timeout": "5s", **more}
 
     def _configuration(self):
         def rule(role, action, **more):
@@ -93,6 +100,7 @@ class Scenario:
 
         flapping = {"targets": [f"{self._receiver.url}/flapping"], "interval": "1s", "threshold": 1}
         grouping = {"group_by": ["name"], "group_wait": "1s", "group_interval": "2s"}
+        never_ends = f"event.source == 'prod' && event.labels.role in {list(self.caps)}"
         return {
             "sources": [{"name": "prod", "kind": "alertmanager"}],
             "channels": [
@@ -100,6 +108,7 @@ class Scenario:
                 self._channel("grouped", **grouping),
                 self._channel("routed", min_severity=None),
                 self._channel("limited", min_severity=None),
+                self._channel("brief", when=never_ends, retry={"window": "1s"}),
             ],
             "rules": [
                 rule("routed", {"kind": "notify", "channels": ["routed"]}),

@@ -12,7 +12,7 @@ OUTAGE_SECONDS = LONGEST_UNREPORTED_SECONDS + 60 + RECOVERY_SECONDS
 HANGING_CHECKS, TARGETS_EACH = 5, 1000
 MOST_SECONDS_TO_ALERT = 240
 
-CUT_OFF = "cut PostgreSQL off"
+FULL_DISK, CUT_OFF = "fill PostgreSQL's disk", "cut PostgreSQL off"
 
 _ALERTS_OF_THE_OUTAGE = "SELECT id FROM alerts WHERE source = 'check' AND name LIKE 'outage-%%'"
 
@@ -21,7 +21,7 @@ class SlowFaults:
     def __init__(self, cluster, witness):
         self._cluster, self._witness = cluster, witness
         self.kinds = {
-            "fill PostgreSQL's disk": self._fill_disk,
+            FULL_DISK: self._fill_disk,
             CUT_OFF: self._cut_off,
             "hang 5,000 check targets": self._hang_targets,
         }

@@ -13,6 +13,11 @@ ALERTS = 200
 SABOTAGE = {
     "not on record": ("INSERT ON events", "NEW.outcome = 'duplicate'", "RETURN NULL"),
     "lost": ("INSERT ON deliveries", "NEW.alert_id = 7", "RETURN NULL"),
+    "given up while firing": (
+        "INSERT ON deliveries",
+        "NEW.channel = 'brief'",
+        "NEW.state := 'abandoned'; NEW.finished_at := NEW.created_at; NEW.turn := NULL",
+    ),
     "out of order": (
         "INSERT ON deliveries",
         "NEW.kind = 'fired' AND NEW.channel = 'all'",

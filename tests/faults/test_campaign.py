@@ -1,5 +1,6 @@
 """By default each quick fault strikes once. docs/reliability.md has the long campaign."""
 
+from itertools import groupby
 from random import Random
 from statistics import median
 
@@ -8,8 +9,9 @@ from tests.faults.campaign import Campaign
 from tests.faults.cluster import running_cluster
 from tests.faults.health import LONGEST_UNREPORTED_SECONDS, false_health
 from tests.faults.scenario import Scenario
-from tests.faults.slow_faults import CUT_OFF
+from tests.faults.slow_faults import CUT_OFF, FULL_DISK
 from tests.faults.witness import HEARTBEAT_PATH, Witness
+from tests.support.waiting import eventually
 
 
 def test_no_promise_is_broken_under_faults(request, receiver, ca_bundle, tmp_path):
@@ -33,11 +35,20 @@ def test_no_promise_is_broken_under_faults(request, receiver, ca_bundle, tmp_pat
         assert spending(witness, cluster.sql) == scenario.caps
         assert {"gated", "mended"} <= set(scenario.runs.read_text().split())
         assert cluster.count("/events?source=check") > 1
+        assert "brief" in {one.channel for one in witness.arrivals}
         if [CUT_OFF] in rounds:
-            health = campaign.health
-            assert health.longest_gap(health.taken) > LONGEST_UNREPORTED_SECONDS
-            assert health.ready and health.heartbeats
+            assert campaign.health.longest_gap(campaign.health.taken) > LONGEST_UNREPORTED_SECONDS
+        if outages := rounds.count([CUT_OFF]) + rounds.count([FULL_DISK]):
+            assert_each_outage_was_reported_and_ended(witness, outages)
         assert [line for pod in cluster.pods for line in failures_in(pod.log)] == []
+
+
+def assert_each_outage_was_reported_and_ended(witness, outages):
+    heartbeats = witness.heartbeats
+    eventually(lambda: witness.heartbeats > heartbeats, 130)
+    # Each delivery worker sends its own.
+    told = [event for event, _ in groupby(witness.database_notices)]
+    assert told == ["fired", "resolved"] * outages
 
 
 def failures_in(log):

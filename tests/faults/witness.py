@@ -25,6 +25,8 @@ class Witness:
     def __init__(self, receiver):
         self.arrivals = []
         self.heartbeats = 0
+        # What the channel named all was told directly about PostgreSQL: fired or resolved.
+        self.database_notices = []
         self.misbehaviour = None
         self._receiver = receiver
         self._probes, self._requests = itertools.count(), itertools.count()
@@ -51,6 +53,10 @@ class Witness:
     def _note(self, received):
         body, request = received.body, next(self._requests)
         for message in body.get("messages") or [{**body, "id": received.id}]:
+            if message["id"] < 0:
+                if received.path == "/all":
+                    self.database_notices.append(message["event"])
+                continue
             about = message.get("alert") or {}
             number = (
                 about.get("labels", {}).get("number") if about.get("source") == "prod" else None
@@ -74,6 +80,10 @@ def reset(connection):
     socket.close(connection.detach())
 
 
+def refuse(connection):
+    connection.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+
+
 def answer_endlessly(connection):
     connection.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
     deadline = time.monotonic() + PATIENCE_SECONDS
@@ -81,4 +91,4 @@ def answer_endlessly(connection):
         connection.sendall(b"4000\r\n" + b"x" * 0x4000 + b"\r\n")
 
 
-MISBEHAVIOURS = (hang, trickle, reset, answer_endlessly)
+MISBEHAVIOURS = (hang, trickle, reset, refuse, answer_endlessly)

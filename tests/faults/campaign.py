@@ -20,7 +20,10 @@ SECONDS_A_ROUND = 25
 MOST_RECOVERY_SECONDS = 180
 
 _LAST_DELIVERY = "SELECT coalesce(max(id), 0) FROM deliveries"
-_STILL_OWED = "SELECT FROM deliveries WHERE finished_at IS NULL AND id <= %(until)s LIMIT 1"
+_STILL_OWED = """
+    SELECT FROM deliveries WHERE finished_at IS NULL AND id <= %(until)s
+    UNION ALL SELECT FROM deliveries WHERE resume_at IS NOT NULL AND id <= %(until)s LIMIT 1
+"""
 _STALE_SWEEPS = "SELECT name FROM sweeps WHERE interval <= '5s' AND finished_at < %(since)s"
 
 
@@ -79,7 +82,7 @@ class Campaign:
         [[since]], [[self.last_delivery]] = cluster.sql("SELECT now()"), cluster.sql(_LAST_DELIVERY)
         job = cluster.start_job(shell("true"))
         for has_recovered in (
-            lambda: not cluster.sql(_STILL_OWED, until=self.last_delivery),
+            self._has_all_left,
             lambda: not cluster.sql(_STALE_SWEEPS, since=since),
             lambda: cluster.job(job)["finished_at"],
         ):
@@ -89,6 +92,10 @@ class Campaign:
         for pod in cluster.pods:
             pod.wait_until_alive()
         return seconds
+
+    def _has_all_left(self):
+        self._scenario.undo_late_changes()
+        return not self._cluster.sql(_STILL_OWED, until=self.last_delivery)
 
     @contextmanager
     def _under_load(self, alerts, seconds):

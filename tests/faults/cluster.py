@@ -68,7 +68,9 @@ def running_cluster(folder, ca_bundle, heartbeat_url, with_slow_faults):
             "TOCSIN_HEARTBEAT_URL": heartbeat_url,
         }
         secrets = {"tocsin": {**servers, "TOCSIN_MASTER_KEY": "a master key for the campaign"}}
-        values = {"settings": {"EGRESS_ALLOW": "127.0.0.1", "CA_BUNDLE": str(ca_bundle)}}
+        settings = {"EGRESS_ALLOW": "127.0.0.1", "CA_BUNDLE": str(ca_bundle)}
+        # The rules' own caps are what the books check.
+        values = {"settings": {**settings, "JOBS_PER_HOUR": "1000000"}}
         hook = Pod("migrate", values, secrets, folder).start()
         assert hook.process.wait(120) == 0, hook.log
         roles = [role for role, count in ROLES.items() for _ in range(count)]

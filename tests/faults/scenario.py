@@ -68,11 +68,20 @@ class Scenario:
             changed["channels"].append(self._channel("spare", min_severity="critical"))
         self.tocsin.post("/config/apply", {"config": changed, "prune": True})
         self.tocsin.silence("5s", name="Absent")
+        self._turn_brief(on=False)
+        time.sleep(0.5)
+        self._turn_brief(on=True)
+
+    def undo_late_changes(self):
+        """A paused API carries out its requests when it wakes, after those that followed them."""
+        if not self.tocsin.get("/channels/brief")["enabled"]:
+            self._turn_brief(on=True)
+
+    def _turn_brief(self, on):
+        changed = self._configuration()
         [brief] = (channel for channel in changed["channels"] if channel["name"] == "brief")
-        for is_enabled in (False, True):
-            brief["enabled"] = is_enabled
-            self.tocsin.post("/config/apply", {"config": changed})
-            time.sleep(0.5)
+        brief["enabled"] = on
+        self.tocsin.post("/config/apply", {"config": changed})
 
     def _firing(self, number):
         labels = {"number": str(number), "role": role_of(number)}

@@ -64,7 +64,7 @@ def test_a_worker_outlives_a_replica_and_a_full_redis(world, start_role, receive
             worker.wait_until(lambda: ("fired", "WhileFull") in receiver.news())
 
         wait_until_redis_carries_a_job(world, worker)
-        assert "Traceback" not in worker.log
+        assert "Traceback" not in worker.log and "Deprecation" not in worker.log
 
 
 def test_sentinel_with_tls_and_passwords_leads_to_the_new_primary(

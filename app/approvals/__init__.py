@@ -1,1 +1,0 @@
-"""Approvals: a person's word before a job may start."""

@@ -1,1 +1,0 @@
-"""Backups of the database, and proof that they restore."""

@@ -1,1 +1,0 @@
-"""Probing targets, and raising an event when one's answer flips."""

@@ -1,1 +1,0 @@
-"""Named configuration, kept in immutable revisions."""

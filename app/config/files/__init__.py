@@ -1,1 +1,0 @@
-"""Configuration files: reading, checking and writing YAML."""

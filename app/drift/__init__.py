@@ -1,1 +1,0 @@
-"""Drift: what a dry run found, as events."""

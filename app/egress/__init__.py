@@ -1,1 +1,0 @@
-"""Outbound traffic, and the one address policy that governs it."""

@@ -1,1 +1,0 @@
-"""Reminders and further channels for alerts that no one has taken on."""

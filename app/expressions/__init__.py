@@ -1,1 +1,0 @@
-"""CEL expressions over an event."""

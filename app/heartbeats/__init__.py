@@ -1,1 +1,0 @@
-"""URLs that something pings for as long as it is well."""

@@ -1,1 +1,0 @@
-"""While one alert fires, others that it explains stay quiet."""

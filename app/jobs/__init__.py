@@ -1,1 +1,0 @@
-"""Jobs: commands that a rule, a schedule or a person started."""

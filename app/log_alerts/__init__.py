@@ -1,1 +1,0 @@
-"""Log lines that start with ALERT:."""

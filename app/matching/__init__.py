@@ -1,1 +1,0 @@
-"""Finding the few rules and silences that could apply to an event."""

@@ -1,1 +1,0 @@
-"""Built-in conditions, and the evaluator that watches them."""

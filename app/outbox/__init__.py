@@ -1,1 +1,0 @@
-"""Messages that are owed, and their delivery."""

@@ -1,1 +1,0 @@
-"""What needs attention, and what has been going on, read quickly at any size."""

@@ -1,1 +1,0 @@
-"""The one path from events to alerts and messages."""

@@ -1,1 +1,0 @@
-"""Rules: which events cause which action, within which guardrails."""

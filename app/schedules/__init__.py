@@ -1,1 +1,0 @@
-"""Jobs that start by the clock."""

@@ -1,1 +1,0 @@
-"""Silences, which always expire."""

@@ -1,1 +1,0 @@
-"""The real decisions, run in memory: rule tests and backtests."""

@@ -1,1 +1,0 @@
-"""Hooks: who may post, and how a body becomes events."""

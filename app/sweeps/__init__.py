@@ -1,1 +1,0 @@
-"""Periodic work, single-flight and fenced."""

@@ -1,1 +1,0 @@
-"""Maintenance windows: silences that come round by the clock."""

@@ -6,7 +6,7 @@ no countdowns, no results and no redelivery here, and losing a message loses not
 
 from kombu import Queue
 
-from app.settings import load_settings
+from app.base.settings import load_settings
 from tasks.redis_url import parse_redis_url
 
 _settings = load_settings()

@@ -7,7 +7,7 @@ from flask import Flask, request
 
 from api import hooks
 from api.context import actor, token_in
-from app.sources.intake import Intake
+from app.intake.hooks import Intake
 
 
 class Caller(Enum):

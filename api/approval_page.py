@@ -6,10 +6,10 @@ from flask import Blueprint, Response, make_response, render_template, request
 
 from api.context import caller_address, runtime
 from app.access.roles import Actor
-from app.approvals import service
-from app.approvals.model import ApprovalState
-from app.errors import Conflict, DomainError, NotFound
-from app.paging import View
+from app.base.errors import Conflict, DomainError, NotFound
+from app.domain.jobs.approval import ApprovalState
+from app.jobs import approvals as service
+from app.store.paging import View
 
 blueprint = Blueprint("approval_page", __name__, template_folder="templates")
 

@@ -12,7 +12,7 @@ from webargs.flaskparser import FlaskParser
 
 from api.context import actor
 from app.access.roles import Permission
-from app.errors import Invalid, TooLarge, Unreadable
+from app.base.errors import Invalid, TooLarge, Unreadable
 
 LARGEST_BODY = 1024 * 1024
 

@@ -11,9 +11,9 @@ from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
 from marshmallow import Schema
 
-from app.config.document import SECTIONS
-from app.rules.model import RULE_ACTIONS
-from app.simulation.cases import TestCaseSchema
+from app.backtest.cases import TestCaseSchema
+from app.config_files.document import SECTIONS
+from app.domain.rules.model import RULE_ACTIONS
 
 
 @cache

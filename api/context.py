@@ -6,10 +6,10 @@ from flask import current_app, g, request
 
 from app.access.roles import Actor
 from app.access.tokens import authenticate
-from app.egress.policy import Address
-from app.errors import Unauthenticated
-from app.runtime import Runtime
-from app.sources.peers import sender_address
+from app.base.egress.policy import Address
+from app.base.errors import Unauthenticated
+from app.intake.peers import sender_address
+from app.store.runtime import Runtime
 
 
 def runtime() -> Runtime:

@@ -2,7 +2,7 @@
 
 from werkzeug.routing import BaseConverter
 
-from app.fields import NAME_PATTERN
+from app.base.fields import NAME_PATTERN
 
 
 class NameConverter(BaseConverter):

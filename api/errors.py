@@ -8,8 +8,8 @@ from marshmallow import ValidationError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.http import HTTP_STATUS_CODES
 
-from app import errors
-from app.fields import describe_errors
+from app.base import errors
+from app.base.fields import describe_errors
 
 log = structlog.get_logger()
 

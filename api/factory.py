@@ -15,10 +15,10 @@ from api.errors import register_error_handlers
 from api.request_ids import identify_requests
 from api.serialising import JsonProvider
 from api.v1 import BLUEPRINTS
-from app.rules.model import RULE_ACTIONS
-from app.runtime import Runtime
-from app.sources.intake import Intake
-from app.status import VERSION
+from app.domain.rules.model import RULE_ACTIONS
+from app.intake.hooks import Intake
+from app.reports.status import VERSION
+from app.store.runtime import Runtime
 
 DOCS_PATH = "/api/docs"
 SPEC_PATH = "/api/openapi.json"

@@ -4,8 +4,8 @@ from marshmallow import Schema, fields
 
 from api.blueprint import Blueprint
 from api.context import runtime
-from app.schema import check_usable
-from app.writable import prove_writable
+from app.store.schema_version import check_usable
+from app.store.writable import prove_writable
 
 blueprint = Blueprint("health", __name__, description="For probes. They need no token.")
 

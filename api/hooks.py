@@ -9,12 +9,12 @@ from marshmallow import Schema, fields
 from api.blueprint import Blueprint, Route, read_body
 from api.context import bearer_token
 from api.errors import never_blame_the_sender
-from app.errors import Unauthenticated
-from app.events.model import Outcome
-from app.fields import Choice, doc
-from app.sources.body import LARGEST_BODY
-from app.sources.intake import Intake
-from app.sources.model import Post
+from app.base.errors import Unauthenticated
+from app.base.fields import Choice, doc
+from app.domain.events.model import Outcome
+from app.domain.sources.body import LARGEST_BODY
+from app.domain.sources.model import Post
+from app.intake.hooks import Intake
 
 blueprint = Blueprint("hooks", __name__, description="Where senders post alerts.")
 never_blame_the_sender(blueprint)

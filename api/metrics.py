@@ -17,8 +17,8 @@ from prometheus_flask_exporter import PrometheusMetrics
 
 from api.blueprint import Blueprint
 from api.context import runtime
-from app.errors import Unavailable
-from app.status import read_figures
+from app.base.errors import Unavailable
+from app.reports.status import read_figures
 
 blueprint = Blueprint("metrics", __name__, description="For Prometheus. It needs no token.")
 

@@ -5,8 +5,8 @@ from marshmallow import Schema, fields
 from api.blueprint import Blueprint, Route
 from api.context import caller_address, runtime
 from api.errors import never_blame_the_sender
-from app.heartbeats.service import hear_ping
-from app.sources.peers import check_allowed
+from app.intake.peers import check_allowed
+from app.watch.heartbeats import hear_ping
 
 blueprint = Blueprint("pings", __name__, description="Where heartbeats are pinged.")
 never_blame_the_sender(blueprint)

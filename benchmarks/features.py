@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from functools import partial
 from random import Random
 
-from app.backups.archive import write_backup
-from app.config.files.loading import ConfigFiles
-from app.config.files.writing import to_yaml
+from app.config_files.loading import ConfigFiles
+from app.config_files.writing import to_yaml
+from app.maintenance.backups import write_backup
 from benchmarks.rules import rule
 from tests.support import mail
 from tests.support.services import SERVICES

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import trustme
 
-from app.logs import configure_logging
+from app.base.logs import configure_logging
 from benchmarks.features import FEATURES
 from benchmarks.report import print_table
 from tests.support.receiver import Receiver

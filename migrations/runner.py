@@ -6,9 +6,9 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 
-from app.db import Database, Transaction
-from app.errors import CannotStart
-from app.schema import check_server, stored_version
+from app.base.errors import CannotStart
+from app.store.db import Database, Transaction
+from app.store.schema_version import check_server, stored_version
 
 # Any constant will do. It makes processes that start together take turns.
 _MIGRATION_LOCK = 0x746F6373696E

@@ -5,8 +5,8 @@ from typing import Any
 import structlog
 from celery.beat import Scheduler
 
-from app.logs import configure_logging
-from app.settings import load_settings
+from app.base.logs import configure_logging
+from app.base.settings import load_settings
 from tasks.broker import BROKER_ERRORS, Broker
 from tasks.liveness import touch_alive_file
 

@@ -10,7 +10,7 @@ from kombu.exceptions import KombuError
 from redis import Redis, RedisError
 from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 from tasks.celery import app
 
 log = structlog.get_logger()

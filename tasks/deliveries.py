@@ -9,9 +9,9 @@ from typing import Any
 import structlog
 from celery import bootsteps, signals
 
-from app.outbox.courier import ROUND_SECONDS, Courier
-from app.outbox.database_outage import DatabaseWatch
-from app.runtime import Wake
+from app.delivery.database_outage import DatabaseWatch
+from app.delivery.dispatcher import ROUND_SECONDS, Courier
+from app.store.runtime import Wake
 from tasks.celery import app
 from tasks.process import in_each_task_process, runtime
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from celery import bootsteps
 
-from app.errors import Unavailable
-from app.monitors import workers
+from app.base.errors import Unavailable
+from app.watch.monitors import workers
 from tasks.celery import app
 from tasks.liveness import touch_alive_file
 from tasks.process import runtime

@@ -6,10 +6,10 @@ from typing import Any
 
 from celery import signals
 
-from app.approvals.staleness import take_readings
-from app.errors import Unavailable
+from app.base.errors import Unavailable
+from app.jobs.staleness import take_readings
 from app.jobs.worker import run_next_job
-from app.runtime import Wake
+from app.store.runtime import Wake
 from tasks.celery import app
 from tasks.process import runtime
 

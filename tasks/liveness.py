@@ -1,6 +1,6 @@
 """The file whose age a liveness probe reads."""
 
-from app.settings import Settings
+from app.base.settings import Settings
 
 
 def touch_alive_file(settings: Settings) -> None:

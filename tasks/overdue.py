@@ -8,10 +8,10 @@ from datetime import timedelta
 
 import structlog
 
-from app.errors import Unavailable
-from app.runtime import Runtime
-from app.sweeps.lease import LeasedSweep, overdue_sweeps
-from app.sweeps.registry import SWEEPS
+from app.base.errors import Unavailable
+from app.maintenance.sweeps import SWEEPS
+from app.store.runtime import Runtime
+from app.store.sweeps.lease import LeasedSweep, overdue_sweeps
 
 log = structlog.get_logger()
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from celery import signals
 
-from app.logs import configure_logging
-from app.runtime import Runtime
-from app.settings import load_settings
+from app.base.logs import configure_logging
+from app.base.settings import load_settings
+from app.store.runtime import Runtime
 from tasks.wakeups import Waker
 
 

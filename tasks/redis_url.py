@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 
 _SOCKET_SCHEME = re.compile(r"unix|(redis|valkey)\+socket")
 _NETWORK_SCHEME = re.compile(r"(redis|valkey)(?P<tls>s)?(?P<sentinel>\+sentinel)?")

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from redis.lock import Lock
 
-from app.sweeps.renewal import HOLD_FOR, renewing
+from app.store.sweeps.renewal import HOLD_FOR, renewing
 from tasks.broker import BROKER_ERRORS, Broker
 
 

@@ -7,10 +7,10 @@ from datetime import timedelta
 import structlog
 from celery import signals
 
-from app.errors import Unavailable
-from app.sweeps.fence import Pass
-from app.sweeps.lease import LeasedSweep
-from app.sweeps.registry import SWEEPS
+from app.base.errors import Unavailable
+from app.maintenance.sweeps import SWEEPS
+from app.store.sweeps.lease import LeasedSweep
+from app.store.sweeps.run import Pass
 from tasks.broker import BROKER_ERRORS, queue_of
 from tasks.celery import app
 from tasks.overdue import OverdueSweeper

@@ -5,7 +5,7 @@ import time
 
 import structlog
 
-from app.runtime import Wake
+from app.store.runtime import Wake
 from tasks.broker import BROKER_ERRORS, Broker
 
 log = structlog.get_logger()

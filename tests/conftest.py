@@ -2,7 +2,7 @@ import pytest
 import trustme
 from hypothesis import HealthCheck, settings
 
-from app.logs import configure_logging
+from app.base.logs import configure_logging
 from tests.support.command_line import CommandLine, serving
 from tests.support.instance import Instance
 from tests.support.programs import OPENTOFU

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from app.backups.archive import Backup, write_backup
-from app.db import Database
-from app.errors import CannotStart, Conflict, Unreadable
+from app.base.errors import CannotStart, Conflict, Unreadable
+from app.base.keys import Keyring
 from app.jobs.plans import read_plan
-from app.keys import Keyring
-from app.tables import metadata
+from app.maintenance.backups import Backup, write_backup
+from app.store.db import Database
+from app.store.tables import metadata
 from tests.support.actions import shell
 from tests.support.populating import AWKWARD, populate
 from tests.support.waiting import eventually

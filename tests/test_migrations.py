@@ -5,10 +5,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from app.db import Database
-from app.errors import CannotStart
-from app.schema import SCHEMA_VERSION, stored_version
-from app.tables import metadata
+from app.base.errors import CannotStart
+from app.store.db import Database
+from app.store.schema_version import SCHEMA_VERSION, stored_version
+from app.store.tables import metadata
 from migrations.runner import alembic_config, migrate
 from tocsin.preparing import prepare_database
 

@@ -4,11 +4,11 @@ import os
 import tempfile
 from pathlib import Path
 
-from app.backups.archive import Backup, Manifest, write_backup
-from app.errors import CannotStart
-from app.keys import Keyring
-from app.schema import check_schema
-from app.settings import load_settings
+from app.base.errors import CannotStart
+from app.base.keys import Keyring
+from app.base.settings import load_settings
+from app.maintenance.backups import Backup, Manifest, write_backup
+from app.store.schema_version import check_schema
 from tocsin.local.database import database_of
 from tocsin.local.folder import MASTER_KEY_FILE, DataFolder
 from tocsin.restoring import drill, restore

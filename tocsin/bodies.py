@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterable, Iterator
 from contextlib import contextmanager
 
-from app.errors import Unavailable
+from app.base.errors import Unavailable
 
 # Each period must bring this much more of a body, or its end.
 PERIOD_SECONDS = 10

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from app.errors import DomainError
+from app.base.errors import DomainError
 
 # Under each heading of the help: a module of tocsin.commands, and the commands that it defines.
 _CONTENTS = {
@@ -55,7 +55,7 @@ class _Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
-            from app.spelling import did_you_mean
+            from app.base.spelling import did_you_mean
 
             ctx.fail(f"No such command {args[0]!r}.{did_you_mean(args[0], _MODULE_OF)}")
         return super().resolve_command(ctx, args)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from psycopg2 import errorcodes
 from sqlalchemy.exc import DBAPIError
 
-from app.errors import CannotStart, Unavailable
+from app.base.errors import CannotStart, Unavailable
 
 # PostgreSQL passes over a schema that the role may not use, and then has none to create tables in.
 _LACKS_RIGHTS = {errorcodes.INSUFFICIENT_PRIVILEGE, errorcodes.INVALID_SCHEMA_NAME}

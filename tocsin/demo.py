@@ -13,8 +13,8 @@ from typing import Any
 
 import requests
 
-from app.config.files.reading import parse_documents
-from app.config.files.shapes import file_shape
+from app.config_files.reading import parse_documents
+from app.config_files.shapes import file_shape
 from tocsin.local.folder import write_private
 from tocsin.remote.api import Api
 

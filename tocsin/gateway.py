@@ -17,7 +17,7 @@ from granian.rsgi import HTTPProtocol, ProtocolClosed, Scope
 
 from api import blueprint
 from api.admission import Caller, identify, is_known_sender
-from app.sources.body import LARGEST_BODY
+from app.domain.sources.body import LARGEST_BODY
 from tocsin.bodies import Body, BodyBuffer
 
 KIB, MIB = 1024, 1024 * 1024

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from app.access.roles import SYSTEM
 from app.access.tokens import create_token
-from app.errors import Invalid, Unavailable
-from app.fields import NAME_PATTERN
-from app.logs import configure_logging
-from app.runtime import Runtime
-from app.schema import check_usable, remember_master_key
-from app.settings import Settings
+from app.base.errors import Invalid, Unavailable
+from app.base.fields import NAME_PATTERN
+from app.base.logs import configure_logging
+from app.base.settings import Settings
+from app.store.runtime import Runtime
+from app.store.schema_version import check_usable, remember_master_key
 from tocsin.database_rights import explaining_missing_rights
 
 
@@ -18,15 +18,15 @@ class StartingConfig:
     """Files to apply at a start. They are read at once, so that a mistake stops it early."""
 
     def __init__(self, path: Path, prune: bool) -> None:
-        from app.config.document import read_entries
-        from app.config.files.loading import ConfigFiles
+        from app.config_files.document import read_entries
+        from app.config_files.loading import ConfigFiles
 
         self._files, self._prune = ConfigFiles([path]), prune
         with self._files.locating_errors():
             read_entries(self._files.sections)
 
     def apply(self, runtime: Runtime) -> str:
-        from app.config.applying import apply_config
+        from app.config_files.applying import apply_config
 
         files = self._files
         with files.locating_errors(), explaining_missing_rights():

@@ -6,17 +6,17 @@ from contextlib import contextmanager
 
 from sqlalchemy import exc, insert, select
 
-from app.backups.archive import Backup, lift_timeouts
-from app.backups.tables import restore_drills
-from app.config.store import ConfigCache
-from app.db import NOW, Database, Transaction
-from app.errors import CannotStart, Conflict
-from app.jobs.cancelling import cancel_unstarted
-from app.jobs.states import UNSTARTED
-from app.jobs.tables import jobs
-from app.keys import Keyring
-from app.schema import stored_version
-from app.tables import metadata
+from app.base.errors import CannotStart, Conflict
+from app.base.keys import Keyring
+from app.domain.jobs.states import UNSTARTED
+from app.maintenance.backups import Backup, lift_timeouts
+from app.pipeline.cancelled_jobs import cancel_unstarted
+from app.store.configuration import ConfigCache
+from app.store.db import NOW, Database, Transaction
+from app.store.schema_version import stored_version
+from app.store.tables import metadata
+from app.store.tables.backups import restore_drills
+from app.store.tables.jobs import jobs
 from migrations.runner import upgrade
 
 _OTHER_CONNECTIONS = """

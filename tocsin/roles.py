@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
-from app.errors import CannotStart
-from app.settings import load_settings
+from app.base.errors import CannotStart
+from app.base.settings import load_settings
 from tasks.broker import refuse_cluster_mode
 from tasks.celery import app
 

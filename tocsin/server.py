@@ -13,9 +13,9 @@ from granian.constants import HTTPModes, Interfaces
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
 
-from app.errors import CannotStart
-from app.lifeline import die_with_parent
-from app.settings import load_settings
+from app.base.errors import CannotStart
+from app.base.parent_process import die_with_parent
+from app.base.settings import load_settings
 from tocsin.shared_metrics import shared_metrics
 
 # For each process.
@@ -82,7 +82,7 @@ def _raise_open_file_limit() -> None:
 
 def _load_application(application: Any, parent: int) -> Any:
     from api.factory import attach_runtime
-    from app.sources.listening import keep_marking
+    from app.intake.listening import keep_marking
     from tasks.broker import is_broker_up
     from tasks.process import runtime
     from tocsin.gateway import Gateway

@@ -8,7 +8,7 @@ from api.v1.users import RoleSchema, UserRequestSchema
 from app.access import audit, sessions, tokens, users
 from app.access.passwords import SHORTEST_PASSWORD
 from app.access.roles import ROLES, Permission
-from app.paging import PageRequest
+from app.store.paging import PageRequest
 
 blueprint = Blueprint("access", __name__)
 

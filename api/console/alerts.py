@@ -8,14 +8,14 @@ from api.v1.alerts import NoteSchema
 from api.v1.common import Id
 from app.access.roles import Permission
 from app.alerts import service
-from app.alerts.story import deciding_event, story_of
-from app.alerts.timeline import alert_timeline
-from app.errors import Conflict, NotFound
-from app.events.severity import RANK
-from app.explanation import explain_event
-from app.fields import Choice, Text
-from app.overview.triage import Pile, read_attention, read_pile
-from app.paging import PageRequest
+from app.base.errors import Conflict, NotFound
+from app.base.fields import Choice, Text
+from app.domain.events.severity import RANK
+from app.reports.explanation import explain_event
+from app.reports.story import deciding_event, story_of
+from app.reports.timeline import alert_timeline
+from app.reports.triage import Pile, read_attention, read_pile
+from app.store.paging import PageRequest
 
 blueprint = Blueprint("alerts", __name__)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from app.events.model import Outcome
+from app.domain.events.model import Outcome
 
 # From the bottom up. Each has a colour in the style sheet.
 SERIES = {

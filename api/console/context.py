@@ -14,10 +14,10 @@ from api.context import caller_address, runtime
 from api.v1.common import PageQuerySchema
 from app.access.roles import Actor, Permission
 from app.access.sessions import Browser, SignedIn
-from app.channels.text import one_line
-from app.config.document import SECTIONS
-from app.overview.triage import count_attention
-from app.paging import PageRequest, View
+from app.config_files.document import SECTIONS
+from app.domain.channels.text import one_line
+from app.reports.triage import count_attention
+from app.store.paging import PageRequest, View
 
 Answer = str | tuple[str, int] | Response
 

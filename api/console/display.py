@@ -10,11 +10,11 @@ from urllib.parse import urlencode
 from flask import g
 from markupsafe import Markup
 
-from app.channels.text import web_link
-from app.durations import format_duration, roughly
-from app.overview.triage import MOST_COUNTED
-from app.silences.notation import write_matcher
-from app.tones import tone
+from app.base.durations import format_duration, roughly
+from app.domain.channels.text import web_link
+from app.domain.policies.matcher_notation import write_matcher
+from app.reports.tones import tone
+from app.reports.triage import MOST_COUNTED
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 

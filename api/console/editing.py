@@ -8,15 +8,15 @@ from marshmallow import ValidationError
 from api.console.context import Answer, actor, call, done, fragment, page
 from api.console.forms import Form, Texts, texts_of_post, texts_of_spec
 from api.context import runtime
-from app.channels.service import channels
-from app.config.document import SECTIONS
-from app.errors import Conflict, Invalid, NotFound, each_error
-from app.heartbeats.service import heartbeats
-from app.outbox.service import latest_deliveries
-from app.paging import View
-from app.schedules.service import schedules
-from app.sources.model import RESERVED_NAMES
-from app.sources.service import sources
+from app.base.errors import Conflict, Invalid, NotFound, each_error
+from app.config_files.document import SECTIONS
+from app.delivery.channels import channels
+from app.delivery.service import latest_deliveries
+from app.domain.sources.model import RESERVED_NAMES
+from app.intake.sources import sources
+from app.jobs.schedules import schedules
+from app.store.paging import View
+from app.watch.heartbeats import heartbeats
 
 blueprint = Blueprint("editing", __name__)
 

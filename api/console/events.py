@@ -4,10 +4,10 @@ from flask import Blueprint
 
 from api.console.context import Answer, call, page, query_of
 from api.v1.events import EventQuerySchema
-from app.errors import NotFound
-from app.events import service
-from app.events.model import Outcome
-from app.explanation import explain_event
+from app.alerts import events as service
+from app.base.errors import NotFound
+from app.domain.events.model import Outcome
+from app.reports.explanation import explain_event
 
 blueprint = Blueprint("events", __name__)
 

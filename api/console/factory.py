@@ -27,7 +27,7 @@ from api.console.oidc import register_provider
 from api.converters import CONVERTERS
 from api.request_ids import identify_requests
 from app.access.sessions import SESSION_LASTS
-from app.runtime import Runtime
+from app.store.runtime import Runtime
 
 LARGEST_FORM = 1024 * 1024
 

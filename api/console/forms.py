@@ -11,8 +11,9 @@ from typing import Any
 from marshmallow import ValidationError
 from werkzeug.datastructures import MultiDict
 
-from app.config.files.reading import BadYaml, read_typed
-from app.config.files.shapes import (
+from app.base.errors import Invalid
+from app.config_files.reading import BadYaml, read_typed
+from app.config_files.shapes import (
     Shape,
     choices_for,
     holds_structure,
@@ -22,10 +23,9 @@ from app.config.files.shapes import (
     variant_for,
     variants_of,
 )
-from app.config.files.writing import to_yaml_value
-from app.errors import Invalid
-from app.rules.model import ONLY_FOR_JOBS
-from app.silences.notation import read_matcher, write_matcher
+from app.config_files.writing import to_yaml_value
+from app.domain.policies.matcher_notation import read_matcher, write_matcher
+from app.domain.rules.model import ONLY_FOR_JOBS
 
 Texts = Mapping[str, str]
 

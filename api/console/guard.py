@@ -14,8 +14,8 @@ from api.console.context import Answer, csrf_token, done, fragment, is_htmx, may
 from api.context import runtime
 from api.errors import status_of
 from app.access.sessions import resume
-from app.errors import Conflict, DomainError, Forbidden, Invalid
-from app.fields import describe_errors
+from app.base.errors import Conflict, DomainError, Forbidden, Invalid
+from app.base.fields import describe_errors
 
 log = structlog.get_logger()
 

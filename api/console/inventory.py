@@ -3,13 +3,13 @@
 from flask import Blueprint, request
 
 from api.console.context import Answer, call, done, page, pages_of
-from app.events.severity import RANK
+from app.domain.events.severity import RANK
+from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.service import list_jobs
-from app.monitors import service as monitors
-from app.overview.condition import read_condition
-from app.overview.triage import Pile, read_attention, read_pile
-from app.paging import PageRequest, View
-from app.sources.model import DRIFT_SOURCE
+from app.reports.condition import read_condition
+from app.reports.triage import Pile, read_attention, read_pile
+from app.store.paging import PageRequest, View
+from app.watch.monitors import service as monitors
 
 blueprint = Blueprint("inventory", __name__)
 

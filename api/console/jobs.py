@@ -4,12 +4,11 @@ from api.console.context import Answer, actor, call, done, fragment, page, query
 from api.v1.approvals import ApprovalQuerySchema
 from api.v1.jobs import JobQuerySchema, OutputQuerySchema
 from app.access.roles import Permission
-from app.approvals import service as approvals
-from app.jobs import pausing, service
-from app.jobs.kinds import JOB_ACTIONS
-from app.jobs.schemas import PauseRequestSchema
-from app.jobs.states import JobState
-from app.paging import PageRequest, View
+from app.domain.jobs.kinds import JOB_ACTIONS
+from app.domain.jobs.request import PauseRequestSchema
+from app.domain.jobs.states import JobState
+from app.jobs import approvals, pausing, service
+from app.store.paging import PageRequest, View
 
 blueprint = Blueprint("jobs", __name__)
 

@@ -12,11 +12,11 @@ from werkzeug import Response
 
 from api.context import runtime
 from app.access.claims import Identity, claim_at, missing_claims, role_of, why_no_role
-from app.channels.text import one_line
-from app.egress.proxy import Proxy
-from app.egress.trust import TrustStore
-from app.errors import CannotStart, NotFound, Unauthenticated, Unavailable
-from app.settings import Settings
+from app.base.egress.proxy import Proxy
+from app.base.egress.trust import TrustStore
+from app.base.errors import CannotStart, NotFound, Unauthenticated, Unavailable
+from app.base.settings import Settings
+from app.domain.channels.text import one_line
 
 log = structlog.get_logger()
 

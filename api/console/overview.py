@@ -4,11 +4,11 @@ from flask import Blueprint, request
 
 from api.console.chart import draw
 from api.console.context import Answer, call, fragment, page
-from app.approvals.service import list_approvals
-from app.overview.activity import read_activity
-from app.overview.condition import read_condition
-from app.overview.triage import count_attention, read_attention
-from app.paging import PageRequest
+from app.jobs.approvals import list_approvals
+from app.reports.activity import read_activity
+from app.reports.condition import read_condition
+from app.reports.triage import count_attention, read_attention
+from app.store.paging import PageRequest
 
 blueprint = Blueprint("overview", __name__)
 

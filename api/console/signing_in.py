@@ -8,7 +8,7 @@ from api.console.context import Answer, browser, fragment, local_path
 from api.context import runtime
 from api.errors import status_of
 from app.access import sessions
-from app.errors import Throttled, Unauthenticated
+from app.base.errors import Throttled, Unauthenticated
 
 blueprint = Blueprint("signing_in", __name__)
 

@@ -6,12 +6,12 @@ from marshmallow import ValidationError
 from api.console.context import Answer, actor, call, done, page, pages_of, query_of
 from api.v1.silences import SilenceQuerySchema
 from app.access.roles import Permission
-from app.errors import Invalid
-from app.fields import describe_errors
-from app.paging import PageRequest
-from app.silences import service
-from app.silences.notation import read_matcher
-from app.silences.schemas import SilenceRequestSchema
+from app.alerts import silences as service
+from app.base.errors import Invalid
+from app.base.fields import describe_errors
+from app.domain.policies.matcher_notation import read_matcher
+from app.domain.policies.silence_request import SilenceRequestSchema
+from app.store.paging import PageRequest
 
 blueprint = Blueprint("silences", __name__)
 

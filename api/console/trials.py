@@ -12,16 +12,16 @@ from api.console.context import Answer, actor, call, fragment
 from api.console.editing import posted_form
 from api.console.silences import problem_in, scope_in
 from app.access.roles import Permission
-from app.channels.preview import preview
-from app.config.document import SECTIONS
-from app.errors import Conflict, Invalid, TooLarge, Unavailable
-from app.events.model import FIRING
-from app.fields import Text
+from app.alerts.silences import preview_silence
+from app.backtest.service import backtest
+from app.base.errors import Conflict, Invalid, TooLarge, Unavailable
+from app.base.fields import Text
+from app.config_files.document import SECTIONS
+from app.delivery.preview import preview
+from app.domain.events.model import FIRING
+from app.domain.policies.silence_request import ScopeSchema
 from app.rules.shadow import shadow_report
 from app.rules.trial import try_condition
-from app.silences.schemas import ScopeSchema
-from app.silences.service import preview_silence
-from app.simulation.service import backtest
 
 blueprint = Blueprint("trials", __name__, url_prefix="/trials")
 

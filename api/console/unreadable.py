@@ -5,13 +5,13 @@ from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, call, done, page
 from app.access.roles import Permission
-from app.config import mending
-from app.config.document import SECTIONS
-from app.config.files.reading import BadYaml, read_typed
-from app.config.files.shapes import shape_of_items
-from app.config.files.writing import to_yaml_value
-from app.errors import Conflict, Invalid, NotFound
-from app.fields import describe_errors
+from app.base.errors import Conflict, Invalid, NotFound
+from app.base.fields import describe_errors
+from app.config_files import unreadable_items as mending
+from app.config_files.document import SECTIONS
+from app.config_files.reading import BadYaml, read_typed
+from app.config_files.shapes import shape_of_items
+from app.config_files.writing import to_yaml_value
 
 blueprint = Blueprint("unreadable", __name__)
 

@@ -16,12 +16,12 @@ from api.v1.events import EventSchema, ShapeSchema
 from api.v1.jobs import JobSchema
 from app.access.roles import Permission
 from app.alerts import service
-from app.alerts.model import Ending
-from app.alerts.timeline import alert_timeline
-from app.events.model import STATUSES
-from app.events.severity import RANK
-from app.fields import Choice, Name, Text, doc
-from app.paging import View
+from app.base.fields import Choice, Name, Text, doc
+from app.domain.alerts.model import Ending
+from app.domain.events.model import STATUSES
+from app.domain.events.severity import RANK
+from app.reports.timeline import alert_timeline
+from app.store.paging import View
 
 blueprint = resource_blueprint("alerts", "One alert for each episode of a condition.")
 

@@ -11,12 +11,12 @@ from api.v1.common import (
     resource_blueprint,
 )
 from app.access.roles import Permission
-from app.approvals import service
-from app.approvals.model import ApprovalState
-from app.fields import Choice, VariantField, doc
-from app.jobs.kinds import JOB_ACTIONS
-from app.jobs.states import JobState
-from app.paging import View
+from app.base.fields import Choice, VariantField, doc
+from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.kinds import JOB_ACTIONS
+from app.domain.jobs.states import JobState
+from app.jobs import approvals as service
+from app.store.paging import View
 
 blueprint = resource_blueprint("approvals", "Jobs that wait for a person's word.")
 

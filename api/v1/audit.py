@@ -6,8 +6,8 @@ from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, page_of, resource_blueprint
 from app.access import audit
 from app.access.roles import Permission
-from app.fields import Text
-from app.paging import View
+from app.base.fields import Text
+from app.store.paging import View
 
 blueprint = resource_blueprint("audit", "What people changed. It can only grow.")
 

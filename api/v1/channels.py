@@ -7,11 +7,11 @@ from api.v1.common import Id, optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
 from api.v1.deliveries import DeliverySchema
 from app.access.roles import Permission
-from app.channels.preview import preview
-from app.channels.service import channels
-from app.channels.template import LONGEST_TEMPLATE
-from app.fields import Text, doc
-from app.paging import View
+from app.base.fields import Text, doc
+from app.delivery.channels import channels
+from app.delivery.preview import preview
+from app.domain.channels.template import LONGEST_TEMPLATE
+from app.store.paging import View
 
 blueprint = resource_blueprint("channels", "Where messages go.")
 

@@ -2,9 +2,9 @@ from marshmallow import Schema, fields
 
 from api.v1.common import optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
-from app.checks.model import DOWN, UNKNOWN, UP
-from app.checks.service import checks
-from app.fields import Choice, doc
+from app.base.fields import Choice, doc
+from app.domain.watches.check import DOWN, UNKNOWN, UP
+from app.watch.checks.service import checks
 
 blueprint = resource_blueprint("checks", "Targets that Tocsin probes by itself.")
 

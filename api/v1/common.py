@@ -5,8 +5,8 @@ from typing import Any
 from marshmallow import Schema, fields, post_load, validate
 
 from api.blueprint import Blueprint
-from app.fields import doc
-from app.paging import PageRequest
+from app.base.fields import doc
+from app.store.paging import PageRequest
 
 _PAGING = ("limit", "cursor", "count")
 

@@ -10,11 +10,12 @@ from marshmallow import Schema, fields
 from api.context import actor, runtime
 from api.v1.common import UnreadableSchema, page_of, resource_blueprint
 from app.access.roles import Permission
-from app.config import applying, mending
-from app.errors import DomainError
-from app.fields import Choice, Duration, Whole, doc
-from app.paging import View
-from app.simulation import service as simulation
+from app.backtest import service as simulation
+from app.base.errors import DomainError
+from app.base.fields import Choice, Duration, Whole, doc
+from app.config_files import applying
+from app.config_files import unreadable_items as mending
+from app.store.paging import View
 
 blueprint = resource_blueprint("config", "The whole configuration, as one document.")
 

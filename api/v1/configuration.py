@@ -10,9 +10,9 @@ from api.blueprint import Blueprint, Route, json_body
 from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, UnreadableSchema, actions_field, managed_fields
 from app.access.roles import Permission
-from app.config.service import Resource
-from app.paging import View
-from app.sources.rotating import ResourceWithToken
+from app.resources.service import Resource
+from app.resources.token_rotation import ResourceWithToken
+from app.store.paging import View
 
 
 class ConfigurationRoutes:

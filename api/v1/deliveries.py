@@ -5,11 +5,11 @@ from marshmallow import Schema, fields
 from api.context import actor, runtime
 from api.v1.common import Id, PageQuerySchema, optional_time, page_of, resource_blueprint
 from app.access.roles import Permission
-from app.fields import Choice, Name, doc
-from app.outbox import service
-from app.outbox.model import DeliveryKind, DeliveryState
-from app.outbox.status import Status
-from app.paging import View
+from app.base.fields import Choice, Name, doc
+from app.delivery import service
+from app.domain.messages.model import DeliveryKind, DeliveryState
+from app.store.delivery_status import Status
+from app.store.paging import View
 
 blueprint = resource_blueprint("deliveries", "The outbox: one row for each message and channel.")
 

@@ -12,12 +12,12 @@ from api.v1.explanations import (
     RuleExplanationSchema,
 )
 from app.access.roles import Permission
-from app.events import service
-from app.events.model import STATUSES, Cause, Outcome
-from app.events.severity import RANK
-from app.explanation import explain_event
-from app.fields import Choice, Name, doc
-from app.paging import View
+from app.alerts import events as service
+from app.base.fields import Choice, Name, doc
+from app.domain.events.model import STATUSES, Cause, Outcome
+from app.domain.events.severity import RANK
+from app.reports.explanation import explain_event
+from app.store.paging import View
 
 blueprint = resource_blueprint("events", "The ledger: each event, its outcome and the reason.")
 

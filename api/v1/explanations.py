@@ -3,9 +3,9 @@
 from marshmallow import Schema, fields
 
 from api.v1.deliveries import DeliverySchema
-from app.events.model import Outcome
-from app.fields import Choice, doc
-from app.outbox.status import Status
+from app.base.fields import Choice, doc
+from app.domain.events.model import Outcome
+from app.store.delivery_status import Status
 
 
 class GuardrailAnswerSchema(Schema):

@@ -2,8 +2,8 @@ from marshmallow import fields
 
 from api.v1.common import optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
-from app.fields import doc
-from app.heartbeats.service import heartbeats
+from app.base.fields import doc
+from app.watch.heartbeats import heartbeats
 
 blueprint = resource_blueprint("heartbeats", "URLs that must be pinged on time.")
 

@@ -12,13 +12,13 @@ from api.v1.common import (
     resource_blueprint,
 )
 from app.access.roles import Permission
-from app.fields import Choice, Name, VariantField, doc
+from app.base.fields import Choice, Name, VariantField, doc
+from app.domain.jobs.kinds import JOB_ACTIONS, JOB_KINDS
+from app.domain.jobs.request import JobRequestSchema
+from app.domain.jobs.states import JobState, Verification
 from app.jobs import service
 from app.jobs.conditions import Condition
-from app.jobs.kinds import JOB_ACTIONS, JOB_KINDS
-from app.jobs.schemas import JobRequestSchema
-from app.jobs.states import JobState, Verification
-from app.paging import View
+from app.store.paging import View
 
 blueprint = resource_blueprint("jobs", "Commands that a rule, a schedule or a person started.")
 

@@ -13,11 +13,11 @@ from api.v1.common import (
     resource_blueprint,
 )
 from app.access.roles import Permission
-from app.events.severity import RANK
-from app.fields import Choice, Duration, doc
-from app.monitors import service
-from app.monitors.model import MonitorSettingsSchema, SourceState
-from app.paging import View
+from app.base.fields import Choice, Duration, doc
+from app.domain.events.severity import RANK
+from app.domain.watches.monitor import MonitorSettingsSchema, SourceState
+from app.store.paging import View
+from app.watch.monitors import service
 
 blueprint = resource_blueprint("monitors", "Conditions that Tocsin watches by itself.")
 

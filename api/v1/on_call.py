@@ -2,10 +2,10 @@
 
 from api.v1.common import optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
-from app.escalations.service import escalations
-from app.fields import doc
-from app.inhibitions.service import inhibitions
-from app.windows.service import windows
+from app.alerts.escalations import escalations
+from app.alerts.inhibitions import inhibitions
+from app.alerts.windows import windows
+from app.base.fields import doc
 
 inhibitions_blueprint = resource_blueprint("inhibitions", "While one alert fires, hold others.")
 ConfigurationRoutes(inhibitions_blueprint, inhibitions)

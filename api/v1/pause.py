@@ -5,10 +5,10 @@ from marshmallow import Schema, fields
 from api.context import actor, runtime
 from api.v1.common import actions_field, optional_time, resource_blueprint
 from app.access.roles import Permission
-from app.fields import doc
+from app.base.fields import doc
+from app.domain.jobs.request import PauseRequestSchema
 from app.jobs import pausing
-from app.jobs.schemas import PauseRequestSchema
-from app.paging import View
+from app.store.paging import View
 
 blueprint = resource_blueprint("pause", "Stop the jobs of rules and schedules. Alerts still page.")
 

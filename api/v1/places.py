@@ -1,6 +1,6 @@
 from api.v1.common import resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
-from app.jobs.place_service import projects, workspaces
+from app.jobs.code_sources import projects, workspaces
 
 workspaces_blueprint = resource_blueprint("workspaces", "OpenTofu configurations.")
 ConfigurationRoutes(workspaces_blueprint, workspaces)

@@ -6,10 +6,10 @@ from api.context import actor, runtime
 from api.v1.common import optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
 from app.access.roles import Permission
-from app.fields import Duration, doc
-from app.paging import View
+from app.base.fields import Duration, doc
 from app.rules.service import rules
 from app.rules.shadow import shadow_report
+from app.store.paging import View
 
 blueprint = resource_blueprint("rules", "CEL conditions, their actions and their guardrails.")
 

@@ -3,8 +3,8 @@ from api.v1.common import optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
 from api.v1.jobs import JobSchema
 from app.access.roles import Permission
-from app.paging import View
-from app.schedules.service import schedules
+from app.jobs.schedules import schedules
+from app.store.paging import View
 
 blueprint = resource_blueprint("schedules", "Jobs that start by the clock.")
 ConfigurationRoutes(blueprint, schedules, details={"next_run_at": optional_time()})

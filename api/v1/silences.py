@@ -5,10 +5,10 @@ from marshmallow import Schema, fields
 from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, actions_field, page_of, resource_blueprint
 from app.access.roles import Permission
-from app.fields import Choice, doc
-from app.paging import View
-from app.silences import service
-from app.silences.schemas import MatcherSchema, SilenceRequest, SilenceRequestSchema
+from app.alerts import silences as service
+from app.base.fields import Choice, doc
+from app.domain.policies.silence_request import MatcherSchema, SilenceRequest, SilenceRequestSchema
+from app.store.paging import View
 
 blueprint = resource_blueprint("silences", "Hold back messages for a while.")
 

@@ -2,8 +2,8 @@ from marshmallow import fields
 
 from api.v1.common import resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
-from app.fields import doc
-from app.sources.service import sources
+from app.base.fields import doc
+from app.intake.sources import sources
 
 blueprint = resource_blueprint("sources", "Senders, each with its own hook.")
 

@@ -3,10 +3,10 @@ from marshmallow import Schema, fields
 from api.context import actor, is_broker_up, runtime
 from api.v1.common import optional_time, resource_blueprint
 from app.access.roles import Permission
-from app.checkup import OK, PROBLEM, WARNING, run_checkup
-from app.fields import Choice, doc
-from app.paging import View
-from app.status import read_status
+from app.base.fields import Choice, doc
+from app.reports.checkup import OK, PROBLEM, WARNING, run_checkup
+from app.reports.status import read_status
+from app.store.paging import View
 
 blueprint = resource_blueprint("status", "How the installation is doing.")
 

@@ -6,8 +6,8 @@ from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, actions_field, optional_time, page_of, resource_blueprint
 from app.access import sessions, users
 from app.access.roles import ROLES, Permission
-from app.fields import Choice, Name, doc
-from app.paging import View
+from app.base.fields import Choice, Name, doc
+from app.store.paging import View
 
 blueprint = resource_blueprint("users", "People who sign in to the console.")
 sessions_blueprint = resource_blueprint("sessions", "Browsers that are signed in.")

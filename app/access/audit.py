@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import insert, select
 
 from app.access.roles import Actor, Permission
-from app.access.tables import audit_entries
-from app.db import NOW
-from app.paging import PageRequest, View, equal_to, read_page
-from app.runtime import Work, transactional
+from app.store.db import NOW
+from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.access import audit_entries
 
 
 def record(work: Work, actor: Actor, action: str, subject: str | int, /, **details: Any) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.access.roles import ROLES
-from app.settings import Role, Settings
+from app.base.settings import Role, Settings
 
 Claims = Mapping[str, Any]
 

@@ -9,9 +9,9 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import delete, func, insert, select
 
-from app.access.tables import sign_in_attempts
-from app.db import NOW, Transaction
-from app.errors import Invalid, Throttled
+from app.base.errors import Invalid, Throttled
+from app.store.db import NOW, Transaction
+from app.store.tables.access import sign_in_attempts
 
 SHORTEST_PASSWORD = 12
 LONGEST_PASSWORD = 256

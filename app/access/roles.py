@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from app.errors import Forbidden
+from app.base.errors import Forbidden
 
 
 class Permission(StrEnum):

@@ -10,13 +10,13 @@ from app.access import audit
 from app.access.claims import Identity
 from app.access.passwords import forgive_attempts, hash_password, is_password, spend_attempt
 from app.access.roles import SYSTEM, Actor, Permission
-from app.access.tables import sessions, users
 from app.access.tokens import digest_of
 from app.access.users import actor_of, add_user, find_user
-from app.db import NOW, AnyRow
-from app.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
-from app.paging import PageRequest, View, read_page
-from app.runtime import Runtime, Work, transactional
+from app.base.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
+from app.store.db import NOW, AnyRow
+from app.store.paging import PageRequest, View, read_page
+from app.store.runtime import Runtime, Work, transactional
+from app.store.tables.access import sessions, users
 
 SESSION_LASTS = timedelta(days=14)
 # Groups are read only at sign-in, so this is how long a person who lost theirs keeps the role.

@@ -8,11 +8,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
 from app.access.roles import SYSTEM, Actor, Permission
-from app.access.tables import tokens
-from app.db import NOW, AnyRow
-from app.errors import Conflict, NotFound, Unauthenticated
-from app.paging import PageRequest, View, read_page
-from app.runtime import Work, transactional
+from app.base.errors import Conflict, NotFound, Unauthenticated
+from app.store.db import NOW, AnyRow
+from app.store.paging import PageRequest, View, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.access import tokens
 
 _SHOWN = (tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.created_at, tokens.c.created_by)
 

@@ -8,12 +8,12 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
 from app.access.roles import SYSTEM, Actor, Permission
-from app.access.tables import sessions, users
 from app.access.tokens import digest_of
-from app.db import NOW, AnyRow, Transaction
-from app.errors import Conflict, NotFound
-from app.paging import PageRequest, View, read_page
-from app.runtime import Work, transactional
+from app.base.errors import Conflict, NotFound
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.paging import PageRequest, View, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.access import sessions, users
 
 LINK_LASTS = timedelta(hours=24)
 FIRST_USER = "admin"

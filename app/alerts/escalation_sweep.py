@@ -2,13 +2,13 @@
 
 from sqlalchemy import select
 
-from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
-from app.alerts.tables import alerts
-from app.db import NOW
-from app.events.model import Cause
-from app.sweeps.feeding import feed
-from app.sweeps.fence import Pass
+from app.domain.events.model import Cause
+from app.pipeline.feeding import feed
+from app.store.alert_queries import WHOLE_ALERTS
+from app.store.db import NOW
+from app.store.sweeps.run import Pass
+from app.store.tables.alerts import alerts
 
 
 def escalate_unanswered(this_pass: Pass) -> None:

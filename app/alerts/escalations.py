@@ -1,9 +1,9 @@
 """Configuring escalations."""
 
-from app.config import kinds
-from app.config.service import Resource
-from app.escalations.model import Escalation
-from app.expressions.conditions import check_compiled
+from app.domain.config import kinds
+from app.domain.expressions.conditions import check_compiled
+from app.domain.policies.escalation import Escalation
+from app.resources.service import Resource
 
 
 class Escalations(Resource[Escalation]):

@@ -8,14 +8,14 @@ from msgspec.structs import asdict
 from sqlalchemy import JSON, func, select
 
 from app.access.roles import Actor, Permission
-from app.db import AnyRow, Transaction
-from app.errors import NotFound
-from app.events.model import event_from
-from app.events.raw import unpack
-from app.events.tables import events, raw_bodies
-from app.outbox.status import update_reasons
-from app.paging import PageRequest, View, equal_to, read_page
-from app.runtime import Work, transactional
+from app.base.errors import NotFound
+from app.domain.events.model import event_from
+from app.domain.events.raw import unpack
+from app.store.db import AnyRow, Transaction
+from app.store.delivery_status import update_reasons
+from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.events import events, raw_bodies
 
 _anchor = events.alias("anchor")
 _anchors_body = select(_anchor.c.body).where(_anchor.c.id == events.c.anchor_id).scalar_subquery()

@@ -4,14 +4,14 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
-from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
-from app.alerts.tables import alerts, watchdogs
-from app.events.model import Cause, event_from
-from app.pipeline.model import input_of
-from app.sources.tables import listening
-from app.sweeps.feeding import feed
-from app.sweeps.fence import Pass
+from app.decide.model import input_of
+from app.domain.events.model import Cause, event_from
+from app.pipeline.feeding import feed
+from app.store.alert_queries import WHOLE_ALERTS
+from app.store.sweeps.run import Pass
+from app.store.tables.alerts import alerts, watchdogs
+from app.store.tables.sources import listening
 
 # After a break in hearing from it, a sender gets its usual time to repeat itself, up to this.
 LONGEST_GRACE = timedelta(minutes=10)

@@ -2,14 +2,14 @@
 
 from sqlalchemy import delete
 
-from app.alerts.queries import each_firing
-from app.config import kinds
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.db import upsert
-from app.inhibitions.model import Inhibition, InhibitionSet
-from app.inhibitions.tables import inhibitors
-from app.runtime import Work
+from app.domain.config import kinds
+from app.domain.config.snapshot import Config
+from app.domain.policies.inhibition import Inhibition, InhibitionSet
+from app.resources.service import Resource
+from app.store.alert_queries import each_firing
+from app.store.db import upsert
+from app.store.runtime import Work
+from app.store.tables.inhibitions import inhibitors
 
 
 class Inhibitions(Resource[Inhibition]):

@@ -2,18 +2,18 @@
 
 from sqlalchemy import exists, or_, select
 
-from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
-from app.alerts.tables import alerts, resolutions
-from app.config.tables import config_head
-from app.db import NOW
-from app.events.model import Cause, event_from
-from app.events.tables import events
-from app.inhibitions.tables import inhibitors
-from app.pipeline.model import input_of
-from app.sweeps.feeding import feed
-from app.sweeps.fence import Pass
-from app.sweeps.unsilencing import remind_after_silences
+from app.alerts.silence_reminders import remind_after_silences
+from app.decide.model import input_of
+from app.domain.events.model import Cause, event_from
+from app.pipeline.feeding import feed
+from app.store.alert_queries import WHOLE_ALERTS
+from app.store.db import NOW
+from app.store.sweeps.run import Pass
+from app.store.tables.alerts import alerts, resolutions
+from app.store.tables.config import config_head
+from app.store.tables.events import events
+from app.store.tables.inhibitions import inhibitors
 
 _STALE_FIRINGS = select(
     resolutions.c.stale_event_id,

@@ -9,20 +9,20 @@ from sqlalchemy import case, func, select
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
-from app.alerts.queries import WHOLE_ALERTS
-from app.alerts.tables import alerts
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.errors import Conflict, NotFound
-from app.events.model import FIRING, Cause, event_from
-from app.outbox.model import TELLS_OF_FIRING, DeliveryState
-from app.outbox.status import announcements, deliveries_of, present_delivery
-from app.outbox.tables import deliveries
-from app.paging import PageRequest, View, equal_to, read_page
-from app.pipeline.model import Input, input_of
+from app.base.errors import Conflict, NotFound
+from app.decide.model import Input, input_of
+from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, Cause, event_from
+from app.domain.messages.model import TELLS_OF_FIRING, DeliveryState
 from app.pipeline.service import process
-from app.runtime import Work, transactional
+from app.store.alert_queries import WHOLE_ALERTS
+from app.store.db import AnyRow
+from app.store.delivery_status import announcements, deliveries_of, present_delivery
+from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.alerts import alerts
+from app.store.tables.outbox import deliveries
 
 _ALREADY_RESOLVED = "This alert has already resolved."
 _ALREADY_ACKNOWLEDGED = "This alert is already acknowledged."

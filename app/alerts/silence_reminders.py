@@ -2,16 +2,16 @@
 
 from sqlalchemy import delete, exists, select, tuple_
 
-from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
-from app.alerts.tables import alerts
-from app.db import NOW
-from app.events.model import Cause
-from app.outbox.tables import deliveries
+from app.domain.events.model import Cause
 from app.pipeline.service import LARGEST_BATCH, process
-from app.runtime import Work
-from app.silences.tables import silenced_alerts, silences
-from app.sweeps.fence import Pass
+from app.store.alert_queries import WHOLE_ALERTS
+from app.store.db import NOW
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.tables.alerts import alerts
+from app.store.tables.outbox import deliveries
+from app.store.tables.silences import silenced_alerts, silences
 
 
 def remind_after_silences(this_pass: Pass) -> bool:

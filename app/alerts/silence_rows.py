@@ -6,10 +6,10 @@ from datetime import datetime
 
 from sqlalchemy import insert
 
-from app.db import AnyRow, Transaction
-from app.silences.covering import covered_alerts
-from app.silences.model import Matcher
-from app.silences.tables import silences
+from app.alerts.silenced_alerts import covered_alerts
+from app.domain.policies.silence import Matcher
+from app.store.db import AnyRow, Transaction
+from app.store.tables.silences import silences
 
 _NOTE_COVERED = "INSERT INTO silenced_alerts SELECT %(silence)s, unnest(%(alerts)s::bigint[])"
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from sqlalchemy import ColumnElement, Text, cast, func
 
-from app.alerts.queries import BODY, each_firing
-from app.alerts.tables import alerts
-from app.db import Transaction
-from app.events.model import Event
-from app.silences.model import Matcher
+from app.domain.events.model import Event
+from app.domain.policies.silence import Matcher
+from app.store.alert_queries import BODY, each_firing
+from app.store.db import Transaction
+from app.store.tables.alerts import alerts
 
 
 def covered_alerts(tx: Transaction, matchers: Sequence[Matcher]) -> Iterator[tuple[int, Event]]:

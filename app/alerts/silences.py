@@ -8,17 +8,17 @@ from sqlalchemy import select, update
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.config.store import raise_revision
-from app.db import AnyRow
-from app.durations import format_duration
-from app.errors import Conflict, Invalid, NotFound
-from app.paging import PageRequest, View, read_page
-from app.runtime import Work, transactional
-from app.silences.covering import covered_alerts
-from app.silences.model import Matcher, is_global
-from app.silences.rows import add_silence
-from app.silences.schemas import SilenceRequest
-from app.silences.tables import silences
+from app.alerts.silence_rows import add_silence
+from app.alerts.silenced_alerts import covered_alerts
+from app.base.durations import format_duration
+from app.base.errors import Conflict, Invalid, NotFound
+from app.domain.policies.silence import Matcher, is_global
+from app.domain.policies.silence_request import SilenceRequest
+from app.store.configuration import raise_revision
+from app.store.db import AnyRow
+from app.store.paging import PageRequest, View, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.silences import silences
 
 STATES = ("scheduled", "active", "expired")
 MOST_PREVIEWED = 1000

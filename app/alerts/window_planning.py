@@ -5,10 +5,10 @@ from datetime import datetime
 
 from sqlalchemy import delete, func, select, update
 
-from app.db import Transaction
-from app.silences.rows import add_silence
-from app.silences.tables import silences
-from app.windows.model import Window
+from app.alerts.silence_rows import add_silence
+from app.domain.policies.window import Window
+from app.store.db import Transaction
+from app.store.tables.silences import silences
 
 PLANNED_AHEAD = 2
 

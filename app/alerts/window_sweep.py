@@ -1,11 +1,11 @@
 """Keeps each maintenance window's next occurrences planned."""
 
-from app.config import store
-from app.config.snapshot import Config
-from app.runtime import Work
-from app.sweeps.fence import Pass
-from app.windows.model import Window
-from app.windows.planning import last_planned, plan, unplanned
+from app.alerts.window_planning import last_planned, plan, unplanned
+from app.domain.config.snapshot import Config
+from app.domain.policies.window import Window
+from app.store import configuration as store
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
 
 
 def plan_windows(this_pass: Pass) -> None:

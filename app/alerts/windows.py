@@ -1,15 +1,15 @@
 """Configuring maintenance windows."""
 
 from app.access.roles import Actor
-from app.config import kinds
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.errors import Invalid
-from app.paging import View
-from app.runtime import Work
-from app.silences.schemas import missing_confirmation
-from app.windows.model import Window
-from app.windows.planning import plan, unplanned, withdraw
+from app.alerts.window_planning import plan, unplanned, withdraw
+from app.base.errors import Invalid
+from app.domain.config import kinds
+from app.domain.config.snapshot import Config
+from app.domain.policies.silence_request import missing_confirmation
+from app.domain.policies.window import Window
+from app.resources.service import Resource
+from app.store.paging import View
+from app.store.runtime import Work
 
 
 class Windows(Resource[Window]):

@@ -9,23 +9,23 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from itertools import chain, groupby
 
-from app.config.document import Document, read_entries
-from app.config.marks import read_marks
-from app.config.planning import make_plan
-from app.config.snapshot import Config
-from app.config.store import ConfigCache
-from app.db import Database, Transaction
-from app.events.model import Cause, decode_event
-from app.paging import View
-from app.pipeline.model import Changes, Input
-from app.rules.guardrails import CAP_WINDOW
-from app.silences.model import silence_from
-from app.simulation.comparison import Comparison
-from app.simulation.forked import forked
-from app.simulation.history import History, Recorded, read_history
-from app.simulation.replay import Effect, Replay, matches_record
-from app.simulation.silences import silences_of_windows
-from app.sources.model import GUARDRAIL_SOURCE
+from app.backtest.comparison import Comparison
+from app.backtest.forked import forked
+from app.backtest.history import History, Recorded, read_history
+from app.backtest.replay import Effect, Replay, matches_record
+from app.backtest.silences import silences_of_windows
+from app.config_files.document import Document, read_entries
+from app.config_files.planning import make_plan
+from app.decide.model import Changes, Input
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Cause, decode_event
+from app.domain.policies.silence import silence_from
+from app.domain.rules.guardrails import CAP_WINDOW
+from app.domain.sources.model import GUARDRAIL_SOURCE
+from app.store.configuration import ConfigCache
+from app.store.db import Database, Transaction
+from app.store.managed_items import read_marks
+from app.store.paging import View
 
 # A timer that a real sweep served within this time is replayed at the moment that it really was.
 SWEEP_LAG = timedelta(seconds=15)

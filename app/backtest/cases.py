@@ -5,9 +5,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
-from app.events.model import STATUSES, Outcome
-from app.fields import Choice, Duration, HelpfulSchema, Name, Text, Whole, doc
-from app.silences.schemas import SilenceRequestSchema
+from app.base.fields import Choice, Duration, HelpfulSchema, Name, Text, Whole, doc
+from app.domain.events.model import STATUSES, Outcome
+from app.domain.policies.silence_request import SilenceRequestSchema
 
 ACTIONS = ("event", "acknowledge", "close", "silence", "approve", "reject")
 # A Monday.

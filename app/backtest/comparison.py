@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from itertools import zip_longest
 
-from app.events.model import decode_event
-from app.paging import View
-from app.simulation.replay import JOB, PAGE, Effect
+from app.backtest.replay import JOB, PAGE, Effect
+from app.domain.events.model import decode_event
+from app.store.paging import View
 
 EXAMPLES_OF_EACH = 3
 # Sweeps alone move an announcement by seconds.

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any
 
-from app.lifeline import die_with_parent
+from app.base.parent_process import die_with_parent
 
 
 @contextmanager

@@ -9,15 +9,15 @@ from functools import partial
 import msgspec
 from sqlalchemy import Subquery, func, or_, select
 
-from app.alerts.tables import alerts
-from app.approvals.tables import approvals
-from app.db import BY_INDEX_ONLY, AnyRow, Database, Transaction
-from app.errors import TooLarge
-from app.events.model import Cause, Outcome
-from app.events.service import first_event_since
-from app.events.tables import events
-from app.jobs.tables import jobs
-from app.silences.tables import silences
+from app.alerts.events import first_event_since
+from app.base.errors import TooLarge
+from app.domain.events.model import Cause, Outcome
+from app.store.db import BY_INDEX_ONLY, AnyRow, Database, Transaction
+from app.store.tables.alerts import alerts
+from app.store.tables.approvals import approvals
+from app.store.tables.events import events
+from app.store.tables.jobs import jobs
+from app.store.tables.silences import silences
 
 MOST_EVENTS = 2_000_000
 READ_AT_ONCE = 5000

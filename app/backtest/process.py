@@ -10,11 +10,11 @@ from datetime import timedelta
 
 import msgspec
 
-from app.config.document import Document
-from app.db import Database
-from app.errors import DomainError
-from app.logs import configure_logging
-from app.simulation.backtest import run_backtest
+from app.backtest.backtest import run_backtest
+from app.base.errors import DomainError
+from app.base.logs import configure_logging
+from app.config_files.document import Document
+from app.store.db import Database
 
 
 class Order(msgspec.Struct):

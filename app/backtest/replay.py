@@ -4,18 +4,18 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.events.model import Cause, Outcome, decode_event
-from app.jobs.model import JobNote
-from app.jobs.states import JobState, Verification
-from app.outbox.model import DeliveryKind
-from app.pipeline.model import Changes, EventRow, Input
-from app.pipeline.stale_firings import NO_RESOLVE_FOLLOWED
-from app.rules.decision import rule_that_chose
-from app.simulation.history import History, Recorded
-from app.simulation.simulator import Simulator
-from app.sources.model import GUARDRAIL_SOURCE
+from app.backtest.history import History, Recorded
+from app.backtest.simulator import Simulator
+from app.decide.model import Changes, EventRow, Input
+from app.decide.stale_firings import NO_RESOLVE_FOLLOWED
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Cause, Outcome, decode_event
+from app.domain.jobs.model import JobNote
+from app.domain.jobs.states import JobState, Verification
+from app.domain.messages.model import DeliveryKind
+from app.domain.rules.decision import rule_that_chose
+from app.domain.sources.model import GUARDRAIL_SOURCE
+from app.store.db import AnyRow
 
 PAGE, JOB = "page", "job"
 # A sweep comes to a timer within this time.

@@ -8,14 +8,14 @@ from datetime import timedelta
 
 import msgspec
 
-from app import errors
 from app.access.roles import Actor, Permission
-from app.config.applying import plan_for
-from app.config.document import Document, read_entries
-from app.errors import Unavailable
-from app.paging import View
-from app.runtime import Runtime
-from app.simulation.process import Order
+from app.backtest.process import Order
+from app.base import errors
+from app.base.errors import Unavailable
+from app.config_files.applying import plan_for
+from app.config_files.document import Document, read_entries
+from app.store.paging import View
+from app.store.runtime import Runtime
 
 # For each API process.
 _TURNS = threading.Semaphore(2)
@@ -49,7 +49,7 @@ def _run(order: Order) -> Iterator[View]:
 
 def _steps_of(order: Order) -> Iterator[View]:
     # -P: a package named `app` in the current folder must not stand in for Tocsin's.
-    command = [sys.executable, "-P", "-m", "app.simulation.process"]
+    command = [sys.executable, "-P", "-m", "app.backtest.process"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin is not None and process.stdout is not None
         try:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import takewhile
 
-from app.silences.model import Silence
-from app.windows.model import Window
+from app.domain.policies.silence import Silence
+from app.domain.policies.window import Window
 
 
 def silences_of_windows(windows: Iterable[Window], start: datetime, end: datetime) -> list[Silence]:

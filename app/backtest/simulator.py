@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from app.alerts.model import Alert
-from app.config.snapshot import Config
-from app.events.model import Cause, decode_event
-from app.jobs.model import JobNote
-from app.pipeline.decide import accounts_needed, decide
-from app.pipeline.model import Changes, Input, State
-from app.rules.guardrails import Budget
-from app.silences.model import Silence
+from app.decide.core import accounts_needed, decide
+from app.decide.model import Changes, Input, State
+from app.domain.alerts.model import Alert
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Cause, decode_event
+from app.domain.jobs.model import JobNote
+from app.domain.policies.silence import Silence
+from app.domain.rules.guardrails import Budget
 
 
 class _Timer(NamedTuple):

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from app.config.document import Problems
-from app.config.references import must_exist
-from app.config.snapshot import Config
-from app.errors import Invalid
-from app.events.model import Cause, Event, dedup_key
-from app.jobs.model import JobNote
-from app.jobs.states import JobState
-from app.pipeline.model import Changes, input_of
-from app.silences.model import Silence
-from app.simulation.cases import TestCaseSchema
-from app.simulation.silences import silences_of_windows
-from app.simulation.simulator import Simulator
-from app.sources.kinds.generic import generic_event
-from app.sources.model import RESERVED_NAMES
+from app.backtest.cases import TestCaseSchema
+from app.backtest.silences import silences_of_windows
+from app.backtest.simulator import Simulator
+from app.base.errors import Invalid
+from app.config_files.document import Problems
+from app.decide.model import Changes, input_of
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Cause, Event, dedup_key
+from app.domain.jobs.model import JobNote
+from app.domain.jobs.states import JobState
+from app.domain.policies.silence import Silence
+from app.domain.sources.kinds.generic import generic_event
+from app.domain.sources.model import RESERVED_NAMES
+from app.resources.references import must_exist
 
 Case = dict[str, Any]
 Step = dict[str, Any]

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from marshmallow import ValidationError
 
-from app.fields import Text, doc
+from app.base.fields import Text, doc
 
 
 def next_by_cron(expression: str, timezone: str, after: datetime) -> datetime:

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from marshmallow import Schema, ValidationError, fields, post_load, validate
 
-from app.durations import format_duration, parse_duration
-from app.errors import each_error
-from app.secrets import REFERENCE_PATTERN
-from app.spelling import did_you_mean
+from app.base.durations import format_duration, parse_duration
+from app.base.errors import each_error
+from app.base.secrets import REFERENCE_PATTERN
+from app.base.spelling import did_you_mean
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 
-from app.redaction import Redactor, redactor_for
+from app.base.redaction import Redactor, redactor_for
 
 
 def configure_logging(level: str, redactor: Callable[[], Redactor] = redactor_for) -> None:

@@ -17,8 +17,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.durations import parse_duration
-from app.errors import CannotStart
+from app.base.durations import parse_duration
+from app.base.errors import CannotStart
 
 Network = IPv4Network | IPv6Network
 

@@ -2,13 +2,13 @@
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.config import store
-from app.config.document import SECTIONS, Document, Entry, Problems, read_entries
-from app.config.marks import mark, read_marks
-from app.config.planning import Plan, make_plan
-from app.paging import View
-from app.runtime import Runtime, Work, transactional
-from app.status import warnings_of
+from app.config_files.document import SECTIONS, Document, Entry, Problems, read_entries
+from app.config_files.planning import Plan, make_plan
+from app.reports.status import warnings_of
+from app.store import configuration as store
+from app.store.managed_items import mark, read_marks
+from app.store.paging import View
+from app.store.runtime import Runtime, Work, transactional
 
 
 @transactional

@@ -7,23 +7,23 @@ from typing import Any
 
 from marshmallow import ValidationError
 
-from app.channels.service import channels
-from app.checks.service import checks
-from app.config.marks import ItemId
-from app.config.references import check_references
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.errors import Invalid
-from app.escalations.service import escalations
-from app.heartbeats.service import heartbeats
-from app.inhibitions.service import inhibitions
-from app.jobs.place_service import projects, workspaces
-from app.monitors.service import monitor_settings
+from app.alerts.escalations import escalations
+from app.alerts.inhibitions import inhibitions
+from app.alerts.windows import windows
+from app.base.errors import Invalid
+from app.base.spelling import did_you_mean
+from app.delivery.channels import channels
+from app.domain.config.snapshot import Config
+from app.intake.sources import netgroups, sources
+from app.jobs.code_sources import projects, workspaces
+from app.jobs.schedules import schedules
+from app.resources.references import check_references
+from app.resources.service import Resource
 from app.rules.service import rules
-from app.schedules.service import schedules
-from app.sources.service import netgroups, sources
-from app.spelling import did_you_mean
-from app.windows.service import windows
+from app.store.managed_items import ItemId
+from app.watch.checks.service import checks
+from app.watch.heartbeats import heartbeats
+from app.watch.monitors.service import monitor_settings
 
 Document = dict[str, Any]
 

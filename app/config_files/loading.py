@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from app.config.files.reading import BadYaml, Parsed, parse_documents
-from app.config.files.shapes import Shape, file_shape
-from app.errors import DomainError, FieldPath, each_error
+from app.base.errors import DomainError, FieldPath, each_error
+from app.config_files.reading import BadYaml, Parsed, parse_documents
+from app.config_files.shapes import Shape, file_shape
 
 LARGEST_FILE = 8 * 1024 * 1024
 

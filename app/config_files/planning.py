@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from app.config.document import SECTIONS, Entry, check_together
-from app.config.exporting import without_defaults
-from app.config.marks import ItemId
-from app.config.references import check_unused
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.paging import View
+from app.config_files.document import SECTIONS, Entry, check_together
+from app.domain.config.snapshot import Config
+from app.resources.exporting import without_defaults
+from app.resources.references import check_unused
+from app.resources.service import Resource
+from app.store.managed_items import ItemId
+from app.store.paging import View
 
 
 @dataclass(frozen=True)

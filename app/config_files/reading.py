@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from app.config.files.shapes import Shape, holds_structure, shape_of_entry, type_of, variant_for
-from app.errors import FieldPath
+from app.base.errors import FieldPath
+from app.config_files.shapes import Shape, holds_structure, shape_of_entry, type_of, variant_for
 
 DEEPEST = 100
 # Aliases can multiply a small file.

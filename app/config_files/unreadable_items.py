@@ -2,14 +2,15 @@
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.config import kinds, store
-from app.config.document import SECTIONS
-from app.config.marks import read_marks, unmark
-from app.config.service import present_unreadable
-from app.config.unreadable import UnreadableItem
-from app.errors import NotFound
-from app.paging import View
-from app.runtime import Runtime, Work, transactional
+from app.base.errors import NotFound
+from app.config_files.document import SECTIONS
+from app.domain.config import kinds
+from app.domain.config.unreadable import UnreadableItem
+from app.resources.service import present_unreadable
+from app.store import configuration as store
+from app.store.managed_items import read_marks, unmark
+from app.store.paging import View
+from app.store.runtime import Runtime, Work, transactional
 
 
 @transactional

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from app.alerts.model import OWED_AGAIN, Alert, is_acknowledged
-from app.events.model import Event, Outcome
-from app.events.severity import RANK
-from app.outbox.model import queued_for
-from app.pipeline.escalating import set_timers
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, Receipt
-from app.pipeline.ruling import apply_rules
-from app.rules.decision import Decision
+from app.decide.batch import Fold
+from app.decide.escalating import set_timers
+from app.decide.model import Input, Receipt
+from app.decide.rules import apply_rules
+from app.domain.alerts.model import OWED_AGAIN, Alert, is_acknowledged
+from app.domain.events.model import Event, Outcome
+from app.domain.events.severity import RANK
+from app.domain.messages.model import queued_for
+from app.domain.rules.decision import Decision
 
 
 @dataclass(slots=True)

@@ -6,23 +6,23 @@ from datetime import datetime, timedelta
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from app.alerts.episodes import clamped
-from app.alerts.model import Alert, Ending
-from app.channels.model import Channel
-from app.clock import format_moment
-from app.config.snapshot import Config
-from app.durations import format_duration
-from app.events.model import FIRING, RESOLVED, Event, Outcome
-from app.events.severity import RANK
-from app.inhibitions.holders import Inhibitor
-from app.jobs.model import JobNote
-from app.jobs.states import JobState
-from app.outbox.model import DeliveryKind, NewDelivery, urgency_of
-from app.pipeline.model import Changes, EventRow, Input, Receipt, State
-from app.rules.decision import Decision
-from app.rules.guardrails import Fire
-from app.silences.model import Silence, in_force
-from app.sources.model import Source
+from app.base.clock import format_moment
+from app.base.durations import format_duration
+from app.decide.model import Changes, EventRow, Input, Receipt, State
+from app.domain.alerts.episodes import clamped
+from app.domain.alerts.model import Alert, Ending
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, RESOLVED, Event, Outcome
+from app.domain.events.severity import RANK
+from app.domain.jobs.model import JobNote
+from app.domain.jobs.states import JobState
+from app.domain.messages.model import DeliveryKind, NewDelivery, urgency_of
+from app.domain.policies.inhibitors import Inhibitor
+from app.domain.policies.silence import Silence, in_force
+from app.domain.rules.decision import Decision
+from app.domain.rules.guardrails import Fire
+from app.domain.sources.model import Source
 
 # Just under an hour, so that the next hour's alert is still open by then if there is one.
 _LOG_INCIDENT_LINGERS = timedelta(minutes=59, seconds=50)

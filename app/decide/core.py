@@ -5,20 +5,20 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from app.alerts.model import Alert
-from app.config.snapshot import Config
-from app.events.model import FIRING, RESOLVED, Cause, Outcome
-from app.pipeline import follow_ups, watchdog
-from app.pipeline.firing import decide_firing, decide_stale_firing_again
-from app.pipeline.fold import Fold
-from app.pipeline.inhibiting import causes_first
-from app.pipeline.log_lines import decide_log_line, log_accounts
-from app.pipeline.model import Changes, Input, Receipt, State
-from app.pipeline.resolving import decide_resolve
-from app.pipeline.series import prometheus_source_of, read_series
-from app.rules.guardrails import accounts_of
-from app.sources.kinds.log import LogSource
-from app.sources.model import Source
+from app.decide import follow_ups, watchdog
+from app.decide.batch import Fold
+from app.decide.firing import decide_firing, decide_stale_firing_again
+from app.decide.inhibiting import causes_first
+from app.decide.log_lines import decide_log_line, log_accounts
+from app.decide.model import Changes, Input, Receipt, State
+from app.decide.resolving import decide_resolve
+from app.decide.series import prometheus_source_of, read_series
+from app.domain.alerts.model import Alert
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, RESOLVED, Cause, Outcome
+from app.domain.rules.guardrails import accounts_of
+from app.domain.sources.kinds.log import LogSource
+from app.domain.sources.model import Source
 
 _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
     Cause.ACKNOWLEDGED: follow_ups.acknowledge,

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from app.alerts.model import OWED_AGAIN, Alert
-from app.durations import format_duration
-from app.events.model import Event
-from app.events.severity import RANK
-from app.outbox.model import DeliveryKind
-from app.pipeline.fold import Fold
+from app.base.durations import format_duration
+from app.decide.batch import Fold
+from app.domain.alerts.model import OWED_AGAIN, Alert
+from app.domain.events.model import Event
+from app.domain.events.severity import RANK
+from app.domain.messages.model import DeliveryKind
 
 
 class _Timer(NamedTuple):

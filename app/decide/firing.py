@@ -2,8 +2,18 @@
 
 from datetime import datetime
 
-from app.alerts import episodes
-from app.alerts.model import (
+from app.decide.announce import announce, record_announcement
+from app.decide.batch import Fold, digest_of
+from app.decide.inhibiting import inhibitor_of, record_inhibited
+from app.decide.model import Input, Receipt
+from app.decide.stale_firings import (
+    NO_RESOLVE_FOLLOWED,
+    STALE_FIRING,
+    drop_stale_firing,
+    hold_stale_firing,
+)
+from app.domain.alerts import episodes
+from app.domain.alerts.model import (
     ONE_SHOT_LASTS,
     OWED_AGAIN,
     RESENT_ALERT_LASTS,
@@ -12,21 +22,11 @@ from app.alerts.model import (
     Resolution,
     is_acknowledged,
 )
-from app.events.model import Cause, Outcome
-from app.events.severity import RANK
-from app.inhibitions.holders import Inhibitor
-from app.pipeline.announce import announce, record_announcement
-from app.pipeline.fold import Fold, digest_of
-from app.pipeline.inhibiting import inhibitor_of, record_inhibited
-from app.pipeline.model import Input, Receipt
-from app.pipeline.stale_firings import (
-    NO_RESOLVE_FOLLOWED,
-    STALE_FIRING,
-    drop_stale_firing,
-    hold_stale_firing,
-)
-from app.silences.model import Silence
-from app.sources.model import Source
+from app.domain.events.model import Cause, Outcome
+from app.domain.events.severity import RANK
+from app.domain.policies.inhibitors import Inhibitor
+from app.domain.policies.silence import Silence
+from app.domain.sources.model import Source
 
 
 def decide_firing(fold: Fold, item: Input, source: Source) -> Receipt:

@@ -6,17 +6,23 @@ applies. It then returns None and leaves no event.
 
 from msgspec.structs import replace
 
-from app.alerts.model import ACKNOWLEDGEMENT_LASTS, OWED_AGAIN, Alert, Ending, is_acknowledged
-from app.events.model import RESOLVED, Outcome, encode_event
-from app.events.severity import RANK
-from app.outbox.model import DeliveryKind, queued_for
-from app.pipeline.announce import announce, record_announcement
-from app.pipeline.escalating import pause_timers, send_what_is_due, set_timers
-from app.pipeline.fold import Fold
-from app.pipeline.inhibiting import inhibitor_of
-from app.pipeline.log_lines import keep_closed_for_its_hour
-from app.pipeline.model import Input, Receipt
-from app.pipeline.resolving import record_ending
+from app.decide.announce import announce, record_announcement
+from app.decide.batch import Fold
+from app.decide.escalating import pause_timers, send_what_is_due, set_timers
+from app.decide.inhibiting import inhibitor_of
+from app.decide.log_lines import keep_closed_for_its_hour
+from app.decide.model import Input, Receipt
+from app.decide.resolving import record_ending
+from app.domain.alerts.model import (
+    ACKNOWLEDGEMENT_LASTS,
+    OWED_AGAIN,
+    Alert,
+    Ending,
+    is_acknowledged,
+)
+from app.domain.events.model import RESOLVED, Outcome, encode_event
+from app.domain.events.severity import RANK
+from app.domain.messages.model import DeliveryKind, queued_for
 
 
 def acknowledge(fold: Fold, item: Input, alert: Alert) -> Receipt | None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from app.alerts.model import Alert
-from app.config.snapshot import Config
-from app.events.model import FIRING, Cause, Event, Outcome
-from app.inhibitions.holders import Holders, Inhibitor
-from app.inhibitions.model import InhibitionSet
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, Receipt
+from app.decide.batch import Fold
+from app.decide.model import Input, Receipt
+from app.domain.alerts.model import Alert
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, Cause, Event, Outcome
+from app.domain.policies.inhibition import InhibitionSet
+from app.domain.policies.inhibitors import Holders, Inhibitor
 
 
 def causes_first(config: Config, inputs: Sequence[Input]) -> Sequence[int]:

@@ -1,16 +1,16 @@
 """Opening a rule's job, and withdrawing one that a resolve has overtaken."""
 
-from app.alerts.model import Alert
-from app.clock import format_moment
-from app.events.model import FIRING, Event, Outcome
-from app.jobs.action import JobAction
-from app.jobs.model import APPROVAL_TTL, DRIFT_APPROVAL_TTL, JobNote, NewJob, Origin
-from app.jobs.states import JobState
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input
-from app.rules.guardrails import Answer
-from app.rules.model import Rule
-from app.sources.model import DRIFT_SOURCE
+from app.base.clock import format_moment
+from app.decide.batch import Fold
+from app.decide.model import Input
+from app.domain.alerts.model import Alert
+from app.domain.events.model import FIRING, Event, Outcome
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.model import APPROVAL_TTL, DRIFT_APPROVAL_TTL, JobNote, NewJob, Origin
+from app.domain.jobs.states import JobState
+from app.domain.rules.guardrails import Answer
+from app.domain.rules.model import Rule
+from app.domain.sources.model import DRIFT_SOURCE
 
 Verdict = tuple[Outcome, str]
 

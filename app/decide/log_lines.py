@@ -3,15 +3,15 @@
 import math
 from datetime import timedelta
 
-from app.alerts.model import Alert, Resolution
-from app.events.model import FIRING, Cause, Event, LogLine, Outcome, dedup_key
-from app.events.severity import CRITICAL
-from app.pipeline.firing import decide_firing
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, LogLoss, Receipt, input_of
-from app.sources.kinds.log import LogSource
-from app.sources.model import GUARDRAIL_SOURCE
-from app.sources.values import short_hash
+from app.decide.batch import Fold
+from app.decide.firing import decide_firing
+from app.decide.model import Input, LogLoss, Receipt, input_of
+from app.domain.alerts.model import Alert, Resolution
+from app.domain.events.model import FIRING, Cause, Event, LogLine, Outcome, dedup_key
+from app.domain.events.severity import CRITICAL
+from app.domain.sources.kinds.log import LogSource
+from app.domain.sources.model import GUARDRAIL_SOURCE
+from app.domain.sources.values import short_hash
 
 MOST_REPEATS = 100
 CAP_ALERT = "LogCapReached"

@@ -8,19 +8,19 @@ from typing import Any
 
 import msgspec
 
-from app.alerts.model import Alert, Resolution, Watchdog
-from app.alerts.series import SeriesSet
-from app.events.cleaning import clean
-from app.events.model import Cause, Event, Outcome, dedup_key, encode_event
-from app.events.raw import RawBody
-from app.inhibitions.holders import Holders
-from app.jobs.model import JobNote, NewJob
-from app.outbox.model import NewDelivery
-from app.redaction import Redactor
-from app.rules.decision import Decision
-from app.rules.guardrails import Budget, Fire
-from app.rules.ruleset import Match, RuleSet
-from app.silences.model import Silence, SilenceSet
+from app.base.redaction import Redactor
+from app.domain.alerts.model import Alert, Resolution, Watchdog
+from app.domain.alerts.series import SeriesSet
+from app.domain.events.cleaning import clean
+from app.domain.events.model import Cause, Event, Outcome, dedup_key, encode_event
+from app.domain.events.raw import RawBody
+from app.domain.jobs.model import JobNote, NewJob
+from app.domain.messages.model import NewDelivery
+from app.domain.policies.inhibitors import Holders
+from app.domain.policies.silence import Silence, SilenceSet
+from app.domain.rules.decision import Decision
+from app.domain.rules.guardrails import Budget, Fire
+from app.domain.rules.ruleset import Match, RuleSet
 
 
 class Input(msgspec.Struct, gc=False):

@@ -1,15 +1,15 @@
 """Deciding a sender's resolve."""
 
-from app.alerts import episodes
-from app.alerts.model import Alert, Ending, Resolution
-from app.events.model import Outcome
-from app.outbox.model import queued_for
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, Receipt
-from app.pipeline.remediating import withdraw_approvals
-from app.pipeline.ruling import Ruling, apply_rules
-from app.pipeline.stale_firings import drop_stale_firing, is_from_earlier_episode
-from app.sources.model import Source
+from app.decide.batch import Fold
+from app.decide.jobs import withdraw_approvals
+from app.decide.model import Input, Receipt
+from app.decide.rules import Ruling, apply_rules
+from app.decide.stale_firings import drop_stale_firing, is_from_earlier_episode
+from app.domain.alerts import episodes
+from app.domain.alerts.model import Alert, Ending, Resolution
+from app.domain.events.model import Outcome
+from app.domain.messages.model import queued_for
+from app.domain.sources.model import Source
 
 
 def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:

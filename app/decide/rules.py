@@ -3,12 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from app.alerts.model import OWED_AGAIN, Alert
-from app.events.model import FIRING, Cause, Event, Outcome, dedup_key
-from app.events.severity import CRITICAL, RANK
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, input_of
-from app.pipeline.remediating import (
+from app.decide.batch import Fold
+from app.decide.jobs import (
     Verdict,
     behind_earlier_job,
     earlier_job,
@@ -16,8 +12,12 @@ from app.pipeline.remediating import (
     open_job,
     update_last_job,
 )
-from app.rules.decision import Decision
-from app.rules.guardrails import (
+from app.decide.model import Input, input_of
+from app.domain.alerts.model import OWED_AGAIN, Alert
+from app.domain.events.model import FIRING, Cause, Event, Outcome, dedup_key
+from app.domain.events.severity import CRITICAL, RANK
+from app.domain.rules.decision import Decision
+from app.domain.rules.guardrails import (
     CAP_WINDOW,
     Answer,
     accounts_spent,
@@ -27,8 +27,8 @@ from app.rules.guardrails import (
     refundable_job,
     severities_up_to,
 )
-from app.rules.model import LIVE, Rule
-from app.sources.model import GUARDRAIL_SOURCE
+from app.domain.rules.model import LIVE, Rule
+from app.domain.sources.model import GUARDRAIL_SOURCE
 
 # In `acted`: above any severity, so that every repeat past the window is decided again.
 _UNTIL_NEXT_REPEAT = max(RANK.values()) + 1

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from app.alerts import series
-from app.alerts.model import RESENT_ALERT_LASTS
-from app.alerts.series import REMEMBERED_FOR, Series, SeriesSet
-from app.config.snapshot import Config
-from app.events.model import FIRING, RESOLVED, Event
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, input_of
-from app.sources.kinds.prometheus import PrometheusSource
+from app.decide.batch import Fold
+from app.decide.model import Input, input_of
+from app.domain.alerts import series
+from app.domain.alerts.model import RESENT_ALERT_LASTS
+from app.domain.alerts.series import REMEMBERED_FOR, Series, SeriesSet
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, RESOLVED, Event
+from app.domain.sources.kinds.prometheus import PrometheusSource
 
 # For a sender whose alerts end in the far future.
 _LONGEST_MEMORY = timedelta(days=1)

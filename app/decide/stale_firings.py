@@ -3,12 +3,12 @@
 It is held until the echoes are over. A resolve in that time shows that it was one.
 """
 
-from app.alerts.episodes import ECHO_TIME
-from app.alerts.model import Resolution
-from app.clock import format_moment
-from app.events.model import Outcome
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, Receipt
+from app.base.clock import format_moment
+from app.decide.batch import Fold
+from app.decide.model import Input, Receipt
+from app.domain.alerts.episodes import ECHO_TIME
+from app.domain.alerts.model import Resolution
+from app.domain.events.model import Outcome
 
 STALE_FIRING = "stale: it began before the resolve that was just received"
 NO_RESOLVE_FOLLOWED = "no resolve followed stale event"

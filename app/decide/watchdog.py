@@ -2,14 +2,14 @@
 
 import msgspec
 
-from app.alerts import episodes
-from app.alerts.model import Ending, Watchdog
-from app.events.model import FIRING, Cause, Event, Outcome
-from app.events.severity import CRITICAL
-from app.pipeline.fold import Fold
-from app.pipeline.model import Input, Receipt, input_of
-from app.pipeline.resolving import record_ending, remember_resolve
-from app.sources.model import Source
+from app.decide.batch import Fold
+from app.decide.model import Input, Receipt, input_of
+from app.decide.resolving import record_ending, remember_resolve
+from app.domain.alerts import episodes
+from app.domain.alerts.model import Ending, Watchdog
+from app.domain.events.model import FIRING, Cause, Event, Outcome
+from app.domain.events.severity import CRITICAL
+from app.domain.sources.model import Source
 
 
 def is_watchdog(item: Input, source: Source) -> bool:

@@ -6,11 +6,11 @@ from functools import partial
 
 import structlog
 
-from app.channels.context import BadSecret
-from app.channels.model import Channel
-from app.outbox.leasing import LEASE_SECONDS
-from app.outbox.model import Attempt, Failure, Lease, Result, Urgency
-from app.outbox.transports import Transports
+from app.delivery.outbox.leasing import LEASE_SECONDS
+from app.delivery.transports import Transports
+from app.domain.channels.context import BadSecret
+from app.domain.channels.model import Channel
+from app.domain.messages.model import Attempt, Failure, Lease, Result, Urgency
 
 log = structlog.get_logger()
 

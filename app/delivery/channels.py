@@ -8,25 +8,25 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.channels.model import Channel
-from app.config import kinds
-from app.config.needs import needs_of
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.db import NOW
-from app.errors import Conflict, Invalid
-from app.outbox import service as outbox
-from app.outbox.model import DeliveryKind, NewDelivery
-from app.outbox.queueing import enqueue
-from app.outbox.tables import (
+from app.base.errors import Conflict, Invalid
+from app.delivery import service as outbox
+from app.domain.channels.model import Channel
+from app.domain.config import kinds
+from app.domain.config.requirements import needs_of
+from app.domain.config.snapshot import Config
+from app.domain.messages.model import DeliveryKind, NewDelivery
+from app.resources.service import Resource
+from app.store.db import NOW
+from app.store.outbox import enqueue
+from app.store.paging import View
+from app.store.runtime import Runtime, Wake, Work
+from app.store.tables.outbox import (
     channel_health,
     channel_paces,
     channels_off,
     group_holds,
     open_summaries,
 )
-from app.paging import View
-from app.runtime import Runtime, Wake, Work
 
 # Long enough for a phone to ring.
 TEST_INCIDENT_LASTS = timedelta(minutes=5)

@@ -6,15 +6,15 @@ from functools import cached_property, partial
 import structlog
 from msgspec.structs import replace
 
-from app.alerts.model import Ending
-from app.channels.model import Channel
-from app.errors import Unavailable
-from app.events.model import FIRING, Event
-from app.events.severity import CRITICAL
-from app.outbox.model import DeliveryKind, Failure, Message, Result
-from app.outbox.transports import Transports, sendable_channels
-from app.runtime import Runtime
-from app.writable import prove_writable
+from app.base.errors import Unavailable
+from app.delivery.transports import Transports, sendable_channels
+from app.domain.alerts.model import Ending
+from app.domain.channels.model import Channel
+from app.domain.events.model import FIRING, Event
+from app.domain.events.severity import CRITICAL
+from app.domain.messages.model import DeliveryKind, Failure, Message, Result
+from app.store.runtime import Runtime
+from app.store.writable import prove_writable
 
 log = structlog.get_logger()
 

@@ -9,20 +9,20 @@ from datetime import datetime
 import msgspec
 import structlog
 
-from app import metrics
-from app.channels.model import Channel
-from app.config.snapshot import Config
-from app.db import BY_INDEX_ONLY
-from app.errors import Unavailable
-from app.outbox.health import Health
-from app.outbox.lane import Lane
-from app.outbox.leasing import lease_due, note_probes, renew
-from app.outbox.metering import lease_metered
-from app.outbox.model import Lease
-from app.outbox.rechecking import still_wanted
-from app.outbox.settling import give_back, settle
-from app.outbox.transports import Transports, sendable_channels
-from app.runtime import Runtime, Work
+from app.base import metrics
+from app.base.errors import Unavailable
+from app.delivery.channel_queue import Lane
+from app.delivery.outbox.health import Health
+from app.delivery.outbox.leasing import lease_due, note_probes, renew
+from app.delivery.outbox.rechecking import still_wanted
+from app.delivery.outbox.results import give_back, settle
+from app.delivery.outbox.throttling import lease_metered
+from app.delivery.transports import Transports, sendable_channels
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.messages.model import Lease
+from app.store.db import BY_INDEX_ONLY
+from app.store.runtime import Runtime, Work
 
 log = structlog.get_logger()
 

@@ -5,22 +5,28 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, and_, exists, or_, select, true, update
 
-from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
-from app.alerts.tables import alerts
-from app.channels.model import Channel
-from app.db import NOW
-from app.events.model import Cause, event_from
-from app.outbox.health import Health
-from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, NewDelivery, urgency_of
-from app.outbox.queueing import enqueue
-from app.outbox.resuming import overtaken
-from app.outbox.rows import IS_PENDING, in_state
-from app.outbox.tables import channel_health, deliveries
-from app.pipeline.follow_ups import fallback_note
+from app.decide.follow_ups import fallback_note
+from app.delivery.outbox.health import Health
+from app.delivery.outbox.resuming import overtaken
+from app.domain.channels.model import Channel
+from app.domain.events.model import Cause, event_from
+from app.domain.messages.model import (
+    TELLS_OF_FIRING,
+    DeliveryKind,
+    DeliveryState,
+    NewDelivery,
+    urgency_of,
+)
 from app.pipeline.service import LARGEST_BATCH, process
-from app.runtime import Wake, Work
-from app.sweeps.fence import Pass
+from app.store.alert_queries import WHOLE_ALERTS
+from app.store.db import NOW
+from app.store.outbox import enqueue
+from app.store.outbox_rows import IS_PENDING, in_state
+from app.store.runtime import Wake, Work
+from app.store.sweeps.run import Pass
+from app.store.tables.alerts import alerts
+from app.store.tables.outbox import channel_health, deliveries
 
 # One failure is often a blip, or a request to slow down.
 FAILURES_IN_A_ROW = 2

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from app.access.roles import Actor, Permission
 from app.alerts.service import find_alert
-from app.channels.service import channels
-from app.channels.template import example_message
-from app.channels.worded import WordedChannel
-from app.errors import Conflict
-from app.events.model import event_from
-from app.outbox.model import DeliveryKind
-from app.paging import View
-from app.runtime import Work, transactional
+from app.base.errors import Conflict
+from app.delivery.channels import channels
+from app.domain.channels.template import example_message
+from app.domain.channels.templated import WordedChannel
+from app.domain.events.model import event_from
+from app.domain.messages.model import DeliveryKind
+from app.store.paging import View
+from app.store.runtime import Work, transactional
 
 
 @transactional

@@ -7,18 +7,18 @@ import structlog
 from sqlalchemy import and_, case, desc, func, select, union_all, update
 
 from app.access.roles import Actor, Permission
-from app.alerts.tables import alerts
-from app.db import BY_INDEX_ONLY, NOW, AnyRow, Transaction
-from app.errors import NotFound
-from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
-from app.outbox.queueing import requeue
-from app.outbox.resuming import overtaken
-from app.outbox.rows import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state
-from app.outbox.settling import retry_at_once
-from app.outbox.status import DELIVERIES, present_delivery
-from app.outbox.tables import channel_health, deliveries
-from app.paging import PageRequest, View, equal_to, read_page
-from app.runtime import Wake, Work, transactional
+from app.base.errors import NotFound
+from app.delivery.outbox.results import retry_at_once
+from app.delivery.outbox.resuming import overtaken
+from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.store.db import BY_INDEX_ONLY, NOW, AnyRow, Transaction
+from app.store.delivery_status import DELIVERIES, present_delivery
+from app.store.outbox import requeue
+from app.store.outbox_rows import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state
+from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.runtime import Wake, Work, transactional
+from app.store.tables.alerts import alerts
+from app.store.tables.outbox import channel_health, deliveries
 
 log = structlog.get_logger()
 

@@ -2,20 +2,20 @@
 
 from sqlalchemy import delete, exists, select, update
 
-from app.alerts.queries import WHOLE_ALERTS
 from app.alerts.service import input_about
-from app.alerts.tables import alerts
-from app.events.model import FIRING, Cause
-from app.events.tables import events
-from app.outbox.model import DeliveryKind, Urgency
-from app.outbox.resuming import MOST_AT_ONCE, resume_withdrawn
-from app.outbox.rows import IS_PENDING
-from app.outbox.service import forget_pending, withdraw_pending
-from app.outbox.summarising import close_summaries
-from app.outbox.tables import channels_off, deliveries
+from app.delivery.outbox.resuming import MOST_AT_ONCE, resume_withdrawn
+from app.delivery.outbox.summarising import close_summaries
+from app.delivery.service import forget_pending, withdraw_pending
+from app.domain.events.model import FIRING, Cause
+from app.domain.messages.model import DeliveryKind, Urgency
 from app.pipeline.service import LARGEST_BATCH, process
-from app.runtime import Wake, Work
-from app.sweeps.fence import Pass
+from app.store.alert_queries import WHOLE_ALERTS
+from app.store.outbox_rows import IS_PENDING
+from app.store.runtime import Wake, Work
+from app.store.sweeps.run import Pass
+from app.store.tables.alerts import alerts
+from app.store.tables.events import events
+from app.store.tables.outbox import channels_off, deliveries
 
 
 def tend_outbox(this_pass: Pass) -> None:

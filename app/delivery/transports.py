@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from app.channels.context import RenderContext
-from app.channels.model import Channel
-from app.config.snapshot import Config
-from app.egress.http import HttpClient, Request
-from app.egress.smtp import Mailer
-from app.egress.trust import TrustStore
-from app.outbox.model import Message, Result
-from app.runtime import Runtime
+from app.base.egress.http import HttpClient, Request
+from app.base.egress.smtp import Mailer
+from app.base.egress.trust import TrustStore
+from app.domain.channels.context import RenderContext
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.messages.model import Message, Result
+from app.store.runtime import Runtime
 
 
 def sendable_channels(config: Config) -> dict[str, Channel]:

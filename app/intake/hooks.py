@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 
 import structlog
 
-from app.config.snapshot import Config
-from app.egress.policy import Address
-from app.errors import (
+from app.base.egress.policy import Address
+from app.base.errors import (
     DomainError,
     Forbidden,
     NotFound,
@@ -19,18 +18,19 @@ from app.errors import (
     Unavailable,
     Unreadable,
 )
-from app.events.model import FIRING, Cause, Event, dedup_key
-from app.events.raw import RawBody
-from app.events.severity import INFO
+from app.decide.model import Input, Receipt, input_of, received
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, Cause, Event, dedup_key
+from app.domain.events.raw import RawBody
+from app.domain.events.severity import INFO
+from app.domain.sources.body import LARGEST_BODY, TOO_DEEP, TOO_LARGE
+from app.domain.sources.model import SIGNATURE_HEADER, Post, Source, Unusable
+from app.domain.sources.netgroups import netgroup_of
+from app.intake.peers import check_allowed, sender_address
 from app.pipeline.committer import Committer
-from app.pipeline.model import Input, Receipt, input_of, received
 from app.pipeline.service import Outdated
-from app.runtime import Runtime
-from app.sources.body import LARGEST_BODY, TOO_DEEP, TOO_LARGE
-from app.sources.credentials import SHORTEST_OWN_TOKEN, Credentials, hook_keys
-from app.sources.model import SIGNATURE_HEADER, Post, Source, Unusable
-from app.sources.netgroups import netgroup_of
-from app.sources.peers import check_allowed, sender_address
+from app.store.credentials import SHORTEST_OWN_TOKEN, Credentials, hook_keys
+from app.store.runtime import Runtime
 
 log = structlog.get_logger()
 

@@ -7,9 +7,9 @@ from datetime import timedelta
 
 from sqlalchemy import case, update
 
-from app.db import NOW, Database, Transaction
-from app.errors import Unavailable
-from app.sources.tables import listening
+from app.base.errors import Unavailable
+from app.store.db import NOW, Database, Transaction
+from app.store.tables.sources import listening
 
 BEAT_SECONDS = 2
 LONGEST_GAP = timedelta(seconds=3 * BEAT_SECONDS)

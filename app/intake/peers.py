@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from ipaddress import ip_address
 
-from app.egress.policy import Address, unmapped
-from app.errors import Forbidden
-from app.settings import Network
-from app.sources.values import host_of
+from app.base.egress.policy import Address, unmapped
+from app.base.errors import Forbidden
+from app.base.settings import Network
+from app.domain.sources.values import host_of
 
 
 def sender_address(

@@ -1,19 +1,19 @@
 """Configuring sources and netgroups."""
 
 from app.access.roles import Actor, Permission
-from app.config import kinds
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.errors import Invalid
-from app.log_alerts.losses import losses_of
-from app.paging import View
-from app.runtime import Runtime, Work
-from app.sources.credentials import SHORTEST_OWN_TOKEN, hook_keys
-from app.sources.kinds.generic import GenericSource
-from app.sources.kinds.log import LogSource
-from app.sources.model import Source
-from app.sources.netgroups import AWAY, Netgroup
-from app.sources.rotating import ResourceWithToken
+from app.base.errors import Invalid
+from app.domain.config import kinds
+from app.domain.config.snapshot import Config
+from app.domain.sources.kinds.generic import GenericSource
+from app.domain.sources.kinds.log import LogSource
+from app.domain.sources.model import Source
+from app.domain.sources.netgroups import AWAY, Netgroup
+from app.pipeline.log_losses import losses_of
+from app.resources.service import Resource
+from app.resources.token_rotation import ResourceWithToken
+from app.store.credentials import SHORTEST_OWN_TOKEN, hook_keys
+from app.store.paging import View
+from app.store.runtime import Runtime, Work
 
 
 class Sources(ResourceWithToken[Source]):

@@ -8,23 +8,23 @@ from sqlalchemy import and_, case, select, update
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.alerts.tables import alerts
-from app.approvals.model import ApprovalState, is_link_token, link_to
-from app.approvals.staleness import ask_for_reading, why_stale
-from app.approvals.tables import approvals
-from app.db import NOW, AnyRow, Transaction
-from app.errors import Conflict, NotFound
-from app.jobs.cancelling import cancel_unstarted
+from app.base.errors import Conflict, NotFound
+from app.domain.jobs.approval import ApprovalState, is_link_token, link_to
+from app.domain.jobs.environment import HasEnvironment
+from app.domain.jobs.states import UNSTARTED, JobState
 from app.jobs.conditions import Condition, Refusal
-from app.jobs.environment import HasEnvironment
 from app.jobs.gate import Gate
 from app.jobs.plans import forget_spent_plans
 from app.jobs.rows import action_of, find_job, place_of, starter_of
-from app.jobs.states import UNSTARTED, JobState
-from app.jobs.tables import jobs
-from app.jobs.transitions import move_jobs
-from app.paging import PageRequest, View, read_page
-from app.runtime import Runtime, Wake, Work, transactional
+from app.jobs.staleness import ask_for_reading, why_stale
+from app.pipeline.cancelled_jobs import cancel_unstarted
+from app.pipeline.job_transitions import move_jobs
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.paging import PageRequest, View, read_page
+from app.store.runtime import Runtime, Wake, Work, transactional
+from app.store.tables.alerts import alerts
+from app.store.tables.approvals import approvals
+from app.store.tables.jobs import jobs
 
 EXPIRY_REASON = "its approval expired"
 LEAST_SHARE_TO_START = 0.1

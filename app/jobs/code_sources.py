@@ -1,15 +1,15 @@
 """Configuring workspaces and Ansible projects."""
 
 from app.access.roles import Permission
-from app.config import kinds
-from app.config.kinds import ConfigKind
-from app.config.service import Resource
-from app.egress.git import remote_of
-from app.egress.policy import Refused
-from app.egress.resolver import checked_addresses
-from app.errors import Invalid
-from app.jobs.places import Place
-from app.runtime import Runtime
+from app.base.egress.git import remote_of
+from app.base.egress.policy import Refused
+from app.base.egress.resolver import checked_addresses
+from app.base.errors import Invalid
+from app.domain.config import kinds
+from app.domain.config.kinds import ConfigKind
+from app.domain.jobs.code_sources import Place
+from app.resources.service import Resource
+from app.store.runtime import Runtime
 
 
 class Places(Resource[Place]):

@@ -6,18 +6,18 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 
-from app.approvals.model import ApprovalState
-from app.clock import format_moment
-from app.config.snapshot import Config
-from app.events.model import Event
-from app.inhibitions.holders import Inhibitor
-from app.jobs.action import JobAction
-from app.jobs.model import Origin, Pause
-from app.jobs.places import Place
-from app.rules import guardrails
-from app.rules.guardrails import Budget
-from app.rules.model import Rule
-from app.schedules.model import Schedule
+from app.base.clock import format_moment
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Event
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.code_sources import Place
+from app.domain.jobs.model import Origin, Pause
+from app.domain.jobs.schedule import Schedule
+from app.domain.policies.inhibitors import Inhibitor
+from app.domain.rules import guardrails
+from app.domain.rules.guardrails import Budget
+from app.domain.rules.model import Rule
 
 # The account of the limit across all rules, and its window.
 ALL_RULES = "(all rules)"

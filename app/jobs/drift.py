@@ -1,11 +1,11 @@
 """Turns a finished dry run into a drift event: names and counts, never a value."""
 
-from app.db import AnyRow
-from app.events.model import FIRING, RESOLVED, Event
-from app.events.severity import WARNING
+from app.domain.events.model import FIRING, RESOLVED, Event
+from app.domain.events.severity import WARNING
+from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.notices import attribution
 from app.jobs.rows import action_of
-from app.sources.model import DRIFT_SOURCE
+from app.store.db import AnyRow
 
 
 def drift_found_by(job: AnyRow) -> Event | None:

@@ -2,15 +2,15 @@
 
 from sqlalchemy import select
 
-from app.alerts.queries import each_firing
-from app.alerts.tables import alerts
-from app.db import AnyRow
-from app.jobs.model import NewJob, Origin
-from app.jobs.opening import next_job_id, open_jobs
+from app.domain.jobs.model import NewJob, Origin
+from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.rows import action_of
-from app.jobs.tables import jobs
-from app.runtime import Work
-from app.sources.model import DRIFT_SOURCE
+from app.pipeline.new_jobs import next_job_id, open_jobs
+from app.store.alert_queries import each_firing
+from app.store.db import AnyRow
+from app.store.runtime import Work
+from app.store.tables.alerts import alerts
+from app.store.tables.jobs import jobs
 
 
 def recheck_drift(work: Work, fix: AnyRow) -> None:

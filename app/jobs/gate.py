@@ -5,17 +5,13 @@ from functools import cache, partial
 from marshmallow import ValidationError
 from sqlalchemy import select, update
 
-from app.alerts.model import is_acknowledged
-from app.alerts.queries import BODY
-from app.alerts.tables import alerts
-from app.approvals.model import ApprovalState
-from app.approvals.tables import approvals
-from app.config.tables import config_head
-from app.db import NOW, AnyRow, Transaction
-from app.events.model import FIRING, Event, event_from
-from app.inhibitions.holders import Holders, Inhibitor
-from app.inhibitions.tables import inhibitors
-from app.jobs.cancelling import cancel_unstarted
+from app.decide.inhibiting import find_inhibitor
+from app.domain.alerts.model import is_acknowledged
+from app.domain.events.model import FIRING, Event, event_from
+from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.model import Pause
+from app.domain.jobs.states import JobState
+from app.domain.policies.inhibitors import Holders, Inhibitor
 from app.jobs.conditions import (
     Candidate,
     Condition,
@@ -24,13 +20,17 @@ from app.jobs.conditions import (
     accounts_of_start,
     refusals_of,
 )
-from app.jobs.model import Pause
 from app.jobs.rows import action_of, is_planning, origin_of, place_of
 from app.jobs.starts import count_start, read_starts
-from app.jobs.states import JobState
-from app.jobs.tables import job_pause, jobs
-from app.pipeline.inhibiting import find_inhibitor
-from app.runtime import Work
+from app.pipeline.cancelled_jobs import cancel_unstarted
+from app.store.alert_queries import BODY
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.runtime import Work
+from app.store.tables.alerts import alerts
+from app.store.tables.approvals import approvals
+from app.store.tables.config import config_head
+from app.store.tables.inhibitions import inhibitors
+from app.store.tables.jobs import job_pause, jobs
 
 REFUSALS_KEPT = 20
 

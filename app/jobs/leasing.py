@@ -7,19 +7,19 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, exists, func, insert, select, update
 
-from app.db import NOW, AnyRow, Transaction
-from app.drift.rechecking import recheck_drift
+from app.domain.jobs.model import NewJob
+from app.domain.jobs.states import JobEnded, JobState, Verification
 from app.jobs.conditions import Condition
+from app.jobs.drift_recheck import recheck_drift
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
-from app.jobs.model import NewJob
-from app.jobs.opening import next_job_id, open_jobs
 from app.jobs.plans import forget_spent_plans, save_plan
 from app.jobs.rows import action_of, is_planning, origin_of
 from app.jobs.running.execution import SILENCE_SECONDS, Findings
-from app.jobs.states import JobEnded, JobState, Verification
-from app.jobs.tables import job_output, jobs
-from app.jobs.transitions import end_jobs, move_jobs
-from app.runtime import Wake, Work
+from app.pipeline.job_transitions import end_jobs, move_jobs
+from app.pipeline.new_jobs import next_job_id, open_jobs
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.runtime import Wake, Work
+from app.store.tables.jobs import job_output, jobs
 
 LEASE = timedelta(seconds=SILENCE_SECONDS + 5)
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from app.db import AnyRow
-from app.durations import format_duration
-from app.events.model import FIRING, Event
-from app.events.severity import CRITICAL
-from app.jobs.action import first_few
+from app.base.durations import format_duration
+from app.domain.events.model import FIRING, Event
+from app.domain.events.severity import CRITICAL
+from app.domain.jobs.action import first_few
+from app.domain.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
 from app.jobs.rows import action_of, starter_of
-from app.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
+from app.store.db import AnyRow
 
 
 def failure_of(job: AnyRow) -> Event:

@@ -8,19 +8,19 @@ from datetime import datetime
 
 from sqlalchemy import exists, select, update
 
-from app.alerts.model import Ending
-from app.alerts.queries import BODY
-from app.alerts.tables import alerts, resolutions
-from app.db import AnyRow
-from app.drift.findings import clears, drift_found_by
-from app.events.model import FIRING, Event, dedup_key, event_from
+from app.domain.alerts.model import Ending
+from app.domain.events.model import FIRING, Event, dedup_key, event_from
+from app.domain.jobs.states import FAILURES, UNFINISHED, Verification
+from app.jobs.drift import clears, drift_found_by
 from app.jobs.notices import failure_of, fix_that_failed
 from app.jobs.rows import find_job
-from app.jobs.states import FAILURES, UNFINISHED, Verification
-from app.jobs.tables import jobs
 from app.pipeline.service import raise_events
-from app.runtime import Work
-from app.sweeps.fence import Pass
+from app.store.alert_queries import BODY
+from app.store.db import AnyRow
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.tables.alerts import alerts, resolutions
+from app.store.tables.jobs import jobs
 
 
 def report_outcomes(this_pass: Pass) -> None:

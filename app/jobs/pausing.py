@@ -6,11 +6,11 @@ from sqlalchemy import delete, insert
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.jobs.cancelling import ask_to_stop
 from app.jobs.gate import lock_gate, read_pause
-from app.jobs.tables import job_pause, jobs
-from app.paging import View
-from app.runtime import Wake, Work, transactional
+from app.pipeline.cancelled_jobs import ask_to_stop
+from app.store.paging import View
+from app.store.runtime import Wake, Work, transactional
+from app.store.tables.jobs import job_pause, jobs
 
 
 @transactional

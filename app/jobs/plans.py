@@ -8,9 +8,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import and_, delete, exists, insert, or_, select
 
-from app.db import NOW, Transaction
-from app.jobs.tables import jobs, plans
-from app.keys import Keyring
+from app.base.keys import Keyring
+from app.store.db import NOW, Transaction
+from app.store.tables.jobs import jobs, plans
 
 UNUSED_PLAN_KEPT = timedelta(days=7)
 

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import msgspec
 
-from app.db import AnyRow
-from app.events.model import event_from
+from app.domain.events.model import event_from
+from app.domain.jobs.states import JobEnded
 from app.jobs.plans import read_plan
 from app.jobs.rows import action_of, find_job, place_of
+from app.jobs.running.checkout import SavedPlan, Site
 from app.jobs.running.environment import inherited_environment, own_environment
 from app.jobs.running.execution import Execution
 from app.jobs.running.leftovers import MARKER_VARIABLE
 from app.jobs.running.output import Output
-from app.jobs.running.site import SavedPlan, Site
-from app.jobs.states import JobEnded
-from app.runtime import Runtime, Work
+from app.store.db import AnyRow
+from app.store.runtime import Runtime, Work
 
 
 def site_of(work: Work, job: AnyRow) -> Site:

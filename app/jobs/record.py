@@ -2,10 +2,10 @@
 
 from sqlalchemy import func, select
 
-from app.db import Transaction
-from app.jobs.states import FAILURES, JobState, Verification
-from app.jobs.tables import jobs
-from app.paging import View
+from app.domain.jobs.states import FAILURES, JobState, Verification
+from app.store.db import Transaction
+from app.store.paging import View
+from app.store.tables.jobs import jobs
 
 
 def record_of(tx: Transaction, rule: str, kind: str) -> View:

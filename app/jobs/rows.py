@@ -4,14 +4,14 @@ from dataclasses import fields
 
 from sqlalchemy import select
 
-from app.db import AnyRow, Transaction
-from app.errors import NotFound
-from app.jobs.action import JobAction
-from app.jobs.kinds import JOB_ACTIONS
-from app.jobs.model import Origin
-from app.jobs.places import Place
-from app.jobs.tables import jobs
-from app.runtime import Work
+from app.base.errors import NotFound
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.code_sources import Place
+from app.domain.jobs.kinds import JOB_ACTIONS
+from app.domain.jobs.model import Origin
+from app.store.db import AnyRow, Transaction
+from app.store.runtime import Work
+from app.store.tables.jobs import jobs
 
 
 def find_job(tx: Transaction, job_id: int) -> AnyRow:

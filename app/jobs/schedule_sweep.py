@@ -2,13 +2,13 @@
 
 from sqlalchemy import exists, select, update
 
-from app.db import NOW
-from app.jobs.opening import next_job_id, open_jobs
-from app.jobs.states import UNFINISHED
-from app.jobs.tables import jobs
-from app.runtime import Work
-from app.schedules.tables import schedule_times
-from app.sweeps.fence import Pass
+from app.domain.jobs.states import UNFINISHED
+from app.pipeline.new_jobs import next_job_id, open_jobs
+from app.store.db import NOW
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.tables.jobs import jobs
+from app.store.tables.schedules import schedule_times
 
 
 def start_due_schedules(this_pass: Pass) -> None:

@@ -4,19 +4,19 @@ from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
 from app.access.roles import Actor, Permission
-from app.config import kinds
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.jobs.cancelling import cancel_unstarted_of
+from app.domain.config import kinds
+from app.domain.config.snapshot import Config
+from app.domain.jobs.schedule import Schedule
 from app.jobs.conditions import schedule_objection
-from app.jobs.opening import next_job_id
 from app.jobs.rows import action_of
 from app.jobs.service import open_for_person
-from app.paging import View
-from app.runtime import Runtime, Work
-from app.schedules.model import Schedule
-from app.schedules.tables import schedule_times
+from app.pipeline.cancelled_jobs import cancel_unstarted_of
+from app.pipeline.new_jobs import next_job_id
+from app.resources.service import Resource
+from app.store.db import AnyRow
+from app.store.paging import View
+from app.store.runtime import Runtime, Work
+from app.store.tables.schedules import schedule_times
 
 
 class Schedules(Resource[Schedule]):

@@ -9,22 +9,22 @@ from sqlalchemy import exists, func, select
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.alerts.tables import alerts
-from app.config.references import check_references
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.errors import Conflict
-from app.jobs.action import JobAction
-from app.jobs.cancelling import ask_to_stop, cancel_unstarted
-from app.jobs.kinds import JOB_ACTIONS
+from app.base.errors import Conflict
+from app.domain.config.snapshot import Config
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.kinds import JOB_ACTIONS
+from app.domain.jobs.model import NewJob, Origin
+from app.domain.jobs.states import UNFINISHED
 from app.jobs.leasing import release_key
-from app.jobs.model import NewJob, Origin
-from app.jobs.opening import next_job_id, open_jobs
 from app.jobs.rows import action_of, description_of, find_job, origin_of, starter_of
-from app.jobs.states import UNFINISHED
-from app.jobs.tables import job_output, jobs
-from app.paging import PageRequest, View, equal_to, read_page
-from app.runtime import Work, transactional
+from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
+from app.pipeline.new_jobs import next_job_id, open_jobs
+from app.resources.references import check_references
+from app.store.db import AnyRow
+from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.alerts import alerts
+from app.store.tables.jobs import job_output, jobs
 
 _HAS_ENDED = "This job has already ended."
 _HAS_NOT_ENDED = "This job has not ended yet."

@@ -8,17 +8,17 @@ from functools import partial
 import structlog
 from sqlalchemy import select, update
 
-from app.approvals.model import ApprovalState
-from app.approvals.tables import approvals
-from app.db import AnyRow, Transaction
+from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.states import JobEnded
 from app.jobs.plans import has_plan
 from app.jobs.preparing import execution_of, site_of
 from app.jobs.rows import action_of, find_job, starter_of
 from app.jobs.runners import STATE_READERS
 from app.jobs.running.output import Output
-from app.jobs.states import JobEnded
-from app.jobs.tables import jobs
-from app.runtime import Runtime, Wake, Work
+from app.store.db import AnyRow, Transaction
+from app.store.runtime import Runtime, Wake, Work
+from app.store.tables.approvals import approvals
+from app.store.tables.jobs import jobs
 
 log = structlog.get_logger()
 

@@ -7,9 +7,9 @@ from datetime import datetime
 
 from sqlalchemy import func, insert, select
 
-from app.db import Transaction
-from app.rules.guardrails import Budget
-from app.rules.tables import rule_fires
+from app.domain.rules.guardrails import Budget
+from app.store.db import Transaction
+from app.store.tables.rules import rule_fires
 
 
 def read_starts(tx: Transaction, account: str, reach: int) -> Budget:

@@ -4,27 +4,27 @@ from functools import partial
 
 from sqlalchemy import exists, or_, select, update
 
-from app.approvals.model import ApprovalState
-from app.approvals.service import EXPIRY_REASON, HAS_LAPSED, release_approved
-from app.approvals.tables import approvals
-from app.db import NOW, AnyRow, AnySelect
-from app.jobs.cancelling import cancel_unstarted
+from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.states import UNSTARTED, JobState
+from app.domain.messages.model import DeliveryState
+from app.jobs.approvals import EXPIRY_REASON, HAS_LAPSED, release_approved
 from app.jobs.conditions import LIMIT_WINDOW, Condition
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
 from app.jobs.leasing import WORKER_GONE
 from app.jobs.notices import limit_reached
-from app.jobs.opening import send_notices
 from app.jobs.plans import forget_spent_plans
 from app.jobs.starts import count_start, read_starts
-from app.jobs.states import UNSTARTED, JobState
-from app.jobs.tables import jobs
-from app.jobs.transitions import end_jobs
-from app.outbox.model import DeliveryState
-from app.outbox.rows import finish
-from app.outbox.tables import deliveries
+from app.pipeline.cancelled_jobs import cancel_unstarted
+from app.pipeline.job_transitions import end_jobs
+from app.pipeline.new_jobs import send_notices
 from app.pipeline.service import raise_events
-from app.runtime import Wake, Work
-from app.sweeps.fence import Pass
+from app.store.db import NOW, AnyRow, AnySelect
+from app.store.outbox_rows import finish
+from app.store.runtime import Wake, Work
+from app.store.sweeps.run import Pass
+from app.store.tables.approvals import approvals
+from app.store.tables.jobs import jobs
+from app.store.tables.outbox import deliveries
 
 _LIMIT_PAGES = "(limit notice)"
 _IS_PENDING = approvals.c.state == ApprovalState.PENDING

@@ -8,9 +8,9 @@ from functools import partial
 import structlog
 from sqlalchemy import select
 
-from app import metrics
-from app.db import AnyRow
-from app.errors import Unavailable
+from app.base import metrics
+from app.base.errors import Unavailable
+from app.domain.jobs.states import JobEnded, JobState
 from app.jobs.leasing import claim_job, finish_job, release_key, renew_lease, save_output
 from app.jobs.preparing import execution_of, scratch_folder, site_of
 from app.jobs.rows import action_of
@@ -18,9 +18,9 @@ from app.jobs.runners import RUNNERS
 from app.jobs.running.execution import Findings
 from app.jobs.running.leftovers import are_all_dead
 from app.jobs.running.output import Output
-from app.jobs.states import JobEnded, JobState
-from app.jobs.tables import jobs
-from app.runtime import Runtime, Work
+from app.store.db import AnyRow
+from app.store.runtime import Runtime, Work
+from app.store.tables.jobs import jobs
 
 log = structlog.get_logger()
 

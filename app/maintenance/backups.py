@@ -14,11 +14,11 @@ from typing import IO, Any
 import msgspec
 from psycopg2.sql import SQL, Identifier
 
-from app.config.tables import config_head
-from app.db import Transaction
-from app.errors import Unreadable
-from app.schema import stored_version
-from app.tables import metadata
+from app.base.errors import Unreadable
+from app.store.db import Transaction
+from app.store.schema_version import stored_version
+from app.store.tables import metadata
+from app.store.tables.config import config_head
 
 _MANIFEST = "manifest.json"
 _FILES = "files/"

@@ -21,22 +21,22 @@ from sqlalchemy import (
 )
 
 from app.access.passwords import ATTEMPT_WINDOW
-from app.access.tables import sessions, sign_in_attempts
-from app.alerts.tables import alerts, resolutions, sender_series
-from app.config.snapshot import Config
-from app.durations import parse_duration
-from app.events.tables import events, raw_bodies
-from app.jobs.states import Verification
-from app.jobs.tables import jobs
-from app.outbox.model import DeliveryKind
-from app.outbox.tables import deliveries, group_holds
-from app.rules.model import LONGEST_COOLDOWN
-from app.rules.tables import rule_fires
-from app.runtime import Work
-from app.settings import Settings
-from app.silences.tables import silenced_alerts, silences
-from app.sources.model import Source
-from app.sweeps.fence import Pass
+from app.base.durations import parse_duration
+from app.base.settings import Settings
+from app.domain.config.snapshot import Config
+from app.domain.jobs.states import Verification
+from app.domain.messages.model import DeliveryKind
+from app.domain.rules.model import LONGEST_COOLDOWN
+from app.domain.sources.model import Source
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.tables.access import sessions, sign_in_attempts
+from app.store.tables.alerts import alerts, resolutions, sender_series
+from app.store.tables.events import events, raw_bodies
+from app.store.tables.jobs import jobs
+from app.store.tables.outbox import deliveries, group_holds
+from app.store.tables.rules import rule_fires
+from app.store.tables.silences import silenced_alerts, silences
 
 BATCH = 2000
 # By Prometheus. Its echoes must be recognised for at least that long.

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 
-from app.sweeps.checks import run_checks
-from app.sweeps.escalation import escalate_unanswered
-from app.sweeps.evaluator import evaluate_monitors
-from app.sweeps.expiry import expire_alerts
-from app.sweeps.fallback import reroute_failing
-from app.sweeps.fence import Pass
-from app.sweeps.heartbeats import miss_heartbeats
-from app.sweeps.jobs import tend_jobs
-from app.sweeps.outbox import tend_outbox
-from app.sweeps.outcomes import report_outcomes
-from app.sweeps.proof_of_life import prove_life
-from app.sweeps.retention import prune
-from app.sweeps.review import review_withheld
-from app.sweeps.schedules import start_due_schedules
-from app.sweeps.tallies import tally_events
-from app.sweeps.windows import plan_windows
+from app.alerts.escalation_sweep import escalate_unanswered
+from app.alerts.expiry_sweep import expire_alerts
+from app.alerts.recheck_sweep import review_withheld
+from app.alerts.window_sweep import plan_windows
+from app.delivery.fallback import reroute_failing
+from app.delivery.sweep import tend_outbox
+from app.jobs.outcomes import report_outcomes
+from app.jobs.schedule_sweep import start_due_schedules
+from app.jobs.sweep import tend_jobs
+from app.maintenance.retention import prune
+from app.reports.tally_sweep import tally_events
+from app.store.sweeps.run import Pass
+from app.watch.checks.sweep import run_checks
+from app.watch.heartbeat_sweep import miss_heartbeats
+from app.watch.monitors.sweep import evaluate_monitors
+from app.watch.outbound_heartbeat import prove_life
 
 SWEEPS: dict[str, Callable[[Pass], None]] = {
     "outbox": tend_outbox,

@@ -10,10 +10,10 @@ from functools import cached_property
 
 import msgspec
 
-from app.db import Prepared, Transaction
-from app.jobs.model import JobNote
+from app.domain.jobs.model import JobNote
+from app.domain.rules.guardrails import Budget
 from app.pipeline.locks import LOCK, lock_parameters
-from app.rules.guardrails import Budget
+from app.store.db import Prepared, Transaction
 
 _ANY_EVENT = 2**63 - 1
 

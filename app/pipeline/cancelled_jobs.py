@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 from sqlalchemy import ColumnElement, select, update
 
-from app.approvals.model import ApprovalState
-from app.approvals.tables import approvals
-from app.db import NOW, AnyRow, Transaction
-from app.jobs.states import UNSTARTED, JobState
-from app.jobs.tables import jobs
-from app.jobs.transitions import move_jobs
+from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.states import UNSTARTED, JobState
+from app.pipeline.job_transitions import move_jobs
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.tables.approvals import approvals
+from app.store.tables.jobs import jobs
 
 
 def cancel_unstarted(

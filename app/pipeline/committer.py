@@ -11,12 +11,12 @@ from typing import cast
 import structlog
 from structlog.contextvars import get_contextvars
 
-from app.config.snapshot import Config
-from app.errors import Unavailable
-from app.events.cleaning import minimal
-from app.pipeline.model import Input, Receipt, input_of
+from app.base.errors import Unavailable
+from app.decide.model import Input, Receipt, input_of
+from app.domain.config.snapshot import Config
+from app.domain.events.cleaning import minimal
 from app.pipeline.service import LARGEST_BATCH, Outdated, process
-from app.runtime import Runtime
+from app.store.runtime import Runtime
 
 log = structlog.get_logger()
 

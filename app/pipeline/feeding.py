@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from app.db import AnyRow, AnySelect
-from app.errors import Unavailable
-from app.pipeline.model import Input
+from app.base.errors import Unavailable
+from app.decide.model import Input
 from app.pipeline.service import LARGEST_BATCH, process
-from app.runtime import Work
-from app.sweeps.fence import Overtaken, Pass
+from app.store.db import AnyRow, AnySelect
+from app.store.runtime import Work
+from app.store.sweeps.run import Overtaken, Pass
 
 
 def feed(this_pass: Pass, query: AnySelect, to_input: Callable[[AnyRow], Input]) -> None:

@@ -2,9 +2,9 @@
 
 from sqlalchemy import Update, update
 
-from app.db import NOW
-from app.jobs.states import FAILURES, TRANSITIONS, JobState
-from app.jobs.tables import jobs
+from app.domain.jobs.states import FAILURES, TRANSITIONS, JobState
+from app.store.db import NOW
+from app.store.tables.jobs import jobs
 
 
 def move_jobs(*sources: JobState, to: JobState) -> Update:

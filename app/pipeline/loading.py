@@ -10,20 +10,20 @@ from itertools import chain
 import msgspec
 import sqlalchemy
 
-from app.alerts.model import Alert, Resolution, Watchdog
-from app.alerts.series import SeriesSet
-from app.alerts.tables import alerts, watchdogs
-from app.config.snapshot import Config
-from app.db import BY_INDEX_ONLY, Prepared, Transaction
-from app.events.tables import event_ids
-from app.inhibitions.holders import Holders
-from app.jobs.model import JobNote
-from app.jobs.tables import BEARS_ON_ALERT, job_ids
+from app.decide.core import accounts_needed, tokens_needed
+from app.decide.model import Input, State
+from app.decide.series import prometheus_source_of
+from app.domain.alerts.model import Alert, Resolution, Watchdog
+from app.domain.alerts.series import SeriesSet
+from app.domain.config.snapshot import Config
+from app.domain.jobs.model import JobNote
+from app.domain.policies.inhibitors import Holders
 from app.pipeline.budgets import StoredBudgets
-from app.pipeline.decide import accounts_needed, tokens_needed
 from app.pipeline.locks import LOCK, lock_parameters
-from app.pipeline.model import Input, State
-from app.pipeline.series import prometheus_source_of
+from app.store.db import BY_INDEX_ONLY, Prepared, Transaction
+from app.store.tables.alerts import alerts, watchdogs
+from app.store.tables.events import event_ids
+from app.store.tables.jobs import BEARS_ON_ALERT, job_ids
 
 _ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
 _WATCHDOG_COLUMNS = ", ".join(column.name for column in watchdogs.c if column.name != "alarm")

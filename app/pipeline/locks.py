@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from app.db import Prepared
+from app.store.db import Prepared
 
 # Each list is sorted, so batches cannot deadlock.
 LOCK = Prepared(

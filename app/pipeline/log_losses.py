@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import structlog
 from sqlalchemy import select
 
-from app.db import Transaction, upsert
-from app.log_alerts.tables import log_losses
-from app.paging import View
-from app.pipeline.model import LogLoss
+from app.decide.model import LogLoss
+from app.store.db import Transaction, upsert
+from app.store.paging import View
+from app.store.tables.log_alerts import log_losses
 
 log = structlog.get_logger()
 

@@ -6,16 +6,16 @@ from datetime import datetime
 
 from sqlalchemy import insert, select
 
-from app.approvals.model import ApprovalState
-from app.approvals.tables import approvals
-from app.config.snapshot import Config
-from app.db import Transaction
-from app.jobs.kinds import JOB_ACTIONS
-from app.jobs.model import NewJob
-from app.jobs.tables import job_ids, jobs
-from app.outbox.model import DeliveryKind, NewDelivery
-from app.outbox.queueing import enqueue
-from app.runtime import Wake, Work
+from app.domain.config.snapshot import Config
+from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.kinds import JOB_ACTIONS
+from app.domain.jobs.model import NewJob
+from app.domain.messages.model import DeliveryKind, NewDelivery
+from app.store.db import Transaction
+from app.store.outbox import enqueue
+from app.store.runtime import Wake, Work
+from app.store.tables.approvals import approvals
+from app.store.tables.jobs import job_ids, jobs
 
 
 def next_job_id(tx: Transaction) -> int:

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
-from app import metrics
-from app.config.snapshot import Config
-from app.events.model import Event
-from app.jobs.cancelling import cancel_unstarted
-from app.jobs.opening import open_jobs
-from app.log_alerts.losses import add_losses
-from app.pipeline.decide import decide
+from app.base import metrics
+from app.decide.core import decide
+from app.decide.model import Input, Receipt, received
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Event
+from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.loading import lock_and_load
-from app.pipeline.model import Input, Receipt, received
+from app.pipeline.log_losses import add_losses
+from app.pipeline.new_jobs import open_jobs
 from app.pipeline.writing import write
-from app.runtime import Wake, Work
+from app.store.runtime import Wake, Work
 
 # Each key in a batch takes one slot of PostgreSQL's lock table, which all sessions share.
 LARGEST_BATCH = 250

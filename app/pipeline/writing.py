@@ -5,14 +5,14 @@ from typing import Any
 
 import msgspec
 
-from app.alerts.tables import alerts, resolutions, sender_series, watchdogs
-from app.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
-from app.events.tables import events
-from app.inhibitions.tables import inhibitors
-from app.outbox.queueing import ENQUEUE
-from app.pipeline.model import Changes
-from app.rules.tables import rule_fires
-from app.silences.tables import silenced_alerts
+from app.decide.model import Changes
+from app.store.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
+from app.store.outbox import ENQUEUE
+from app.store.tables.alerts import alerts, resolutions, sender_series, watchdogs
+from app.store.tables.events import events
+from app.store.tables.inhibitions import inhibitors
+from app.store.tables.rules import rule_fires
+from app.store.tables.silences import silenced_alerts
 
 _encode = msgspec.json.Encoder().encode
 

@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from sqlalchemy import func, select
 
 from app.access.roles import Actor, Permission
-from app.db import Transaction, upsert
-from app.events.service import first_event_since
-from app.events.tables import events
-from app.overview.tables import tallied
-from app.paging import View
-from app.runtime import Work, transactional
+from app.alerts.events import first_event_since
+from app.store.db import Transaction, upsert
+from app.store.paging import View
+from app.store.runtime import Work, transactional
+from app.store.tables.events import events
+from app.store.tables.overview import tallied
 
 KEPT_FOR = timedelta(hours=25)
 # Ids are drawn before their commit. After this long, no lower one can still appear.

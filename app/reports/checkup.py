@@ -7,19 +7,19 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
-from app.config.needs import API, SECRET, Need, needs_of
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.errors import Unavailable
-from app.monitors.catalogue.machinery import describe_late, scheduled_sweeps
-from app.monitors.facts import Stored
-from app.monitors.tables import workers
-from app.monitors.workers import lacking
-from app.outbox.service import failing_channels
-from app.paging import View
-from app.runtime import Runtime, Work, transactional
-from app.status import dead_ends, pause_warnings
-from app.writable import prove_writable
+from app.base.errors import Unavailable
+from app.delivery.service import failing_channels
+from app.domain.config.requirements import API, SECRET, Need, needs_of
+from app.domain.config.snapshot import Config
+from app.reports.status import dead_ends, pause_warnings
+from app.store.db import AnyRow
+from app.store.paging import View
+from app.store.runtime import Runtime, Work, transactional
+from app.store.tables.monitors import workers
+from app.store.writable import prove_writable
+from app.watch.monitors.catalogue.machinery import describe_late, scheduled_sweeps
+from app.watch.monitors.facts import Stored
+from app.watch.monitors.workers import lacking
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
-from app.events.tables import events
-from app.monitors.service import evaluator_status
-from app.outbox.service import failing_channels
-from app.paging import View
-from app.runtime import Work, transactional
-from app.status import dead_ends
+from app.delivery.service import failing_channels
+from app.reports.status import dead_ends
+from app.store.paging import View
+from app.store.runtime import Work, transactional
+from app.store.tables.events import events
+from app.watch.monitors.service import evaluator_status
 
 
 @transactional

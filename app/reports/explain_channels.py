@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import msgspec
 
-from app.channels.model import Channel
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.durations import format_duration
-from app.events.model import ANNOUNCING, FIRING, Cause, Event, Outcome
-from app.expressions.conditions import result_of
-from app.expressions.explain import conditions_of, first_failure
-from app.outbox.status import Status, announcements, present_delivery
-from app.paging import View
-from app.rules.decision import Decision, rule_that_chose
+from app.base.durations import format_duration
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.events.model import ANNOUNCING, FIRING, Cause, Event, Outcome
+from app.domain.expressions.conditions import result_of
+from app.domain.rules.decision import Decision, rule_that_chose
+from app.reports.explain_conditions import conditions_of, first_failure
+from app.store.db import AnyRow
+from app.store.delivery_status import Status, announcements, present_delivery
+from app.store.paging import View
 
 _HELD = (Outcome.REFUSED, Outcome.STALE, Outcome.SILENCED, Outcome.INHIBITED, Outcome.DUPLICATE)
 

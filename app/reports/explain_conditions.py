@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from app.events.model import Event
-from app.expressions.conditions import Compiled
-from app.expressions.expression import Errored, Expression
-from app.matching.fields import reader_of
+from app.domain.events.model import Event
+from app.domain.expressions.conditions import Compiled
+from app.domain.expressions.expression import Errored, Expression
+from app.domain.matching.fields import reader_of
 
 
 def conditions_of(compiled: Compiled | None, event: Event) -> list[dict[str, Any]]:

@@ -1,13 +1,13 @@
 """Why each inhibition did, or did not, hold an event back."""
 
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.events.model import Event, Outcome
-from app.expressions.conditions import result_of
-from app.expressions.explain import conditions_of, first_failure
-from app.inhibitions.model import Inhibition
-from app.matching.fields import reader_of
-from app.paging import View
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Event, Outcome
+from app.domain.expressions.conditions import result_of
+from app.domain.matching.fields import reader_of
+from app.domain.policies.inhibition import Inhibition
+from app.reports.explain_conditions import conditions_of, first_failure
+from app.store.db import AnyRow
+from app.store.paging import View
 
 
 def explain_inhibitions(config: Config, row: AnyRow, event: Event) -> list[View]:

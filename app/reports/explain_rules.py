@@ -1,13 +1,13 @@
 """What each rule made of an event, or why it did not apply."""
 
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.events.model import Event
-from app.expressions.explain import conditions_of, first_failure
-from app.expressions.expression import Expression
-from app.paging import View
-from app.rules.model import LIVE, Rule
-from app.rules.ruleset import why_not_for
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Event
+from app.domain.expressions.expression import Expression
+from app.domain.rules.model import LIVE, Rule
+from app.domain.rules.ruleset import why_not_for
+from app.reports.explain_conditions import conditions_of, first_failure
+from app.store.db import AnyRow
+from app.store.paging import View
 
 _UNREADABLE: View = {
     "when": "",

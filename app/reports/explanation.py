@@ -1,15 +1,15 @@
 """Why an event met the fate it did, under the configuration as it was at the time."""
 
 from app.access.roles import Actor, Permission
-from app.channels.explain import explain_channels
-from app.db import AnyRow
-from app.events.model import ANNOUNCING, Outcome, event_from
-from app.events.service import find_event, present_event
-from app.inhibitions.explain import explain_inhibitions
-from app.outbox.status import deliveries_of, update_reasons
-from app.paging import View
-from app.rules.explain import explain_rules
-from app.runtime import Work, transactional
+from app.alerts.events import find_event, present_event
+from app.domain.events.model import ANNOUNCING, Outcome, event_from
+from app.reports.explain_channels import explain_channels
+from app.reports.explain_inhibitions import explain_inhibitions
+from app.reports.explain_rules import explain_rules
+from app.store.db import AnyRow
+from app.store.delivery_status import deliveries_of, update_reasons
+from app.store.paging import View
+from app.store.runtime import Work, transactional
 
 # What is asked of the event itself, before any rule, and what each says when it lets it pass.
 _GATES = (

@@ -6,19 +6,19 @@ from importlib.metadata import version
 from sqlalchemy import func, select
 
 from app.access.roles import Actor, Permission
-from app.alerts.tables import alerts
-from app.config.snapshot import Config
-from app.db import BY_INDEX_ONLY
-from app.events.model import FIRING
-from app.events.severity import CRITICAL, RANK
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING
+from app.domain.events.severity import CRITICAL, RANK
 from app.jobs.gate import read_pause
-from app.monitors.service import evaluator_status
-from app.monitors.tables import workers
-from app.outbox.tables import deliveries
-from app.paging import View
 from app.rules.warnings import warnings_about
-from app.runtime import Work, transactional
-from app.sweeps.tables import sweeps
+from app.store.db import BY_INDEX_ONLY
+from app.store.paging import View
+from app.store.runtime import Work, transactional
+from app.store.tables.alerts import alerts
+from app.store.tables.monitors import workers
+from app.store.tables.outbox import deliveries
+from app.store.tables.sweeps import sweeps
+from app.watch.monitors.service import evaluator_status
 
 VERSION = version("tocsin")
 

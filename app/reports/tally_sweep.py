@@ -1,7 +1,7 @@
 """Counts events for the overview."""
 
-from app.overview.activity import tally_more
-from app.sweeps.fence import Pass
+from app.reports.activity import tally_more
+from app.store.sweeps.run import Pass
 
 
 def tally_events(this_pass: Pass) -> None:

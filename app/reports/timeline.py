@@ -5,16 +5,16 @@ from collections import defaultdict
 from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
+from app.alerts.events import EVENTS, present_event
 from app.alerts.service import find_alert
-from app.approvals.tables import approvals
-from app.events.service import EVENTS, present_event
-from app.events.tables import events
 from app.jobs.service import present_job
-from app.jobs.tables import jobs
-from app.outbox.status import DELIVERIES, present_delivery, update_reasons
-from app.outbox.tables import deliveries
-from app.paging import PageRequest, View, read_page
-from app.runtime import Work, transactional
+from app.store.delivery_status import DELIVERIES, present_delivery, update_reasons
+from app.store.paging import PageRequest, View, read_page
+from app.store.runtime import Work, transactional
+from app.store.tables.approvals import approvals
+from app.store.tables.events import events
+from app.store.tables.jobs import jobs
+from app.store.tables.outbox import deliveries
 
 
 @transactional

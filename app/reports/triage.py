@@ -17,18 +17,18 @@ from sqlalchemy import (
 )
 
 from app.access.roles import Actor, Permission
-from app.alerts.model import ACKNOWLEDGEMENT_LASTS
-from app.alerts.queries import BODY
 from app.alerts.service import ALERTS, present_alert
-from app.alerts.tables import alerts
-from app.approvals.model import ApprovalState
-from app.approvals.tables import approvals
-from app.db import NOW, AnySelect
-from app.events.model import FIRING, RESOLVED
-from app.events.severity import CRITICAL, RANK
-from app.paging import View, equal_to
-from app.runtime import Runtime, Work, transactional
-from app.silences.tables import silenced_alerts, silences
+from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
+from app.domain.events.model import FIRING, RESOLVED
+from app.domain.events.severity import CRITICAL, RANK
+from app.domain.jobs.approval import ApprovalState
+from app.store.alert_queries import BODY
+from app.store.db import NOW, AnySelect
+from app.store.paging import View, equal_to
+from app.store.runtime import Runtime, Work, transactional
+from app.store.tables.alerts import alerts
+from app.store.tables.approvals import approvals
+from app.store.tables.silences import silenced_alerts, silences
 
 # Counting every alert of a large storm would slow each page down.
 MOST_COUNTED = 1000

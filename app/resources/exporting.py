@@ -4,8 +4,8 @@ from typing import Any
 
 from marshmallow import Schema, fields, missing
 
-from app.config.kinds import ConfigKind, Spec
-from app.fields import VariantField
+from app.base.fields import VariantField
+from app.domain.config.kinds import ConfigKind, Spec
 
 _FIRST = ("name", "kind")
 

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from app.channels.model import Channel
-from app.config.snapshot import Config
-from app.errors import Conflict, Invalid
-from app.escalations.model import Escalation
-from app.jobs.action import JobAction
-from app.rules.model import Rule
-from app.schedules.model import Schedule
-from app.sources.model import RESERVED_NAMES
-from app.spelling import did_you_mean
+from app.base.errors import Conflict, Invalid
+from app.base.spelling import did_you_mean
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.schedule import Schedule
+from app.domain.policies.escalation import Escalation
+from app.domain.rules.model import Rule
+from app.domain.sources.model import RESERVED_NAMES
 
 
 class Reference(NamedTuple):

@@ -7,19 +7,19 @@ from sqlalchemy import select
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.config import store
-from app.config.exporting import without_defaults
-from app.config.kinds import RULE, ConfigKind, Spec
-from app.config.marks import ItemId, read_marks, unmark, warned_if_managed, warning_about
-from app.config.references import check_references, check_unused
-from app.config.snapshot import Config
-from app.config.tables import config_items
-from app.config.unreadable import UnreadableItem, without_unknown_fields
-from app.errors import Conflict, Invalid, NotFound
-from app.matching.fields import digest_of_values
-from app.paging import PageRequest, View, read_page
-from app.runtime import Runtime, Work
-from app.spelling import did_you_mean
+from app.base.errors import Conflict, Invalid, NotFound
+from app.base.spelling import did_you_mean
+from app.domain.config.kinds import RULE, ConfigKind, Spec
+from app.domain.config.snapshot import Config
+from app.domain.config.unreadable import UnreadableItem, without_unknown_fields
+from app.domain.matching.fields import digest_of_values
+from app.resources.exporting import without_defaults
+from app.resources.references import check_references, check_unused
+from app.store import configuration as store
+from app.store.managed_items import ItemId, read_marks, unmark, warned_if_managed, warning_about
+from app.store.paging import PageRequest, View, read_page
+from app.store.runtime import Runtime, Work
+from app.store.tables.config import config_items
 
 
 class Named(Protocol):

@@ -2,11 +2,12 @@
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.config import kinds, store
-from app.config.service import Item, Resource
-from app.config.snapshot import Config
-from app.paging import View
-from app.runtime import Runtime, Work
+from app.domain.config import kinds
+from app.domain.config.snapshot import Config
+from app.resources.service import Item, Resource
+from app.store import configuration as store
+from app.store.paging import View
+from app.store.runtime import Runtime, Work
 
 
 class ResourceWithToken(Resource[Item]):

@@ -1,22 +1,22 @@
 """Configuring rules."""
 
 from app.access.roles import Actor, Permission
-from app.config import kinds
-from app.config.kinds import Spec
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.db import AnyRow
-from app.events.model import event_from
-from app.expressions.conditions import check_compiled
-from app.expressions.syntax import BadExpression
-from app.jobs.cancelling import cancel_unstarted_of
+from app.domain.config import kinds
+from app.domain.config.kinds import Spec
+from app.domain.config.snapshot import Config
+from app.domain.events.model import event_from
+from app.domain.expressions.conditions import check_compiled
+from app.domain.expressions.syntax import BadExpression
+from app.domain.rules.model import Rule, names_job
 from app.jobs.conditions import rule_objection
 from app.jobs.record import record_of
 from app.jobs.rows import action_of
-from app.paging import View
-from app.rules.model import Rule, names_job
+from app.pipeline.cancelled_jobs import cancel_unstarted_of
+from app.resources.service import Resource
 from app.rules.warnings import warnings_about
-from app.runtime import Work
+from app.store.db import AnyRow
+from app.store.paging import View
+from app.store.runtime import Work
 
 
 class Rules(Resource[Rule]):

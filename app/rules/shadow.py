@@ -6,13 +6,13 @@ from datetime import timedelta
 from sqlalchemy import Text, cast, select
 
 from app.access.roles import Actor, Permission
-from app.events.model import Outcome
-from app.events.service import first_event_since
-from app.events.tables import events
-from app.paging import View
-from app.rules.model import SHADOW
+from app.alerts.events import first_event_since
+from app.domain.events.model import Outcome
+from app.domain.rules.model import SHADOW
 from app.rules.service import rules
-from app.runtime import Work, transactional
+from app.store.paging import View
+from app.store.runtime import Work, transactional
+from app.store.tables.events import events
 
 MOST_READ = 100_000
 EXAMPLES = 10

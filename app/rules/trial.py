@@ -5,12 +5,12 @@ import time
 from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
-from app.events.model import Cause, event_from
-from app.events.service import EVENTS, present_event
-from app.events.tables import events
-from app.expressions.conditions import check_compiled, for_acting, for_routing, result_of
-from app.paging import View
-from app.runtime import Work, transactional
+from app.alerts.events import EVENTS, present_event
+from app.domain.events.model import Cause, event_from
+from app.domain.expressions.conditions import check_compiled, for_acting, for_routing, result_of
+from app.store.paging import View
+from app.store.runtime import Work, transactional
+from app.store.tables.events import events
 
 EVENTS_TRIED = 300
 MATCHES_SHOWN = 8

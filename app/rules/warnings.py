@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from app.config.snapshot import Config
-from app.events.severity import INFO, RANK
-from app.expressions.expression import Expression
-from app.rules.model import Rule
+from app.domain.config.snapshot import Config
+from app.domain.events.severity import INFO, RANK
+from app.domain.expressions.expression import Expression
+from app.domain.rules.model import Rule
 
 
 def warnings_about(rule: Rule, config: Config) -> list[str]:

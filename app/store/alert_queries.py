@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from sqlalchemy import JSON, ColumnElement, Text, cast, exists, func, select
 
-from app.alerts.tables import alerts
-from app.db import Transaction
-from app.events.model import FIRING, Event, decode_event
-from app.events.tables import events
+from app.domain.events.model import FIRING, Event, decode_event
+from app.store.db import Transaction
+from app.store.tables.alerts import alerts
+from app.store.tables.events import events
 
 READ_AT_ONCE = 2000
 

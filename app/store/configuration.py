@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import structlog
 from sqlalchemy import ColumnElement, and_, insert, or_, select, update
 
-from app.config.kinds import ConfigKind, Spec
-from app.config.snapshot import Config
-from app.config.tables import config_head, config_items
-from app.config.unreadable import UnreadableItem, load_stored
-from app.db import NOW, Transaction
-from app.silences.model import Silence, silence_from
-from app.silences.tables import silences
+from app.domain.config.kinds import ConfigKind, Spec
+from app.domain.config.snapshot import Config
+from app.domain.config.unreadable import UnreadableItem, load_stored
+from app.domain.policies.silence import Silence, silence_from
+from app.store.db import NOW, Transaction
+from app.store.tables.config import config_head, config_items
+from app.store.tables.silences import silences
 
 log = structlog.get_logger()
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from app.config.snapshot import Config
-from app.errors import UnreadableConfig
-from app.keys import Keyring
-from app.secrets import Secrets
-from app.sources.model import Source
+from app.base.errors import UnreadableConfig
+from app.base.keys import Keyring
+from app.base.secrets import Secrets
+from app.domain.config.snapshot import Config
+from app.domain.sources.model import Source
 
 TOKEN_LENGTH = 20
 SHORTEST_OWN_TOKEN = 16

@@ -26,8 +26,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from app.db_failover import Backend, ConnectionWatchdog, Connector, parse_url
-from app.errors import Unavailable
+from app.base.errors import Unavailable
+from app.store.failover import Backend, ConnectionWatchdog, Connector, parse_url
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]

@@ -7,11 +7,11 @@ from enum import StrEnum
 
 from sqlalchemy import case, select
 
-from app.db import NOW, AnyRow, Transaction
-from app.events.model import Cause
-from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
-from app.outbox.tables import channel_health, deliveries
-from app.paging import View
+from app.domain.events.model import Cause
+from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.paging import View
+from app.store.tables.outbox import channel_health, deliveries
 
 # How a stored reason names its channels. Older events have the second wording.
 _NAMED_CHANNELS = re.compile(r"(already )?(?:queued for|sent to) ([\w.-]+(?:, [\w.-]+)*)$")

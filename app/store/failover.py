@@ -15,7 +15,7 @@ import psycopg2
 import structlog
 from sqlalchemy import URL, exc, make_url
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 
 DriverConnection = psycopg2.extensions.connection
 log = structlog.get_logger()

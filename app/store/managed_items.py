@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from sqlalchemy import delete, select
 
-from app.config.tables import managed_items
-from app.db import Transaction, upsert
-from app.paging import View
+from app.store.db import Transaction, upsert
+from app.store.paging import View
+from app.store.tables.config import managed_items
 
 # A kind and a name.
 ItemId = tuple[str, str]

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from app.db import Transaction
-from app.outbox.model import NewDelivery, Urgency
+from app.domain.messages.model import NewDelivery, Urgency
+from app.store.db import Transaction
 
 # With this many critical rows waiting, a new name's goes before them all.
 _CROWD = 3

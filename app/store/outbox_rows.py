@@ -2,9 +2,9 @@
 
 from sqlalchemy import ColumnElement, and_, case, func, update
 
-from app.db import NOW, Transaction
-from app.outbox.model import DeliveryState
-from app.outbox.tables import deliveries
+from app.domain.messages.model import DeliveryState
+from app.store.db import NOW, Transaction
+from app.store.tables.outbox import deliveries
 
 # The turn is there for the sake of the index.
 IS_PENDING = and_(deliveries.c.turn.is_not(None), deliveries.c.state == DeliveryState.PENDING)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, func, select
 
-from app.db import AnyRow, AnySelect, Transaction
+from app.store.db import AnyRow, AnySelect, Transaction
 
 View = dict[str, Any]
 

@@ -6,15 +6,15 @@ from enum import StrEnum
 from functools import partial, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
-from app.config.snapshot import Config
-from app.config.store import ConfigCache
-from app.db import Database, Transaction
-from app.egress.policy import AddressPolicy
-from app.keys import Keyring
-from app.redaction import Redactor, redactor_for
-from app.secrets import Secrets
-from app.settings import Settings
-from app.sources.credentials import hook_keys
+from app.base.egress.policy import AddressPolicy
+from app.base.keys import Keyring
+from app.base.redaction import Redactor, redactor_for
+from app.base.secrets import Secrets
+from app.base.settings import Settings
+from app.domain.config.snapshot import Config
+from app.store.configuration import ConfigCache
+from app.store.credentials import hook_keys
+from app.store.db import Database, Transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -2,10 +2,10 @@
 
 from sqlalchemy import select, update
 
-from app.config.tables import config_head
-from app.db import Transaction
-from app.errors import CannotStart
-from app.keys import Keyring
+from app.base.errors import CannotStart
+from app.base.keys import Keyring
+from app.store.db import Transaction
+from app.store.tables.config import config_head
 
 # The newest revision in migrations/versions.
 SCHEMA_VERSION = "0009"

@@ -1,6 +1,6 @@
 """Proves that PostgreSQL could store an alert just now, without storing one."""
 
-from app.db import Transaction
+from app.store.db import Transaction
 
 _PROOF = """
     SET LOCAL lock_timeout = '3s';

@@ -2,15 +2,15 @@
 
 from sqlalchemy import select, update
 
-from app.clock import format_moment
-from app.db import NOW
-from app.events.model import FIRING
-from app.heartbeats.service import is_firing
-from app.heartbeats.tables import heartbeat_times
+from app.base.clock import format_moment
+from app.domain.events.model import FIRING
+from app.domain.watches.history import extended
 from app.pipeline.service import raise_events
-from app.runtime import Work
-from app.strips import extended
-from app.sweeps.fence import Pass
+from app.store.db import NOW
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.tables.heartbeats import heartbeat_times
+from app.watch.heartbeats import is_firing
 
 _IS_LATE = heartbeat_times.c.late_at <= NOW
 

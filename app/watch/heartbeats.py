@@ -3,20 +3,20 @@
 from sqlalchemy import delete, select, update
 
 from app.access.roles import Actor, Permission
-from app.alerts.queries import is_open
-from app.config import kinds
-from app.config.snapshot import Config
-from app.db import upsert
-from app.errors import NotFound
-from app.events.model import FIRING, RESOLVED, dedup_key
-from app.heartbeats.model import Heartbeat
-from app.heartbeats.tables import heartbeat_times
-from app.paging import View
+from app.base.errors import NotFound
+from app.domain.config import kinds
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, RESOLVED, dedup_key
+from app.domain.watches.heartbeat import Heartbeat
+from app.domain.watches.history import extended, results_in
 from app.pipeline.service import raise_events
-from app.runtime import Work, transactional
-from app.sources.credentials import hook_keys
-from app.sources.rotating import ResourceWithToken
-from app.strips import extended, results_in
+from app.resources.token_rotation import ResourceWithToken
+from app.store.alert_queries import is_open
+from app.store.credentials import hook_keys
+from app.store.db import upsert
+from app.store.paging import View
+from app.store.runtime import Work, transactional
+from app.store.tables.heartbeats import heartbeat_times
 
 
 class Heartbeats(ResourceWithToken[Heartbeat]):

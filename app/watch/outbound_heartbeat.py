@@ -5,17 +5,17 @@ from ipaddress import ip_network
 
 import structlog
 
-from app.egress.http import HttpClient, Request, Response
-from app.egress.policy import AddressPolicy
-from app.egress.proxy import Proxy
-from app.egress.trust import TrustStore
-from app.monitors.catalogue.delivery import delivery_trouble
-from app.monitors.catalogue.machinery import scheduled_sweeps
-from app.monitors.facts import Stored
-from app.monitors.workers import known_workers
-from app.runtime import Work
-from app.sweeps.fence import Pass
-from app.writable import prove_writable
+from app.base.egress.http import HttpClient, Request, Response
+from app.base.egress.policy import AddressPolicy
+from app.base.egress.proxy import Proxy
+from app.base.egress.trust import TrustStore
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.writable import prove_writable
+from app.watch.monitors.catalogue.delivery import delivery_trouble
+from app.watch.monitors.catalogue.machinery import scheduled_sweeps
+from app.watch.monitors.facts import Stored
+from app.watch.monitors.workers import known_workers
 
 log = structlog.get_logger()
 

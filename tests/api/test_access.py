@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy.exc import DBAPIError
 
 from app.access.roles import ROLES, Actor
-from app.errors import Forbidden
-from app.sources.service import sources
+from app.base.errors import Forbidden
+from app.intake.sources import sources
 from tests.support.actions import shell
 from tests.support.stored_config import store_row
 from tests.support.visitor import Visitor

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from app.errors import Unavailable
+from app.base.errors import Unavailable
 from tocsin import bodies
 from tocsin.bodies import Body, BodyBuffer
 

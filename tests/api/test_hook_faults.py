@@ -3,9 +3,9 @@
 import pytest
 from marshmallow import ValidationError
 
-from app import errors
-from app.config.store import ConfigCache
+from app.base import errors
 from app.pipeline import committer
+from app.store.configuration import ConfigCache
 
 FAULTS = [
     ValidationError({"url": ["Unknown field."]}),

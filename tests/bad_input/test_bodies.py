@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 import pytest
 from hypothesis import given, settings
 
-from app.sources.kinds import SOURCE_KINDS
+from app.domain.sources.kinds import SOURCE_KINDS
 from tests.support.bodies import sample
 from tests.support.damage import damaged
 

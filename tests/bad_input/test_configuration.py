@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.config.document import SECTIONS
-from app.config.files.shapes import shape_of_items, variant_for
-from app.config.files.writing import to_yaml
+from app.config_files.document import SECTIONS
+from app.config_files.shapes import shape_of_items, variant_for
+from app.config_files.writing import to_yaml
 from tests.support.damage import damaged
 from tests.support.populating import populate
 from tests.support.visitor import Visitor

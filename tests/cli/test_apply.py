@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from app.config.document import SECTIONS
+from app.config_files.document import SECTIONS
 from tests.support.command_line import write
 from tests.support.populating import AWKWARD
 

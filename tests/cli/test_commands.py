@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from app.monitors import workers
+from app.watch.monitors import workers
 from tests.support.actions import shell
 from tests.support.populating import populate
 from tests.support.waiting import free_port

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from api.config_schema import config_schema
-from app.config.files.loading import ConfigFiles
-from app.config.files.reading import parse_documents
-from app.config.files.shapes import file_shape
-from app.config.files.writing import to_yaml
+from app.config_files.loading import ConfigFiles
+from app.config_files.reading import parse_documents
+from app.config_files.shapes import file_shape
+from app.config_files.writing import to_yaml
 from tests.support.command_line import write
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").iterdir())
@@ -146,7 +146,7 @@ def test_any_text_survives_writing_and_reading(text):
 
 
 def test_the_published_schema_is_current(offline, world):
-    """Renew it with: python -m api.config_schema > app/config/files/config.schema.json"""
+    """Renew it with: python -m api.config_schema > app/config_files/config.schema.json"""
     assert json.loads(offline("config schema")) == config_schema()
     assert world.send("GET", "/api/config.schema.json", b"", {})[1] == config_schema()
     Draft202012Validator.check_schema(config_schema())

@@ -6,10 +6,10 @@ from random import Random
 import pytest
 import yaml
 
-from app.config.document import config_of, read_entries
-from app.config.files.loading import ConfigFiles
-from app.events.model import FIRING
-from app.sources.labelled import labelled_event
+from app.config_files.document import config_of, read_entries
+from app.config_files.loading import ConfigFiles
+from app.domain.events.model import FIRING
+from app.domain.sources.labelled import labelled_event
 from tests.support.command_line import write
 from tests.support.programs import debian_program
 

@@ -5,7 +5,7 @@ import pytest
 from api.console.editing import EDITABLE
 from api.console.forms import texts_of_spec
 from app.access.roles import SYSTEM
-from app.config.document import SECTIONS
+from app.config_files.document import SECTIONS
 from tests.support.actions import shell
 from tests.support.visitor import Visitor
 

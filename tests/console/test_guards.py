@@ -6,7 +6,7 @@ import pytest
 
 from api.console.editing import EDITABLE
 from app.access.roles import ROLES
-from app.config.document import SECTIONS
+from app.config_files.document import SECTIONS
 from tests.support.populating import populate
 from tests.support.visitor import Visitor
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from app.overview.triage import SEARCHED_AT_FIRST, SEARCHED_AT_ONCE
+from app.reports.triage import SEARCHED_AT_FIRST, SEARCHED_AT_ONCE
 from tests.support.actions import shell
 from tests.support.command_line import serving
 

@@ -1,7 +1,7 @@
 import certifi
 import pytest
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 from tests.support.provider import CLIENT, SECRET, Provider, new_key
 from tests.support.visitor import Visitor
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from html import unescape
 
 from app.access.roles import SYSTEM
-from app.overview.activity import read_activity
+from app.reports.activity import read_activity
 
 
 def sections(visitor, url="/alerts"):

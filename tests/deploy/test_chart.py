@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from app.monitors.catalogue import monitors_under
+from app.watch.monitors.catalogue import monitors_under
 from tests.support.chart import CHART, helm, rendered
 from tests.support.command_line import CommandLine
 from tests.support.kubernetes import running_cluster

@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 import psycopg2
 import requests
 
-from app.events.raw import unpack
-from app.tables import metadata
+from app.domain.events.raw import unpack
+from app.store.tables import metadata
 from tests.support.actions import script
 from tests.support.servers import running_redis
 from tests.support.visitor import csrf_of

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from app.errors import Unavailable
-from app.monitors import workers
+from app.base.errors import Unavailable
+from app.watch.monitors import workers
 from tests.faults.health import HealthObserver, false_health
 from tests.faults.witness import HEARTBEAT_PATH, Witness
 

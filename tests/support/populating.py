@@ -3,8 +3,8 @@
 from functools import partial
 
 from app.jobs.plans import save_plan
-from app.monitors import workers
-from app.schema import remember_master_key
+from app.store.schema_version import remember_master_key
+from app.watch.monitors import workers
 from tests.support.actions import shell
 from tests.support.bodies import alert, group
 from tests.support.visitor import Visitor

@@ -5,18 +5,18 @@ from functools import cache
 
 from api.factory import attach_runtime, build_app
 from app.access.tokens import ensure_admin_token, new_token
-from app.approvals.staleness import take_readings
-from app.db import Database
-from app.durations import parse_duration
-from app.events.raw import unpack
+from app.base.durations import parse_duration
+from app.base.settings import Settings
+from app.delivery.dispatcher import Courier
+from app.domain.events.raw import unpack
+from app.intake.listening import mark_listening
+from app.jobs.staleness import take_readings
 from app.jobs.worker import run_next_job
-from app.outbox.courier import Courier
-from app.runtime import Runtime, Wake
-from app.settings import Settings
-from app.sources.listening import mark_listening
-from app.sweeps.fence import run_sweep
-from app.sweeps.registry import SWEEPS
-from app.tables import metadata
+from app.maintenance.sweeps import SWEEPS
+from app.store.db import Database
+from app.store.runtime import Runtime, Wake
+from app.store.sweeps.run import run_sweep
+from app.store.tables import metadata
 from migrations.runner import migrate
 from tests.support.client import Client
 

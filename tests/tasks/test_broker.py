@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from app.runtime import Wake
-from app.sweeps.registry import SWEEPS
+from app.maintenance.sweeps import SWEEPS
+from app.store.runtime import Wake
 from tests.support.servers import running_redis
 from tests.support.waiting import eventually
 
@@ -61,7 +61,7 @@ def test_one_worker_at_a_time_holds_a_sweep(broker):
 def test_a_sweep_keeps_its_lock_while_it_works(broker, monkeypatch):
     from tasks import single_flight as locks
 
-    monkeypatch.setattr("app.sweeps.renewal.RENEW_SECONDS", 0.01)
+    monkeypatch.setattr("app.store.sweeps.renewal.RENEW_SECONDS", 0.01)
     monkeypatch.setattr(locks, "HOLD_FOR", timedelta(hours=1))
     with locks.single_flight("checks"):
         # As if most of its time had passed.

@@ -1,6 +1,6 @@
 import pytest
 
-from app.sweeps.registry import SWEEPS
+from app.maintenance.sweeps import SWEEPS
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])

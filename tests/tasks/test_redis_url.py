@@ -2,7 +2,7 @@ import ssl
 
 import pytest
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 from tasks.redis_url import parse_redis_url
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from app.config.files.loading import ConfigFiles
+from app.config_files.loading import ConfigFiles
 from tocsin.commands.config import locating_refusals, paths_argument, prune_option
 from tocsin.remote.api import Exit, Failed
 from tocsin.remote.session import Session, with_session

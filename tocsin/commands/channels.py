@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from app.config.files.shapes import kinds_of
+from app.config_files.shapes import kinds_of
 from tocsin.commands.named import NamedNoun, Spec
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from app.config.files.loading import BadFiles, ConfigFiles
-from app.config.files.shapes import file_shape
-from app.config.files.writing import to_yaml
+from app.config_files.loading import BadFiles, ConfigFiles
+from app.config_files.shapes import file_shape
+from app.config_files.writing import to_yaml
 from tocsin.remote.api import Exit, Failed, segment
 from tocsin.remote.session import Session, with_session
 from tocsin.remote.terminal import Item, cell, dim, print_json, safe, say, warn
@@ -37,9 +37,9 @@ def config() -> None:
 @with_session
 def validate(session: Session, paths: tuple[Path, ...], partial: bool) -> None:
     """Check files or folders, without a server."""
-    from app.config.document import config_of, read_entries
-    from app.simulation.testing import read_cases
-    from app.status import dead_ends
+    from app.backtest.testing import read_cases
+    from app.config_files.document import config_of, read_entries
+    from app.reports.status import dead_ends
 
     files = ConfigFiles(paths)
     with files.locating_errors():
@@ -117,8 +117,8 @@ def unreadable(session: Session, delete: tuple[str, str] | None) -> None:
 @with_session
 def test(session: Session, paths: tuple[Path, ...]) -> None:
     """Run the files' rule tests, without a server."""
-    from app.config.document import config_of, read_entries
-    from app.simulation.testing import read_cases, run_cases
+    from app.backtest.testing import read_cases, run_cases
+    from app.config_files.document import config_of, read_entries
 
     files = ConfigFiles(paths)
     if not files.tests:

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from app.config.files.reading import BadYaml, read_typed
-from app.config.files.shapes import (
+from app.config_files.reading import BadYaml, read_typed
+from app.config_files.shapes import (
     Shape,
     choices_for,
     holds_structure,

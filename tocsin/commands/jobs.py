@@ -59,7 +59,7 @@ def start(
     follow: bool,
 ) -> None:
     """Start a job: a command after --, or an --action."""
-    from app.config.files.shapes import shape_of_entry, shape_of_items, variant_for
+    from app.config_files.shapes import shape_of_entry, shape_of_items, variant_for
     from tocsin.commands.fields import parse_field
 
     if bool(argv) == (action is not None):

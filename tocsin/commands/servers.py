@@ -118,7 +118,7 @@ def beat() -> None:
 @_prune_option
 def migrate(new_master_key: bool, config: Path | None, prune: bool) -> None:
     """Bring the database up to this release's schema."""
-    from app.settings import load_settings
+    from app.base.settings import load_settings
     from tocsin.preparing import StartingConfig, open_runtime, prepare_database
 
     starting = StartingConfig(config, prune) if config else None
@@ -133,7 +133,7 @@ def migrate(new_master_key: bool, config: Path | None, prune: bool) -> None:
 @click.argument("name", default="admin")
 def admin_token(name: str) -> None:
     """Create an admin token straight in the database, and print it."""
-    from app.settings import load_settings
+    from app.base.settings import load_settings
     from tocsin.preparing import create_admin_token, open_runtime
 
     click.echo(create_admin_token(open_runtime(load_settings()), name))
@@ -143,7 +143,7 @@ def admin_token(name: str) -> None:
 def admin_link() -> None:
     """Print a link that signs the first admin in to the console."""
     from app.access.users import first_link
-    from app.settings import load_settings
+    from app.base.settings import load_settings
     from tocsin.database_rights import explaining_missing_rights
     from tocsin.preparing import open_runtime
 

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import click
 
-from app.silences.notation import read_matcher, write_matcher
+from app.domain.policies.matcher_notation import read_matcher, write_matcher
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_list, add_show, id_argument, with_session
 from tocsin.remote.terminal import Item, moment, relative

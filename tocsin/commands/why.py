@@ -2,7 +2,7 @@
 
 import click
 
-from app.alerts.story import deciding_event, destination_of, story_of
+from app.reports.story import deciding_event, destination_of, story_of
 from tocsin.commands.alerts import standing
 from tocsin.remote.api import Api, Exit, Failed
 from tocsin.remote.session import Session, with_session

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from marshmallow import ValidationError
 
-from app.config.document import config_of, read_entries
-from app.config.files.loading import BadFiles, parse_file
-from app.errors import each_error
+from app.base.errors import each_error
+from app.config_files.document import config_of, read_entries
+from app.config_files.loading import BadFiles, parse_file
 from tocsin.importing.intervals import add_windows
 from tocsin.importing.matchers import all_of, field_of, matchers_in
 from tocsin.importing.receivers import channels_of

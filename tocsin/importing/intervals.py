@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from app.silences import model
+from app.domain.policies import silence as model
 from tocsin.importing.matchers import Matcher, exclude_each_other
 from tocsin.importing.result import Block, Imported
 from tocsin.importing.routes import TIMED, Route

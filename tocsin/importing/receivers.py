@@ -4,8 +4,8 @@ from collections.abc import Callable
 from email.utils import formataddr, getaddresses
 from typing import Any
 
-from app.config.files.reading import typed
-from app.errors import FieldPath
+from app.base.errors import FieldPath
+from app.config_files.reading import typed
 from tocsin.importing.result import Block, Imported
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from app.config.files.loading import BadFiles
-from app.config.files.reading import Parsed
-from app.errors import FieldPath
-from app.secrets import PREFIX
+from app.base.errors import FieldPath
+from app.base.secrets import PREFIX
+from app.config_files.loading import BadFiles
+from app.config_files.reading import Parsed
 from tocsin.local.folder import write_private
 
 Block = dict[str, Any]

@@ -8,8 +8,8 @@ cannot say that, the condition spells it out.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from app.config.files.reading import typed
-from app.errors import FieldPath
+from app.base.errors import FieldPath
+from app.config_files.reading import typed
 from tocsin.importing.matchers import (
     Matcher,
     all_of,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from app.lifeline import die_with_parent
+from app.base.parent_process import die_with_parent
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from app.db import Database
-from app.errors import CannotStart
-from app.settings import load_settings
+from app.base.errors import CannotStart
+from app.base.settings import load_settings
+from app.store.db import Database
 from tocsin.local.folder import DataFolder
 from tocsin.local.postgres import START_SECONDS, Postgres
 from tocsin.local.programs import POSTGRESQL, installed

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 from tocsin.local.child import Child
 from tocsin.local.folder import MASTER_KEY_FILE
 from tocsin.local.place import TOKEN_FILE, data_path

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from app.errors import CannotStart, Conflict
-from app.secrets import REFERENCE_PATTERN
+from app.base.errors import CannotStart, Conflict
+from app.base.secrets import REFERENCE_PATTERN
 from tocsin.local.place import TOKEN_FILE, data_path
 
 MASTER_KEY_FILE = "master.key"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
-from app.lifeline import die_with_parent
+from app.base.parent_process import die_with_parent
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import psutil
 import psycopg2
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 from tocsin.local.child import Child
 
 USER = "tocsin"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import site_cache_path, user_cache_path
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 from tocsin.local.helper import in_helper_process
 
 # A data folder belongs to one major version of PostgreSQL.

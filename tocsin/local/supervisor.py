@@ -7,7 +7,7 @@ from types import FrameType, TracebackType
 
 import structlog
 
-from app.errors import CannotStart
+from app.base.errors import CannotStart
 from tocsin.local.child import Child
 
 log = structlog.get_logger()

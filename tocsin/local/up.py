@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.logs import configure_logging
-from app.settings import load_settings
+from app.base.logs import configure_logging
+from app.base.settings import load_settings
 from tocsin.local.child import Child
 from tocsin.local.demo import demo_child
 from tocsin.local.folder import DataFolder

@@ -3,9 +3,9 @@
 from app.access.roles import SYSTEM
 from app.access.tokens import ensure_admin_token, new_token
 from app.access.users import first_link
-from app.settings import Settings
-from app.sources.service import sources
-from app.status import dead_ends
+from app.base.settings import Settings
+from app.intake.sources import sources
+from app.reports.status import dead_ends
 from tocsin.local.folder import DataFolder, keep_private
 from tocsin.preparing import StartingConfig, open_runtime, prepare_database
 

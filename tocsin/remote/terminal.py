@@ -11,9 +11,9 @@ from typing import Any
 import click
 from wcwidth import wcswidth
 
-from app.controls import CONTROLS
-from app.durations import roughly
-from app.tones import tone
+from app.base.controls import CONTROLS
+from app.base.durations import roughly
+from app.reports.tones import tone
 
 Item = dict[str, Any]
 # By heading: a field's name, or a function of the item.

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urljoin, urlsplit
 
-from app.egress.policy import AddressPolicy, Destination, Refused, destination_of
-from app.egress.resolver import checked_addresses, listed_for_curl
+from app.base.egress.policy import AddressPolicy, Destination, Refused, destination_of
+from app.base.egress.resolver import checked_addresses, listed_for_curl
 
 _SCP_STYLE = re.compile(r"(?:\w[\w.-]*@)?(?P<host>\w[\w.-]*):(?!//|:)[\w~/][^\s]*")
 _BEFORE_PATH = re.compile(r"\w+://[^/]*|[^/:]+:")

@@ -13,9 +13,9 @@ from typing import Any
 
 import pycurl
 
-from app.egress.policy import Address, AddressPolicy, Destination, Refused, destination_of
-from app.egress.resolver import Lookup, Resolver, listed_for_curl, lookup_seconds
-from app.egress.trust import TrustStore
+from app.base.egress.policy import Address, AddressPolicy, Destination, Refused, destination_of
+from app.base.egress.resolver import Lookup, Resolver, listed_for_curl, lookup_seconds
+from app.base.egress.trust import TrustStore
 
 DEFAULT_TIMEOUT = timedelta(seconds=15)
 LARGEST_ANSWER = 64 * 1024

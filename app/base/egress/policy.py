@@ -8,8 +8,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Self
 from urllib.parse import urlsplit
 
-from app.egress.proxy import Proxy
-from app.settings import Network, Settings
+from app.base.egress.proxy import Proxy
+from app.base.settings import Network, Settings
 
 Address = IPv4Address | IPv6Address
 

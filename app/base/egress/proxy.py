@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import Self
 
-from app.settings import Network, Settings
+from app.base.settings import Network, Settings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from ipaddress import ip_address
 
-from app.egress.policy import Address, AddressPolicy, Destination, Refused
+from app.base.egress.policy import Address, AddressPolicy, Destination, Refused
 
 # The system waits 5 s for each nameserver that is silent, and takes up to three.
 LOOKUP_SECONDS = 12.0

@@ -16,15 +16,10 @@ from functools import cached_property
 from queue import Empty, SimpleQueue
 from urllib.parse import urlsplit
 
-from app.egress.http import (
-    ADDRESS_REFUSED,
-    CONNECTION_FAILED,
-    NAME_NOT_RESOLVED,
-    TLS_FAILED,
-)
-from app.egress.policy import Address, AddressPolicy, Destination, Refused
-from app.egress.resolver import checked_addresses
-from app.egress.trust import TrustStore
+from app.base.egress.http import ADDRESS_REFUSED, CONNECTION_FAILED, NAME_NOT_RESOLVED, TLS_FAILED
+from app.base.egress.policy import Address, AddressPolicy, Destination, Refused
+from app.base.egress.resolver import checked_addresses
+from app.base.egress.trust import TrustStore
 
 # For an address that is not a name's last.
 CONNECT_SECONDS = 3

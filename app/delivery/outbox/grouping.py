@@ -5,12 +5,12 @@ from datetime import datetime
 
 from sqlalchemy import update
 
-from app.channels.model import Channel
-from app.db import Transaction, upsert
-from app.outbox.leasing import lease_end, lease_rest_of_group
-from app.outbox.model import Attempt, DeliveryState, Lease, Urgency
-from app.outbox.rows import finish
-from app.outbox.tables import deliveries, group_holds
+from app.delivery.outbox.leasing import lease_end, lease_rest_of_group
+from app.domain.channels.model import Channel
+from app.domain.messages.model import Attempt, DeliveryState, Lease, Urgency
+from app.store.db import Transaction, upsert
+from app.store.outbox_rows import finish
+from app.store.tables.outbox import deliveries, group_holds
 
 _INCIDENT_GOES_ON = "other alerts of its incident still fire"
 

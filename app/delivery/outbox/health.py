@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from app.outbox.model import Attempt, Failure
-from app.outbox.retry import RetryPolicy, asked_wait
+from app.domain.messages.model import Attempt, Failure
+from app.domain.messages.retry import RetryPolicy, asked_wait
 
 # With its jitter, a new alert is tried within 10 seconds however long others have failed. A retry
 # also waits for its own backoff.

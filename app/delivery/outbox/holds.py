@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from app.alerts.queries import each_firing
-from app.alerts.tables import alerts
-from app.clock import format_moment
-from app.config.snapshot import Config
-from app.db import Transaction
-from app.events.model import Event
+from app.base.clock import format_moment
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Event
+from app.store.alert_queries import each_firing
+from app.store.db import Transaction
+from app.store.tables.alerts import alerts
 
 # The end of its inhibitor is noticed at once. This covers an inhibitor that changes instead.
 INHIBITION_RECHECK = timedelta(minutes=1)

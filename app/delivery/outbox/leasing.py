@@ -10,13 +10,13 @@ from datetime import datetime, timedelta
 import msgspec
 from sqlalchemy import select, update
 
-from app.channels.model import Channel
-from app.db import Prepared, Transaction
-from app.outbox.health import Health, while_probing
-from app.outbox.model import Lease, Message, Urgency
-from app.outbox.reading import ALERT_BODY, decode_messages, in_order_of, messages_sql
-from app.outbox.retry import LONGEST_WAIT_WHILE_FIRING
-from app.outbox.tables import channel_health
+from app.delivery.outbox.health import Health, while_probing
+from app.delivery.outbox.reading import ALERT_BODY, decode_messages, in_order_of, messages_sql
+from app.domain.channels.model import Channel
+from app.domain.messages.model import Lease, Message, Urgency
+from app.domain.messages.retry import LONGEST_WAIT_WHILE_FIRING
+from app.store.db import Prepared, Transaction
+from app.store.tables.outbox import channel_health
 
 # A lease is renewed while its message is in flight.
 LEASE_SECONDS = 15

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import msgspec
 
-from app.db import Transaction
-from app.outbox.model import Message
+from app.domain.messages.model import Message
+from app.store.db import Transaction
 
 decode_messages = msgspec.json.Decoder(list[Message]).decode
 

@@ -5,15 +5,15 @@ from datetime import datetime
 
 import msgspec
 
-from app.alerts.model import ACKNOWLEDGEMENT_LASTS, Ending, is_acknowledged
-from app.channels.model import Channel
-from app.config.snapshot import Config
-from app.db import Transaction
-from app.outbox.holds import Holds
-from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Lease, Message
-from app.outbox.pace import SUMMARY_GATHERS_FOR
-from app.outbox.retry import LAST_ATTEMPT_WITHIN
-from app.outbox.settling import log_abandoned
+from app.delivery.outbox.holds import Holds
+from app.delivery.outbox.results import log_abandoned
+from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, Ending, is_acknowledged
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Lease, Message
+from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR
+from app.domain.messages.retry import LAST_ATTEMPT_WITHIN
+from app.store.db import Transaction
 
 TOO_OLD = "not sent: too old by the time a worker could try"
 

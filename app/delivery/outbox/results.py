@@ -9,14 +9,13 @@ import msgspec
 import structlog
 from sqlalchemy import bindparam, exists, select, update
 
-from app.channels.model import Channel
-from app.db import Transaction
-from app.durations import format_duration
-from app.matching.fields import digest_of_values
-from app.outbox import health
-from app.outbox.grouping import hold_group, start_intervals
-from app.outbox.leasing import rows_of
-from app.outbox.model import (
+from app.base.durations import format_duration
+from app.delivery.outbox import health
+from app.delivery.outbox.grouping import hold_group, start_intervals
+from app.delivery.outbox.leasing import rows_of
+from app.domain.channels.model import Channel
+from app.domain.matching.fields import digest_of_values
+from app.domain.messages.model import (
     Attempt,
     Delivered,
     DeliveryState,
@@ -26,10 +25,11 @@ from app.outbox.model import (
     NewDelivery,
     Urgency,
 )
-from app.outbox.queueing import enqueue
-from app.outbox.retry import RetryPolicy
-from app.outbox.rows import IS_PENDING
-from app.outbox.tables import channel_health, deliveries
+from app.domain.messages.retry import RetryPolicy
+from app.store.db import Transaction
+from app.store.outbox import enqueue
+from app.store.outbox_rows import IS_PENDING
+from app.store.tables.outbox import channel_health, deliveries
 
 log = structlog.get_logger()
 

@@ -4,14 +4,14 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, and_, exists, or_, select, update
 
-from app.alerts.tables import alerts
-from app.config.snapshot import Config
-from app.db import NOW, AnyRow, Transaction
-from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
-from app.outbox.queueing import requeue
-from app.outbox.reading import read_messages
-from app.outbox.rechecking import recheck
-from app.outbox.tables import deliveries
+from app.delivery.outbox.reading import read_messages
+from app.delivery.outbox.rechecking import recheck
+from app.domain.config.snapshot import Config
+from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.outbox import requeue
+from app.store.tables.alerts import alerts
+from app.store.tables.outbox import deliveries
 
 # Each takes a slot of PostgreSQL's lock table.
 MOST_AT_ONCE = 250

@@ -9,16 +9,16 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete, exists, select
 
-from app.alerts.tables import alerts
-from app.channels.model import Channel
-from app.config.snapshot import Config
-from app.db import Transaction, upsert
-from app.outbox.model import DeliveryKind, DeliveryState, Message, NewDelivery, Urgency
-from app.outbox.pace import SUMMARY_GATHERS_FOR, Pace, PaceState
-from app.outbox.queueing import current_turn_sql, enqueue
-from app.outbox.reading import read_messages
-from app.outbox.rechecking import recheck
-from app.outbox.tables import deliveries, open_summaries
+from app.delivery.outbox.reading import read_messages
+from app.delivery.outbox.rechecking import recheck
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.messages.model import DeliveryKind, DeliveryState, Message, NewDelivery, Urgency
+from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR, Pace, PaceState
+from app.store.db import Transaction, upsert
+from app.store.outbox import current_turn_sql, enqueue
+from app.store.tables.alerts import alerts
+from app.store.tables.outbox import deliveries, open_summaries
 
 LONGEST_WAIT = timedelta(minutes=2)
 # Cutting deeper than the limit keeps a steady storm from becoming a stream of small summaries.

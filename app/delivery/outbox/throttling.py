@@ -6,17 +6,22 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from app.channels.model import Channel
-from app.config.snapshot import Config
-from app.db import Transaction, upsert
-from app.outbox.grouping import gather, hold_in_flight, postpone_held, withdraw_early_closings
-from app.outbox.health import Health
-from app.outbox.leasing import Rooms, lease_due
-from app.outbox.model import Lease
-from app.outbox.pace import PaceState
-from app.outbox.rechecking import still_wanted
-from app.outbox.summarising import MEASURED_EVERY, summarise_excess
-from app.outbox.tables import channel_paces
+from app.delivery.outbox.grouping import (
+    gather,
+    hold_in_flight,
+    postpone_held,
+    withdraw_early_closings,
+)
+from app.delivery.outbox.health import Health
+from app.delivery.outbox.leasing import Rooms, lease_due
+from app.delivery.outbox.rechecking import still_wanted
+from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
+from app.domain.channels.model import Channel
+from app.domain.config.snapshot import Config
+from app.domain.messages.model import Lease
+from app.domain.messages.rate_limit import PaceState
+from app.store.db import Transaction, upsert
+from app.store.tables.outbox import channel_paces
 
 _DUE_SOON = """
     SELECT name FROM unnest(%(names)s::text[]) AS name WHERE EXISTS (

@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from app.alerts.model import Alert, Resolution
-from app.events.model import Event
-from app.events.severity import RANK
+from app.domain.alerts.model import Alert, Resolution
+from app.domain.events.model import Event
+from app.domain.events.severity import RANK
 
 # How long after a resolve another replica may still be repeating the firing.
 ECHO_TIME = timedelta(minutes=2)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from app.events.model import FIRING, Event
+from app.domain.events.model import FIRING, Event
 
 # With Prometheus's default resend delay, and rules that are evaluated at least once a minute.
 VALIDITY = timedelta(minutes=4)

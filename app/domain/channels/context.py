@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from app.approvals.model import link_to
-from app.keys import Keyring
-from app.outbox.model import ApprovalNotice
-from app.secrets import Secrets
-from app.settings import Settings
+from app.base.keys import Keyring
+from app.base.secrets import Secrets
+from app.base.settings import Settings
+from app.domain.jobs.approval import link_to
+from app.domain.messages.model import ApprovalNotice
 
 
 class BadSecret(Exception):

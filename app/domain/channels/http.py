@@ -10,16 +10,16 @@ from urllib.parse import urlsplit
 import msgspec
 from marshmallow import ValidationError, validates, validates_schema
 
-from app.channels.context import RenderContext
-from app.channels.model import Channel, ChannelSchema
-from app.egress.http import Request, Response
-from app.egress.policy import AddressPolicy, Refused, destination_of
-from app.egress.resolver import checked_addresses
-from app.errors import Invalid
-from app.fields import SecretRef, Text, doc
-from app.outbox.model import Delivered, Failure, Message, Result
-from app.outbox.retry import LONGEST_RETRY_AFTER
-from app.secrets import Secrets
+from app.base.egress.http import Request, Response
+from app.base.egress.policy import AddressPolicy, Refused, destination_of
+from app.base.egress.resolver import checked_addresses
+from app.base.errors import Invalid
+from app.base.fields import SecretRef, Text, doc
+from app.base.secrets import Secrets
+from app.domain.channels.context import RenderContext
+from app.domain.channels.model import Channel, ChannelSchema
+from app.domain.messages.model import Delivered, Failure, Message, Result
+from app.domain.messages.retry import LONGEST_RETRY_AFTER
 
 # The receiver is up, and will not take this particular body.
 _BODY_REFUSED = {400, 413, 415, 422}

@@ -8,19 +8,19 @@ from typing import Any, ClassVar
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.channels.context import RenderContext
-from app.egress.http import DEFAULT_TIMEOUT, Request
-from app.egress.policy import AddressPolicy
-from app.egress.smtp import Mail
-from app.events.model import Event
-from app.events.severity import INFO, RANK
-from app.expressions.conditions import Compiled, ConditionField, check_compiled, for_routing
-from app.fields import Choice, Duration, ModelSchema, Name, doc
-from app.matching.fields import FieldNames, digest_of_values, values_of
-from app.outbox.model import Message, Result
-from app.outbox.pace import Pace
-from app.outbox.retry import RetryPolicy
-from app.secrets import Secrets
+from app.base.egress.http import DEFAULT_TIMEOUT, Request
+from app.base.egress.policy import AddressPolicy
+from app.base.egress.smtp import Mail
+from app.base.fields import Choice, Duration, ModelSchema, Name, doc
+from app.base.secrets import Secrets
+from app.domain.channels.context import RenderContext
+from app.domain.events.model import Event
+from app.domain.events.severity import INFO, RANK
+from app.domain.expressions.conditions import Compiled, ConditionField, check_compiled, for_routing
+from app.domain.matching.fields import FieldNames, digest_of_values, values_of
+from app.domain.messages.model import Message, Result
+from app.domain.messages.rate_limit import Pace
+from app.domain.messages.retry import RetryPolicy
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from app.alerts.model import Ending, alert_url, alerts_url
-from app.channels.text import fitted, one_line, showable, web_link
-from app.durations import format_duration
-from app.events.model import Event
-from app.events.severity import RANK, WARNING
-from app.outbox.model import ApprovalNotice, DeliveryKind, Message
+from app.base.durations import format_duration
+from app.domain.alerts.model import Ending, alert_url, alerts_url
+from app.domain.channels.text import fitted, one_line, showable, web_link
+from app.domain.events.model import Event
+from app.domain.events.severity import RANK, WARNING
+from app.domain.messages.model import ApprovalNotice, DeliveryKind, Message
 
 MOST_LABELS = 12
 MOST_NAMES_IN_SUMMARY = 20

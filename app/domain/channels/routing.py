@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from app.channels.model import Channel
-from app.events.model import Event
-from app.events.severity import RANK
-from app.expressions.conditions import Selector
+from app.domain.channels.model import Channel
+from app.domain.events.model import Event
+from app.domain.events.severity import RANK
+from app.domain.expressions.conditions import Selector
 
 
 class Router:

@@ -7,13 +7,13 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from app.alerts.model import alert_url
-from app.channels.notice import Notice, senders_links
-from app.channels.sandbox import TemplateFailed, render
-from app.channels.text import one_line, showable
-from app.events.model import FIRING, RESOLVED, Event
-from app.events.severity import CRITICAL
-from app.outbox.model import DeliveryKind, Message
+from app.domain.alerts.model import alert_url
+from app.domain.channels.notice import Notice, senders_links
+from app.domain.channels.sandbox import TemplateFailed, render
+from app.domain.channels.text import one_line, showable
+from app.domain.events.model import FIRING, RESOLVED, Event
+from app.domain.events.severity import CRITICAL
+from app.domain.messages.model import DeliveryKind, Message
 
 LONGEST_TEMPLATE = 4096
 MOST_ALERTS_SHOWN = 100

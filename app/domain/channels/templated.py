@@ -8,16 +8,18 @@ from typing import Any, ClassVar
 import structlog
 from marshmallow import ValidationError, validates
 
-from app.channels.context import RenderContext
-from app.channels.http import HttpChannel
-from app.channels.model import (
+from app.base.errors import Invalid
+from app.base.fields import Text, doc
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import HttpChannel
+from app.domain.channels.model import (
     Channel,
     ChannelSchema,
     group_by_field,
     min_severity_field,
     remind_every_field,
 )
-from app.channels.notice import (
+from app.domain.channels.notice import (
     Notice,
     approval_notice,
     default_notice,
@@ -25,13 +27,11 @@ from app.channels.notice import (
     plain_notice,
     summary_notice,
 )
-from app.channels.sandbox import TemplateFailed
-from app.channels.template import LONGEST_TEMPLATE, example_message, worded
-from app.channels.text import one_line
-from app.errors import Invalid
-from app.events.severity import CRITICAL
-from app.fields import Text, doc
-from app.outbox.model import DeliveryKind, Message
+from app.domain.channels.sandbox import TemplateFailed
+from app.domain.channels.template import LONGEST_TEMPLATE, example_message, worded
+from app.domain.channels.text import one_line
+from app.domain.events.severity import CRITICAL
+from app.domain.messages.model import DeliveryKind, Message
 
 log = structlog.get_logger()
 

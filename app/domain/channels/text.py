@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from app.controls import CONTROLS
+from app.base.controls import CONTROLS
 
 ELLIPSIS = "…"
 LONGEST_LINK = 1000

@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.channels.kinds import CHANNEL_KINDS
-from app.checks.kinds import CHECK_KINDS
-from app.escalations.model import EscalationSchema
-from app.fields import ModelSchema, Variants
-from app.heartbeats.model import HeartbeatSchema
-from app.inhibitions.model import InhibitionSchema
-from app.jobs import places
-from app.monitors.model import MonitorSettingsSchema
-from app.rules.model import RuleSchema
-from app.schedules.model import ScheduleSchema
-from app.sources.kinds import SOURCE_KINDS
-from app.sources.netgroups import NetgroupSchema
-from app.sources.rotation import RotationSchema
-from app.windows.model import WindowSchema
+from app.base.fields import ModelSchema, Variants
+from app.domain.channels.kinds import CHANNEL_KINDS
+from app.domain.jobs import code_sources as places
+from app.domain.jobs.schedule import ScheduleSchema
+from app.domain.policies.escalation import EscalationSchema
+from app.domain.policies.inhibition import InhibitionSchema
+from app.domain.policies.window import WindowSchema
+from app.domain.rules.model import RuleSchema
+from app.domain.sources.kinds import SOURCE_KINDS
+from app.domain.sources.netgroups import NetgroupSchema
+from app.domain.sources.token_rotation import RotationSchema
+from app.domain.watches.heartbeat import HeartbeatSchema
+from app.domain.watches.monitor import MonitorSettingsSchema
+from app.watch.checks.probers import CHECK_KINDS
 
 Spec = dict[str, Any]
 

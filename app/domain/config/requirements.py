@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from app.config.kinds import KINDS
-from app.config.snapshot import Config
-from app.jobs.kinds.shell import Shell
-from app.secrets import REFERENCE_PATTERN
+from app.base.secrets import REFERENCE_PATTERN
+from app.domain.config.kinds import KINDS
+from app.domain.config.snapshot import Config
+from app.domain.jobs.kinds.shell import Shell
 
 API = "api"
 SECRET, PROGRAM = "secret", "program"

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from app.channels.model import Channel
-from app.channels.routing import Router
-from app.checks.model import Check
-from app.config.unreadable import UnreadableItem
-from app.escalations.model import Escalation
-from app.expressions.conditions import Selector
-from app.heartbeats.model import Heartbeat
-from app.inhibitions.model import InhibitionSet
-from app.rules.ruleset import RuleSet
-from app.schedules.model import Schedule
-from app.silences.model import Silence, SilenceSet
-from app.sources.model import Source, own_source
-from app.sources.netgroups import Netgroup
+from app.domain.channels.model import Channel
+from app.domain.channels.routing import Router
+from app.domain.config.unreadable import UnreadableItem
+from app.domain.expressions.conditions import Selector
+from app.domain.jobs.schedule import Schedule
+from app.domain.policies.escalation import Escalation
+from app.domain.policies.inhibition import InhibitionSet
+from app.domain.policies.silence import Silence, SilenceSet
+from app.domain.rules.ruleset import RuleSet
+from app.domain.sources.model import Source, own_source
+from app.domain.sources.netgroups import Netgroup
+from app.domain.watches.check import Check
+from app.domain.watches.heartbeat import Heartbeat
 
 
 class Config:

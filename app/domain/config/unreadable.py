@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import structlog
 from marshmallow import ValidationError
 
-from app.channels.kinds import CHANNEL_KINDS
-from app.channels.model import Channel, ChannelSchema
-from app.config.kinds import CHANNEL, HEARTBEAT, KINDS, ROTATION, SOURCE, ConfigKind, Spec
-from app.fields import describe_errors
+from app.base.fields import describe_errors
+from app.domain.channels.kinds import CHANNEL_KINDS
+from app.domain.channels.model import Channel, ChannelSchema
+from app.domain.config.kinds import CHANNEL, HEARTBEAT, KINDS, ROTATION, SOURCE, ConfigKind, Spec
 
 log = structlog.get_logger()
 

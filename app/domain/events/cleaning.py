@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from app.events.model import Event, encode_event
-from app.redaction import Redactor
+from app.base.redaction import Redactor
+from app.domain.events.model import Event, encode_event
 
 # In characters.
 LONGEST_NAME = 512

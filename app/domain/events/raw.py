@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from app.redaction import Redactor
+from app.base.redaction import Redactor
 
 LARGEST_KEPT = 256 * 1024
 

@@ -2,7 +2,7 @@
 
 import re2
 
-from app.expressions.syntax import (
+from app.domain.expressions.syntax import (
     AND,
     EQUALS,
     IN,
@@ -13,8 +13,8 @@ from app.expressions.syntax import (
     operands,
     text_literal,
 )
-from app.matching.fields import MAP_FIELDS, is_field
-from app.matching.index import Clause, Term
+from app.domain.matching.fields import MAP_FIELDS, is_field
+from app.domain.matching.index import Clause, Term
 
 _MOST_ALTERNATIVES = 3
 _ANY_TEXT = "(?s)."

@@ -6,9 +6,9 @@ from typing import Any
 
 from cel_expr_python import cel
 
-from app.expressions.environment import ENVIRONMENT
-from app.expressions.syntax import BadExpression
-from app.matching.fields import MAP_FIELDS, TEXT_FIELDS
+from app.domain.expressions.environment import ENVIRONMENT
+from app.domain.expressions.syntax import BadExpression
+from app.domain.matching.fields import MAP_FIELDS, TEXT_FIELDS
 
 LONGEST_EXPRESSION = 4096
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
-from app.errors import Invalid
-from app.events.model import Event
-from app.expressions.compiling import LONGEST_EXPRESSION
-from app.expressions.expression import Errored, Expression
-from app.expressions.syntax import BadExpression
-from app.fields import Text, doc
-from app.matching.index import Index
+from app.base.errors import Invalid
+from app.base.fields import Text, doc
+from app.domain.events.model import Event
+from app.domain.expressions.compiling import LONGEST_EXPRESSION
+from app.domain.expressions.expression import Errored, Expression
+from app.domain.expressions.syntax import BadExpression
+from app.domain.matching.index import Index
 
 T = TypeVar("T")
 

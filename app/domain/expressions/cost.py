@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from app.expressions.syntax import (
+from app.domain.expressions.syntax import (
     PLUS,
     BadExpression,
     Node,
@@ -12,7 +12,7 @@ from app.expressions.syntax import (
     text_literal,
     walk,
 )
-from app.matching.fields import compile_pattern
+from app.domain.matching.fields import compile_pattern
 
 MOST_LOOPS = 6
 LONGEST_CHAIN = 2

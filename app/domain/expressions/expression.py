@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from app.events.model import Event
-from app.expressions.clauses import clauses_of
-from app.expressions.compiling import compile_condition
-from app.expressions.cost import can_be_slow, check_cost
-from app.expressions.environment import ENVIRONMENT, activation_of
-from app.expressions.missing import with_missing_as_empty
-from app.expressions.syntax import (
+from app.domain.events.model import Event
+from app.domain.expressions.clauses import clauses_of
+from app.domain.expressions.compiling import compile_condition
+from app.domain.expressions.cost import can_be_slow, check_cost
+from app.domain.expressions.environment import ENVIRONMENT, activation_of
+from app.domain.expressions.missing import with_missing_as_empty
+from app.domain.expressions.syntax import (
     AND,
     BadExpression,
     Node,
@@ -21,8 +21,8 @@ from app.expressions.syntax import (
     serialized,
     tree_of,
 )
-from app.matching.fields import MAP_FIELDS, TEXT_FIELDS, reader_of
-from app.matching.index import Clause
+from app.domain.matching.fields import MAP_FIELDS, TEXT_FIELDS, reader_of
+from app.domain.matching.index import Clause
 
 # Of this thread's processor time, so that a busy machine cannot change a decision.
 MOST_SECONDS = 0.1

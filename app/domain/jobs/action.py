@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from marshmallow import ValidationError, fields
 
-from app.fields import Duration
-from app.jobs.environment import HasEnvironment, HasEnvironmentSchema
+from app.base.fields import Duration
+from app.domain.jobs.environment import HasEnvironment, HasEnvironmentSchema
 
 NAMED_IN_SUMMARY = 10
 

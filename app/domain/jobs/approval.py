@@ -4,7 +4,7 @@ import base64
 import hmac
 from enum import StrEnum
 
-from app.keys import Keyring
+from app.base.keys import Keyring
 
 
 class ApprovalState(StrEnum):

@@ -6,10 +6,10 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate, validates, validates_schema
 
-from app.egress.git import remote_of
-from app.egress.policy import Refused
-from app.fields import ModelSchema, Name, SecretRef, Text, doc
-from app.jobs.environment import HasEnvironment, HasEnvironmentSchema
+from app.base.egress.git import remote_of
+from app.base.egress.policy import Refused
+from app.base.fields import ModelSchema, Name, SecretRef, Text, doc
+from app.domain.jobs.environment import HasEnvironment, HasEnvironmentSchema
 
 WORKSPACE, PROJECT = "workspace", "project"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate
 
-from app.fields import ModelSchema, SecretRef, Text, doc
+from app.base.fields import ModelSchema, SecretRef, Text, doc
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from app.clock import format_moment
-from app.jobs.action import JobAction
-from app.jobs.states import UNFINISHED, UNSTARTED, JobState, Verification
+from app.base.clock import format_moment
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.states import UNFINISHED, UNSTARTED, JobState, Verification
 
 APPROVAL_TTL = timedelta(minutes=30)
 DRIFT_APPROVAL_TTL = timedelta(hours=24)

@@ -4,10 +4,10 @@ from typing import Any
 
 from marshmallow import Schema, fields, validates
 
-from app.fields import Duration, Text, VariantField, doc
-from app.jobs.action import JobAction
-from app.jobs.kinds import JOB_ACTIONS
-from app.jobs.model import APPROVAL_TTL
+from app.base.fields import Duration, Text, VariantField, doc
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.kinds import JOB_ACTIONS
+from app.domain.jobs.model import APPROVAL_TTL
 
 SHORTEST_TTL, LONGEST_TTL = "100ms", "7d"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.cron import CronField, TimezoneField, next_by_cron
-from app.fields import Duration, ModelSchema, Name
-from app.jobs.action import JobAction
-from app.jobs.model import NewJob, Origin
-from app.jobs.schemas import JobRequestSchema
+from app.base.cron import CronField, TimezoneField, next_by_cron
+from app.base.fields import Duration, ModelSchema, Name
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.model import NewJob, Origin
+from app.domain.jobs.request import JobRequestSchema
 
 
 @dataclass(frozen=True, kw_only=True)

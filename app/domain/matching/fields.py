@@ -9,8 +9,8 @@ import re2
 from marshmallow import ValidationError, fields, validate
 from xxhash import xxh3_128_hexdigest
 
-from app.events.model import Event
-from app.fields import Text, doc
+from app.base.fields import Text, doc
+from app.domain.events.model import Event
 
 TEXT_FIELDS = (
     "source",

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import re2
 
-from app.events.model import Event
-from app.matching.fields import MAP_FIELDS
+from app.domain.events.model import Event
+from app.domain.matching.fields import MAP_FIELDS
 
 T = TypeVar("T")
 

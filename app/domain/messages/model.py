@@ -7,9 +7,9 @@ from enum import IntEnum, StrEnum
 
 import msgspec
 
-from app.alerts.model import Ending
-from app.events.model import FIRING, Event
-from app.events.severity import CRITICAL, INFO, WARNING
+from app.domain.alerts.model import Ending
+from app.domain.events.model import FIRING, Event
+from app.domain.events.severity import CRITICAL, INFO, WARNING
 
 _TEST_EVENT = Event(
     source="tocsin",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from app.outbox.model import DeliveryKind, Failure, Message
+from app.domain.messages.model import DeliveryKind, Failure, Message
 
 MOST_JITTER = 0.2
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
-from app.expressions.conditions import Compiled, ConditionField, for_routing
-from app.fields import Duration, ModelSchema, Name, Text
+from app.base.fields import Duration, ModelSchema, Name, Text
+from app.domain.expressions.conditions import Compiled, ConditionField, for_routing
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from functools import cached_property
 
 from marshmallow import fields
 
-from app.events.model import Event
-from app.expressions.conditions import (
+from app.base.fields import ModelSchema, Name, Text
+from app.domain.events.model import Event
+from app.domain.expressions.conditions import (
     Compiled,
     ConditionField,
     Selector,
     check_compiled,
     for_acting,
 )
-from app.fields import ModelSchema, Name, Text
-from app.matching.fields import FieldNames, digest_of_values, values_of
-from app.sources.model import GUARDRAIL_SOURCE
+from app.domain.matching.fields import FieldNames, digest_of_values, values_of
+from app.domain.sources.model import GUARDRAIL_SOURCE
 
 
 @dataclass(frozen=True, kw_only=True)

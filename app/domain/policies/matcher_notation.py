@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from app.errors import Invalid
+from app.base.errors import Invalid
 
 _WRITTEN = re.compile(r"([^=!]+?)\s*(=~|!~|!=|=)\s*(.*)", re.DOTALL)
 

@@ -6,10 +6,10 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
-from app.events.model import FIRING, Event
-from app.events.severity import RANK
-from app.matching.fields import compile_pattern, reader_of
-from app.matching.index import Clause, Index, Term
+from app.domain.events.model import FIRING, Event
+from app.domain.events.severity import RANK
+from app.domain.matching.fields import compile_pattern, reader_of
+from app.domain.matching.index import Clause, Index, Term
 
 OPERATORS = ("=", "!=", "=~", "!~")
 

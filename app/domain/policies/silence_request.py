@@ -7,9 +7,9 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
-from app.fields import Choice, Duration, ModelSchema, Text, doc
-from app.matching.fields import check_field, compile_pattern
-from app.silences.model import OPERATORS, Matcher, anchored, is_global, needs_confirming
+from app.base.fields import Choice, Duration, ModelSchema, Text, doc
+from app.domain.matching.fields import check_field, compile_pattern
+from app.domain.policies.silence import OPERATORS, Matcher, anchored, is_global, needs_confirming
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.cron import CronField, TimezoneField
-from app.fields import Duration, ModelSchema, Name, Whole, doc
-from app.silences.model import Matcher
-from app.silences.schemas import ScopeSchema
+from app.base.cron import CronField, TimezoneField
+from app.base.fields import Duration, ModelSchema, Name, Whole, doc
+from app.domain.policies.silence import Matcher
+from app.domain.policies.silence_request import ScopeSchema
 
 # The clocks never change by more than this.
 _LARGEST_SHIFT = timedelta(hours=2)

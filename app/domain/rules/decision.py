@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from app.events.model import Outcome
-from app.rules.guardrails import Answer
-from app.rules.model import Rule
+from app.domain.events.model import Outcome
+from app.domain.rules.guardrails import Answer
+from app.domain.rules.model import Rule
 
 
 class Decision(msgspec.Struct, kw_only=True, gc=False):

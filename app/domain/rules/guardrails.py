@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from app.clock import format_moment
-from app.durations import format_duration
-from app.events.model import Event, Outcome
-from app.events.severity import RANK
-from app.jobs.model import JobNote
-from app.rules.model import Rule
+from app.base.clock import format_moment
+from app.base.durations import format_duration
+from app.domain.events.model import Event, Outcome
+from app.domain.events.severity import RANK
+from app.domain.jobs.model import JobNote
+from app.domain.rules.model import Rule
 
 CAP_WINDOW = timedelta(hours=24)
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, pre_load, validate, validates_schema
 
-from app.events.model import FIRING, STATUSES, Event
-from app.events.severity import INFO
-from app.expressions.conditions import Compiled, ConditionField, for_acting, for_routing
-from app.fields import Choice, Duration, ModelSchema, Name, Text, VariantField, Variants, doc
-from app.jobs.action import JobAction, Target
-from app.jobs.kinds import JOB_KINDS
-from app.jobs.schemas import LONGEST_TTL, SHORTEST_TTL, require_approval_field
-from app.rules.notify import Notify, NotifySchema
-from app.sources.model import CHECK_SOURCE
+from app.base.fields import Choice, Duration, ModelSchema, Name, Text, VariantField, Variants, doc
+from app.domain.events.model import FIRING, STATUSES, Event
+from app.domain.events.severity import INFO
+from app.domain.expressions.conditions import Compiled, ConditionField, for_acting, for_routing
+from app.domain.jobs.action import JobAction, Target
+from app.domain.jobs.kinds import JOB_KINDS
+from app.domain.jobs.request import LONGEST_TTL, SHORTEST_TTL, require_approval_field
+from app.domain.rules.notify import Notify, NotifySchema
+from app.domain.sources.model import CHECK_SOURCE
 
 LIVE, SHADOW = "live", "shadow"
 LONGEST_COOLDOWN = "30d"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from marshmallow import fields, validate
 
-from app.fields import Choice, ModelSchema, Name
+from app.base.fields import Choice, ModelSchema, Name
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import structlog
 from msgspec.structs import replace
 
-from app.events.model import STATUSES, Event
-from app.expressions.expression import Errored, Expression
-from app.jobs.model import JOB_LABELS
-from app.matching.index import Clause, Index, Term
-from app.rules.model import Rule
-from app.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
+from app.domain.events.model import STATUSES, Event
+from app.domain.expressions.expression import Errored, Expression
+from app.domain.jobs.model import JOB_LABELS
+from app.domain.matching.index import Clause, Index, Term
+from app.domain.rules.model import Rule
+from app.domain.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
 
 log = structlog.get_logger()
 

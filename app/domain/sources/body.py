@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from app.errors import TooLarge, Unreadable
+from app.base.errors import TooLarge, Unreadable
 
 LARGEST_BODY = 16 * 1024 * 1024
 MOST_ALERTS = 20_000

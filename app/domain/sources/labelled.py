@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.events.model import Event
-from app.events.severity import is_quiet, severity_of
-from app.sources.model import Source
-from app.sources.values import UNNAMED, first_text, host_of, map_of, text_of, time_of
+from app.domain.events.model import Event
+from app.domain.events.severity import is_quiet, severity_of
+from app.domain.sources.model import Source
+from app.domain.sources.values import UNNAMED, first_text, host_of, map_of, text_of, time_of
 
 _FNV_OFFSET = 14695981039346656037
 _FNV_PRIME = 1099511628211

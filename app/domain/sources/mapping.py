@@ -12,13 +12,13 @@ import msgspec
 from cel_expr_python import cel
 from marshmallow import fields, post_load, validate
 
-from app.errors import Invalid, TooLarge, Unreadable
-from app.expressions.compiling import LONGEST_EXPRESSION, positioned
-from app.expressions.cost import check_cost
-from app.expressions.syntax import BadExpression, tree_of, walk
-from app.fields import HelpfulSchema, Text, doc
-from app.sources.body import check_count
-from app.sources.values import UNNAMED, object_of
+from app.base.errors import Invalid, TooLarge, Unreadable
+from app.base.fields import HelpfulSchema, Text, doc
+from app.domain.expressions.compiling import LONGEST_EXPRESSION, positioned
+from app.domain.expressions.cost import check_cost
+from app.domain.expressions.syntax import BadExpression, tree_of, walk
+from app.domain.sources.body import check_count
+from app.domain.sources.values import UNNAMED, object_of
 
 LARGEST_MAPPED_BODY = 1024 * 1024
 MOST_SECONDS = 5

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Protocol
 
 from marshmallow import ValidationError, fields, validates
 
-from app.errors import Unauthenticated
-from app.events.model import Event
-from app.fields import Duration, ModelSchema, Name, SecretRef, Text, doc
-from app.sources.body import parse_json
+from app.base.errors import Unauthenticated
+from app.base.fields import Duration, ModelSchema, Name, SecretRef, Text, doc
+from app.domain.events.model import Event
+from app.domain.sources.body import parse_json
 
 SIGNATURE_HEADER = "X-Tocsin-Signature"
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate
 
-from app.egress.policy import Address
-from app.fields import ModelSchema, Name
-from app.settings import Network
+from app.base.egress.policy import Address
+from app.base.fields import ModelSchema, Name
+from app.base.settings import Network
 
 AWAY = "away"
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from marshmallow import fields
 
-from app.fields import ModelSchema
+from app.base.fields import ModelSchema
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from app.events.model import FIRING, RESOLVED
+from app.domain.events.model import FIRING, RESOLVED
 
 UNNAMED = "Unnamed alert"
 

@@ -7,9 +7,9 @@ from typing import Any, Final
 
 from marshmallow import ValidationError, fields, validate, validates
 
-from app.egress.policy import Address, Destination, Refused
-from app.events.severity import CRITICAL, RANK
-from app.fields import Choice, Duration, ModelSchema, Name, Text, doc, labels_field
+from app.base.egress.policy import Address, Destination, Refused
+from app.base.fields import Choice, Duration, ModelSchema, Name, Text, doc, labels_field
+from app.domain.events.severity import CRITICAL, RANK
 
 UP: Final = "up"
 DOWN: Final = "down"

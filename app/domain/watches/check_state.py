@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from app.checks.model import DOWN, UNKNOWN, UP, Answer, Check
-from app.events.model import FIRING, RESOLVED, Event, dedup_key
-from app.events.severity import INFO
-from app.sources.model import CHECK_SOURCE
-from app.sources.netgroups import Netgroup, netgroup_of
-from app.strips import extended
+from app.domain.events.model import FIRING, RESOLVED, Event, dedup_key
+from app.domain.events.severity import INFO
+from app.domain.sources.model import CHECK_SOURCE
+from app.domain.sources.netgroups import Netgroup, netgroup_of
+from app.domain.watches.check import DOWN, UNKNOWN, UP, Answer, Check
+from app.domain.watches.history import extended
 
 RING_SIZE = 5
 

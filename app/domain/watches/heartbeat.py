@@ -7,11 +7,11 @@ from typing import Any
 
 from marshmallow import ValidationError, validates_schema
 
-from app.cron import CronField, TimezoneField, next_by_cron
-from app.events.model import Event
-from app.events.severity import CRITICAL, RANK
-from app.fields import Choice, Duration, ModelSchema, Name, labels_field
-from app.sources.model import HEARTBEAT_SOURCE
+from app.base.cron import CronField, TimezoneField, next_by_cron
+from app.base.fields import Choice, Duration, ModelSchema, Name, labels_field
+from app.domain.events.model import Event
+from app.domain.events.severity import CRITICAL, RANK
+from app.domain.sources.model import HEARTBEAT_SOURCE
 
 
 @dataclass(frozen=True, kw_only=True)

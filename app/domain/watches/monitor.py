@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 from marshmallow import fields
 
-from app.events.severity import RANK, WARNING
-from app.fields import Choice, Duration, ModelSchema, Name
+from app.base.fields import Choice, Duration, ModelSchema, Name
+from app.domain.events.severity import RANK, WARNING
 
 Facts = TypeVar("Facts", contravariant=True)
 

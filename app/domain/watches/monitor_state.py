@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from app.events.model import FIRING, RESOLVED, Event
-from app.monitors.model import Monitor, Observation
-from app.sources.model import MONITOR_SOURCE
+from app.domain.events.model import FIRING, RESOLVED, Event
+from app.domain.sources.model import MONITOR_SOURCE
+from app.domain.watches.monitor import Monitor, Observation
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from app.jobs.action import JobAction
-from app.jobs.kinds.playbook import Playbook
-from app.jobs.kinds.shell import Shell
-from app.jobs.kinds.tofu import Tofu
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.kinds.playbook import Playbook
+from app.domain.jobs.kinds.shell import Shell
+from app.domain.jobs.kinds.tofu import Tofu
 from app.jobs.runners.playbook import run_playbook
 from app.jobs.runners.shell import run_shell
 from app.jobs.runners.tofu import read_tofu_state_version, run_tofu
+from app.jobs.running.checkout import Site
 from app.jobs.running.execution import Execution
-from app.jobs.running.site import Site
 
 RUNNERS: dict[type[JobAction], Callable[[Any, Execution, Site], None]] = {
     Shell: run_shell,

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from app.jobs.kinds.playbook import Playbook
+from app.domain.jobs.kinds.playbook import Playbook
+from app.domain.jobs.states import JobEnded
+from app.jobs.running.checkout import Site
 from app.jobs.running.execution import Command, Execution
-from app.jobs.running.site import Site
-from app.jobs.states import JobEnded
 
 _USUAL_INVENTORIES = [
     stem + suffix for stem in ("inventory", "hosts") for suffix in ("", ".ini", ".yml", ".yaml")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from app.jobs.kinds.shell import Shell
+from app.domain.jobs.kinds.shell import Shell
+from app.jobs.running.checkout import Site
 from app.jobs.running.execution import Command, Execution
-from app.jobs.running.site import Site
 
 
 def run_shell(action: Shell, execution: Execution, site: Site) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from app.jobs.kinds.tofu import DESTRUCTIVE, Tofu, count_destructive
+from app.domain.jobs.kinds.tofu import DESTRUCTIVE, Tofu, count_destructive
+from app.domain.jobs.states import JobEnded
+from app.jobs.running.checkout import SavedPlan, Site
 from app.jobs.running.execution import Command, Execution
-from app.jobs.running.site import SavedPlan, Site
-from app.jobs.states import JobEnded
 
 MOST_RESOURCES_NAMED = 200
 LARGEST_PLAN = 64 * 1024 * 1024

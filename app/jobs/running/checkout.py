@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from app.jobs.places import Git, Place
-from app.jobs.running.checkout import Fetcher
+from app.base.secrets import Secrets
+from app.base.settings import Settings
+from app.domain.jobs.code_sources import Git, Place
+from app.domain.jobs.states import JobEnded
 from app.jobs.running.execution import Execution
-from app.jobs.states import JobEnded
-from app.secrets import Secrets
-from app.settings import Settings
+from app.jobs.running.git import Fetcher
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.jobs.environment import HasEnvironment
-from app.jobs.states import JobEnded
-from app.secrets import Secrets
+from app.base.secrets import Secrets
+from app.domain.jobs.environment import HasEnvironment
+from app.domain.jobs.states import JobEnded
 
 INHERITED = ("HOME", "USER", "LOGNAME", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR")
 

@@ -13,10 +13,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
 
-from app.durations import format_duration
+from app.base.durations import format_duration
+from app.domain.jobs.states import JobEnded, JobState
 from app.jobs.running.leftovers import KEEPER
 from app.jobs.running.output import Output
-from app.jobs.states import JobEnded, JobState
 
 PULSE_SECONDS = 0.5
 # Without a renewal for this long, the keeper stops the command. The lease itself lasts longer.

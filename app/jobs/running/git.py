@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from app.egress.git import guarded_settings, redirected_url, submodule_url
-from app.egress.policy import AddressPolicy, Refused
-from app.egress.trust import trusted_certificates
-from app.jobs.action import first_few
+from app.base.egress.git import guarded_settings, redirected_url, submodule_url
+from app.base.egress.policy import AddressPolicy, Refused
+from app.base.egress.trust import trusted_certificates
+from app.base.settings import Settings
+from app.domain.jobs.action import first_few
+from app.domain.jobs.states import JobEnded
 from app.jobs.running.execution import Command, Execution
 from app.jobs.running.known_hosts import host_key_name
-from app.jobs.states import JobEnded
-from app.settings import Settings
 
 MOST_REDIRECTS = 5
 MOST_NESTED = 8

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import psutil
 
-from app.lifeline import adopt_orphans, die_with_parent
+from app.base.parent_process import adopt_orphans, die_with_parent
 
 CANNOT_RUN = 126
 _PAUSE = 0.02

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 
-from app.redaction import Redactor
+from app.base.redaction import Redactor
 
 # In characters.
 HEAD = 768 * 1024

@@ -11,12 +11,12 @@ from uuid import uuid4
 
 from sqlalchemy import ColumnElement, and_, exists, or_, select, update
 
-from app.db import NOW
-from app.errors import Unavailable
-from app.runtime import Runtime, Work
-from app.sweeps.fence import Pass, run_sweep
-from app.sweeps.renewal import HOLD_FOR, renewing
-from app.sweeps.tables import sweeps
+from app.base.errors import Unavailable
+from app.store.db import NOW
+from app.store.runtime import Runtime, Work
+from app.store.sweeps.renewal import HOLD_FOR, renewing
+from app.store.sweeps.run import Pass, run_sweep
+from app.store.tables.sweeps import sweeps
 
 # Longer than a pass that a tick started can run without the lease.
 OVERDUE_AFTER = timedelta(seconds=5)

@@ -10,11 +10,11 @@ import structlog
 from sqlalchemy import func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from app import metrics
-from app.db import NOW, AnySelect
-from app.errors import Unavailable
-from app.runtime import Runtime, Work
-from app.sweeps.tables import sweeps
+from app.base import metrics
+from app.base.errors import Unavailable
+from app.store.db import NOW, AnySelect
+from app.store.runtime import Runtime, Work
+from app.store.tables.sweeps import sweeps
 
 T = TypeVar("T")
 log = structlog.get_logger()

@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Column, Identity, Table, Text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 tokens = Table(
     "tokens",

@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Column, Index, Table, Text, text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 alerts = Table(
     "alerts",

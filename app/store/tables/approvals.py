@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Index, Integer, Table, Text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 approvals = Table(
     "approvals",

@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Column, Table
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 restore_drills = Table(
     "restore_drills",

@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, Boolean, Column, Integer, Table, Text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 check_times = Table(
     "check_times",

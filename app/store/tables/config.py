@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Table, Text, text
 
-from app.db import metadata
+from app.store.db import metadata
 
 # One row. Writers raise the revision first, which also makes them take turns.
 config_head = Table(

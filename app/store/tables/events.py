@@ -12,7 +12,7 @@ from sqlalchemy import (
     text,
 )
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 event_ids = Sequence("event_ids", metadata=metadata)
 

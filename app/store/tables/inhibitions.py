@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 
-from app.db import metadata
+from app.store.db import metadata
 
 # The tokens that open alerts hold.
 inhibitors = Table(

@@ -15,7 +15,7 @@ from sqlalchemy import (
     text,
 )
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 job_ids = Sequence("job_ids", metadata=metadata)
 

@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Column, Table, Text
 
-from app.db import metadata
+from app.store.db import metadata
 
 # What each log source has had to leave out.
 log_losses = Table(

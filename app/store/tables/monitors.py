@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Table, Text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 monitor_watches = Table(
     "monitor_watches",

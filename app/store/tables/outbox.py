@@ -12,7 +12,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 deliveries = Table(
     "deliveries",

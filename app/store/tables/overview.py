@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Boolean, Column, Table, Text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 outcome_tallies = Table(
     "outcome_tallies",

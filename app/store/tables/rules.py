@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 # Kept by the rule's name, so that neither an edit nor a restart hands it a fresh budget.
 rule_fires = Table(

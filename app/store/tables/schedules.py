@@ -1,6 +1,6 @@
 from sqlalchemy import Column, Table, Text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 # A row for each enabled schedule.
 schedule_times = Table(

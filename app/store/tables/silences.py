@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Column, Identity, Index, Table, Text, text
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 silences = Table(
     "silences",

@@ -1,6 +1,6 @@
 from sqlalchemy import Boolean, Column, Table
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 # One row: the latest unbroken stretch in which some API process could accept hooks.
 listening = Table(

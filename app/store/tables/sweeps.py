@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Column, Interval, Table, Text, Uuid
 
-from app.db import Timestamp, metadata
+from app.store.db import Timestamp, metadata
 
 sweeps = Table(
     "sweeps",

@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import structlog
 
-from app.checks.kinds import PROBERS
-from app.checks.model import UNKNOWN, Answer, Check
-from app.checks.probing import Prober
-from app.settings import Settings
+from app.base.settings import Settings
+from app.domain.watches.check import UNKNOWN, Answer, Check
+from app.watch.checks.probers import PROBERS
+from app.watch.checks.probing import Prober
 
 log = structlog.get_logger()
 

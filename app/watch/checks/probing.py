@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from app.checks.model import DOWN, UNKNOWN, Answer, Check
-from app.egress.http import ADDRESS_REFUSED, NAME_NOT_RESOLVED
-from app.egress.policy import Address, AddressPolicy, Destination, Refused
-from app.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver
-from app.settings import Settings
+from app.base.egress.http import ADDRESS_REFUSED, NAME_NOT_RESOLVED
+from app.base.egress.policy import Address, AddressPolicy, Destination, Refused
+from app.base.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver
+from app.base.settings import Settings
+from app.domain.watches.check import DOWN, UNKNOWN, Answer, Check
 
 C = TypeVar("C", bound=Check)
 OnAnswer = Callable[[Answer], None]

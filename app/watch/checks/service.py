@@ -3,14 +3,14 @@
 from sqlalchemy import delete, select
 
 from app.access.roles import Actor
-from app.checks.model import Check
-from app.checks.tables import check_targets, check_times
-from app.config import kinds
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.paging import View
-from app.runtime import Work
-from app.strips import results_in
+from app.domain.config import kinds
+from app.domain.config.snapshot import Config
+from app.domain.watches.check import Check
+from app.domain.watches.history import results_in
+from app.resources.service import Resource
+from app.store.paging import View
+from app.store.runtime import Work
+from app.store.tables.checks import check_targets, check_times
 
 
 class Checks(Resource[Check]):

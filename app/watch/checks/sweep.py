@@ -11,15 +11,21 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, select, update
 
-from app.alerts.queries import is_open
-from app.checks.model import Check
-from app.checks.pool import PROBER_FAILED, Probe, ProbePool, Result
-from app.checks.tables import check_targets, check_times
-from app.checks.transitions import TargetState, after_close, observe, retired, transition_event
-from app.db import upsert
+from app.domain.watches.check import Check
+from app.domain.watches.check_state import (
+    TargetState,
+    after_close,
+    observe,
+    retired,
+    transition_event,
+)
 from app.pipeline.service import LARGEST_BATCH, in_batches, raise_events
-from app.runtime import Work
-from app.sweeps.fence import Pass
+from app.store.alert_queries import is_open
+from app.store.db import upsert
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.tables.checks import check_targets, check_times
+from app.watch.checks.pool import PROBER_FAILED, Probe, ProbePool, Result
 
 # In an outage some probe is always in flight, so a pass would never end by itself.
 # This outlasts the slowest lookup and probe together.

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from app.config.snapshot import Config
-from app.durations import format_duration
-from app.runtime import Work
+from app.base.durations import format_duration
+from app.domain.config.snapshot import Config
+from app.store.runtime import Work
 
 
 @dataclass(frozen=True)

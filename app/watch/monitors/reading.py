@@ -8,20 +8,20 @@ from typing import Any
 import structlog
 from sqlalchemy import func, select
 
-from app.backups.tables import restore_drills
-from app.checks.tables import check_targets
-from app.config.snapshot import Config
-from app.monitors import catalogue
-from app.monitors.catalogue.ageing import Files
-from app.monitors.catalogue.platform import PlatformFacts
-from app.monitors.facts import Stored
-from app.monitors.model import Monitor, Reading
-from app.monitors.platform.incus import read_incus
-from app.monitors.platform.kubernetes import read_kubernetes
-from app.monitors.platform.model import PlatformUnreadable, Snapshot
-from app.monitors.platform.restarts import RestartHistory, advanced
-from app.runtime import Runtime, Work
-from app.settings import Settings
+from app.base.settings import Settings
+from app.domain.config.snapshot import Config
+from app.domain.watches.monitor import Monitor, Reading
+from app.store.runtime import Runtime, Work
+from app.store.tables.backups import restore_drills
+from app.store.tables.checks import check_targets
+from app.watch.monitors import catalogue
+from app.watch.monitors.catalogue.ageing import Files
+from app.watch.monitors.catalogue.platform import PlatformFacts
+from app.watch.monitors.facts import Stored
+from app.watch.monitors.platform.incus import read_incus
+from app.watch.monitors.platform.kubernetes import read_kubernetes
+from app.watch.monitors.platform.model import PlatformUnreadable, Snapshot
+from app.watch.monitors.platform.restarts import RestartHistory, advanced
 
 log = structlog.get_logger()
 

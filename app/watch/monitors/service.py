@@ -7,21 +7,22 @@ from sqlalchemy import func, select
 
 from app.access import audit
 from app.access.roles import Actor, Permission
-from app.config import kinds, store
-from app.config.kinds import Spec
-from app.config.marks import read_marks, warned_if_managed
-from app.config.service import Resource
-from app.config.snapshot import Config
-from app.config.unreadable import without_unknown_fields
-from app.errors import Invalid, NotFound
-from app.monitors.catalogue import monitors_under
-from app.monitors.model import Monitor, MonitorSettings
-from app.monitors.tables import evaluator, monitor_watches
-from app.paging import View
-from app.runtime import Runtime, Work, transactional
-from app.sources.tables import listening
-from app.spelling import did_you_mean
-from app.sweeps.tables import sweeps
+from app.base.errors import Invalid, NotFound
+from app.base.spelling import did_you_mean
+from app.domain.config import kinds
+from app.domain.config.kinds import Spec
+from app.domain.config.snapshot import Config
+from app.domain.config.unreadable import without_unknown_fields
+from app.domain.watches.monitor import Monitor, MonitorSettings
+from app.resources.service import Resource
+from app.store import configuration as store
+from app.store.managed_items import read_marks, warned_if_managed
+from app.store.paging import View
+from app.store.runtime import Runtime, Work, transactional
+from app.store.tables.monitors import evaluator, monitor_watches
+from app.store.tables.sources import listening
+from app.store.tables.sweeps import sweeps
+from app.watch.monitors.catalogue import monitors_under
 
 LATE_AFTER_INTERVALS = 3
 

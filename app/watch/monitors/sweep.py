@@ -12,23 +12,23 @@ from typing import Any
 import msgspec
 from sqlalchemy import delete, select
 
-from app.alerts.queries import is_open
-from app.config.snapshot import Config
-from app.db import upsert
-from app.errors import Unavailable
-from app.events.model import FIRING, Cause, Event, dedup_key
-from app.monitors.catalogue import monitors_under
-from app.monitors.catalogue.platform import PlatformFacts
-from app.monitors.hysteresis import Watch, event_about, latest_reading, step
-from app.monitors.model import Monitor, Reading, SourceState, unavailable
-from app.monitors.platform.api import SECONDS_IN_ALL
-from app.monitors.platform.restarts import RestartHistory
-from app.monitors.reading import Reader, own_readers, platform_readers, read_platform
-from app.monitors.tables import evaluator, monitor_watches
-from app.pipeline.model import input_of, received
+from app.base.errors import Unavailable
+from app.decide.model import input_of, received
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, Cause, Event, dedup_key
+from app.domain.watches.monitor import Monitor, Reading, SourceState, unavailable
+from app.domain.watches.monitor_state import Watch, event_about, latest_reading, step
 from app.pipeline.service import in_batches, process
-from app.runtime import Work
-from app.sweeps.fence import Pass
+from app.store.alert_queries import is_open
+from app.store.db import upsert
+from app.store.runtime import Work
+from app.store.sweeps.run import Pass
+from app.store.tables.monitors import evaluator, monitor_watches
+from app.watch.monitors.catalogue import monitors_under
+from app.watch.monitors.catalogue.platform import PlatformFacts
+from app.watch.monitors.platform.api import SECONDS_IN_ALL
+from app.watch.monitors.platform.restarts import RestartHistory
+from app.watch.monitors.reading import Reader, own_readers, platform_readers, read_platform
 
 # A provider stops itself sooner, but not while a name's lookup or an answer's headers hang.
 LONGEST_PLATFORM_SECONDS = SECONDS_IN_ALL + 5

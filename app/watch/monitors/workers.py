@@ -11,12 +11,12 @@ import psutil
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
-from app.config.needs import SECRET, TOFU, Need, needs_of
-from app.config.snapshot import Config
-from app.db import NOW, AnyRow, Transaction
+from app.domain.config.requirements import SECRET, TOFU, Need, needs_of
+from app.domain.config.snapshot import Config
 from app.jobs.running.environment import inherited_environment
-from app.monitors.tables import workers
-from app.runtime import Runtime, Work
+from app.store.db import NOW, AnyRow, Transaction
+from app.store.runtime import Runtime, Work
+from app.store.tables.monitors import workers
 
 # A worker that died is no longer missed after this, if others serve its queues.
 MISSED_FOR = timedelta(hours=1)

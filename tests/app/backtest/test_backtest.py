@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from app.simulation.backtest import run_backtest
+from app.backtest.backtest import run_backtest
 from tests.support.actions import shell
 from tests.support.bodies import alert, group
 from tests.support.client import Hook

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from app.events.cleaning import CUT_MARK, LONGEST_LABEL
-from app.redaction import MASK, Redactor
+from app.base.redaction import MASK, Redactor
+from app.domain.events.cleaning import CUT_MARK, LONGEST_LABEL
 
 # Assembled, so that secret scanners do not take this file for a leak.
 FILLER = "Zq8" * 12

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.durations import format_duration, parse_duration
-from app.errors import CannotStart
-from app.settings import load_settings
+from app.base.durations import format_duration, parse_duration
+from app.base.errors import CannotStart
+from app.base.settings import load_settings
 
 
 @given(st.integers(0, 10**11))

@@ -1,6 +1,6 @@
 import pytest
 
-from app.outbox.database_outage import INCIDENT_KEY, DatabaseWatch
+from app.delivery.database_outage import INCIDENT_KEY, DatabaseWatch
 from tests.support.services import PagerDuty
 
 

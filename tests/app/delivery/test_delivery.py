@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from app.outbox.courier import Courier
-from app.outbox.leasing import lease_due
-from app.outbox.model import Attempt, Failure
-from app.outbox.settling import settle
+from app.delivery.dispatcher import Courier
+from app.delivery.outbox.leasing import lease_due
+from app.delivery.outbox.results import settle
+from app.domain.messages.model import Attempt, Failure
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("ops")

@@ -3,8 +3,8 @@ from datetime import datetime
 
 import pytest
 
-from app.outbox.courier import Courier
-from app.outbox.metering import lease_metered
+from app.delivery.dispatcher import Courier
+from app.delivery.outbox.throttling import lease_metered
 from tests.support.actions import shell
 from tests.support.services import Slack
 

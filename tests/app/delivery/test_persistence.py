@@ -8,8 +8,8 @@ from datetime import timedelta
 
 import pytest
 
-from app.outbox.courier import Courier
-from app.outbox.lane import Lane
+from app.delivery.channel_queue import Lane
+from app.delivery.dispatcher import Courier
 from tests.support.receiver import Receiver
 from tests.support.services import PagerDuty, Slack
 from tests.support.stored_config import spoil

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.db import BY_INDEX_ONLY
-from app.outbox.leasing import lease_due
+from app.delivery.outbox.leasing import lease_due
+from app.store.db import BY_INDEX_ONLY
 from tests.support.actions import shell
 from tests.support.services import PagerDuty, Slack, Teams
 from tests.support.waiting import eventually

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.events.model import Event
-from app.expressions import expression as expression_module
-from app.expressions.expression import Errored, Expression
-from app.expressions.syntax import BadExpression
-from app.matching.fields import reader_of
-from app.rules.model import Rule
-from app.rules.notify import Notify
-from app.rules.ruleset import RuleSet
+from app.domain.events.model import Event
+from app.domain.expressions import expression as expression_module
+from app.domain.expressions.expression import Errored, Expression
+from app.domain.expressions.syntax import BadExpression
+from app.domain.matching.fields import reader_of
+from app.domain.rules.model import Rule
+from app.domain.rules.notify import Notify
+from app.domain.rules.ruleset import RuleSet
 
 
 def event_with(**fields):

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.events.model import Event
-from app.matching.index import Index, Term
-from app.silences.model import OPERATORS, Matcher, Silence, SilenceSet
+from app.domain.events.model import Event
+from app.domain.matching.index import Index, Term
+from app.domain.policies.silence import OPERATORS, Matcher, Silence, SilenceSet
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 WORDS = st.sampled_from(["", "a", "b", "ab", "é"])

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.sources.labelled import label_fingerprint
-from app.sources.values import host_of, time_of
+from app.domain.sources.labelled import label_fingerprint
+from app.domain.sources.values import host_of, time_of
 
 
 @pytest.mark.parametrize(

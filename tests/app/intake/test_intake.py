@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.sources.intake import REFUSALS_KEPT_PER_MINUTE
-from app.sources.kinds import SOURCE_KINDS
+from app.domain.sources.kinds import SOURCE_KINDS
+from app.intake.hooks import REFUSALS_KEPT_PER_MINUTE
 from tests.support.bodies import alert, group
 from tests.support.client import Hook
 

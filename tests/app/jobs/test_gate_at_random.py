@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from app.durations import parse_duration
+from app.base.durations import parse_duration
 from app.jobs.leasing import claim_job, finish_job
 from app.jobs.running.execution import Findings
 from tests.support.actions import shell

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from app.egress.git import redirected_url, submodule_url
-from app.egress.policy import Refused
+from app.base.egress.git import redirected_url, submodule_url
+from app.base.egress.policy import Refused
 from tests.support.actions import commit_all, tofu, write_workspace
 from tests.support.git_servers import git, serving_https, serving_ssh
 

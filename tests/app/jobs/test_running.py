@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from app.base.redaction import Redactor
 from app.jobs.leasing import claim_job
 from app.jobs.running import execution
 from app.jobs.running.output import HEAD, TAIL, Output
 from app.jobs.worker import run_next_job
-from app.redaction import Redactor
 from tests.support.actions import script, shell
 from tests.support.waiting import eventually
 

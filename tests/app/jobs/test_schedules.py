@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.cron import next_by_cron
+from app.base.cron import next_by_cron
 from tests.support.actions import shell
 
 

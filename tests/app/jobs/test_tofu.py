@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from app.approvals import staleness
+from app.jobs import staleness
 from app.jobs.worker import run_next_job
 from tests.support.actions import commit_all, tofu, write_workspace
 from tests.support.visitor import Visitor

@@ -1,4 +1,4 @@
-from app.sweeps import retention
+from app.maintenance import retention
 
 
 def names(world, path):

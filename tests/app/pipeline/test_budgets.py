@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.events.model import FIRING, Event
+from app.domain.events.model import FIRING, Event
 from app.pipeline.budgets import StoredBudgets
 from app.pipeline.service import raise_events
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from app.events.model import FIRING, Event
+from app.domain.events.model import FIRING, Event
+from app.pipeline import feeding
 from app.pipeline.service import raise_events
-from app.sweeps import feeding
 
 ROWS_READ = """
     SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class

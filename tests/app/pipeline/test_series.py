@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from app.pipeline.service import LARGEST_BATCH
-from tests.app.simulation.test_backtest import backtest
+from tests.app.backtest.test_backtest import backtest
 from tests.support.bodies import alert
 
 MINUTE = timedelta(minutes=1)

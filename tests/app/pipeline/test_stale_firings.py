@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.simulation.testing import read_cases, run_cases
-from tests.app.simulation.test_backtest import backtest
+from app.backtest.testing import read_cases, run_cases
+from tests.app.backtest.test_backtest import backtest
 from tests.support.bodies import alert, group
 
 pytestmark = pytest.mark.usefixtures("ops")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from app.monitors.catalogue.delivery import delivery_trouble
-from app.monitors.facts import Stored
+from app.watch.monitors.catalogue.delivery import delivery_trouble
+from app.watch.monitors.facts import Stored
 from tests.support.bodies import alert, group
 from tests.support.visitor import Visitor
 

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 import yaml
 
-from app.monitors import workers
-from app.sweeps.registry import SWEEPS
+from app.maintenance.sweeps import SWEEPS
+from app.watch.monitors import workers
 from tests.support.actions import shell
 from tests.support.stored_config import spoil, store_row
 from tests.support.visitor import Visitor

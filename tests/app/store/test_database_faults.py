@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from app import db_failover
-from app.db import Database
-from app.errors import CannotStart, Unavailable
-from app.monitors import workers
+from app.base.errors import CannotStart, Unavailable
+from app.store import failover as db_failover
+from app.store.db import Database
+from app.watch.monitors import workers
 from tests.support.servers import running_postgres
 
 

@@ -3,8 +3,8 @@ from functools import partial
 
 import pytest
 
-from app.monitors import workers
-from app.sweeps.fence import run_sweep
+from app.store.sweeps.run import run_sweep
+from app.watch.monitors import workers
 
 pytestmark = pytest.mark.usefixtures("ops")
 

@@ -1,15 +1,15 @@
 """One module for each kind of receiver."""
 
-from app.channels.kinds.discord import DiscordChannelSchema
-from app.channels.kinds.email import EmailChannelSchema
-from app.channels.kinds.goalert import GoAlertChannelSchema
-from app.channels.kinds.ntfy import NtfyChannelSchema
-from app.channels.kinds.pagerduty import PagerDutyChannelSchema
-from app.channels.kinds.slack import SlackChannelSchema
-from app.channels.kinds.teams import TeamsChannelSchema
-from app.channels.kinds.telegram import TelegramChannelSchema
-from app.channels.kinds.webhook import WebhookChannelSchema
-from app.fields import ModelSchema
+from app.base.fields import ModelSchema
+from app.domain.channels.kinds.discord import DiscordChannelSchema
+from app.domain.channels.kinds.email import EmailChannelSchema
+from app.domain.channels.kinds.goalert import GoAlertChannelSchema
+from app.domain.channels.kinds.ntfy import NtfyChannelSchema
+from app.domain.channels.kinds.pagerduty import PagerDutyChannelSchema
+from app.domain.channels.kinds.slack import SlackChannelSchema
+from app.domain.channels.kinds.teams import TeamsChannelSchema
+from app.domain.channels.kinds.telegram import TelegramChannelSchema
+from app.domain.channels.kinds.webhook import WebhookChannelSchema
 
 CHANNEL_KINDS: dict[str, type[ModelSchema]] = {
     "webhook": WebhookChannelSchema,

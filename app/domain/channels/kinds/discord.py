@@ -5,15 +5,15 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from app.channels.context import RenderContext
-from app.channels.http import SecretUrlSchema, json_request, wait_in
-from app.channels.text import fitted, without_markdown
-from app.channels.worded import ChatSchema, ServiceChannel
-from app.egress.http import Request, Response
-from app.events.severity import CRITICAL, INFO, WARNING
-from app.fields import Choice
-from app.outbox.model import Failure, Message
-from app.outbox.pace import Pace
+from app.base.egress.http import Request, Response
+from app.base.fields import Choice
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import SecretUrlSchema, json_request, wait_in
+from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.text import fitted, without_markdown
+from app.domain.events.severity import CRITICAL, INFO, WARNING
+from app.domain.messages.model import Failure, Message
+from app.domain.messages.rate_limit import Pace
 
 LONGEST_TITLE = 256
 LONGEST_DESCRIPTION = 4096

@@ -12,16 +12,16 @@ from typing import Any, ClassVar
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
-from app.channels.context import RenderContext
-from app.channels.text import fitted, without_encoded_words
-from app.channels.worded import ChatSchema, WordedChannel
-from app.egress.policy import AddressPolicy, Refused
-from app.egress.resolver import checked_addresses
-from app.egress.smtp import Mail, MailResult, MailServer, Tls, own_mail_name
-from app.errors import Invalid
-from app.fields import Choice, SecretRef, Text, Whole, doc
-from app.outbox.model import Delivered, Failure, Message, Result, identity_of
-from app.secrets import Secrets
+from app.base.egress.policy import AddressPolicy, Refused
+from app.base.egress.resolver import checked_addresses
+from app.base.egress.smtp import Mail, MailResult, MailServer, Tls, own_mail_name
+from app.base.errors import Invalid
+from app.base.fields import Choice, SecretRef, Text, Whole, doc
+from app.base.secrets import Secrets
+from app.domain.channels.context import RenderContext
+from app.domain.channels.templated import ChatSchema, WordedChannel
+from app.domain.channels.text import fitted, without_encoded_words
+from app.domain.messages.model import Delivered, Failure, Message, Result, identity_of
 
 LONGEST_SUBJECT = 200
 IMPLICIT_TLS_PORT = 465

@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 
 from marshmallow import ValidationError, validates
 
-from app.channels.context import RenderContext
-from app.channels.http import json_request, server_url_field
-from app.channels.text import fitted, json_bytes, without_markdown
-from app.channels.worded import PagingSchema, ServiceChannel
-from app.egress.http import Request
-from app.fields import Choice, SecretRef
-from app.outbox.model import Message
+from app.base.egress.http import Request
+from app.base.fields import Choice, SecretRef
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import json_request, server_url_field
+from app.domain.channels.templated import PagingSchema, ServiceChannel
+from app.domain.channels.text import fitted, json_bytes, without_markdown
+from app.domain.messages.model import Message
 
 LARGEST_SUMMARY = 1024
 LARGEST_DETAILS = 6144

@@ -7,15 +7,15 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.channels.context import RenderContext
-from app.channels.http import json_request, server_url_field
-from app.channels.text import fitted, json_bytes
-from app.channels.worded import ChatSchema, ServiceChannel
-from app.egress.http import Request
-from app.events.severity import CRITICAL, INFO, WARNING
-from app.fields import Choice, SecretRef, Whole, doc
-from app.outbox.model import Message
-from app.outbox.pace import Pace
+from app.base.egress.http import Request
+from app.base.fields import Choice, SecretRef, Whole, doc
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import json_request, server_url_field
+from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.text import fitted, json_bytes
+from app.domain.events.severity import CRITICAL, INFO, WARNING
+from app.domain.messages.model import Message
+from app.domain.messages.rate_limit import Pace
 
 # In bytes. With the links, the whole request stays under 8 KiB.
 LARGEST_TITLE = 250

@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from app.channels.context import RenderContext
-from app.channels.http import json_request, server_url_field
-from app.channels.notice import Notice, latest_news
-from app.channels.text import fitted, json_bytes, one_line
-from app.channels.worded import PagingSchema, ServiceChannel
-from app.egress.http import Request
-from app.fields import Choice, SecretRef
-from app.outbox.model import Message
-from app.outbox.pace import Pace
+from app.base.egress.http import Request
+from app.base.fields import Choice, SecretRef
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import json_request, server_url_field
+from app.domain.channels.notice import Notice, latest_news
+from app.domain.channels.templated import PagingSchema, ServiceChannel
+from app.domain.channels.text import fitted, json_bytes, one_line
+from app.domain.messages.model import Message
+from app.domain.messages.rate_limit import Pace
 
 LARGEST_SUMMARY = 1024
 LONGEST_SOURCE = 255

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from app.channels.context import RenderContext
-from app.channels.http import SecretUrlSchema, json_request, value_in
-from app.channels.text import fitted, without_mentions
-from app.channels.worded import ChatSchema, ServiceChannel
-from app.egress.http import Request, Response
-from app.fields import Choice
-from app.outbox.model import Failure, Message
-from app.outbox.pace import Pace
+from app.base.egress.http import Request, Response
+from app.base.fields import Choice
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import SecretUrlSchema, json_request, value_in
+from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.text import fitted, without_mentions
+from app.domain.messages.model import Failure, Message
+from app.domain.messages.rate_limit import Pace
 
 LONGEST_HEADER = 150
 LONGEST_TEXT = 3000

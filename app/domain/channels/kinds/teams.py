@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from app.channels.context import RenderContext
-from app.channels.http import SecretUrlSchema, json_request
-from app.channels.text import fitted, json_bytes
-from app.channels.worded import ChatSchema, ServiceChannel
-from app.egress.http import Request
-from app.events.severity import CRITICAL, INFO, WARNING
-from app.fields import Choice
-from app.outbox.model import Message
-from app.outbox.pace import Pace
+from app.base.egress.http import Request
+from app.base.fields import Choice
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import SecretUrlSchema, json_request
+from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.text import fitted, json_bytes
+from app.domain.events.severity import CRITICAL, INFO, WARNING
+from app.domain.messages.model import Message
+from app.domain.messages.rate_limit import Pace
 
 # Together with the links, these keep the card well under 28 KB.
 LONGEST_TITLE = 256

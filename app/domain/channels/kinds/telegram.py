@@ -8,14 +8,14 @@ from urllib.parse import quote
 
 from marshmallow import fields, pre_load, validate
 
-from app.channels.context import RenderContext
-from app.channels.http import json_request, number_in, server_url_field, value_in, wait_in
-from app.channels.text import fitted, utf16_units, without_mentions
-from app.channels.worded import ChatSchema, ServiceChannel
-from app.egress.http import Request, Response
-from app.fields import Choice, SecretRef, Whole, doc
-from app.outbox.model import Failure, Message
-from app.outbox.pace import Pace
+from app.base.egress.http import Request, Response
+from app.base.fields import Choice, SecretRef, Whole, doc
+from app.domain.channels.context import RenderContext
+from app.domain.channels.http import json_request, number_in, server_url_field, value_in, wait_in
+from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.text import fitted, utf16_units, without_mentions
+from app.domain.messages.model import Failure, Message
+from app.domain.messages.rate_limit import Pace
 
 LONGEST_TITLE = 256
 LONGEST_MESSAGE = 4096

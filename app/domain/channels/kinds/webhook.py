@@ -14,17 +14,17 @@ from urllib.parse import urlsplit
 import msgspec
 from marshmallow import ValidationError, validates_schema
 
-from app.alerts.model import alert_url
-from app.channels.context import BadSecret, RenderContext
-from app.channels.http import HttpChannel, HttpChannelSchema
-from app.channels.model import Channel
-from app.egress.http import Request
-from app.egress.policy import AddressPolicy, Refused, destination_of
-from app.errors import Invalid
-from app.events.model import Event
-from app.fields import Choice, SecretRef, doc
-from app.outbox.model import Message, identity_of
-from app.secrets import Secrets
+from app.base.egress.http import Request
+from app.base.egress.policy import AddressPolicy, Refused, destination_of
+from app.base.errors import Invalid
+from app.base.fields import Choice, SecretRef, doc
+from app.base.secrets import Secrets
+from app.domain.alerts.model import alert_url
+from app.domain.channels.context import BadSecret, RenderContext
+from app.domain.channels.http import HttpChannel, HttpChannelSchema
+from app.domain.channels.model import Channel
+from app.domain.events.model import Event
+from app.domain.messages.model import Message, identity_of
 
 CONTRACT_VERSION = 1
 OWN, STANDARD = "tocsin", "standard"

@@ -6,8 +6,8 @@ from typing import Self
 
 from marshmallow import ValidationError, fields, validate
 
-from app.fields import Choice, Name, Text, doc
-from app.jobs.action import (
+from app.base.fields import Choice, Name, Text, doc
+from app.domain.jobs.action import (
     Drift,
     JobAction,
     JobActionSchema,
@@ -16,7 +16,7 @@ from app.jobs.action import (
     first_few,
     read_target,
 )
-from app.jobs.places import PROJECT, stays_inside
+from app.domain.jobs.code_sources import PROJECT, stays_inside
 
 
 @dataclass(frozen=True, kw_only=True)

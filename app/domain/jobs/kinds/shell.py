@@ -7,8 +7,8 @@ from typing import Self
 
 from marshmallow import ValidationError, fields, validate
 
-from app.fields import Choice, Text, doc
-from app.jobs.action import JobAction, JobActionSchema, Target, read_target
+from app.base.fields import Choice, Text, doc
+from app.domain.jobs.action import JobAction, JobActionSchema, Target, read_target
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from app.fields import Choice, Name
-from app.jobs.action import Drift, JobAction, JobActionSchema, Result, first_few
-from app.jobs.places import WORKSPACE
+from app.base.fields import Choice, Name
+from app.domain.jobs.action import Drift, JobAction, JobActionSchema, Result, first_few
+from app.domain.jobs.code_sources import WORKSPACE
 
 PLAN, APPLY = "tofu-plan", "tofu-apply"
 

@@ -1,13 +1,13 @@
 """One module for each kind of sender."""
 
-from app.fields import ModelSchema
-from app.sources.kinds.alertmanager import AlertmanagerSourceSchema
-from app.sources.kinds.generic import GenericSourceSchema
-from app.sources.kinds.grafana import GrafanaSourceSchema
-from app.sources.kinds.healthchecks import HealthchecksSourceSchema
-from app.sources.kinds.log import LogSourceSchema
-from app.sources.kinds.prometheus import PrometheusSourceSchema
-from app.sources.kinds.uptime_kuma import UptimeKumaSourceSchema
+from app.base.fields import ModelSchema
+from app.domain.sources.kinds.alertmanager import AlertmanagerSourceSchema
+from app.domain.sources.kinds.generic import GenericSourceSchema
+from app.domain.sources.kinds.grafana import GrafanaSourceSchema
+from app.domain.sources.kinds.healthchecks import HealthchecksSourceSchema
+from app.domain.sources.kinds.log import LogSourceSchema
+from app.domain.sources.kinds.prometheus import PrometheusSourceSchema
+from app.domain.sources.kinds.uptime_kuma import UptimeKumaSourceSchema
 
 SOURCE_KINDS: dict[str, type[ModelSchema]] = {
     "alertmanager": AlertmanagerSourceSchema,

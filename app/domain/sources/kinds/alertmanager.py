@@ -3,13 +3,13 @@
 from datetime import datetime
 from typing import Any
 
-from app.errors import Unreadable
-from app.events.model import Event
-from app.fields import Choice
-from app.sources.body import check_count
-from app.sources.labelled import label_fingerprint, labelled_event
-from app.sources.model import Source, Unusable, WatchedSourceSchema
-from app.sources.values import map_of, object_of, status_of, text_of
+from app.base.errors import Unreadable
+from app.base.fields import Choice
+from app.domain.events.model import Event
+from app.domain.sources.body import check_count
+from app.domain.sources.labelled import label_fingerprint, labelled_event
+from app.domain.sources.model import Source, Unusable, WatchedSourceSchema
+from app.domain.sources.values import map_of, object_of, status_of, text_of
 
 
 class AlertmanagerSource(Source):

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import marshmallow
 
-from app.events.model import Event
-from app.events.severity import is_quiet, severity_of
-from app.fields import Choice, doc
-from app.sources.body import check_count
-from app.sources.mapping import BodyMapping, MappingSchema
-from app.sources.model import Source, Unusable, WatchedSourceSchema
-from app.sources.values import (
+from app.base.fields import Choice, doc
+from app.domain.events.model import Event
+from app.domain.events.severity import is_quiet, severity_of
+from app.domain.sources.body import check_count
+from app.domain.sources.mapping import BodyMapping, MappingSchema
+from app.domain.sources.model import Source, Unusable, WatchedSourceSchema
+from app.domain.sources.values import (
     UNNAMED,
     first_text,
     host_of,

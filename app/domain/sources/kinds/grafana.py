@@ -4,12 +4,12 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from app.errors import Unauthenticated
-from app.events.model import Event
-from app.fields import Choice, Name, doc
-from app.sources.kinds.alertmanager import AlertmanagerSource
-from app.sources.model import Post, Unusable, WatchedSourceSchema, is_signature_of
-from app.sources.values import text_of
+from app.base.errors import Unauthenticated
+from app.base.fields import Choice, Name, doc
+from app.domain.events.model import Event
+from app.domain.sources.kinds.alertmanager import AlertmanagerSource
+from app.domain.sources.model import Post, Unusable, WatchedSourceSchema, is_signature_of
+from app.domain.sources.values import text_of
 
 OLDEST_SIGNATURE_SECONDS = 300
 

@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from app.events.model import FIRING, RESOLVED, Event
-from app.events.severity import CRITICAL
-from app.fields import Choice
-from app.sources.model import Source, SourceSchema, Unusable
-from app.sources.values import first_text, lower_keys, map_of, short_hash, time_of
+from app.base.fields import Choice
+from app.domain.events.model import FIRING, RESOLVED, Event
+from app.domain.events.severity import CRITICAL
+from app.domain.sources.model import Source, SourceSchema, Unusable
+from app.domain.sources.values import first_text, lower_keys, map_of, short_hash, time_of
 
 TEMPLATE = '{"status": "$STATUS", "now": "$NOW", "check": $JSON}'
 

@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from marshmallow import fields, validate
 
-from app.events.model import FIRING, Event, LogLine
-from app.events.severity import CRITICAL, RANK
-from app.fields import Choice, Name, doc
-from app.log_alerts.shapes import DEFAULT_FIELDS, SHAPES, allowed
-from app.sources.body import check_count, parse_json_lines
-from app.sources.model import Post, Source, SourceSchema, Unusable
-from app.sources.values import first_text, object_of
+from app.base.fields import Choice, Name, doc
+from app.domain.events.model import FIRING, Event, LogLine
+from app.domain.events.severity import CRITICAL, RANK
+from app.domain.sources.body import check_count, parse_json_lines
+from app.domain.sources.log_fields import DEFAULT_FIELDS, SHAPES, allowed
+from app.domain.sources.model import Post, Source, SourceSchema, Unusable
+from app.domain.sources.values import first_text, object_of
 
 PREFIX = "ALERT:"
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from marshmallow import fields, validate
 
-from app.errors import Unreadable
-from app.events.model import FIRING, RESOLVED, Event
-from app.fields import Choice, Text, doc
-from app.sources.body import check_count
-from app.sources.labelled import label_fingerprint, labelled_event
-from app.sources.model import Source, Unusable, WatchedSourceSchema
-from app.sources.values import map_of, object_of
+from app.base.errors import Unreadable
+from app.base.fields import Choice, Text, doc
+from app.domain.events.model import FIRING, RESOLVED, Event
+from app.domain.sources.body import check_count
+from app.domain.sources.labelled import label_fingerprint, labelled_event
+from app.domain.sources.model import Source, Unusable, WatchedSourceSchema
+from app.domain.sources.values import map_of, object_of
 
 # Prometheus splits what it has to send into posts of 256 alerts. Older versions send 64.
 _FULL_POST_SIZES = (64, 256)

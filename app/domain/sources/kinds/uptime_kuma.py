@@ -8,13 +8,13 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.formparser import MultiPartParser
 from werkzeug.http import parse_options_header
 
-from app.errors import Unreadable
-from app.events.model import FIRING, RESOLVED, Event
-from app.events.severity import CRITICAL, INFO, WARNING, is_quiet, severity_of
-from app.fields import Choice
-from app.sources.body import parse_json
-from app.sources.model import Post, Source, SourceSchema, Unusable
-from app.sources.values import (
+from app.base.errors import Unreadable
+from app.base.fields import Choice
+from app.domain.events.model import FIRING, RESOLVED, Event
+from app.domain.events.severity import CRITICAL, INFO, WARNING, is_quiet, severity_of
+from app.domain.sources.body import parse_json
+from app.domain.sources.model import Post, Source, SourceSchema, Unusable
+from app.domain.sources.values import (
     first_text,
     host_of,
     map_of,

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from app.checks.kinds.http import HttpCheckSchema, HttpProber
-from app.checks.kinds.ping import PingCheckSchema, PingProber
-from app.checks.kinds.tcp import TcpCheckSchema, TcpProber
-from app.checks.probing import Prober
-from app.fields import ModelSchema
+from app.base.fields import ModelSchema
+from app.watch.checks.probers.http import HttpCheckSchema, HttpProber
+from app.watch.checks.probers.ping import PingCheckSchema, PingProber
+from app.watch.checks.probers.tcp import TcpCheckSchema, TcpProber
+from app.watch.checks.probing import Prober
 
 _KINDS: dict[str, tuple[type[ModelSchema], type[Prober[Any]]]] = {
     "tcp": (TcpCheckSchema, TcpProber),

@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 
 from marshmallow import fields, validate
 
-from app.checks.model import DOWN, UP, Answer, Check, CheckSchema
-from app.checks.probing import OnAnswer, Prober
-from app.egress.http import ADDRESS_REFUSED, HttpClient, Probing, Request, Response
-from app.egress.policy import Destination, Refused, destination_of
-from app.egress.trust import TrustStore
-from app.fields import Choice, doc
-from app.settings import Settings
+from app.base.egress.http import ADDRESS_REFUSED, HttpClient, Probing, Request, Response
+from app.base.egress.policy import Destination, Refused, destination_of
+from app.base.egress.trust import TrustStore
+from app.base.fields import Choice, doc
+from app.base.settings import Settings
+from app.domain.watches.check import DOWN, UP, Answer, Check, CheckSchema
+from app.watch.checks.probing import OnAnswer, Prober
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,11 +7,11 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from app.checks.model import DOWN, UNKNOWN, UP, Answer, Check, CheckSchema
-from app.checks.probing import OnAnswer, ResolvingProber, could_not_run
-from app.egress.policy import Address, Destination, Refused
-from app.fields import Choice
-from app.settings import Settings
+from app.base.egress.policy import Address, Destination, Refused
+from app.base.fields import Choice
+from app.base.settings import Settings
+from app.domain.watches.check import DOWN, UNKNOWN, UP, Answer, Check, CheckSchema
+from app.watch.checks.probing import OnAnswer, ResolvingProber, could_not_run
 
 _NO_REPLY = 1
 

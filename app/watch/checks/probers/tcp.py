@@ -6,11 +6,11 @@ import socket
 import time
 from dataclasses import dataclass
 
-from app.checks.model import DOWN, UP, Answer, Check, CheckSchema
-from app.checks.probing import OnAnswer, ResolvingProber, could_not_run
-from app.egress.policy import Address, Destination, Refused, destination_of
-from app.fields import Choice
-from app.settings import Settings
+from app.base.egress.policy import Address, Destination, Refused, destination_of
+from app.base.fields import Choice
+from app.base.settings import Settings
+from app.domain.watches.check import DOWN, UP, Answer, Check, CheckSchema
+from app.watch.checks.probing import OnAnswer, ResolvingProber, could_not_run
 
 
 class TcpCheck(Check):

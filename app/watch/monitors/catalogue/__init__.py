@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from app.config.snapshot import Config
-from app.monitors.catalogue import ageing, delivery, intake, jobs, machinery, platform
-from app.monitors.model import Monitor
+from app.domain.config.snapshot import Config
+from app.domain.watches.monitor import Monitor
+from app.watch.monitors.catalogue import ageing, delivery, intake, jobs, machinery, platform
 
 OF_RECORDS = [*machinery.MONITORS, *delivery.MONITORS, *intake.MONITORS, *jobs.MONITORS]
 OF_FILES = ageing.MONITORS

@@ -9,9 +9,9 @@ from typing import Annotated
 import msgspec
 from cryptography import x509
 
-from app.events.severity import CRITICAL
-from app.monitors.model import Monitor, Observation, Reading, not_configured, unavailable
-from app.settings import Settings
+from app.base.settings import Settings
+from app.domain.events.severity import CRITICAL
+from app.domain.watches.monitor import Monitor, Observation, Reading, not_configured, unavailable
 
 DAY = timedelta(days=1)
 MEBIBYTE = 1024 * 1024

@@ -4,20 +4,20 @@ from datetime import datetime
 
 from sqlalchemy import and_, exists, func, or_, select
 
-from app.alerts.model import ACKNOWLEDGEMENT_LASTS
-from app.alerts.tables import alerts
-from app.events.severity import CRITICAL
-from app.monitors.catalogue.machinery import SETTLING
-from app.monitors.facts import Stored, in_words
-from app.monitors.model import Monitor, Observation, Reading
-from app.monitors.tables import monitor_watches
-from app.outbox.health import Health
-from app.outbox.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Urgency
-from app.outbox.rows import IS_PENDING, in_state
-from app.outbox.tables import channel_health, channel_paces, deliveries
-from app.outbox.transports import sendable_channels
-from app.silences.tables import silenced_alerts, silences
-from app.sources.model import MONITOR_SOURCE
+from app.delivery.outbox.health import Health
+from app.delivery.transports import sendable_channels
+from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
+from app.domain.events.severity import CRITICAL
+from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Urgency
+from app.domain.sources.model import MONITOR_SOURCE
+from app.domain.watches.monitor import Monitor, Observation, Reading
+from app.store.outbox_rows import IS_PENDING, in_state
+from app.store.tables.alerts import alerts
+from app.store.tables.monitors import monitor_watches
+from app.store.tables.outbox import channel_health, channel_paces, deliveries
+from app.store.tables.silences import silenced_alerts, silences
+from app.watch.monitors.catalogue.machinery import SETTLING
+from app.watch.monitors.facts import Stored, in_words
 
 CHANNEL_FAILING = "channel-failing"
 CRITICAL_UNDELIVERED = "critical-undelivered"

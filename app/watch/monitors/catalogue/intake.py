@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, select
 
-from app.alerts.series import VALIDITY
-from app.db import AnyRow
-from app.events.model import FIRING, Cause, Event, Outcome, event_from
-from app.events.tables import events
-from app.expressions.syntax import BadExpression
-from app.monitors.facts import Stored, in_words
-from app.monitors.model import Monitor, Observation, Reading
-from app.sources.model import Source
+from app.domain.alerts.series import VALIDITY
+from app.domain.events.model import FIRING, Cause, Event, Outcome, event_from
+from app.domain.expressions.syntax import BadExpression
+from app.domain.sources.model import Source
+from app.domain.watches.monitor import Monitor, Observation, Reading
+from app.store.db import AnyRow
+from app.store.tables.events import events
+from app.watch.monitors.facts import Stored, in_words
 
 RECENT = timedelta(minutes=15)
 # Stands for "every event" when a rule cannot run at all.

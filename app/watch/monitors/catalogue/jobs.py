@@ -5,16 +5,16 @@ from itertools import takewhile
 
 from sqlalchemy import exists, func, select
 
-from app.db import AnyRow
+from app.domain.jobs.schedule import Schedule
+from app.domain.jobs.states import FAILURES, UNFINISHED, JobState
+from app.domain.watches.monitor import Monitor, Observation, Reading
 from app.jobs.conditions import Condition
 from app.jobs.gate import JOBS_AT_GATE, Gate
 from app.jobs.rows import action_of
-from app.jobs.states import FAILURES, UNFINISHED, JobState
-from app.jobs.tables import jobs
-from app.monitors.facts import Stored, in_words
-from app.monitors.model import Monitor, Observation, Reading
-from app.schedules.model import Schedule
-from app.schedules.tables import schedule_times
+from app.store.db import AnyRow
+from app.store.tables.jobs import jobs
+from app.store.tables.schedules import schedule_times
+from app.watch.monitors.facts import Stored, in_words
 
 RECENT = timedelta(hours=24)
 MOST_COUNTED = 100

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from app.db import AnyRow
-from app.events.severity import CRITICAL
-from app.monitors.facts import Stored, in_words
-from app.monitors.model import Monitor, Observation, Reading
-from app.monitors.workers import known_workers
-from app.sweeps.tables import sweeps
+from app.domain.events.severity import CRITICAL
+from app.domain.watches.monitor import Monitor, Observation, Reading
+from app.store.db import AnyRow
+from app.store.tables.sweeps import sweeps
+from app.watch.monitors.facts import Stored, in_words
+from app.watch.monitors.workers import known_workers
 
 # After a stop of the whole installation, everything looks late until it has had a turn.
 SETTLING = timedelta(minutes=1)

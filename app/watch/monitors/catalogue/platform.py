@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from app.events.severity import CRITICAL
-from app.monitors.facts import in_words
-from app.monitors.model import Monitor, Observation, Reading, not_configured, unavailable
-from app.monitors.platform.model import Snapshot
-from app.monitors.platform.restarts import RestartHistory
+from app.domain.events.severity import CRITICAL
+from app.domain.watches.monitor import Monitor, Observation, Reading, not_configured, unavailable
+from app.watch.monitors.facts import in_words
+from app.watch.monitors.platform.model import Snapshot
+from app.watch.monitors.platform.restarts import RestartHistory
 
 _NO_PLATFORM = not_configured("Set TOCSIN_PLATFORM to kubernetes or incus.")
 

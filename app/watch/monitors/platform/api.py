@@ -8,7 +8,7 @@ from typing import Any
 
 import requests
 
-from app.monitors.platform.model import PlatformUnreadable
+from app.watch.monitors.platform.model import PlatformUnreadable
 
 SECONDS_IN_ALL = 20
 CONNECT_SECONDS = 3

@@ -13,10 +13,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives.hashes import SHA256
 from requests.adapters import HTTPAdapter
 
-from app.cron import next_by_cron
-from app.durations import UNITS
-from app.monitors.platform.api import PlatformApi
-from app.monitors.platform.model import (
+from app.base.cron import next_by_cron
+from app.base.durations import UNITS
+from app.base.settings import Settings
+from app.watch.monitors.platform.api import PlatformApi
+from app.watch.monitors.platform.model import (
     Application,
     Member,
     PlatformUnreadable,
@@ -24,7 +25,6 @@ from app.monitors.platform.model import (
     Snapshot,
     Volume,
 )
-from app.settings import Settings
 
 # Instances with the same value of this key are the replicas of one application.
 APPLICATION_KEY = "user.application"

@@ -8,10 +8,10 @@ from typing import Any
 
 import requests
 
-from app.durations import parse_duration
-from app.monitors.platform.api import PlatformApi
-from app.monitors.platform.model import Application, Member, Replica, Snapshot, Volume
-from app.settings import Settings
+from app.base.durations import parse_duration
+from app.base.settings import Settings
+from app.watch.monitors.platform.api import PlatformApi
+from app.watch.monitors.platform.model import Application, Member, Replica, Snapshot, Volume
 
 # On a PersistentVolumeClaim: how often a VolumeSnapshot of it is expected.
 BACKUP_ANNOTATION = "tocsin/backup-every"

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from app.monitors.platform.model import Replica
+from app.watch.monitors.platform.model import Replica
 
 WINDOW = timedelta(hours=1)
 MOST_REMEMBERED = 100

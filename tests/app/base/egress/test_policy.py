@@ -4,7 +4,7 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from app.egress.policy import AddressPolicy, Refused, destination_of
+from app.base.egress.policy import AddressPolicy, Refused, destination_of
 
 NEVER = "169.254.169.254 fe80::1 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe fd00:ec2::254"
 NOT_A_HOST = "0.0.0.0 :: 224.0.0.1 ff02::1 255.255.255.255"

@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 
-from app.egress import resolver
-from app.egress.policy import AddressPolicy, destination_of
-from app.monitors import workers
-from app.settings import Settings
+from app.base.egress import resolver
+from app.base.egress.policy import AddressPolicy, destination_of
+from app.base.settings import Settings
+from app.watch.monitors import workers
 from tests.support.actions import commit_all, tofu, write_workspace
 from tests.support.git_servers import serving_https
 from tests.support.provider import CLIENT, SECRET, Provider

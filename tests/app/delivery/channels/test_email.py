@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 import trustme
 
-from app.egress import smtp
+from app.base.egress import smtp
 from tests.support.bodies import awkward_alert
 from tests.support.mail import add_channel, running_mail_server
 from tests.support.postfix import running_postfix

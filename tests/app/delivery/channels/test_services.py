@@ -246,7 +246,7 @@ def test_consecutive_hours_of_a_log_alert_are_one_incident(world, service, monke
     logs = world.source("logs", "log")
     world.set_clock(world.now.replace(minute=20))
     for _ in range(3):
-        monkeypatch.setattr("app.sources.intake.datetime", StoppedAt(world.now))
+        monkeypatch.setattr("app.intake.hooks.datetime", StoppedAt(world.now))
         logs.send({"msg": "ALERT: the queue is full"})
         for _ in range(6):
             deliver_after(world, "10m")

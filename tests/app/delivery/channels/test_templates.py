@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.channels.sandbox import TemplateFailed, render
-from app.channels.text import fitted, json_bytes, utf16_units, without_markdown
+from app.domain.channels.sandbox import TemplateFailed, render
+from app.domain.channels.text import fitted, json_bytes, utf16_units, without_markdown
 from tests.support.services import Slack, assert_no_markdown
 
 

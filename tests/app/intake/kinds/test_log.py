@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from app.sources import intake
+from app.intake import hooks as intake
 
 ORDER = "0123456789abcdef" * 2
 LINE = {"level": "error", "msg": "ALERT: refund stuck", "order": ORDER, "count": 3}

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from app.sweeps.lease import LeasedSweep, overdue_sweeps
-from app.sweeps.renewal import HOLD_FOR
+from app.store.sweeps.lease import LeasedSweep, overdue_sweeps
+from app.store.sweeps.renewal import HOLD_FOR
 from tests.support.waiting import eventually
 
 INTERVAL = timedelta(seconds=5)
@@ -76,7 +76,7 @@ def test_one_of_many_workers_claims_it(world, ticks_stopped):
 def test_a_long_pass_is_overtaken_by_neither_a_claim_nor_a_tick(
     world, ticks_stopped, monkeypatch, start
 ):
-    monkeypatch.setattr("app.sweeps.renewal.RENEW_SECONDS", 0.01)
+    monkeypatch.setattr("app.store.sweeps.renewal.RENEW_SECONDS", 0.01)
     with pass_under_way(world, start):
         for _ in range(3):
             renewed = [(world.now + HOLD_FOR,)]
@@ -89,8 +89,8 @@ def test_a_long_pass_is_overtaken_by_neither_a_claim_nor_a_tick(
 
 
 def test_a_stuck_pass_loses_its_lease(world, ticks_stopped, monkeypatch):
-    monkeypatch.setattr("app.sweeps.renewal.RENEW_SECONDS", 0.01)
-    monkeypatch.setattr("app.sweeps.renewal.LONGEST_PASS_SECONDS", 0)
+    monkeypatch.setattr("app.store.sweeps.renewal.RENEW_SECONDS", 0.01)
+    monkeypatch.setattr("app.store.sweeps.renewal.LONGEST_PASS_SECONDS", 0)
     with pass_under_way(world, "run_if_overdue"):
         world.advance("14s")
         assert not has_run(world, "run_if_overdue")

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.monitors import reading, workers
-from app.monitors.catalogue import ageing
-from app.monitors.platform.model import PlatformUnreadable
-from app.sweeps import evaluator
+from app.watch.monitors import reading, workers
+from app.watch.monitors import sweep as evaluator
+from app.watch.monitors.catalogue import ageing
+from app.watch.monitors.platform.model import PlatformUnreadable
 from tests.support.stored_config import store_row
 from tests.support.waiting import eventually
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from app.errors import Unavailable
-from app.sweeps.fence import Overtaken, begin_pass
+from app.base.errors import Unavailable
+from app.store.sweeps.run import Overtaken, begin_pass
 from tests.support.waiting import eventually
 
 INTERVAL = timedelta(seconds=5)

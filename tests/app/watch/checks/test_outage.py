@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.checks import pool
-from app.checks.kinds.http import HttpProber
-from app.sweeps import checks
+from app.watch.checks import pool
+from app.watch.checks import sweep as checks
+from app.watch.checks.probers.http import HttpProber
 from tests.support.receiver import Receiver
 from tests.support.stored_config import spoil
 from tests.support.waiting import eventually
@@ -117,7 +117,7 @@ def test_a_tcp_port_that_hangs_is_down_after_the_timeout(world, hanging):
 def test_probes_fit_into_the_limit_on_open_files(hard_limit, slots):
     script = (
         f"import resource; resource.setrlimit({resource.RLIMIT_NOFILE}, (256, {hard_limit}));"
-        "from app.checks.pool import _claim_slots;"
+        "from app.watch.checks.pool import _claim_slots;"
         f"print(_claim_slots(), resource.getrlimit({resource.RLIMIT_NOFILE})[0])"
     )
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import trustme
 
-from app.monitors import workers
-from app.sweeps.fence import run_sweep
+from app.store.sweeps.run import run_sweep
+from app.watch.monitors import workers
 from tests.support.actions import script, shell
 from tests.support.bodies import alert, group
 from tests.support.receiver import Receiver

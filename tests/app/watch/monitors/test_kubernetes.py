@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.monitors.platform import kubernetes
+from app.watch.monitors.platform import kubernetes
 from tests.support.kubernetes import running_cluster
 from tests.support.waiting import free_port
 

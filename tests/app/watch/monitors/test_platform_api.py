@@ -3,8 +3,8 @@ import time
 import pytest
 import requests
 
-from app.monitors.platform import api
-from app.monitors.platform.model import PlatformUnreadable
+from app.watch.monitors.platform import api
+from app.watch.monitors.platform.model import PlatformUnreadable
 from tests.support.receiver import Receiver
 
 LENGTH = 400

@@ -1,0 +1,1 @@
+"""What people and timers do to alerts: acknowledging, silencing, escalating and expiring."""

@@ -1,0 +1,1 @@
+"""Rule tests and backtests: the same decisions, made in memory."""

@@ -1,0 +1,1 @@
+"""Outbound traffic, and the one address policy that governs it."""

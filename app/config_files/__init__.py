@@ -1,0 +1,1 @@
+"""Configuration as YAML files: reading, comparing, applying and exporting."""

@@ -1,0 +1,1 @@
+"""Taking messages from the outbox, and recording each attempt."""

@@ -1,0 +1,1 @@
+"""What things are: events, alerts, channels, rules and jobs. No database, network or process."""

@@ -1,0 +1,1 @@
+"""The whole configuration at one revision."""

@@ -1,0 +1,1 @@
+"""Events, as every source gives them."""

@@ -1,0 +1,1 @@
+"""What a job does, and the states that it can be in."""

@@ -1,0 +1,1 @@
+"""Finding the few rules and silences that could apply to an event."""

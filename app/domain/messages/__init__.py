@@ -1,0 +1,1 @@
+"""Messages in the outbox, with their retries and rate limits."""

@@ -1,0 +1,1 @@
+"""Senders, and how their bodies become events."""

@@ -1,0 +1,1 @@
+"""The definitions of checks, heartbeats and monitors."""

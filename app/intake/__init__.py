@@ -1,0 +1,1 @@
+"""Receiving posts from senders."""

@@ -1,0 +1,1 @@
+"""Starting, approving and running jobs."""

@@ -1,0 +1,1 @@
+"""Read-only views across features: explanations, timelines, the overview and health."""

@@ -1,0 +1,1 @@
+"""Creating, changing and deleting named configuration of any kind."""

@@ -1,0 +1,1 @@
+"""Configuring rules, and trying them on recent events."""

@@ -1,0 +1,1 @@
+"""PostgreSQL: connections, tables, and the queries that several features share."""

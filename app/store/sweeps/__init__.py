@@ -1,0 +1,1 @@
+"""What keeps two runs of one sweep from overlapping."""

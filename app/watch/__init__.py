@@ -1,0 +1,1 @@
+"""Alerts that Tocsin finds by itself: checks, heartbeats and monitors."""

@@ -1,0 +1,1 @@
+"""Built-in conditions on Tocsin and its platform."""

@@ -8,6 +8,8 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
 from app.access.roles import Actor, Permission
+from app.base.egress.policy import Refused
+from app.base.egress.resolver import checked_addresses
 from app.base.errors import Conflict, Invalid
 from app.delivery import service as outbox
 from app.domain.channels.model import Channel
@@ -68,8 +70,14 @@ class Channels(Resource[Channel]):
 
     def check_outside(self, runtime: Runtime, item: Channel) -> None:
         # A channel whose address has become forbidden can still be turned off.
-        if item.enabled:
-            item.check_destination(runtime.policy, runtime.secrets)
+        if not item.enabled:
+            return
+        for field, destination in item.destinations(runtime.secrets).items():
+            try:
+                checked_addresses(destination, runtime.policy)
+            except Refused as refusal:
+                raise Invalid(field, str(refusal)) from None
+        item.validate_secrets(runtime.secrets)
 
     def check_beside(self, runtime: Runtime, config: Config, item: Channel) -> None:
         others = [other for other in config.channels.values() if other.name != item.name]

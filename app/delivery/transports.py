@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from app.base.egress.http import HttpClient, Request
+from app.base.egress.http import HttpClient
+from app.base.egress.messages import Request
 from app.base.egress.smtp import Mailer
 from app.base.egress.trust import TrustStore
 from app.domain.channels.context import RenderContext

@@ -1,7 +1,7 @@
 """Configuring workspaces and Ansible projects."""
 
 from app.access.roles import Permission
-from app.base.egress.git import remote_of
+from app.base.egress.git_url import remote_of
 from app.base.egress.policy import Refused
 from app.base.egress.resolver import checked_addresses
 from app.base.errors import Invalid

@@ -5,7 +5,8 @@ from ipaddress import ip_network
 
 import structlog
 
-from app.base.egress.http import HttpClient, Request, Response
+from app.base.egress.http import HttpClient
+from app.base.egress.messages import Request, Response
 from app.base.egress.policy import AddressPolicy
 from app.base.egress.proxy import Proxy
 from app.base.egress.trust import TrustStore

@@ -4,37 +4,14 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
 from urllib.parse import urljoin, urlsplit
 
-from app.base.egress.policy import AddressPolicy, Destination, Refused, destination_of
+from app.base.egress.git_url import remote_of
+from app.base.egress.policy import AddressPolicy, Refused, destination_of
 from app.base.egress.resolver import checked_addresses, listed_for_curl
 
-_SCP_STYLE = re.compile(r"(?:\w[\w.-]*@)?(?P<host>\w[\w.-]*):(?!//|:)[\w~/][^\s]*")
 _BEFORE_PATH = re.compile(r"\w+://[^/]*|[^/:]+:")
 _FIRST_REQUEST = "/info/refs"
-
-
-@dataclass(frozen=True)
-class Remote:
-    # None for a repository on the worker itself.
-    destination: Destination | None
-    is_ssh: bool = False
-    has_credentials: bool = False
-
-
-def remote_of(url: str) -> Remote:
-    if url.startswith(("/", "file:///")):
-        return Remote(None)
-    if url.startswith(("https://", "http://")):
-        return Remote(destination_of(url), has_credentials="@" in urlsplit(url).netloc)
-    if url.startswith("ssh://"):
-        host = destination_of(url.replace("ssh", "https", 1)).host
-        has_password = urlsplit(url).password is not None
-        return Remote(Destination(host, 22, True), is_ssh=True, has_credentials=has_password)
-    if scp_style := _SCP_STYLE.fullmatch(url):
-        return Remote(Destination(scp_style["host"], 22, True), is_ssh=True)
-    raise Refused("Give an https://, ssh://, user@host:path or file:/// URL.")
 
 
 def guarded_settings(

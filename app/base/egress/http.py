@@ -4,7 +4,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from http import HTTPStatus
@@ -13,22 +13,25 @@ from typing import Any
 
 import pycurl
 
+from app.base.egress.messages import (
+    ADDRESS_REFUSED,
+    CONNECTION_FAILED,
+    NAME_NOT_RESOLVED,
+    PROXY_FAILED,
+    TIMED_OUT,
+    TLS_FAILED,
+    Probing,
+    Request,
+    Response,
+)
 from app.base.egress.policy import Address, AddressPolicy, Destination, Refused, destination_of
 from app.base.egress.resolver import Lookup, Resolver, listed_for_curl, lookup_seconds
 from app.base.egress.trust import TrustStore
 
-DEFAULT_TIMEOUT = timedelta(seconds=15)
 LARGEST_ANSWER = 64 * 1024
 # Enough for a service to say how long to wait.
 KEPT_OF_ANSWER = 4096
 
-# Callers see only these, so that a channel cannot be used to map a network.
-CONNECTION_FAILED = "connection failed"
-TIMED_OUT = "no answer in time"
-PROXY_FAILED = "no connection through the proxy"
-TLS_FAILED = "TLS failed"
-NAME_NOT_RESOLVED = "name did not resolve"
-ADDRESS_REFUSED = "address not allowed"
 
 _TLS_ERRORS = {
     pycurl.E_SSL_CONNECT_ERROR,
@@ -36,40 +39,6 @@ _TLS_ERRORS = {
     pycurl.E_SSL_CIPHER,
     pycurl.E_SSL_CACERT_BADFILE,
 }
-
-
-@dataclass(frozen=True)
-class Probing:
-    """Ask on a new connection, note the certificate, and read no body."""
-
-    timeout: timedelta
-    verifies_tls: bool
-
-
-@dataclass(slots=True)
-class Request:
-    """A POST, or without a body a GET."""
-
-    url: str
-    headers: dict[str, str] = field(default_factory=dict)
-    body: bytes | None = None
-    # A client serves probes or other requests, never both: its handles keep these options.
-    probing: Probing | None = None
-    # From the end of the name's lookup to the end of the answer. A probe has its own.
-    timeout: timedelta = DEFAULT_TIMEOUT
-
-
-@dataclass(slots=True)
-class Response:
-    """A status, or the coarse `failure` that prevented one. `detail` is for the log only."""
-
-    status: int = 0
-    retry_after: timedelta | None = None
-    # Only its beginning. It is never stored or shown.
-    body: bytes = b""
-    failure: str | None = None
-    detail: str = ""
-    certificate_expires_at: datetime | None = None
 
 
 @dataclass(slots=True)

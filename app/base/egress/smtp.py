@@ -8,16 +8,19 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
-from datetime import timedelta
-from email.message import EmailMessage
-from enum import StrEnum
 from functools import cached_property
 from queue import Empty, SimpleQueue
-from urllib.parse import urlsplit
 
-from app.base.egress.http import ADDRESS_REFUSED, CONNECTION_FAILED, NAME_NOT_RESOLVED, TLS_FAILED
-from app.base.egress.policy import Address, AddressPolicy, Destination, Refused
+from app.base.egress.messages import (
+    ADDRESS_REFUSED,
+    CONNECTION_FAILED,
+    NAME_NOT_RESOLVED,
+    TLS_FAILED,
+    Mail,
+    MailResult,
+    Tls,
+)
+from app.base.egress.policy import Address, AddressPolicy, Refused
 from app.base.egress.resolver import checked_addresses
 from app.base.egress.trust import TrustStore
 
@@ -27,55 +30,12 @@ CONNECT_SECONDS = 3
 _FULL_NAME = re.compile(r"(?:[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?\.)+[A-Za-z][A-Za-z0-9-]+")
 
 
-class Tls(StrEnum):
-    STARTTLS = "starttls"
-    IMPLICIT = "implicit"
-    NONE = "none"
-
-
-@dataclass(frozen=True)
-class MailServer:
-    host: str
-    port: int
-    tls: Tls
-
-    @property
-    def destination(self) -> Destination:
-        return Destination(self.host, self.port, is_encrypted=self.tls is not Tls.NONE)
-
-
-@dataclass(frozen=True)
-class Mail:
-    server: MailServer
-    login: tuple[str, str] | None = field(repr=False)
-    message: EmailMessage
-    recipients: list[str]
-    # For EHLO. Without one, the connection's own address is given.
-    own_name: str | None
-    # From the end of the name's lookup to the last reply.
-    timeout: timedelta
-
-
-@dataclass(frozen=True)
-class MailResult:
-    """`failure` is coarse, and `detail` is for the log only."""
-
-    failure: str | None = None
-    detail: str = ""
-    # The server's reply, if that is what failed.
-    code: int = 0
-    # The server took the recipients, and then refused the text for good.
-    is_about_content: bool = False
-    # The reply to each recipient that the server turned down while it took the mail for others.
-    refused: dict[str, int] = field(default_factory=dict)
-
-
 OnResult = Callable[[MailResult], None]
 
 
-def own_mail_name(public_url: str, sender_domain: str) -> str | None:
+def _own_name(mail: Mail) -> str | None:
     """A strict server refuses a greeting that is not a full name, as a pod's host name is not."""
-    names = (urlsplit(public_url).hostname or "", socket.gethostname(), sender_domain)
+    names = (mail.public_host, socket.gethostname(), mail.message["From"].addresses[0].domain)
     return next(filter(_FULL_NAME.fullmatch, names), None)
 
 
@@ -177,7 +137,7 @@ def _send(
         stack.callback(watchdog.cancel)
         if server.tls is Tls.IMPLICIT:
             connection = context.wrap_socket(connection, server_hostname=server.host)
-        session = stack.enter_context(closing(_Session(server.host, connection, mail.own_name)))
+        session = stack.enter_context(closing(_Session(server.host, connection, _own_name(mail))))
         if server.tls is Tls.STARTTLS:
             session.starttls(context=context)
         if mail.login is not None:

@@ -10,9 +10,8 @@ from urllib.parse import urlsplit
 import msgspec
 from marshmallow import ValidationError, validates, validates_schema
 
-from app.base.egress.http import Request, Response
-from app.base.egress.policy import AddressPolicy, Refused, destination_of
-from app.base.egress.resolver import checked_addresses
+from app.base.egress.messages import Request, Response
+from app.base.egress.policy import Destination, Refused, destination_of
 from app.base.errors import Invalid
 from app.base.fields import SecretRef, Text, doc
 from app.base.secrets import Secrets
@@ -63,12 +62,12 @@ class HttpChannel(Channel):
         """The URL, unless it is a secret that this process cannot read."""
         return (secrets.get(self.url_ref) or "").strip() if self.url_ref else self.url
 
-    def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
-        if url := self.known_url(secrets):
-            try:
-                checked_addresses(destination_of(url), policy)
-            except Refused as refusal:
-                raise Invalid("url_ref" if self.url_ref else "url", str(refusal)) from None
+    def destinations(self, secrets: Secrets) -> dict[str, Destination]:
+        field, url = "url_ref" if self.url_ref else "url", self.known_url(secrets)
+        try:
+            return {field: destination_of(url)} if url else {}
+        except Refused as refusal:
+            raise Invalid(field, str(refusal)) from None
 
     def render(self, messages: Sequence[Message], context: RenderContext) -> Request:
         return self.request(self.url or context.token(str(self.url_ref)), messages, context)

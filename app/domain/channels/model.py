@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.base.egress.http import DEFAULT_TIMEOUT, Request
-from app.base.egress.policy import AddressPolicy
-from app.base.egress.smtp import Mail
+from app.base.egress.messages import DEFAULT_TIMEOUT, Mail, Request
+from app.base.egress.policy import Destination
 from app.base.fields import Choice, Duration, ModelSchema, Name, doc
 from app.base.secrets import Secrets
 from app.domain.channels.context import RenderContext
@@ -79,8 +78,12 @@ class Channel:
     def check_itself(self) -> None:
         check_compiled("when", self.compiled)
 
-    def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
-        """Raise Invalid if nothing could ever be sent there. It may resolve a name."""
+    def destinations(self, secrets: Secrets) -> dict[str, Destination]:
+        """Where it sends, by the field that says so. Empty if that is a secret which is not set."""
+        return {}
+
+    def validate_secrets(self, secrets: Secrets) -> None:
+        """Raise Invalid if a secret that this process can read has the wrong form."""
 
     def check_beside(self, others: Iterable["Channel"], secrets: Secrets) -> None:
         """Raise Invalid if this channel cannot exist together with the others."""

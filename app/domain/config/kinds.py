@@ -14,9 +14,9 @@ from app.domain.rules.model import RuleSchema
 from app.domain.sources.kinds import SOURCE_KINDS
 from app.domain.sources.netgroups import NetgroupSchema
 from app.domain.sources.token_rotation import RotationSchema
+from app.domain.watches.check_kinds import CHECK_KINDS
 from app.domain.watches.heartbeat import HeartbeatSchema
 from app.domain.watches.monitor import MonitorSettingsSchema
-from app.watch.checks.probers import CHECK_KINDS
 
 Spec = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate, validates, validates_schema
 
-from app.base.egress.git import remote_of
+from app.base.egress.git_url import remote_of
 from app.base.egress.policy import Refused
 from app.base.fields import ModelSchema, Name, SecretRef, Text, doc
 from app.domain.jobs.environment import HasEnvironment, HasEnvironmentSchema

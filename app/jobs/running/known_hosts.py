@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from app.base.egress.git import remote_of
+from app.base.egress.git_url import remote_of
 from app.jobs.running.execution import Command, Execution
 
 _REMEDY = "Install OpenSSH's client."

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from app.base.egress.http import ADDRESS_REFUSED, NAME_NOT_RESOLVED
+from app.base.egress.messages import ADDRESS_REFUSED, NAME_NOT_RESOLVED
 from app.base.egress.policy import Address, AddressPolicy, Destination, Refused
 from app.base.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver
 from app.base.settings import Settings

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from app.base.egress.http import Request, Response
+from app.base.egress.messages import Request, Response
 from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import SecretUrlSchema, json_request, wait_in

@@ -9,13 +9,12 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import parseaddr
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
-from app.base.egress.policy import AddressPolicy, Refused
-from app.base.egress.resolver import checked_addresses
-from app.base.egress.smtp import Mail, MailResult, MailServer, Tls, own_mail_name
-from app.base.errors import Invalid
+from app.base.egress.messages import Mail, MailResult, MailServer, Tls
+from app.base.egress.policy import Destination
 from app.base.fields import Choice, SecretRef, Text, Whole, doc
 from app.base.secrets import Secrets
 from app.domain.channels.context import RenderContext
@@ -49,11 +48,8 @@ class EmailChannel(WordedChannel):
     def recipients(self) -> list[str]:
         return [_address_of(recipient).addr_spec for recipient in self.to]
 
-    def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
-        try:
-            checked_addresses(self.server.destination, policy)
-        except Refused as refusal:
-            raise Invalid("host", str(refusal)) from None
+    def destinations(self, secrets: Secrets) -> dict[str, Destination]:
+        return {"host": self.server.destination}
 
     def render(self, messages: Sequence[Message], context: RenderContext) -> Mail:
         login = None
@@ -65,7 +61,7 @@ class EmailChannel(WordedChannel):
             login=login,
             message=self._compose(messages, context),
             recipients=recipients,
-            own_name=own_mail_name(context.settings.public_url, _address_of(self.sender).domain),
+            public_host=urlsplit(context.settings.public_url).hostname or "",
             timeout=self.timeout,
         )
 

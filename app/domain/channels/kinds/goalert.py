@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from marshmallow import ValidationError, validates
 
-from app.base.egress.http import Request
+from app.base.egress.messages import Request
 from app.base.fields import Choice, SecretRef
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, server_url_field

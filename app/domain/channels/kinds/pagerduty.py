@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from app.base.egress.http import Request
+from app.base.egress.messages import Request
 from app.base.fields import Choice, SecretRef
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, server_url_field

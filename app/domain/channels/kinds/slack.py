@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from app.base.egress.http import Request, Response
+from app.base.egress.messages import Request, Response
 from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import SecretUrlSchema, json_request, value_in

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from marshmallow import fields, pre_load, validate
 
-from app.base.egress.http import Request, Response
+from app.base.egress.messages import Request, Response
 from app.base.fields import Choice, SecretRef, Whole, doc
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, number_in, server_url_field, value_in, wait_in

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 import msgspec
 from marshmallow import ValidationError, validates_schema
 
-from app.base.egress.http import Request
-from app.base.egress.policy import AddressPolicy, Refused, destination_of
+from app.base.egress.messages import Request
+from app.base.egress.policy import Refused, destination_of
 from app.base.errors import Invalid
 from app.base.fields import Choice, SecretRef, doc
 from app.base.secrets import Secrets
@@ -69,8 +69,7 @@ class WebhookChannel(HttpChannel):
         """A receiver of one's own may answer anything while it is being deployed."""
         return self.signature == STANDARD and status == _GONE
 
-    def check_destination(self, policy: AddressPolicy, secrets: Secrets) -> None:
-        super().check_destination(policy, secrets)
+    def validate_secrets(self, secrets: Secrets) -> None:
         try:
             self._readable_keys(secrets)
         except BadSecret as problem:

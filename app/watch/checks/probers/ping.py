@@ -2,28 +2,17 @@
 
 import math
 import os
-import re
 import subprocess
 import time
 from dataclasses import dataclass
 
-from app.base.egress.policy import Address, Destination, Refused
-from app.base.fields import Choice
+from app.base.egress.policy import Address
 from app.base.settings import Settings
-from app.domain.watches.check import DOWN, UNKNOWN, UP, Answer, Check, CheckSchema
+from app.domain.watches.check import DOWN, UNKNOWN, UP, Answer
+from app.domain.watches.check_kinds import PingCheck
 from app.watch.checks.probing import OnAnswer, ResolvingProber, could_not_run
 
 _NO_REPLY = 1
-
-
-class PingCheck(Check):
-    @staticmethod
-    def destination_of(target: str) -> Destination:
-        if not re.fullmatch(
-            r"[A-Za-z0-9][A-Za-z0-9_.-]*|[0-9A-Fa-f.]*(:[0-9A-Fa-f.]*){2,}", target
-        ):
-            raise Refused("Write a host's name or address, without a port.")
-        return Destination(target, 0, is_encrypted=False)
 
 
 @dataclass(frozen=True)
@@ -88,8 +77,3 @@ def _answer(status: int, address: Address) -> Answer:
     if status == _NO_REPLY:
         return Answer(DOWN, "no reply", address)
     return Answer(UNKNOWN, "ping could not run: the worker has no permission, or no route")
-
-
-class PingCheckSchema(CheckSchema):
-    model = PingCheck
-    kind = Choice(["ping"], required=True)

@@ -6,19 +6,11 @@ import socket
 import time
 from dataclasses import dataclass
 
-from app.base.egress.policy import Address, Destination, Refused, destination_of
-from app.base.fields import Choice
+from app.base.egress.policy import Address
 from app.base.settings import Settings
-from app.domain.watches.check import DOWN, UP, Answer, Check, CheckSchema
+from app.domain.watches.check import DOWN, UP, Answer
+from app.domain.watches.check_kinds import TcpCheck
 from app.watch.checks.probing import OnAnswer, ResolvingProber, could_not_run
-
-
-class TcpCheck(Check):
-    @staticmethod
-    def destination_of(target: str) -> Destination:
-        if not target.rpartition(":")[2].isdigit() or set(target) & set("/@?#"):
-            raise Refused("Write host:port, such as db.lan:5432 or [fd00::1]:22.")
-        return destination_of(f"https://{target}")
 
 
 @dataclass
@@ -93,8 +85,3 @@ class TcpProber(ResolvingProber[TcpCheck]):
             self._connect(attempt)
         else:
             attempt.on_answer(Answer(DOWN, "connection failed", attempt.addresses[0]))
-
-
-class TcpCheckSchema(CheckSchema):
-    model = TcpCheck
-    kind = Choice(["tcp"], required=True)

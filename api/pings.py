@@ -6,7 +6,7 @@ from api.blueprint import Blueprint, Route
 from api.context import caller_address, runtime
 from api.errors import never_blame_the_sender
 from app.intake.peers import check_allowed
-from app.watch.heartbeats import hear_ping
+from app.watch.heartbeats import record_ping
 
 blueprint = Blueprint("pings", __name__, description="Where heartbeats are pinged.")
 never_blame_the_sender(blueprint)
@@ -46,5 +46,5 @@ def ping_exit_status(token: str, status: int) -> dict[str, str]:
 
 def _hear(token: str, failure: str | None) -> dict[str, str]:
     check_allowed(caller_address(), runtime().settings.hook_allow)
-    hear_ping(runtime(), token, failure)
+    record_ping(runtime(), token, failure)
     return {"status": "heard"}

@@ -10,8 +10,8 @@ import structlog
 from celery import bootsteps, signals
 
 from app.delivery.database_outage import DatabaseWatch
-from app.delivery.dispatcher import ROUND_SECONDS, Courier
-from app.store.runtime import Wake
+from app.delivery.dispatcher import ROUND_SECONDS, Dispatcher
+from app.store.runtime import WorkerTask
 from tasks.celery import app
 from tasks.process import in_each_task_process, runtime
 
@@ -21,23 +21,23 @@ QUEUE = "deliveries"
 DATABASE_CHECK_SECONDS = 5
 
 
-@app.task(name=Wake.DELIVERIES.value)
+@app.task(name=WorkerTask.DELIVERIES.value)
 def drain() -> None:
     # Briefly, so that a receiver which hangs cannot keep this process from its next wake-up.
-    _courier().drain(ROUND_SECONDS)
+    _dispatcher().drain(ROUND_SECONDS)
 
 
 @cache
-def _courier() -> Courier:
-    courier = Courier(runtime())
-    threading.Thread(target=courier.keep_polling, name="outbox", daemon=True).start()
-    return courier
+def _dispatcher() -> Dispatcher:
+    dispatcher = Dispatcher(runtime())
+    threading.Thread(target=dispatcher.keep_polling, name="outbox", daemon=True).start()
+    return dispatcher
 
 
 @in_each_task_process
 def _start_polling() -> None:
     if QUEUE in app.amqp.queues.consume_from:
-        _courier()
+        _dispatcher()
 
 
 class WatchDatabase(bootsteps.StartStopStep):
@@ -66,5 +66,5 @@ app.steps["worker"].add(WatchDatabase)
 @signals.worker_process_shutdown.connect
 @signals.worker_shutdown.connect
 def _stop(**_: Any) -> None:
-    if _courier.cache_info().currsize:
-        _courier().stop()
+    if _dispatcher.cache_info().currsize:
+        _dispatcher().stop()

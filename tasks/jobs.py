@@ -9,7 +9,7 @@ from celery import signals
 from app.base.errors import Unavailable
 from app.jobs.staleness import take_readings
 from app.jobs.worker import run_next_job
-from app.store.runtime import Wake
+from app.store.runtime import WorkerTask
 from tasks.celery import app
 from tasks.process import runtime
 
@@ -21,7 +21,7 @@ def _take_no_more(**_: Any) -> None:
     _is_stopping.set()
 
 
-@app.task(name=Wake.JOBS.value)
+@app.task(name=WorkerTask.JOBS.value)
 def run() -> None:
     if not _is_stopping.is_set():
         # The outage has been logged, and the jobs sweep wakes a worker again after it.
@@ -29,7 +29,7 @@ def run() -> None:
             run_next_job(runtime())
 
 
-@app.task(name=Wake.READINGS.value)
+@app.task(name=WorkerTask.READINGS.value)
 def read_states() -> None:
     with suppress(Unavailable):
         take_readings(runtime())

@@ -10,7 +10,7 @@ from celery import signals
 from app.base.errors import Unavailable
 from app.maintenance.sweeps import SWEEPS
 from app.store.sweeps.lease import LeasedSweep
-from app.store.sweeps.run import Pass
+from app.store.sweeps.run import SweepRun
 from tasks.broker import BROKER_ERRORS, queue_of
 from tasks.celery import app
 from tasks.overdue import OverdueSweeper
@@ -20,7 +20,7 @@ from tasks.single_flight import single_flight
 log = structlog.get_logger()
 
 
-def _register(name: str, sweep: Callable[[Pass], None]) -> None:
+def _register(name: str, sweep: Callable[[SweepRun], None]) -> None:
     @app.task(name=f"sweeps.{name}")
     def tick(interval_seconds: float) -> None:
         try:

@@ -5,7 +5,7 @@ import time
 
 import structlog
 
-from app.store.runtime import Wake
+from app.store.runtime import WorkerTask
 from tasks.broker import BROKER_ERRORS, Broker
 
 log = structlog.get_logger()
@@ -17,11 +17,11 @@ PAUSE_AFTER_FAILURE_SECONDS = 1
 
 class Waker:
     def __init__(self) -> None:
-        self._tasks: set[Wake] = set()
+        self._tasks: set[WorkerTask] = set()
         self._wanted = threading.Event()
         threading.Thread(target=self._serve, name="wake-ups", daemon=True).start()
 
-    def __call__(self, task: Wake) -> None:
+    def __call__(self, task: WorkerTask) -> None:
         self._tasks.add(task)
         self._wanted.set()
 

@@ -14,7 +14,7 @@ from app.domain.events.severity import RANK
 from app.reports.explanation import explain_event
 from app.reports.story import deciding_event, story_of
 from app.reports.timeline import alert_timeline
-from app.reports.triage import Pile, read_attention, read_pile
+from app.reports.triage import AlertList, read_alert_list, read_attention
 from app.store.paging import PageRequest
 
 blueprint = Blueprint("alerts", __name__)
@@ -26,7 +26,7 @@ MOST_AT_ONCE = 200
 
 
 class FilterSchema(Schema):
-    show = Choice(["attention", Pile.QUIET, Pile.HISTORY])
+    show = Choice(["attention", AlertList.QUIET, AlertList.HISTORY])
     text = Text(200)
     severity = Choice(RANK)
     source = Text()
@@ -44,10 +44,10 @@ def alerts() -> Answer:
     sections = {}
     if show in (None, "attention"):
         sections["attention"] = call(read_attention, filters, PAGE_SIZE, before, among_critical)
-    for pile in (Pile.QUIET, Pile.HISTORY):
+    for pile in (AlertList.QUIET, AlertList.HISTORY):
         if show in (None, pile):
             sections[pile] = call(
-                read_pile, pile, filters, PAGE_SIZE if show else PREVIEW_SIZE, before
+                read_alert_list, pile, filters, PAGE_SIZE if show else PREVIEW_SIZE, before
             )
     searching = [pile for pile, one in sections.items() if one["next_cursor"] and not one["items"]]
     return page("alerts.html", sections=sections, searching=searching, filters=filters, show=show)

@@ -12,7 +12,7 @@ from werkzeug import Response
 
 from api.context import caller_address, runtime
 from api.v1.common import PageQuerySchema
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.access.sessions import Browser, SignedIn
 from app.config_files.document import SECTIONS
 from app.domain.channels.text import one_line
@@ -63,7 +63,7 @@ def fragment(template: str, **variables: Any) -> str:
     return render_template(template, **variables)
 
 
-def may(permission: str) -> dict[str, Any]:
+def may(permission: str) -> Action:
     return actor().action(Permission(permission))
 
 

@@ -7,7 +7,7 @@ from app.domain.events.severity import RANK
 from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.service import list_jobs
 from app.reports.condition import read_condition
-from app.reports.triage import Pile, read_attention, read_pile
+from app.reports.triage import AlertList, read_alert_list, read_attention
 from app.store.paging import PageRequest, View
 from app.watch.monitors import service as monitors
 
@@ -47,7 +47,7 @@ def drift() -> Answer:
         schedule["last_job"] = runs[0] if runs else None
     only_drift = {"source": DRIFT_SOURCE}
     drifted = call(read_attention, only_drift, 50)["items"]
-    drifted += call(read_pile, Pile.QUIET, only_drift, 50, None)["items"]
+    drifted += call(read_alert_list, AlertList.QUIET, only_drift, 50, None)["items"]
     return page("drift.html", drifted=drifted, **listed)
 
 

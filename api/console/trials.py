@@ -62,7 +62,7 @@ def rule_backtest() -> Answer:
     actor().require(Permission.CONFIGURE)
     spec = posted_form("rules").spec()
     # By itself first, so that a mistake is named by its field.
-    SECTIONS["rules"].check_itself(SECTIONS["rules"].kind.load(spec))
+    SECTIONS["rules"].validate(SECTIONS["rules"].kind.load(spec))
     return fragment("parts/backtest.html", report=call(backtest, {"rules": [spec]}, PERIOD, False))
 
 

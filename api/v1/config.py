@@ -12,7 +12,7 @@ from api.v1.common import UnreadableSchema, page_of, resource_blueprint
 from app.access.roles import Permission
 from app.backtest import service as simulation
 from app.base.errors import DomainError
-from app.base.fields import Choice, Duration, Whole, doc
+from app.base.fields import Choice, Duration, FullMatch, doc
 from app.config_files import applying
 from app.config_files import unreadable_items as mending
 from app.store.paging import View
@@ -37,7 +37,7 @@ class ProposalSchema(Schema):
 class ApplicationSchema(ProposalSchema):
     origin = fields.String(
         load_default="a configuration file",
-        validate=Whole("[ -~]{1,200}", "Use up to 200 plain ASCII characters."),
+        validate=FullMatch("[ -~]{1,200}", "Use up to 200 plain ASCII characters."),
         metadata=doc("Shown as managed_by on each of its items."),
     )
 

@@ -8,11 +8,13 @@ from sqlalchemy import insert, select
 from app.access.roles import Actor, Permission
 from app.store.db import NOW
 from app.store.paging import PageRequest, View, equal_to, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import audit_entries
 
 
-def record(work: Work, actor: Actor, action: str, subject: str | int, /, **details: Any) -> None:
+def record(
+    work: UnitOfWork, actor: Actor, action: str, subject: str | int, /, **details: Any
+) -> None:
     """Add an entry in the transaction that makes the change."""
     work.execute(
         insert(audit_entries).values(
@@ -26,6 +28,8 @@ def record(work: Work, actor: Actor, action: str, subject: str | int, /, **detai
 
 
 @transactional
-def list_entries(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+def list_entries(
+    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+) -> View:
     actor.require(Permission.VIEW)
     return read_page(work, select(audit_entries).where(*equal_to(audit_entries, filters)), page)

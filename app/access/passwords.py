@@ -40,7 +40,7 @@ def is_password(password: str, stored: str | None) -> bool:
 
 def spend_attempt(tx: Transaction, name: str, address: str) -> None:
     """Counted before the password is checked, so that guesses made at once are all counted."""
-    tx.take_turn("signing in")
+    tx.advisory_lock("signing in")
     limits = _limits(name, address)
     recent = select(sign_in_attempts.c.key, func.count()).where(
         sign_in_attempts.c.key.in_(limits), sign_in_attempts.c.at > NOW - ATTEMPT_WINDOW

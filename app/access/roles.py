@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TypedDict
 
 from app.base.errors import Forbidden
 
@@ -29,6 +29,13 @@ ROLES: dict[str, tuple[Permission, ...]] = {
 }
 
 
+class Action(TypedDict):
+    """Whether the caller can do something now, and the reason if not."""
+
+    allowed: bool
+    reason: str | None
+
+
 @dataclass(frozen=True)
 class Actor:
     name: str
@@ -45,8 +52,7 @@ class Actor:
         if not self.may(permission):
             raise Forbidden(self._why_not(permission))
 
-    def action(self, permission: Permission, obstacle: str | None = None) -> dict[str, Any]:
-        """Whether this caller can take an action now, and the reason if not."""
+    def action(self, permission: Permission, obstacle: str | None = None) -> Action:
         reason = obstacle if self.may(permission) else self._why_not(permission)
         return {"allowed": reason is None, "reason": reason}
 

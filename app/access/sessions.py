@@ -15,7 +15,7 @@ from app.access.users import actor_of, add_user, find_user
 from app.base.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from app.store.db import NOW, AnyRow
 from app.store.paging import PageRequest, View, read_page
-from app.store.runtime import Runtime, Work, transactional
+from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.access import sessions, users
 
 SESSION_LASTS = timedelta(days=14)
@@ -46,7 +46,7 @@ class SignedIn:
 
 
 @transactional
-def resume(work: Work, token: str) -> SignedIn | None:
+def resume(work: UnitOfWork, token: str) -> SignedIn | None:
     is_fresh = (sessions.c.method == "link") & (sessions.c.created_at > NOW - LINK_VOUCHES_FOR)
     query = select(users, sessions.c.id.label("session_id"), is_fresh.label("is_fresh"))
     current = (sessions.c.digest == digest_of(token), sessions.c.expires_at > NOW)
@@ -75,14 +75,14 @@ def sign_in_by_password(runtime: Runtime, name: str, password: str, browser: Bro
 
 
 @transactional
-def name_behind_link(work: Work, token: str) -> str:
+def name_behind_link(work: UnitOfWork, token: str) -> str:
     if (user := find_user(work, *_holds_link(token))) is None:
         raise NotFound(_BAD_LINK)
     return str(user.name)
 
 
 @transactional
-def sign_in_by_link(work: Work, token: str, browser: Browser) -> str:
+def sign_in_by_link(work: UnitOfWork, token: str, browser: Browser) -> str:
     spent = update(users).where(*_holds_link(token)).values(link_digest=None)
     if (user := work.execute(spent.returning(users)).first()) is None:
         raise NotFound(_BAD_LINK)
@@ -98,7 +98,7 @@ def sign_in_by_provider(runtime: Runtime, identity: Identity, browser: Browser) 
         runtime.run(lambda work: work.execute(delete(sessions).where(theirs)))
         raise Forbidden(identity.refusal)
 
-    def sign_in(work: Work) -> str:
+    def sign_in(work: UnitOfWork) -> str:
         user = work.execute(update(users).where(known).values(role=role).returning(users)).first()
         for candidate in (name, f"{name}-{digest_of(subject)[:8]}"):
             user = user or add_user(work, SYSTEM, name=candidate, role=role, subject=subject)
@@ -119,7 +119,7 @@ def change_password(
         raise Invalid("present", "That is not your present password.")
     hashed = hash_password(new)
 
-    def change(work: Work) -> None:
+    def change(work: UnitOfWork) -> None:
         work.execute(update(users).where(users.c.id == me.user_id).values(password_hash=hashed))
         theirs = sessions.c.user_id == me.user_id
         work.execute(delete(sessions).where(theirs, sessions.c.id != me.session_id))
@@ -130,7 +130,9 @@ def change_password(
 
 
 @transactional
-def list_sessions(work: Work, actor: Actor, page: PageRequest, *, only_own: bool = False) -> View:
+def list_sessions(
+    work: UnitOfWork, actor: Actor, page: PageRequest, *, only_own: bool = False
+) -> View:
     if not only_own:
         actor.require(Permission.MANAGE_ACCESS)
     shown = sessions.c["id", "method", "address", "agent", "created_at", "expires_at"]
@@ -140,7 +142,7 @@ def list_sessions(work: Work, actor: Actor, page: PageRequest, *, only_own: bool
 
 
 @transactional
-def revoke_session(work: Work, actor: Actor, session_id: int) -> None:
+def revoke_session(work: UnitOfWork, actor: Actor, session_id: int) -> None:
     """Anyone may end their own."""
     this_one = sessions.c.id == session_id
     if not work.execute(delete(sessions).where(this_one, _is_of(actor))).rowcount:
@@ -153,7 +155,7 @@ def revoke_session(work: Work, actor: Actor, session_id: int) -> None:
 def _user_with_password(
     runtime: Runtime, name: str, password: str, browser: Browser
 ) -> AnyRow | None:
-    def look_up(work: Work) -> AnyRow | None:
+    def look_up(work: UnitOfWork) -> AnyRow | None:
         spend_attempt(work, name, browser.address)
         return find_user(work, users.c.name == name) if name.isprintable() else None
 
@@ -164,7 +166,7 @@ def _user_with_password(
     return user
 
 
-def _open(work: Work, user: AnyRow, method: str, browser: Browser) -> str:
+def _open(work: UnitOfWork, user: AnyRow, method: str, browser: Browser) -> str:
     token = secrets.token_urlsafe(32)
     lasts = PROVIDER_SESSION_LASTS if user.subject else SESSION_LASTS
     row = {"digest": digest_of(token), "user_id": user.id, "method": method, **vars(browser)}

@@ -11,7 +11,7 @@ from app.access.roles import SYSTEM, Actor, Permission
 from app.base.errors import Conflict, NotFound, Unauthenticated
 from app.store.db import NOW, AnyRow
 from app.store.paging import PageRequest, View, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import tokens
 
 _SHOWN = (tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.created_at, tokens.c.created_by)
@@ -23,7 +23,7 @@ def new_token() -> str:
 
 
 @transactional
-def authenticate(work: Work, token: str) -> Actor:
+def authenticate(work: UnitOfWork, token: str) -> Actor:
     row = work.execute(select(*_SHOWN).where(tokens.c.digest == digest_of(token))).first()
     if row is None:
         raise Unauthenticated("This API token is unknown or was revoked. Ask an admin for one.")
@@ -31,7 +31,7 @@ def authenticate(work: Work, token: str) -> Actor:
 
 
 @transactional
-def create_token(work: Work, actor: Actor, name: str, role: str) -> View:
+def create_token(work: UnitOfWork, actor: Actor, name: str, role: str) -> View:
     actor.require(Permission.MANAGE_ACCESS)
     token = new_token()
     row = _store(work, actor, name, role, token)
@@ -39,7 +39,7 @@ def create_token(work: Work, actor: Actor, name: str, role: str) -> View:
 
 
 @transactional
-def ensure_admin_token(work: Work, token: str) -> bool:
+def ensure_admin_token(work: UnitOfWork, token: str) -> bool:
     """Make `token` the first admin token. False if the instance has had a token before."""
     if work.execute(select(tokens.c.id).limit(1)).first() is not None:
         return False
@@ -48,13 +48,13 @@ def ensure_admin_token(work: Work, token: str) -> bool:
 
 
 @transactional
-def list_tokens(work: Work, actor: Actor, page: PageRequest) -> View:
+def list_tokens(work: UnitOfWork, actor: Actor, page: PageRequest) -> View:
     actor.require(Permission.MANAGE_ACCESS)
     return read_page(work, select(*_SHOWN), page, lambda row: _present(actor, row))
 
 
 @transactional
-def revoke_token(work: Work, actor: Actor, name: str) -> None:
+def revoke_token(work: UnitOfWork, actor: Actor, name: str) -> None:
     actor.require(Permission.MANAGE_ACCESS)
     # Locked, so that two admins cannot revoke each other at the same moment.
     admins = select(tokens.c.name).where(tokens.c.role == "admin").order_by(tokens.c.id)
@@ -65,7 +65,7 @@ def revoke_token(work: Work, actor: Actor, name: str) -> None:
     audit.record(work, actor, "access.token.revoke", name)
 
 
-def _store(work: Work, actor: Actor, name: str, role: str, token: str) -> AnyRow:
+def _store(work: UnitOfWork, actor: Actor, name: str, role: str, token: str) -> AnyRow:
     row = work.execute(
         insert(tokens)
         .values(

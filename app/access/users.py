@@ -12,7 +12,7 @@ from app.access.tokens import digest_of
 from app.base.errors import Conflict, NotFound
 from app.store.db import NOW, AnyRow, Transaction
 from app.store.paging import PageRequest, View, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import sessions, users
 
 LINK_LASTS = timedelta(hours=24)
@@ -28,13 +28,13 @@ def actor_of(user: AnyRow) -> Actor:
 
 
 @transactional
-def list_users(work: Work, actor: Actor, page: PageRequest) -> View:
+def list_users(work: UnitOfWork, actor: Actor, page: PageRequest) -> View:
     actor.require(Permission.MANAGE_ACCESS)
     return read_page(work, select(users), page, lambda user: present_user(actor, user))
 
 
 @transactional
-def create_user(work: Work, actor: Actor, name: str, role: str) -> View:
+def create_user(work: UnitOfWork, actor: Actor, name: str, role: str) -> View:
     """The answer has the link with which they first sign in, and choose a password."""
     actor.require(Permission.MANAGE_ACCESS)
     user = add_user(work, actor, name=name.lower(), role=role)
@@ -44,7 +44,7 @@ def create_user(work: Work, actor: Actor, name: str, role: str) -> View:
 
 
 @transactional
-def change_role(work: Work, actor: Actor, user_id: int, role: str) -> View:
+def change_role(work: UnitOfWork, actor: Actor, user_id: int, role: str) -> View:
     user = _find_changeable(work, actor, user_id, "edit")
     work.execute(update(users).where(users.c.id == user_id).values(role=role))
     audit.record(work, actor, "access.user.update", user.name, role=role)
@@ -52,7 +52,7 @@ def change_role(work: Work, actor: Actor, user_id: int, role: str) -> View:
 
 
 @transactional
-def delete_user(work: Work, actor: Actor, user_id: int) -> None:
+def delete_user(work: UnitOfWork, actor: Actor, user_id: int) -> None:
     user = _find_changeable(work, actor, user_id, "delete")
     work.execute(delete(sessions).where(sessions.c.user_id == user_id))
     work.execute(delete(users).where(users.c.id == user_id))
@@ -60,14 +60,14 @@ def delete_user(work: Work, actor: Actor, user_id: int) -> None:
 
 
 @transactional
-def issue_link(work: Work, actor: Actor, user_id: int) -> View:
+def issue_link(work: UnitOfWork, actor: Actor, user_id: int) -> View:
     user = _find_changeable(work, actor, user_id, "link")
     audit.record(work, actor, "access.user.link", user.name)
     return {**present_user(actor, user), "link": _new_link(work, user)}
 
 
 @transactional
-def first_link(work: Work) -> str | None:
+def first_link(work: UnitOfWork) -> str | None:
     """A link for the first admin, as long as no one has another way in."""
     has_way_in = users.c.password_hash.is_not(None) | users.c.subject.is_not(None)
     if work.execute(select(exists().where(has_way_in))).scalar():
@@ -77,7 +77,7 @@ def first_link(work: Work) -> str | None:
     return _new_link(work, user) if user else None
 
 
-def add_user(work: Work, actor: Actor, **fields: str) -> AnyRow | None:
+def add_user(work: UnitOfWork, actor: Actor, **fields: str) -> AnyRow | None:
     """None if the name is taken."""
     new = insert(users).values(**fields, created_at=NOW, created_by=actor.name)
     user = work.execute(new.on_conflict_do_nothing().returning(users)).first()
@@ -105,7 +105,7 @@ def present_user(actor: Actor, user: AnyRow) -> View:
     }
 
 
-def _find_changeable(work: Work, actor: Actor, user_id: int, verb: str) -> AnyRow:
+def _find_changeable(work: UnitOfWork, actor: Actor, user_id: int, verb: str) -> AnyRow:
     actor.require(Permission.MANAGE_ACCESS)
     if (user := find_user(work, users.c.id == user_id)) is None:
         raise NotFound(f"There is no user {user_id}.")
@@ -114,7 +114,7 @@ def _find_changeable(work: Work, actor: Actor, user_id: int, verb: str) -> AnyRo
     return user
 
 
-def _new_link(work: Work, user: AnyRow) -> str:
+def _new_link(work: UnitOfWork, user: AnyRow) -> str:
     """It replaces any earlier one."""
     token = secrets.token_urlsafe(32)
     link = {"link_digest": digest_of(token), "link_expires_at": NOW + LINK_LASTS}

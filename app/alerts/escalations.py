@@ -9,7 +9,7 @@ from app.resources.service import Resource
 class Escalations(Resource[Escalation]):
     kind = kinds.ESCALATION
 
-    def check_itself(self, item: Escalation) -> None:
+    def validate(self, item: Escalation) -> None:
         check_compiled("when", item.compiled)
 
 

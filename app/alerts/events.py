@@ -14,7 +14,7 @@ from app.domain.events.raw import unpack
 from app.store.db import AnyRow, Transaction
 from app.store.delivery_status import update_reasons
 from app.store.paging import PageRequest, View, equal_to, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events, raw_bodies
 
 _anchor = events.alias("anchor")
@@ -27,7 +27,9 @@ EVENTS = select(
 
 
 @transactional
-def list_events(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+def list_events(
+    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+) -> View:
     actor.require(Permission.VIEW)
     found = read_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
     update_reasons(work, found["items"])
@@ -35,7 +37,7 @@ def list_events(work: Work, actor: Actor, filters: Mapping[str, Any], page: Page
 
 
 @transactional
-def get_event(work: Work, actor: Actor, event_id: int) -> View:
+def get_event(work: UnitOfWork, actor: Actor, event_id: int) -> View:
     actor.require(Permission.VIEW)
     event = present_event(find_event(work, event_id))
     update_reasons(work, [event])
@@ -43,7 +45,7 @@ def get_event(work: Work, actor: Actor, event_id: int) -> View:
 
 
 @transactional
-def get_raw_body(work: Work, actor: Actor, event_id: int) -> View:
+def get_raw_body(work: UnitOfWork, actor: Actor, event_id: int) -> View:
     actor.require(Permission.VIEW)
     event = find_event(work, event_id)
     if event.raw_id is None and event.anchor_id is not None:
@@ -55,7 +57,7 @@ def get_raw_body(work: Work, actor: Actor, event_id: int) -> View:
     return {"body": unpack(content)}
 
 
-def find_event(work: Work, event_id: int) -> AnyRow:
+def find_event(work: UnitOfWork, event_id: int) -> AnyRow:
     row = work.execute(EVENTS.where(events.c.id == event_id)).first()
     if row is None:
         raise NotFound(f"There is no event {event_id}. It may have passed its retention.")

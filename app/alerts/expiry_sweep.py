@@ -9,7 +9,7 @@ from app.decide.model import input_of
 from app.domain.events.model import Cause, event_from
 from app.pipeline.feeding import feed
 from app.store.alert_queries import WHOLE_ALERTS
-from app.store.sweeps.run import Pass
+from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, watchdogs
 from app.store.tables.sources import listening
 
@@ -22,20 +22,20 @@ _HEARD_UNTIL = select(listening.c.until).scalar_subquery()
 Moment = ColumnElement[datetime]
 
 
-def expire_alerts(this_pass: Pass) -> None:
+def expire_alerts(sweep_run: SweepRun) -> None:
     # Their posts are being turned away, so their silence proves nothing.
-    unheard = this_pass.run(lambda work: work.config()).out_of_action("source")
+    unheard = sweep_run.run(lambda work: work.config()).out_of_action("source")
     overdue = select(watchdogs).where(
         _has_run_out(watchdogs.c.seen_at, watchdogs.c.due_at), watchdogs.c.source.not_in(unheard)
     )
-    feed(this_pass, overdue, lambda row: input_of(Cause.OVERDUE, row.key, event_from(row.alarm)))
+    feed(sweep_run, overdue, lambda row: input_of(Cause.OVERDUE, row.key, event_from(row.alarm)))
 
     expired = WHOLE_ALERTS.where(
         _has_run_out(alerts.c.last_seen_at, alerts.c.expires_at),
         ~_sender_is_in_doubt(),
         alerts.c.source.not_in(unheard),
     )
-    feed(this_pass, expired, lambda alert: input_about(alert, Cause.EXPIRED))
+    feed(sweep_run, expired, lambda alert: input_about(alert, Cause.EXPIRED))
 
 
 def _has_run_out(seen_at: Moment, ends_at: Moment) -> ColumnElement[bool]:

@@ -8,32 +8,32 @@ from app.domain.policies.inhibition import Inhibition, InhibitionSet
 from app.resources.service import Resource
 from app.store.alert_queries import each_firing
 from app.store.db import upsert
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 from app.store.tables.inhibitions import inhibitors
 
 
 class Inhibitions(Resource[Inhibition]):
     kind = kinds.INHIBITION
 
-    def check_itself(self, item: Inhibition) -> None:
-        item.check_itself()
+    def validate(self, item: Inhibition) -> None:
+        item.validate()
 
-    def saved(self, work: Work, item: Inhibition) -> None:
+    def saved(self, work: UnitOfWork, item: Inhibition) -> None:
         """It is often written during the outage, so alerts that already fire must count."""
         _forget(work, item)
         alone = InhibitionSet([item])
         held = [
             {"token": token, "alert_id": alert_id, "inhibition": item.name}
             for alert_id, event in (each_firing(work) if item.enabled else ())
-            for token in alone.tokens_held_by(event)
+            for token in alone.keys_as_inhibitor(event)
         ]
         upsert(work, inhibitors, held)
 
-    def removing(self, work: Work, config: Config, item: Inhibition) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Inhibition) -> None:
         _forget(work, item)
 
 
-def _forget(work: Work, inhibition: Inhibition) -> None:
+def _forget(work: UnitOfWork, inhibition: Inhibition) -> None:
     work.execute(delete(inhibitors).where(inhibitors.c.inhibition == inhibition.name))
 
 

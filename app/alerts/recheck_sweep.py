@@ -9,7 +9,7 @@ from app.domain.events.model import Cause, event_from
 from app.pipeline.feeding import feed
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
-from app.store.sweeps.run import Pass
+from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, resolutions
 from app.store.tables.config import config_head
 from app.store.tables.events import events
@@ -22,8 +22,8 @@ _STALE_FIRINGS = select(
 ).where(resolutions.c.recheck_at <= select(NOW).scalar_subquery())
 
 
-def review_withheld(this_pass: Pass) -> None:
-    remind_after_silences(this_pass)
+def recheck_withheld(sweep_run: SweepRun) -> None:
+    remind_after_silences(sweep_run)
     is_due = alerts.c.owed_at <= select(NOW).scalar_subquery()
     # A silence may have been ended early, or a guardrail loosened.
     has_config_moved = alerts.c.owed_revision < select(config_head.c.revision).scalar_subquery()
@@ -39,9 +39,9 @@ def review_withheld(this_pass: Pass) -> None:
         (alerts.c.inhibited_by.is_not(None), ~is_still_inhibited),
     ):
         query = WHOLE_ALERTS.where(is_withheld, or_(may_have_lifted, has_config_moved))
-        feed(this_pass, query, lambda alert: input_about(alert, Cause.REVIEWED))
+        feed(sweep_run, query, lambda alert: input_about(alert, Cause.REVIEWED))
     feed(
-        this_pass,
+        sweep_run,
         _STALE_FIRINGS,
         lambda row: input_of(Cause.REVIEWED, row.key, event_from(row.body)),
     )

@@ -20,7 +20,7 @@ from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import AnyRow
 from app.store.delivery_status import announcements, deliveries_of, present_delivery
 from app.store.paging import PageRequest, View, equal_to, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import deliveries
 
@@ -35,7 +35,9 @@ ALERTS = WHOLE_ALERTS.add_columns(_DELIVERED_TO.scalar_subquery().label("deliver
 
 
 @transactional
-def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+def list_alerts(
+    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+) -> View:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
     query = ALERTS.where(*equal_to(alerts, filters))
@@ -43,7 +45,7 @@ def list_alerts(work: Work, actor: Actor, filters: Mapping[str, Any], page: Page
 
 
 @transactional
-def get_alert(work: Work, actor: Actor, alert_id: int) -> View:
+def get_alert(work: UnitOfWork, actor: Actor, alert_id: int) -> View:
     actor.require(Permission.VIEW)
     alert = present_alert(actor, find_alert(work, alert_id), work.config(), work.now())
     rows = announcements(deliveries_of(work, [alert_id]).get(alert_id, []))
@@ -51,16 +53,16 @@ def get_alert(work: Work, actor: Actor, alert_id: int) -> View:
 
 
 @transactional
-def acknowledge_alert(work: Work, actor: Actor, alert_id: int, note: str) -> View:
+def acknowledge_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> View:
     return _respond(work, actor, alert_id, note, Cause.ACKNOWLEDGED, "alert.acknowledge")
 
 
 @transactional
-def close_alert(work: Work, actor: Actor, alert_id: int, note: str) -> View:
+def close_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> View:
     return _respond(work, actor, alert_id, note, Cause.CLOSED, "alert.close")
 
 
-def find_alert(work: Work, alert_id: int) -> AnyRow:
+def find_alert(work: UnitOfWork, alert_id: int) -> AnyRow:
     row = work.execute(ALERTS.where(alerts.c.id == alert_id)).first()
     if row is None:
         raise NotFound(f"There is no alert {alert_id}. It may have passed its retention.")
@@ -73,7 +75,9 @@ def input_about(alert: AnyRow, cause: Cause, by: str = "", note: str = "") -> In
     return input_of(cause, alert.key, event, alert_id=alert.id, by=by, note=note)
 
 
-def _respond(work: Work, actor: Actor, alert_id: int, note: str, cause: Cause, action: str) -> View:
+def _respond(
+    work: UnitOfWork, actor: Actor, alert_id: int, note: str, cause: Cause, action: str
+) -> View:
     actor.require(Permission.RESPOND)
     config = work.config()
     note = work.runtime.redactor().text(note)

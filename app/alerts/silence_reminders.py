@@ -7,22 +7,22 @@ from app.domain.events.model import Cause
 from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import deliveries
 from app.store.tables.silences import silenced_alerts, silences
 
 
-def remind_after_silences(this_pass: Pass) -> bool:
+def remind_after_silences(sweep_run: SweepRun) -> bool:
     """Returns whether it got through them all."""
-    while this_pass.has_time:
-        if this_pass.run(_remind_batch):
+    while sweep_run.has_time:
+        if sweep_run.run(_remind_batch):
             return True
     return False
 
 
-def _remind_batch(work: Work) -> bool:
+def _remind_batch(work: UnitOfWork) -> bool:
     ended = select(silences.c.id).where(
         silences.c.window.is_(None), silences.c.expires_at <= select(NOW).scalar_subquery()
     )

@@ -17,7 +17,7 @@ from app.domain.policies.silence_request import SilenceRequest
 from app.store.configuration import raise_revision
 from app.store.db import AnyRow
 from app.store.paging import PageRequest, View, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.silences import silences
 
 STATES = ("scheduled", "active", "expired")
@@ -26,7 +26,7 @@ FURTHEST_START = timedelta(days=366)
 
 
 @transactional
-def create_silence(work: Work, actor: Actor, request: SilenceRequest) -> View:
+def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> View:
     actor.require(Permission.RESPOND)
     raise_revision(work)
     now = work.now()
@@ -41,7 +41,7 @@ def create_silence(work: Work, actor: Actor, request: SilenceRequest) -> View:
 
 
 @transactional
-def preview_silence(work: Work, actor: Actor, matchers: Sequence[Matcher]) -> View:
+def preview_silence(work: UnitOfWork, actor: Actor, matchers: Sequence[Matcher]) -> View:
     """The first of the firing alerts that such a silence would cover."""
     actor.require(Permission.VIEW)
     covered = list(islice(covered_alerts(work, matchers), MOST_PREVIEWED))
@@ -49,7 +49,7 @@ def preview_silence(work: Work, actor: Actor, matchers: Sequence[Matcher]) -> Vi
 
 
 @transactional
-def end_silence(work: Work, actor: Actor, silence_id: int) -> View:
+def end_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> View:
     actor.require(Permission.RESPOND)
     raise_revision(work)
     now = work.now()
@@ -62,13 +62,13 @@ def end_silence(work: Work, actor: Actor, silence_id: int) -> View:
 
 
 @transactional
-def get_silence(work: Work, actor: Actor, silence_id: int) -> View:
+def get_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> View:
     actor.require(Permission.VIEW)
     return _present(actor, _find(work, silence_id), work.now())
 
 
 @transactional
-def list_silences(work: Work, actor: Actor, state: str | None, page: PageRequest) -> View:
+def list_silences(work: UnitOfWork, actor: Actor, state: str | None, page: PageRequest) -> View:
     actor.require(Permission.VIEW)
     now = work.now()
     query = select(silences)
@@ -79,7 +79,7 @@ def list_silences(work: Work, actor: Actor, state: str | None, page: PageRequest
     return read_page(work, query, page, lambda row: _present(actor, row, now))
 
 
-def _find(work: Work, silence_id: int) -> AnyRow:
+def _find(work: UnitOfWork, silence_id: int) -> AnyRow:
     row = work.execute(select(silences).where(silences.c.id == silence_id)).first()
     if row is None:
         raise NotFound(f"There is no silence {silence_id}.")

@@ -4,24 +4,24 @@ from app.alerts.window_planning import last_planned, plan, unplanned
 from app.domain.config.snapshot import Config
 from app.domain.policies.window import Window
 from app.store import configuration as store
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 
 
-def plan_windows(this_pass: Pass) -> None:
+def plan_windows(sweep_run: SweepRun) -> None:
     # A new revision makes every process reload, so look first.
-    if this_pass.run(_is_any_behind):
-        this_pass.run(_plan_all)
+    if sweep_run.run(_is_any_behind):
+        sweep_run.run(_plan_all)
 
 
-def _is_any_behind(work: Work) -> bool:
+def _is_any_behind(work: UnitOfWork) -> bool:
     if not (windows := _enabled(work.config())):
         return False
     planned, now = last_planned(work), work.now()
     return any(any(unplanned(one, planned.get(one.name), now)) for one in windows)
 
 
-def _plan_all(work: Work) -> None:
+def _plan_all(work: UnitOfWork) -> None:
     config = store.begin_change(work, work.runtime.configs)
     planned, now = last_planned(work), work.now()
     for window in _enabled(config):

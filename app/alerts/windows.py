@@ -9,26 +9,26 @@ from app.domain.policies.silence_request import missing_confirmation
 from app.domain.policies.window import Window
 from app.resources.service import Resource
 from app.store.paging import View
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 
 
 class Windows(Resource[Window]):
     kind = kinds.WINDOW
 
-    def check_itself(self, item: Window) -> None:
+    def validate(self, item: Window) -> None:
         if problem := missing_confirmation(item.matchers, item.confirm):
             raise Invalid("confirm", problem)
 
-    def saved(self, work: Work, item: Window) -> None:
+    def saved(self, work: UnitOfWork, item: Window) -> None:
         now = work.now()
         withdraw(work, item, now)
         if item.enabled:
             plan(work, item, unplanned(item, None, now))
 
-    def removing(self, work: Work, config: Config, item: Window) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Window) -> None:
         withdraw(work, item, work.now())
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Window) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Window) -> View:
         """The occurrence in progress, or else the next."""
         coming = next(item.occurrences(work.now()), None) if item.enabled else None
         starts_at, ends_at = coming or (None, None)

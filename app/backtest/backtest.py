@@ -24,7 +24,7 @@ from app.domain.rules.guardrails import CAP_WINDOW
 from app.domain.sources.model import GUARDRAIL_SOURCE
 from app.store.configuration import ConfigCache
 from app.store.db import Database, Transaction
-from app.store.managed_items import read_marks
+from app.store.managed_items import read_managed_items
 from app.store.paging import View
 
 # A timer that a real sweep served within this time is replayed at the moment that it really was.
@@ -69,7 +69,7 @@ def _read_ahead(pages: Iterator[list[Recorded]]) -> Iterator[list[Recorded]]:
 
 
 def _read_present(tx: Transaction) -> tuple[Config, dict[tuple[str, str], str], datetime]:
-    return ConfigCache().current(tx), read_marks(tx), tx.now()
+    return ConfigCache().current(tx), read_managed_items(tx), tx.now()
 
 
 def _with_its_past(

@@ -5,7 +5,7 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
-from app.base.fields import Choice, Duration, HelpfulSchema, Name, Text, Whole, doc
+from app.base.fields import Choice, Duration, FullMatch, HelpfulSchema, Name, Text, doc
 from app.domain.events.model import STATUSES, Outcome
 from app.domain.policies.silence_request import SilenceRequestSchema
 
@@ -35,7 +35,7 @@ class ExpectationSchema(HelpfulSchema):
     reason = Text(metadata=doc("A part of the event's reason."))
     messages = fields.List(
         fields.String(
-            validate=Whole(
+            validate=FullMatch(
                 r"(?:(?:fired|reminder|resolved) )?\S+",
                 "Write a channel's name, perhaps after fired, reminder or resolved.",
             )

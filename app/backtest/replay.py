@@ -10,7 +10,7 @@ from app.decide.model import Changes, EventRow, Input
 from app.decide.stale_firings import NO_RESOLVE_FOLLOWED
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Outcome, decode_event
-from app.domain.jobs.model import JobNote
+from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState, Verification
 from app.domain.messages.model import DeliveryKind
 from app.domain.rules.decision import rule_that_chose
@@ -123,7 +123,7 @@ class Replay:
         what = (sort, target, row.key, episode)
         self.effects.append(Effect(what, row.received_at, rule, changes.bodies[row.id]))
 
-    def _progress_job(self, note: JobNote, now: datetime) -> None:
+    def _progress_job(self, note: JobSummary, now: datetime) -> None:
         """A job that really ran fares as it did. Any other is taken to succeed at once."""
         if not note.is_under_way:
             return

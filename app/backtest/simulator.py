@@ -12,7 +12,7 @@ from app.decide.model import Changes, Input, State
 from app.domain.alerts.model import Alert
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, decode_event
-from app.domain.jobs.model import JobNote
+from app.domain.jobs.model import JobSummary
 from app.domain.policies.silence import Silence
 from app.domain.rules.guardrails import Budget
 
@@ -32,7 +32,7 @@ class Simulator:
         now: datetime,
         *,
         expires: Callable[[Alert], bool],
-        progress_job: Callable[[JobNote, datetime], None],
+        progress_job: Callable[[JobSummary, datetime], None],
     ) -> None:
         """`expires` says which alerts end by a timer. `progress_job` stands in for job workers."""
         self.config = config

@@ -14,7 +14,7 @@ from app.config_files.document import Problems
 from app.decide.model import Changes, input_of
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Event, dedup_key
-from app.domain.jobs.model import JobNote
+from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState
 from app.domain.policies.silence import Silence
 from app.domain.sources.kinds.generic import generic_event
@@ -164,7 +164,7 @@ class _Run:
             must_exist("expect.jobs", rule, config.items_of("rule"))
 
 
-def _progress_job(note: JobNote, now: datetime) -> None:
+def _progress_job(note: JobSummary, now: datetime) -> None:
     """A job succeeds at once, and an approval waits for a step that decides it."""
     if note.state is JobState.QUEUED:
         note.state = JobState.SUCCEEDED

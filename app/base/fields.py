@@ -34,7 +34,7 @@ class Text(fields.String):
 class Name(fields.String):
     def __init__(self, **options: Any) -> None:
         error = "Use up to 63 letters, digits, '.', '_' or '-', starting with a letter or digit."
-        super().__init__(validate=Whole(NAME_PATTERN, error), **options)
+        super().__init__(validate=FullMatch(NAME_PATTERN, error), **options)
 
 
 class SecretRef(fields.String):
@@ -45,7 +45,7 @@ class SecretRef(fields.String):
         )
         presence: dict[str, Any] = {"required": True} if required else {"load_default": None}
         super().__init__(
-            validate=Whole(REFERENCE_PATTERN, error), metadata=doc(description), **presence
+            validate=FullMatch(REFERENCE_PATTERN, error), metadata=doc(description), **presence
         )
 
 
@@ -151,7 +151,7 @@ def _not_one_of(value: Any, choices: Iterable[str]) -> str:
     return f"Must be one of: {', '.join(choices)}.{did_you_mean(value, choices)}"
 
 
-class Whole(validate.Regexp):
+class FullMatch(validate.Regexp):
     """Matches the entire value. A plain `$` would let a final newline through."""
 
     def __init__(self, pattern: str, error: str) -> None:

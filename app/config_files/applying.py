@@ -6,13 +6,13 @@ from app.config_files.document import SECTIONS, Document, Entry, Problems, read_
 from app.config_files.planning import Plan, make_plan
 from app.reports.status import warnings_of
 from app.store import configuration as store
-from app.store.managed_items import mark, read_marks
+from app.store.managed_items import mark, read_managed_items
 from app.store.paging import View
-from app.store.runtime import Runtime, Work, transactional
+from app.store.runtime import Runtime, UnitOfWork, transactional
 
 
 @transactional
-def export_config(work: Work, actor: Actor) -> Document:
+def export_config(work: UnitOfWork, actor: Actor) -> Document:
     actor.require(Permission.VIEW)
     config = work.config()
     return {
@@ -36,14 +36,18 @@ def apply_config(
     plan = plan_for(runtime, entries, prune)
     _check_permitted(actor, plan)
     _check_surroundings(runtime, plan)
-    marks = runtime.run(read_marks)
+    marks = runtime.run(read_managed_items)
     if not plan.changes and all(marks.get(entry.id) == origin for entry in entries):
         return _present(runtime, plan)
 
-    def apply(work: Work) -> View:
+    def apply(work: UnitOfWork) -> View:
         before = store.begin_change(work, runtime.configs)
         is_current = before.revision == plan.config.revision
-        final = plan if is_current else make_plan(before, entries, read_marks(work), prune=prune)
+        final = (
+            plan
+            if is_current
+            else make_plan(before, entries, read_managed_items(work), prune=prune)
+        )
         _check_permitted(actor, final)
         for change in final.changes:
             if change.entry is None:
@@ -59,7 +63,7 @@ def apply_config(
 
 
 def plan_for(runtime: Runtime, entries: list[Entry], prune: bool) -> Plan:
-    config, marks = runtime.run(lambda work: (work.config(), read_marks(work)))
+    config, marks = runtime.run(lambda work: (work.config(), read_managed_items(work)))
     return make_plan(config, entries, marks, prune=prune)
 
 
@@ -73,8 +77,8 @@ def _check_surroundings(runtime: Runtime, plan: Plan) -> None:
     problems = Problems()
     for entry in filter(None, (change.entry for change in plan.changes)):
         with problems.at(entry.section, entry.position):
-            entry.resource.check_outside(runtime, entry.item)
-            entry.resource.check_beside(runtime, plan.config, entry.item)
+            entry.resource.validate_destination(runtime, entry.item)
+            entry.resource.validate_conflicts(runtime, plan.config, entry.item)
     problems.raise_any()
 
 

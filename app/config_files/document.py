@@ -94,7 +94,7 @@ def read_entries(document: Document) -> list[Entry]:
             for position, spec in enumerate(specs):
                 with problems.at(section, position):
                     entry = Entry(section, position, SECTIONS[section].kind.load(spec))
-                    entry.resource.check_itself(entry.item)
+                    entry.resource.validate(entry.item)
                     if entries.setdefault(entry.id, entry) is not entry:
                         raise Invalid("name", f"{entry.item.name} is defined twice.")
     problems.raise_any()

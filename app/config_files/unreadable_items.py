@@ -8,15 +8,15 @@ from app.domain.config import kinds
 from app.domain.config.unreadable import UnreadableItem
 from app.resources.service import present_unreadable
 from app.store import configuration as store
-from app.store.managed_items import read_marks, unmark
+from app.store.managed_items import read_managed_items, unmark
 from app.store.paging import View
-from app.store.runtime import Runtime, Work, transactional
+from app.store.runtime import Runtime, UnitOfWork, transactional
 
 
 @transactional
-def list_unreadable(work: Work, actor: Actor) -> View:
+def list_unreadable(work: UnitOfWork, actor: Actor) -> View:
     actor.require(Permission.VIEW)
-    marks, stored = read_marks(work), work.config().unreadable_items
+    marks, stored = read_managed_items(work), work.config().unreadable_items
     items = [
         {"kind": item.kind, **present_unreadable(actor, item, _permission_for(item), marks)}
         for _, item in sorted(stored.items())
@@ -27,7 +27,7 @@ def list_unreadable(work: Work, actor: Actor) -> View:
 def delete_unreadable(runtime: Runtime, actor: Actor, kind: str, name: str) -> None:
     actor.require(Permission.CONFIGURE)
 
-    def delete(work: Work) -> None:
+    def delete(work: UnitOfWork) -> None:
         config = store.begin_change(work, runtime.configs)
         if (item := config.unreadable_items.get((kind, name))) is None:
             raise NotFound(f"There is no unreadable {kind} named {name}.")

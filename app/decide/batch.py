@@ -15,7 +15,7 @@ from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, RESOLVED, Event, Outcome
 from app.domain.events.severity import RANK
-from app.domain.jobs.model import JobNote
+from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState
 from app.domain.messages.model import DeliveryKind, NewDelivery, urgency_of
 from app.domain.policies.inhibitors import Inhibitor
@@ -33,7 +33,7 @@ def digest_of(body: bytes) -> int:
     return xxh3_64_intdigest(body) >> 1
 
 
-class Fold:
+class BatchDecision:
     def __init__(self, config: Config, state: State, now: datetime) -> None:
         self.config = config
         self.state = state
@@ -139,14 +139,16 @@ class Fold:
         self._hold_tokens(alert, item.event)
         if self.config.silences:
             matching = item.silences(self.config.silences)
-            self.changes.coverings[alert.id] = [s.id for s in matching if s.expires_at > self.now]
+            self.changes.matching_silences[alert.id] = [
+                s.id for s in matching if s.expires_at > self.now
+            ]
 
     def _hold_tokens(self, alert: Alert, event: Event | None) -> None:
         """Without an event, it inhibits nothing."""
         inhibitions = self.config.inhibitions
         if inhibitions.is_empty:
             return
-        tokens = {} if event is None else inhibitions.tokens_held_by(event)
+        tokens = {} if event is None else inhibitions.keys_as_inhibitor(event)
         if tokens or alert.id in self.changes.tokens or alert.id not in self.changes.opened:
             self.changes.tokens[alert.id] = tokens
             self.state.holders.replace(alert.id, tokens)
@@ -168,7 +170,7 @@ class Fold:
         number = self.state.budgets[account].spend(self.now)
         self.changes.fires.append(Fire(account, number, self.now, self.event_id))
 
-    def owe(self, alert: Alert, at: datetime | None) -> None:
+    def schedule_recheck(self, alert: Alert, at: datetime | None) -> None:
         """Have the alert decided again at that time, or not at all."""
         alert.owed_at = at
         alert.owed_revision = None if at is None else self.config.revision
@@ -176,7 +178,7 @@ class Fold:
             alert.inhibited_by = alert.inhibition_token = None
             self.state.holders.mark(alert.id, is_inhibited=False)
 
-    def owe_after(self, alert: Alert, inhibitor: Inhibitor) -> None:
+    def recheck_after_inhibitor(self, alert: Alert, inhibitor: Inhibitor) -> None:
         """Have the alert decided again once that one no longer holds it back."""
         alert.owed_at, alert.owed_revision = None, self.config.revision
         alert.inhibited_by, alert.inhibition_token = inhibitor.alert_id, inhibitor.token
@@ -193,7 +195,7 @@ class Fold:
         alert.resolved_at = max(at, alert.started_at)
         alert.expires_at = alert.escalate_at = alert.clocks = None
         self._hold_tokens(alert, None)
-        self.owe(alert, None)
+        self.schedule_recheck(alert, None)
         self.cancel_jobs_of(alert, "its alert ended", gated_too=True)
         if ending is Ending.SUPERSEDED:
             # The problem is still there. The next episode's resolve speaks for both.
@@ -216,7 +218,7 @@ class Fold:
             if note.alert_id == alert.id and note.is_unstarted and not is_spared:
                 self.cancel_job(note, reason)
 
-    def cancel_job(self, note: JobNote, reason: str) -> None:
+    def cancel_job(self, note: JobSummary, reason: str) -> None:
         note.state = JobState.CANCELLED
         self.changes.cancelled_jobs.setdefault(reason, []).append(note.id)
 
@@ -237,7 +239,7 @@ class Fold:
             delivery = NewDelivery(name, kind, alert.key, alert.id, self.event_id, note=note)
             delivery.name, delivery.urgency = alert.name, urgency_of(kind, alert.severity)
             channel = self.config.channels[name]
-            if channel.is_metered:
+            if channel.is_throttled:
                 delivery.group_key = self._group_at(channel, alert)
                 is_gathered = delivery.group_key is not None and channel.group_by is not None
                 gathered_at = self.now + channel.group_wait if is_gathered else None

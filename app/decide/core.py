@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from app.decide import follow_ups, watchdog
-from app.decide.batch import Fold
+from app.decide.batch import BatchDecision
 from app.decide.firing import decide_firing, decide_stale_firing_again
 from app.decide.inhibiting import causes_first
 from app.decide.log_lines import decide_log_line, log_accounts
@@ -20,7 +20,7 @@ from app.domain.rules.guardrails import accounts_of
 from app.domain.sources.kinds.log import LogSource
 from app.domain.sources.model import Source
 
-_FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
+_FOLLOW_UPS: dict[Cause, Callable[[BatchDecision, Input, Alert], Receipt | None]] = {
     Cause.ACKNOWLEDGED: follow_ups.acknowledge,
     Cause.CLOSED: follow_ups.close,
     Cause.EXPIRED: follow_ups.expire,
@@ -34,14 +34,14 @@ _FOLLOW_UPS: dict[Cause, Callable[[Fold, Input, Alert], Receipt | None]] = {
 
 def decide(config: Config, state: State, inputs: Sequence[Input], now: datetime) -> Changes:
     """Fold the inputs into `state` in order, and return what must be written."""
-    fold = Fold(config, state, now)
-    inputs = read_series(fold, inputs)
-    fold.changes.receipts = [None] * len(inputs)
+    batch = BatchDecision(config, state, now)
+    inputs = read_series(batch, inputs)
+    batch.changes.receipts = [None] * len(inputs)
     for position in causes_first(config, inputs):
-        fold.changes.receipts[position] = _decide_one(fold, inputs[position])
-        while fold.raised:
-            _decide_one(fold, fold.raised.pop(0))
-    return fold.changes
+        batch.changes.receipts[position] = _decide_one(batch, inputs[position])
+        while batch.raised:
+            _decide_one(batch, batch.raised.pop(0))
+    return batch.changes
 
 
 def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
@@ -59,13 +59,13 @@ def accounts_needed(config: Config, inputs: Iterable[Input]) -> dict[str, int]:
     return accounts
 
 
-def tokens_needed(config: Config, inputs: Iterable[Input]) -> set[str]:
+def inhibition_keys_needed(config: Config, inputs: Iterable[Input]) -> set[str]:
     """The inhibitions' tokens whose holders `state` must know for these inputs."""
     if config.inhibitions.is_empty:
         return set()
     events = (one.event for item in inputs for one in _possible_subjects(config, item))
     firings = (event for event in events if event.status == FIRING)
-    return {token for event in firings for token in config.inhibitions.tokens_over(event)}
+    return {token for event in firings for token in config.inhibitions.keys_as_target(event)}
 
 
 def _possible_subjects(config: Config, item: Input) -> list[Input]:
@@ -79,31 +79,31 @@ def _possible_subjects(config: Config, item: Input) -> list[Input]:
     return [item, Input(item.cause, item.key, opposite, item.body)]
 
 
-def _decide_one(fold: Fold, item: Input) -> Receipt | None:
-    fold.event = item.event
-    source = fold.config.source(item.event.source)
+def _decide_one(batch: BatchDecision, item: Input) -> Receipt | None:
+    batch.event = item.event
+    source = batch.config.source(item.event.source)
     if item.cause is Cause.RECEIVED:
-        return _decide_received(fold, item, source)
+        return _decide_received(batch, item, source)
     if item.cause is Cause.OVERDUE:
-        return decide_firing(fold, item, source) if watchdog.trip(fold, item, source) else None
+        return decide_firing(batch, item, source) if watchdog.trip(batch, item, source) else None
     if item.cause is Cause.REFUSED:
-        return fold.record(item, Outcome.REFUSED, item.event.summary)
+        return batch.record(item, Outcome.REFUSED, item.event.summary)
     if item.cause is Cause.REVIEWED and item.alert_id is None:
-        return decide_stale_firing_again(fold, item, source)
+        return decide_stale_firing_again(batch, item, source)
     if item.cause is Cause.MEASURED:
-        follow_ups.take_reading(fold, item)
+        follow_ups.take_reading(batch, item)
         return None
-    alert = fold.state.alerts.get(item.key)
+    alert = batch.state.alerts.get(item.key)
     if alert is None or alert.id != item.alert_id:
         return None
-    return _FOLLOW_UPS[item.cause](fold, item, alert)
+    return _FOLLOW_UPS[item.cause](batch, item, alert)
 
 
-def _decide_received(fold: Fold, item: Input, source: Source) -> Receipt:
+def _decide_received(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     if item.event.log is not None and isinstance(source, LogSource):
-        return decide_log_line(fold, item, item.event.log, source)
+        return decide_log_line(batch, item, item.event.log, source)
     if watchdog.is_watchdog(item, source):
-        return watchdog.decide_watchdog(fold, item, source)
+        return watchdog.decide_watchdog(batch, item, source)
     if item.event.status == FIRING:
-        return decide_firing(fold, item, source)
-    return decide_resolve(fold, item, source)
+        return decide_firing(batch, item, source)
+    return decide_resolve(batch, item, source)

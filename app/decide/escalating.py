@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from app.base.durations import format_duration
-from app.decide.batch import Fold
-from app.domain.alerts.model import OWED_AGAIN, Alert
+from app.decide.batch import BatchDecision
+from app.domain.alerts.model import NOT_NOTIFIED, Alert
 from app.domain.events.model import Event
 from app.domain.events.severity import RANK
 from app.domain.messages.model import DeliveryKind
@@ -21,32 +21,32 @@ class _Timer(NamedTuple):
     period: timedelta
 
 
-def set_timers(fold: Fold, event: Event, alert: Alert, just_told: list[str]) -> None:
+def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_told: list[str]) -> None:
     """Call after the channels of a firing alert have been chosen and told."""
-    if not fold.config.has_timers:
+    if not batch.config.has_timers:
         alert.clocks = alert.escalate_at = None
         return
     restarted = {_clock_of(channel) for channel in just_told}
     alert.clocks = {name: at for name, at in (alert.clocks or {}).items() if name not in restarted}
-    alert.escalate_at = min((timer.due_at for timer in _timers(fold, event, alert)), default=None)
+    alert.escalate_at = min((timer.due_at for timer in _timers(batch, event, alert)), default=None)
     alert.clocks = alert.clocks or None
 
 
-def send_what_is_due(fold: Fold, event: Event, alert: Alert) -> dict[str, str]:
+def send_what_is_due(batch: BatchDecision, event: Event, alert: Alert) -> dict[str, str]:
     """Returns each channel that gets a message, with the reason."""
     sent: dict[str, str] = {}
-    for timer in list(_timers(fold, event, alert)):
-        if timer.due_at > fold.now or timer.channel in sent:
+    for timer in list(_timers(batch, event, alert)):
+        if timer.due_at > batch.now or timer.channel in sent:
             continue
         period = format_duration(timer.period)
         if timer.kind is DeliveryKind.REMINDER:
-            fold.send(timer.kind, alert, [timer.channel])
+            batch.send(timer.kind, alert, [timer.channel])
             sent[timer.channel] = f"reminder for {timer.channel}: every {period}, by {timer.owner}"
         else:
             note = f"Escalated: not acknowledged after {period} ({timer.owner})."
-            fold.tell(alert, [timer.channel], note)
+            batch.tell(alert, [timer.channel], note)
             sent[timer.channel] = f"escalation to {timer.channel}: after {period}, by {timer.owner}"
-    set_timers(fold, event, alert, list(sent))
+    set_timers(batch, event, alert, list(sent))
     return sent
 
 
@@ -57,19 +57,19 @@ def pause_timers(alert: Alert, until: datetime) -> None:
         alert.escalate_at = until
 
 
-def _timers(fold: Fold, event: Event, alert: Alert) -> Iterator[_Timer]:
+def _timers(batch: BatchDecision, event: Event, alert: Alert) -> Iterator[_Timer]:
     """Every message to come, steps first. A clock that is not running yet starts now."""
     clocks = alert.clocks = alert.clocks or {}
-    enabled, rank = fold.config.enabled_channels, RANK[alert.severity]
+    enabled, rank = batch.config.enabled_channels, RANK[alert.severity]
     is_private = event.quiet and not alert.told
-    escalations = [] if is_private else fold.config.escalations.matching(event)
+    escalations = [] if is_private else batch.config.escalations.matching(event)
     periods = []
     for escalation in escalations:
         owner = f"escalation {escalation.name}"
-        began = clocks.setdefault(owner, fold.now)
+        began = clocks.setdefault(owner, batch.now)
         for step in escalation.steps:
             for name in step.channels:
-                is_untold = alert.told.get(name, OWED_AGAIN) < rank
+                is_untold = alert.told.get(name, NOT_NOTIFIED) < rank
                 if is_untold and name in enabled and name != event.not_for:
                     yield _Timer(began + step.after, name, DeliveryKind.FIRED, owner, step.after)
         if escalation.remind_every:
@@ -78,7 +78,7 @@ def _timers(fold: Fold, event: Event, alert: Alert) -> Iterator[_Timer]:
         own = enabled[name].remind_every
         if its_periods := periods + ([(own, "its remind_every")] if own else []):
             period, owner = min(its_periods)
-            last_told = clocks.setdefault(_clock_of(name), fold.now)
+            last_told = clocks.setdefault(_clock_of(name), batch.now)
             yield _Timer(last_told + period, name, DeliveryKind.REMINDER, owner, period)
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from app.decide.announce import announce, record_announcement
-from app.decide.batch import Fold, digest_of
+from app.decide.batch import BatchDecision, digest_of
 from app.decide.inhibiting import inhibitor_of, record_inhibited
 from app.decide.model import Input, Receipt
 from app.decide.stale_firings import (
@@ -14,8 +14,8 @@ from app.decide.stale_firings import (
 )
 from app.domain.alerts import episodes
 from app.domain.alerts.model import (
+    NOT_NOTIFIED,
     ONE_SHOT_LASTS,
-    OWED_AGAIN,
     RESENT_ALERT_LASTS,
     Alert,
     Ending,
@@ -29,119 +29,121 @@ from app.domain.policies.silence import Silence
 from app.domain.sources.model import Source
 
 
-def decide_firing(fold: Fold, item: Input, source: Source) -> Receipt:
-    event, now = item.event, fold.now
-    resolution = fold.state.resolutions.get(item.key)
-    alert = fold.state.alerts.get(item.key)
-    if resolution is not None and (early := _check_last_resolve(fold, item, resolution, alert)):
+def decide_firing(batch: BatchDecision, item: Input, source: Source) -> Receipt:
+    event, now = item.event, batch.now
+    resolution = batch.state.resolutions.get(item.key)
+    alert = batch.state.alerts.get(item.key)
+    if resolution is not None and (early := _check_last_resolve(batch, item, resolution, alert)):
         return early
 
     anchor_id = None
     if alert is None:
-        alert = fold.open(item)
-    elif _starts_new_episode(fold, item, alert, source):
-        alert = _supersede(fold, item, alert)
+        alert = batch.open(item)
+    elif _starts_new_episode(batch, item, alert, source):
+        alert = _supersede(batch, item, alert)
     else:
-        anchor_id = _anchor_repeated(fold, item, alert, source)
-        _count_repeat(fold, alert)
+        anchor_id = _anchor_repeated(batch, item, alert, source)
+        _count_repeat(batch, alert)
         if anchor_id is None:
             _refresh(alert, item, source)
-            fold.update_body(alert, item)
-            fold.note_matches(alert, item)
+            batch.update_body(alert, item)
+            batch.note_matches(alert, item)
     alert.expires_at = _expiry(item, source, now)
 
     # Silence comes first, so that a muted alert spends no budget.
-    if silence := fold.silence_over(item):
-        return _hold(fold, item, alert, source, silence)
-    if inhibitor := inhibitor_of(fold, event, alert):
-        return _inhibit(fold, item, alert, source, inhibitor)
+    if silence := batch.silence_over(item):
+        return _hold(batch, item, alert, source, silence)
+    if inhibitor := inhibitor_of(batch, event, alert):
+        return _inhibit(batch, item, alert, source, inhibitor)
     if anchor_id is not None:
         is_thin = alert.digest == digest_of(item.body)
-        return fold.record_duplicate(item, source, anchor_id, alert.id, is_thin=is_thin)
-    return record_announcement(fold, item, alert, announce(fold, item, alert))
+        return batch.record_duplicate(item, source, anchor_id, alert.id, is_thin=is_thin)
+    return record_announcement(batch, item, alert, announce(batch, item, alert))
 
 
-def decide_stale_firing_again(fold: Fold, item: Input, source: Source) -> Receipt | None:
+def decide_stale_firing_again(batch: BatchDecision, item: Input, source: Source) -> Receipt | None:
     """None if a resolve or another firing has settled it meanwhile."""
-    resolution = fold.state.resolutions.get(item.key)
-    if resolution is None or resolution.recheck_at is None or fold.now < resolution.recheck_at:
+    resolution = batch.state.resolutions.get(item.key)
+    if resolution is None or resolution.recheck_at is None or batch.now < resolution.recheck_at:
         return None
     remark = f"{NO_RESOLVE_FOLLOWED} {resolution.stale_event_id}"
-    receipt = decide_firing(fold, item, source)
-    row = fold.changes.events[-1]
+    receipt = decide_firing(batch, item, source)
+    row = batch.changes.events[-1]
     row.reason = f"{remark}; {row.reason}"
     return receipt
 
 
 def _check_last_resolve(
-    fold: Fold, item: Input, resolution: Resolution, alert: Alert | None
+    batch: BatchDecision, item: Input, resolution: Resolution, alert: Alert | None
 ) -> Receipt | None:
     """A receipt if the firing is stale."""
     if resolution.alert_id is None and item.event.valid_until is not None:
         # That was no resolve, but a firing from a clock that was not yet known to be behind.
         resolution.sender_ended_at = None
-        fold.changes.resolutions[item.key] = resolution
-    if not episodes.is_stale_firing(item.event, resolution, fold.now):
-        drop_stale_firing(fold, resolution)
+        batch.changes.resolutions[item.key] = resolution
+    if not episodes.is_stale_firing(item.event, resolution, batch.now):
+        drop_stale_firing(batch, resolution)
         return None
     if alert is None:
-        return hold_stale_firing(fold, item, resolution)
-    return fold.record(item, Outcome.STALE, STALE_FIRING, resolution.alert_id)
+        return hold_stale_firing(batch, item, resolution)
+    return batch.record(item, Outcome.STALE, STALE_FIRING, resolution.alert_id)
 
 
-def _hold(fold: Fold, item: Input, alert: Alert, source: Source, silence: Silence) -> Receipt:
+def _hold(
+    batch: BatchDecision, item: Input, alert: Alert, source: Source, silence: Silence
+) -> Receipt:
     """A silenced event anchors no window, except to spare the ledger a resend each minute."""
     if alert.anchor_id is None:
-        fold.owe(alert, silence.expires_at)
+        batch.schedule_recheck(alert, silence.expires_at)
         if source.resends:
-            fold.anchor(alert)
+            batch.anchor(alert)
     elif source.resends and alert.owed_at == silence.expires_at:
         return Receipt(alert.anchor_id, Outcome.SILENCED)
-    return fold.record_silenced(item, silence, alert.id)
+    return batch.record_silenced(item, silence, alert.id)
 
 
 def _inhibit(
-    fold: Fold, item: Input, alert: Alert, source: Source, inhibitor: Inhibitor
+    batch: BatchDecision, item: Input, alert: Alert, source: Source, inhibitor: Inhibitor
 ) -> Receipt:
     """As under a silence, only a resend is spared its row."""
     if source.resends and alert.anchor_id is not None and alert.inhibited_by is not None:
         return Receipt(alert.anchor_id, Outcome.INHIBITED)
-    fold.owe_after(alert, inhibitor)
+    batch.recheck_after_inhibitor(alert, inhibitor)
     if source.resends and alert.anchor_id is None:
-        fold.anchor(alert)
-    return record_inhibited(fold, item, alert, inhibitor)
+        batch.anchor(alert)
+    return record_inhibited(batch, item, alert, inhibitor)
 
 
-def _anchor_repeated(fold: Fold, item: Input, alert: Alert, source: Source) -> int | None:
+def _anchor_repeated(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> int | None:
     """The anchor that this event duplicates, if it does."""
     if source.resends and alert.owed_at is not None:
-        may_have_lifted = alert.owed_at <= fold.now or alert.owed_revision != fold.config.revision
+        may_have_lifted = alert.owed_at <= batch.now or alert.owed_revision != batch.config.revision
         if may_have_lifted:
             return None
-    is_duplicate = episodes.is_duplicate_firing(item.event, alert, source.dedup_window, fold.now)
+    is_duplicate = episodes.is_duplicate_firing(item.event, alert, source.dedup_window, batch.now)
     return alert.anchor_id if is_duplicate else None
 
 
-def _starts_new_episode(fold: Fold, item: Input, alert: Alert, source: Source) -> bool:
-    if source.repeats_flips and is_acknowledged(alert.acknowledged_at, fold.now):
+def _starts_new_episode(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> bool:
+    if source.repeats_flips and is_acknowledged(alert.acknowledged_at, batch.now):
         # It may be the same outage, and someone is working on that.
         return False
-    return episodes.starts_new_episode(item.event, alert, source.dedup_window, fold.now)
+    return episodes.starts_new_episode(item.event, alert, source.dedup_window, batch.now)
 
 
-def _supersede(fold: Fold, item: Input, old: Alert) -> Alert:
+def _supersede(batch: BatchDecision, item: Input, old: Alert) -> Alert:
     """Replace an episode whose resolve was lost. Its incidents stay open until the new one ends."""
-    fold.end(old, Ending.SUPERSEDED, episodes.clamped(item.event.starts_at, fold.now))
-    new = fold.open(item)
+    batch.end(old, Ending.SUPERSEDED, episodes.clamped(item.event.starts_at, batch.now))
+    new = batch.open(item)
     new.supersedes, new.groups = old.id, old.groups
-    new.told = dict.fromkeys(old.told, OWED_AGAIN)
+    new.told = dict.fromkeys(old.told, NOT_NOTIFIED)
     return new
 
 
-def _count_repeat(fold: Fold, alert: Alert) -> None:
-    fold.touch(alert)
+def _count_repeat(batch: BatchDecision, alert: Alert) -> None:
+    batch.touch(alert)
     alert.repeats += 1
-    alert.last_seen_at = fold.now
+    alert.last_seen_at = batch.now
 
 
 def _refresh(alert: Alert, item: Input, source: Source) -> None:
@@ -150,7 +152,7 @@ def _refresh(alert: Alert, item: Input, source: Source) -> None:
         alert.clocks = None
         alert.acknowledged_at = alert.acknowledged_by = alert.acknowledged_note = None
     # After a fall in severity, the next rise is news again.
-    ceiling = OWED_AGAIN if source.repeats_notify else RANK[event.severity]
+    ceiling = NOT_NOTIFIED if source.repeats_notify else RANK[event.severity]
     alert.told = _capped(alert.told, ceiling)
     alert.acted = _capped(alert.acted, ceiling)
     alert.severity = event.severity

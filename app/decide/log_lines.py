@@ -3,7 +3,7 @@
 import math
 from datetime import timedelta
 
-from app.decide.batch import Fold
+from app.decide.batch import BatchDecision
 from app.decide.firing import decide_firing
 from app.decide.model import Input, LogLoss, Receipt, input_of
 from app.domain.alerts.model import Alert, Resolution
@@ -25,49 +25,49 @@ def log_accounts(event: Event) -> list[str]:
     return accounts + [f"{account} (cap notice)" for account in accounts]
 
 
-def decide_log_line(fold: Fold, item: Input, line: LogLine, source: LogSource) -> Receipt:
-    alert = fold.state.alerts.get(item.key)
+def decide_log_line(batch: BatchDecision, item: Input, line: LogLine, source: LogSource) -> Receipt:
+    alert = batch.state.alerts.get(item.key)
     if alert is not None:
         if alert.repeats < MOST_REPEATS:
-            fold.touch(alert)
+            batch.touch(alert)
             alert.repeats = min(alert.repeats + line.repeats, MOST_REPEATS)
-            alert.last_seen_at = fold.now
+            alert.last_seen_at = batch.now
         return Receipt(alert.id, Outcome.DUPLICATE)
-    if closed := fold.state.resolutions.get(item.key):
+    if closed := batch.state.resolutions.get(item.key):
         return Receipt(closed.anchor_id, Outcome.DUPLICATE)
 
     if line.dropped_names:
-        _loss(fold, source).field_names.update(line.dropped_names)
+        _loss(batch, source).field_names.update(line.dropped_names)
     whole, site, whole_notice, site_notice = log_accounts(item.event)
     caps = (
         (whole, whole_notice, source.daily_cap, f"Source {source.name}"),
         (site, site_notice, math.ceil(source.daily_cap / 10), _call_site(item.event)[:200]),
     )
     for account, notice, cap, spender in caps:
-        if fold.state.budgets[account].count >= cap:
-            _loss(fold, source).alerts_over_cap += 1
-            _page_once(fold, source, notice, f"{spender} reached its cap of {cap} alerts")
+        if batch.state.budgets[account].count >= cap:
+            _loss(batch, source).alerts_over_cap += 1
+            _page_once(batch, source, notice, f"{spender} reached its cap of {cap} alerts")
             # A row for each would let a flood fill the disk, which the cap is there to prevent.
             return Receipt(None, Outcome.CAPPED)
 
-    fold.spend(whole)
-    fold.spend(site)
-    receipt = decide_firing(fold, item, source)
-    alert = fold.state.alerts[item.key]
+    batch.spend(whole)
+    batch.spend(site)
+    receipt = decide_firing(batch, item, source)
+    alert = batch.state.alerts[item.key]
     alert.repeats, alert.expires_at = min(line.repeats, MOST_REPEATS), item.event.ends_at
     return receipt
 
 
-def keep_closed_for_its_hour(fold: Fold, item: Input, alert: Alert) -> None:
+def keep_closed_for_its_hour(batch: BatchDecision, item: Input, alert: Alert) -> None:
     """A second alert in the hour would have the same `log.id`, which receivers take as unique."""
-    fold.state.resolutions[item.key] = fold.changes.resolutions[item.key] = Resolution(
+    batch.state.resolutions[item.key] = batch.changes.resolutions[item.key] = Resolution(
         key=item.key,
-        received_at=fold.now,
+        received_at=batch.now,
         sender_ended_at=None,
         alert_id=alert.id,
         anchor_id=alert.id,
         # Retention counts from this.
-        anchor_at=item.event.ends_at or fold.now,
+        anchor_at=item.event.ends_at or batch.now,
     )
 
 
@@ -76,14 +76,14 @@ def _call_site(event: Event) -> str:
     return event.labels.get("site") or event.summary
 
 
-def _loss(fold: Fold, source: LogSource) -> LogLoss:
-    return fold.changes.log_losses.setdefault(source.name, LogLoss())
+def _loss(batch: BatchDecision, source: LogSource) -> LogLoss:
+    return batch.changes.log_losses.setdefault(source.name, LogLoss())
 
 
-def _page_once(fold: Fold, source: LogSource, notice: str, what_happened: str) -> None:
-    if fold.state.budgets[notice].count:
+def _page_once(batch: BatchDecision, source: LogSource, notice: str, what_happened: str) -> None:
+    if batch.state.budgets[notice].count:
         return
-    fold.spend(notice)
+    batch.spend(notice)
     event = Event(
         source=GUARDRAIL_SOURCE,
         kind="daily-cap",
@@ -95,5 +95,5 @@ def _page_once(fold: Fold, source: LogSource, notice: str, what_happened: str) -
         labels={"log_source": source.name},
         one_shot=True,
     )
-    fold.raised.append(input_of(Cause.RECEIVED, dedup_key(event), event))
-    _loss(fold, source).has_reached_cap = True
+    batch.raised.append(input_of(Cause.RECEIVED, dedup_key(event), event))
+    _loss(batch, source).has_reached_cap = True

@@ -14,9 +14,9 @@ from app.domain.alerts.series import SeriesSet
 from app.domain.events.cleaning import clean
 from app.domain.events.model import Cause, Event, Outcome, dedup_key, encode_event
 from app.domain.events.raw import RawBody
-from app.domain.jobs.model import JobNote, NewJob
+from app.domain.jobs.model import JobSummary, NewJob
 from app.domain.messages.model import NewDelivery
-from app.domain.policies.inhibitors import Holders
+from app.domain.policies.inhibitors import Inhibitors
 from app.domain.policies.silence import Silence, SilenceSet
 from app.domain.rules.decision import Decision
 from app.domain.rules.guardrails import Budget, Fire
@@ -103,8 +103,8 @@ class State:
     # By account, for the guarded rules that the batch matches.
     budgets: dict[str, Budget] = field(default_factory=dict)
     # By their alert's key.
-    jobs: dict[str, list[JobNote]] = field(default_factory=dict)
-    holders: Holders = field(default_factory=Holders)
+    jobs: dict[str, list[JobSummary]] = field(default_factory=dict)
+    holders: Inhibitors = field(default_factory=Inhibitors)
     # Events held so far, by silence.
     swallowed: Counter[int] = field(default_factory=Counter)
 
@@ -134,7 +134,7 @@ class Changes:
     # By alert, all the tokens that it now holds, each with its inhibition.
     tokens: dict[int, dict[str, str]] = field(default_factory=dict)
     # By alert, all the silences that now match it.
-    coverings: dict[int, list[int]] = field(default_factory=dict)
+    matching_silences: dict[int, list[int]] = field(default_factory=dict)
     fires: list[Fire] = field(default_factory=list)
     jobs: list[NewJob] = field(default_factory=list)
     # Job ids, by the reason.

@@ -1,9 +1,9 @@
 """Deciding a sender's resolve."""
 
-from app.decide.batch import Fold
+from app.decide.batch import BatchDecision
 from app.decide.jobs import withdraw_approvals
 from app.decide.model import Input, Receipt
-from app.decide.rules import Ruling, apply_rules
+from app.decide.rules import RuleResults, apply_rules
 from app.decide.stale_firings import drop_stale_firing, is_from_earlier_episode
 from app.domain.alerts import episodes
 from app.domain.alerts.model import Alert, Ending, Resolution
@@ -12,94 +12,94 @@ from app.domain.messages.model import queued_for
 from app.domain.sources.model import Source
 
 
-def decide_resolve(fold: Fold, item: Input, source: Source) -> Receipt:
-    alert = fold.state.alerts.get(item.key)
-    last = fold.state.resolutions.get(item.key)
+def decide_resolve(batch: BatchDecision, item: Input, source: Source) -> Receipt:
+    alert = batch.state.alerts.get(item.key)
+    last = batch.state.resolutions.get(item.key)
     if is_from_earlier_episode(item, last):
-        return fold.record(item, Outcome.STALE, "stale: it ended before the last firing began")
-    drop_stale_firing(fold, last)
+        return batch.record(item, Outcome.STALE, "stale: it ended before the last firing began")
+    drop_stale_firing(batch, last)
     if item.event.overlapped:
-        return _decide_overlapped(fold, item, alert, last)
+        return _decide_overlapped(batch, item, alert, last)
     if alert is None:
-        return _decide_without_alert(fold, item, source)
-    if reason := _why_stale(fold, item, alert, source):
-        return fold.record(item, Outcome.STALE, reason, alert.id)
+        return _decide_without_alert(batch, item, source)
+    if reason := _why_stale(batch, item, alert, source):
+        return batch.record(item, Outcome.STALE, reason, alert.id)
     # Before anything else: no one wants to approve the restart of a host that came back.
-    withdrawals = withdraw_approvals(fold, item)
-    remember_resolve(fold, item, alert.id)
+    withdrawals = withdraw_approvals(batch, item)
+    remember_resolve(batch, item, alert.id)
     # A silence or an inhibition holds the rules, but never the resolve for those who were told.
-    is_silenced = fold.silence_over(item) is not None
+    is_silenced = batch.silence_over(item) is not None
     is_held = is_silenced or alert.inhibited_by is not None
-    ruling = None if is_held else apply_rules(fold, item, alert)
-    ended_at = episodes.clamped(item.event.ends_at, fold.now)
-    channels = fold.end(alert, Ending.RESOLVED, ended_at, ruling.channels if ruling else ())
+    ruling = None if is_held else apply_rules(batch, item, alert)
+    ended_at = episodes.clamped(item.event.ends_at, batch.now)
+    channels = batch.end(alert, Ending.RESOLVED, ended_at, ruling.channels if ruling else ())
     what_happened = "resolved under a silence" if is_silenced else "resolved"
-    return record_ending(fold, item, alert.id, what_happened + withdrawals, channels, ruling)
+    return record_ending(batch, item, alert.id, what_happened + withdrawals, channels, ruling)
 
 
 def record_ending(
-    fold: Fold,
+    batch: BatchDecision,
     item: Input,
     alert_id: int,
     what_happened: str,
     channels: list[str],
-    ruling: Ruling | None = None,
+    ruling: RuleResults | None = None,
 ) -> Receipt:
     if channels:
         result = Outcome.NOTIFIED, f"{what_happened}; {queued_for(channels)}"
     else:
         result = Outcome.RECORDED, f"{what_happened}; no channel had heard of it"
     if ruling is None:
-        return fold.record(item, *result, alert_id)
-    return fold.record(item, *ruling.outranking(*result), alert_id, decisions=ruling.decisions)
+        return batch.record(item, *result, alert_id)
+    return batch.record(item, *ruling.outranking(*result), alert_id, decisions=ruling.decisions)
 
 
-def remember_resolve(fold: Fold, item: Input, alert_id: int | None) -> None:
+def remember_resolve(batch: BatchDecision, item: Input, alert_id: int | None) -> None:
     ends_at = item.event.ends_at
-    fold.state.resolutions[item.key] = fold.changes.resolutions[item.key] = Resolution(
+    batch.state.resolutions[item.key] = batch.changes.resolutions[item.key] = Resolution(
         key=item.key,
-        received_at=fold.now,
+        received_at=batch.now,
         # An ending in the future would make every firing before it look stale.
-        sender_ended_at=None if ends_at is None else episodes.clamped(ends_at, fold.now),
+        sender_ended_at=None if ends_at is None else episodes.clamped(ends_at, batch.now),
         alert_id=alert_id,
-        anchor_id=fold.event_id,
-        anchor_at=fold.now,
+        anchor_id=batch.event_id,
+        anchor_at=batch.now,
     )
 
 
 def _decide_overlapped(
-    fold: Fold, item: Input, alert: Alert | None, last: Resolution | None
+    batch: BatchDecision, item: Input, alert: Alert | None, last: Resolution | None
 ) -> Receipt:
     if item.is_repeat and alert is not None:
         return Receipt(alert.anchor_id or alert.id, Outcome.DUPLICATE)
     if item.is_repeat and last is not None:
         return Receipt(last.anchor_id, Outcome.DUPLICATE)
     reason = "stale: the alert went on firing with other values of its ignored labels"
-    return fold.record(item, Outcome.STALE, reason, alert.id if alert else None)
+    return batch.record(item, Outcome.STALE, reason, alert.id if alert else None)
 
 
-def _why_stale(fold: Fold, item: Input, alert: Alert, source: Source) -> str | None:
+def _why_stale(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> str | None:
     if episodes.is_stale_resolve(item.event, alert):
         return "stale: it ended before the open alert began"
     if item.event.may_be_replaced:
         return "stale: its post was full, so a new value may follow; left to its next repeat"
     # One replica repeats its resolve for a quarter of an hour, while the other still fires.
-    last = fold.state.resolutions.get(item.key)
+    last = batch.state.resolutions.get(item.key)
     if source.resends and episodes.is_same_resolve(item.event, last):
         return "stale: the alert has fired again since this resolve was first received"
     return None
 
 
-def _decide_without_alert(fold: Fold, item: Input, source: Source) -> Receipt:
-    last = fold.state.resolutions.get(item.key)
-    if silence := fold.silence_over(item):
-        return fold.record_silenced(item, silence, None)
-    if last and episodes.is_duplicate_resolve(last, source.dedup_window, fold.now):
-        return fold.record_duplicate(item, source, last.anchor_id, last.alert_id)
+def _decide_without_alert(batch: BatchDecision, item: Input, source: Source) -> Receipt:
+    last = batch.state.resolutions.get(item.key)
+    if silence := batch.silence_over(item):
+        return batch.record_silenced(item, silence, None)
+    if last and episodes.is_duplicate_resolve(last, source.dedup_window, batch.now):
+        return batch.record_duplicate(item, source, last.anchor_id, last.alert_id)
     if last and episodes.is_same_resolve(item.event, last):
         # An echo anchors the next window, but does not make later firings stale for longer.
-        last.anchor_id, last.anchor_at = fold.event_id, fold.now
-        fold.changes.resolutions[item.key] = last
+        last.anchor_id, last.anchor_at = batch.event_id, batch.now
+        batch.changes.resolutions[item.key] = last
     else:
-        remember_resolve(fold, item, None)
-    return fold.record(item, Outcome.RECORDED, "resolved, but no alert was open")
+        remember_resolve(batch, item, None)
+    return batch.record(item, Outcome.RECORDED, "resolved, but no alert was open")

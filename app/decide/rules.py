@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from app.decide.batch import Fold
+from app.decide.batch import BatchDecision
 from app.decide.jobs import (
     Verdict,
     behind_earlier_job,
@@ -13,7 +13,7 @@ from app.decide.jobs import (
     update_last_job,
 )
 from app.decide.model import Input, input_of
-from app.domain.alerts.model import OWED_AGAIN, Alert
+from app.domain.alerts.model import NOT_NOTIFIED, Alert
 from app.domain.events.model import FIRING, Cause, Event, Outcome, dedup_key
 from app.domain.events.severity import CRITICAL, RANK
 from app.domain.rules.decision import Decision
@@ -41,7 +41,7 @@ _OUTRANKING = (Outcome.AWAITING_APPROVAL, Outcome.QUEUED, Outcome.CAPPED, Outcom
 
 
 @dataclass
-class Ruling:
+class RuleResults:
     """What the rules, together, made of one event."""
 
     decisions: list[Decision] = field(default_factory=list)
@@ -59,10 +59,10 @@ class Ruling:
         return outcome, reason
 
 
-def apply_rules(fold: Fold, item: Input, alert: Alert) -> Ruling:
-    ruling = Ruling()
-    for rule, error in item.matches(fold.config.rules):
-        turn = _Turn(fold, rule, item, alert, ruling)
+def apply_rules(batch: BatchDecision, item: Input, alert: Alert) -> RuleResults:
+    ruling = RuleResults()
+    for rule, error in item.matches(batch.config.rules):
+        turn = _Turn(batch, rule, item, alert, ruling)
         outcome, reason = turn.take(error)
         decision = Decision(
             rule=rule.name,
@@ -83,11 +83,11 @@ def apply_rules(fold: Fold, item: Input, alert: Alert) -> Ruling:
 class _Turn:
     """One rule's turn at one event."""
 
-    fold: Fold
+    batch: BatchDecision
     rule: Rule
     item: Input
     alert: Alert
-    ruling: Ruling
+    ruling: RuleResults
     answers: list[Answer] = field(default_factory=list)
     job_id: int | None = None
 
@@ -95,7 +95,7 @@ class _Turn:
         if self.rule.runs_job and error is not None:
             return Outcome.RECORDED, f"it does not match, because {error}"
         is_firing = self.item.event.status == FIRING
-        if is_firing and self.alert.acted.get(self.rule.account, OWED_AGAIN) >= self._rank:
+        if is_firing and self.alert.acted.get(self.rule.account, NOT_NOTIFIED) >= self._rank:
             return Outcome.RECORDED, "it has already acted on this episode"
         return self._run_job() if self.rule.runs_job else self._notify()
 
@@ -111,7 +111,7 @@ class _Turn:
         return is_announced and self.rule.account_for(event.severity) not in acted
 
     def _notify(self) -> Verdict:
-        enabled = self.fold.config.enabled_channels
+        enabled = self.batch.config.enabled_channels
         channels = [name for name in self.rule.channels if name in enabled]
         if not channels:
             return Outcome.RECORDED, "its channels are turned off"
@@ -123,53 +123,53 @@ class _Turn:
         return Outcome.NOTIFIED, f"sends to {', '.join(channels)}"
 
     def _run_job(self) -> Verdict:
-        fold, rule, event = self.fold, self.rule, self.item.event
+        batch, rule, event = self.batch, self.rule, self.item.event
         action = rule.job_for(event)
         if action is None:
             return Outcome.RECORDED, f"host {event.host or '(none)'} is not among its targets"
-        earlier = earlier_job(fold, rule, self.alert) if event.status == FIRING else None
+        earlier = earlier_job(batch, rule, self.alert) if event.status == FIRING else None
         if earlier is None:
             if refusal := self._pass_guardrails():
                 return refusal
-        elif is_replaced_by_newer_plan(fold, earlier, action, event):
+        elif is_replaced_by_newer_plan(batch, earlier, action, event):
             # It is still one action, so it spends no more of the budget.
-            fold.cancel_job(earlier, "a newer plan replaced it")
+            batch.cancel_job(earlier, "a newer plan replaced it")
             self._mark_acted()
         else:
             self.job_id = earlier.id
-            return behind_earlier_job(fold, earlier)
+            return behind_earlier_job(batch, earlier)
         if not rule.is_live:
             outcome = Outcome.AWAITING_APPROVAL if rule.needs_approval else Outcome.QUEUED
             return outcome, f"would start a {action.kind} job"
-        verdict, approval = open_job(fold, rule, action, self.item, self.alert)
+        verdict, approval = open_job(batch, rule, action, self.item, self.alert)
         self.answers.append(approval)
-        self.job_id = fold.changes.jobs[-1].id
+        self.job_id = batch.changes.jobs[-1].id
         return verdict
 
     def _pass_guardrails(self) -> Verdict | None:
         """Spend the rule's budget, or return the refusal."""
-        fold, rule, event = self.fold, self.rule, self.item.event
-        update_last_job(fold, rule, event)
-        refundable = refundable_job(rule, event, fold.state.budgets, fold.now)
+        batch, rule, event = self.batch, self.rule, self.item.event
+        update_last_job(batch, rule, event)
+        refundable = refundable_job(rule, event, batch.state.budgets, batch.now)
         self.answers, refusal = ask_guardrails(
-            rule, event, fold.state.budgets, fold.now, is_rise=self._is_rise
+            rule, event, batch.state.budgets, batch.now, is_rise=self._is_rise
         )
         if refusal is None:
             for account in accounts_spent(rule, event) if rule.is_guarded else ():
-                fold.spend(account)
+                batch.spend(account)
             if refundable is not None:
-                fold.spend(refund_account(rule, event))
+                batch.spend(refund_account(rule, event))
             self._mark_acted()
             return None
         answer = self.answers[-1]
         if rule.is_live:
             may_be_refunded = refundable is not None and refundable.is_unstarted
             next_look = (
-                _next_look(fold.now) if may_be_refunded and refusal is Outcome.COOLDOWN else None
+                _next_look(batch.now) if may_be_refunded and refusal is Outcome.COOLDOWN else None
             )
             times = (answer.lifts_at, next_look, self.ruling.lifts_at)
             self.ruling.lifts_at = min(filter(None, times))
-            if refusal is Outcome.CAPPED and _page_about_cap(fold, rule, answer.reason):
+            if refusal is Outcome.CAPPED and _page_about_cap(batch, rule, answer.reason):
                 # So that even a review leaves an event, which shows what caused the page.
                 self.ruling.has_acted = True
         return refusal, answer.reason
@@ -188,12 +188,12 @@ def _next_look(now: datetime) -> datetime:
     return now + _LOOK_FOR_REFUND_EVERY - (now - _EPOCH) % _LOOK_FOR_REFUND_EVERY
 
 
-def _page_about_cap(fold: Fold, rule: Rule, reason: str) -> bool:
+def _page_about_cap(batch: BatchDecision, rule: Rule, reason: str) -> bool:
     """Returns whether it paged. It does once in each window, so that a flood is one page."""
-    last = fold.state.budgets[notice_account(rule)].nth_last(1)
-    if last is not None and fold.now - last < CAP_WINDOW:
+    last = batch.state.budgets[notice_account(rule)].nth_last(1)
+    if last is not None and batch.now - last < CAP_WINDOW:
         return False
-    fold.spend(notice_account(rule))
+    batch.spend(notice_account(rule))
     event = Event(
         source=GUARDRAIL_SOURCE,
         kind="daily-cap",
@@ -201,10 +201,10 @@ def _page_about_cap(fold: Fold, rule: Rule, reason: str) -> bool:
         status=FIRING,
         severity=CRITICAL,
         # A key that no one has used, so it needs neither a lock nor any stored state.
-        fingerprint=f"{rule.name} {fold.now.isoformat()}",
+        fingerprint=f"{rule.name} {batch.now.isoformat()}",
         summary=reason,
         labels={"rule": rule.name},
         one_shot=True,
     )
-    fold.raised.append(input_of(Cause.RECEIVED, dedup_key(event), event))
+    batch.raised.append(input_of(Cause.RECEIVED, dedup_key(event), event))
     return True

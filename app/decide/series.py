@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from app.decide.batch import Fold
+from app.decide.batch import BatchDecision
 from app.decide.model import Input, input_of
 from app.domain.alerts import series
 from app.domain.alerts.model import RESENT_ALERT_LASTS
@@ -33,24 +33,24 @@ def prometheus_source_of(config: Config, item: Input) -> PrometheusSource | None
     return source if isinstance(source, PrometheusSource) else None
 
 
-def read_series(fold: Fold, inputs: Sequence[Input]) -> Sequence[Input]:
+def read_series(batch: BatchDecision, inputs: Sequence[Input]) -> Sequence[Input]:
     # All are noted before any is judged: a new value may be listed after the old one's resolve.
     updates = {
-        position: _note(fold, item, source)
+        position: _note(batch, item, source)
         for position, item in enumerate(inputs)
-        if (source := prometheus_source_of(fold.config, item))
+        if (source := prometheus_source_of(batch.config, item))
     }
     if not updates:
         return inputs
     return [
-        _as_meant(fold, item, updates[position]) if position in updates else item
+        _as_meant(batch, item, updates[position]) if position in updates else item
         for position, item in enumerate(inputs)
     ]
 
 
-def _note(fold: Fold, item: Input, source: PrometheusSource) -> _Update:
-    event, now = item.event, fold.now
-    known = _series_of(fold, item.key)
+def _note(batch: BatchDecision, item: Input, source: PrometheusSource) -> _Update:
+    event, now = item.event, batch.now
+    known = _series_of(batch, item.key)
     labels, variant = source.series_digests(event.labels)
     name = f"{labels} {event.starts_at}"
     before = known.members.get(name)
@@ -72,31 +72,31 @@ def _note(fold: Fold, item: Input, source: PrometheusSource) -> _Update:
         else:
             after.has_joined = series.joins_another(after, known.members.values(), now)
     elif before is None or before.firing_until is not None:
-        _stop_earlier_starts(fold, known, after)
+        _stop_earlier_starts(batch, known, after)
     known.members[name] = after
     known.forget_at = max(known.forget_at, after.forget_at)
     return _Update(before, after)
 
 
-def _series_of(fold: Fold, key: str) -> SeriesSet:
-    if key not in fold.changes.series:
-        stored = fold.state.series.get(key)
+def _series_of(batch: BatchDecision, key: str) -> SeriesSet:
+    if key not in batch.changes.series:
+        stored = batch.state.series.get(key)
         members = stored.members if stored else {}
-        kept = {name: one for name, one in members.items() if fold.now < one.forget_at}
-        forget_at = max((one.forget_at for one in kept.values()), default=fold.now)
-        fold.state.series[key] = fold.changes.series[key] = SeriesSet(key, forget_at, kept)
-    return fold.changes.series[key]
+        kept = {name: one for name, one in members.items() if batch.now < one.forget_at}
+        forget_at = max((one.forget_at for one in kept.values()), default=batch.now)
+        batch.state.series[key] = batch.changes.series[key] = SeriesSet(key, forget_at, kept)
+    return batch.changes.series[key]
 
 
-def _stop_earlier_starts(fold: Fold, known: SeriesSet, ended: Series) -> None:
+def _stop_earlier_starts(batch: BatchDecision, known: SeriesSet, ended: Series) -> None:
     """A restart gives the same labels a new start, and only that one is ever resolved."""
     for other in known.members.values():
         is_later = other.starts_at and ended.ends_at and other.starts_at > ended.ends_at
-        if other.labels == ended.labels and other.is_live(fold.now) and not is_later:
-            other.firing_until = fold.now
+        if other.labels == ended.labels and other.is_live(batch.now) and not is_later:
+            other.firing_until = batch.now
 
 
-def _as_meant(fold: Fold, item: Input, update: _Update) -> Input:
+def _as_meant(batch: BatchDecision, item: Input, update: _Update) -> Input:
     before, after = update
     if after.firing_until is not None:
         valid_until = (
@@ -111,8 +111,8 @@ def _as_meant(fold: Fold, item: Input, update: _Update) -> Input:
         )
         return _with_event(item, event)
     is_news = before is not None and before.firing_until is not None
-    others = fold.state.series[item.key].members.values()
-    is_outlived = series.is_outlived(after, others, fold.now, is_news=is_news)
+    others = batch.state.series[item.key].members.values()
+    is_outlived = series.is_outlived(after, others, batch.now, is_news=is_news)
     event = replace(
         item.event,
         status=RESOLVED,

@@ -4,7 +4,7 @@ It is held until the echoes are over. A resolve in that time shows that it was o
 """
 
 from app.base.clock import format_moment
-from app.decide.batch import Fold
+from app.decide.batch import BatchDecision
 from app.decide.model import Input, Receipt
 from app.domain.alerts.episodes import ECHO_TIME
 from app.domain.alerts.model import Resolution
@@ -14,20 +14,20 @@ STALE_FIRING = "stale: it began before the resolve that was just received"
 NO_RESOLVE_FOLLOWED = "no resolve followed stale event"
 
 
-def hold_stale_firing(fold: Fold, item: Input, resolution: Resolution) -> Receipt:
-    resolution.stale_event_id = fold.event_id
+def hold_stale_firing(batch: BatchDecision, item: Input, resolution: Resolution) -> Receipt:
+    resolution.stale_event_id = batch.event_id
     resolution.stale_started_at = item.event.starts_at
     resolution.recheck_at = resolution.received_at + ECHO_TIME
-    fold.changes.resolutions[item.key] = resolution
-    until = format_moment(resolution.recheck_at, fold.now)
+    batch.changes.resolutions[item.key] = resolution
+    until = format_moment(resolution.recheck_at, batch.now)
     reason = f"{STALE_FIRING}; held until {until}, in case another resolve follows"
-    return fold.record(item, Outcome.STALE, reason, resolution.alert_id)
+    return batch.record(item, Outcome.STALE, reason, resolution.alert_id)
 
 
-def drop_stale_firing(fold: Fold, resolution: Resolution | None) -> None:
+def drop_stale_firing(batch: BatchDecision, resolution: Resolution | None) -> None:
     if resolution is not None and resolution.recheck_at is not None:
         resolution.stale_event_id = resolution.stale_started_at = resolution.recheck_at = None
-        fold.changes.resolutions[resolution.key] = resolution
+        batch.changes.resolutions[resolution.key] = resolution
 
 
 def is_from_earlier_episode(resolve: Input, resolution: Resolution | None) -> bool:

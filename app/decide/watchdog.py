@@ -2,7 +2,7 @@
 
 import msgspec
 
-from app.decide.batch import Fold
+from app.decide.batch import BatchDecision
 from app.decide.model import Input, Receipt, input_of
 from app.decide.resolving import record_ending, remember_resolve
 from app.domain.alerts import episodes
@@ -36,27 +36,27 @@ def alarm_about(item: Input) -> Input:
     return input_of(Cause.OVERDUE, item.key, alarm)
 
 
-def decide_watchdog(fold: Fold, item: Input, source: Source) -> Receipt:
+def decide_watchdog(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     if item.event.status == FIRING:
-        return _arrived(fold, item, source)
-    return _resolved(fold, item, source)
+        return _arrived(batch, item, source)
+    return _resolved(batch, item, source)
 
 
-def trip(fold: Fold, alarm: Input, source: Source) -> bool:
+def trip(batch: BatchDecision, alarm: Input, source: Source) -> bool:
     """Disarm a watchdog whose time has come. Returns whether its alarm should fire."""
-    watchdog = fold.state.watchdogs.get(alarm.key)
-    if watchdog is None or watchdog.due_at is None or fold.now < watchdog.due_at:
+    watchdog = batch.state.watchdogs.get(alarm.key)
+    if watchdog is None or watchdog.due_at is None or batch.now < watchdog.due_at:
         return False
     watchdog.due_at = None
     watchdog.alarm = msgspec.Raw(alarm.body)
-    fold.changes.watchdogs[alarm.key] = watchdog
+    batch.changes.watchdogs[alarm.key] = watchdog
     # The source may have been deleted, or given another watchdog, since this one was armed.
     return source.watchdog is not None and alarm.event.name == _alarm_name(source.watchdog)
 
 
-def _arrived(fold: Fold, item: Input, source: Source) -> Receipt:
-    now = fold.now
-    watchdog = fold.state.watchdogs.get(item.key)
+def _arrived(batch: BatchDecision, item: Input, source: Source) -> Receipt:
+    now = batch.now
+    watchdog = batch.state.watchdogs.get(item.key)
     is_armed = watchdog is not None and watchdog.due_at is not None
     if watchdog is None or not is_armed:
         watchdog = Watchdog(
@@ -66,29 +66,29 @@ def _arrived(fold: Fold, item: Input, source: Source) -> Receipt:
     watchdog.due_at = ends_at if ends_at and ends_at > now else now + source.watchdog_timeout
     watchdog.seen_at = now
     watchdog.alarm = msgspec.Raw(alarm_about(item).body)
-    fold.state.watchdogs[item.key] = fold.changes.watchdogs[item.key] = watchdog
+    batch.state.watchdogs[item.key] = batch.changes.watchdogs[item.key] = watchdog
 
     if is_armed and now - watchdog.anchor_at < source.dedup_window:
-        return fold.record_duplicate(item, source, watchdog.anchor_id, None)
-    watchdog.anchor_id, watchdog.anchor_at = fold.event_id, now
-    if alarm := fold.state.alerts.get(item.key):
-        channels = fold.end(alarm, Ending.RESOLVED, now)
-        return record_ending(fold, item, alarm.id, "the watchdog is back", channels)
-    return fold.record(item, Outcome.RECORDED, "the watchdog arrived, which tells no one")
+        return batch.record_duplicate(item, source, watchdog.anchor_id, None)
+    watchdog.anchor_id, watchdog.anchor_at = batch.event_id, now
+    if alarm := batch.state.alerts.get(item.key):
+        channels = batch.end(alarm, Ending.RESOLVED, now)
+        return record_ending(batch, item, alarm.id, "the watchdog is back", channels)
+    return batch.record(item, Outcome.RECORDED, "the watchdog arrived, which tells no one")
 
 
-def _resolved(fold: Fold, item: Input, source: Source) -> Receipt:
-    watchdog = fold.state.watchdogs.get(item.key)
-    last = fold.state.resolutions.get(item.key)
+def _resolved(batch: BatchDecision, item: Input, source: Source) -> Receipt:
+    watchdog = batch.state.watchdogs.get(item.key)
+    last = batch.state.resolutions.get(item.key)
     # Prometheus repeats a resolve for a quarter of an hour, even while its twin is firing.
     if last is not None and episodes.is_same_resolve(item.event, last):
-        return fold.record_duplicate(item, source, last.anchor_id, None)
-    remember_resolve(fold, item, None)
+        return batch.record_duplicate(item, source, last.anchor_id, None)
+    remember_resolve(batch, item, None)
     if watchdog is None or watchdog.due_at is None:
-        return fold.record(item, Outcome.RECORDED, "the watchdog resolved, but was not armed")
-    watchdog.due_at = fold.now
-    fold.raised.append(alarm_about(item))
-    return fold.record(item, Outcome.RECORDED, "the watchdog resolved, which raises its alarm")
+        return batch.record(item, Outcome.RECORDED, "the watchdog resolved, but was not armed")
+    watchdog.due_at = batch.now
+    batch.raised.append(alarm_about(item))
+    return batch.record(item, Outcome.RECORDED, "the watchdog resolved, which raises its alarm")
 
 
 def _alarm_name(watchdog: str) -> str:

@@ -21,7 +21,7 @@ LONGEST_WAIT_SECONDS = 1
 SLOTS_FOR_CRITICALS = 4
 
 
-class Lane:
+class ChannelQueue:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.ended: list[Attempt] = []
@@ -35,7 +35,7 @@ class Lane:
     @property
     def room(self) -> int:
         """How many more rows to lease. It waits until a whole batch is worth fetching."""
-        if self.channel.is_metered:
+        if self.channel.is_throttled:
             # What waited here would later leave in a burst, and without its group's newer rows.
             return max(self.channel.most_in_flight - len(self._in_flight) - len(self._waiting), 0)
         is_running_low = len(self._waiting) < self.channel.most_in_flight
@@ -81,7 +81,7 @@ class Lane:
             self.give_up_waiting()
 
     def _has_slot_for(self, lease: Lease) -> bool:
-        extra = SLOTS_FOR_CRITICALS if _is_critical(lease) and not self.channel.is_metered else 0
+        extra = SLOTS_FOR_CRITICALS if _is_critical(lease) and not self.channel.is_throttled else 0
         return len(self._in_flight) < self.channel.most_in_flight + extra
 
     def _send(self, lease: Lease, transports: Transports) -> None:

@@ -14,14 +14,14 @@ from app.base.errors import Conflict, Invalid
 from app.delivery import service as outbox
 from app.domain.channels.model import Channel
 from app.domain.config import kinds
-from app.domain.config.requirements import needs_of
+from app.domain.config.requirements import requirements_of
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import DeliveryKind, NewDelivery
 from app.resources.service import Resource
 from app.store.db import NOW
 from app.store.outbox import enqueue
 from app.store.paging import View
-from app.store.runtime import Runtime, Wake, Work
+from app.store.runtime import Runtime, UnitOfWork, WorkerTask
 from app.store.tables.outbox import (
     channel_health,
     channel_paces,
@@ -43,7 +43,7 @@ class Channels(Resource[Channel]):
     def send_test(self, runtime: Runtime, actor: Actor, name: str) -> View:
         """Queue a test message, which takes the same path as any other."""
 
-        def queue(work: Work) -> View:
+        def queue(work: UnitOfWork) -> View:
             channel, key = self._prepare_to_send(work, actor, name), uuid.uuid4().hex
             [delivery_id] = enqueue(work, [NewDelivery(name, DeliveryKind.TEST, key)])
             if channel.pages:
@@ -56,7 +56,7 @@ class Channels(Resource[Channel]):
         return runtime.run(queue)
 
     def replay(self, runtime: Runtime, actor: Actor, name: str) -> View:
-        def replay(work: Work) -> View:
+        def replay(work: UnitOfWork) -> View:
             self._prepare_to_send(work, actor, name)
             counts = outbox.replay_abandoned(work, name)
             outbox.try_again_now(work, name)
@@ -65,10 +65,10 @@ class Channels(Resource[Channel]):
 
         return runtime.run(replay)
 
-    def check_itself(self, item: Channel) -> None:
-        item.check_itself()
+    def validate(self, item: Channel) -> None:
+        item.validate()
 
-    def check_outside(self, runtime: Runtime, item: Channel) -> None:
+    def validate_destination(self, runtime: Runtime, item: Channel) -> None:
         # A channel whose address has become forbidden can still be turned off.
         if not item.enabled:
             return
@@ -79,12 +79,12 @@ class Channels(Resource[Channel]):
                 raise Invalid(field, str(refusal)) from None
         item.validate_secrets(runtime.secrets)
 
-    def check_beside(self, runtime: Runtime, config: Config, item: Channel) -> None:
+    def validate_conflicts(self, runtime: Runtime, config: Config, item: Channel) -> None:
         others = [other for other in config.channels.values() if other.name != item.name]
-        item.check_beside(others, runtime.secrets)
+        item.validate_conflicts(others, runtime.secrets)
         _refuse_secrets_of_jobs(config, item)
 
-    def saved(self, work: Work, item: Channel) -> None:
+    def saved(self, work: UnitOfWork, item: Channel) -> None:
         if item.enabled:
             outbox.try_again_now(work, item.name)
         else:
@@ -94,30 +94,30 @@ class Channels(Resource[Channel]):
                 off.on_conflict_do_update(index_elements=["channel"], set_={"caught_up_to": 0})
             )
 
-    def removing(self, work: Work, config: Config, item: Channel) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Channel) -> None:
         outbox.forget_pending(work, item.name)
         for table in (channel_health, channel_paces, channels_off, group_holds, open_summaries):
             work.execute(delete(table).where(table.c.channel == item.name))
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Channel) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Channel) -> View:
         return {"status": outbox.channel_status(work, item.name)}
 
     def actions(self, actor: Actor, item: Channel) -> View:
         sending = actor.action(Permission.CONFIGURE, None if item.enabled else _TURNED_OFF)
         return {**super().actions(actor, item), "test": sending, "replay": sending}
 
-    def _prepare_to_send(self, work: Work, actor: Actor, name: str) -> Channel:
+    def _prepare_to_send(self, work: UnitOfWork, actor: Actor, name: str) -> Channel:
         actor.require(Permission.CONFIGURE)
         if not (channel := self.find(work.config(), name)).enabled:
             raise Conflict(_TURNED_OFF)
-        work.wake(Wake.DELIVERIES)
+        work.wake(WorkerTask.DELIVERIES)
         return channel
 
 
 def _refuse_secrets_of_jobs(config: Config, channel: Channel) -> None:
     """A channel sends its token to an address of its author's choice."""
     sent = {field: getattr(channel, field, None) for field in _SENT_TO_THE_RECEIVER}
-    for need in needs_of(config) if any(sent.values()) else ():
+    for need in requirements_of(config) if any(sent.values()) else ():
         for field, reference in sent.items():
             if need.name == reference and not need.user.startswith("channel "):
                 raise Invalid(field, f"This secret belongs to {need.user}. Give it one of its own.")

@@ -69,7 +69,9 @@ class DatabaseWatch:
     def _channels_for_criticals(self) -> dict[str, Channel]:
         """Whatever their conditions. If rules do all the routing, every channel."""
         usable = sendable_channels(self._runtime.configs.cached)
-        return {name: one for name, one in usable.items() if one.hears(CRITICAL)} or dict(usable)
+        return {
+            name: one for name, one in usable.items() if one.accepts_severity(CRITICAL)
+        } or dict(usable)
 
     def _send(self, notice: Message) -> None:
         for name, channel in list(self._to_tell.items()):

@@ -11,18 +11,18 @@ import structlog
 
 from app.base import metrics
 from app.base.errors import Unavailable
-from app.delivery.channel_queue import Lane
+from app.delivery.channel_queue import ChannelQueue
 from app.delivery.outbox.health import Health
 from app.delivery.outbox.leasing import lease_due, note_probes, renew
 from app.delivery.outbox.rechecking import still_wanted
-from app.delivery.outbox.results import give_back, settle
-from app.delivery.outbox.throttling import lease_metered
+from app.delivery.outbox.results import give_back, record_results
+from app.delivery.outbox.throttling import lease_throttled
 from app.delivery.transports import Transports, sendable_channels
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import Lease
 from app.store.db import BY_INDEX_ONLY
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 
 log = structlog.get_logger()
 
@@ -55,13 +55,13 @@ class _Round:
     has_withdrawn: bool
 
 
-class Courier:
+class Dispatcher:
     """One for each worker process, created after the fork."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._transports = Transports(runtime)
-        self._lanes: dict[str, Lane] = {}
+        self._queues: dict[str, ChannelQueue] = {}
         self._turn = threading.Lock()
         self._has_leftovers = threading.Event()
         self._is_woken = False
@@ -94,7 +94,7 @@ class Courier:
         """Finish the sends in flight, record them, and hand every other row back."""
         self._is_stopping = self._is_woken = True
         with self._turn:
-            if self._lanes:
+            if self._queues:
                 self._serve(until=float("inf"))
 
     def _serve(self, until: float) -> bool:
@@ -108,7 +108,7 @@ class Courier:
                 # Results stay in their lanes for the next round.
                 if not self._transports.is_busy:
                     return True
-            if not self._lanes and not has_withdrawn:
+            if not self._queues and not has_withdrawn:
                 return True
             self._send_for_a_round()
         return False
@@ -116,8 +116,8 @@ class Courier:
     def _send_for_a_round(self) -> None:
         began = time.monotonic()
         while True:
-            for lane in self._lanes.values():
-                lane.start_sends(self._transports)
+            for queue in self._queues.values():
+                queue.start_sends(self._transports)
             if not self._transports.is_busy:
                 return
             self._transports.advance(GLANCE_SECONDS)
@@ -126,71 +126,75 @@ class Courier:
 
     def _length_of_round(self) -> float:
         """A lane that hangs must not keep new rows waiting. One that flows is worth batching."""
-        lanes = self._lanes.values()
-        if self._is_woken and not any(lane.is_flowing for lane in lanes):
+        queues = self._queues.values()
+        if self._is_woken and not any(queue.is_flowing for queue in queues):
             return 2 * GLANCE_SECONDS
         return ROUND_SECONDS
 
     def _take_round(self) -> bool:
         """One transaction: write what has ended, and lease more. True if it withdrew rows."""
-        for lane in self._lanes.values():
+        for queue in self._queues.values():
             if self._is_stopping:
-                lane.give_up_waiting()
-            lane.give_up_if_slow()
+                queue.give_up_waiting()
+            queue.give_up_if_slow()
         taken = self._runtime.run(self._exchange)
-        for name, lane in self._lanes.items():
-            _report(lane)
-            lane.ended, lane.unsent = [], []
+        for name, queue in self._queues.items():
+            _report(queue)
+            queue.ended, queue.unsent = [], []
             channel = taken.config.enabled_channels.get(name)
-            if channel is None or (lane.is_paused and name in taken.healths):
-                lane.give_up_waiting()
-            lane.channel = channel or lane.channel
-            lane.is_paused = False
+            if channel is None or (queue.is_paused and name in taken.healths):
+                queue.give_up_waiting()
+            queue.channel = channel or queue.channel
+            queue.is_paused = False
         by_channel = defaultdict(list)
         for lease in taken.leases:
             by_channel[lease.first.channel].append(lease)
         for name, leases in by_channel.items():
-            self._lanes.setdefault(name, Lane(taken.config.channels[name])).take(leases)
-        self._lanes = {name: lane for name, lane in self._lanes.items() if not lane.is_empty}
+            self._queues.setdefault(name, ChannelQueue(taken.config.channels[name])).take(leases)
+        self._queues = {name: queue for name, queue in self._queues.items() if not queue.is_empty}
         self._poll_seconds = POLL_SECONDS_WHILE_WAITING if taken.is_waiting else POLL_SECONDS
         return taken.has_withdrawn
 
-    def _exchange(self, work: Work) -> _Round:
+    def _exchange(self, work: UnitOfWork) -> _Round:
         now, revision, failing = _decode(work.execute_sql(_LOOK_AROUND, {}).scalar_one())
         config = self._runtime.configs.at_head(work, revision)
-        lanes = self._lanes.values()
-        give_back(work, [lease for lane in lanes for lease in lane.unsent], now)
-        ended = [attempt for lane in lanes for attempt in lane.ended]
+        queues = self._queues.values()
+        give_back(work, [lease for queue in queues for lease in queue.unsent], now)
+        ended = [attempt for queue in queues for attempt in queue.ended]
         healths = {health.channel: health for health in failing}
-        healths |= settle(work, ended, config.channels, now)
-        renew(work, [lease for lane in lanes for lease in lane.expiring], now)
+        healths |= record_results(work, ended, config.channels, now)
+        renew(work, [lease for queue in queues for lease in queue.expiring], now)
         healths = {name: health for name, health in healths.items() if health.last_error}
         rooms = [
             (channel, room)
             for channel in sendable_channels(config).values()
             if (room := self._room(channel))
         ]
-        leased = lease_due(work, [pair for pair in rooms if not pair[0].is_metered], healths, now)
+        leased = lease_due(work, [pair for pair in rooms if not pair[0].is_throttled], healths, now)
         leases = still_wanted(work, config, leased, now)
-        metered = [pair for pair in rooms if pair[0].is_metered]
-        metered_leases, is_waiting = lease_metered(work, config, metered, healths, now)
+        metered = [pair for pair in rooms if pair[0].is_throttled]
+        metered_leases, is_waiting = lease_throttled(work, config, metered, healths, now)
         note_probes(work, leases + metered_leases, now)
         is_waiting |= any(name in config.enabled_channels for name in healths)
         has_withdrawn = len(leases) < len(leased)
         return _Round(config, healths, leases + metered_leases, is_waiting, has_withdrawn)
 
     def _room(self, channel: Channel) -> int:
-        return 0 if self._is_stopping else (self._lanes.get(channel.name) or Lane(channel)).room
+        return (
+            0
+            if self._is_stopping
+            else (self._queues.get(channel.name) or ChannelQueue(channel)).room
+        )
 
 
-def _report(lane: Lane) -> None:
-    taken = [attempt.lease for attempt in lane.ended if attempt.failure is None]
+def _report(queue: ChannelQueue) -> None:
+    taken = [attempt.lease for attempt in queue.ended if attempt.failure is None]
     metrics.DELIVERIES.labels("delivered").inc(len(taken))
-    metrics.DELIVERIES.labels("failed").inc(len(lane.ended) - len(taken))
+    metrics.DELIVERIES.labels("failed").inc(len(queue.ended) - len(taken))
     if delivered := [message for lease in taken for message in lease.messages]:
         log.info(
             "messages delivered",
-            channel=lane.channel.name,
+            channel=queue.channel.name,
             delivery_ids=[message.id for message in delivered],
             event_ids=[message.event_id for message in delivered],
         )

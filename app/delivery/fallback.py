@@ -23,8 +23,8 @@ from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
 from app.store.outbox import enqueue
 from app.store.outbox_rows import IS_PENDING, in_state
-from app.store.runtime import Wake, Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork, WorkerTask
+from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, deliveries
 
@@ -33,15 +33,15 @@ FAILURES_IN_A_ROW = 2
 LONGEST_WAIT = timedelta(seconds=30)
 
 
-def reroute_failing(this_pass: Pass) -> None:
-    channels = this_pass.run(Work.config).enabled_channels
+def reroute_failing(sweep_run: SweepRun) -> None:
+    channels = sweep_run.run(UnitOfWork.config).enabled_channels
     for channel in channels.values():
         has_more = channel.fallback in channels
-        while has_more and this_pass.has_time:
-            has_more = this_pass.run(partial(_reroute_batch, channel))
+        while has_more and sweep_run.has_time:
+            has_more = sweep_run.run(partial(_reroute_batch, channel))
 
 
-def _reroute_batch(channel: Channel, work: Work) -> bool:
+def _reroute_batch(channel: Channel, work: UnitOfWork) -> bool:
     of_channel = select(channel_health).where(channel_health.c.channel == channel.name)
     stored = work.execute(of_channel).first()
     health = Health(**stored._asdict()) if stored else Health(channel.name)
@@ -87,7 +87,7 @@ def _is_stuck(health: Health) -> ColumnElement[bool]:
     return or_(has_failed, has_waited) if is_held_up else has_failed
 
 
-def _copy_resolves(work: Work, channel: Channel, ids: list[int], error: str) -> None:
+def _copy_resolves(work: UnitOfWork, channel: Channel, ids: list[int], error: str) -> None:
     """Their alerts have ended, so the pipeline has nothing to decide."""
     config = work.config()
     fallback = config.enabled_channels.get(str(channel.fallback))
@@ -116,4 +116,4 @@ def _copy_resolves(work: Work, channel: Channel, ids: list[int], error: str) -> 
         copies.append(copy)
     if copies:
         enqueue(work, copies)
-        work.wake(Wake.DELIVERIES)
+        work.wake(WorkerTask.DELIVERIES)

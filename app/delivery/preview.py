@@ -7,20 +7,24 @@ from app.alerts.service import find_alert
 from app.base.errors import Conflict
 from app.delivery.channels import channels
 from app.domain.channels.template import example_message
-from app.domain.channels.templated import WordedChannel
+from app.domain.channels.templated import TemplatedChannel
 from app.domain.events.model import event_from
 from app.domain.messages.model import DeliveryKind
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 
 
 @transactional
 def preview(
-    work: Work, actor: Actor, name: str, template: str | None = None, alert_id: int | None = None
+    work: UnitOfWork,
+    actor: Actor,
+    name: str,
+    template: str | None = None,
+    alert_id: int | None = None,
 ) -> View:
     actor.require(Permission.CONFIGURE)
     channel = channels.find(work.config(), name)
-    if not isinstance(channel, WordedChannel):
+    if not isinstance(channel, TemplatedChannel):
         raise Conflict("A webhook sends a fixed JSON body, so it has no wording to preview.")
     message = example_message()
     if alert_id is not None:

@@ -16,7 +16,7 @@ from app.store.delivery_status import DELIVERIES, present_delivery
 from app.store.outbox import requeue
 from app.store.outbox_rows import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state
 from app.store.paging import PageRequest, View, equal_to, read_page
-from app.store.runtime import Wake, Work, transactional
+from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, deliveries
 
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 @transactional
 def list_deliveries(
-    work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
 ) -> View:
     actor.require(Permission.VIEW)
     query = DELIVERIES.where(*equal_to(deliveries, filters))
@@ -35,7 +35,7 @@ def list_deliveries(
 
 
 @transactional
-def latest_deliveries(work: Work, actor: Actor, channel: str, count: int = 10) -> list[View]:
+def latest_deliveries(work: UnitOfWork, actor: Actor, channel: str, count: int = 10) -> list[View]:
     actor.require(Permission.VIEW)
     # State by state, because that is how the indexes hold a channel's rows.
     of_channel = DELIVERIES.where(deliveries.c.channel == channel)
@@ -45,7 +45,7 @@ def latest_deliveries(work: Work, actor: Actor, channel: str, count: int = 10) -
 
 
 @transactional
-def get_delivery(work: Work, actor: Actor, delivery_id: int) -> View:
+def get_delivery(work: UnitOfWork, actor: Actor, delivery_id: int) -> View:
     actor.require(Permission.VIEW)
     return find_delivery(work, delivery_id)
 
@@ -74,20 +74,20 @@ def channel_status(tx: Transaction, channel: str) -> View:
     return {**counts._asdict(), **(health._asdict() if health else dict.fromkeys(shown))}
 
 
-def failing_channels(work: Work) -> list[AnyRow]:
+def failing_channels(work: UnitOfWork) -> list[AnyRow]:
     """The health of each enabled channel whose last attempt failed."""
     failing = select(channel_health).where(channel_health.c.last_error.is_not(None))
     enabled = work.config().enabled_channels
     return [row for row in work.execute(failing.order_by("channel")) if row.channel in enabled]
 
 
-def try_again_now(work: Work, channel: str) -> None:
+def try_again_now(work: UnitOfWork, channel: str) -> None:
     """Lift every wait, because a person believes that the receiver is mended."""
     retry_at_once(work, channel, work.now())
     health = update(channel_health).where(channel_health.c.channel == channel)
     waits = dict.fromkeys(("retries_held_until", "first_tries_held_until", "paused_until"))
     if work.execute(health.values(**waits)).rowcount:
-        work.wake(Wake.DELIVERIES)
+        work.wake(WorkerTask.DELIVERIES)
 
 
 def withdraw_pending(tx: Transaction, channel: str) -> None:

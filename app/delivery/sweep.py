@@ -11,24 +11,24 @@ from app.domain.messages.model import DeliveryKind, Urgency
 from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.outbox_rows import IS_PENDING
-from app.store.runtime import Wake, Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork, WorkerTask
+from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
 from app.store.tables.events import events
 from app.store.tables.outbox import channels_off, deliveries
 
 
-def tend_outbox(this_pass: Pass) -> None:
+def sweep_outbox(sweep_run: SweepRun) -> None:
     # First, so that an alert which fires again overtakes its old resolve.
-    while this_pass.run(_catch_up) and this_pass.has_time:
+    while sweep_run.run(_catch_up) and sweep_run.has_time:
         pass
-    while this_pass.run(_resume) == MOST_AT_ONCE and this_pass.has_time:
+    while sweep_run.run(_resume) == MOST_AT_ONCE and sweep_run.has_time:
         pass
-    this_pass.run(close_summaries)
-    this_pass.run(_tend)
+    sweep_run.run(close_summaries)
+    sweep_run.run(_tend)
 
 
-def _catch_up(work: Work) -> bool:
+def _catch_up(work: UnitOfWork) -> bool:
     """Offers a channel that is on again a batch of the alerts that changed while it was off."""
     config = work.config()
     is_on = channels_off.c.channel.in_(config.enabled_channels)
@@ -50,11 +50,11 @@ def _catch_up(work: Work) -> bool:
     return True
 
 
-def _resume(work: Work) -> int:
+def _resume(work: UnitOfWork) -> int:
     return resume_withdrawn(work, work.config())
 
 
-def _tend(work: Work) -> None:
+def _tend(work: UnitOfWork) -> None:
     # Read before the configuration, so that a channel created in between is not taken for gone.
     names = work.execute(select(deliveries.c.channel).where(IS_PENDING).distinct()).scalars().all()
     config = work.config()
@@ -67,10 +67,10 @@ def _tend(work: Work) -> None:
         else:
             _demote_ended(work, name)
     if names:
-        work.wake(Wake.DELIVERIES)
+        work.wake(WorkerTask.DELIVERIES)
 
 
-def _demote_ended(work: Work, channel: str) -> None:
+def _demote_ended(work: UnitOfWork, channel: str) -> None:
     """A critical that has ended no longer goes before those that fire."""
     ended_at = select(alerts.c.resolved_at).where(alerts.c.id == deliveries.c.alert_id)
     ended = select(deliveries.c.id).where(

@@ -13,17 +13,17 @@ from app.resources.service import Resource
 from app.resources.token_rotation import ResourceWithToken
 from app.store.credentials import SHORTEST_OWN_TOKEN, hook_keys
 from app.store.paging import View
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 
 
 class Sources(ResourceWithToken[Source]):
     kind = kinds.SOURCE
 
-    def check_itself(self, item: Source) -> None:
+    def validate(self, item: Source) -> None:
         if isinstance(item, GenericSource) and item.mapping is not None:
-            item.mapping.check_itself()
+            item.mapping.validate()
 
-    def check_beside(self, runtime: Runtime, config: Config, item: Source) -> None:
+    def validate_conflicts(self, runtime: Runtime, config: Config, item: Source) -> None:
         if item.token_ref is None:
             return
         secrets = runtime.secrets
@@ -37,7 +37,7 @@ class Sources(ResourceWithToken[Source]):
         if holder := hook_keys(runtime.keyring, others).holder_of(token, secrets):
             raise Invalid("token_ref", f"Source {holder.source.name} has this token. Use another.")
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Source) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Source) -> View:
         shown = losses_of(work, item.name) if isinstance(item, LogSource) else {}
         if actor.may(Permission.CONFIGURE):
             credentials = hook_keys(work.runtime.keyring, config).by_name[item.name]
@@ -49,7 +49,7 @@ class Sources(ResourceWithToken[Source]):
 class Netgroups(Resource[Netgroup]):
     kind = kinds.NETGROUP
 
-    def check_itself(self, item: Netgroup) -> None:
+    def validate(self, item: Netgroup) -> None:
         if item.name == AWAY:
             raise Invalid("name", f"{AWAY} stands for addresses in no group. Choose another name.")
 

@@ -21,7 +21,7 @@ from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
 from app.store.db import NOW, AnyRow, Transaction
 from app.store.paging import PageRequest, View, read_page
-from app.store.runtime import Runtime, Wake, Work, transactional
+from app.store.runtime import Runtime, UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.jobs import jobs
@@ -39,20 +39,22 @@ LINK_HOLDER = Actor("(approval link)", "responder")
 
 
 @transactional
-def list_approvals(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+def list_approvals(
+    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+) -> View:
     actor.require(Permission.VIEW)
     query = _APPROVALS.where(filters["state"] == _STATE) if filters else _APPROVALS
     return read_page(work, query, page, partial(_present, work, actor))
 
 
 @transactional
-def get_approval(work: Work, actor: Actor, approval_id: int) -> View:
+def get_approval(work: UnitOfWork, actor: Actor, approval_id: int) -> View:
     actor.require(Permission.VIEW)
     return _present(work, actor, _find(work, approval_id))
 
 
 @transactional
-def get_link(work: Work, actor: Actor, approval_id: int) -> View:
+def get_link(work: UnitOfWork, actor: Actor, approval_id: int) -> View:
     actor.require(Permission.APPROVE)
     approval, runtime = _find(work, approval_id), work.runtime
     return {
@@ -61,7 +63,7 @@ def get_link(work: Work, actor: Actor, approval_id: int) -> View:
 
 
 @transactional
-def link_holder(work: Work, approval_id: int, token: str) -> Actor:
+def link_holder(work: UnitOfWork, approval_id: int, token: str) -> Actor:
     salt = work.execute(select(approvals.c.salt).where(approvals.c.id == approval_id)).scalar()
     if not is_link_token(token, work.runtime.keyring, approval_id, salt or "") or salt is None:
         raise NotFound("This link is not valid. Copy the whole of it from the message.")
@@ -73,7 +75,7 @@ def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider
     actor.require(Permission.APPROVE)
     ask_for_reading(runtime, approval_id)
 
-    def grant(work: Work) -> View:
+    def grant(work: UnitOfWork) -> View:
         approval = _lock_pending(work, approval_id)
         job = find_job(work, approval_id)
         obstacle = _obstacle_among(Gate(work).refusals_by_id(job.id)) or why_stale(
@@ -94,7 +96,7 @@ def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider
 
 
 @transactional
-def reject(work: Work, /, actor: Actor, approval_id: int, **about_decider: str) -> View:
+def reject(work: UnitOfWork, /, actor: Actor, approval_id: int, **about_decider: str) -> View:
     actor.require(Permission.APPROVE)
     _lock_pending(work, approval_id)
     reason = f"rejected by {actor.name}"
@@ -106,10 +108,10 @@ def reject(work: Work, /, actor: Actor, approval_id: int, **about_decider: str) 
     return _present(work, actor, _find(work, approval_id))
 
 
-def release_approved(work: Work, job_ids: list[int]) -> None:
+def release_approved(work: UnitOfWork, job_ids: list[int]) -> None:
     released = move_jobs(JobState.AWAITING_APPROVAL, to=JobState.QUEUED)
     if work.execute(released.where(jobs.c.id.in_(job_ids))).rowcount:
-        work.wake(Wake.JOBS)
+        work.wake(WorkerTask.JOBS)
 
 
 def _find(tx: Transaction, approval_id: int) -> AnyRow:
@@ -148,7 +150,7 @@ def _obstacle_among(refusals: list[Refusal]) -> str | None:
     return None
 
 
-def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
+def _present(work: UnitOfWork, actor: Actor, approval: AnyRow) -> View:
     job, now = find_job(work, approval.id), work.now()
     settled = None if approval.state == ApprovalState.PENDING else _settled(approval)
     refusals = Gate(work).refusals_by_id(job.id) if job.state in UNSTARTED else []
@@ -177,7 +179,7 @@ def _present(work: Work, actor: Actor, approval: AnyRow) -> View:
     }
 
 
-def _surroundings(work: Work, job: AnyRow) -> View:
+def _surroundings(work: UnitOfWork, job: AnyRow) -> View:
     """Where it runs, and its variables: both can change what a command does."""
     action, place = action_of(job), place_of(work, job)
     owners: list[HasEnvironment] = [action] if place is None else [place, action]

@@ -7,19 +7,19 @@ from app.base.egress.resolver import checked_addresses
 from app.base.errors import Invalid
 from app.domain.config import kinds
 from app.domain.config.kinds import ConfigKind
-from app.domain.jobs.code_sources import Place
+from app.domain.jobs.code_sources import CodeSource
 from app.resources.service import Resource
 from app.store.runtime import Runtime
 
 
-class Places(Resource[Place]):
+class CodeSources(Resource[CodeSource]):
     # Whoever chooses the files chooses what runs.
     permission = Permission.EXECUTE
 
     def __init__(self, kind: ConfigKind) -> None:
         self.kind = kind
 
-    def check_outside(self, runtime: Runtime, item: Place) -> None:
+    def validate_destination(self, runtime: Runtime, item: CodeSource) -> None:
         url = item.git and (item.git.url or runtime.secrets.get(str(item.git.url_ref)))
         try:
             if url and (destination := remote_of(url).destination):
@@ -28,5 +28,5 @@ class Places(Resource[Place]):
             raise Invalid("git.url", str(refusal)) from None
 
 
-workspaces = Places(kinds.WORKSPACE)
-projects = Places(kinds.PROJECT)
+workspaces = CodeSources(kinds.WORKSPACE)
+projects = CodeSources(kinds.PROJECT)

@@ -11,7 +11,7 @@ from app.domain.config.snapshot import Config
 from app.domain.events.model import Event
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.approval import ApprovalState
-from app.domain.jobs.code_sources import Place
+from app.domain.jobs.code_sources import CodeSource
 from app.domain.jobs.model import Origin, Pause
 from app.domain.jobs.schedule import Schedule
 from app.domain.policies.inhibitors import Inhibitor
@@ -57,7 +57,7 @@ class Candidate:
     is_gated: bool
     is_planning: bool
     # Its workspace or project, as the job would use it.
-    place: Place | None
+    place: CodeSource | None
     # Its alert's latest event, or else the event that it was started for.
     event: Event | None
     has_alert_ended: bool

@@ -8,12 +8,12 @@ from app.jobs.rows import action_of
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.store.alert_queries import each_firing
 from app.store.db import AnyRow
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
 from app.store.tables.jobs import jobs
 
 
-def recheck_drift(work: Work, fix: AnyRow) -> None:
+def recheck_drift(work: UnitOfWork, fix: AnyRow) -> None:
     """Given a job that succeeded: for its own drift alert, and any found under the same key."""
     action = action_of(fix)
     is_for_drift = fix.event is not None and fix.event["source"] == DRIFT_SOURCE
@@ -25,7 +25,7 @@ def recheck_drift(work: Work, fix: AnyRow) -> None:
             _open_recheck(work, fix, dry_run, alert_id)
 
 
-def _open_recheck(work: Work, fix: AnyRow, dry_run: AnyRow, alert_id: int) -> None:
+def _open_recheck(work: UnitOfWork, fix: AnyRow, dry_run: AnyRow, alert_id: int) -> None:
     config, action = work.config(), action_of(dry_run)
     if action.place is None or action.place[1] not in config.items_of(action.place[0]):
         return

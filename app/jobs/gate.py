@@ -11,7 +11,7 @@ from app.domain.events.model import FIRING, Event, event_from
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.model import Pause
 from app.domain.jobs.states import JobState
-from app.domain.policies.inhibitors import Holders, Inhibitor
+from app.domain.policies.inhibitors import Inhibitor, Inhibitors
 from app.jobs.conditions import (
     Candidate,
     Condition,
@@ -25,7 +25,7 @@ from app.jobs.starts import count_start, read_starts
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.store.alert_queries import BODY
 from app.store.db import NOW, AnyRow, Transaction
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.config import config_head
@@ -56,7 +56,7 @@ JOBS_AT_GATE = (
 
 def lock_gate(tx: Transaction) -> None:
     """Until the transaction ends, no one else starts a job, pauses or changes the configuration."""
-    tx.take_turn("claiming jobs")
+    tx.advisory_lock("claiming jobs")
     tx.execute(select(config_head.c.revision).with_for_update(read=True))
 
 
@@ -69,7 +69,7 @@ def read_pause(tx: Transaction) -> Pause | None:
 class Gate:
     """Takes rows of JOBS_AT_GATE. Without `lock_gate`, its answers may be out of date at once."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: UnitOfWork) -> None:
         self._work = work
         self.now = work.now()
         self._situation = Situation(
@@ -152,12 +152,12 @@ class Gate:
     def _inhibitor_of(self, event: Event, alert_id: int) -> Inhibitor | None:
         """Asked afresh, since an alert is marked as inhibited only when it is next decided."""
         inhibitions = self._situation.config.inhibitions
-        if not (tokens := inhibitions.tokens_over(event)):
+        if not (tokens := inhibitions.keys_as_target(event)):
             return None
         holding = (
             select(inhibitors.c.token, alerts.c.id, alerts.c.inhibited_by.is_not(None))
             .join(alerts, alerts.c.id == inhibitors.c.alert_id)
             .where(inhibitors.c.token.in_(tokens), alerts.c.state == FIRING)
         )
-        holders = Holders(self._work.execute(holding))
+        holders = Inhibitors(self._work.execute(holding))
         return find_inhibitor(inhibitions, holders, event, alert_id)

@@ -14,19 +14,19 @@ from app.jobs.drift_recheck import recheck_drift
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
 from app.jobs.plans import forget_spent_plans, save_plan
 from app.jobs.rows import action_of, is_planning, origin_of
-from app.jobs.running.execution import SILENCE_SECONDS, Findings
+from app.jobs.running.execution import LEASE_RENEWAL_TIMEOUT, Findings
 from app.pipeline.job_transitions import end_jobs, move_jobs
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.store.db import NOW, AnyRow, Transaction
-from app.store.runtime import Wake, Work
+from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.tables.jobs import job_output, jobs
 
-LEASE = timedelta(seconds=SILENCE_SECONDS + 5)
+LEASE = timedelta(seconds=LEASE_RENEWAL_TIMEOUT + 5)
 
 WORKER_GONE = "Its worker stopped or lost its lease. What the job had done by then is unknown."
 
 
-def claim_job(work: Work) -> AnyRow | None:
+def claim_job(work: UnitOfWork) -> AnyRow | None:
     """Mark the oldest job that passes the gate as running. It is spawned once this commits."""
     is_queued = jobs.c.state == JobState.QUEUED
     if not work.execute(select(exists().where(is_queued))).scalar():
@@ -37,7 +37,7 @@ def claim_job(work: Work) -> AnyRow | None:
         if gate.check(job) is None and (started := _start(work, job.id, gate.now)):
             gate.count_start(job)
             # There may be more, for another worker.
-            work.wake(Wake.JOBS)
+            work.wake(WorkerTask.JOBS)
             return started
     return None
 
@@ -61,10 +61,10 @@ def save_output(tx: Transaction, job_id: int, text: str) -> None:
         tx.execute(insert(job_output).values(row))
 
 
-def finish_job(work: Work, job: AnyRow, findings: Findings, ending: JobEnded | None) -> None:
+def finish_job(work: UnitOfWork, job: AnyRow, findings: Findings, ending: JobEnded | None) -> None:
     if job.alert_key is not None:
         # The pipeline's own lock, so that the alert cannot end between the check and the gate.
-        work.take_turn(job.alert_key)
+        work.advisory_lock(job.alert_key)
     state = JobState.SUCCEEDED if ending is None else ending.state
     only_planned = is_planning(job)
     is_verified = state is JobState.SUCCEEDED and job.verify_within and not only_planned
@@ -86,9 +86,9 @@ def finish_job(work: Work, job: AnyRow, findings: Findings, ending: JobEnded | N
     forget_spent_plans(work)
 
 
-def release_key(work: Work, job_id: int) -> bool:
+def release_key(work: UnitOfWork, job_id: int) -> bool:
     holding = update(jobs).where(jobs.c.id == job_id, jobs.c.holds_key)
-    work.wake(Wake.JOBS)
+    work.wake(WorkerTask.JOBS)
     released = holding.where(jobs.c.state != JobState.RUNNING).values(holds_key=False)
     return work.execute(released).rowcount == 1
 
@@ -108,7 +108,7 @@ def _is_ours(job: AnyRow) -> ColumnElement[bool]:
     return and_(jobs.c.id == job.id, jobs.c.state == JobState.RUNNING)
 
 
-def _offer_apply(work: Work, plan_job: AnyRow) -> None:
+def _offer_apply(work: UnitOfWork, plan_job: AnyRow) -> None:
     gate = Gate(work)
     for refusal in gate.refusals_by_id(plan_job.id):
         # Someone who has acknowledged the alert may still want to approve the fix.

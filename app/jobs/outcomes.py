@@ -17,20 +17,20 @@ from app.jobs.rows import find_job
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
 from app.store.db import AnyRow
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, resolutions
 from app.store.tables.jobs import jobs
 
 
-def report_outcomes(this_pass: Pass) -> None:
+def report_outcomes(sweep_run: SweepRun) -> None:
     unreported = select(jobs.c.id).where(jobs.c.is_unreported)
-    this_pass.each(unreported.order_by(jobs.c.finished_at, jobs.c.id), _report)
+    sweep_run.each(unreported.order_by(jobs.c.finished_at, jobs.c.id), _report)
     # After the reports, because a clean run is what resolves a drift alert.
-    this_pass.each(select(jobs.c.id).where(jobs.c.verification == Verification.PENDING), _verify)
+    sweep_run.each(select(jobs.c.id).where(jobs.c.verification == Verification.PENDING), _verify)
 
 
-def _report(work: Work, job_id: int) -> None:
+def _report(work: UnitOfWork, job_id: int) -> None:
     job = find_job(work, job_id)
     event = failure_of(job) if job.state in FAILURES else drift_found_by(job)
     if event is not None and (event.status == FIRING or _closes_something(work, event)):
@@ -38,13 +38,13 @@ def _report(work: Work, job_id: int) -> None:
     work.execute(update(jobs).where(jobs.c.id == job_id).values(is_unreported=False))
 
 
-def _closes_something(work: Work, clean: Event) -> bool:
+def _closes_something(work: UnitOfWork, clean: Event) -> bool:
     is_open = (alerts.c.key == dedup_key(clean), alerts.c.resolved_at.is_(None))
     body = work.execute(select(BODY).where(*is_open)).scalar()
     return body is not None and clears(clean, event_from(body))
 
 
-def _verify(work: Work, job_id: int) -> None:
+def _verify(work: UnitOfWork, job_id: int) -> None:
     job = find_job(work, job_id)
     this_job = update(jobs).where(jobs.c.id == job_id)
     its_recheck = select(jobs).where(jobs.c.alert_id == job.alert_id, jobs.c.recheck_of == job_id)
@@ -61,7 +61,7 @@ def _verify(work: Work, job_id: int) -> None:
         work.execute(this_job.values(verification=Verification.FAILED, bar="did not fix it"))
 
 
-def _was_resolved_by(work: Work, job: AnyRow, deadline: datetime) -> bool:
+def _was_resolved_by(work: UnitOfWork, job: AnyRow, deadline: datetime) -> bool:
     """Only the sender's word counts: an expiry or a manual close proves nothing."""
     by_its_sender = exists().where(
         alerts.c.id == job.alert_id,

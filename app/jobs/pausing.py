@@ -9,19 +9,19 @@ from app.access.roles import Actor, Permission
 from app.jobs.gate import lock_gate, read_pause
 from app.pipeline.cancelled_jobs import ask_to_stop
 from app.store.paging import View
-from app.store.runtime import Wake, Work, transactional
+from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.jobs import job_pause, jobs
 
 
 @transactional
-def get_pause(work: Work, actor: Actor) -> View:
+def get_pause(work: UnitOfWork, actor: Actor) -> View:
     actor.require(Permission.VIEW)
     return _present(work, actor)
 
 
 @transactional
 def pause_jobs(
-    work: Work, actor: Actor, duration: timedelta, reason: str, cancel_running: bool
+    work: UnitOfWork, actor: Actor, duration: timedelta, reason: str, cancel_running: bool
 ) -> View:
     """It replaces any pause in force. Once this returns, nothing more starts."""
     actor.require(Permission.RESPOND)
@@ -37,16 +37,16 @@ def pause_jobs(
 
 
 @transactional
-def resume_jobs(work: Work, actor: Actor) -> View:
+def resume_jobs(work: UnitOfWork, actor: Actor) -> View:
     actor.require(Permission.RESPOND)
     lock_gate(work)
     work.execute(delete(job_pause))
-    work.wake(Wake.JOBS)
+    work.wake(WorkerTask.JOBS)
     audit.record(work, actor, "job.resume", "jobs")
     return _present(work, actor)
 
 
-def _present(work: Work, actor: Actor) -> View:
+def _present(work: UnitOfWork, actor: Actor) -> View:
     pause, permitted = read_pause(work), actor.action(Permission.RESPOND)
     return {
         "paused": pause is not None,

@@ -11,16 +11,16 @@ from app.domain.events.model import event_from
 from app.domain.jobs.states import JobEnded
 from app.jobs.plans import read_plan
 from app.jobs.rows import action_of, find_job, place_of
-from app.jobs.running.checkout import SavedPlan, Site
+from app.jobs.running.checkout import Checkout, SavedPlan
 from app.jobs.running.environment import inherited_environment, own_environment
 from app.jobs.running.execution import Execution
 from app.jobs.running.leftovers import MARKER_VARIABLE
 from app.jobs.running.output import Output
 from app.store.db import AnyRow
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 
 
-def site_of(work: Work, job: AnyRow) -> Site:
+def checkout_of(work: UnitOfWork, job: AnyRow) -> Checkout:
     runtime = work.runtime
     plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
     place = place_of(work, job)
@@ -34,14 +34,14 @@ def site_of(work: Work, job: AnyRow) -> Site:
         if content is None:
             raise JobEnded("Its plan is no longer kept, so nothing was applied.")
         saved_plan = SavedPlan(content, plan_job.commit, plan_job.state_version)
-    return Site(runtime.settings, runtime.secrets, job.key, place, saved_plan)
+    return Checkout(runtime.settings, runtime.secrets, job.key, place, saved_plan)
 
 
 @contextmanager
 def execution_of(
     runtime: Runtime,
     job: AnyRow,
-    site: Site,
+    site: Checkout,
     marker: str,
     output: Output,
     pulse: Callable[[], bool],

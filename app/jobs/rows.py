@@ -6,11 +6,11 @@ from sqlalchemy import select
 
 from app.base.errors import NotFound
 from app.domain.jobs.action import JobAction
-from app.domain.jobs.code_sources import Place
+from app.domain.jobs.code_sources import CodeSource
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.model import Origin
 from app.store.db import AnyRow, Transaction
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 from app.store.tables.jobs import jobs
 
 
@@ -36,13 +36,13 @@ def description_of(job: AnyRow) -> str:
     return action.describe_planning() if is_planning(job) else action.describe()
 
 
-def place_of(work: Work, job: AnyRow) -> Place | None:
+def place_of(work: UnitOfWork, job: AnyRow) -> CodeSource | None:
     """Its workspace or project as it was configured when the job, or its plan, was made."""
     if (named := action_of(job).place) is None:
         return None
     made_first = job if job.plan_job_id is None else find_job(work, job.plan_job_id)
     config = work.runtime.configs.as_it_was(work, made_first.revision)
-    place: Place | None = config.items_of(named[0]).get(named[1])
+    place: CodeSource | None = config.items_of(named[0]).get(named[1])
     return place
 
 

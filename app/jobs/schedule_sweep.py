@@ -5,17 +5,17 @@ from sqlalchemy import exists, select, update
 from app.domain.jobs.states import UNFINISHED
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.store.db import NOW
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.jobs import jobs
 from app.store.tables.schedules import schedule_times
 
 
-def start_due_schedules(this_pass: Pass) -> None:
-    this_pass.each(select(schedule_times.c.name).where(schedule_times.c.due_at <= NOW), _start)
+def start_due_schedules(sweep_run: SweepRun) -> None:
+    sweep_run.each(select(schedule_times.c.name).where(schedule_times.c.due_at <= NOW), _start)
 
 
-def _start(work: Work, name: str) -> None:
+def _start(work: UnitOfWork, name: str) -> None:
     this_one = schedule_times.c.name == name
     locked = select(schedule_times.c.due_at).where(this_one).with_for_update(key_share=True)
     due_at = work.execute(locked).scalar()

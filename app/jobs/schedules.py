@@ -15,7 +15,7 @@ from app.pipeline.new_jobs import next_job_id
 from app.resources.service import Resource
 from app.store.db import AnyRow
 from app.store.paging import View
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.schedules import schedule_times
 
 
@@ -26,14 +26,14 @@ class Schedules(Resource[Schedule]):
     def run_now(self, runtime: Runtime, actor: Actor, name: str) -> View:
         actor.require(Permission.EXECUTE)
 
-        def start(work: Work) -> View:
+        def start(work: UnitOfWork) -> View:
             config = work.config()
             job = self.find(config, name).new_job(next_job_id(work), config.revision, actor.name)
             return open_for_person(work, actor, config, job, "job.start")
 
         return runtime.run(start)
 
-    def saved(self, work: Work, item: Schedule) -> None:
+    def saved(self, work: UnitOfWork, item: Schedule) -> None:
         def objection(job: AnyRow) -> str | None:
             return schedule_objection(item, action_of(job), is_gated=job.is_gated)
 
@@ -54,11 +54,11 @@ class Schedules(Resource[Schedule]):
             statement.on_conflict_do_update(index_elements=["name"], set_=times, where=has_changed)
         )
 
-    def removing(self, work: Work, config: Config, item: Schedule) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Schedule) -> None:
         _stop(work, item.name)
         cancel_unstarted_of(work, "schedule", item.name, lambda _: "its schedule was deleted")
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Schedule) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Schedule) -> View:
         due_at = select(schedule_times.c.due_at).where(schedule_times.c.name == item.name)
         return {"next_run_at": work.execute(due_at).scalar()}
 
@@ -66,7 +66,7 @@ class Schedules(Resource[Schedule]):
         return {**super().actions(actor, item), "run": actor.action(Permission.EXECUTE)}
 
 
-def _stop(work: Work, name: str) -> None:
+def _stop(work: UnitOfWork, name: str) -> None:
     work.execute(delete(schedule_times).where(schedule_times.c.name == name))
 
 

@@ -22,7 +22,7 @@ from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.resources.references import check_references
 from app.store.db import AnyRow
 from app.store.paging import PageRequest, View, equal_to, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.jobs import job_output, jobs
 
@@ -32,20 +32,22 @@ _HOLDS_NOTHING = "Only an interrupted job that still holds its key can be releas
 
 
 @transactional
-def list_jobs(work: Work, actor: Actor, filters: Mapping[str, Any], page: PageRequest) -> View:
+def list_jobs(
+    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+) -> View:
     actor.require(Permission.VIEW)
     query = select(jobs).where(*equal_to(jobs, filters))
     return read_page(work, query, page, lambda job: present_job(actor, job))
 
 
 @transactional
-def get_job(work: Work, actor: Actor, job_id: int) -> View:
+def get_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
     actor.require(Permission.VIEW)
     return present_job(actor, find_job(work, job_id))
 
 
 @transactional
-def read_output(work: Work, actor: Actor, job_id: int, offset: int) -> View:
+def read_output(work: UnitOfWork, actor: Actor, job_id: int, offset: int) -> View:
     actor.require(Permission.VIEW)
     # The state is read first: if it has ended, the output read afterwards is complete.
     is_finished = find_job(work, job_id).state not in UNFINISHED
@@ -58,7 +60,11 @@ def read_output(work: Work, actor: Actor, job_id: int, offset: int) -> View:
 
 @transactional
 def start_job(
-    work: Work, actor: Actor, action: JobAction, require_approval: bool, approval_ttl: timedelta
+    work: UnitOfWork,
+    actor: Actor,
+    action: JobAction,
+    require_approval: bool,
+    approval_ttl: timedelta,
 ) -> View:
     actor.require(Permission.EXECUTE)
     config = work.config()
@@ -74,7 +80,7 @@ def start_job(
 
 
 @transactional
-def rerun_job(work: Work, actor: Actor, job_id: int) -> View:
+def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
     """A new job with the same action and event. Gates stay: an apply plans afresh, and asks."""
     actor.require(Permission.EXECUTE)
     old, config = find_job(work, job_id), work.config()
@@ -93,7 +99,7 @@ def rerun_job(work: Work, actor: Actor, job_id: int) -> View:
 
 
 @transactional
-def cancel_job(work: Work, actor: Actor, job_id: int) -> View:
+def cancel_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
     """A running job is asked to stop, and is cancelled once it has."""
     actor.require(Permission.RESPOND)
     find_job(work, job_id)
@@ -105,7 +111,7 @@ def cancel_job(work: Work, actor: Actor, job_id: int) -> View:
 
 
 @transactional
-def release_job(work: Work, actor: Actor, job_id: int) -> View:
+def release_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
     """A person vouches that an interrupted job's processes are dead."""
     actor.require(Permission.EXECUTE)
     find_job(work, job_id)
@@ -115,7 +121,7 @@ def release_job(work: Work, actor: Actor, job_id: int) -> View:
     return present_job(actor, find_job(work, job_id))
 
 
-def open_for_person(work: Work, actor: Actor, config: Config, job: NewJob, deed: str) -> View:
+def open_for_person(work: UnitOfWork, actor: Actor, config: Config, job: NewJob, deed: str) -> View:
     check_references(config, job.action)
     open_jobs(work, config, [job], work.now())
     audit.record(work, actor, deed, job.id, action=JOB_ACTIONS.dump(job.action))
@@ -138,10 +144,10 @@ def present_job(actor: Actor, job: AnyRow) -> View:
     }
 
 
-def _lock_open_alert(work: Work, job: AnyRow) -> bool:
+def _lock_open_alert(work: UnitOfWork, job: AnyRow) -> bool:
     """Whether the job's alert is still open. If so, it cannot end before the commit."""
     if job.alert_key is None:
         return False
-    work.take_turn(job.alert_key)
+    work.advisory_lock(job.alert_key)
     is_open = exists().where(alerts.c.id == job.alert_id, alerts.c.resolved_at.is_(None))
     return bool(work.execute(select(is_open)).scalar())

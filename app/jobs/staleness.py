@@ -11,12 +11,12 @@ from sqlalchemy import select, update
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.states import JobEnded
 from app.jobs.plans import has_plan
-from app.jobs.preparing import execution_of, site_of
+from app.jobs.preparing import checkout_of, execution_of
 from app.jobs.rows import action_of, find_job, starter_of
 from app.jobs.runners import STATE_READERS
 from app.jobs.running.output import Output
 from app.store.db import AnyRow, Transaction
-from app.store.runtime import Runtime, Wake, Work
+from app.store.runtime import Runtime, UnitOfWork, WorkerTask
 from app.store.tables.approvals import approvals
 from app.store.tables.jobs import jobs
 
@@ -51,7 +51,7 @@ def take_readings(runtime: Runtime) -> None:
             .where(approvals.c.readings_done < approval.readings_asked)
             .values(readings_done=approval.readings_asked, state_version=version)
         )
-        runtime.run(partial(Work.execute, statement=answer))
+        runtime.run(partial(UnitOfWork.execute, statement=answer))
 
 
 def why_stale(tx: Transaction, approval: AnyRow, job: AnyRow) -> str | None:
@@ -85,7 +85,7 @@ def _moved(job: AnyRow, plan: AnyRow, current: dict[str, object], applies: list[
     )
 
 
-def _ask(approval_id: int, work: Work) -> int:
+def _ask(approval_id: int, work: UnitOfWork) -> int:
     is_apply = (
         select(jobs.c.plan_job_id.is_not(None)).where(jobs.c.id == approval_id).scalar_subquery()
     )
@@ -96,14 +96,14 @@ def _ask(approval_id: int, work: Work) -> int:
     )
     asked: int | None = work.execute(asking.returning(approvals.c.readings_asked)).scalar()
     if asked:
-        work.wake(Wake.READINGS)
+        work.wake(WorkerTask.READINGS)
     return asked or 0
 
 
 def _read_state_version(runtime: Runtime, job_id: int) -> dict[str, object] | None:
     try:
         job = runtime.run(partial(find_job, job_id=job_id))
-        site = runtime.run(partial(site_of, job=job))
+        site = runtime.run(partial(checkout_of, job=job))
         output = Output(runtime.redactor())
         with execution_of(runtime, job, site, secrets.token_hex(16), output, lambda: True) as it:
             it.timeout = timedelta(seconds=4 * READING_SECONDS)

@@ -20,8 +20,8 @@ from app.pipeline.new_jobs import send_notices
 from app.pipeline.service import raise_events
 from app.store.db import NOW, AnyRow, AnySelect
 from app.store.outbox_rows import finish
-from app.store.runtime import Wake, Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork, WorkerTask
+from app.store.sweeps.run import SweepRun
 from app.store.tables.approvals import approvals
 from app.store.tables.jobs import jobs
 from app.store.tables.outbox import deliveries
@@ -31,17 +31,17 @@ _IS_PENDING = approvals.c.state == ApprovalState.PENDING
 _IS_GATED = jobs.c.state == JobState.AWAITING_APPROVAL
 
 
-def tend_jobs(this_pass: Pass) -> None:
+def sweep_jobs(sweep_run: SweepRun) -> None:
     for step in (_expire, _reconcile, _interrupt_the_abandoned):
-        this_pass.run(step)
-    if over_limit := this_pass.run(_check_unstarted):
-        this_pass.run(partial(_page_about_limit, over_limit))
-    this_pass.run(_remind)
-    this_pass.run(forget_spent_plans)
-    this_pass.run(_wake)
+        sweep_run.run(step)
+    if over_limit := sweep_run.run(_check_unstarted):
+        sweep_run.run(partial(_page_about_limit, over_limit))
+    sweep_run.run(_remind)
+    sweep_run.run(forget_spent_plans)
+    sweep_run.run(_wake)
 
 
-def _check_unstarted(work: Work) -> list[AnyRow]:
+def _check_unstarted(work: UnitOfWork) -> list[AnyRow]:
     """Keep each job's record true while no worker is free. Returns those over the hourly limit."""
     is_unstarted = jobs.c.state.in_(UNSTARTED)
     if not work.execute(select(exists().where(is_unstarted))).scalar():
@@ -55,7 +55,7 @@ def _check_unstarted(work: Work) -> list[AnyRow]:
     return over_limit
 
 
-def _page_about_limit(waiting: list[AnyRow], work: Work) -> None:
+def _page_about_limit(waiting: list[AnyRow], work: UnitOfWork) -> None:
     """At most once an hour, however many jobs wait."""
     now, last = work.now(), read_starts(work, _LIMIT_PAGES, 1).nth_last(1)
     if last is None or now >= last + LIMIT_WINDOW:
@@ -63,13 +63,13 @@ def _page_about_limit(waiting: list[AnyRow], work: Work) -> None:
         raise_events(work, [limit_reached(work.runtime.settings.jobs_per_hour, waiting, now)])
 
 
-def _expire(work: Work) -> None:
+def _expire(work: UnitOfWork) -> None:
     lapsed = _ids(work, select(approvals.c.id).where(HAS_LAPSED).with_for_update(key_share=True))
     if lapsed:
         cancel_unstarted(work, lapsed, EXPIRY_REASON, approval_state=ApprovalState.EXPIRED)
 
 
-def _reconcile(work: Work) -> None:
+def _reconcile(work: UnitOfWork) -> None:
     """Bring each job to what its approval says. A pending one is the gate working."""
     gated = select(jobs.c.id).join(approvals).where(_IS_GATED)
     is_approved = approvals.c.state == ApprovalState.APPROVED
@@ -87,7 +87,7 @@ def _reconcile(work: Work) -> None:
     work.execute(stranded.where(~has_approval))
 
 
-def _remind(work: Work) -> None:
+def _remind(work: UnitOfWork) -> None:
     due = update(approvals).where(_IS_PENDING, approvals.c.remind_at <= NOW).values(remind_at=None)
     reminded = work.execute(due.returning(approvals.c.id)).scalars().all()
     send_notices(work, work.config(), reminded)
@@ -97,21 +97,21 @@ def _remind(work: Work) -> None:
     finish(work, DeliveryState.DROPPED, "its approval is settled", *unsent, is_idle, ~is_wanted)
 
 
-def _interrupt_the_abandoned(work: Work) -> None:
+def _interrupt_the_abandoned(work: UnitOfWork) -> None:
     """They keep their keys: no one knows yet that their processes are dead."""
     interrupted = end_jobs(JobState.RUNNING, JobState.INTERRUPTED, WORKER_GONE)
     work.execute(interrupted.where(jobs.c.leased_until <= NOW))
 
 
-def _wake(work: Work) -> None:
+def _wake(work: UnitOfWork) -> None:
     """The first wake-up may have been lost with Redis, or what held a job may have ended."""
     has_work = or_(
         exists().where(jobs.c.state == JobState.QUEUED),
         exists().where(jobs.c.holds_key, jobs.c.state != JobState.RUNNING),
     )
     if work.execute(select(has_work)).scalar():
-        work.wake(Wake.JOBS)
+        work.wake(WorkerTask.JOBS)
 
 
-def _ids(work: Work, query: AnySelect) -> list[int]:
+def _ids(work: UnitOfWork, query: AnySelect) -> list[int]:
     return list(work.execute(query).scalars())

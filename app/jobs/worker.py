@@ -12,14 +12,14 @@ from app.base import metrics
 from app.base.errors import Unavailable
 from app.domain.jobs.states import JobEnded, JobState
 from app.jobs.leasing import claim_job, finish_job, release_key, renew_lease, save_output
-from app.jobs.preparing import execution_of, scratch_folder, site_of
+from app.jobs.preparing import checkout_of, execution_of, scratch_folder
 from app.jobs.rows import action_of
 from app.jobs.runners import RUNNERS
 from app.jobs.running.execution import Findings
 from app.jobs.running.leftovers import are_all_dead
 from app.jobs.running.output import Output
 from app.store.db import AnyRow
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.jobs import jobs
 
 log = structlog.get_logger()
@@ -63,14 +63,14 @@ class _Run:
 
     def _run_action(self) -> None:
         runtime, job = self._runtime, self._job
-        site = runtime.run(lambda work: site_of(work, job))
+        site = runtime.run(lambda work: checkout_of(work, job))
         with execution_of(runtime, job, site, job.lease_token, self._output, self._pulse) as it:
             it.findings = self._findings
             action = action_of(job)
             RUNNERS[type(action)](action, it, site)
 
     def _pulse(self) -> bool:
-        def renew(work: Work) -> JobEnded | None:
+        def renew(work: UnitOfWork) -> JobEnded | None:
             ending = renew_lease(work, self._job)
             save_output(work, self._job.id, self._output.unsaved)
             return ending
@@ -85,7 +85,7 @@ class _Run:
         return True
 
     def _finish(self, ending: JobEnded | None) -> None:
-        def finish(work: Work) -> None:
+        def finish(work: UnitOfWork) -> None:
             finish_job(work, self._job, self._findings, ending)
             save_output(work, self._job.id, self._output.unsaved)
 

@@ -28,8 +28,8 @@ from app.domain.jobs.states import Verification
 from app.domain.messages.model import DeliveryKind
 from app.domain.rules.model import LONGEST_COOLDOWN
 from app.domain.sources.model import Source
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.access import sessions, sign_in_attempts
 from app.store.tables.alerts import alerts, resolutions, sender_series
 from app.store.tables.events import events, raw_bodies
@@ -60,14 +60,14 @@ class _Pruning:
     beforehand: Update | None = None
 
 
-def prune(this_pass: Pass) -> None:
-    config, now = this_pass.run(lambda work: (work.config(), work.now()))
+def prune(sweep_run: SweepRun) -> None:
+    config, now = sweep_run.run(lambda work: (work.config(), work.now()))
     window = _longest_window(config)
     # The tables take turns, so that a backlog in one does not starve the others.
-    walks: dict[_Pruning, Any] = dict.fromkeys(_prunings(this_pass.runtime.settings, now))
-    while walks and this_pass.has_time:
+    walks: dict[_Pruning, Any] = dict.fromkeys(_prunings(sweep_run.runtime.settings, now))
+    while walks and sweep_run.has_time:
         for pruning, after in list(walks.items()):
-            walks[pruning] = this_pass.run(partial(_prune_batch, pruning, after))
+            walks[pruning] = sweep_run.run(partial(_prune_batch, pruning, after))
             if walks[pruning] is None:
                 del walks[pruning]
     for column, kept_for in (
@@ -77,14 +77,14 @@ def prune(this_pass: Pass) -> None:
         (sessions.c.expires_at, timedelta()),
         (sign_in_attempts.c.at, ATTEMPT_WINDOW),
     ):
-        this_pass.run(partial(_forget, column, now - kept_for))
+        sweep_run.run(partial(_forget, column, now - kept_for))
     echoes_over = now - window - RESOLVE_REPEATED_FOR
     holds_no_firing = resolutions.c.recheck_at.is_(None)
-    this_pass.run(partial(_forget, resolutions.c.anchor_at, echoes_over, only=holds_no_firing))
-    this_pass.run(_forget_coverings)
+    sweep_run.run(partial(_forget, resolutions.c.anchor_at, echoes_over, only=holds_no_firing))
+    sweep_run.run(_forget_coverings)
 
 
-def _forget_coverings(work: Work) -> None:
+def _forget_coverings(work: UnitOfWork) -> None:
     # Those of a person's silence are removed when their channels are reminded.
     may_hold = exists().where(
         silences.c.id == silenced_alerts.c.silence_id,
@@ -96,7 +96,10 @@ def _forget_coverings(work: Work) -> None:
 
 
 def _forget(
-    column: Column[datetime], cutoff: datetime, work: Work, only: ColumnElement[bool] | None = None
+    column: Column[datetime],
+    cutoff: datetime,
+    work: UnitOfWork,
+    only: ColumnElement[bool] | None = None,
 ) -> None:
     """Prune a table of working state, which is small or has an index on its age."""
     key = column.table.primary_key.columns
@@ -165,7 +168,7 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
     ]
 
 
-def _prune_batch(pruning: _Pruning, after: Any, work: Work) -> Any:
+def _prune_batch(pruning: _Pruning, after: Any, work: UnitOfWork) -> Any:
     """Prune the next rows in id order. Returns where to go on from, or None at the end."""
     id = pruning.table.c.id
     query = select(id, pruning.created).order_by(id).limit(BATCH)

@@ -2,37 +2,37 @@
 
 from collections.abc import Callable
 
-from app.alerts.escalation_sweep import escalate_unanswered
+from app.alerts.escalation_sweep import send_due_escalations
 from app.alerts.expiry_sweep import expire_alerts
-from app.alerts.recheck_sweep import review_withheld
+from app.alerts.recheck_sweep import recheck_withheld
 from app.alerts.window_sweep import plan_windows
 from app.delivery.fallback import reroute_failing
-from app.delivery.sweep import tend_outbox
+from app.delivery.sweep import sweep_outbox
 from app.jobs.outcomes import report_outcomes
 from app.jobs.schedule_sweep import start_due_schedules
-from app.jobs.sweep import tend_jobs
+from app.jobs.sweep import sweep_jobs
 from app.maintenance.retention import prune
 from app.reports.tally_sweep import tally_events
-from app.store.sweeps.run import Pass
+from app.store.sweeps.run import SweepRun
 from app.watch.checks.sweep import run_checks
-from app.watch.heartbeat_sweep import miss_heartbeats
+from app.watch.heartbeat_sweep import fire_late_heartbeats
 from app.watch.monitors.sweep import evaluate_monitors
-from app.watch.outbound_heartbeat import prove_life
+from app.watch.outbound_heartbeat import send_outbound_heartbeat
 
-SWEEPS: dict[str, Callable[[Pass], None]] = {
-    "outbox": tend_outbox,
+SWEEPS: dict[str, Callable[[SweepRun], None]] = {
+    "outbox": sweep_outbox,
     "expiry": expire_alerts,
-    "review": review_withheld,
-    "escalation": escalate_unanswered,
+    "review": recheck_withheld,
+    "escalation": send_due_escalations,
     "fallback": reroute_failing,
     "windows": plan_windows,
     "schedules": start_due_schedules,
-    "jobs": tend_jobs,
+    "jobs": sweep_jobs,
     "outcomes": report_outcomes,
-    "heartbeats": miss_heartbeats,
+    "heartbeats": fire_late_heartbeats,
     "checks": run_checks,
     "monitors": evaluate_monitors,
-    "proof-of-life": prove_life,
+    "proof-of-life": send_outbound_heartbeat,
     "tallies": tally_events,
     "retention": prune,
 }

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import msgspec
 
-from app.domain.jobs.model import JobNote
+from app.domain.jobs.model import JobSummary
 from app.domain.rules.guardrails import Budget
 from app.pipeline.locks import LOCK, lock_parameters
 from app.store.db import Prepared, Transaction
@@ -53,7 +53,7 @@ _READ = Prepared(
 )
 
 _decode = msgspec.json.Decoder(
-    tuple[list[tuple[str, int, datetime]], list[tuple[str, JobNote]]]
+    tuple[list[tuple[str, int, datetime]], list[tuple[str, JobSummary]]]
 ).decode
 
 

@@ -10,14 +10,14 @@ from itertools import chain
 import msgspec
 import sqlalchemy
 
-from app.decide.core import accounts_needed, tokens_needed
+from app.decide.core import accounts_needed, inhibition_keys_needed
 from app.decide.model import Input, State
 from app.decide.series import prometheus_source_of
 from app.domain.alerts.model import Alert, Resolution, Watchdog
 from app.domain.alerts.series import SeriesSet
 from app.domain.config.snapshot import Config
-from app.domain.jobs.model import JobNote
-from app.domain.policies.inhibitors import Holders
+from app.domain.jobs.model import JobSummary
+from app.domain.policies.inhibitors import Inhibitors
 from app.pipeline.budgets import StoredBudgets
 from app.pipeline.locks import LOCK, lock_parameters
 from app.store.db import BY_INDEX_ONLY, Prepared, Transaction
@@ -95,7 +95,7 @@ class _Stored(msgspec.Struct):
     resolutions: list[Resolution]
     watchdogs: list[Watchdog]
     series: list[SeriesSet]
-    jobs: list[JobNote]
+    jobs: list[JobSummary]
     holders: list[tuple[str, int, bool]]
     swallowed: list[tuple[int, int]]
 
@@ -118,7 +118,7 @@ def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> L
         **lock_parameters(keys, silences),
         "keys": ",".join(keys),
         "series_keys": ",".join(item.key for item in inputs if prometheus_source_of(config, item)),
-        "tokens": list(tokens_needed(config, inputs)),
+        "tokens": list(inhibition_keys_needed(config, inputs)),
         "count": len(inputs),
     }
     sql = f"{BY_INDEX_ONLY} {tx.call_of(LOCK)}; {tx.call_of(_LOAD)}"
@@ -132,7 +132,7 @@ def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> L
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
         series={one.key: one for one in stored.series},
         budgets=budgets,
-        holders=Holders(stored.holders),
+        holders=Inhibitors(stored.holders),
         swallowed=Counter(dict(stored.swallowed)),
     )
     for note in stored.jobs:

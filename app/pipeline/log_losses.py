@@ -25,7 +25,7 @@ def losses_of(tx: Transaction, source: str) -> View:
 
 def add_losses(tx: Transaction, losses: Mapping[str, LogLoss]) -> None:
     for source, loss in sorted(losses.items()):
-        tx.take_turn(f"losses of {source}")
+        tx.advisory_lock(f"losses of {source}")
         if loss.has_reached_cap:
             log.warning("alert queue full; alerts are logged only until tomorrow", source=source)
         before = losses_of(tx, source)

@@ -13,7 +13,7 @@ from app.domain.jobs.model import NewJob
 from app.domain.messages.model import DeliveryKind, NewDelivery
 from app.store.db import Transaction
 from app.store.outbox import enqueue
-from app.store.runtime import Wake, Work
+from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.tables.approvals import approvals
 from app.store.tables.jobs import job_ids, jobs
 
@@ -23,7 +23,7 @@ def next_job_id(tx: Transaction) -> int:
     return job_id
 
 
-def open_jobs(work: Work, config: Config, new_jobs: Sequence[NewJob], now: datetime) -> None:
+def open_jobs(work: UnitOfWork, config: Config, new_jobs: Sequence[NewJob], now: datetime) -> None:
     if not new_jobs:
         return
     work.execute(insert(jobs).values([_job_row(job, now) for job in new_jobs]))
@@ -32,10 +32,10 @@ def open_jobs(work: Work, config: Config, new_jobs: Sequence[NewJob], now: datet
         work.execute(insert(approvals).values([_approval_row(job, now) for job in gated]))
         send_notices(work, config, [job.id for job in gated])
     if len(gated) < len(new_jobs):
-        work.wake(Wake.JOBS)
+        work.wake(WorkerTask.JOBS)
 
 
-def send_notices(work: Work, config: Config, approval_ids: Sequence[int]) -> None:
+def send_notices(work: UnitOfWork, config: Config, approval_ids: Sequence[int]) -> None:
     """The outbox holds only the id. The link is derived when the message is sent."""
     notices = [
         NewDelivery(channel, DeliveryKind.APPROVAL, f"approval {id}", job_id=id)
@@ -44,7 +44,7 @@ def send_notices(work: Work, config: Config, approval_ids: Sequence[int]) -> Non
     ]
     if notices:
         enqueue(work, notices)
-        work.wake(Wake.DELIVERIES)
+        work.wake(WorkerTask.DELIVERIES)
 
 
 def _job_row(job: NewJob, now: datetime) -> dict[str, object]:

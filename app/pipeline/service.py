@@ -14,7 +14,7 @@ from app.pipeline.loading import lock_and_load
 from app.pipeline.log_losses import add_losses
 from app.pipeline.new_jobs import open_jobs
 from app.pipeline.writing import write
-from app.store.runtime import Wake, Work
+from app.store.runtime import UnitOfWork, WorkerTask
 
 # Each key in a batch takes one slot of PostgreSQL's lock table, which all sessions share.
 LARGEST_BATCH = 250
@@ -27,7 +27,7 @@ class Outdated(Exception):
 
 
 def process(
-    work: Work, config: Config, inputs: Sequence[Input], *, verify_revision: bool = False
+    work: UnitOfWork, config: Config, inputs: Sequence[Input], *, verify_revision: bool = False
 ) -> list[Receipt | None]:
     """Decide up to LARGEST_BATCH inputs, inside the caller's transaction."""
     loaded = lock_and_load(work, config, inputs)
@@ -44,12 +44,12 @@ def process(
     for reason, job_ids in changes.cancelled_jobs.items():
         cancel_unstarted(work, job_ids, reason)
     if changes.deliveries:
-        work.wake(Wake.DELIVERIES)
+        work.wake(WorkerTask.DELIVERIES)
     work.after_commit.append(lambda: _count(changes.receipts))
     return changes.receipts
 
 
-def raise_events(work: Work, events: Sequence[Event], config: Config | None = None) -> None:
+def raise_events(work: UnitOfWork, events: Sequence[Event], config: Config | None = None) -> None:
     """Decide up to LARGEST_BATCH events that Tocsin found by itself.
 
     A transaction that is changing the configuration must pass the one that it is replacing.

@@ -89,10 +89,10 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
             for alert_id, tokens in changes.tokens.items()
             for token, inhibition in tokens.items()
         ],
-        "former_coverings": [one for one in changes.coverings if one not in changes.opened],
+        "former_coverings": [one for one in changes.matching_silences if one not in changes.opened],
         "coverings": [
             {"silence_id": silence_id, "alert_id": alert_id}
-            for alert_id, silence_ids in changes.coverings.items()
+            for alert_id, silence_ids in changes.matching_silences.items()
             for silence_id in silence_ids
         ],
         "fires": changes.fires,

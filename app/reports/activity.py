@@ -8,7 +8,7 @@ from app.access.roles import Actor, Permission
 from app.alerts.events import first_event_since
 from app.store.db import Transaction, upsert
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
 from app.store.tables.overview import tallied
 
@@ -88,7 +88,7 @@ def tally_more(tx: Transaction) -> bool:
 
 
 @transactional
-def read_activity(work: Work, actor: Actor, step: timedelta, steps: int) -> View:
+def read_activity(work: UnitOfWork, actor: Actor, step: timedelta, steps: int) -> View:
     actor.require(Permission.VIEW)
     now = work.now()
     epoch = datetime.fromtimestamp(0, now.tzinfo)

@@ -9,17 +9,17 @@ from sqlalchemy import select
 from app.access.roles import Actor, Permission
 from app.base.errors import Unavailable
 from app.delivery.service import failing_channels
-from app.domain.config.requirements import API, SECRET, Need, needs_of
+from app.domain.config.requirements import API, SECRET, Requirement, requirements_of
 from app.domain.config.snapshot import Config
-from app.reports.status import dead_ends, pause_warnings
+from app.reports.status import pause_warnings, routing_warnings
 from app.store.db import AnyRow
 from app.store.paging import View
-from app.store.runtime import Runtime, Work, transactional
+from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.monitors import workers
 from app.store.writable import prove_writable
 from app.watch.monitors.catalogue.machinery import describe_late, scheduled_sweeps
-from app.watch.monitors.facts import Stored
-from app.watch.monitors.workers import lacking
+from app.watch.monitors.facts import DatabaseFacts
+from app.watch.monitors.workers import missing_requirements
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
 
@@ -47,13 +47,13 @@ def run_checkup(runtime: Runtime, actor: Actor, is_redis_up: bool) -> View:
 
 
 @transactional
-def _check_all(work: Work, servers: list[Finding]) -> View:
+def _check_all(work: UnitOfWork, servers: list[Finding]) -> View:
     config, now = work.config(), work.now()
     alive = work.execute(select(workers).where(workers.c.seen_at > now - _SILENT_AFTER)).all()
     findings = [
         *servers,
         *(_queue(queue, alive) for queue in _QUEUES),
-        _sweeps(Stored(work, config, now)),
+        _sweeps(DatabaseFacts(work, config, now)),
         *_needs(work, config, alive),
         *_channels(work),
         *(Finding("jobs", WARNING, warning) for warning in pause_warnings(work)),
@@ -89,7 +89,7 @@ def _queue(queue: str, alive: Sequence[AnyRow]) -> Finding:
     return Finding(subject, PROBLEM, f"None is alive, so {_QUEUES[queue]}.", remedy)
 
 
-def _sweeps(facts: Stored) -> Finding:
+def _sweeps(facts: DatabaseFacts) -> Finding:
     remedy = "Run `tocsin beat`. If it is running, read the sweep workers' log."
     if not (sweeps := scheduled_sweeps(facts)):
         return Finding("sweeps", PROBLEM, "None has run yet.", remedy)
@@ -100,11 +100,13 @@ def _sweeps(facts: Stored) -> Finding:
     return Finding("sweeps", PROBLEM, describe_late(worst, lateness.total_seconds()), remedy)
 
 
-def _needs(work: Work, config: Config, alive: Sequence[AnyRow]) -> Iterator[Finding]:
-    lacks = dict.fromkeys(lacking(work.runtime, config, [API]), "the API")
+def _needs(work: UnitOfWork, config: Config, alive: Sequence[AnyRow]) -> Iterator[Finding]:
+    lacks = dict.fromkeys(missing_requirements(work.runtime, config, [API]), "the API")
     for worker in alive:
-        lacks |= {Need(*need): f"the {need[0]} worker on {worker.host}" for need in worker.lacks}
-    for sort in dict.fromkeys(need.sort for need in needs_of(config)):
+        lacks |= {
+            Requirement(*need): f"the {need[0]} worker on {worker.host}" for need in worker.lacks
+        }
+    for sort in dict.fromkeys(need.sort for need in requirements_of(config)):
         if not any(need.sort == sort for need in lacks):
             yield Finding(f"{sort}s", OK, "Every one that the configuration names is there.")
     for need, place in lacks.items():
@@ -119,11 +121,11 @@ def _configuration(config: Config, public_url: str) -> Iterator[Finding]:
     for item in config.unreadable_items.values():
         remedy = "Replace or delete it. `tocsin config unreadable` shows what is stored."
         yield Finding("configuration", PROBLEM, item.sentence, remedy)
-    for warning in dead_ends(config, public_url):
+    for warning in routing_warnings(config, public_url):
         yield Finding("configuration", WARNING, warning)
 
 
-def _channels(work: Work) -> Iterator[Finding]:
+def _channels(work: UnitOfWork) -> Iterator[Finding]:
     for health in failing_channels(work):
         name = health.channel
         remedy = f"Mend it, and run `tocsin channels test {name}`."

@@ -6,22 +6,24 @@ from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
 from app.delivery.service import failing_channels
-from app.reports.status import dead_ends
+from app.reports.status import routing_warnings
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
 from app.watch.monitors.service import evaluator_status
 
 
 @transactional
-def read_condition(work: Work, actor: Actor) -> View:
+def read_condition(work: UnitOfWork, actor: Actor) -> View:
     actor.require(Permission.VIEW)
     config = work.config()
     first_at = work.execute(select(events.c.received_at).order_by(events.c.id).limit(1)).scalar()
     return {
         "failing_channels": [health._asdict() for health in failing_channels(work)],
         "evaluator": evaluator_status(work),
-        "warnings": dead_ends(config, work.runtime.settings.public_url) if config.channels else [],
+        "warnings": routing_warnings(config, work.runtime.settings.public_url)
+        if config.channels
+        else [],
         "unreadable": len(config.unreadable),
         "has_channel": bool(config.channels),
         "has_event": first_at is not None,

@@ -61,12 +61,12 @@ def _why(config: Config, channel: Channel, row: AnyRow, event: Event, delivery: 
         return "it was chosen when the alert fired"
     if event.for_every_channel:
         return "this alert goes to every other channel"
-    hears = f"it hears {channel.min_severity} and above"
+    threshold = f"it hears {channel.min_severity} and above"
     if channel.compiled is None:
-        return hears
+        return threshold
     if (result := result_of(channel.compiled, event)) is True:
-        return f"{hears}, and its condition holds"
-    return f"{hears}, and a condition that errors loses no message ({result and result.reason})"
+        return f"{threshold}, and its condition holds"
+    return f"{threshold}, and a condition that errors loses no message ({result and result.reason})"
 
 
 def _why_not(
@@ -87,11 +87,13 @@ def _why_not(
         return "it was not chosen when the alert fired"
     if row.decisions is None:
         return f"nothing was due to it: {event_reason}"
-    if channel.name in config.router.hearers(event) or _rule_that_chose(config, channel, row):
+    if channel.name in config.router.matching_channels(event) or _rule_that_chose(
+        config, channel, row
+    ):
         return "it was already chosen for this episode"
     if event.quiet or channel.min_severity is None:
         return "only a rule could choose it, and none did"
-    if not channel.hears(event.severity):
+    if not channel.accepts_severity(event.severity):
         return f"it hears only {channel.min_severity} and above"
     return f"its condition is {first_failure(conditions) or 'false'}"
 

@@ -9,7 +9,7 @@ from app.reports.explain_rules import explain_rules
 from app.store.db import AnyRow
 from app.store.delivery_status import deliveries_of, update_reasons
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 
 # What is asked of the event itself, before any rule, and what each says when it lets it pass.
 _GATES = (
@@ -21,7 +21,7 @@ _GATES = (
 
 
 @transactional
-def explain_event(work: Work, actor: Actor, event_id: int) -> View:
+def explain_event(work: UnitOfWork, actor: Actor, event_id: int) -> View:
     actor.require(Permission.VIEW)
     row = find_event(work, event_id)
     config = work.runtime.configs.as_it_was(work, row.revision)

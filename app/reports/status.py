@@ -13,7 +13,7 @@ from app.jobs.gate import read_pause
 from app.rules.warnings import warnings_about
 from app.store.db import BY_INDEX_ONLY
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.monitors import workers
 from app.store.tables.outbox import deliveries
@@ -26,7 +26,7 @@ _LOOPBACK = re.compile(r"https?://(localhost|127(\.[0-9]+){3}|\[::1\])([:/]|$)")
 
 
 @transactional
-def read_status(work: Work, actor: Actor) -> View:
+def read_status(work: UnitOfWork, actor: Actor) -> View:
     actor.require(Permission.VIEW)
     config = work.config()
     return {
@@ -40,7 +40,7 @@ def read_status(work: Work, actor: Actor) -> View:
     }
 
 
-def read_figures(work: Work) -> View:
+def read_figures(work: UnitOfWork) -> View:
     work.execute_sql(BY_INDEX_ONLY, {})
     by_severity = select(alerts.c.severity, func.count()).where(alerts.c.state == FIRING)
     firing = {row[0]: row[1] for row in work.execute(by_severity.group_by(alerts.c.severity))}
@@ -55,17 +55,17 @@ def read_figures(work: Work) -> View:
     }
 
 
-def pause_warnings(work: Work) -> list[str]:
+def pause_warnings(work: UnitOfWork) -> list[str]:
     pause = read_pause(work)
     return [f"{pause.describe(work.now())}. Run `tocsin resume` to end it."] if pause else []
 
 
 def warnings_of(config: Config, public_url: str) -> list[str]:
     unreadable = [item.sentence for item in config.unreadable_items.values()]
-    return unreadable + dead_ends(config, public_url)
+    return unreadable + routing_warnings(config, public_url)
 
 
-def dead_ends(config: Config, public_url: str = "") -> list[str]:
+def routing_warnings(config: Config, public_url: str = "") -> list[str]:
     """Configuration that is valid, and yet would leave someone untold."""
     warnings = [text for rule in config.rules.in_order for text in warnings_about(rule, config)]
     if not config.enabled_channels:

@@ -1,9 +1,9 @@
 """Counts events for the overview."""
 
 from app.reports.activity import tally_more
-from app.store.sweeps.run import Pass
+from app.store.sweeps.run import SweepRun
 
 
-def tally_events(this_pass: Pass) -> None:
-    while this_pass.has_time and this_pass.run(tally_more):
+def tally_events(sweep_run: SweepRun) -> None:
+    while sweep_run.has_time and sweep_run.run(tally_more):
         pass

@@ -10,7 +10,7 @@ from app.alerts.service import find_alert
 from app.jobs.service import present_job
 from app.store.delivery_status import DELIVERIES, present_delivery, update_reasons
 from app.store.paging import PageRequest, View, read_page
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.approvals import approvals
 from app.store.tables.events import events
 from app.store.tables.jobs import jobs
@@ -18,7 +18,7 @@ from app.store.tables.outbox import deliveries
 
 
 @transactional
-def alert_timeline(work: Work, actor: Actor, alert_id: int, request: PageRequest) -> View:
+def alert_timeline(work: UnitOfWork, actor: Actor, alert_id: int, request: PageRequest) -> View:
     actor.require(Permission.VIEW)
     find_alert(work, alert_id)
     page = read_page(work, EVENTS.where(events.c.alert_id == alert_id), request, present_event)
@@ -37,7 +37,7 @@ def alert_timeline(work: Work, actor: Actor, alert_id: int, request: PageRequest
     return page
 
 
-def _jobs_of(work: Work, actor: Actor, alert_id: int) -> list[View]:
+def _jobs_of(work: UnitOfWork, actor: Actor, alert_id: int) -> list[View]:
     rows = work.execute(select(jobs).where(jobs.c.alert_id == alert_id).order_by(jobs.c.id)).all()
     if not rows:
         return []

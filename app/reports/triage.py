@@ -25,7 +25,7 @@ from app.domain.jobs.approval import ApprovalState
 from app.store.alert_queries import BODY
 from app.store.db import NOW, AnySelect
 from app.store.paging import View, equal_to
-from app.store.runtime import Runtime, Work, transactional
+from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.silences import silenced_alerts, silences
@@ -51,7 +51,7 @@ _NEEDS_ATTENTION = and_(
 )
 
 
-class Pile(StrEnum):
+class AlertList(StrEnum):
     CRITICAL = "critical"
     OTHER = "other"
     QUIET = "quiet"
@@ -59,14 +59,14 @@ class Pile(StrEnum):
 
 
 @transactional
-def count_attention(work: Work, actor: Actor) -> View:
+def count_attention(work: UnitOfWork, actor: Actor) -> View:
     actor.require(Permission.VIEW)
     pending = select(approvals.c.id).where(
         approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at > _NOW
     )
     counted = {
         "alerts": _ids(_NEEDS_ATTENTION),
-        "critical": _ids_in(Pile.CRITICAL),
+        "critical": _ids_in(AlertList.CRITICAL),
         "approvals": pending,
     }
     counts = [
@@ -87,18 +87,25 @@ def read_attention(
     """Critical alerts first. The answer says among which its cursor stands."""
     items: list[View] = []
     if among_critical:
-        first = read_pile(runtime, actor, Pile.CRITICAL, filters, limit, before)
+        first = read_alert_list(runtime, actor, AlertList.CRITICAL, filters, limit, before)
         if first["next_cursor"] is not None:
             return {**first, "among_critical": True}
         items, before = first["items"], None
-    rest = read_pile(runtime, actor, Pile.OTHER, filters, max(limit - len(items), 1), before)
+    rest = read_alert_list(
+        runtime, actor, AlertList.OTHER, filters, max(limit - len(items), 1), before
+    )
     items += sorted(rest["items"], key=lambda alert: -RANK[alert["severity"]])
     return {**rest, "items": items, "among_critical": False}
 
 
 @transactional
-def read_pile(
-    work: Work, actor: Actor, pile: Pile, filters: Mapping[str, str], limit: int, before: int | None
+def read_alert_list(
+    work: UnitOfWork,
+    actor: Actor,
+    pile: AlertList,
+    filters: Mapping[str, str],
+    limit: int,
+    before: int | None,
 ) -> View:
     """`filters` may have `text`, and columns of the alert."""
     actor.require(Permission.VIEW)
@@ -122,13 +129,13 @@ def read_pile(
     return {"items": items, "next_cursor": cursor}
 
 
-def _ids_in(pile: Pile) -> AnySelect:
+def _ids_in(pile: AlertList) -> AnySelect:
     match pile:
-        case Pile.CRITICAL:
+        case AlertList.CRITICAL:
             return _ids(_NEEDS_ATTENTION, alerts.c.severity == CRITICAL)
-        case Pile.OTHER:
+        case AlertList.OTHER:
             return _ids(_NEEDS_ATTENTION, alerts.c.severity != CRITICAL)
-        case Pile.HISTORY:
+        case AlertList.HISTORY:
             return _ids(alerts.c.state == RESOLVED)
     # From three small indexes, since few of a storm's alerts may be among them.
     held = alerts.alias("held")

@@ -16,9 +16,15 @@ from app.domain.matching.fields import digest_of_values
 from app.resources.exporting import without_defaults
 from app.resources.references import check_references, check_unused
 from app.store import configuration as store
-from app.store.managed_items import ItemId, read_marks, unmark, warned_if_managed, warning_about
+from app.store.managed_items import (
+    ItemId,
+    read_managed_items,
+    unmark,
+    warned_if_managed,
+    warning_about,
+)
 from app.store.paging import PageRequest, View, read_page
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.config import config_items
 
 
@@ -39,13 +45,13 @@ class Resource(Generic[Item]):
     def list(self, runtime: Runtime, actor: Actor, page: PageRequest) -> View:
         actor.require(Permission.VIEW)
 
-        def read(work: Work) -> View:
+        def read(work: UnitOfWork) -> View:
             config = work.config()
             items = config.stored_of(self.kind.name)
             query = select(config_items.c.id, config_items.c.name).where(
                 config_items.c.kind == self.kind.name, store.part_of(config.revision)
             )
-            marks = read_marks(work, self.kind.name)
+            marks = read_managed_items(work, self.kind.name)
             return read_page(
                 work,
                 query,
@@ -58,9 +64,9 @@ class Resource(Generic[Item]):
     def get(self, runtime: Runtime, actor: Actor, name: str) -> View:
         actor.require(Permission.VIEW)
 
-        def read(work: Work) -> View:
+        def read(work: UnitOfWork) -> View:
             config = work.config()
-            marks = read_marks(work, self.kind.name)
+            marks = read_managed_items(work, self.kind.name)
             return self._present(work, actor, config, self.find_stored(config, name), marks)
 
         return runtime.run(read)
@@ -133,7 +139,9 @@ class Resource(Generic[Item]):
             )
         )
 
-    def delete_within(self, work: Work, actor: Actor, before: Config, name: str) -> str | None:
+    def delete_within(
+        self, work: UnitOfWork, actor: Actor, before: Config, name: str
+    ) -> str | None:
         stored = self.find_stored(before, name)
         actor.require(self.permission_to_change(stored))
         check_unused(before, [(self.kind.name, name)])
@@ -141,11 +149,11 @@ class Resource(Generic[Item]):
         audit.record(work, actor, f"alert.{self.kind.name}.delete", name)
         return origin and warning_about(name, origin)
 
-    def write(self, work: Work, before: Config, item: Item) -> None:
+    def write(self, work: UnitOfWork, before: Config, item: Item) -> None:
         store.save(work, self.kind, item.name, self.kind.dump(item), before.revision + 1)
         self.saved(work, item)
 
-    def erase(self, work: Work, before: Config, stored: Item | UnreadableItem) -> str | None:
+    def erase(self, work: UnitOfWork, before: Config, stored: Item | UnreadableItem) -> str | None:
         """Returns the file that managed it, if one did."""
         self.removing(work, before, cast(Item, stored))
         store.remove(work, self.kind.name, stored.name, before.revision + 1)
@@ -175,15 +183,15 @@ class Resource(Generic[Item]):
         precondition: Callable[[Config], None],
     ) -> View:
         actor.require(self.permission_to_save(item))
-        self.check_itself(item)
-        self.check_outside(runtime, item)
+        self.validate(item)
+        self.validate_destination(runtime, item)
         spec = self.kind.dump(item)
 
-        def save(work: Work) -> None:
+        def save(work: UnitOfWork) -> None:
             config = store.begin_change(work, runtime.configs)
             precondition(config)
             check_references(config, item)
-            self.check_beside(runtime, config, item)
+            self.validate_conflicts(runtime, config, item)
             self.write(work, config, item)
             audit.record(work, actor, f"alert.{self.kind.name}.{verb}", item.name, **spec)
 
@@ -192,7 +200,7 @@ class Resource(Generic[Item]):
 
     def _present(
         self,
-        work: Work,
+        work: UnitOfWork,
         actor: Actor,
         config: Config,
         item: Item | UnreadableItem,
@@ -219,22 +227,22 @@ class Resource(Generic[Item]):
     def merged(self, before: Spec, changes: Spec) -> Spec:
         return {**before, **changes}
 
-    def check_itself(self, item: Item) -> None:
+    def validate(self, item: Item) -> None:
         """Refuse what the schema lets through. A stored item is not asked this again."""
 
-    def check_outside(self, runtime: Runtime, item: Item) -> None:
+    def validate_destination(self, runtime: Runtime, item: Item) -> None:
         """Refuse an item for what it points at. This runs before the transaction: it may wait."""
 
-    def check_beside(self, runtime: Runtime, config: Config, item: Item) -> None:
+    def validate_conflicts(self, runtime: Runtime, config: Config, item: Item) -> None:
         """Refuse an item that clashes with others of its kind."""
 
-    def saved(self, work: Work, item: Item) -> None:
+    def saved(self, work: UnitOfWork, item: Item) -> None:
         """Do what must commit together with the item."""
 
-    def removing(self, work: Work, config: Config, item: Item) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Item) -> None:
         """Do what must commit together with a deletion. Use only the name: it may be unreadable."""
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Item) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Item) -> View:
         """What is shown beside the item's own fields."""
         return {}
 

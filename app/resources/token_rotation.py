@@ -7,14 +7,14 @@ from app.domain.config.snapshot import Config
 from app.resources.service import Item, Resource
 from app.store import configuration as store
 from app.store.paging import View
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 
 
 class ResourceWithToken(Resource[Item]):
     def rotate(self, runtime: Runtime, actor: Actor, name: str) -> View:
         actor.require(Permission.CONFIGURE)
 
-        def rotate(work: Work) -> None:
+        def rotate(work: UnitOfWork) -> None:
             before = store.begin_change(work, runtime.configs)
             self.find(before, name)
             self._retire_token(work, before, name)
@@ -23,14 +23,14 @@ class ResourceWithToken(Resource[Item]):
         runtime.run(rotate)
         return self.get(runtime, actor, name)
 
-    def removing(self, work: Work, config: Config, item: Item) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Item) -> None:
         # A later one of the same name must not bring a retired token back.
         self._retire_token(work, config, item.name)
 
     def actions(self, actor: Actor, item: Item) -> View:
         return {**super().actions(actor, item), "rotate": actor.action(Permission.CONFIGURE)}
 
-    def _retire_token(self, work: Work, config: Config, name: str) -> None:
+    def _retire_token(self, work: UnitOfWork, config: Config, name: str) -> None:
         owner = f"{self.kind.name} {name}"
         rotation = {"name": owner, "count": config.rotation_count(self.kind.name, name) + 1}
         store.save(work, kinds.ROTATION, owner, rotation, config.revision + 1)

@@ -16,7 +16,7 @@ from app.resources.service import Resource
 from app.rules.warnings import warnings_about
 from app.store.db import AnyRow
 from app.store.paging import View
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 
 
 class Rules(Resource[Rule]):
@@ -31,20 +31,20 @@ class Rules(Resource[Rule]):
             before = {name: value for name, value in before.items() if value is not None}
         return super().merged(before, changes)
 
-    def check_itself(self, item: Rule) -> None:
+    def validate(self, item: Rule) -> None:
         check_compiled("when", item.compiled)
 
-    def saved(self, work: Work, item: Rule) -> None:
+    def saved(self, work: UnitOfWork, item: Rule) -> None:
         def objection(job: AnyRow) -> str | None:
             event = event_from(job.event)
             return rule_objection(item, action_of(job), event, is_gated=job.is_gated)
 
         cancel_unstarted_of(work, "rule", item.name, objection)
 
-    def removing(self, work: Work, config: Config, item: Rule) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Rule) -> None:
         cancel_unstarted_of(work, "rule", item.name, lambda _: "its rule was deleted")
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Rule) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Rule) -> View:
         is_broken = isinstance(item.compiled, BadExpression)
         return {
             "error": str(item.compiled) if is_broken else None,

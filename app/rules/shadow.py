@@ -11,7 +11,7 @@ from app.domain.events.model import Outcome
 from app.domain.rules.model import SHADOW
 from app.rules.service import rules
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
 
 MOST_READ = 100_000
@@ -19,7 +19,7 @@ EXAMPLES = 10
 
 
 @transactional
-def shadow_report(work: Work, actor: Actor, name: str, since: timedelta) -> View:
+def shadow_report(work: UnitOfWork, actor: Actor, name: str, since: timedelta) -> View:
     actor.require(Permission.VIEW)
     rules.find(work.config(), name)
     start = work.now() - since

@@ -9,7 +9,7 @@ from app.alerts.events import EVENTS, present_event
 from app.domain.events.model import Cause, event_from
 from app.domain.expressions.conditions import check_compiled, for_acting, for_routing, result_of
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
 
 EVENTS_TRIED = 300
@@ -19,7 +19,7 @@ MOST_SECONDS = 1
 
 @transactional
 def try_condition(
-    work: Work, actor: Actor, when: str, *, runs_job: bool, on: str, sources: list[str]
+    work: UnitOfWork, actor: Actor, when: str, *, runs_job: bool, on: str, sources: list[str]
 ) -> View:
     actor.require(Permission.CONFIGURE)
     compiled = for_acting(when) if runs_job else for_routing(when)

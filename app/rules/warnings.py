@@ -37,7 +37,7 @@ def _pointless_channels(rule: Rule, config: Config) -> Iterator[str]:
         channel = config.enabled_channels.get(name)
         if channel is None:
             yield f"sends to {name}, which is turned off."
-        elif channel.hears(INFO) and channel.when is None:
+        elif channel.accepts_severity(INFO) and channel.when is None:
             yield (
                 f"sends to {name}, which already hears everything."
                 " Set that channel's min_severity to null to let rules choose."

@@ -125,7 +125,7 @@ class Transaction:
             self.connection.info[statement] = True
         return statement.call
 
-    def take_turn(self, name: str) -> None:
+    def advisory_lock(self, name: str) -> None:
         """Hold a lock on a name until the transaction ends. The pipeline locks keys this way."""
         self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 

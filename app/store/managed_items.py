@@ -12,7 +12,7 @@ from app.store.tables.config import managed_items
 ItemId = tuple[str, str]
 
 
-def read_marks(tx: Transaction, kind: str | None = None) -> dict[ItemId, str]:
+def read_managed_items(tx: Transaction, kind: str | None = None) -> dict[ItemId, str]:
     """For each managed item, the file or folder that it last came from."""
     query = select(managed_items)
     rows = tx.execute(query if kind is None else query.where(managed_items.c.kind == kind))

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar, cast
 
 from sqlalchemy import ColumnElement, Table, func, select
 
 from app.store.db import AnyRow, AnySelect, Transaction
 
 View = dict[str, Any]
+
+
+Item = TypeVar("Item")
+
+
+class Page(TypedDict, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None
+    # Only when the request asks for a count.
+    total: NotRequired[int]
 
 
 @dataclass(frozen=True)
@@ -44,3 +54,9 @@ def read_page(
     if request.count:
         page["total"] = tx.execute(select(func.count()).select_from(query.subquery())).scalar_one()
     return page
+
+
+def read_typed_page(
+    tx: Transaction, query: AnySelect, request: PageRequest, present: Callable[[AnyRow], Item]
+) -> Page[Item]:
+    return cast(Page[Item], read_page(tx, query, request, cast(Any, present)))

@@ -20,7 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Wake(StrEnum):
+class WorkerTask(StrEnum):
     """The tasks that can be started after a commit."""
 
     DELIVERIES = "deliveries.drain"
@@ -29,7 +29,7 @@ class Wake(StrEnum):
 
 
 class Runtime:
-    def __init__(self, settings: Settings, wake: Callable[[Wake], None]) -> None:
+    def __init__(self, settings: Settings, wake: Callable[[WorkerTask], None]) -> None:
         """`wake` tells a worker that something is due. It must never block."""
         self.settings = settings
         self.wake = wake
@@ -49,11 +49,11 @@ class Runtime:
         )
         self._own_secrets = frozenset(filter(None, [key, previous_key, client_secret]))
 
-    def run(self, task: Callable[["Work"], T]) -> T:
-        return self.database.run(lambda transaction: task(Work(transaction, self)))
+    def run(self, task: Callable[["UnitOfWork"], T]) -> T:
+        return self.database.run(lambda transaction: task(UnitOfWork(transaction, self)))
 
     def current_config(self) -> Config:
-        return self.run(Work.config)
+        return self.run(UnitOfWork.config)
 
     def redactor(self, config: Config | None = None) -> Redactor:
         """A redactor that also knows the value of every secret this process can see."""
@@ -61,7 +61,7 @@ class Runtime:
         return redactor_for(self._own_secrets, hook_secrets, self.secrets.values())
 
 
-class Work(Transaction):
+class UnitOfWork(Transaction):
     """A transaction, with the runtime at hand."""
 
     def __init__(self, transaction: Transaction, runtime: Runtime) -> None:
@@ -72,13 +72,13 @@ class Work(Transaction):
     def config(self) -> Config:
         return self.runtime.configs.current(self)
 
-    def wake(self, task: Wake) -> None:
+    def wake(self, task: WorkerTask) -> None:
         """Start the task if this commits. It is only a hint: a sweep finds the work regardless."""
         self.after_commit.append(partial(self.runtime.wake, task))
 
 
 def transactional(
-    service: Callable[Concatenate[Work, P], T],
+    service: Callable[Concatenate[UnitOfWork, P], T],
 ) -> Callable[Concatenate[Runtime, P], T]:
     """Callers pass the runtime, and the service gets a transaction of its own."""
 

@@ -7,19 +7,19 @@ from app.domain.events.model import FIRING
 from app.domain.watches.history import extended
 from app.pipeline.service import raise_events
 from app.store.db import NOW
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.heartbeats import heartbeat_times
 from app.watch.heartbeats import is_firing
 
 _IS_LATE = heartbeat_times.c.late_at <= NOW
 
 
-def miss_heartbeats(this_pass: Pass) -> None:
-    this_pass.each(select(heartbeat_times.c.name).where(_IS_LATE), _miss)
+def fire_late_heartbeats(sweep_run: SweepRun) -> None:
+    sweep_run.each(select(heartbeat_times.c.name).where(_IS_LATE), _miss)
 
 
-def _miss(work: Work, name: str) -> None:
+def _miss(work: UnitOfWork, name: str) -> None:
     this_one = heartbeat_times.c.name == name
     locked = select(heartbeat_times).where(this_one, _IS_LATE).with_for_update(key_share=True)
     row = work.execute(locked).first()

@@ -15,14 +15,14 @@ from app.store.alert_queries import is_open
 from app.store.credentials import hook_keys
 from app.store.db import upsert
 from app.store.paging import View
-from app.store.runtime import Work, transactional
+from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.heartbeats import heartbeat_times
 
 
 class Heartbeats(ResourceWithToken[Heartbeat]):
     kind = kinds.HEARTBEAT
 
-    def saved(self, work: Work, item: Heartbeat) -> None:
+    def saved(self, work: UnitOfWork, item: Heartbeat) -> None:
         """Its clock starts when it is created, so a job that never runs at all is noticed."""
         stored = select(heartbeat_times).where(heartbeat_times.c.name == item.name)
         row = work.execute(stored.with_for_update(key_share=True)).first()
@@ -32,14 +32,14 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
         late_at = item.late_after(times.get("last_ping_at") or times["created_at"])
         upsert(work, heartbeat_times, [{**times, "late_at": late_at}])
 
-    def removing(self, work: Work, config: Config, item: Heartbeat) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Heartbeat) -> None:
         super().removing(work, config, item)
         work.execute(delete(heartbeat_times).where(heartbeat_times.c.name == item.name))
         heartbeat = config.heartbeats.get(item.name) or Heartbeat(name=item.name)
         if is_firing(work, heartbeat):
             raise_events(work, [heartbeat.event(RESOLVED, "was deleted")], config)
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Heartbeat) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Heartbeat) -> View:
         times = select(*heartbeat_times.c["last_ping_at", "late_at", "history"])
         row = work.execute(times.where(heartbeat_times.c.name == item.name)).first()
         shown = {**(row._asdict() if row else {}), "firing": is_firing(work, item)}
@@ -51,7 +51,7 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
 
 
 @transactional
-def hear_ping(work: Work, token: str, failure: str | None) -> None:
+def record_ping(work: UnitOfWork, token: str, failure: str | None) -> None:
     config = work.config()
     name = hook_keys(work.runtime.keyring, config).find_heartbeat(token)
     if name is None:
@@ -72,7 +72,7 @@ def hear_ping(work: Work, token: str, failure: str | None) -> None:
         raise_events(work, [heartbeat.event(RESOLVED, "pinged again")])
 
 
-def is_firing(work: Work, heartbeat: Heartbeat) -> bool:
+def is_firing(work: UnitOfWork, heartbeat: Heartbeat) -> bool:
     return bool(work.execute(select(is_open(dedup_key(heartbeat.event(FIRING, ""))))).scalar())
 
 

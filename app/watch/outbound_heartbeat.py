@@ -10,12 +10,12 @@ from app.base.egress.messages import Request, Response
 from app.base.egress.policy import AddressPolicy
 from app.base.egress.proxy import Proxy
 from app.base.egress.trust import TrustStore
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.writable import prove_writable
 from app.watch.monitors.catalogue.delivery import delivery_trouble
 from app.watch.monitors.catalogue.machinery import scheduled_sweeps
-from app.watch.monitors.facts import Stored
+from app.watch.monitors.facts import DatabaseFacts
 from app.watch.monitors.workers import known_workers
 
 log = structlog.get_logger()
@@ -28,15 +28,15 @@ SLACK = timedelta(seconds=30)
 _ANYWHERE = [ip_network("0.0.0.0/0"), ip_network("::/0")]
 
 
-def prove_life(this_pass: Pass) -> None:
-    settings = this_pass.runtime.settings
+def send_outbound_heartbeat(sweep_run: SweepRun) -> None:
+    settings = sweep_run.runtime.settings
     if settings.heartbeat_url is None:
         return
-    if trouble := this_pass.run(_trouble):
+    if trouble := sweep_run.run(_trouble):
         log.warning("outbound heartbeat withheld", reason=trouble)
         return
     # It raises if an alert could not be stored, and so withholds the heartbeat too.
-    this_pass.runtime.run(prove_writable)
+    sweep_run.runtime.run(prove_writable)
     policy = AddressPolicy(_ANYWHERE, needs_tls=False, proxy=Proxy.from_settings(settings))
     http = HttpClient(policy, TrustStore(settings.ca_bundle))
     http.start(Request(settings.heartbeat_url.get_secret_value()), _note_failure)
@@ -44,8 +44,8 @@ def prove_life(this_pass: Pass) -> None:
         http.advance(0.1)
 
 
-def _trouble(work: Work) -> str | None:
-    facts = Stored(work, work.config(), work.now())
+def _trouble(work: UnitOfWork) -> str | None:
+    facts = DatabaseFacts(work, work.config(), work.now())
     if facts.config.unreadable:
         return "part of the stored configuration cannot be read"
     for sweep in scheduled_sweeps(facts):

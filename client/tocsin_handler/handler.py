@@ -9,9 +9,9 @@ from contextlib import suppress
 from tocsin_handler.sender import PREFIX, Sender
 from tocsin_handler.templates import (
     Template,
+    checkout_of,
     is_formatted,
     remember_templates,
-    site_of,
     template_of,
 )
 
@@ -56,7 +56,7 @@ class AlertHandler(logging.Handler):
             **extras,
             "message": _with_arguments(record, template) if self._include_args else template.text,
             "logger": record.name,
-            "site": site_of(record),
+            "site": checkout_of(record),
         }
         if template.exception:
             described["exception"] = template.exception

@@ -33,7 +33,7 @@ def template_of(record: logging.LogRecord) -> Template | None:
         return template
     if str(record.msg).startswith(PREFIX):
         # Another process formatted it, and nothing tells its arguments from the rest.
-        return Template(f"{PREFIX} see the log for the line from {site_of(record)}")
+        return Template(f"{PREFIX} see the log for the line from {checkout_of(record)}")
     return None
 
 
@@ -42,7 +42,7 @@ def is_formatted(record: logging.LogRecord) -> bool:
     return record.args is None
 
 
-def site_of(record: logging.LogRecord) -> str:
+def checkout_of(record: logging.LogRecord) -> str:
     return f"{record.filename}:{record.lineno}"
 
 

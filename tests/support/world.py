@@ -7,14 +7,14 @@ from api.factory import attach_runtime, build_app
 from app.access.tokens import ensure_admin_token, new_token
 from app.base.durations import parse_duration
 from app.base.settings import Settings
-from app.delivery.dispatcher import Courier
+from app.delivery.dispatcher import Dispatcher
 from app.domain.events.raw import unpack
 from app.intake.listening import mark_listening
 from app.jobs.staleness import take_readings
 from app.jobs.worker import run_next_job
 from app.maintenance.sweeps import SWEEPS
 from app.store.db import Database
-from app.store.runtime import Runtime, Wake
+from app.store.runtime import Runtime, WorkerTask
 from app.store.sweeps.run import run_sweep
 from app.store.tables import metadata
 from migrations.runner import migrate
@@ -60,7 +60,7 @@ class World(Client):
         self.settings.update(changed_settings)
         self.runtime = self.another_runtime()
         attach_runtime(self.app, self.runtime, is_broker_up=lambda: False)
-        self._courier = None
+        self._dispatcher = None
 
     def another_runtime(self):
         self._runtimes.append(Runtime(Settings(**self.settings), self._wake))
@@ -111,8 +111,8 @@ class World(Client):
         run_sweep(self.runtime, name, timedelta(), SWEEPS[name])
 
     def deliver(self):
-        self._courier = self._courier or Courier(self.runtime)
-        self._courier.drain()
+        self._dispatcher = self._dispatcher or Dispatcher(self.runtime)
+        self._dispatcher.drain()
 
     def run_jobs(self):
         """Run every job that can start, then report what they found."""
@@ -140,5 +140,5 @@ class World(Client):
     def _wake(self, task):
         self.wake_ups.append(task)
         # A person is waiting for this one, so it cannot be left to the test.
-        if task is Wake.READINGS and self.has_job_worker:
+        if task is WorkerTask.READINGS and self.has_job_worker:
             take_readings(self.runtime)

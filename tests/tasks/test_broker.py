@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from app.maintenance.sweeps import SWEEPS
-from app.store.runtime import Wake
+from app.store.runtime import WorkerTask
 from tests.support.servers import running_redis
 from tests.support.waiting import eventually
 
@@ -112,9 +112,9 @@ def test_a_wake_up_never_waits_for_a_publish(broker, monkeypatch):
     monkeypatch.setattr(Broker, "send_once", send_when_allowed)
     wake = Waker()
 
-    wake(Wake.DELIVERIES)
+    wake(WorkerTask.DELIVERIES)
     assert is_publishing.wait(60)
-    wake(Wake.JOBS)
+    wake(WorkerTask.JOBS)
 
     assert not has_finished.is_set()
     may_finish.set()

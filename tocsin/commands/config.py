@@ -39,12 +39,12 @@ def validate(session: Session, paths: tuple[Path, ...], partial: bool) -> None:
     """Check files or folders, without a server."""
     from app.backtest.testing import read_cases
     from app.config_files.document import config_of, read_entries
-    from app.reports.status import dead_ends
+    from app.reports.status import routing_warnings
 
     files = ConfigFiles(paths)
     with files.locating_errors():
         entries = read_entries(files.sections)
-        warnings = [] if partial else dead_ends(config_of(entries))
+        warnings = [] if partial else routing_warnings(config_of(entries))
         read_cases(files.tests)
     counts = Counter(entry.section for entry in entries)
     summary = ", ".join(_counted(count, section[:-1]) for section, count in counts.items())

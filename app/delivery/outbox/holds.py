@@ -47,7 +47,7 @@ class Holds:
             return None
         for inhibitor, name in self._inhibitors_of(alert_id, event).items():
             # As when it was decided: no ring of alerts may keep each other quiet.
-            if not inhibitions.tokens_held_by(event) or self._is_uninhibited(inhibitor):
+            if not inhibitions.keys_as_inhibitor(event) or self._is_uninhibited(inhibitor):
                 reason = f"inhibited: alert {inhibitor} is firing (inhibition {name})"
                 return Hold(reason, self._now + INHIBITION_RECHECK, inhibitor)
         return None
@@ -56,11 +56,11 @@ class Holds:
         """Saves a query for each."""
         inhibitions = self._config.inhibitions
         if not inhibitions.is_empty:
-            self._read({token for event in events for token in inhibitions.tokens_over(event)})
+            self._read({token for event in events for token in inhibitions.keys_as_target(event)})
 
     def _inhibitors_of(self, alert_id: int, event: Event) -> Mapping[int, str]:
         """Each with the name of its inhibition."""
-        tokens = self._config.inhibitions.tokens_over(event)
+        tokens = self._config.inhibitions.keys_as_target(event)
         self._read(tokens)
         return {
             other: name

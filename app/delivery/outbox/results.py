@@ -99,7 +99,7 @@ _LOCK_HEALTH = """
 _SAVE_HEALTH = update(channel_health).where(channel_health.c.channel == bindparam("name"))
 
 
-def settle(
+def record_results(
     tx: Transaction, attempts: Sequence[Attempt], channels: Mapping[str, Channel], now: datetime
 ) -> dict[str, health.Health]:
     """Record the attempts, and return the new health of each channel they went to."""
@@ -117,7 +117,7 @@ def settle(
         parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
         tx.execute_sql(_WRITE_RESULTS, parameters)
     for name, ended in by_channel.items():
-        if channels[name].is_metered:
+        if channels[name].is_throttled:
             start_intervals(tx, channels[name], ended, now)
     # One recipient's full mailbox says nothing about the channel.
     telling = {

@@ -14,7 +14,7 @@ from app.delivery.outbox.rechecking import recheck
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import DeliveryKind, DeliveryState, Message, NewDelivery, Urgency
-from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR, Pace, PaceState
+from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR, RateLimit, RateLimitState
 from app.store.db import Transaction, upsert
 from app.store.outbox import current_turn_sql, enqueue
 from app.store.tables.alerts import alerts
@@ -45,7 +45,12 @@ _Unit = list[Message]
 
 
 def summarise_excess(
-    tx: Transaction, config: Config, channel: Channel, pace: Pace, state: PaceState, now: datetime
+    tx: Transaction,
+    config: Config,
+    channel: Channel,
+    rate_limit: RateLimit,
+    state: RateLimitState,
+    now: datetime,
 ) -> None:
     """The caller holds the channel's turn, and saves `state`."""
     ids = tx.execute_sql(_BACKLOG, {"channel": channel.name, "now": now}).scalars().all()
@@ -56,10 +61,10 @@ def summarise_excess(
     withdrawn = recheck(tx, config, messages, now)
     units = _units([message for message in messages if message.id not in withdrawn])
     excess: list[Message] = []
-    if any(_beyond(LONGEST_WAIT, units, channel, pace, state, now)):
+    if any(_beyond(LONGEST_WAIT, units, channel, rate_limit, state, now)):
         excess = [
             one
-            for unit in _beyond(WAIT_AFTER_CUT, units, channel, pace, state, now)
+            for unit in _beyond(WAIT_AFTER_CUT, units, channel, rate_limit, state, now)
             for one in unit
         ]
         _add_to_summary(tx, channel, excess, state, now)
@@ -105,8 +110,8 @@ def _beyond(
     limit: timedelta,
     units: Sequence[_Unit],
     channel: Channel,
-    pace: Pace,
-    state: PaceState,
+    rate_limit: RateLimit,
+    state: RateLimitState,
     now: datetime,
 ) -> Iterator[_Unit]:
     """The units that would have waited longer than that when their slot came."""
@@ -120,7 +125,7 @@ def _beyond(
         # Time in which the channel was down or idle is no sign that it cannot keep up.
         due_at = min(one.not_before or now for one in unit)
         waiting_since = max(due_at, state.busy_since or now)
-        if must_stay or pace.slot(slots + needed, state.spent_until) - waiting_since <= limit:
+        if must_stay or rate_limit.slot(slots + needed, state.spent_until) - waiting_since <= limit:
             slots += needed
         else:
             yield unit
@@ -138,7 +143,11 @@ def _goes_alone(message: Message, channel: Channel) -> bool:
 
 
 def _add_to_summary(
-    tx: Transaction, channel: Channel, messages: Sequence[Message], state: PaceState, now: datetime
+    tx: Transaction,
+    channel: Channel,
+    messages: Sequence[Message],
+    state: RateLimitState,
+    now: datetime,
 ) -> None:
     if state.summary_key is None or state.summary_at is None or state.summary_at <= now:
         state.summary_key, state.summary_at = uuid.uuid4().hex, now + SUMMARY_GATHERS_FOR

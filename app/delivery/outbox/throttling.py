@@ -19,7 +19,7 @@ from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import Lease
-from app.domain.messages.rate_limit import PaceState
+from app.domain.messages.rate_limit import RateLimitState
 from app.store.db import Transaction, upsert
 from app.store.tables.outbox import channel_paces
 
@@ -36,7 +36,7 @@ _TRY_TURN = "SELECT pg_try_advisory_xact_lock(hashtextextended('channel ' || %(n
 _MOST_FRUITLESS_LEASES = 10
 
 
-def lease_metered(
+def lease_throttled(
     tx: Transaction, config: Config, rooms: Rooms, healths: Mapping[str, Health], now: datetime
 ) -> tuple[list[Lease], bool]:
     """The leases, and whether it is worth looking again in a moment."""
@@ -60,19 +60,19 @@ def _lease_within_pace(
     now: datetime,
 ) -> list[Lease]:
     postpone_held(tx, channel.name, now)
-    if (pace := channel.pace) is None:
+    if (rate_limit := channel.rate_limit) is None:
         return _lease_messages(tx, config, channel, room, healths, now)
     row = tx.execute(select(channel_paces).where(channel_paces.c.channel == channel.name)).first()
-    stored = PaceState(**row._asdict()) if row else PaceState(channel.name, now)
+    stored = RateLimitState(**row._asdict()) if row else RateLimitState(channel.name, now)
     state = replace(stored)
-    room = min(room, pace.allowance(state.spent_until, now))
+    room = min(room, rate_limit.allowance(state.spent_until, now))
     leases = _lease_messages(tx, config, channel, room, healths, now) if room else []
     if leases:
-        pace.spend(len(leases), state, now)
+        rate_limit.spend(len(leases), state, now)
     # While it is down its backlog is no matter of rate, and may yet fit once it is back.
     is_down = channel.name in healths and healths[channel.name].is_down
     if not is_down and (state.measured_at is None or now - state.measured_at >= MEASURED_EVERY):
-        summarise_excess(tx, config, channel, pace, state, now)
+        summarise_excess(tx, config, channel, rate_limit, state, now)
     if state != stored:
         upsert(tx, channel_paces, [asdict(state)])
     return leases

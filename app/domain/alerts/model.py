@@ -11,7 +11,7 @@ ONE_SHOT_LASTS = timedelta(hours=24)
 RESENT_ALERT_LASTS = timedelta(minutes=5)
 
 # In `told`: heard of an earlier occurrence, and is owed this one.
-OWED_AGAIN = -1
+NOT_NOTIFIED = -1
 
 
 class Ending(StrEnum):

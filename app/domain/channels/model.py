@@ -18,7 +18,7 @@ from app.domain.events.severity import INFO, RANK
 from app.domain.expressions.conditions import Compiled, ConditionField, check_compiled, for_routing
 from app.domain.matching.fields import FieldNames, digest_of_values, values_of
 from app.domain.messages.model import Message, Result
-from app.domain.messages.rate_limit import Pace
+from app.domain.messages.rate_limit import RateLimit
 from app.domain.messages.retry import RetryPolicy
 
 
@@ -50,7 +50,7 @@ class Channel:
         return None if self.when is None else for_routing(self.when)
 
     @property
-    def pace(self) -> Pace | None:
+    def rate_limit(self) -> RateLimit | None:
         """The service's rate limit."""
         return None
 
@@ -60,11 +60,11 @@ class Channel:
         return []
 
     @cached_property
-    def is_metered(self) -> bool:
+    def is_throttled(self) -> bool:
         """Whether workers must agree on what goes into each message, and when."""
-        return self.pages or self.pace is not None or self.group_by is not None
+        return self.pages or self.rate_limit is not None or self.group_by is not None
 
-    def hears(self, severity: str) -> bool:
+    def accepts_severity(self, severity: str) -> bool:
         return self.min_severity is not None and RANK[severity] >= RANK[self.min_severity]
 
     def group_of(self, event: Event) -> str | None:
@@ -75,7 +75,7 @@ class Channel:
             return digest_of_values([event.source, event.summary, event.log.fields])
         return None
 
-    def check_itself(self) -> None:
+    def validate(self) -> None:
         check_compiled("when", self.compiled)
 
     def destinations(self, secrets: Secrets) -> dict[str, Destination]:
@@ -85,7 +85,7 @@ class Channel:
     def validate_secrets(self, secrets: Secrets) -> None:
         """Raise Invalid if a secret that this process can read has the wrong form."""
 
-    def check_beside(self, others: Iterable["Channel"], secrets: Secrets) -> None:
+    def validate_conflicts(self, others: Iterable["Channel"], secrets: Secrets) -> None:
         """Raise Invalid if this channel cannot exist together with the others."""
 
     def render(self, messages: Sequence[Message], context: RenderContext) -> Request | Mail:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from app.base.durations import format_duration
 from app.domain.alerts.model import Ending, alert_url, alerts_url
-from app.domain.channels.text import fitted, one_line, showable, web_link
+from app.domain.channels.text import one_line, printable, truncated, web_link
 from app.domain.events.model import Event
 from app.domain.events.severity import RANK, WARNING
 from app.domain.messages.model import ApprovalNotice, DeliveryKind, Message
@@ -69,7 +69,7 @@ def default_notice(news: Sequence[Message], public_url: str, most_listed: int) -
     notes = dict.fromkeys(message.note for message in news if message.note)
     return Notice(
         title=title,
-        text=showable("\n".join([*list(notes)[:3], *filter(None, lines)])),
+        text=printable("\n".join([*list(notes)[:3], *filter(None, lines)])),
         links={**links, **senders_links(first.subject)},
         severity=first.subject.severity,
         is_resolved=first.is_resolved,
@@ -136,9 +136,9 @@ def _standing(message: Message) -> str:
 
 def _lines_about_one(message: Message) -> Iterator[str]:
     event = message.subject
-    yield fitted(event.summary, 600)
+    yield truncated(event.summary, 600)
     if (description := event.annotations.get("description", "")) != event.summary:
-        yield fitted(description, 600)
+        yield truncated(description, 600)
     if event.value is not None and event.threshold is not None:
         yield f"Value {event.value:g}, threshold {event.threshold:g}"
     if event.log is not None and (message.repeats or 0) > 1:
@@ -177,7 +177,7 @@ def _more(count: int) -> list[str]:
 
 
 def _short(text: str, limit: int) -> str:
-    return fitted(one_line(text[: 4 * limit]), limit)
+    return truncated(one_line(text[: 4 * limit]), limit)
 
 
 def _moment(moment: datetime) -> str:

@@ -14,13 +14,15 @@ class Router:
         self._every_channel = [channel.name for channel in channels]
         # By severity, the channels that ask nothing else.
         self.unconditional = {
-            severity: [one.name for one in channels if one.when is None and one.hears(severity)]
+            severity: [
+                one.name for one in channels if one.when is None and one.accepts_severity(severity)
+            ]
             for severity in RANK
         }
         conditions = [(one, one.compiled) for one in channels if one.compiled is not None]
         self._conditional = Selector(conditions, in_doubt=True) if conditions else None
 
-    def hearers(self, event: Event) -> list[str]:
+    def matching_channels(self, event: Event) -> list[str]:
         if event.for_every_channel:
             return self._every_channel
         if event.quiet:
@@ -29,4 +31,6 @@ class Router:
         if self._conditional is None:
             return always
         matching = self._conditional.matching(event)
-        return sorted([*always, *(one.name for one in matching if one.hears(event.severity))])
+        return sorted(
+            [*always, *(one.name for one in matching if one.accepts_severity(event.severity))]
+        )

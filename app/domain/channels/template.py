@@ -10,7 +10,7 @@ from jinja2 import Undefined
 from app.domain.alerts.model import alert_url
 from app.domain.channels.notice import Notice, senders_links
 from app.domain.channels.sandbox import TemplateFailed, render
-from app.domain.channels.text import one_line, showable
+from app.domain.channels.text import one_line, printable
 from app.domain.events.model import FIRING, RESOLVED, Event
 from app.domain.events.severity import CRITICAL
 from app.domain.messages.model import DeliveryKind, Message
@@ -43,7 +43,9 @@ class _Entries(dict[str, str]):
         return Undefined(name=name)
 
 
-def worded(template: str, default: Notice, news: Sequence[Message], public_url: str) -> Notice:
+def apply_template(
+    template: str, default: Notice, news: Sequence[Message], public_url: str
+) -> Notice:
     """Raises TemplateFailed."""
     alerts = [_variables_of(message, public_url) for message in news[:MOST_ALERTS_SHOWN]]
     resolved = sum(message.is_resolved for message in news)
@@ -55,7 +57,7 @@ def worded(template: str, default: Notice, news: Sequence[Message], public_url: 
         "title": default.title,
         "text": default.text,
     }
-    title, _, text = showable(render(template, variables)).strip().partition("\n")
+    title, _, text = printable(render(template, variables)).strip().partition("\n")
     if not title:
         raise TemplateFailed("it gave no text")
     return replace(default, title=one_line(title), text=text.strip())

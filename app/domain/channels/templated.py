@@ -28,7 +28,7 @@ from app.domain.channels.notice import (
     summary_notice,
 )
 from app.domain.channels.sandbox import TemplateFailed
-from app.domain.channels.template import LONGEST_TEMPLATE, example_message, worded
+from app.domain.channels.template import LONGEST_TEMPLATE, apply_template, example_message
 from app.domain.channels.text import one_line
 from app.domain.events.severity import CRITICAL
 from app.domain.messages.model import DeliveryKind, Message
@@ -37,7 +37,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, kw_only=True)
-class WordedChannel(Channel):
+class TemplatedChannel(Channel):
     template: str | None = None
 
     # How many alerts of a group the default message names.
@@ -66,14 +66,14 @@ class WordedChannel(Channel):
         if self.template is None:
             return default, None
         try:
-            return worded(self.template, default, news, public_url), None
+            return apply_template(self.template, default, news, public_url), None
         except TemplateFailed as failure:
             problem = one_line(str(failure))
             text = f"{default.text}\n(The channel's template failed: {problem})"
             return replace(default, text=text), problem
 
-    def check_itself(self) -> None:
-        super().check_itself()
+    def validate(self) -> None:
+        super().validate()
         for kind in (DeliveryKind.FIRED, DeliveryKind.RESOLVED):
             _, problem = self.wording([example_message(kind)], "")
             if problem is not None:
@@ -81,11 +81,11 @@ class WordedChannel(Channel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServiceChannel(WordedChannel, HttpChannel):
+class ServiceChannel(TemplatedChannel, HttpChannel):
     """A chat or paging service."""
 
 
-class WordedSchema(ChannelSchema):
+class TemplatedSchema(ChannelSchema):
     template = Text(
         LONGEST_TEMPLATE,
         load_default=None,
@@ -93,11 +93,11 @@ class WordedSchema(ChannelSchema):
     )
 
 
-class ChatSchema(WordedSchema):
+class ChatSchema(TemplatedSchema):
     group_by = group_by_field("name")
 
 
-class PagingSchema(WordedSchema):
+class PagingSchema(TemplatedSchema):
     min_severity = min_severity_field(CRITICAL)
     # Someone may have closed the incident there while the alert still fires.
     remind_every = remind_every_field(timedelta(hours=4))

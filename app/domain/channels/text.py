@@ -18,12 +18,12 @@ _MARKDOWN = re.compile(r"[\\`*_~|<>#\[\]()!&:+=-]|(?<=[0-9])\.(?=\s)")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#]\S*", re.IGNORECASE)
 
 
-def showable(text: str) -> str:
+def printable(text: str) -> str:
     return CONTROLS.sub("", "\n".join(text.splitlines()))
 
 
 def one_line(text: str) -> str:
-    return " ".join(showable(text).split())
+    return " ".join(printable(text).split())
 
 
 def without_mentions(text: str) -> str:
@@ -48,7 +48,7 @@ def json_bytes(text: str) -> int:
     return len(msgspec.json.encode(text))
 
 
-def fitted(
+def truncated(
     text: str,
     limit: int,
     escape: Callable[[str], str] = str,

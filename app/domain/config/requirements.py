@@ -19,7 +19,7 @@ _ROLE_OF_KIND = {"channel": "deliveries", "source": API, "check": "probes"}
 _PROGRAM_OF_KIND = {"workspace": TOFU, "project": "ansible-playbook"}
 
 
-class Need(NamedTuple):
+class Requirement(NamedTuple):
     role: str
     sort: str
     name: str
@@ -28,13 +28,15 @@ class Need(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def needs_of(config: Config) -> list[Need]:
+def requirements_of(config: Config) -> list[Requirement]:
     needs = []
     for kind, name, item in config.every_item():
         if getattr(item, "enabled", True):
             role, user = _ROLE_OF_KIND.get(kind, "jobs"), f"{kind} {name}"
-            needs += [Need(role, SECRET, one, user) for one in secrets_in(KINDS[kind].dump(item))]
-            needs += [Need(role, PROGRAM, one, user) for one in _programs_of(kind, item)]
+            needs += [
+                Requirement(role, SECRET, one, user) for one in secrets_in(KINDS[kind].dump(item))
+            ]
+            needs += [Requirement(role, PROGRAM, one, user) for one in _programs_of(kind, item)]
     return needs
 
 

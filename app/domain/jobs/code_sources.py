@@ -23,7 +23,7 @@ class Git:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Place(HasEnvironment):
+class CodeSource(HasEnvironment):
     name: str
     path: str | None = None
     git: Git | None = None
@@ -68,7 +68,7 @@ class GitSchema(ModelSchema):
 
 
 class WorkspaceSchema(HasEnvironmentSchema):
-    model = Place
+    model = CodeSource
     name = Name(required=True)
     path = Text(load_default=None, metadata=doc("A folder on the job worker. Give this or git."))
     git = fields.Nested(GitSchema, load_default=None)

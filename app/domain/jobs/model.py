@@ -66,7 +66,7 @@ class NewJob:
         return JobState.AWAITING_APPROVAL if self.is_gated else JobState.QUEUED
 
 
-class JobNote(msgspec.Struct, kw_only=True, gc=False):
+class JobSummary(msgspec.Struct, kw_only=True, gc=False):
     """A rule's job that still bears on its alert."""
 
     id: int

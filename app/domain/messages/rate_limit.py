@@ -10,7 +10,7 @@ _IDLE_AFTER = timedelta(seconds=2)
 
 
 @dataclass
-class PaceState:
+class RateLimitState:
     """A row of `channel_paces`."""
 
     channel: str
@@ -23,7 +23,7 @@ class PaceState:
 
 
 @dataclass(frozen=True)
-class Pace:
+class RateLimit:
     every: timedelta
     burst: int = 1
 
@@ -35,7 +35,7 @@ class Pace:
         """When the message at that position may leave. The next one is at 1."""
         return spent_until + (position - self.burst) * self.every
 
-    def spend(self, messages: int, state: PaceState, now: datetime) -> None:
+    def spend(self, messages: int, state: RateLimitState, now: datetime) -> None:
         if state.busy_since is None or now - state.spent_until > _IDLE_AFTER:
             state.busy_since = now
         state.spent_until = max(state.spent_until, now) + messages * self.every

@@ -36,14 +36,14 @@ class Inhibition:
     def target(self) -> Compiled:
         return for_acting(self.inhibit)
 
-    def token_of(self, event: Event) -> str | None:
+    def inhibition_key(self, event: Event) -> str | None:
         """None if it lacks one of the values: two alerts with no host are not on the same one."""
         values = values_of(self.equal, event)
         if not all(values):
             return None
         return digest_of_values([self.name, self.while_firing, self.equal, values])
 
-    def check_itself(self) -> None:
+    def validate(self) -> None:
         check_compiled("while_firing", self.cause)
         check_compiled("inhibit", self.target)
 
@@ -65,11 +65,11 @@ class InhibitionSet:
         self._enabled = [inhibition for inhibition in self.in_order if inhibition.enabled]
         self.is_empty = not self._enabled
 
-    def tokens_held_by(self, event: Event) -> dict[str, str]:
+    def keys_as_inhibitor(self, event: Event) -> dict[str, str]:
         """What an alert inhibits while it fires: each token, with its inhibition's name."""
         return _tokens(self._causes.matching(event), event)
 
-    def tokens_over(self, event: Event) -> dict[str, str]:
+    def keys_as_target(self, event: Event) -> dict[str, str]:
         """The tokens whose holders inhibit this event."""
         if event.source == GUARDRAIL_SOURCE:
             return {}
@@ -85,4 +85,4 @@ class InhibitionSet:
 
 
 def _tokens(inhibitions: list[Inhibition], event: Event) -> dict[str, str]:
-    return {token: one.name for one in inhibitions if (token := one.token_of(event))}
+    return {token: one.name for one in inhibitions if (token := one.inhibition_key(event))}

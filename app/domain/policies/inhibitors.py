@@ -10,7 +10,7 @@ class Inhibitor(NamedTuple):
     inhibition: str
 
 
-class Holders:
+class Inhibitors:
     def __init__(self, stored: Iterable[tuple[str, int, bool]] = ()) -> None:
         """Each entry is a token, an alert that holds it, and whether that is itself inhibited."""
         self._by_token: dict[str, set[int]] = {}

@@ -10,7 +10,7 @@ from cronsim import CronSim
 from marshmallow import ValidationError, fields, validates_schema
 
 from app.base.cron import CronField, TimezoneField
-from app.base.fields import Duration, ModelSchema, Name, Whole, doc
+from app.base.fields import Duration, FullMatch, ModelSchema, Name, doc
 from app.domain.policies.silence import Matcher
 from app.domain.policies.silence_request import ScopeSchema
 
@@ -68,7 +68,7 @@ class WindowSchema(ScopeSchema, ModelSchema):
     )
     until = fields.String(
         load_default=None,
-        validate=Whole(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", "Write a time such as 06:00."),
+        validate=FullMatch(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", "Write a time such as 06:00."),
         metadata=doc("It closes when the clocks in its zone next show this."),
     )
     enabled = fields.Boolean(load_default=True)

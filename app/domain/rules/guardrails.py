@@ -9,7 +9,7 @@ from app.base.clock import format_moment
 from app.base.durations import format_duration
 from app.domain.events.model import Event, Outcome
 from app.domain.events.severity import RANK
-from app.domain.jobs.model import JobNote
+from app.domain.jobs.model import JobSummary
 from app.domain.rules.model import Rule
 
 CAP_WINDOW = timedelta(hours=24)
@@ -32,7 +32,7 @@ class Budget:
         self._times = times or {}
         self.count = max(self._times, default=0)
         # For a job rule's cooldown: the job that the last fire opened.
-        self.last_job: JobNote | None = None
+        self.last_job: JobSummary | None = None
 
     def nth_last(self, n: int) -> datetime | None:
         return self._times.get(self.count - n + 1)
@@ -102,7 +102,7 @@ def ask_guardrails(
 
 def refundable_job(
     rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime
-) -> JobNote | None:
+) -> JobSummary | None:
     """The job whose cooldown is running, and which gives it back if it never starts.
 
     That happens once in a cooldown period, so that flapping cannot flood the approvers.

@@ -72,7 +72,7 @@ class BodyMapping:
 
     spec: Mapping[str, Any]
 
-    def check_itself(self) -> None:
+    def validate(self) -> None:
         for path, text in self._texts():
             try:
                 _Program(text)

@@ -11,7 +11,7 @@ from app.domain.watches.monitor import Monitor, Observation
 
 
 @dataclass(frozen=True, slots=True)
-class Watch:
+class SubjectState:
     """A subject whose condition holds, or did so recently."""
 
     monitor: str
@@ -25,8 +25,8 @@ class Watch:
 
 
 def step(
-    monitor: Monitor[Any], watch: Watch | None, seen: Observation | None, now: datetime
-) -> tuple[Watch | None, Event | None]:
+    monitor: Monitor[Any], watch: SubjectState | None, seen: Observation | None, now: datetime
+) -> tuple[SubjectState | None, Event | None]:
     """The subject's next state, and the event to raise if that is news."""
     if monitor.enabled and seen is not None and monitor.holds(seen.value):
         return _while_holding(monitor, watch, seen, now)
@@ -38,14 +38,14 @@ def step(
     return None, event_about(monitor, watch, RESOLVED)
 
 
-def latest_reading(monitor: Monitor[Any], watch: Watch) -> Event | None:
+def latest_reading(monitor: Monitor[Any], watch: SubjectState) -> Event | None:
     """What the subject's open alert should say, if it has one."""
     if watch.fired_as is None:
         return None
     return event_about(replace(monitor, severity=watch.fired_as), watch, FIRING)
 
 
-def event_about(monitor: Monitor[Any], watch: Watch, status: str) -> Event:
+def event_about(monitor: Monitor[Any], watch: SubjectState, status: str) -> Event:
     return Event(
         source=MONITOR_SOURCE,
         kind="monitor",
@@ -65,10 +65,10 @@ def event_about(monitor: Monitor[Any], watch: Watch, status: str) -> Event:
 
 
 def _while_holding(
-    monitor: Monitor[Any], before: Watch | None, seen: Observation, now: datetime
-) -> tuple[Watch, Event | None]:
+    monitor: Monitor[Any], before: SubjectState | None, seen: Observation, now: datetime
+) -> tuple[SubjectState, Event | None]:
     since, fired_as = (before.since, before.fired_as) if before else (now, None)
-    watch = Watch(monitor.name, seen.subject, since, seen.value, seen.summary, fired_as)
+    watch = SubjectState(monitor.name, seen.subject, since, seen.value, seen.summary, fired_as)
     is_due = fired_as is not None or now - since >= monitor.duration
     if not is_due or fired_as == monitor.severity:
         return watch, None

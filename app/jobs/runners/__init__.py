@@ -10,15 +10,15 @@ from app.domain.jobs.kinds.tofu import Tofu
 from app.jobs.runners.playbook import run_playbook
 from app.jobs.runners.shell import run_shell
 from app.jobs.runners.tofu import read_tofu_state_version, run_tofu
-from app.jobs.running.checkout import Site
+from app.jobs.running.checkout import Checkout
 from app.jobs.running.execution import Execution
 
-RUNNERS: dict[type[JobAction], Callable[[Any, Execution, Site], None]] = {
+RUNNERS: dict[type[JobAction], Callable[[Any, Execution, Checkout], None]] = {
     Shell: run_shell,
     Tofu: run_tofu,
     Playbook: run_playbook,
 }
 # For each kind that applies a saved plan: how to read the version of the state that it changes.
-STATE_READERS: dict[type[JobAction], Callable[[Execution, Site], dict[str, Any]]] = {
+STATE_READERS: dict[type[JobAction], Callable[[Execution, Checkout], dict[str, Any]]] = {
     Tofu: read_tofu_state_version,
 }

@@ -12,7 +12,7 @@ import yaml
 
 from app.domain.jobs.kinds.playbook import Playbook
 from app.domain.jobs.states import JobEnded
-from app.jobs.running.checkout import Site
+from app.jobs.running.checkout import Checkout
 from app.jobs.running.execution import Command, Execution
 
 _USUAL_INVENTORIES = [
@@ -27,7 +27,7 @@ _REMEDY = "Install ansible-core."
 _PLUGINS = Path(__file__).with_name("ansible_plugins")
 
 
-def run_playbook(action: Playbook, execution: Execution, site: Site) -> None:
+def run_playbook(action: Playbook, execution: Execution, site: Checkout) -> None:
     folder = site.folder(execution)
     recap = execution.scratch / "recap.json"
     environment = {
@@ -54,7 +54,7 @@ def run_playbook(action: Playbook, execution: Execution, site: Site) -> None:
         raise JobEnded("The playbook ran on no host. Check its inventory, hosts and limit.")
 
 
-def _search_paths(execution: Execution, site: Site, folder: Path) -> dict[str, str]:
+def _search_paths(execution: Execution, site: Checkout, folder: Path) -> dict[str, str]:
     """Tocsin's plugin and the project's requirements, added to where Ansible looks already."""
     dump = Command(["ansible-config", "dump", "--format=json"], folder, _REMEDY)
     settings = {one.get("name"): one.get("value") for one in json.loads(execution.capture(dump))}
@@ -80,7 +80,7 @@ def _lists_something(requirements: Path) -> bool:
         raise JobEnded(f"{requirements.name} is not valid YAML: {error}") from None
 
 
-def _requirements_folder(site: Site, files: list[Path]) -> Path:
+def _requirements_folder(site: Checkout, files: list[Path]) -> Path:
     """A new one when the files change, since ansible-galaxy keeps a role at any version."""
     digest = hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
     folder = site.kept_folder("requirements") / digest

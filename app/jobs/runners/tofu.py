@@ -11,7 +11,7 @@ import msgspec
 
 from app.domain.jobs.kinds.tofu import DESTRUCTIVE, Tofu, count_destructive
 from app.domain.jobs.states import JobEnded
-from app.jobs.running.checkout import SavedPlan, Site
+from app.jobs.running.checkout import Checkout, SavedPlan
 from app.jobs.running.execution import Command, Execution
 
 MOST_RESOURCES_NAMED = 200
@@ -31,7 +31,7 @@ class _StateVersion(msgspec.Struct):
     lineage: str = ""
 
 
-def run_tofu(action: Tofu, execution: Execution, site: Site) -> None:
+def run_tofu(action: Tofu, execution: Execution, site: Checkout) -> None:
     """Without a saved plan, even an apply only plans."""
     tool = _Tool(execution, site, site.folder(execution))
     tool.initialise()
@@ -42,7 +42,7 @@ def run_tofu(action: Tofu, execution: Execution, site: Site) -> None:
         _apply(tool, execution, site.saved_plan)
 
 
-def read_tofu_state_version(execution: Execution, site: Site) -> dict[str, Any]:
+def read_tofu_state_version(execution: Execution, site: Checkout) -> dict[str, Any]:
     """As quickly as possible: a person is waiting."""
     tool = _Tool(execution, site, site.folder(execution, refresh=False))
     if site.place and site.place.git and not (tool.folder / ".terraform").exists():
@@ -53,7 +53,7 @@ def read_tofu_state_version(execution: Execution, site: Site) -> dict[str, Any]:
 @dataclass(frozen=True)
 class _Tool:
     execution: Execution
-    site: Site
+    site: Checkout
     folder: Path
 
     def run(

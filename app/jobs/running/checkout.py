@@ -8,7 +8,7 @@ from typing import Any
 
 from app.base.secrets import Secrets
 from app.base.settings import Settings
-from app.domain.jobs.code_sources import Git, Place
+from app.domain.jobs.code_sources import CodeSource, Git
 from app.domain.jobs.states import JobEnded
 from app.jobs.running.execution import Execution
 from app.jobs.running.git import Fetcher
@@ -22,14 +22,14 @@ class SavedPlan:
 
 
 @dataclass(frozen=True)
-class Site:
+class Checkout:
     """What an action needs besides its own fields."""
 
     settings: Settings
     secrets: Secrets
     # Jobs with one key never overlap, so each key has a checkout of its own.
     key: str
-    place: Place | None
+    place: CodeSource | None
     saved_plan: SavedPlan | None = None
 
     def folder(self, execution: Execution, *, refresh: bool = True) -> Path:

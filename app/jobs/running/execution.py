@@ -20,7 +20,7 @@ from app.jobs.running.output import Output
 
 PULSE_SECONDS = 0.5
 # Without a renewal for this long, the keeper stops the command. The lease itself lasts longer.
-SILENCE_SECONDS = 25
+LEASE_RENEWAL_TIMEOUT = 25
 LONGEST_LINE = 1024 * 1024
 
 
@@ -105,7 +105,7 @@ class Execution:
             raise JobEnded(f"{program} is not installed on the job worker. {command.remedy}")
         settings = [
             str(self.grace.total_seconds()),
-            str(SILENCE_SECONDS),
+            str(LEASE_RENEWAL_TIMEOUT),
             "leader" if command.stops_its_helpers else "everyone",
             str(command.output_file or ""),
         ]
@@ -169,7 +169,7 @@ class Execution:
             lifeline.close()
 
     def _check_lease(self) -> None:
-        if time.monotonic() - self._renewed > SILENCE_SECONDS:
+        if time.monotonic() - self._renewed > LEASE_RENEWAL_TIMEOUT:
             self._end(JobEnded("Its worker could not renew its lease.", JobState.INTERRUPTED))
 
     def _end(self, ending: JobEnded) -> None:

@@ -13,9 +13,9 @@ from sqlalchemy import ColumnElement, and_, exists, or_, select, update
 
 from app.base.errors import Unavailable
 from app.store.db import NOW
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.sweeps.renewal import HOLD_FOR, renewing
-from app.store.sweeps.run import Pass, run_sweep
+from app.store.sweeps.run import SweepRun, run_sweep
 from app.store.tables.sweeps import sweeps
 
 # Longer than a pass that a tick started can run without the lease.
@@ -25,7 +25,9 @@ _IS_FREE = or_(sweeps.c.leased_until.is_(None), sweeps.c.leased_until <= NOW)
 _CAN_BE_CLAIMED = and_(_IS_FREE, sweeps.c.due_at <= NOW - OVERDUE_AFTER)
 
 
-def overdue_sweeps(work: Work, intervals: Mapping[str, timedelta], waited: timedelta) -> list[str]:
+def overdue_sweeps(
+    work: UnitOfWork, intervals: Mapping[str, timedelta], waited: timedelta
+) -> list[str]:
     """One that has never run is overdue once the caller has waited out its first interval."""
     rows = work.execute(select(sweeps.c.name, _CAN_BE_CLAIMED))
     is_overdue = {row[0]: row[1] for row in rows}
@@ -40,7 +42,7 @@ class LeasedSweep:
     """One attempt at a pass. It does nothing while another worker holds the lease."""
 
     def __init__(
-        self, runtime: Runtime, name: str, interval: timedelta, sweep: Callable[[Pass], None]
+        self, runtime: Runtime, name: str, interval: timedelta, sweep: Callable[[SweepRun], None]
     ) -> None:
         self._runtime = runtime
         self._name = name

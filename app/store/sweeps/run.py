@@ -13,36 +13,36 @@ from sqlalchemy.dialects.postgresql import insert
 from app.base import metrics
 from app.base.errors import Unavailable
 from app.store.db import NOW, AnySelect
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.sweeps import sweeps
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
 # A pass starts no further batch after this long. The next pass carries on.
-PASS_SECONDS = 4
+RUN_SECONDS = 4
 
 
 class Overtaken(Exception):
     """A later pass of this sweep has begun."""
 
 
-class Pass:
+class SweepRun:
     def __init__(self, runtime: Runtime, name: str, epoch: int) -> None:
         self.runtime = runtime
         self.name = name
         self._epoch = epoch
-        self._deadline = time.monotonic() + PASS_SECONDS
+        self._deadline = time.monotonic() + RUN_SECONDS
         self._problem: str | None = None
 
     @property
     def has_time(self) -> bool:
         return time.monotonic() < self._deadline
 
-    def run(self, task: Callable[[Work], T]) -> T:
+    def run(self, task: Callable[[UnitOfWork], T]) -> T:
         """Run `task` in a transaction that a successor must wait for, or that never starts."""
 
-        def fenced(work: Work) -> T:
+        def fenced(work: UnitOfWork) -> T:
             query = select(sweeps.c.epoch).where(sweeps.c.name == self.name)
             if work.execute(query.with_for_update(read=True)).scalar_one() != self._epoch:
                 raise Overtaken
@@ -50,14 +50,14 @@ class Pass:
 
         return self.runtime.run(fenced)
 
-    def each(self, query: AnySelect, task: Callable[[Work, Any], None]) -> None:
+    def each(self, query: AnySelect, task: Callable[[UnitOfWork, Any], None]) -> None:
         """Run `task` on each value in its own transaction. A bad one is logged and skipped."""
         for value in self.run(lambda work: work.execute(query).scalars().all()):
             if not self.has_time:
                 return
             self.attempt(lambda work: task(work, value), value)  # noqa: B023 (called at once)
 
-    def attempt(self, task: Callable[[Work], object], item: object) -> None:
+    def attempt(self, task: Callable[[UnitOfWork], object], item: object) -> None:
         """As `run`, but if it fails for a reason of its own, the pass goes on without it."""
         try:
             self.run(task)
@@ -86,7 +86,7 @@ class Pass:
         return self._problem is not None
 
 
-def begin_pass(runtime: Runtime, name: str, interval: timedelta) -> Pass | None:
+def begin_run(runtime: Runtime, name: str, interval: timedelta) -> SweepRun | None:
     """Raise the sweep's epoch, unless another beat's tick has already served this interval."""
     started = {"started_at": NOW, "interval": interval, "worker": socket.gethostname()}
     # Half an interval of slack absorbs a late tick without raising the long-run rate.
@@ -103,20 +103,20 @@ def begin_pass(runtime: Runtime, name: str, interval: timedelta) -> Pass | None:
         .returning(sweeps.c.epoch)
     )
     epoch = runtime.run(lambda work: work.execute(statement).scalar())
-    return None if epoch is None else Pass(runtime, name, epoch)
+    return None if epoch is None else SweepRun(runtime, name, epoch)
 
 
 def run_sweep(
-    runtime: Runtime, name: str, interval: timedelta, sweep: Callable[[Pass], None]
+    runtime: Runtime, name: str, interval: timedelta, sweep: Callable[[SweepRun], None]
 ) -> None:
-    this_pass = begin_pass(runtime, name, interval)
-    if this_pass is None:
+    sweep_run = begin_run(runtime, name, interval)
+    if sweep_run is None:
         return
     began, result = time.monotonic(), "failed"
     try:
-        sweep(this_pass)
-        this_pass.note_progress()
-        result = "failed" if this_pass.has_failures else "finished"
+        sweep(sweep_run)
+        sweep_run.note_progress()
+        result = "failed" if sweep_run.has_failures else "finished"
     except Overtaken:
         result = "overtaken"
         log.warning("sweep overtaken by a later pass", sweep=name)

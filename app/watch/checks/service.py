@@ -9,20 +9,20 @@ from app.domain.watches.check import Check
 from app.domain.watches.history import results_in
 from app.resources.service import Resource
 from app.store.paging import View
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 from app.store.tables.checks import check_targets, check_times
 
 
 class Checks(Resource[Check]):
     kind = kinds.CHECK
 
-    def saved(self, work: Work, item: Check) -> None:
+    def saved(self, work: UnitOfWork, item: Check) -> None:
         _make_due(work, item)
 
-    def removing(self, work: Work, config: Config, item: Check) -> None:
+    def removing(self, work: UnitOfWork, config: Config, item: Check) -> None:
         _make_due(work, item)
 
-    def details(self, work: Work, actor: Actor, config: Config, item: Check) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Check) -> View:
         rows = work.execute(select(check_targets).where(check_targets.c.check == item.name))
         by_target = {row.target: row for row in rows}
         states = [
@@ -41,7 +41,7 @@ class Checks(Resource[Check]):
         return {"states": states}
 
 
-def _make_due(work: Work, check: Check) -> None:
+def _make_due(work: UnitOfWork, check: Check) -> None:
     work.execute(delete(check_times).where(check_times.c.name == check.name))
 
 

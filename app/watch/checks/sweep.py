@@ -22,8 +22,8 @@ from app.domain.watches.check_state import (
 from app.pipeline.service import LARGEST_BATCH, in_batches, raise_events
 from app.store.alert_queries import is_open
 from app.store.db import upsert
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.checks import check_targets, check_times
 from app.watch.checks.pool import PROBER_FAILED, Probe, ProbePool, Result
 
@@ -42,36 +42,36 @@ class _Standing(NamedTuple):
 _NEVER_PROBED = _Standing(datetime.min.replace(tzinfo=UTC), was_quick=False)
 
 
-def run_checks(this_pass: Pass) -> None:
-    settings = this_pass.runtime.settings
+def run_checks(sweep_run: SweepRun) -> None:
+    settings = sweep_run.runtime.settings
     ends_at = time.monotonic() + LONGEST_PASS_SECONDS
     with ProbePool(settings) as pool:
         # Ticks are skipped while this pass runs, so it looks for due targets at the same pace.
         while True:
-            for batch in in_batches(this_pass.run(_no_longer_probed)):
-                this_pass.run(partial(_retire, batch))
-            pool.plan(this_pass.run(_due_probes))
+            for batch in in_batches(sweep_run.run(_no_longer_probed)):
+                sweep_run.run(partial(_retire, batch))
+            pool.plan(sweep_run.run(_due_probes))
             next_look = time.monotonic() + settings.sweep_interval.total_seconds()
-            has_recorded = _record_until(min(next_look, ends_at), this_pass, pool)
-            is_over = time.monotonic() >= ends_at or this_pass.runtime.is_stopping.is_set()
+            has_recorded = _record_until(min(next_look, ends_at), sweep_run, pool)
+            is_over = time.monotonic() >= ends_at or sweep_run.runtime.is_stopping.is_set()
             if is_over or not pool.is_busy:
                 return
             if has_recorded:
-                this_pass.note_progress()
+                sweep_run.note_progress()
 
 
-def _record_until(deadline: float, this_pass: Pass, pool: ProbePool) -> bool:
+def _record_until(deadline: float, sweep_run: SweepRun, pool: ProbePool) -> bool:
     has_recorded = False
     while pool.is_busy and (seconds_left := deadline - time.monotonic()) > 0:
         if results := pool.take_results(LARGEST_BATCH, seconds_left):
             has_recorded = True
-            this_pass.attempt(partial(_record, results), f"{len(results)} answers")
+            sweep_run.attempt(partial(_record, results), f"{len(results)} answers")
             if failed := [one.probe for one in results if one.answer is PROBER_FAILED]:
-                this_pass.note_failure(f"probes of kind {failed[0].check.kind}")
+                sweep_run.note_failure(f"probes of kind {failed[0].check.kind}")
     return has_recorded
 
 
-def _due_probes(work: Work) -> list[Probe]:
+def _due_probes(work: UnitOfWork) -> list[Probe]:
     """Quick targets first. Checks take turns, so that a large one holds up no other."""
     checks = [check for check in work.config().checks.values() if check.enabled]
     _begin_rounds(work, checks)
@@ -90,7 +90,7 @@ def _due_probes(work: Work) -> list[Probe]:
     return [probe for _, probe in sorted(ranked, key=lambda one: one[0])]
 
 
-def _begin_rounds(work: Work, checks: list[Check]) -> None:
+def _begin_rounds(work: UnitOfWork, checks: list[Check]) -> None:
     now = work.now()
     due_at = {row.name: row.due_at for row in work.execute(select(check_times))}
     # Otherwise a tick that comes a moment early would add a whole tick to the interval.
@@ -101,7 +101,7 @@ def _begin_rounds(work: Work, checks: list[Check]) -> None:
         work.execute(of_due.where(check_targets.c.due_since.is_(None)).values(due_since=now))
 
 
-def _record(results: list[Result], work: Work) -> None:
+def _record(results: list[Result], work: UnitOfWork) -> None:
     config, now = work.config(), work.now()
     # A check that was changed or deleted meanwhile asked another question.
     results = [one for one in results if config.checks.get(one.probe.check.name) == one.probe.check]
@@ -119,7 +119,7 @@ def _record(results: list[Result], work: Work) -> None:
     upsert(work, check_targets, rows)
 
 
-def _read_states(work: Work, which: ColumnElement[bool]) -> dict[str, TargetState]:
+def _read_states(work: UnitOfWork, which: ColumnElement[bool]) -> dict[str, TargetState]:
     columns = [check_targets.c[field.name] for field in fields(TargetState)]
     query = select(check_targets.c.key, is_open(check_targets.c.key), *columns).where(which)
     states = {}
@@ -129,7 +129,7 @@ def _read_states(work: Work, which: ColumnElement[bool]) -> dict[str, TargetStat
     return states
 
 
-def _no_longer_probed(work: Work) -> list[str]:
+def _no_longer_probed(work: UnitOfWork) -> list[str]:
     stored = work.execute(select(*check_targets.c["key", "check", "target"])).all()
     config = work.config()
     checks = [check for check in config.checks.values() if check.enabled]
@@ -143,7 +143,7 @@ def _no_longer_probed(work: Work) -> list[str]:
     ]
 
 
-def _retire(keys: list[str], work: Work) -> None:
+def _retire(keys: list[str], work: UnitOfWork) -> None:
     these = check_targets.c.key.in_(keys)
     raise_events(work, [retired(s) for s in _read_states(work, these).values() if s.has_fired])
     work.execute(delete(check_targets).where(these))

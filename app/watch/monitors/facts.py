@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 
 from app.base.durations import format_duration
 from app.domain.config.snapshot import Config
-from app.store.runtime import Work
+from app.store.runtime import UnitOfWork
 
 
 @dataclass(frozen=True)
-class Stored:
+class DatabaseFacts:
     """Tocsin's own records."""
 
-    work: Work
+    work: UnitOfWork
     config: Config
     now: datetime
 

@@ -11,13 +11,13 @@ from sqlalchemy import func, select
 from app.base.settings import Settings
 from app.domain.config.snapshot import Config
 from app.domain.watches.monitor import Monitor, Reading
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.backups import restore_drills
 from app.store.tables.checks import check_targets
 from app.watch.monitors import catalogue
 from app.watch.monitors.catalogue.ageing import Files
 from app.watch.monitors.catalogue.platform import PlatformFacts
-from app.watch.monitors.facts import Stored
+from app.watch.monitors.facts import DatabaseFacts
 from app.watch.monitors.platform.incus import read_incus
 from app.watch.monitors.platform.kubernetes import read_kubernetes
 from app.watch.monitors.platform.model import PlatformUnreadable, Snapshot
@@ -60,14 +60,14 @@ def platform_readers(platform: PlatformFacts) -> dict[str, Reader]:
 
 
 def _read_records(runtime: Runtime, config: Config, monitor: Monitor[Any]) -> Reading:
-    return runtime.run(lambda work: monitor.read(Stored(work, config, work.now())))
+    return runtime.run(lambda work: monitor.read(DatabaseFacts(work, config, work.now())))
 
 
-def _probed_expiries(work: Work) -> dict[str, datetime]:
+def _probed_expiries(work: UnitOfWork) -> dict[str, datetime]:
     expiry = check_targets.c.certificate_expires_at
     rows = work.execute(select(check_targets.c.target, expiry).where(expiry.is_not(None)))
     return {row.target: row.certificate_expires_at for row in rows}
 
 
-def _drilled_at(work: Work) -> datetime | None:
+def _drilled_at(work: UnitOfWork) -> datetime | None:
     return work.execute(select(func.max(restore_drills.c.verified_at))).scalar()

@@ -16,9 +16,9 @@ from app.domain.config.unreadable import without_unknown_fields
 from app.domain.watches.monitor import Monitor, MonitorSettings
 from app.resources.service import Resource
 from app.store import configuration as store
-from app.store.managed_items import read_marks, warned_if_managed
+from app.store.managed_items import read_managed_items, warned_if_managed
 from app.store.paging import View
-from app.store.runtime import Runtime, Work, transactional
+from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.monitors import evaluator, monitor_watches
 from app.store.tables.sources import listening
 from app.store.tables.sweeps import sweeps
@@ -32,7 +32,7 @@ class Parameters(Resource[MonitorSettings]):
 
     kind = kinds.MONITOR
 
-    def check_itself(self, item: MonitorSettings) -> None:
+    def validate(self, item: MonitorSettings) -> None:
         if item.name not in (known := monitors_under(Config(0, {}))):
             raise Invalid("name", f"There is no such monitor.{did_you_mean(item.name, known)}")
 
@@ -41,14 +41,14 @@ monitor_settings = Parameters()
 
 
 @transactional
-def list_monitors(work: Work, actor: Actor) -> View:
+def list_monitors(work: UnitOfWork, actor: Actor) -> View:
     actor.require(Permission.VIEW)
     items = _present(work, actor, list(monitors_under(work.config()).values()))
     return {"items": items, "next_cursor": None, "total": len(items)}
 
 
 @transactional
-def get_monitor(work: Work, actor: Actor, name: str) -> View:
+def get_monitor(work: UnitOfWork, actor: Actor, name: str) -> View:
     actor.require(Permission.VIEW)
     return _present(work, actor, [_find(work.config(), name)])[0]
 
@@ -57,7 +57,7 @@ def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> 
     """A null puts a parameter back to its default."""
     actor.require(Permission.CONFIGURE)
 
-    def save(work: Work) -> None:
+    def save(work: UnitOfWork) -> None:
         config = store.begin_change(work, runtime.configs)
         _find(config, name)
         stored = config.stored_of(kinds.MONITOR.name).get(name) or MonitorSettings(name)
@@ -71,7 +71,7 @@ def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> 
     return warned_if_managed(get_monitor(runtime, actor, name))
 
 
-def evaluator_status(work: Work) -> View:
+def evaluator_status(work: UnitOfWork) -> View:
     interval = work.runtime.settings.evaluate_interval
     last = work.execute(select(*evaluator.c["evaluated_at", "seconds", "worker"])).first()
     shown = last._asdict() if last else dict.fromkeys(("evaluated_at", "seconds", "worker"))
@@ -80,7 +80,7 @@ def evaluator_status(work: Work) -> View:
     return {**shown, "enabled": bool(interval), "is_late": is_late}
 
 
-def _first_expected_at(work: Work) -> datetime:
+def _first_expected_at(work: UnitOfWork) -> datetime:
     """For an evaluator that has never finished: when it first began, or else the API did."""
     first_pass = select(sweeps.c.finished_at).where(sweeps.c.name == "monitors").scalar_subquery()
     moment: datetime = work.execute(
@@ -96,13 +96,13 @@ def _find(config: Config, name: str) -> Monitor[Any]:
     return monitor
 
 
-def _present(work: Work, actor: Actor, monitors: list[Monitor[Any]]) -> list[View]:
+def _present(work: UnitOfWork, actor: Actor, monitors: list[Monitor[Any]]) -> list[View]:
     sources = work.execute(select(evaluator.c.sources)).scalar() or {}
     counted = select(
         monitor_watches.c.monitor, func.count(), func.count(monitor_watches.c.fired_as)
     ).group_by(monitor_watches.c.monitor)
     counts = {name: (watched, firing) for name, watched, firing in work.execute(counted)}
-    marks, views = read_marks(work, kinds.MONITOR.name), []
+    marks, views = read_managed_items(work, kinds.MONITOR.name), []
     for monitor in monitors:
         state, detail = sources.get(monitor.name, (None, "It has not been evaluated yet."))
         watched, firing = counts.get(monitor.name, (0, 0))

@@ -17,12 +17,12 @@ from app.decide.model import input_of, received
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, Cause, Event, dedup_key
 from app.domain.watches.monitor import Monitor, Reading, SourceState, unavailable
-from app.domain.watches.monitor_state import Watch, event_about, latest_reading, step
+from app.domain.watches.monitor_state import SubjectState, event_about, latest_reading, step
 from app.pipeline.service import in_batches, process
 from app.store.alert_queries import is_open
 from app.store.db import upsert
-from app.store.runtime import Work
-from app.store.sweeps.run import Pass
+from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.monitors import evaluator, monitor_watches
 from app.watch.monitors.catalogue import monitors_under
 from app.watch.monitors.catalogue.platform import PlatformFacts
@@ -37,16 +37,16 @@ LONGEST_PLATFORM_SECONDS = SECONDS_IN_ALL + 5
 @dataclass(frozen=True)
 class _Move:
     key: str
-    watch: Watch | None
+    watch: SubjectState | None
     event: Event | None
     # For an alert that was already open.
     reading: Event | None
 
 
-def evaluate_monitors(this_pass: Pass) -> None:
+def evaluate_monitors(sweep_run: SweepRun) -> None:
     """The platform is read on a thread. However slow it is, the others keep their interval."""
-    began, runtime = time.monotonic(), this_pass.runtime
-    now, restarts = this_pass.run(lambda work: (work.now(), _restarts(work)))
+    began, runtime = time.monotonic(), sweep_run.runtime
+    now, restarts = sweep_run.run(lambda work: (work.now(), _restarts(work)))
     pool = ThreadPoolExecutor(1, "platform")
     reading = pool.submit(read_platform, runtime.settings, restarts, now)
     pool.shutdown(wait=False)
@@ -55,50 +55,50 @@ def evaluate_monitors(this_pass: Pass) -> None:
     gives_up_at = began + LONGEST_PLATFORM_SECONDS
     while True:
         next_round = time.monotonic() + interval
-        _evaluate(this_pass, partial(own_readers, runtime), restarts, began)
+        _evaluate(sweep_run, partial(own_readers, runtime), restarts, began)
         wait([reading], min(next_round, gives_up_at) - time.monotonic())
         if reading.done() or time.monotonic() >= gives_up_at:
             break
-        this_pass.note_progress()
+        sweep_run.note_progress()
 
     too_slow = PlatformFacts(now, restarts, error=f"it took longer than {SECONDS_IN_ALL} seconds")
     platform = reading.result() if reading.done() else too_slow
-    _evaluate(this_pass, lambda *_: platform_readers(platform), platform.restarts, began)
+    _evaluate(sweep_run, lambda *_: platform_readers(platform), platform.restarts, began)
 
 
 def _evaluate(
-    this_pass: Pass,
+    sweep_run: SweepRun,
     readers_under: Callable[[Config, datetime], dict[str, Reader]],
     restarts: RestartHistory,
     began: float,
 ) -> None:
-    config, now = this_pass.run(lambda work: (work.config(), work.now()))
+    config, now = sweep_run.run(lambda work: (work.config(), work.now()))
     monitors = monitors_under(config)
     readings = {
-        name: _read(this_pass, monitors[name], reader)
+        name: _read(sweep_run, monitors[name], reader)
         for name, reader in readers_under(config, now).items()
     }
-    watches = this_pass.run(_read_watches)
+    watches = sweep_run.run(_read_watches)
     for name, reading in readings.items():
         moves = list(_moves(monitors[name], reading, watches.get(name, {}), now))
         for batch in in_batches(moves):
-            this_pass.attempt(partial(_apply, batch), f"the monitor {name}")
-    this_pass.run(partial(_save_status, readings, restarts, time.monotonic() - began))
+            sweep_run.attempt(partial(_apply, batch), f"the monitor {name}")
+    sweep_run.run(partial(_save_status, readings, restarts, time.monotonic() - began))
 
 
-def _read(this_pass: Pass, monitor: Monitor[Any], reader: Reader) -> Reading:
+def _read(sweep_run: SweepRun, monitor: Monitor[Any], reader: Reader) -> Reading:
     try:
         return reader()
     except Unavailable:
         raise
     except Exception:
         if monitor.enabled:
-            this_pass.skip(f"the monitor {monitor.name}")
+            sweep_run.skip(f"the monitor {monitor.name}")
         return unavailable("It could not be read. The worker's log has the cause.")
 
 
 def _save_status(
-    readings: dict[str, Reading], restarts: RestartHistory, seconds: float, work: Work
+    readings: dict[str, Reading], restarts: RestartHistory, seconds: float, work: UnitOfWork
 ) -> None:
     sources = work.execute(select(evaluator.c.sources)).scalar() or {}
     status = {
@@ -113,7 +113,7 @@ def _save_status(
 
 
 def _moves(
-    monitor: Monitor[Any], reading: Reading, watches: dict[str, Watch], now: datetime
+    monitor: Monitor[Any], reading: Reading, watches: dict[str, SubjectState], now: datetime
 ) -> Iterator[_Move]:
     seen = {observation.subject: observation for observation in reading.observations}
     for subject in sorted(seen.keys() | watches.keys()):
@@ -132,7 +132,7 @@ def _moves(
             yield _Move(dedup_key(event_about(monitor, latest, FIRING)), after, event, measured)
 
 
-def _apply(moves: list[_Move], work: Work) -> None:
+def _apply(moves: list[_Move], work: UnitOfWork) -> None:
     config = work.config()
     redactor = work.runtime.redactor(config)
     # Readings come first, so that a resolve finds its alert up to date.
@@ -151,16 +151,18 @@ def _apply(moves: list[_Move], work: Work) -> None:
     upsert(work, monitor_watches, rows)
 
 
-def _read_watches(work: Work) -> dict[str, dict[str, Watch]]:
+def _read_watches(work: UnitOfWork) -> dict[str, dict[str, SubjectState]]:
     # Closing an alert by hand starts its subject afresh, so that it fires again if it persists.
     was_closed = monitor_watches.c.fired_as.is_not(None) & ~is_open(monitor_watches.c.key)
     work.execute(delete(monitor_watches).where(was_closed))
-    watches: dict[str, dict[str, Watch]] = {}
-    for row in work.execute(select(*(monitor_watches.c[field.name] for field in fields(Watch)))):
-        watches.setdefault(row.monitor, {})[row.subject] = Watch(*row)
+    watches: dict[str, dict[str, SubjectState]] = {}
+    for row in work.execute(
+        select(*(monitor_watches.c[field.name] for field in fields(SubjectState)))
+    ):
+        watches.setdefault(row.monitor, {})[row.subject] = SubjectState(*row)
     return watches
 
 
-def _restarts(work: Work) -> RestartHistory:
+def _restarts(work: UnitOfWork) -> RestartHistory:
     stored = work.execute(select(evaluator.c.restarts)).scalar()
     return msgspec.convert(stored or {}, RestartHistory)

@@ -11,18 +11,18 @@ import psutil
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
-from app.domain.config.requirements import SECRET, TOFU, Need, needs_of
+from app.domain.config.requirements import SECRET, TOFU, Requirement, requirements_of
 from app.domain.config.snapshot import Config
 from app.jobs.running.environment import inherited_environment
 from app.store.db import NOW, AnyRow, Transaction
-from app.store.runtime import Runtime, Work
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.monitors import workers
 
 # A worker that died is no longer missed after this, if others serve its queues.
 MISSED_FOR = timedelta(hours=1)
 
 
-def sign_in(tx: Work, queues: Sequence[str]) -> None:
+def sign_in(tx: UnitOfWork, queues: Sequence[str]) -> None:
     """Take the place of any worker for the same queues that died on this machine."""
     here = select(workers).where(workers.c.host == socket.gethostname())
     for worker in tx.execute(here).all():
@@ -31,16 +31,18 @@ def sign_in(tx: Work, queues: Sequence[str]) -> None:
     beat(tx, queues)
 
 
-def beat(tx: Work, queues: Sequence[str]) -> None:
+def beat(tx: UnitOfWork, queues: Sequence[str]) -> None:
     this_one = {"host": socket.gethostname(), "process": str(os.getpid())}
     config = tx.config()
-    lacks = [list(need) for need in lacking(tx.runtime, config, queues)]
+    lacks = [list(need) for need in missing_requirements(tx.runtime, config, queues)]
     latest = {"queues": sorted(queues), "seen_at": NOW, "revision": config.revision, "lacks": lacks}
     statement = insert(workers).values(**this_one, **latest)
     tx.execute(statement.on_conflict_do_update(index_elements=list(this_one), set_=latest))
 
 
-def lacking(runtime: Runtime, config: Config, roles: Sequence[str]) -> list[Need]:
+def missing_requirements(
+    runtime: Runtime, config: Config, roles: Sequence[str]
+) -> list[Requirement]:
     """What those roles need, and this process cannot find."""
     path = inherited_environment(())["PATH"]
 
@@ -52,7 +54,9 @@ def lacking(runtime: Runtime, config: Config, roles: Sequence[str]) -> list[Need
         return shutil.which(program, path=path) is not None
 
     return [
-        need for need in needs_of(config) if need.role in roles and not has(need.sort, need.name)
+        need
+        for need in requirements_of(config)
+        if need.role in roles and not has(need.sort, need.name)
     ]
 
 

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from app.delivery.dispatcher import Courier
+from app.delivery.dispatcher import Dispatcher
 from app.delivery.outbox.leasing import lease_due
-from app.delivery.outbox.results import settle
+from app.delivery.outbox.results import record_results
 from app.domain.messages.model import Attempt, Failure
 from tests.support.waiting import eventually
 
@@ -220,7 +220,7 @@ def test_a_dead_workers_rows_are_taken_over_and_its_late_result_is_ignored(world
     world.advance("15s")
     world.deliver()
     late = [Attempt(lease, Failure("connection failed"))]
-    world.runtime.run(lambda work: settle(work, late, channels, world.now))
+    world.runtime.run(lambda work: record_results(work, late, channels, world.now))
 
     assert states(world) == ["delivered"]
 
@@ -229,10 +229,10 @@ def test_several_workers_send_each_message_once_and_in_order(world, hook, receiv
     hook.receipts(
         [{"name": f"A{n}", "status": s} for s in ("firing", "resolved") for n in range(300)]
     )
-    couriers = [Courier(world.another_runtime()) for _ in range(3)]
+    dispatchers = [Dispatcher(world.another_runtime()) for _ in range(3)]
 
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda courier: courier.drain(60), couriers))
+        list(pool.map(lambda dispatcher: dispatcher.drain(60), dispatchers))
 
     news = receiver.news()
     assert len(news) == len(set(news)) == 600
@@ -263,11 +263,11 @@ def test_a_stopping_worker_finishes_its_sends_and_hands_the_rest_back(world, hoo
     let_go = threading.Event()
     receiver.answer = lambda received: 200 if let_go.wait(60) else 500
     fire_many(hook, 100)
-    courier = Courier(world.runtime)
-    eventually(lambda: courier.drain(0.05) or receiver.attempts)
+    dispatcher = Dispatcher(world.runtime)
+    eventually(lambda: dispatcher.drain(0.05) or receiver.attempts)
 
     let_go.set()
-    courier.stop()
+    dispatcher.stop()
     assert states(world).count("delivered") == len(receiver.accepted) == 16
 
     world.deliver()

@@ -3,8 +3,8 @@ from datetime import datetime
 
 import pytest
 
-from app.delivery.dispatcher import Courier
-from app.delivery.outbox.throttling import lease_metered
+from app.delivery.dispatcher import Dispatcher
+from app.delivery.outbox.throttling import lease_throttled
 from tests.support.actions import shell
 from tests.support.services import Slack
 
@@ -94,7 +94,7 @@ def test_a_dead_workers_group_is_taken_over_whole(world, hook, slack):
     world.advance("10s")
     config = world.runtime.current_config()
     rooms = [(config.channels["ops"], 16)]
-    world.runtime.run(lambda work: lease_metered(work, config, rooms, {}, world.now))
+    world.runtime.run(lambda work: lease_throttled(work, config, rooms, {}, world.now))
     storm(hook, [3])
 
     assert titles_after(world, slack, "14s") == []
@@ -115,10 +115,10 @@ def test_racing_workers_send_each_group_once(world, hook, receiver):
     world.channel(receiver, group_by=["name"], group_wait="0")
     for number in range(40):
         storm(hook, range(10), f"Alert{number}")
-    couriers = [Courier(world.another_runtime()) for _ in range(3)]
+    dispatchers = [Dispatcher(world.another_runtime()) for _ in range(3)]
 
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda courier: courier.drain(60), couriers))
+        list(pool.map(lambda dispatcher: dispatcher.drain(60), dispatchers))
     world.deliver()
 
     assert [len(one.body["messages"]) for one in receiver.accepted] == [10] * 40

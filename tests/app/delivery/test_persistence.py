@@ -8,8 +8,8 @@ from datetime import timedelta
 
 import pytest
 
-from app.delivery.channel_queue import Lane
-from app.delivery.dispatcher import Courier
+from app.delivery.channel_queue import ChannelQueue
+from app.delivery.dispatcher import Dispatcher
 from tests.support.receiver import Receiver
 from tests.support.services import PagerDuty, Slack
 from tests.support.stored_config import spoil
@@ -262,14 +262,14 @@ def test_a_silent_nameserver_and_a_slow_receiver_are_waited_for(world, hook, mon
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: time.sleep(5.1) or answers)
     plain.answer = lambda received: time.sleep(5.5) or 200
     hook.fire()
-    Courier(world.runtime).drain(60)
+    Dispatcher(world.runtime).drain(60)
     plain.stop()
 
     assert (statuses(world), len(plain.attempts)) == (["delivered"], 1)
 
 
 def test_a_send_in_flight_keeps_its_lease(world, hook, receiver, ops, monkeypatch):
-    monkeypatch.setattr(Lane, "expiring", property(lambda lane: [*lane._in_flight]))
+    monkeypatch.setattr(ChannelQueue, "expiring", property(lambda queue: [*queue._in_flight]))
     let_go = threading.Event()
     receiver.answer = lambda received: 200 if let_go.wait(60) else 500
     hook.fire()

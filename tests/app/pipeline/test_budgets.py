@@ -43,7 +43,7 @@ def test_a_batch_that_a_cooldown_holds_back_waits_for_no_one(world, hook):
     hook.fire("First")
 
     def fire_while_holding_the_budget(work):
-        work.take_turn("route")
+        work.advisory_lock("route")
         return hook.fire("Second")
 
     assert world.another_runtime().run(fire_while_holding_the_budget)["outcome"] == "cooldown"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from app.watch.monitors.catalogue.delivery import delivery_trouble
-from app.watch.monitors.facts import Stored
+from app.watch.monitors.facts import DatabaseFacts
 from tests.support.bodies import alert, group
 from tests.support.visitor import Visitor
 
@@ -140,4 +140,4 @@ def test_it_is_not_reported_if_no_one_is_missing_it(world, hook, unreachable, ho
 
 
 def trouble(work):
-    return delivery_trouble(Stored(work, work.config(), work.now()))
+    return delivery_trouble(DatabaseFacts(work, work.config(), work.now()))

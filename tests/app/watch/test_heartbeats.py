@@ -97,7 +97,7 @@ def test_the_outbound_ping_goes_only_while_tocsin_works(world, hook, receiver, t
 
     def live(*, sweeping=True, delivering=True, beating=True):
         if sweeping:
-            run_sweep(world.runtime, "expiry", timedelta(seconds=5), lambda this_pass: None)
+            run_sweep(world.runtime, "expiry", timedelta(seconds=5), lambda sweep_run: None)
         if delivering:
             world.deliver()
         if beating:

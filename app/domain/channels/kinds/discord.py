@@ -10,10 +10,10 @@ from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import SecretUrlSchema, json_request, wait_in
 from app.domain.channels.templated import ChatSchema, ServiceChannel
-from app.domain.channels.text import fitted, without_markdown
+from app.domain.channels.text import truncated, without_markdown
 from app.domain.events.severity import CRITICAL, INFO, WARNING
 from app.domain.messages.model import Failure, Message
-from app.domain.messages.rate_limit import Pace
+from app.domain.messages.rate_limit import RateLimit
 
 LONGEST_TITLE = 256
 LONGEST_DESCRIPTION = 4096
@@ -26,17 +26,17 @@ class DiscordChannel(ServiceChannel):
     message_id_path = ("id",)
 
     @property
-    def pace(self) -> Pace:
-        return Pace(timedelta(seconds=2.1))
+    def rate_limit(self) -> RateLimit:
+        return RateLimit(timedelta(seconds=2.1))
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
         links = notice.markdown_links
-        text = fitted(notice.text, LONGEST_DESCRIPTION - len(links) - 1, without_markdown)
+        text = truncated(notice.text, LONGEST_DESCRIPTION - len(links) - 1, without_markdown)
         colour = _RESOLVED_COLOUR if notice.is_resolved else _COLOURS[notice.severity]
         body = {
             # Outside the embed, so that a phone's notification shows it.
-            "content": f"**{fitted(notice.title, LONGEST_TITLE, without_markdown)}**",
+            "content": f"**{truncated(notice.title, LONGEST_TITLE, without_markdown)}**",
             "embeds": [{"description": f"{text}\n{links}", "color": colour}],
             "allowed_mentions": {"parse": []},
         }

@@ -15,11 +15,11 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 
 from app.base.egress.messages import Mail, MailResult, MailServer, Tls
 from app.base.egress.policy import Destination
-from app.base.fields import Choice, SecretRef, Text, Whole, doc
+from app.base.fields import Choice, FullMatch, SecretRef, Text, doc
 from app.base.secrets import Secrets
 from app.domain.channels.context import RenderContext
-from app.domain.channels.templated import ChatSchema, WordedChannel
-from app.domain.channels.text import fitted, without_encoded_words
+from app.domain.channels.templated import ChatSchema, TemplatedChannel
+from app.domain.channels.text import truncated, without_encoded_words
 from app.domain.messages.model import Delivered, Failure, Message, Result, identity_of
 
 LONGEST_SUBJECT = 200
@@ -27,7 +27,7 @@ IMPLICIT_TLS_PORT = 465
 
 
 @dataclass(frozen=True, kw_only=True)
-class EmailChannel(WordedChannel):
+class EmailChannel(TemplatedChannel):
     host: str
     port: int
     tls: str | None
@@ -85,7 +85,7 @@ class EmailChannel(WordedChannel):
         mail = EmailMessage(SMTP)
         mail["From"] = sender
         mail["To"] = [_address_of(recipient) for recipient in self.to]
-        mail["Subject"] = fitted(notice.title, LONGEST_SUBJECT, without_encoded_words)
+        mail["Subject"] = truncated(notice.title, LONGEST_SUBJECT, without_encoded_words)
         mail["Date"] = datetime.now(UTC)
         mail["Message-ID"] = f"<{identity_of(messages)}.{suffix}>"
         mail["References"] = f"<{messages[0].incident.replace(' ', '-')}.{suffix}>"
@@ -116,7 +116,7 @@ class EmailChannelSchema(ChatSchema):
     kind = Choice(["email"], required=True)
     host = fields.String(
         required=True,
-        validate=Whole(
+        validate=FullMatch(
             r"(?:[A-Za-z0-9._-]{1,253}|[0-9A-Fa-f]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*)",
             "Give the server's name alone, such as smtp.example.com. The port has its own field.",
         ),
@@ -126,7 +126,8 @@ class EmailChannelSchema(ChatSchema):
         Tls, load_default=None, metadata=doc("By default starttls, or implicit on port 465.")
     )
     username = fields.String(
-        load_default=None, validate=Whole(r"[ -~]{1,256}", "Use up to 256 plain ASCII characters.")
+        load_default=None,
+        validate=FullMatch(r"[ -~]{1,256}", "Use up to 256 plain ASCII characters."),
     )
     password_ref = SecretRef("The secret that holds the password.")
     sender = Text(256, required=True, data_key="from", validate=_address_of)

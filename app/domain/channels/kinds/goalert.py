@@ -12,7 +12,7 @@ from app.base.fields import Choice, SecretRef
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, server_url_field
 from app.domain.channels.templated import PagingSchema, ServiceChannel
-from app.domain.channels.text import fitted, json_bytes, without_markdown
+from app.domain.channels.text import json_bytes, truncated, without_markdown
 from app.domain.messages.model import Message
 
 LARGEST_SUMMARY = 1024
@@ -34,9 +34,9 @@ class GoAlertChannel(ServiceChannel):
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
         links = notice.markdown_links
-        text = fitted(notice.text, LARGEST_DETAILS - json_bytes(links), _as_markdown, json_bytes)
+        text = truncated(notice.text, LARGEST_DETAILS - json_bytes(links), _as_markdown, json_bytes)
         body = {
-            "summary": fitted(notice.title, LARGEST_SUMMARY, size=json_bytes),
+            "summary": truncated(notice.title, LARGEST_SUMMARY, size=json_bytes),
             "details": f"{text}\n\n{links}".rstrip(),
             "dedup": messages[0].incident,
         }

@@ -8,14 +8,14 @@ from typing import Any
 from marshmallow import ValidationError, fields, validates_schema
 
 from app.base.egress.messages import Request
-from app.base.fields import Choice, SecretRef, Whole, doc
+from app.base.fields import Choice, FullMatch, SecretRef, doc
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, server_url_field
 from app.domain.channels.templated import ChatSchema, ServiceChannel
-from app.domain.channels.text import fitted, json_bytes
+from app.domain.channels.text import json_bytes, truncated
 from app.domain.events.severity import CRITICAL, INFO, WARNING
 from app.domain.messages.model import Message
-from app.domain.messages.rate_limit import Pace
+from app.domain.messages.rate_limit import RateLimit
 
 # In bytes. With the links, the whole request stays under 8 KiB.
 LARGEST_TITLE = 250
@@ -35,15 +35,15 @@ class NtfyChannel(ServiceChannel):
     message_id_path = ("id",)
 
     @property
-    def pace(self) -> Pace:
-        return Pace(timedelta(seconds=5.1), burst=50)
+    def rate_limit(self) -> RateLimit:
+        return RateLimit(timedelta(seconds=5.1), burst=50)
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
         body: dict[str, Any] = {
             "topic": self.topic or context.token(str(self.topic_ref)),
-            "title": fitted(notice.title, LARGEST_TITLE, size=json_bytes),
-            "message": fitted(notice.text or notice.title, LARGEST_MESSAGE, size=json_bytes),
+            "title": truncated(notice.title, LARGEST_TITLE, size=json_bytes),
+            "message": truncated(notice.text or notice.title, LARGEST_MESSAGE, size=json_bytes),
             "priority": _RESOLVED_PRIORITY if notice.is_resolved else _PRIORITIES[notice.severity],
             "tags": ["white_check_mark" if notice.is_resolved else _TAGS[notice.severity]],
         }
@@ -63,7 +63,7 @@ class NtfyChannelSchema(ChatSchema):
     url = server_url_field("The server's root, without the topic.", "https://ntfy.sh")
     topic = fields.String(
         load_default=None,
-        validate=Whole(r"[A-Za-z0-9_-]{1,64}", "Use up to 64 letters, digits, '_' or '-'."),
+        validate=FullMatch(r"[A-Za-z0-9_-]{1,64}", "Use up to 64 letters, digits, '_' or '-'."),
         metadata=doc("Give this or topic_ref."),
     )
     topic_ref = SecretRef("The secret that holds the topic, if knowing it is enough to read it.")

@@ -13,9 +13,9 @@ from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, server_url_field
 from app.domain.channels.notice import Notice, latest_news
 from app.domain.channels.templated import PagingSchema, ServiceChannel
-from app.domain.channels.text import fitted, json_bytes, one_line
+from app.domain.channels.text import json_bytes, one_line, truncated
 from app.domain.messages.model import Message
-from app.domain.messages.rate_limit import Pace
+from app.domain.messages.rate_limit import RateLimit
 
 LARGEST_SUMMARY = 1024
 LONGEST_SOURCE = 255
@@ -29,9 +29,9 @@ class PagerDutyChannel(ServiceChannel):
     pages: ClassVar[bool] = True
 
     @property
-    def pace(self) -> Pace:
+    def rate_limit(self) -> RateLimit:
         # At most 120 in any minute.
-        return Pace(timedelta(seconds=0.6), burst=19)
+        return RateLimit(timedelta(seconds=0.6), burst=19)
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
@@ -62,12 +62,12 @@ def _details(notice: Notice, worst: Message) -> dict[str, Any]:
     own_link, *other_links = notice.links.items()
     return {
         "payload": {
-            "summary": fitted(notice.title, LARGEST_SUMMARY, size=json_bytes),
-            "source": fitted(one_line(event.place) or event.source, LONGEST_SOURCE),
+            "summary": truncated(notice.title, LARGEST_SUMMARY, size=json_bytes),
+            "source": truncated(one_line(event.place) or event.source, LONGEST_SOURCE),
             "severity": notice.severity,
             "timestamp": worst.started_at or worst.queued_at,
             "custom_details": {
-                "details": fitted(notice.text, LONGEST_DETAILS),
+                "details": truncated(notice.text, LONGEST_DETAILS),
                 # An event's labels are at most 64 K characters, which is within 512 KB.
                 "labels": event.labels,
             },

@@ -11,9 +11,9 @@ from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import SecretUrlSchema, json_request, value_in
 from app.domain.channels.templated import ChatSchema, ServiceChannel
-from app.domain.channels.text import fitted, without_mentions
+from app.domain.channels.text import truncated, without_mentions
 from app.domain.messages.model import Failure, Message
-from app.domain.messages.rate_limit import Pace
+from app.domain.messages.rate_limit import RateLimit
 
 LONGEST_HEADER = 150
 LONGEST_TEXT = 3000
@@ -34,8 +34,8 @@ class SlackChannel(ServiceChannel):
     message_id_path = ("ts",)
 
     @property
-    def pace(self) -> Pace:
-        return Pace(timedelta(seconds=1.1))
+    def rate_limit(self) -> RateLimit:
+        return RateLimit(timedelta(seconds=1.1))
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
@@ -53,7 +53,7 @@ class SlackChannel(ServiceChannel):
         ]
         body = {
             # What the notification shows.
-            "text": fitted(notice.title, LONGEST_TEXT, _escaped),
+            "text": truncated(notice.title, LONGEST_TEXT, _escaped),
             "mrkdwn": False,
             "blocks": [*blocks, {"type": "context", "elements": links}],
             "unfurl_links": False,
@@ -81,7 +81,7 @@ class SlackChannelSchema(ChatSchema, SecretUrlSchema):
 
 
 def _plain(block: str, text: str, limit: int) -> dict[str, Any]:
-    shown = fitted(text, limit, without_mentions)
+    shown = truncated(text, limit, without_mentions)
     return {"type": block, "text": {"type": "plain_text", "text": shown, "emoji": False}}
 
 

@@ -9,10 +9,10 @@ from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import SecretUrlSchema, json_request
 from app.domain.channels.templated import ChatSchema, ServiceChannel
-from app.domain.channels.text import fitted, json_bytes
+from app.domain.channels.text import json_bytes, truncated
 from app.domain.events.severity import CRITICAL, INFO, WARNING
 from app.domain.messages.model import Message
-from app.domain.messages.rate_limit import Pace
+from app.domain.messages.rate_limit import RateLimit
 
 # Together with the links, these keep the card well under 28 KB.
 LONGEST_TITLE = 256
@@ -24,15 +24,15 @@ _COLOURS = {CRITICAL: "Attention", WARNING: "Warning", INFO: "Default"}
 
 class TeamsChannel(ServiceChannel):
     @property
-    def pace(self) -> Pace:
+    def rate_limit(self) -> RateLimit:
         # At most 25 in any 300 seconds.
-        return Pace(timedelta(seconds=14.5), burst=4)
+        return RateLimit(timedelta(seconds=14.5), burst=4)
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
         colour = "Good" if notice.is_resolved else _COLOURS[notice.severity]
-        title = fitted(notice.title, LONGEST_TITLE)
-        lines = fitted(notice.text, LARGEST_TEXT, size=json_bytes).split("\n", MOST_PARAGRAPHS)
+        title = truncated(notice.title, LONGEST_TITLE)
+        lines = truncated(notice.text, LARGEST_TEXT, size=json_bytes).split("\n", MOST_PARAGRAPHS)
         card = {
             "type": "AdaptiveCard",
             "version": "1.4",

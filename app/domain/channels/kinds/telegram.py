@@ -9,13 +9,13 @@ from urllib.parse import quote
 from marshmallow import fields, pre_load, validate
 
 from app.base.egress.messages import Request, Response
-from app.base.fields import Choice, SecretRef, Whole, doc
+from app.base.fields import Choice, FullMatch, SecretRef, doc
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, number_in, server_url_field, value_in, wait_in
 from app.domain.channels.templated import ChatSchema, ServiceChannel
-from app.domain.channels.text import fitted, utf16_units, without_mentions
+from app.domain.channels.text import truncated, utf16_units, without_mentions
 from app.domain.messages.model import Failure, Message
-from app.domain.messages.rate_limit import Pace
+from app.domain.messages.rate_limit import RateLimit
 
 LONGEST_TITLE = 256
 LONGEST_MESSAGE = 4096
@@ -30,20 +30,21 @@ class TelegramChannel(ServiceChannel):
     message_id_path = ("result", "message_id")
 
     @property
-    def pace(self) -> Pace:
+    def rate_limit(self) -> RateLimit:
         is_one_person = self.chat_id.isdigit()
-        return Pace(timedelta(seconds=1.1 if is_one_person else 3.1))
+        return RateLimit(timedelta(seconds=1.1 if is_one_person else 3.1))
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
-        title = fitted(notice.title, LONGEST_TITLE, without_mentions)
+        title = truncated(notice.title, LONGEST_TITLE, without_mentions)
         # Written out, because Telegram refuses a whole message over a link that it dislikes.
         links = notice.link_lines
         room = LONGEST_MESSAGE - utf16_units(f"{title}\n\n\n{links}")
+        text = truncated(notice.text, room, without_mentions)
         body: dict[str, Any] = {
             "chat_id": self.chat_id,
             # With no parse_mode, none of this is markup.
-            "text": f"{title}\n{fitted(notice.text, room, without_mentions)}\n\n{links}".rstrip(),
+            "text": f"{title}\n{text}\n\n{links}".rstrip(),
             "entities": [{"type": "bold", "offset": 0, "length": utf16_units(title)}],
             "link_preview_options": {"is_disabled": True},
         }
@@ -71,7 +72,9 @@ class TelegramChannelSchema(ChatSchema):
     token_ref = SecretRef("The secret that holds the bot's token.", required=True)
     chat_id = fields.String(
         required=True,
-        validate=Whole(r"(?:-?[0-9]{1,20}|@\w{1,64})", "Give a number, or @ and a channel's name."),
+        validate=FullMatch(
+            r"(?:-?[0-9]{1,20}|@\w{1,64})", "Give a number, or @ and a channel's name."
+        ),
     )
     thread_id = fields.Integer(
         strict=True,

@@ -75,7 +75,7 @@ class WebhookChannel(HttpChannel):
         except BadSecret as problem:
             raise Invalid("secret_ref", f"The {problem}.") from None
 
-    def check_beside(self, others: Iterable[Channel], secrets: Secrets) -> None:
+    def validate_conflicts(self, others: Iterable[Channel], secrets: Secrets) -> None:
         """Whoever runs one receiver must not be able to sign for another."""
         if self.secret_ref is None:
             return

@@ -17,7 +17,7 @@ from app.store.tables.monitors import monitor_watches
 from app.store.tables.outbox import channel_health, channel_paces, deliveries
 from app.store.tables.silences import silenced_alerts, silences
 from app.watch.monitors.catalogue.machinery import SETTLING
-from app.watch.monitors.facts import Stored, in_words
+from app.watch.monitors.facts import DatabaseFacts, in_words
 
 CHANNEL_FAILING = "channel-failing"
 CRITICAL_UNDELIVERED = "critical-undelivered"
@@ -30,7 +30,7 @@ _IS_ABOUT_CHANNEL = and_(
 )
 
 
-def delivery_trouble(facts: Stored) -> str | None:
+def delivery_trouble(facts: DatabaseFacts) -> str | None:
     """Why a critical alert might reach no one just now."""
     if backlog(facts).observations[0].value > LONGEST_BACKLOG_SECONDS:
         return "the outbox is backed up"
@@ -39,13 +39,17 @@ def delivery_trouble(facts: Stored) -> str | None:
             return f"a critical alert has not reached {waiting.subject} or any other channel"
     healths = (Health(**row._asdict()) for row in facts.work.execute(select(channel_health)))
     down = {health.channel for health in healths if health.is_down}
-    paged = [name for name, one in facts.config.enabled_channels.items() if one.hears(CRITICAL)]
+    paged = [
+        name
+        for name, one in facts.config.enabled_channels.items()
+        if one.accepts_severity(CRITICAL)
+    ]
     if paged and down.issuperset(paged):
         return "every channel that hears critical alerts is down"
     return None
 
 
-def backlog(facts: Stored) -> Reading:
+def backlog(facts: DatabaseFacts) -> Reading:
     """Messages that wait for a worker. Those that wait for a receiver are channel-failing's."""
     is_failing = exists().where(
         channel_health.c.channel == deliveries.c.channel, channel_health.c.last_error.is_not(None)
@@ -77,7 +81,7 @@ def backlog(facts: Stored) -> Reading:
     return Reading([Observation("outbox", wait, summary)])
 
 
-def undelivered_criticals(facts: Stored) -> Reading:
+def undelivered_criticals(facts: DatabaseFacts) -> Reading:
     """For each channel, how long a firing critical has waited there without reaching any."""
     other = deliveries.alias("other")
     has_arrived = exists().where(
@@ -132,7 +136,7 @@ def undelivered_criticals(facts: Stored) -> Reading:
     return Reading(observations)
 
 
-def failing_channels(facts: Stored) -> Reading:
+def failing_channels(facts: DatabaseFacts) -> Reading:
     # One alert about a channel is enough.
     reported = select(monitor_watches.c.subject).where(
         monitor_watches.c.monitor == CRITICAL_UNDELIVERED, monitor_watches.c.fired_as.is_not(None)
@@ -147,7 +151,7 @@ def failing_channels(facts: Stored) -> Reading:
     return Reading(observations, unknown=left_alone)
 
 
-def _oldest_failure(facts: Stored, channel: str) -> tuple[datetime, str] | None:
+def _oldest_failure(facts: DatabaseFacts, channel: str) -> tuple[datetime, str] | None:
     last_success = select(channel_health.c.last_delivered_at).where(
         channel_health.c.channel == channel
     )

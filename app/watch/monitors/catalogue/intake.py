@@ -13,7 +13,7 @@ from app.domain.sources.model import Source
 from app.domain.watches.monitor import Monitor, Observation, Reading
 from app.store.db import AnyRow
 from app.store.tables.events import events
-from app.watch.monitors.facts import Stored, in_words
+from app.watch.monitors.facts import DatabaseFacts, in_words
 
 RECENT = timedelta(minutes=15)
 # Stands for "every event" when a rule cannot run at all.
@@ -23,7 +23,7 @@ SAMPLES_PER_SOURCE = 10
 OLDEST_RESOLVE = timedelta(minutes=20)
 
 
-def refused_posts(facts: Stored) -> Reading:
+def refused_posts(facts: DatabaseFacts) -> Reading:
     refused = _recent(facts, MOST_COUNTED, events.c.outcome == Outcome.REFUSED)
     latest = {row.source: row.reason for row in reversed(refused)}
     return Reading(
@@ -34,7 +34,7 @@ def refused_posts(facts: Stored) -> Reading:
     )
 
 
-def erroring_rules(facts: Stored) -> Reading:
+def erroring_rules(facts: DatabaseFacts) -> Reading:
     errors = [
         (decision["rule"], decision["error"])
         for row in _recent(facts, MOST_COUNTED, events.c.has_rule_error)
@@ -53,7 +53,7 @@ def erroring_rules(facts: Stored) -> Reading:
     return Reading(observations)
 
 
-def wrong_clocks(facts: Stored) -> Reading:
+def wrong_clocks(facts: DatabaseFacts) -> Reading:
     observations = []
     for source in facts.config.sources.values():
         rows = _recent(facts, SAMPLES_PER_SOURCE, events.c.source == source.name)
@@ -78,7 +78,7 @@ def _skew(source: Source, event: Event, received_at: datetime) -> timedelta:
     return offset if offset > timedelta() or event.flip or is_too_old else timedelta()
 
 
-def _recent(facts: Stored, limit: int, condition: ColumnElement[bool]) -> Sequence[AnyRow]:
+def _recent(facts: DatabaseFacts, limit: int, condition: ColumnElement[bool]) -> Sequence[AnyRow]:
     newest = select(events).where(condition).order_by(events.c.id.desc()).limit(limit).subquery()
     recent = select(newest).where(newest.c.received_at > facts.now - RECENT)
     return facts.work.execute(recent.order_by(newest.c.id.desc())).all()

@@ -14,13 +14,13 @@ from app.jobs.rows import action_of
 from app.store.db import AnyRow
 from app.store.tables.jobs import jobs
 from app.store.tables.schedules import schedule_times
-from app.watch.monitors.facts import Stored, in_words
+from app.watch.monitors.facts import DatabaseFacts, in_words
 
 RECENT = timedelta(hours=24)
 MOST_COUNTED = 100
 
 
-def failing_jobs(facts: Stored) -> Reading:
+def failing_jobs(facts: DatabaseFacts) -> Reading:
     has_failed = jobs.c.state.in_(FAILURES)
     keys = select(jobs.c.key).where(has_failed, jobs.c.finished_at > facts.now - RECENT).distinct()
     observations = []
@@ -36,7 +36,7 @@ def failing_jobs(facts: Stored) -> Reading:
     return Reading(observations)
 
 
-def waiting_jobs(facts: Stored) -> Reading:
+def waiting_jobs(facts: DatabaseFacts) -> Reading:
     gate = Gate(facts.work)
     queued = facts.work.execute(JOBS_AT_GATE.where(jobs.c.state == JobState.QUEUED)).all()
     # One that a pause, a silence or a guardrail holds is waiting on purpose.
@@ -53,7 +53,7 @@ def waiting_jobs(facts: Stored) -> Reading:
     return Reading([Observation("jobs", wait, summary)])
 
 
-def stalled_schedules(facts: Stored) -> Reading:
+def stalled_schedules(facts: DatabaseFacts) -> Reading:
     its_jobs = jobs.c.schedule == schedule_times.c.name
     succeeded = select(func.max(jobs.c.finished_at)).where(
         its_jobs, jobs.c.state == JobState.SUCCEEDED
@@ -72,7 +72,7 @@ def stalled_schedules(facts: Stored) -> Reading:
     return Reading(observations)
 
 
-def _missed_runs(facts: Stored, schedule: Schedule, row: AnyRow) -> int:
+def _missed_runs(facts: DatabaseFacts, schedule: Schedule, row: AnyRow) -> int:
     """By the clock, so that runs which never started count too."""
     due_at, turns = max(row.timed_since, row.succeeded_at or row.timed_since), 0
     while turns < MOST_COUNTED and (due_at := schedule.next_after(row.due_at, due_at)) <= facts.now:

@@ -9,14 +9,14 @@ from app.domain.events.severity import CRITICAL
 from app.domain.watches.monitor import Monitor, Observation, Reading
 from app.store.db import AnyRow
 from app.store.tables.sweeps import sweeps
-from app.watch.monitors.facts import Stored, in_words
+from app.watch.monitors.facts import DatabaseFacts, in_words
 from app.watch.monitors.workers import known_workers
 
 # After a stop of the whole installation, everything looks late until it has had a turn.
 SETTLING = timedelta(minutes=1)
 
 
-def silent_workers(facts: Stored) -> Reading:
+def silent_workers(facts: DatabaseFacts) -> Reading:
     observations = []
     for worker in known_workers(facts.work):
         name, silence = f"{worker.host}:{worker.process}", facts.seconds_since(worker.seen_at)
@@ -26,14 +26,14 @@ def silent_workers(facts: Stored) -> Reading:
     return Reading(observations)
 
 
-def scheduled_sweeps(facts: Stored) -> Sequence[AnyRow]:
+def scheduled_sweeps(facts: DatabaseFacts) -> Sequence[AnyRow]:
     """The evaluator's row stays behind when it is turned off."""
     is_evaluating = bool(facts.work.runtime.settings.evaluate_interval)
     query = select(sweeps) if is_evaluating else select(sweeps).where(sweeps.c.name != "monitors")
     return facts.work.execute(query).all()
 
 
-def late_sweeps(facts: Stored) -> Reading:
+def late_sweeps(facts: DatabaseFacts) -> Reading:
     observations = []
     for sweep in scheduled_sweeps(facts):
         lateness = max(facts.seconds_since(sweep.finished_at + sweep.interval), 0)
@@ -46,7 +46,7 @@ def describe_late(sweep: AnyRow, seconds: float) -> str:
     return f"{late} {sweep.problem}" if sweep.problem else late
 
 
-def unreadable_config(facts: Stored) -> Reading:
+def unreadable_config(facts: DatabaseFacts) -> Reading:
     items = facts.config.unreadable_items.values()
     return Reading([Observation(f"{one.kind} {one.name}", 1, one.sentence) for one in items])
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.domain.channels.sandbox import TemplateFailed, render
-from app.domain.channels.text import fitted, json_bytes, utf16_units, without_markdown
+from app.domain.channels.text import json_bytes, truncated, utf16_units, without_markdown
 from tests.support.services import Slack, assert_no_markdown
 
 
@@ -79,7 +79,7 @@ def test_nested_loops_are_stopped():
 @given(st.text('a é😀*_\\@<\n"', max_size=80), st.integers(6, 60))
 def test_fitted_text_keeps_to_the_limit_and_splits_no_escape(text, limit):
     for size in (utf16_units, json_bytes):
-        cut = fitted(text, limit, without_markdown, size)
+        cut = truncated(text, limit, without_markdown, size)
         assert size(cut) <= limit
         assert_no_markdown(cut)
         assert (cut == without_markdown(text)) == (size(without_markdown(text)) <= limit)

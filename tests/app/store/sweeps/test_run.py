@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from app.base.errors import Unavailable
-from app.store.sweeps.run import Overtaken, begin_pass
+from app.store.sweeps.run import Overtaken, begin_run
 from tests.support.waiting import eventually
 
 INTERVAL = timedelta(seconds=5)
@@ -20,9 +20,9 @@ def revision(world):
 
 
 def test_a_holder_that_paused_between_transactions_commits_nothing(world):
-    paused = begin_pass(world.runtime, "expiry", INTERVAL)
+    paused = begin_run(world.runtime, "expiry", INTERVAL)
     world.advance("5s")
-    successor = begin_pass(world.runtime, "expiry", INTERVAL)
+    successor = begin_run(world.runtime, "expiry", INTERVAL)
 
     with pytest.raises(Overtaken):
         paused.run(write)
@@ -32,7 +32,7 @@ def test_a_holder_that_paused_between_transactions_commits_nothing(world):
 
 
 def test_a_holder_that_paused_inside_a_transaction_blocks_only_until_the_idle_timeout(world):
-    paused = begin_pass(world.runtime, "expiry", INTERVAL)
+    paused = begin_run(world.runtime, "expiry", INTERVAL)
     world.advance("5s")
     has_written, resume = threading.Event(), threading.Event()
 
@@ -45,7 +45,7 @@ def test_a_holder_that_paused_inside_a_transaction_blocks_only_until_the_idle_ti
     with ThreadPoolExecutor(1) as pool:
         holder = pool.submit(paused.run, write_and_pause)
         eventually(has_written.is_set)
-        successor = begin_pass(world.runtime, "expiry", INTERVAL)
+        successor = begin_run(world.runtime, "expiry", INTERVAL)
         resume.set()
         with pytest.raises(Unavailable):
             holder.result()
@@ -66,12 +66,12 @@ def test_two_beats_give_one_pass_per_interval(world, second_beat_is_later_by):
     passes = 0
     for tick in ticks:
         world.set_clock(start + timedelta(seconds=tick))
-        passes += begin_pass(world.runtime, "expiry", INTERVAL) is not None
+        passes += begin_run(world.runtime, "expiry", INTERVAL) is not None
 
     assert passes in (20, 21)
 
 
 def test_a_shortened_interval_applies_at_once(world):
-    begin_pass(world.runtime, "expiry", timedelta(hours=1))
+    begin_run(world.runtime, "expiry", timedelta(hours=1))
 
-    assert begin_pass(world.runtime, "expiry", INTERVAL) is not None
+    assert begin_run(world.runtime, "expiry", INTERVAL) is not None

@@ -81,7 +81,7 @@ def test_worker_stopped(world):
 
 def test_sweep_stalled(world):
     def finish_a_pass():
-        run_sweep(world.runtime, "expiry", timedelta(minutes=1), lambda this_pass: None)
+        run_sweep(world.runtime, "expiry", timedelta(minutes=1), lambda sweep_run: None)
 
     finish_a_pass()
     world.advance("3m")

@@ -45,7 +45,8 @@ worker_consumer = "tasks.consumer:PatientConsumer"
 worker_prefetch_multiplier = 1
 worker_hijack_root_logger = False
 worker_redirect_stdouts = False
-worker_cancel_long_running_tasks_on_connection_loss = False
+# It would cancel only tasks that acknowledge late, and none does. False warns at each reconnection.
+worker_cancel_long_running_tasks_on_connection_loss = True
 # A busy machine can take longer than the default 4 s to start a child.
 worker_proc_alive_timeout = 30
 

@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
 
 from app.base.errors import CannotStart
 from app.base.settings import load_settings
@@ -23,8 +23,6 @@ def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
     refuse_cluster_mode()
     # Celery warns root about pickled messages, which Tocsin never accepts.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    # At each reconnection it warns about a default that celeryconfig.py does not rely on.
-    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
     # Only what these queues need, which saves memory.
     modules = {"sweeps" if queue == "probes" else queue for queue in queues}
     app.conf.include = [f"tasks.{module}" for module in ("heartbeat", *modules)]

@@ -31,7 +31,8 @@ SABOTAGE = {
     "ran twice": (
         "UPDATE ON jobs",
         "NEW.state = 'succeeded' AND NEW.started_at < NEW.created_at + interval '5 seconds'",
-        "NEW.state := 'queued'; NEW.finished_at := NULL",
+        # Its first start is forgotten too, or the rule's cap would refuse the second.
+        "NEW.state := 'queued'; NEW.finished_at := NULL; DELETE FROM rule_fires",
     ),
     "ran without approval": ("INSERT ON approvals", "true", "NEW.state := 'approved'"),
     "over its cap": ("INSERT ON rule_fires", "true", "RETURN NULL"),

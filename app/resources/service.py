@@ -1,12 +1,12 @@
 """Creating, reading, changing and deleting any kind of named configuration."""
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Generic, Protocol, TypeVar, cast
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, cast
 
 from sqlalchemy import select
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.base.errors import Conflict, Invalid, NotFound
 from app.base.spelling import did_you_mean
 from app.domain.config.kinds import RULE, ConfigKind, Spec
@@ -35,6 +35,11 @@ class Named(Protocol):
 
 Item = TypeVar("Item", bound=Named)
 
+# Any TypedDict fits this.
+Details = Mapping[str, object]
+# An item's fields, its details, `managed_by` and `actions`. The keys depend on the item's kind.
+ItemView = dict[str, Any]
+
 
 class Resource(Generic[Item]):
     """The service for one kind. A feature overrides the hooks at the end."""
@@ -61,17 +66,17 @@ class Resource(Generic[Item]):
 
         return runtime.run(read)
 
-    def get(self, runtime: Runtime, actor: Actor, name: str) -> View:
+    def get(self, runtime: Runtime, actor: Actor, name: str) -> ItemView:
         actor.require(Permission.VIEW)
 
-        def read(work: UnitOfWork) -> View:
+        def read(work: UnitOfWork) -> ItemView:
             config = work.config()
             marks = read_managed_items(work, self.kind.name)
             return self._present(work, actor, config, self.find_stored(config, name), marks)
 
         return runtime.run(read)
 
-    def create(self, runtime: Runtime, actor: Actor, spec: Spec) -> View:
+    def create(self, runtime: Runtime, actor: Actor, spec: Spec) -> ItemView:
         actor.require(self.permission)
         item: Item = self.kind.load(spec)
 
@@ -87,7 +92,7 @@ class Resource(Generic[Item]):
 
         return self._save(runtime, actor, item, "create", must_be_new)
 
-    def update(self, runtime: Runtime, actor: Actor, name: str, changes: Spec) -> View:
+    def update(self, runtime: Runtime, actor: Actor, name: str, changes: Spec) -> ItemView:
         """Replace the fields given, and keep the rest."""
         actor.require(self.permission)
         stored = self.find_stored(runtime.current_config(), name)
@@ -95,7 +100,9 @@ class Resource(Generic[Item]):
         merged = self.merged(without_unknown_fields(self.kind, before), changes)
         return self.replace(runtime, actor, name, merged, self.version_of(before))
 
-    def replace(self, runtime: Runtime, actor: Actor, name: str, spec: Spec, version: str) -> View:
+    def replace(
+        self, runtime: Runtime, actor: Actor, name: str, spec: Spec, version: str
+    ) -> ItemView:
         """`version` is that of the item which the caller read."""
         actor.require(self.permission)
         item: Item = self.kind.load(spec)
@@ -181,7 +188,7 @@ class Resource(Generic[Item]):
         item: Item,
         verb: str,
         precondition: Callable[[Config], None],
-    ) -> View:
+    ) -> ItemView:
         actor.require(self.permission_to_save(item))
         self.validate(item)
         self.validate_destination(runtime, item)
@@ -205,7 +212,7 @@ class Resource(Generic[Item]):
         config: Config,
         item: Item | UnreadableItem,
         marks: dict[ItemId, str],
-    ) -> View:
+    ) -> ItemView:
         if isinstance(item, UnreadableItem):
             return present_unreadable(actor, item, self.permission_to_change(item), marks)
         return {
@@ -242,17 +249,17 @@ class Resource(Generic[Item]):
     def removing(self, work: UnitOfWork, config: Config, item: Item) -> None:
         """Do what must commit together with a deletion. Use only the name: it may be unreadable."""
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Item) -> View:
-        """What is shown beside the item's own fields."""
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Item) -> Details:
+        """What is shown beside the item's own fields. An override returns its own TypedDict."""
         return {}
 
-    def actions(self, actor: Actor, item: Item) -> View:
+    def actions(self, actor: Actor, item: Item) -> dict[str, Action]:
         return {"configure": actor.action(self.permission_to_save(item))}
 
 
 def present_unreadable(
     actor: Actor, item: UnreadableItem, permission: Permission, marks: dict[ItemId, str]
-) -> View:
+) -> ItemView:
     return {
         "name": item.name,
         "unreadable": item.problem,

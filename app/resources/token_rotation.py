@@ -1,17 +1,16 @@
 """Configuration that has a derived token, which can be replaced."""
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.domain.config import kinds
 from app.domain.config.snapshot import Config
-from app.resources.service import Item, Resource
+from app.resources.service import Item, ItemView, Resource
 from app.store import configuration as store
-from app.store.paging import View
 from app.store.runtime import Runtime, UnitOfWork
 
 
 class ResourceWithToken(Resource[Item]):
-    def rotate(self, runtime: Runtime, actor: Actor, name: str) -> View:
+    def rotate(self, runtime: Runtime, actor: Actor, name: str) -> ItemView:
         actor.require(Permission.CONFIGURE)
 
         def rotate(work: UnitOfWork) -> None:
@@ -27,7 +26,7 @@ class ResourceWithToken(Resource[Item]):
         # A later one of the same name must not bring a retired token back.
         self._retire_token(work, config, item.name)
 
-    def actions(self, actor: Actor, item: Item) -> View:
+    def actions(self, actor: Actor, item: Item) -> dict[str, Action]:
         return {**super().actions(actor, item), "rotate": actor.action(Permission.CONFIGURE)}
 
     def _retire_token(self, work: UnitOfWork, config: Config, name: str) -> None:

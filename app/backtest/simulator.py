@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from app.decide.core import accounts_needed, decide
-from app.decide.model import Changes, Input, State
+from app.decide.core import decide
+from app.decide.model import Changes, Ids, Input, State
+from app.decide.needs import accounts_needed
 from app.domain.alerts.model import Alert
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, decode_event
@@ -37,7 +38,10 @@ class Simulator:
         """`expires` says which alerts end by a timer. `progress_job` stands in for job workers."""
         self.config = config
         self.now = now
-        self.state = State(itertools.count(1), itertools.count(1), budgets=defaultdict(Budget))
+        # Nothing is stored, so provisional ids are enough.
+        self.state = State(
+            Ids(first_provisional=1), Ids(first_provisional=1), budgets=defaultdict(Budget)
+        )
         self._expires = expires
         self._progress_job = progress_job
         self._bodies: dict[str, bytes] = {}
@@ -53,7 +57,7 @@ class Simulator:
             for key in {item.key for item in inputs} & self.state.jobs.keys():
                 self._progress_jobs(key)
             # Another alert's job may have given back the cooldown.
-            for account in accounts_needed(self.config, inputs):
+            for account in accounts_needed(self.config, self.state, inputs, self.now):
                 if note := self.state.budgets[account].last_job:
                     self._progress_job(note, self.now)
         changes = decide(self.config, self.state, inputs, self.now)
@@ -108,9 +112,9 @@ class Simulator:
                 self._set_timers(alert)
             elif alert.key not in self.state.alerts:
                 self._bodies.pop(alert.key, None)
-        for holder in changes.tokens:
-            for key in self._waiting_on.pop(holder, ()):
-                if (held := self.state.alerts.get(key)) and held.inhibited_by == holder:
+        for inhibitor_id in changes.inhibition_keys:
+            for key in self._waiting_on.pop(inhibitor_id, ()):
+                if (held := self.state.alerts.get(key)) and held.inhibited_by == inhibitor_id:
                     self._set_timer(self.now, held.id, Cause.REVIEWED, key)
 
     def _follow_stale_firings(self, changes: Changes) -> None:

@@ -136,22 +136,22 @@ class BatchDecision:
 
     def note_matches(self, alert: Alert, item: Input) -> None:
         """Given the alert's latest event, note what it inhibits and what silences it."""
-        self._hold_tokens(alert, item.event)
+        self._set_inhibition_keys(alert, item.event)
         if self.config.silences:
             matching = item.silences(self.config.silences)
             self.changes.matching_silences[alert.id] = [
                 s.id for s in matching if s.expires_at > self.now
             ]
 
-    def _hold_tokens(self, alert: Alert, event: Event | None) -> None:
+    def _set_inhibition_keys(self, alert: Alert, event: Event | None) -> None:
         """Without an event, it inhibits nothing."""
         inhibitions = self.config.inhibitions
         if inhibitions.is_empty:
             return
-        tokens = {} if event is None else inhibitions.keys_as_inhibitor(event)
-        if tokens or alert.id in self.changes.tokens or alert.id not in self.changes.opened:
-            self.changes.tokens[alert.id] = tokens
-            self.state.holders.replace(alert.id, tokens)
+        keys = {} if event is None else inhibitions.keys_as_inhibitor(event)
+        if keys or alert.id in self.changes.inhibition_keys or alert.id not in self.changes.opened:
+            self.changes.inhibition_keys[alert.id] = keys
+            self.state.inhibitors.replace(alert.id, keys)
 
     def touch(self, alert: Alert) -> None:
         if alert.id not in self.changes.opened:
@@ -176,13 +176,13 @@ class BatchDecision:
         alert.owed_revision = None if at is None else self.config.revision
         if alert.inhibited_by is not None:
             alert.inhibited_by = alert.inhibition_token = None
-            self.state.holders.mark(alert.id, is_inhibited=False)
+            self.state.inhibitors.mark(alert.id, is_inhibited=False)
 
     def recheck_after_inhibitor(self, alert: Alert, inhibitor: Inhibitor) -> None:
         """Have the alert decided again once that one no longer holds it back."""
         alert.owed_at, alert.owed_revision = None, self.config.revision
-        alert.inhibited_by, alert.inhibition_token = inhibitor.alert_id, inhibitor.token
-        self.state.holders.mark(alert.id, is_inhibited=True)
+        alert.inhibited_by, alert.inhibition_token = inhibitor.alert_id, inhibitor.key
+        self.state.inhibitors.mark(alert.id, is_inhibited=True)
 
     def end(
         self, alert: Alert, ending: Ending, at: datetime, also: Iterable[str] = ()
@@ -194,7 +194,7 @@ class BatchDecision:
         alert.ending = ending
         alert.resolved_at = max(at, alert.started_at)
         alert.expires_at = alert.escalate_at = alert.clocks = None
-        self._hold_tokens(alert, None)
+        self._set_inhibition_keys(alert, None)
         self.schedule_recheck(alert, None)
         self.cancel_jobs_of(alert, "its alert ended", gated_too=True)
         if ending is Ending.SUPERSEDED:

@@ -22,7 +22,8 @@ from app.domain.alerts.model import (
     Resolution,
     is_acknowledged,
 )
-from app.domain.events.model import Cause, Outcome
+from app.domain.config.snapshot import Config
+from app.domain.events.model import Cause, Event, Outcome
 from app.domain.events.severity import RANK
 from app.domain.policies.inhibitors import Inhibitor
 from app.domain.policies.silence import Silence
@@ -39,10 +40,10 @@ def decide_firing(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     anchor_id = None
     if alert is None:
         alert = batch.open(item)
-    elif _starts_new_episode(batch, item, alert, source):
+    elif _starts_new_episode(event, alert, source, now):
         alert = _supersede(batch, item, alert)
     else:
-        anchor_id = _anchor_repeated(batch, item, alert, source)
+        anchor_id = _duplicated_event_id(batch.config, event, alert, source, now)
         _count_repeat(batch, alert)
         if anchor_id is None:
             _refresh(alert, item, source)
@@ -114,21 +115,28 @@ def _inhibit(
     return record_inhibited(batch, item, alert, inhibitor)
 
 
-def _anchor_repeated(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> int | None:
-    """The anchor that this event duplicates, if it does."""
+def is_duplicate(config: Config, event: Event, alert: Alert, source: Source, now: datetime) -> bool:
+    """Whether the firing only repeats the open alert, and so reaches no rule."""
+    is_repeat = _duplicated_event_id(config, event, alert, source, now) is not None
+    return is_repeat and not _starts_new_episode(event, alert, source, now)
+
+
+def _duplicated_event_id(
+    config: Config, event: Event, alert: Alert, source: Source, now: datetime
+) -> int | None:
     if source.resends and alert.owed_at is not None:
-        may_have_lifted = alert.owed_at <= batch.now or alert.owed_revision != batch.config.revision
-        if may_have_lifted:
+        is_recheck_due = alert.owed_at <= now or alert.owed_revision != config.revision
+        if is_recheck_due:
             return None
-    is_duplicate = episodes.is_duplicate_firing(item.event, alert, source.dedup_window, batch.now)
-    return alert.anchor_id if is_duplicate else None
+    is_in_window = episodes.is_duplicate_firing(event, alert, source.dedup_window, now)
+    return alert.anchor_id if is_in_window else None
 
 
-def _starts_new_episode(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> bool:
-    if source.repeats_flips and is_acknowledged(alert.acknowledged_at, batch.now):
+def _starts_new_episode(event: Event, alert: Alert, source: Source, now: datetime) -> bool:
+    if source.repeats_flips and is_acknowledged(alert.acknowledged_at, now):
         # It may be the same outage, and someone is working on that.
         return False
-    return episodes.starts_new_episode(item.event, alert, source.dedup_window, batch.now)
+    return episodes.starts_new_episode(event, alert, source.dedup_window, now)
 
 
 def _supersede(batch: BatchDecision, item: Input, old: Alert) -> Alert:

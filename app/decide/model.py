@@ -90,21 +90,47 @@ class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 @dataclass
-class State:
-    """What is known about the keys in a batch. `decide` advances it in place."""
+class Ids:
+    """Ids for new rows. When the reserved ones run out, it gives provisional ones.
 
-    event_ids: Iterator[int]
-    job_ids: Iterator[int]
+    A decision that took provisional ids must not be stored. The caller reserves as many as were
+    `missing`, and decides again.
+    """
+
+    reserved: Sequence[int] = ()
+    # Above every real id, so that both decisions see the same order.
+    first_provisional: int = 2**62
+    taken: int = 0
+
+    def __next__(self) -> int:
+        position = self.taken
+        self.taken += 1
+        if position < len(self.reserved):
+            return self.reserved[position]
+        return self.first_provisional + position - len(self.reserved)
+
+    @property
+    def missing(self) -> int:
+        return max(self.taken - len(self.reserved), 0)
+
+
+@dataclass
+class State:
+    """What is known about the keys in a batch, as plain data. `decide` updates it in place."""
+
+    event_ids: Ids = field(default_factory=Ids)
+    job_ids: Ids = field(default_factory=Ids)
     # Open alerts, by key.
     alerts: dict[str, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
+    # For the keys that Prometheus has just posted. `interpret_posts` updates them.
     series: dict[str, SeriesSet] = field(default_factory=dict)
-    # By account, for the guarded rules that the batch matches.
+    # By account: those that `accounts_needed` names.
     budgets: dict[str, Budget] = field(default_factory=dict)
     # By their alert's key.
     jobs: dict[str, list[JobSummary]] = field(default_factory=dict)
-    holders: Inhibitors = field(default_factory=Inhibitors)
+    inhibitors: Inhibitors = field(default_factory=Inhibitors)
     # Events held so far, by silence.
     swallowed: Counter[int] = field(default_factory=Counter)
 
@@ -131,8 +157,8 @@ class Changes:
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
     series: dict[str, SeriesSet] = field(default_factory=dict)
-    # By alert, all the tokens that it now holds, each with its inhibition.
-    tokens: dict[int, dict[str, str]] = field(default_factory=dict)
+    # By alert, all the inhibition keys that it now has, each with the inhibition's name.
+    inhibition_keys: dict[int, dict[str, str]] = field(default_factory=dict)
     # By alert, all the silences that now match it.
     matching_silences: dict[int, list[int]] = field(default_factory=dict)
     fires: list[Fire] = field(default_factory=list)

@@ -1,16 +1,15 @@
-"""Reading a batch of Prometheus's posts in the light of its earlier ones.
+"""Works out what Prometheus's posts mean, from its earlier posts. This comes before `decide`.
 
-What is learnt goes into each event, so that a replay of the ledger needs none of this.
+The result is stored in each event, so a backtest does not need to repeat this step.
 """
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from app.decide.batch import BatchDecision
-from app.decide.model import Input, input_of
+from app.decide.model import Input, State, input_of
 from app.domain.alerts import series
 from app.domain.alerts.model import RESENT_ALERT_LASTS
 from app.domain.alerts.series import REMEMBERED_FOR, Series, SeriesSet
@@ -33,24 +32,32 @@ def prometheus_source_of(config: Config, item: Input) -> PrometheusSource | None
     return source if isinstance(source, PrometheusSource) else None
 
 
-def read_series(batch: BatchDecision, inputs: Sequence[Input]) -> Sequence[Input]:
-    # All are noted before any is judged: a new value may be listed after the old one's resolve.
-    updates = {
-        position: _note(batch, item, source)
+def interpret_posts(
+    config: Config, state: State, inputs: Sequence[Input], now: datetime
+) -> Sequence[Input]:
+    """The inputs, with each Prometheus alert's real status. It updates `state.series`."""
+    sources = {
+        position: source
         for position, item in enumerate(inputs)
-        if (source := prometheus_source_of(batch.config, item))
+        if (source := prometheus_source_of(config, item))
+    }
+    for key in {inputs[position].key for position in sources}:
+        state.series[key] = _recent_series(state, key, now)
+    # Record them all first: a new label value may be listed after the old value's resolve.
+    updates = {
+        position: _record(state, inputs[position], source, now)
+        for position, source in sources.items()
     }
     if not updates:
         return inputs
     return [
-        _as_meant(batch, item, updates[position]) if position in updates else item
+        _interpreted(state, item, updates[position], now) if position in updates else item
         for position, item in enumerate(inputs)
     ]
 
 
-def _note(batch: BatchDecision, item: Input, source: PrometheusSource) -> _Update:
-    event, now = item.event, batch.now
-    known = _series_of(batch, item.key)
+def _record(state: State, item: Input, source: PrometheusSource, now: datetime) -> _Update:
+    event, known = item.event, state.series[item.key]
     labels, variant = source.series_digests(event.labels)
     name = f"{labels} {event.starts_at}"
     before = known.members.get(name)
@@ -72,31 +79,28 @@ def _note(batch: BatchDecision, item: Input, source: PrometheusSource) -> _Updat
         else:
             after.has_joined = series.joins_another(after, known.members.values(), now)
     elif before is None or before.firing_until is not None:
-        _stop_earlier_starts(batch, known, after)
+        _stop_earlier_starts(known, after, now)
     known.members[name] = after
     known.forget_at = max(known.forget_at, after.forget_at)
     return _Update(before, after)
 
 
-def _series_of(batch: BatchDecision, key: str) -> SeriesSet:
-    if key not in batch.changes.series:
-        stored = batch.state.series.get(key)
-        members = stored.members if stored else {}
-        kept = {name: one for name, one in members.items() if batch.now < one.forget_at}
-        forget_at = max((one.forget_at for one in kept.values()), default=batch.now)
-        batch.state.series[key] = batch.changes.series[key] = SeriesSet(key, forget_at, kept)
-    return batch.changes.series[key]
+def _recent_series(state: State, key: str, now: datetime) -> SeriesSet:
+    stored = state.series.get(key)
+    members = stored.members if stored else {}
+    kept = {name: one for name, one in members.items() if now < one.forget_at}
+    return SeriesSet(key, max((one.forget_at for one in kept.values()), default=now), kept)
 
 
-def _stop_earlier_starts(batch: BatchDecision, known: SeriesSet, ended: Series) -> None:
-    """A restart gives the same labels a new start, and only that one is ever resolved."""
+def _stop_earlier_starts(known: SeriesSet, ended: Series, now: datetime) -> None:
+    """After a restart, Prometheus gives the same labels a new start, and resolves only that."""
     for other in known.members.values():
         is_later = other.starts_at and ended.ends_at and other.starts_at > ended.ends_at
-        if other.labels == ended.labels and other.is_live(batch.now) and not is_later:
-            other.firing_until = batch.now
+        if other.labels == ended.labels and other.is_live(now) and not is_later:
+            other.firing_until = now
 
 
-def _as_meant(batch: BatchDecision, item: Input, update: _Update) -> Input:
+def _interpreted(state: State, item: Input, update: _Update, now: datetime) -> Input:
     before, after = update
     if after.firing_until is not None:
         valid_until = (
@@ -111,8 +115,8 @@ def _as_meant(batch: BatchDecision, item: Input, update: _Update) -> Input:
         )
         return _with_event(item, event)
     is_news = before is not None and before.firing_until is not None
-    others = batch.state.series[item.key].members.values()
-    is_outlived = series.is_outlived(after, others, batch.now, is_news=is_news)
+    others = state.series[item.key].members.values()
+    is_outlived = series.is_outlived(after, others, now, is_news=is_news)
     event = replace(
         item.event,
         status=RESOLVED,

@@ -1,12 +1,11 @@
-"""The guardrails' budgets for one batch: read when first asked for, and locked only to be spent.
+"""Reads the guardrails' budgets for one batch, and locks them only if the batch spends one.
 
-Fires are only ever added, so a budget that refuses would refuse under a lock as well. That lets
-batches which a cooldown or a cap holds back run side by side.
+Fires are only ever added, so a budget that refuses would also refuse under a lock. Batches that a
+cooldown or a daily cap holds back can therefore run in parallel.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
 
 import msgspec
 
@@ -17,8 +16,8 @@ from app.store.db import Prepared, Transaction
 
 _ANY_EVENT = 2**63 - 1
 
-# Each account's last fire, and those that its cap could ask about during this batch.
-# Then the last job of each that is a job rule's cooldown.
+# Returns two lists. The first has each account's last fire, and the earlier fires that its cap
+# may look at during this batch. The second has the last job of each cooldown account.
 _READ = Prepared(
     "read_budgets",
     """
@@ -57,42 +56,41 @@ _decode = msgspec.json.Decoder(
 ).decode
 
 
-class StoredBudgets(dict[str, Budget]):
-    def __init__(
-        self, tx: Transaction, find_accounts: Callable[[], dict[str, int]], event_ids: list[int]
-    ) -> None:
+class StoredBudgets:
+    def __init__(self, tx: Transaction, accounts: dict[str, int], event_ids: Sequence[int]) -> None:
+        """`accounts` comes from `accounts_needed`, and `event_ids` are the batch's own."""
+        self.accounts = accounts
         self._tx = tx
-        self._find_accounts = find_accounts
         self._event_ids = event_ids
-        self._counts_read: dict[str, int] = {}
+        self._stored = "[[], []]"
 
-    def __missing__(self, account: str) -> Budget:
-        if self:
-            raise KeyError(account)
-        # A later event's fire must not count, or a replay in the ledger's order would disagree.
-        self.update(self._read(before=self._event_ids[0]))
-        self._counts_read = _counts(self)
-        return self[account]
+    def read(self) -> None:
+        if self.accounts:
+            # Ignore the fires of later events, so that a backtest, which goes by event id, agrees.
+            self._stored = self._query(before=self._event_ids[0])
+
+    def copy(self) -> dict[str, Budget]:
+        """The budgets as they were read, for `decide` to spend."""
+        return self._budgets_in(self._stored)
 
     def claim(self) -> bool:
-        """Lock them all until the commit. False if one was spent since it was read."""
-        self._tx.execute_sql(self._tx.call_of(LOCK), lock_parameters(self._accounts))
-        return _counts(self._read(before=_ANY_EVENT)) == self._counts_read
+        """Lock them all until the commit. False if another batch spent one since `read`."""
+        self._tx.execute_sql(self._tx.call_of(LOCK), lock_parameters(self.accounts))
+        latest = self._query(before=_ANY_EVENT)
+        return self._counts_in(latest) == self._counts_in(self._stored)
 
-    @cached_property
-    def _accounts(self) -> dict[str, int]:
-        return self._find_accounts()
-
-    def _read(self, before: int) -> dict[str, Budget]:
+    def _query(self, before: int) -> str:
         parameters = {
-            "accounts": msgspec.json.encode(self._accounts).decode(),
+            "accounts": msgspec.json.encode(self.accounts).decode(),
             "before": before,
             "count": len(self._event_ids),
         }
-        fires, last_jobs = _decode(
-            self._tx.execute_sql(self._tx.call_of(_READ), parameters).scalar_one()
-        )
-        times: dict[str, dict[int, datetime]] = {account: {} for account in self._accounts}
+        stored: str = self._tx.execute_sql(self._tx.call_of(_READ), parameters).scalar_one()
+        return stored
+
+    def _budgets_in(self, stored: str) -> dict[str, Budget]:
+        fires, last_jobs = _decode(stored)
+        times: dict[str, dict[int, datetime]] = {account: {} for account in self.accounts}
         for account, number, fired_at in fires:
             times[account][number] = fired_at
         budgets = {account: Budget(fired) for account, fired in times.items()}
@@ -100,6 +98,5 @@ class StoredBudgets(dict[str, Budget]):
             budgets[account].last_job = job
         return budgets
 
-
-def _counts(budgets: dict[str, Budget]) -> dict[str, int]:
-    return {account: budget.count for account, budget in budgets.items()}
+    def _counts_in(self, stored: str) -> dict[str, int]:
+        return {account: budget.count for account, budget in self._budgets_in(stored).items()}

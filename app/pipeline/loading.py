@@ -1,34 +1,31 @@
 """Locks a batch's keys and reads their state, in one round trip."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
-from itertools import chain
 
 import msgspec
 import sqlalchemy
+from sqlalchemy import func, select
 
-from app.decide.core import accounts_needed, inhibition_keys_needed
-from app.decide.model import Input, State
+from app.decide.model import Ids, Input, State
+from app.decide.needs import inhibition_keys_needed
 from app.decide.series import prometheus_source_of
 from app.domain.alerts.model import Alert, Resolution, Watchdog
 from app.domain.alerts.series import SeriesSet
 from app.domain.config.snapshot import Config
 from app.domain.jobs.model import JobSummary
 from app.domain.policies.inhibitors import Inhibitors
-from app.pipeline.budgets import StoredBudgets
+from app.pipeline.inhibitors import inhibitors_sql
 from app.pipeline.locks import LOCK, lock_parameters
 from app.store.db import BY_INDEX_ONLY, Prepared, Transaction
 from app.store.tables.alerts import alerts, watchdogs
-from app.store.tables.events import event_ids
-from app.store.tables.jobs import BEARS_ON_ALERT, job_ids
+from app.store.tables.jobs import BEARS_ON_ALERT
 
 _ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
 _WATCHDOG_COLUMNS = ", ".join(column.name for column in watchdogs.c if column.name != "alarm")
 
-# A statement of its own, because a statement sees only what was committed when it began.
+# Separate from the locking statement: a statement sees only what was committed before it began.
 _LOAD = Prepared(
     "load_batch",
     f"""
@@ -59,18 +56,10 @@ _LOAD = Prepared(
                 FROM jobs WHERE alert_key = ANY(batch.keys) AND ({BEARS_ON_ALERT})
             ) AS found
         ),
-        -- This batch can end only so many of a token's holders. Each lookup stands alone and in
-        -- the order of its own index, which leaves the planner no choice to get wrong.
-        'holders', array(
-            SELECT json_build_array(wanted.token, holder.id, holder.inhibited_by IS NOT NULL)
-            FROM unnest(%(tokens)s) AS wanted (token), LATERAL (
-                SELECT found.id, found.inhibited_by
-                FROM inhibitors, LATERAL (
-                    SELECT id, state, inhibited_by FROM alerts WHERE id = alert_id OFFSET 0
-                ) AS found
-                WHERE token BETWEEN wanted.token AND wanted.token AND found.state = 'firing'
-                ORDER BY token, alert_id LIMIT %(count)s + 1
-            ) AS holder
+        -- Each input can end at most one inhibitor, so one more than that is enough.
+        'inhibitors', array(
+            SELECT json_build_array(key, id, is_inhibited)
+            FROM ({inhibitors_sql(limit="%(count)s + 1")}) AS found
         ),
         'swallowed', array(
             SELECT json_build_array(id, swallowed) FROM silences
@@ -82,7 +71,7 @@ _LOAD = Prepared(
     keys="text",
     series_keys="text",
     count="int",
-    tokens="text[]",
+    inhibition_keys="text[]",
     silences="bigint[]",
 )
 
@@ -96,19 +85,26 @@ class _Stored(msgspec.Struct):
     watchdogs: list[Watchdog]
     series: list[SeriesSet]
     jobs: list[JobSummary]
-    holders: list[tuple[str, int, bool]]
+    inhibitors: list[tuple[str, int, bool]]
     swallowed: list[tuple[int, int]]
 
 
 _decode = msgspec.json.Decoder(_Stored).decode
 
 
-@dataclass(frozen=True)
 class Loaded:
-    state: State
-    budgets: StoredBudgets
-    now: datetime
-    revision: int
+    def __init__(self, stored_json: str) -> None:
+        self._stored_json = stored_json
+        stored = _decode(stored_json)
+        self.now = stored.now
+        self.revision = stored.revision
+        self.event_ids = stored.event_ids
+        # Without budgets: which ones are needed depends on the rest.
+        self.state = _state_of(stored)
+
+    def original_state(self) -> State:
+        """A new copy of `state` as it was loaded."""
+        return _state_of(_decode(self._stored_json))
 
 
 def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> Loaded:
@@ -118,29 +114,31 @@ def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> L
         **lock_parameters(keys, silences),
         "keys": ",".join(keys),
         "series_keys": ",".join(item.key for item in inputs if prometheus_source_of(config, item)),
-        "tokens": list(inhibition_keys_needed(config, inputs)),
+        "inhibition_keys": list(inhibition_keys_needed(config, inputs)),
         "count": len(inputs),
     }
     sql = f"{BY_INDEX_ONLY} {tx.call_of(LOCK)}; {tx.call_of(_LOAD)}"
-    stored = _decode(tx.execute_sql(sql, parameters).scalar_one())
-    budgets = StoredBudgets(tx, partial(accounts_needed, config, inputs), stored.event_ids)
+    return Loaded(tx.execute_sql(sql, parameters).scalar_one())
+
+
+def reserve_ids(tx: Transaction, sequence: sqlalchemy.Sequence, wanted: Ids) -> Ids:
+    """The ids that were reserved, and as many more as a decision found missing."""
+    if not wanted.missing:
+        return Ids(wanted.reserved)
+    draw = select(sequence.next_value()).select_from(func.generate_series(1, wanted.missing))
+    return Ids([*wanted.reserved, *tx.execute(draw).scalars()])
+
+
+def _state_of(stored: _Stored) -> State:
     state = State(
-        event_ids=chain(stored.event_ids, _drawn_from(tx, event_ids)),
-        job_ids=_drawn_from(tx, job_ids),
+        event_ids=Ids(stored.event_ids),
         alerts={alert.key: alert for alert in stored.alerts},
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
         series={one.key: one for one in stored.series},
-        budgets=budgets,
-        holders=Inhibitors(stored.holders),
+        inhibitors=Inhibitors(stored.inhibitors),
         swallowed=Counter(dict(stored.swallowed)),
     )
-    for note in stored.jobs:
-        state.jobs.setdefault(note.alert_key, []).append(note)
-    return Loaded(state, budgets, stored.now, stored.revision)
-
-
-def _drawn_from(tx: Transaction, sequence: sqlalchemy.Sequence) -> Iterator[int]:
-    """Ids drawn under the locks, so that their order is the order of the decisions."""
-    while True:
-        yield tx.execute(sqlalchemy.select(sequence.next_value())).scalar_one()
+    for job in stored.jobs:
+        state.jobs.setdefault(job.alert_key, []).append(job)
+    return state

@@ -2,19 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import TypeVar
 
 from app.base import metrics
 from app.decide.core import decide
-from app.decide.model import Input, Receipt, received
+from app.decide.model import Changes, Input, Receipt, received
+from app.decide.needs import accounts_needed
+from app.decide.series import interpret_posts
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Event
+from app.pipeline.budgets import StoredBudgets
 from app.pipeline.cancelled_jobs import cancel_unstarted
-from app.pipeline.loading import lock_and_load
+from app.pipeline.loading import lock_and_load, reserve_ids
 from app.pipeline.log_losses import add_losses
 from app.pipeline.new_jobs import open_jobs
 from app.pipeline.writing import write
+from app.store.db import Transaction
 from app.store.runtime import UnitOfWork, WorkerTask
+from app.store.tables.events import event_ids
+from app.store.tables.jobs import job_ids
 
 # Each key in a batch takes one slot of PostgreSQL's lock table, which all sessions share.
 LARGEST_BATCH = 250
@@ -30,23 +38,51 @@ def process(
     work: UnitOfWork, config: Config, inputs: Sequence[Input], *, verify_revision: bool = False
 ) -> list[Receipt | None]:
     """Decide up to LARGEST_BATCH inputs, inside the caller's transaction."""
-    loaded = lock_and_load(work, config, inputs)
-    if verify_revision and loaded.revision != config.revision:
-        raise Outdated
-    changes = decide(config, loaded.state, inputs, loaded.now)
-    if changes.fires and not loaded.budgets.claim():
-        # Another batch spent one first. They are locked now, so this time it holds.
-        loaded = lock_and_load(work, config, inputs)
-        changes = decide(config, loaded.state, inputs, loaded.now)
-    write(work, changes, loaded.now)
+    changes, now = _load_and_decide(work, config, inputs, verify_revision)
+    write(work, changes, now)
     add_losses(work, changes.log_losses)
-    open_jobs(work, config, changes.jobs, loaded.now)
-    for reason, job_ids in changes.cancelled_jobs.items():
-        cancel_unstarted(work, job_ids, reason)
+    open_jobs(work, config, changes.jobs, now)
+    for reason, ids in changes.cancelled_jobs.items():
+        cancel_unstarted(work, ids, reason)
     if changes.deliveries:
         work.wake(WorkerTask.DELIVERIES)
     work.after_commit.append(lambda: _count(changes.receipts))
     return changes.receipts
+
+
+def _load_and_decide(
+    tx: Transaction, config: Config, received_inputs: Sequence[Input], verify_revision: bool
+) -> tuple[Changes, datetime]:
+    locked_accounts: set[str] = set()
+    while True:
+        loaded = lock_and_load(tx, config, received_inputs)
+        if verify_revision and loaded.revision != config.revision:
+            raise Outdated
+        state, now = loaded.state, loaded.now
+        inputs = interpret_posts(config, state, received_inputs, now)
+        budgets = StoredBudgets(tx, accounts_needed(config, state, inputs, now), loaded.event_ids)
+        budgets.read()
+        state.budgets = budgets.copy()
+        changes = decide(config, state, inputs, now)
+        if not changes.fires or locked_accounts.issuperset(budgets.accounts) or budgets.claim():
+            break
+        # Another batch spent one of the budgets first. They are locked now, so start again.
+        locked_accounts.update(budgets.accounts)
+        verify_revision = False
+
+    if state.event_ids.missing or state.job_ids.missing:
+        # It opened jobs or raised alerts of its own. Only now do we know how many ids they need.
+        # Each input remembers the rules that it matched, so they are not evaluated again.
+        state = replace(
+            loaded.original_state(),
+            series=state.series,
+            budgets=budgets.copy(),
+            event_ids=reserve_ids(tx, event_ids, state.event_ids),
+            job_ids=reserve_ids(tx, job_ids, state.job_ids),
+        )
+        changes = decide(config, state, inputs, now)
+        assert not (state.event_ids.missing or state.job_ids.missing)
+    return changes, now
 
 
 def raise_events(work: UnitOfWork, events: Sequence[Event], config: Config | None = None) -> None:

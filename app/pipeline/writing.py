@@ -45,14 +45,14 @@ _STATEMENTS = {
     "resolutions": upsert_sql(resolutions, "resolutions"),
     "series": upsert_sql(sender_series, "series"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
-    "former_holders": _forget_sql("inhibitors", "former_holders"),
-    "holders": f"{insert_sql(inhibitors, 'holders')} ON CONFLICT DO NOTHING",
+    "former_inhibitors": _forget_sql("inhibitors", "former_inhibitors"),
+    "inhibitors": f"{insert_sql(inhibitors, 'inhibitors')} ON CONFLICT DO NOTHING",
     # An ended silence keeps its alerts until their channels have been reminded.
-    "former_coverings": f"""
-        {_forget_sql("silenced_alerts", "former_coverings")}
+    "formerly_silenced": f"""
+        {_forget_sql("silenced_alerts", "formerly_silenced")}
         AND (SELECT expires_at FROM silences WHERE id = silence_id) > %(now)s
     """,
-    "coverings": f"{insert_sql(silenced_alerts, 'coverings')} ON CONFLICT DO NOTHING",
+    "silenced": f"{insert_sql(silenced_alerts, 'silenced')} ON CONFLICT DO NOTHING",
     "fires": insert_sql(rule_fires, "fires"),
     "deliveries": ENQUEUE,
     "swallowed": """
@@ -83,14 +83,16 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         "resolutions": list(changes.resolutions.values()),
         "series": list(changes.series.values()),
         "watchdogs": list(changes.watchdogs.values()),
-        "former_holders": [one for one in changes.tokens if one not in changes.opened],
-        "holders": [
-            {"token": token, "alert_id": alert_id, "inhibition": inhibition}
-            for alert_id, tokens in changes.tokens.items()
-            for token, inhibition in tokens.items()
+        "former_inhibitors": [one for one in changes.inhibition_keys if one not in changes.opened],
+        "inhibitors": [
+            {"token": key, "alert_id": alert_id, "inhibition": inhibition}
+            for alert_id, keys in changes.inhibition_keys.items()
+            for key, inhibition in keys.items()
         ],
-        "former_coverings": [one for one in changes.matching_silences if one not in changes.opened],
-        "coverings": [
+        "formerly_silenced": [
+            one for one in changes.matching_silences if one not in changes.opened
+        ],
+        "silenced": [
             {"silence_id": silence_id, "alert_id": alert_id}
             for alert_id, silence_ids in changes.matching_silences.items()
             for silence_id in silence_ids

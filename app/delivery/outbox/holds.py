@@ -1,29 +1,22 @@
-"""What keeps a firing alert's messages back just now: a silence, or another alert."""
+"""Whether a silence or an inhibition delays a firing alert's queued messages right now."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from app.base.clock import format_moment
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Event
+from app.domain.policies.inhibitors import Inhibitor
+from app.pipeline.inhibitors import read_inhibitors
 from app.store.alert_queries import each_firing
 from app.store.db import Transaction
 from app.store.tables.alerts import alerts
 
-# The end of its inhibitor is noticed at once. This covers an inhibitor that changes instead.
+# An inhibitor that ends is noticed at once. One that stops matching is noticed within this time.
 INHIBITION_RECHECK = timedelta(minutes=1)
-
-# Two, since one of them may be the alert itself.
-_INHIBITORS = """
-    SELECT token, array(
-        SELECT alert_id FROM (
-            SELECT alert_id FROM inhibitors WHERE inhibitors.token = wanted.token OFFSET 0
-        ) AS held
-        WHERE (SELECT resolved_at IS NULL FROM alerts WHERE id = held.alert_id) LIMIT 2
-    )
-    FROM unnest(%(tokens)s::text[]) AS wanted (token)
-"""
+# Two, because one of them may be the alert itself.
+_INHIBITORS_PER_KEY = 2
 
 
 class Hold(NamedTuple):
@@ -36,7 +29,7 @@ class Holds:
     def __init__(self, tx: Transaction, config: Config, now: datetime) -> None:
         self._tx, self._config, self._now = tx, config, now
         self._inhibitors: dict[str, list[int]] = {}
-        self._is_free: dict[int, bool] = {}
+        self._uninhibited: dict[int, bool] = {}
 
     def on(self, alert_id: int, event: Event) -> Hold | None:
         if silence := self._config.silences.covering(event, self._now):
@@ -45,36 +38,38 @@ class Holds:
         inhibitions = self._config.inhibitions
         if inhibitions.is_empty:
             return None
-        for inhibitor, name in self._inhibitors_of(alert_id, event).items():
-            # As when it was decided: no ring of alerts may keep each other quiet.
-            if not inhibitions.keys_as_inhibitor(event) or self._is_uninhibited(inhibitor):
-                reason = f"inhibited: alert {inhibitor} is firing (inhibition {name})"
-                return Hold(reason, self._now + INHIBITION_RECHECK, inhibitor)
+        for inhibitor in self._inhibitors_of(alert_id, event):
+            # As in `Inhibitors.find`, two alerts must not inhibit each other.
+            if not inhibitions.keys_as_inhibitor(event) or self._is_uninhibited(inhibitor.alert_id):
+                return Hold(inhibitor.reason, self._now + INHIBITION_RECHECK, inhibitor.alert_id)
         return None
 
     def read_ahead(self, events: Iterable[Event]) -> None:
-        """Saves a query for each."""
+        """Read the inhibitors of all these events in one query."""
         inhibitions = self._config.inhibitions
         if not inhibitions.is_empty:
-            self._read({token for event in events for token in inhibitions.keys_as_target(event)})
+            self._read({key for event in events for key in inhibitions.keys_as_target(event)})
 
-    def _inhibitors_of(self, alert_id: int, event: Event) -> Mapping[int, str]:
-        """Each with the name of its inhibition."""
-        tokens = self._config.inhibitions.keys_as_target(event)
-        self._read(tokens)
-        return {
-            other: name
-            for token, name in tokens.items()
-            for other in self._inhibitors[token]
+    def _inhibitors_of(self, alert_id: int, event: Event) -> list[Inhibitor]:
+        keys = self._config.inhibitions.keys_as_target(event)
+        self._read(keys)
+        by_alert = {
+            other: Inhibitor(other, key, inhibition)
+            for key, inhibition in keys.items()
+            for other in self._inhibitors[key]
             if other != alert_id
         }
+        return list(by_alert.values())
 
     def _is_uninhibited(self, alert_id: int) -> bool:
-        if alert_id not in self._is_free:
+        """Worked out here, because an alert's row may not show its newest inhibitor yet."""
+        if alert_id not in self._uninhibited:
             found = list(each_firing(self._tx, alerts.c.id == alert_id))
-            self._is_free[alert_id] = any(not self._inhibitors_of(*alert) for alert in found)
-        return self._is_free[alert_id]
+            self._uninhibited[alert_id] = any(not self._inhibitors_of(*alert) for alert in found)
+        return self._uninhibited[alert_id]
 
-    def _read(self, tokens: Iterable[str]) -> None:
-        if unknown := [token for token in tokens if token not in self._inhibitors]:
-            self._inhibitors.update(self._tx.execute_sql(_INHIBITORS, {"tokens": unknown}).all())
+    def _read(self, keys: Iterable[str]) -> None:
+        if unknown := [key for key in keys if key not in self._inhibitors]:
+            self._inhibitors.update({key: [] for key in unknown})
+            for key, alert_id, _ in read_inhibitors(self._tx, unknown, _INHIBITORS_PER_KEY):
+                self._inhibitors[key].append(alert_id)

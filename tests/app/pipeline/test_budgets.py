@@ -17,7 +17,7 @@ def decide_elsewhere(world, name):
 
 
 @pytest.mark.parametrize("guardrail", [{"cooldown": "1h"}, {"daily_cap": 1}])
-@pytest.mark.parametrize("step", ["__missing__", "claim"])
+@pytest.mark.parametrize("step", ["read", "claim"])
 def test_a_budget_that_a_rival_spends_meanwhile_is_not_spent_again(
     world, hook, monkeypatch, guardrail, step
 ):

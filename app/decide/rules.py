@@ -37,6 +37,10 @@ _UNTIL_NEXT_REPEAT = max(RANK.values()) + 1
 _LOOK_FOR_REFUND_EVERY = timedelta(seconds=30)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
+_WHAT_A_JOB_CAP_COUNTS = (
+    "The cap counts every job that the rule created in 24 hours, even those that never started."
+)
+
 _OUTRANKING = (Outcome.AWAITING_APPROVAL, Outcome.QUEUED, Outcome.CAPPED, Outcome.COOLDOWN)
 
 
@@ -202,7 +206,7 @@ def _page_about_cap(batch: BatchDecision, rule: Rule, reason: str) -> bool:
         severity=CRITICAL,
         # A key that no one has used, so it needs neither a lock nor any stored state.
         fingerprint=f"{rule.name} {batch.now.isoformat()}",
-        summary=reason,
+        summary=f"{reason}. {_WHAT_A_JOB_CAP_COUNTS}" if rule.runs_job else reason,
         labels={"rule": rule.name},
         one_shot=True,
     )

@@ -13,6 +13,8 @@ from app.domain.jobs.model import JobSummary
 from app.domain.rules.model import Rule
 
 CAP_WINDOW = timedelta(hours=24)
+# Below this, a time in minutes is too coarse to say when the cooldown ends.
+_SHORT_COOLDOWN = timedelta(minutes=5)
 
 
 class Fire(msgspec.Struct, gc=False):
@@ -62,7 +64,8 @@ def cooldown(rule: Rule, budget: Budget, now: datetime) -> Answer:
     if last is None or now >= last + rule.cooldown:
         return Answer("cooldown", True, f"{setting}, not running")
     eligible = last + rule.cooldown
-    reason = f"{setting}, next eligible {format_moment(eligible, now)}"
+    shown = format_moment(eligible, now, with_seconds=rule.cooldown < _SHORT_COOLDOWN)
+    reason = f"{setting}, next eligible {shown}"
     return Answer("cooldown", False, reason, eligible)
 
 

@@ -5,13 +5,12 @@ from functools import cache, partial
 from marshmallow import ValidationError
 from sqlalchemy import select, update
 
-from app.decide.inhibiting import find_inhibitor
 from app.domain.alerts.model import is_acknowledged
 from app.domain.events.model import FIRING, Event, event_from
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.model import Pause
 from app.domain.jobs.states import JobState
-from app.domain.policies.inhibitors import Inhibitor, Inhibitors
+from app.domain.policies.inhibitors import Inhibitor
 from app.jobs.conditions import (
     Candidate,
     Condition,
@@ -23,13 +22,13 @@ from app.jobs.conditions import (
 from app.jobs.rows import action_of, is_planning, origin_of, place_of
 from app.jobs.starts import count_start, read_starts
 from app.pipeline.cancelled_jobs import cancel_unstarted
+from app.pipeline.inhibitors import current_inhibitor
 from app.store.alert_queries import BODY
 from app.store.db import NOW, AnyRow, Transaction
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.config import config_head
-from app.store.tables.inhibitions import inhibitors
 from app.store.tables.jobs import job_pause, jobs
 
 REFUSALS_KEPT = 20
@@ -150,14 +149,5 @@ class Gate:
         )
 
     def _inhibitor_of(self, event: Event, alert_id: int) -> Inhibitor | None:
-        """Asked afresh, since an alert is marked as inhibited only when it is next decided."""
         inhibitions = self._situation.config.inhibitions
-        if not (tokens := inhibitions.keys_as_target(event)):
-            return None
-        holding = (
-            select(inhibitors.c.token, alerts.c.id, alerts.c.inhibited_by.is_not(None))
-            .join(alerts, alerts.c.id == inhibitors.c.alert_id)
-            .where(inhibitors.c.token.in_(tokens), alerts.c.state == FIRING)
-        )
-        holders = Inhibitors(self._work.execute(holding))
-        return find_inhibitor(inhibitions, holders, event, alert_id)
+        return current_inhibitor(self._work, inhibitions, event, alert_id)

@@ -16,6 +16,7 @@ from app.config_files.reading import BadYaml, read_typed
 from app.config_files.shapes import (
     Shape,
     choices_for,
+    holds_secret_name,
     holds_structure,
     holds_words,
     shape_of_items,
@@ -87,7 +88,7 @@ class Input:
     @property
     def hint(self) -> str:
         """What an empty input means, or else an example."""
-        if self.field.endswith("_ref"):
+        if holds_secret_name(self.shape):
             return "TOCSIN_SECRET_…"
         return str(self.shape.get("default") or _EXAMPLES.get(self.field, ""))
 

@@ -1,13 +1,14 @@
 """Cron expressions in a time zone."""
 
 from datetime import UTC, datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from marshmallow import ValidationError
 
 from app.base.fields import Text, doc
+
+DEFAULT_TIMEZONE = "UTC"
 
 
 def next_by_cron(expression: str, timezone: str, after: datetime) -> datetime:
@@ -18,15 +19,15 @@ def next_by_cron(expression: str, timezone: str, after: datetime) -> datetime:
 
 
 class CronField(Text):
-    def __init__(self, **presence: Any) -> None:
+    def __init__(self) -> None:
         described = doc("Five fields, such as `30 2 * * 1-5`.")
-        super().__init__(256, validate=_check_cron, metadata=described, **presence)
+        super().__init__(256, validate=_check_cron, metadata=described)
 
 
 class TimezoneField(Text):
     def __init__(self) -> None:
         described = doc("The zone that cron is read in.")
-        super().__init__(64, load_default="UTC", validate=_check_timezone, metadata=described)
+        super().__init__(64, validate=_check_timezone, metadata=described)
 
 
 def _check_cron(expression: str) -> None:

@@ -1,11 +1,25 @@
-"""Validated fields shared by every schema."""
+"""Validated fields, and the schemas that are built from a dataclass's annotations.
 
+A configuration field is declared once, with its type, its validation and its default:
+
+    grace: Annotated[timedelta, Duration("How late a ping may be.")] = timedelta(minutes=5)
+
+It is required if it has no default, and accepts null if its type includes None. A dataclass field
+without such an annotation cannot be configured.
+"""
+
+import copy
+import dataclasses
+import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from typing import Any, ClassVar
+from functools import cache
+from types import NoneType
+from typing import Any, ClassVar, NamedTuple, get_args
 
 from marshmallow import Schema, ValidationError, fields, post_load, validate
+from marshmallow.schema import SchemaMeta
 
 from app.base.durations import format_duration, parse_duration
 from app.base.errors import each_error
@@ -38,15 +52,25 @@ class Name(fields.String):
 
 
 class SecretRef(fields.String):
-    def __init__(self, description: str, *, required: bool = False) -> None:
+    """The name of a secret. Its value is never part of the configuration."""
+
+    def __init__(
+        self,
+        description: str,
+        *,
+        prompt: str | None = None,
+        is_sent_to_receiver: bool = False,
+        may_be_unset: bool = False,
+    ) -> None:
+        """`prompt` is how the command line asks for the value."""
+        self.prompt = prompt
+        self.is_sent_to_receiver = is_sent_to_receiver
+        self.may_be_unset = may_be_unset
         error = (
             "Give the name of a secret, never its value: TOCSIN_SECRET_ followed by capitals,"
             " digits or '_'."
         )
-        presence: dict[str, Any] = {"required": True} if required else {"load_default": None}
-        super().__init__(
-            validate=FullMatch(REFERENCE_PATTERN, error), metadata=doc(description), **presence
-        )
+        super().__init__(validate=FullMatch(REFERENCE_PATTERN, error), metadata=doc(description))
 
 
 class Choice(fields.String):
@@ -86,14 +110,55 @@ class HelpfulSchema(Schema):
                 messages[0] += did_you_mean(key, known)
 
 
-class ModelSchema(HelpfulSchema):
-    """A schema that loads into its `model`."""
+@cache
+def fields_of(model: type) -> dict[str, fields.Field[Any]]:
+    """The configurable fields of a dataclass, with those of its base classes first."""
+    annotations = {
+        name: annotation
+        for owner in reversed(model.__mro__)
+        for name, annotation in inspect.get_annotations(owner).items()
+        if any(isinstance(part, fields.Field) for part in get_args(annotation))
+    }
+    declared = {field.name: field for field in dataclasses.fields(model)}
+    return {name: _schema_field(annotations[name], declared[name]) for name in annotations}
 
-    model: ClassVar[Callable[..., Any]]
+
+def _schema_field(annotation: Any, declared: dataclasses.Field[Any]) -> fields.Field[Any]:
+    value_type, shared = get_args(annotation)
+    # Several classes may use one annotation, each with its own default.
+    field: fields.Field[Any] = copy.copy(shared)
+    field.allow_none = NoneType in get_args(value_type)
+    if declared.default is not dataclasses.MISSING:
+        field.load_default = declared.default
+    elif declared.default_factory is not dataclasses.MISSING:
+        field.load_default = declared.default_factory
+    else:
+        field.required = True
+    return field
+
+
+class _FieldsFromModel(SchemaMeta):
+    @classmethod
+    def get_declared_fields(
+        cls, klass: SchemaMeta, *args: Any, **options: Any
+    ) -> dict[str, fields.Field[Any]]:
+        if model := vars(klass).get("model"):
+            return fields_of(model) | dict(options["cls_fields"])
+        return super().get_declared_fields(klass, *args, **options)
+
+
+class DictSchema(Schema, metaclass=_FieldsFromModel):
+    """A schema that has the fields of the dataclass `model`, and loads into a dict."""
+
+    model: ClassVar[type]
+
+
+class ModelSchema(HelpfulSchema, DictSchema):
+    """A schema that has the fields of the dataclass `model`, and loads into that class."""
 
     @post_load
     def _build(self, values: dict[str, Any], **_: Any) -> Any:
-        return type(self).model(**values)
+        return self.model(**values)
 
 
 class Variants:
@@ -142,6 +207,28 @@ class VariantField(fields.Field[Any]):
             raise ValidationError(error.messages) from None
 
 
+class SecretUse(NamedTuple):
+    field_name: str
+    field: SecretRef
+    reference: str
+
+
+def secrets_in(item: object) -> Iterator[SecretUse]:
+    """Every secret that a configuration item names, at any depth."""
+    model: type = type(item)
+    for name, field in fields_of(model).items():
+        if (value := getattr(item, name)) is None:
+            continue
+        if isinstance(field, SecretRef):
+            yield SecretUse(name, field, value)
+        elif isinstance(field, fields.Dict) and isinstance(field.value_field, SecretRef):
+            yield from (SecretUse(name, field.value_field, one) for one in value.values())
+        elif isinstance(field, fields.Nested | VariantField):
+            yield from secrets_in(value)
+        elif isinstance(field, fields.List) and isinstance(field.inner, fields.Nested):
+            yield from (use for one in value for use in secrets_in(one))
+
+
 class _OneOf(validate.OneOf):
     def _format_error(self, value: Any) -> str:
         return _not_one_of(value, self.choices)
@@ -171,7 +258,6 @@ def labels_field() -> fields.Dict:
     return fields.Dict(
         Text(256),
         Text(validate=validate.Length(min=1)),
-        load_default=dict,
         validate=validate.Length(max=50),
         metadata=doc("Added to its events."),
     )

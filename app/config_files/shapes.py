@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from app.base.secrets import REFERENCE_PATTERN
+
 SCHEMA_FILE = Path(__file__).with_name("config.schema.json")
 
 Shape = dict[str, Any]
@@ -62,6 +64,10 @@ def shape_of_items(section: str) -> Shape:
 
 def holds_words(shape: Shape) -> bool:
     return type_of(shape) == "array" and type_of(shape["items"]) == "string"
+
+
+def holds_secret_name(shape: Shape) -> bool:
+    return REFERENCE_PATTERN in shape.get("pattern", "")
 
 
 def holds_structure(shape: Shape) -> bool:

@@ -4,19 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
-from marshmallow import ValidationError, validates, validates_schema
+from marshmallow import ValidationError
 
 from app.base.egress.messages import Request, Response
 from app.base.egress.policy import Destination, Refused, destination_of
 from app.base.errors import Invalid
-from app.base.fields import SecretRef, Text, doc
+from app.base.fields import Text, doc
 from app.base.secrets import Secrets
 from app.domain.channels.context import RenderContext
-from app.domain.channels.model import Channel, ChannelSchema
+from app.domain.channels.model import Channel
 from app.domain.messages.model import Delivered, Failure, Message, Result
 from app.domain.messages.retry import LONGEST_RETRY_AFTER
 
@@ -31,6 +31,7 @@ _MESSAGE_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 @dataclass(frozen=True, kw_only=True)
 class HttpChannel(Channel):
+    # Each kind makes one or both of these configurable.
     url: str | None = None
     url_ref: str | None = None
 
@@ -84,33 +85,11 @@ class HttpChannel(Channel):
         return str(found) if found and _MESSAGE_ID.fullmatch(str(found)) else None
 
 
-class HttpChannelSchema(ChannelSchema):
-    url = Text(2048, load_default=None, metadata=doc("An https URL. Give this or url_ref."))
-    url_ref = SecretRef("The secret that holds the URL, when the URL is itself a secret.")
-
-    @validates("url")
-    def _is_plain_url(self, url: str | None, **_: Any) -> None:
-        if url is not None:
-            check_plain_url(url)
-
-    @validates_schema
-    def _has_one_url(self, channel: dict[str, Any], **_: Any) -> None:
-        if (channel["url"] is None) == (channel["url_ref"] is None):
-            raise ValidationError("Give either url or url_ref.", "url")
+def url_field(description: str) -> Text:
+    return Text(2048, validate=_check_plain_url, metadata=doc(description))
 
 
-class SecretUrlSchema(ChannelSchema):
-    """For a service whose URL is the credential."""
-
-    url_ref = SecretRef("The secret that holds the webhook's URL.", required=True)
-
-
-def server_url_field(description: str, default: str | None = None) -> Text:
-    presence: dict[str, Any] = {"load_default": default} if default else {"required": True}
-    return Text(2048, validate=check_plain_url, metadata=doc(description), **presence)
-
-
-def check_plain_url(url: str) -> None:
+def _check_plain_url(url: str) -> None:
     try:
         destination_of(url)
     except Refused as refusal:

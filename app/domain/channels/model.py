@@ -1,10 +1,10 @@
 """A channel: somewhere that messages go, and the base of every kind."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from marshmallow import ValidationError, fields, validates_schema
 
@@ -19,24 +19,54 @@ from app.domain.expressions.conditions import Compiled, ConditionField, check_co
 from app.domain.matching.fields import FieldNames, digest_of_values, values_of
 from app.domain.messages.model import Message, Result
 from app.domain.messages.rate_limit import RateLimit
-from app.domain.messages.retry import RetryPolicy
+from app.domain.messages.retry import RetryPolicy, RetrySchema
+
+# Some kinds of channel have their own defaults for these.
+MinSeverity = Annotated[
+    str | None,
+    Choice(
+        RANK,
+        metadata=doc(
+            "It receives every alert at or above this; with null, only what a rule sends."
+        ),
+    ),
+]
+GroupBy = Annotated[
+    Sequence[str] | None,
+    FieldNames("Alerts with the same values share a message. With null, each has its own."),
+]
+RemindEvery = Annotated[
+    timedelta | None,
+    Duration("Repeat an alert this often until it is acknowledged or ends.", "1s", "30d"),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Channel:
-    name: str
+    name: Annotated[str, Name()]
     kind: str
-    enabled: bool = True
-    min_severity: str | None = INFO
-    when: str | None = None
-    fallback: str | None = None
-    approvals: bool = False
-    group_by: Sequence[str] | None = None
-    group_wait: timedelta = timedelta(seconds=10)
-    group_interval: timedelta = timedelta(minutes=1)
-    remind_every: timedelta | None = None
-    timeout: timedelta = DEFAULT_TIMEOUT
-    retry: RetryPolicy = RetryPolicy()  # noqa: RUF009 (it is frozen)
+    enabled: Annotated[bool, fields.Boolean()] = True
+    min_severity: MinSeverity = INFO
+    when: Annotated[str | None, ConditionField("Narrows what it hears by itself.")] = None
+    fallback: Annotated[
+        str | None, Name(metadata=doc("The channel that takes over while it fails."))
+    ] = None
+    approvals: Annotated[bool, fields.Boolean(metadata=doc("It may receive approval links."))] = (
+        False
+    )
+    # A factory, so that the published schema shows no default for any kind.
+    group_by: GroupBy = field(default_factory=lambda: None)
+    group_wait: Annotated[timedelta, Duration("How long a group gathers alerts.", longest="1d")] = (
+        timedelta(seconds=10)
+    )
+    group_interval: Annotated[
+        timedelta, Duration("The least time between a group's messages.", longest="1d")
+    ] = timedelta(minutes=1)
+    remind_every: RemindEvery = None
+    timeout: Annotated[
+        timedelta, Duration("How long the receiver has to answer.", "100ms", "5m")
+    ] = DEFAULT_TIMEOUT
+    retry: Annotated[RetryPolicy, fields.Nested(RetrySchema)] = field(default_factory=RetryPolicy)
 
     # It opens an incident, which must be closed however the alert ends.
     pages: ClassVar[bool] = False
@@ -97,63 +127,8 @@ class Channel:
         raise NotImplementedError
 
 
-class RetrySchema(ModelSchema):
-    model = RetryPolicy
-
-    first = Duration("The wait after one failure.", "10ms", "1d", load_default=RetryPolicy.first)
-    max = Duration("The wait doubles up to this.", "10ms", "1d", load_default=RetryPolicy.max)
-    window = Duration(
-        "Then it is abandoned, unless its alert still fires.",
-        "100ms",
-        "30d",
-        load_default=RetryPolicy.window,
-    )
-
-    @validates_schema
-    def _in_order(self, retry: dict[str, Any], **_: Any) -> None:
-        if retry["max"] < retry["first"]:
-            raise ValidationError("Must be at least as long as first.", "max")
-
-
-def min_severity_field(default: str) -> Choice:
-    described = doc("It hears every alert at or above this; with null, only what a rule sends.")
-    return Choice(RANK, allow_none=True, load_default=default, metadata=described)
-
-
-def group_by_field(*default: str) -> FieldNames:
-    return FieldNames(
-        "Alerts that agree on these share a message. With null, each has its own.",
-        allow_none=True,
-        load_default=lambda: list(default) or None,
-    )
-
-
-def remind_every_field(default: timedelta | None) -> Duration:
-    described = "Repeat an alert this often until it is acknowledged or ends."
-    return Duration(described, "1s", "30d", allow_none=True, load_default=default)
-
-
 class ChannelSchema(ModelSchema):
-    name = Name(required=True)
-    enabled = fields.Boolean(load_default=True)
-    min_severity = min_severity_field(INFO)
-    when = ConditionField("Narrows what it hears by itself.", load_default=None)
-    fallback = Name(load_default=None, metadata=doc("The channel that takes over while it fails."))
-    approvals = fields.Boolean(load_default=False, metadata=doc("It may receive approval links."))
-    group_by = group_by_field()
-    group_wait = Duration(
-        "How long a group gathers alerts.", longest="1d", load_default=Channel.group_wait
-    )
-    group_interval = Duration(
-        "The least time between a group's messages.",
-        longest="1d",
-        load_default=Channel.group_interval,
-    )
-    remind_every = remind_every_field(None)
-    timeout = Duration(
-        "How long the receiver has to answer.", "100ms", "5m", load_default=Channel.timeout
-    )
-    retry = fields.Nested(RetrySchema, load_default=RetryPolicy)
+    model: ClassVar[type[Channel]] = Channel
 
     @validates_schema
     def _routes_somewhere(self, channel: dict[str, Any], **_: Any) -> None:

@@ -1,23 +1,23 @@
 """What every channel that people read has in common."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import structlog
 from marshmallow import ValidationError, validates
 
 from app.base.errors import Invalid
-from app.base.fields import Text, doc
+from app.base.fields import SecretRef, Text, doc
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import HttpChannel
 from app.domain.channels.model import (
     Channel,
     ChannelSchema,
-    group_by_field,
-    min_severity_field,
-    remind_every_field,
+    GroupBy,
+    MinSeverity,
+    RemindEvery,
 )
 from app.domain.channels.notice import (
     Notice,
@@ -38,7 +38,13 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True, kw_only=True)
 class TemplatedChannel(Channel):
-    template: str | None = None
+    template: Annotated[
+        str | None,
+        Text(
+            LONGEST_TEMPLATE,
+            metadata=doc("Jinja that gives plain text. Its first line is the title."),
+        ),
+    ] = None
 
     # How many alerts of a group the default message names.
     most_listed: ClassVar[int] = 12
@@ -81,27 +87,37 @@ class TemplatedChannel(Channel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServiceChannel(TemplatedChannel, HttpChannel):
-    """A chat or paging service."""
+class ChatChannel(TemplatedChannel):
+    """Chat or email. By default it groups alerts by name."""
+
+    group_by: GroupBy = field(default_factory=lambda: ["name"])
 
 
-class TemplatedSchema(ChannelSchema):
-    template = Text(
-        LONGEST_TEMPLATE,
-        load_default=None,
-        metadata=doc("Jinja that gives plain text. Its first line is the title."),
-    )
+@dataclass(frozen=True, kw_only=True)
+class ChatService(ChatChannel, HttpChannel):
+    """A chat service with an HTTP API."""
 
 
-class ChatSchema(TemplatedSchema):
-    group_by = group_by_field("name")
+@dataclass(frozen=True, kw_only=True)
+class ChatWebhook(ChatService):
+    """A chat service whose URL is the credential."""
+
+    # field() makes it required, by removing the inherited default.
+    url_ref: Annotated[
+        str, SecretRef("The secret that holds the webhook's URL.", prompt="Webhook URL")
+    ] = field()
 
 
-class PagingSchema(TemplatedSchema):
-    min_severity = min_severity_field(CRITICAL)
+@dataclass(frozen=True, kw_only=True)
+class PagingChannel(TemplatedChannel, HttpChannel):
+    min_severity: MinSeverity = CRITICAL
     # Someone may have closed the incident there while the alert still fires.
-    remind_every = remind_every_field(timedelta(hours=4))
+    remind_every: RemindEvery = timedelta(hours=4)
 
+    pages: ClassVar[bool] = True
+
+
+class PagingSchema(ChannelSchema):
     @validates("approvals")
     def _takes_no_approvals(self, approvals: bool, **_: Any) -> None:
         if approvals:

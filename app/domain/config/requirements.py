@@ -1,12 +1,10 @@
 """The secrets and programs that the configuration needs, by the role that must have them."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from app.base.secrets import REFERENCE_PATTERN
-from app.domain.config.kinds import KINDS
+from app.base.fields import secrets_in
 from app.domain.config.snapshot import Config
 from app.domain.jobs.kinds.shell import Shell
 
@@ -34,21 +32,12 @@ def requirements_of(config: Config) -> list[Requirement]:
         if getattr(item, "enabled", True):
             role, user = _ROLE_OF_KIND.get(kind, "jobs"), f"{kind} {name}"
             needs += [
-                Requirement(role, SECRET, one, user) for one in secrets_in(KINDS[kind].dump(item))
+                Requirement(role, SECRET, use.reference, user)
+                for use in secrets_in(item)
+                if not use.field.may_be_unset
             ]
             needs += [Requirement(role, PROGRAM, one, user) for one in _programs_of(kind, item)]
     return needs
-
-
-def secrets_in(spec: dict[str, Any]) -> Iterator[str]:
-    for field, value in spec.items():
-        if field == "secret_env":
-            yield from value.values()
-        elif isinstance(value, dict):
-            yield from secrets_in(value)
-        # The old secret of a rotation may already be gone.
-        elif field != "previous_secret_ref" and re.fullmatch(REFERENCE_PATTERN, str(value)):
-            yield value
 
 
 def _programs_of(kind: str, item: Any) -> Iterator[str]:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from marshmallow import ValidationError, fields
 
 from app.base.fields import Duration
-from app.domain.jobs.environment import HasEnvironment, HasEnvironmentSchema
+from app.domain.jobs.environment import HasEnvironment
 
 NAMED_IN_SUMMARY = 10
 
@@ -32,8 +32,12 @@ class Drift:
 @dataclass(frozen=True, kw_only=True)
 class JobAction(HasEnvironment):
     kind: str
-    timeout: timedelta = timedelta(hours=1)
-    grace: timedelta = timedelta(seconds=30)
+    timeout: Annotated[timedelta, Duration("Then the job is stopped.", "100ms", "7d")] = timedelta(
+        hours=1
+    )
+    grace: Annotated[timedelta, Duration("How long it has to stop by itself.", longest="1h")] = (
+        timedelta(seconds=30)
+    )
 
     @property
     def key(self) -> str:
@@ -98,17 +102,9 @@ def first_few(names: list[str]) -> str:
     return ", ".join(names[:NAMED_IN_SUMMARY]) + (", …" if names[NAMED_IN_SUMMARY:] else "")
 
 
-def read_target(target: Target, name: str, field: fields.Field[Any]) -> Any:
+def read_target(target: Target | None, name: str, field: fields.Field[Any]) -> Any:
     if isinstance(target, dict) and target.keys() == {name}:
         target = target[name]
-    value = field.deserialize(target)
-    if value is None:
+    if target is None:
         raise ValidationError(f"Give its {name}.")
-    return value
-
-
-class JobActionSchema(HasEnvironmentSchema):
-    timeout = Duration("Then the job is stopped.", "100ms", "7d", load_default=JobAction.timeout)
-    grace = Duration(
-        "How long it has to stop by itself.", longest="1h", load_default=JobAction.grace
-    )
+    return field.deserialize(target)

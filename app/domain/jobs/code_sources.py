@@ -2,41 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated, Any
 
-from marshmallow import ValidationError, fields, validate, validates, validates_schema
+from marshmallow import ValidationError, fields, validate, validates_schema
 
 from app.base.egress.git_url import remote_of
 from app.base.egress.policy import Refused
 from app.base.fields import ModelSchema, Name, SecretRef, Text, doc
-from app.domain.jobs.environment import HasEnvironment, HasEnvironmentSchema
+from app.domain.jobs.environment import HasEnvironment
 
 WORKSPACE, PROJECT = "workspace", "project"
-
-
-@dataclass(frozen=True)
-class Git:
-    url: str | None
-    url_ref: str | None
-    ref: str
-    directory: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class CodeSource(HasEnvironment):
-    name: str
-    path: str | None = None
-    git: Git | None = None
-    # For an Ansible project.
-    inventory: str | None = None
-
-    def describe(self) -> str:
-        git, inventory = self.git, f", with inventory {self.inventory}" if self.inventory else ""
-        if git is None:
-            return f"{self.path}{inventory}"
-        repository = git.url or f"the repository in {git.url_ref}"
-        folder = "" if git.directory == "." else f"{git.directory} in "
-        return f"{folder}{repository} at {git.ref}{inventory}"
 
 
 def stays_inside(path: str) -> None:
@@ -45,16 +20,31 @@ def stays_inside(path: str) -> None:
         raise ValidationError("Give a relative path that stays inside the folder.")
 
 
+def _is_absolute(path: str) -> None:
+    if not path.startswith("/"):
+        raise ValidationError("Give the folder's full path on the job worker.")
+
+
+@dataclass(frozen=True)
+class Git:
+    url: Annotated[
+        str | None, Text(2048, metadata=doc("https, ssh or file. Give this or url_ref."))
+    ] = None
+    url_ref: Annotated[
+        str | None, SecretRef("The secret that holds the URL, when it carries credentials.")
+    ] = None
+    ref: Annotated[
+        str,
+        Text(
+            255,
+            validate=validate.Regexp(r"^\w[\w./-]*\Z", error="Give a branch, a tag or a commit."),
+        ),
+    ] = "HEAD"
+    directory: Annotated[str, Text(validate=stays_inside)] = "."
+
+
 class GitSchema(ModelSchema):
     model = Git
-    url = Text(2048, load_default=None, metadata=doc("https, ssh or file. Give this or url_ref."))
-    url_ref = SecretRef("The secret that holds the URL, when it carries credentials.")
-    ref = Text(
-        255,
-        load_default="HEAD",
-        validate=validate.Regexp(r"^\w[\w./-]*\Z", error="Give a branch, a tag or a commit."),
-    )
-    directory = Text(load_default=".", validate=stays_inside)
 
     @validates_schema
     def _has_one_url(self, git: dict[str, Any], **_: Any) -> None:
@@ -67,16 +57,38 @@ class GitSchema(ModelSchema):
             raise ValidationError(str(refusal), "url") from None
 
 
-class WorkspaceSchema(HasEnvironmentSchema):
-    model = CodeSource
-    name = Name(required=True)
-    path = Text(load_default=None, metadata=doc("A folder on the job worker. Give this or git."))
-    git = fields.Nested(GitSchema, load_default=None)
+@dataclass(frozen=True, kw_only=True)
+class CodeSource(HasEnvironment):
+    name: Annotated[str, Name()]
+    path: Annotated[
+        str | None,
+        Text(validate=_is_absolute, metadata=doc("A folder on the job worker. Give this or git.")),
+    ] = None
+    git: Annotated[Git | None, fields.Nested(GitSchema)] = None
+    # Only an Ansible project can set it.
+    inventory: str | None = None
 
-    @validates("path")
-    def _is_absolute(self, path: str | None, **_: Any) -> None:
-        if path is not None and not path.startswith("/"):
-            raise ValidationError("Give the folder's full path on the job worker.")
+    def describe(self) -> str:
+        git, inventory = self.git, f", with inventory {self.inventory}" if self.inventory else ""
+        if git is None:
+            return f"{self.path}{inventory}"
+        repository = git.url or f"the repository in {git.url_ref}"
+        folder = "" if git.directory == "." else f"{git.directory} in "
+        return f"{folder}{repository} at {git.ref}{inventory}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project(CodeSource):
+    inventory: Annotated[
+        str | None,
+        Text(
+            metadata=doc("By default ansible.cfg decides, or else a file named inventory or hosts.")
+        ),
+    ] = None
+
+
+class WorkspaceSchema(ModelSchema):
+    model = CodeSource
 
     @validates_schema
     def _is_one_place(self, place: dict[str, Any], **_: Any) -> None:
@@ -85,7 +97,4 @@ class WorkspaceSchema(HasEnvironmentSchema):
 
 
 class ProjectSchema(WorkspaceSchema):
-    inventory = Text(
-        load_default=None,
-        metadata=doc("By default ansible.cfg decides, or else a file named inventory or hosts."),
-    )
+    model = Project

@@ -3,17 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, validate
 
-from app.base.fields import ModelSchema, SecretRef, Text, doc
-
-
-@dataclass(frozen=True, kw_only=True)
-class HasEnvironment:
-    env: Mapping[str, str] = field(default_factory=dict)
-    secret_env: Mapping[str, str] = field(default_factory=dict)
+from app.base.fields import SecretRef, Text, doc
 
 
 def _variable_name(name: str) -> None:
@@ -25,12 +19,17 @@ def _variables(values: fields.Field[Any], description: str) -> fields.Dict:
     return fields.Dict(
         fields.String(validate=_variable_name),
         values,
-        load_default=dict,
         validate=validate.Length(max=100),
         metadata=doc(description),
     )
 
 
-class HasEnvironmentSchema(ModelSchema):
-    env = _variables(Text(8192), "Variables to set. Anyone who can view can read them.")
-    secret_env = _variables(SecretRef("", required=True), "Variables to set from named secrets.")
+@dataclass(frozen=True, kw_only=True)
+class HasEnvironment:
+    env: Annotated[
+        Mapping[str, str],
+        _variables(Text(8192), "Variables to set. Anyone who can view can read them."),
+    ] = field(default_factory=dict)
+    secret_env: Annotated[
+        Mapping[str, str], _variables(SecretRef(""), "Variables to set from named secrets.")
+    ] = field(default_factory=dict)

@@ -1,10 +1,12 @@
 """The fields with which a person or a schedule asks for a job."""
 
-from typing import Any
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Any, ClassVar
 
 from marshmallow import Schema, fields, validates
 
-from app.base.fields import Duration, Text, VariantField, doc
+from app.base.fields import DictSchema, Duration, Text, VariantField, doc
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.model import APPROVAL_TTL
@@ -14,15 +16,20 @@ SHORTEST_TTL, LONGEST_TTL = "100ms", "7d"
 
 def require_approval_field() -> fields.Boolean:
     described = doc("Wait for a person's word. A tofu-apply always does.")
-    return fields.Boolean(load_default=False, metadata=described)
+    return fields.Boolean(metadata=described)
 
 
-class JobRequestSchema(Schema):
-    action = VariantField(JOB_ACTIONS, required=True)
-    require_approval = require_approval_field()
-    approval_ttl = Duration(
-        "How long an approval stays open.", SHORTEST_TTL, LONGEST_TTL, load_default=APPROVAL_TTL
-    )
+@dataclass(frozen=True, kw_only=True)
+class JobRequest:
+    action: Annotated[JobAction, VariantField(JOB_ACTIONS)]
+    require_approval: Annotated[bool, require_approval_field()] = False
+    approval_ttl: Annotated[
+        timedelta, Duration("How long an approval stays open.", SHORTEST_TTL, LONGEST_TTL)
+    ] = APPROVAL_TTL
+
+
+class JobRequestSchema(DictSchema):
+    model: ClassVar[type[JobRequest]] = JobRequest
 
     @validates("action")
     def _is_complete(self, action: JobAction, **_: Any) -> None:

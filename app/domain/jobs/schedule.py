@@ -2,27 +2,25 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.base.cron import CronField, TimezoneField, next_by_cron
+from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField, next_by_cron
 from app.base.fields import Duration, ModelSchema, Name
-from app.domain.jobs.action import JobAction
 from app.domain.jobs.model import NewJob, Origin
-from app.domain.jobs.request import JobRequestSchema
+from app.domain.jobs.request import JobRequest, JobRequestSchema
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
-    name: str
-    action: JobAction
-    every: timedelta | None
-    cron: str | None
-    timezone: str
-    enabled: bool
-    require_approval: bool
-    approval_ttl: timedelta
+class Schedule(JobRequest):
+    name: Annotated[str, Name()]
+    every: Annotated[
+        timedelta | None, Duration("The time between starts. Give this or cron.", "1s")
+    ] = None
+    cron: Annotated[str | None, CronField()] = None
+    timezone: Annotated[str, TimezoneField()] = DEFAULT_TIMEZONE
+    enabled: Annotated[bool, fields.Boolean()] = True
 
     def next_after(self, due_at: datetime, now: datetime) -> datetime:
         """The first time after now. However many were missed, one run stands for them all."""
@@ -43,11 +41,6 @@ class Schedule:
 
 class ScheduleSchema(JobRequestSchema, ModelSchema):
     model = Schedule
-    name = Name(required=True)
-    every = Duration("The time between starts. Give this or cron.", "1s", load_default=None)
-    cron = CronField(load_default=None)
-    timezone = TimezoneField()
-    enabled = fields.Boolean(load_default=True)
 
     @validates_schema
     def _has_one_timing(self, schedule: dict[str, Any], **_: Any) -> None:

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Annotated, Any
 
+from marshmallow import ValidationError, validates_schema
+
+from app.base.fields import Duration, ModelSchema
 from app.domain.messages.model import DeliveryKind, Failure, Message
 
 MOST_JITTER = 0.2
@@ -23,9 +27,15 @@ _KEPT_UNTIL_MENDED = (DeliveryKind.RESOLVED, DeliveryKind.APPROVAL)
 
 @dataclass(frozen=True)
 class RetryPolicy:
-    first: timedelta = timedelta(seconds=2)
-    max: timedelta = timedelta(minutes=5)
-    window: timedelta = timedelta(hours=24)
+    first: Annotated[timedelta, Duration("The wait after one failure.", "10ms", "1d")] = timedelta(
+        seconds=2
+    )
+    max: Annotated[timedelta, Duration("The wait doubles up to this.", "10ms", "1d")] = timedelta(
+        minutes=5
+    )
+    window: Annotated[
+        timedelta, Duration("Then it is abandoned, unless its alert still fires.", "100ms", "30d")
+    ] = timedelta(hours=24)
 
     def backoff(self, failures: int, luck: float, at_most: timedelta = timedelta.max) -> timedelta:
         """The wait after that many failures in a row. `luck` is random, from 0 to 1."""
@@ -48,6 +58,15 @@ class RetryPolicy:
         else:
             planned = min(now + self.backoff(attempts, luck), message.queued_at + self.window)
         return max(planned, now + asked_wait(failure))
+
+
+class RetrySchema(ModelSchema):
+    model = RetryPolicy
+
+    @validates_schema
+    def _in_order(self, retry: dict[str, Any], **_: Any) -> None:
+        if retry["max"] < retry["first"]:
+            raise ValidationError("Must be at least as long as first.", "max")
 
 
 def asked_wait(failure: Failure) -> timedelta:

@@ -1,10 +1,10 @@
 """An escalation: what happens, and when, while an alert goes unacknowledged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
@@ -14,44 +14,39 @@ from app.domain.expressions.conditions import Compiled, ConditionField, for_rout
 
 @dataclass(frozen=True)
 class Step:
-    after: timedelta
-    channels: Sequence[str]
+    after: Annotated[
+        timedelta, Duration("Counted from the alert's first announcement.", "1s", "30d")
+    ]
+    channels: Annotated[
+        Sequence[str], fields.List(Name(), validate=validate.Length(min=1, max=100))
+    ]
+
+
+class StepSchema(ModelSchema):
+    model = Step
 
 
 @dataclass(frozen=True, kw_only=True)
 class Escalation:
-    name: str
-    description: str
-    when: str
-    remind_every: timedelta | None
-    steps: Sequence[Step]
-    enabled: bool
+    name: Annotated[str, Name()]
+    description: Annotated[str, Text()] = ""
+    when: Annotated[str, ConditionField("The alerts that it applies to.")] = "true"
+    remind_every: Annotated[
+        timedelta | None,
+        Duration("Repeat the alert this often to each channel that heard it.", "1s", "30d"),
+    ] = None
+    steps: Annotated[
+        Sequence[Step], fields.List(fields.Nested(StepSchema), validate=validate.Length(max=20))
+    ] = field(default_factory=list)
+    enabled: Annotated[bool, fields.Boolean()] = True
 
     @cached_property
     def compiled(self) -> Compiled:
         return for_routing(self.when)
 
 
-class StepSchema(ModelSchema):
-    model = Step
-
-    after = Duration("Counted from the alert's first announcement.", "1s", "30d", required=True)
-    channels = fields.List(Name(), required=True, validate=validate.Length(min=1, max=100))
-
-
 class EscalationSchema(ModelSchema):
     model = Escalation
-
-    name = Name(required=True)
-    description = Text(load_default="")
-    when = ConditionField("The alerts that it applies to.", load_default="true")
-    remind_every = Duration(
-        "Repeat the alert this often to each channel that heard it.", "1s", "30d", load_default=None
-    )
-    steps = fields.List(
-        fields.Nested(StepSchema), load_default=list, validate=validate.Length(max=20)
-    )
-    enabled = fields.Boolean(load_default=True)
 
     @validates_schema
     def _does_something(self, escalation: dict[str, Any], **_: Any) -> None:

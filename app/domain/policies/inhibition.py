@@ -1,8 +1,9 @@
 """An inhibition. Its two sides meet through a token: a digest of the values that must be equal."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Annotated
 
 from marshmallow import fields
 
@@ -21,12 +22,14 @@ from app.domain.sources.model import GUARDRAIL_SOURCE
 
 @dataclass(frozen=True, kw_only=True)
 class Inhibition:
-    name: str
-    description: str
-    while_firing: str
-    inhibit: str
-    equal: Sequence[str]
-    enabled: bool
+    name: Annotated[str, Name()]
+    description: Annotated[str, Text()] = ""
+    while_firing: Annotated[str, ConditionField("The alerts that hold others back.")]
+    inhibit: Annotated[str, ConditionField("The alerts that are held back.")]
+    equal: Annotated[
+        Sequence[str], FieldNames("Both alerts must have these, with the same values.")
+    ] = field(default_factory=list)
+    enabled: Annotated[bool, fields.Boolean()] = True
 
     @cached_property
     def cause(self) -> Compiled:
@@ -50,13 +53,6 @@ class Inhibition:
 
 class InhibitionSchema(ModelSchema):
     model = Inhibition
-
-    name = Name(required=True)
-    description = Text(load_default="")
-    while_firing = ConditionField("The alerts that hold others back.", required=True)
-    inhibit = ConditionField("The alerts that are held back.", required=True)
-    equal = FieldNames("Both alerts must have these, with the same values.", load_default=list)
-    enabled = fields.Boolean(load_default=True)
 
 
 class InhibitionSet:

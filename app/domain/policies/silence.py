@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Annotated, Any
 
+from app.base.fields import Choice, Text, doc
 from app.domain.events.model import FIRING, Event
 from app.domain.events.severity import RANK
-from app.domain.matching.fields import compile_pattern, reader_of
+from app.domain.matching.fields import check_field, compile_pattern, reader_of
 from app.domain.matching.index import Clause, Index, Term
 
 OPERATORS = ("=", "!=", "=~", "!~")
@@ -21,11 +22,13 @@ _VARIED_TEXTS = ["a", "Z", "7", "web-01.example.com:9100", "Disk full (93 %), é
 _compiled = lru_cache(maxsize=4096)(compile_pattern)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Matcher:
-    field: str
-    op: str
-    value: str
+    field: Annotated[
+        str, Text(256, validate=check_field, metadata=doc("An event field, or labels.NAME."))
+    ]
+    op: Annotated[str, Choice(OPERATORS)] = "="
+    value: Annotated[str, Text()]
 
     def matches(self, event: Event) -> bool:
         return self._accepts(self._read(event) or "")

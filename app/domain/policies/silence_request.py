@@ -1,34 +1,19 @@
 """A request for a silence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
-from marshmallow import Schema, ValidationError, fields, validate, validates_schema
+from marshmallow import ValidationError, fields, validate, validates_schema
 
-from app.base.fields import Choice, Duration, ModelSchema, Text, doc
-from app.domain.matching.fields import check_field, compile_pattern
-from app.domain.policies.silence import OPERATORS, Matcher, anchored, is_global, needs_confirming
-
-
-@dataclass(frozen=True)
-class SilenceRequest:
-    matchers: list[Matcher]
-    duration: timedelta
-    starts_at: datetime | None = None
-    comment: str = ""
-    is_global: bool = False
-    confirm: bool = False
+from app.base.fields import DictSchema, Duration, ModelSchema, Text, doc
+from app.domain.matching.fields import compile_pattern
+from app.domain.policies.silence import Matcher, anchored, is_global, needs_confirming
 
 
 class MatcherSchema(ModelSchema):
     model = Matcher
-    field = Text(
-        256, required=True, validate=check_field, metadata=doc("An event field, or labels.NAME.")
-    )
-    op = Choice(OPERATORS, load_default="=")
-    value = Text(required=True)
 
     @validates_schema
     def _compiles(self, matcher: dict[str, str], **_: Any) -> None:
@@ -53,22 +38,29 @@ def missing_confirmation(matchers: Sequence[Matcher], confirm: bool) -> str | No
     )
 
 
-class ScopeSchema(Schema):
+@dataclass(frozen=True, kw_only=True)
+class Scope:
     """What a silence or a maintenance window covers."""
 
-    matchers = fields.List(
-        fields.Nested(MatcherSchema),
-        load_default=list,
-        validate=validate.Length(max=50),
-        metadata=doc("All must match."),
-    )
-    comment = Text(load_default="")
-    is_global = fields.Boolean(
-        data_key="global", load_default=False, metadata=doc("Silence everything.")
-    )
-    confirm = fields.Boolean(
-        load_default=False, metadata=doc("Needed unless a matcher requires a value.")
-    )
+    matchers: Annotated[
+        list[Matcher],
+        fields.List(
+            fields.Nested(MatcherSchema),
+            validate=validate.Length(max=50),
+            metadata=doc("All must match."),
+        ),
+    ] = field(default_factory=list)
+    comment: Annotated[str, Text()] = ""
+    is_global: Annotated[
+        bool, fields.Boolean(data_key="global", metadata=doc("Silence everything."))
+    ] = False
+    confirm: Annotated[
+        bool, fields.Boolean(metadata=doc("Needed unless a matcher requires a value."))
+    ] = False
+
+
+class ScopeSchema(DictSchema):
+    model: ClassVar[type[Scope]] = Scope
 
     @validates_schema
     def _is_meant(self, scope: dict[str, Any], **_: Any) -> None:
@@ -80,21 +72,30 @@ class ScopeSchema(Schema):
             raise ValidationError(problem, "matchers")
 
 
+@dataclass(frozen=True, kw_only=True)
+class SilenceRequest(Scope):
+    duration: Annotated[
+        timedelta,
+        Duration(
+            "How long the silence lasts.",
+            "1ms",
+            data_key="for",
+            error_messages={"required": 'Every silence expires. Say how long, such as "1h".'},
+        ),
+    ]
+    starts_at: Annotated[
+        datetime | None,
+        fields.AwareDateTime(
+            metadata=doc("By default, now."),
+            error_messages={
+                "invalid_awareness": "Add its offset, as in 2027-01-04T22:00:00+01:00."
+            },
+        ),
+    ] = None
+
+
 class SilenceRequestSchema(ScopeSchema, ModelSchema):
     model = SilenceRequest
-
-    duration = Duration(
-        "How long the silence lasts.",
-        "1ms",
-        required=True,
-        data_key="for",
-        error_messages={"required": 'Every silence expires. Say how long, such as "1h".'},
-    )
-    starts_at = fields.AwareDateTime(
-        load_default=None,
-        metadata=doc("By default, now."),
-        error_messages={"invalid_awareness": "Add its offset, as in 2027-01-04T22:00:00+01:00."},
-    )
 
     @validates_schema
     def _is_confirmed(self, request: dict[str, Any], **_: Any) -> None:

@@ -1,35 +1,39 @@
 """A maintenance window, and the times at which it opens and closes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.base.cron import CronField, TimezoneField
+from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField
 from app.base.fields import Duration, FullMatch, ModelSchema, Name, doc
-from app.domain.policies.silence import Matcher
-from app.domain.policies.silence_request import ScopeSchema
+from app.domain.policies.silence_request import Scope, ScopeSchema
 
 # The clocks never change by more than this.
 _LARGEST_SHIFT = timedelta(hours=2)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Window:
-    name: str
-    cron: str
-    timezone: str
-    duration: timedelta | None
-    until: str | None
-    matchers: Sequence[Matcher]
-    is_global: bool
-    confirm: bool
-    comment: str
-    enabled: bool
+class Window(Scope):
+    name: Annotated[str, Name()]
+    cron: Annotated[str, CronField()]
+    timezone: Annotated[str, TimezoneField()] = DEFAULT_TIMEZONE
+    duration: Annotated[
+        timedelta | None,
+        Duration("How long it stays open. Give this or until.", "1s", "7d", data_key="for"),
+    ] = None
+    until: Annotated[
+        str | None,
+        fields.String(
+            validate=FullMatch(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", "Write a time such as 06:00."),
+            metadata=doc("It closes when the clocks in its zone next show this."),
+        ),
+    ] = None
+    enabled: Annotated[bool, fields.Boolean()] = True
 
     def occurrences(self, after: datetime) -> Iterator[tuple[datetime, datetime]]:
         """The start and end of each one that ends after that time, in order."""
@@ -59,19 +63,6 @@ def _moment_of(wall_time: datetime, zone: ZoneInfo) -> datetime:
 
 class WindowSchema(ScopeSchema, ModelSchema):
     model = Window
-
-    name = Name(required=True)
-    cron = CronField(required=True)
-    timezone = TimezoneField()
-    duration = Duration(
-        "How long it stays open. Give this or until.", "1s", "7d", data_key="for", load_default=None
-    )
-    until = fields.String(
-        load_default=None,
-        validate=FullMatch(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", "Write a time such as 06:00."),
-        metadata=doc("It closes when the clocks in its zone next show this."),
-    )
-    enabled = fields.Boolean(load_default=True)
 
     @validates_schema
     def _has_one_end(self, window: dict[str, Any], **_: Any) -> None:

@@ -1,10 +1,10 @@
 """A rule: a condition, an action, and the guardrails that bound it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, pre_load, validate, validates_schema
 
@@ -29,22 +29,68 @@ JOB_GUARDRAILS = {"cooldown": "10m", "daily_cap": 10}
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
-    name: str
-    when: str
-    action: Notify | JobAction
-    description: str = ""
-    enabled: bool = True
-    mode: str = LIVE
-    sources: Sequence[str] = ()
-    on: str = FIRING
-    priority: int = 100
-    stop: bool = False
-    cooldown: timedelta | None = None
-    daily_cap: int | None = None
-    require_approval: bool = False
-    approval_ttl: timedelta | None = None
-    verify_within: timedelta | None = None
-    targets: Mapping[str, Target] | None = None
+    name: Annotated[str, Name()]
+    description: Annotated[str, Text()] = ""
+    when: Annotated[str, ConditionField("")]
+    action: Annotated[Notify | JobAction, VariantField(RULE_ACTIONS)]
+    enabled: Annotated[bool, fields.Boolean()] = True
+    mode: Annotated[
+        str, Choice([LIVE, SHADOW], metadata=doc("A shadow rule decides, but does not act."))
+    ] = LIVE
+    sources: Annotated[
+        Sequence[str],
+        fields.List(
+            Name(),
+            validate=validate.Length(max=100),
+            metadata=doc("Only events from these; empty means all."),
+        ),
+    ] = field(default_factory=list)
+    on: Annotated[str, Choice(STATUSES)] = FIRING
+    priority: Annotated[
+        int,
+        fields.Integer(
+            strict=True,
+            validate=validate.Range(-(10**9), 10**9),
+            metadata=doc("Lower numbers act first; names break ties."),
+        ),
+    ] = 100
+    stop: Annotated[
+        bool, fields.Boolean(metadata=doc("If it matches, later rules do not act."))
+    ] = False
+    cooldown: Annotated[
+        timedelta | None,
+        Duration(
+            "The least time between two actions. For a job, 10m by default.",
+            longest=LONGEST_COOLDOWN,
+        ),
+    ] = None
+    daily_cap: Annotated[
+        int | None,
+        fields.Integer(
+            strict=True,
+            validate=validate.Range(1, 10**9),
+            metadata=doc("The most actions in any 24 hours. For a job, 10 by default."),
+        ),
+    ] = None
+    require_approval: Annotated[bool, require_approval_field()] = False
+    approval_ttl: Annotated[
+        timedelta | None, Duration("By default 30m, or 24h for drift.", SHORTEST_TTL, LONGEST_TTL)
+    ] = None
+    verify_within: Annotated[
+        timedelta | None,
+        Duration(
+            "Page if the alert has not resolved this long after the job succeeded.", "100ms", "7d"
+        ),
+    ] = None
+    targets: Annotated[
+        Mapping[str, Target] | None,
+        fields.Dict(
+            Text(256),
+            fields.Raw(),
+            validate=validate.Length(min=1, max=1000),
+            metadata=doc("For each host that it may act on, the argv or the playbook's limit."),
+        ),
+    ] = None
 
     @cached_property
     def compiled(self) -> Compiled:
@@ -102,58 +148,6 @@ class Rule:
 
 class RuleSchema(ModelSchema):
     model = Rule
-    name = Name(required=True)
-    description = Text(load_default="")
-    when = ConditionField("", required=True)
-    action = VariantField(RULE_ACTIONS, required=True)
-    enabled = fields.Boolean(load_default=True)
-    mode = Choice(
-        [LIVE, SHADOW], load_default=LIVE, metadata=doc("A shadow rule decides, but does not act.")
-    )
-    sources = fields.List(
-        Name(),
-        load_default=list,
-        validate=validate.Length(max=100),
-        metadata=doc("Only events from these; empty means all."),
-    )
-    on = Choice(STATUSES, load_default=FIRING)
-    priority = fields.Integer(
-        strict=True,
-        load_default=Rule.priority,
-        validate=validate.Range(-(10**9), 10**9),
-        metadata=doc("Lower numbers act first; names break ties."),
-    )
-    stop = fields.Boolean(
-        load_default=False, metadata=doc("If it matches, later rules do not act.")
-    )
-    cooldown = Duration(
-        "The least time between two actions. For a job, 10m by default.",
-        longest=LONGEST_COOLDOWN,
-        load_default=None,
-    )
-    daily_cap = fields.Integer(
-        strict=True,
-        load_default=None,
-        validate=validate.Range(1, 10**9),
-        metadata=doc("The most actions in any 24 hours. For a job, 10 by default."),
-    )
-    require_approval = require_approval_field()
-    approval_ttl = Duration(
-        "By default 30m, or 24h for drift.", SHORTEST_TTL, LONGEST_TTL, load_default=None
-    )
-    verify_within = Duration(
-        "Page if the alert has not resolved this long after the job succeeded.",
-        "100ms",
-        "7d",
-        load_default=None,
-    )
-    targets = fields.Dict(
-        Text(256),
-        fields.Raw(),
-        load_default=None,
-        validate=validate.Length(min=1, max=1000),
-        metadata=doc("For each host that it may act on, the argv or the playbook's limit."),
-    )
 
     @pre_load
     def _guard_jobs_by_default(self, spec: dict[str, Any], **_: Any) -> dict[str, Any]:
@@ -164,9 +158,9 @@ class RuleSchema(ModelSchema):
         if isinstance(rule["action"], JobAction):
             _check_job_rule(rule["action"], rule)
             return
-        for field in ONLY_FOR_JOBS:
-            if rule[field]:
-                raise ValidationError("Only a rule that runs a job can have this.", field)
+        for name in ONLY_FOR_JOBS:
+            if rule[name]:
+                raise ValidationError("Only a rule that runs a job can have this.", name)
 
 
 def names_job(spec: Mapping[str, Any]) -> bool:
@@ -177,12 +171,12 @@ def names_job(spec: Mapping[str, Any]) -> bool:
 def _check_job_rule(action: JobAction, rule: dict[str, Any]) -> None:
     if rule["verify_within"] and rule["on"] != FIRING:
         raise ValidationError("A resolved alert has no fix to verify.", "verify_within")
-    field = "action"
+    path = "action"
     try:
         if rule["targets"] is None:
             action.check_complete(is_for_rule=True)
         for host, target in (rule["targets"] or {}).items():
-            field = f"targets.{host}"
+            path = f"targets.{host}"
             action.aimed_at(target)
     except ValidationError as error:
-        raise ValidationError(error.messages, field) from None
+        raise ValidationError(error.messages, path) from None

@@ -1,6 +1,7 @@
 """Send the alert to chosen channels."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from marshmallow import fields, validate
 
@@ -9,11 +10,9 @@ from app.base.fields import Choice, ModelSchema, Name
 
 @dataclass(frozen=True)
 class Notify:
-    kind: str
-    channels: list[str]
+    kind: Annotated[str, Choice(["notify"])]
+    channels: Annotated[list[str], fields.List(Name(), validate=validate.Length(min=1, max=100))]
 
 
 class NotifySchema(ModelSchema):
     model = Notify
-    kind = Choice(["notify"], required=True)
-    channels = fields.List(Name(), required=True, validate=validate.Length(min=1, max=100))

@@ -3,7 +3,7 @@
 import hmac
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, ClassVar, Protocol
+from typing import Annotated, Any, ClassVar, Protocol
 
 from marshmallow import ValidationError, fields, validates
 
@@ -53,12 +53,22 @@ class Unusable:
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    name: str
+    name: Annotated[str, Name()]
     kind: str
-    dedup_window: timedelta = timedelta(minutes=5)
-    resolve_after: timedelta | None = None
-    require_signature: bool = False
-    token_ref: str | None = None
+    dedup_window: Annotated[
+        timedelta, Duration("A repeat within this time is a duplicate.", longest="7d")
+    ] = timedelta(minutes=5)
+    resolve_after: Annotated[
+        timedelta | None,
+        Duration("Resolve an alert that has not been repeated for this long.", "1s"),
+    ] = None
+    require_signature: Annotated[bool, fields.Boolean(metadata=doc("Refuse unsigned posts."))] = (
+        False
+    )
+    token_ref: Annotated[
+        str | None, SecretRef("Take the hook's token from this secret instead of deriving it.")
+    ] = None
+    # Only a WatchedSource can set these two.
     watchdog: str | None = None
     watchdog_timeout: timedelta = timedelta(hours=13)
 
@@ -93,37 +103,30 @@ class Source:
         raise NotImplementedError
 
 
+@dataclass(frozen=True, kw_only=True)
+class WatchedSource(Source):
+    """A sender that can keep an alert firing to show that it is alive."""
+
+    watchdog: Annotated[
+        str | None,
+        Text(
+            256,
+            metadata=doc("The alert of this name is news only when it stops. Null turns that off."),
+        ),
+    ] = "Watchdog"
+    watchdog_timeout: Annotated[
+        timedelta,
+        Duration("The watchdog is overdue after this, unless it carries an end time.", "1s"),
+    ] = Source.watchdog_timeout
+
+
 class SourceSchema(ModelSchema):
-    name = Name(required=True)
-    dedup_window = Duration(
-        "A repeat within this time is a duplicate.", longest="7d", load_default=Source.dedup_window
-    )
-    resolve_after = Duration(
-        "Resolve an alert that has not been repeated for this long.", "1s", load_default=None
-    )
-    require_signature = fields.Boolean(load_default=False, metadata=doc("Refuse unsigned posts."))
-    token_ref = SecretRef("Take the hook's token from this secret instead of deriving it.")
+    model: ClassVar[type[Source]] = Source
 
     @validates("name")
     def _not_reserved(self, name: str, **_: Any) -> None:
         if name.lower() in RESERVED_NAMES:
             raise ValidationError(f"Tocsin's own events use the name {name}. Choose another.")
-
-
-class WatchedSourceSchema(SourceSchema):
-    """For senders that can keep an alert firing to show that they are alive."""
-
-    watchdog = Text(
-        256,
-        load_default="Watchdog",
-        allow_none=True,
-        metadata=doc("The alert of this name is news only when it stops. Null turns that off."),
-    )
-    watchdog_timeout = Duration(
-        "The watchdog is overdue after this, unless it carries an end time.",
-        "1s",
-        load_default=Source.watchdog_timeout,
-    )
 
 
 def own_source(name: str) -> Source:

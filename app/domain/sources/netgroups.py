@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import ip_network
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, validate
 
@@ -14,12 +14,6 @@ from app.base.settings import Network
 AWAY = "away"
 
 
-@dataclass(frozen=True)
-class Netgroup:
-    name: str
-    prefixes: list[Network]
-
-
 class Prefix(fields.String):
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> Any:
         try:
@@ -28,10 +22,16 @@ class Prefix(fields.String):
             raise ValidationError("Write a range such as 192.168.1.0/24 or fd00::/8.") from None
 
 
+@dataclass(frozen=True)
+class Netgroup:
+    name: Annotated[str, Name()]
+    prefixes: Annotated[
+        list[Network], fields.List(Prefix(), validate=validate.Length(min=1, max=256))
+    ]
+
+
 class NetgroupSchema(ModelSchema):
     model = Netgroup
-    name = Name(required=True)
-    prefixes = fields.List(Prefix(), required=True, validate=validate.Length(min=1, max=256))
 
 
 def netgroup_of(address: Address, groups: Iterable[Netgroup]) -> str:

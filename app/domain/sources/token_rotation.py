@@ -1,6 +1,7 @@
 """How often a source's or a heartbeat's token was replaced. The count outlives its owner."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from marshmallow import fields
 
@@ -9,11 +10,9 @@ from app.base.fields import ModelSchema
 
 @dataclass(frozen=True)
 class Rotation:
-    name: str
-    count: int
+    name: Annotated[str, fields.String()]
+    count: Annotated[int, fields.Integer()]
 
 
 class RotationSchema(ModelSchema):
     model = Rotation
-    name = fields.String(required=True)
-    count = fields.Integer(required=True)

@@ -1,9 +1,9 @@
 """A check: a kind of probe, an interval and targets. It is the base of every kind."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Final
+from typing import Annotated, Any, ClassVar, Final
 
 from marshmallow import ValidationError, fields, validate, validates
 
@@ -27,16 +27,29 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    name: str
+    name: Annotated[str, Name()]
+    targets: Annotated[
+        Sequence[str], fields.List(Text(400), validate=validate.Length(min=1, max=1000))
+    ]
+    interval: Annotated[timedelta, Duration("The time between probes.", "100ms", "7d")] = timedelta(
+        minutes=1
+    )
+    timeout: Annotated[timedelta, Duration("For each probe.", "100ms", "10s")] = timedelta(
+        seconds=2
+    )
+    threshold: Annotated[
+        int,
+        fields.Integer(
+            strict=True,
+            validate=validate.Range(1, 100),
+            metadata=doc("A new answer counts after this many in a row."),
+        ),
+    ] = 3
+    fires_on: Annotated[str, Choice([DOWN, UP], metadata=doc("`up` watches for presence."))] = DOWN
+    severity: Annotated[str, Choice(RANK)] = CRITICAL
+    labels: Annotated[Mapping[str, str], labels_field()] = field(default_factory=dict)
+    enabled: Annotated[bool, fields.Boolean()] = True
     kind: str
-    targets: Sequence[str]
-    interval: timedelta
-    timeout: timedelta
-    threshold: int
-    fires_on: str
-    severity: str
-    labels: Mapping[str, str]
-    enabled: bool
 
     @staticmethod
     def destination_of(target: str) -> Destination:
@@ -45,28 +58,12 @@ class Check:
 
 
 class CheckSchema(ModelSchema):
-    name = Name(required=True)
-    targets = fields.List(Text(400), required=True, validate=validate.Length(min=1, max=1000))
-    interval = Duration(
-        "The time between probes.", "100ms", "7d", load_default=timedelta(minutes=1)
-    )
-    timeout = Duration("For each probe.", "100ms", "10s", load_default=timedelta(seconds=2))
-    threshold = fields.Integer(
-        strict=True,
-        load_default=3,
-        validate=validate.Range(1, 100),
-        metadata=doc("A new answer counts after this many in a row."),
-    )
-    fires_on = Choice([DOWN, UP], load_default=DOWN, metadata=doc("`up` watches for presence."))
-    severity = Choice(RANK, load_default=CRITICAL)
-    labels = labels_field()
-    enabled = fields.Boolean(load_default=True)
+    model: ClassVar[type[Check]] = Check
 
     @validates("targets")
     def _are_written_right(self, targets: list[str], **_: Any) -> None:
-        read: Callable[[str], Destination] = type(self).model.destination_of  # type: ignore[attr-defined]
         for number, target in enumerate(targets):
             try:
-                read(target)
+                self.model.destination_of(target)
             except Refused as refusal:
                 raise ValidationError({number: [str(refusal)]}) from None

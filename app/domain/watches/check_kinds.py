@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from marshmallow import fields, validate
@@ -13,7 +14,10 @@ from app.base.fields import Choice, ModelSchema, doc
 from app.domain.watches.check import DOWN, UP, Answer, Check, CheckSchema
 
 
+@dataclass(frozen=True, kw_only=True)
 class TcpCheck(Check):
+    kind: Annotated[str, Choice(["tcp"])]
+
     @staticmethod
     def destination_of(target: str) -> Destination:
         if not target.rpartition(":")[2].isdigit() or set(target) & set("/@?#"):
@@ -23,10 +27,12 @@ class TcpCheck(Check):
 
 class TcpCheckSchema(CheckSchema):
     model = TcpCheck
-    kind = Choice(["tcp"], required=True)
 
 
+@dataclass(frozen=True, kw_only=True)
 class PingCheck(Check):
+    kind: Annotated[str, Choice(["ping"])]
+
     @staticmethod
     def destination_of(target: str) -> Destination:
         if not re.fullmatch(
@@ -38,13 +44,20 @@ class PingCheck(Check):
 
 class PingCheckSchema(CheckSchema):
     model = PingCheck
-    kind = Choice(["ping"], required=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class HttpCheck(Check):
-    expect_status: Sequence[int]
-    verify_tls: bool
+    kind: Annotated[str, Choice(["http"])]
+    expect_status: Annotated[
+        Sequence[int],
+        fields.List(
+            fields.Integer(strict=True, validate=validate.Range(100, 599)),
+            validate=validate.Length(max=100),
+            metadata=doc("By default, any 2xx or 3xx."),
+        ),
+    ] = field(default_factory=list)
+    verify_tls: Annotated[bool, fields.Boolean()] = True
 
     @staticmethod
     def destination_of(target: str) -> Destination:
@@ -65,14 +78,6 @@ class HttpCheck(Check):
 
 class HttpCheckSchema(CheckSchema):
     model = HttpCheck
-    kind = Choice(["http"], required=True)
-    expect_status = fields.List(
-        fields.Integer(strict=True, validate=validate.Range(100, 599)),
-        load_default=list,
-        validate=validate.Length(max=100),
-        metadata=doc("By default, any 2xx or 3xx."),
-    )
-    verify_tls = fields.Boolean(load_default=True)
 
 
 CHECK_KINDS: dict[str, type[ModelSchema]] = {

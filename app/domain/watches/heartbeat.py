@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import ValidationError, validates_schema
 
-from app.base.cron import CronField, TimezoneField, next_by_cron
+from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField, next_by_cron
 from app.base.fields import Choice, Duration, ModelSchema, Name, labels_field
 from app.domain.events.model import Event
 from app.domain.events.severity import CRITICAL, RANK
@@ -16,13 +16,15 @@ from app.domain.sources.model import HEARTBEAT_SOURCE
 
 @dataclass(frozen=True, kw_only=True)
 class Heartbeat:
-    name: str
-    period: timedelta | None = None
-    cron: str | None = None
-    timezone: str = "UTC"
-    grace: timedelta = timedelta(minutes=5)
-    severity: str = CRITICAL
-    labels: Mapping[str, str] = field(default_factory=dict)
+    name: Annotated[str, Name()]
+    period: Annotated[
+        timedelta | None, Duration("The time between pings. Give this or cron.", "100ms")
+    ] = None
+    cron: Annotated[str | None, CronField()] = None
+    timezone: Annotated[str, TimezoneField()] = DEFAULT_TIMEZONE
+    grace: Annotated[timedelta, Duration("How late a ping may be.")] = timedelta(minutes=5)
+    severity: Annotated[str, Choice(RANK)] = CRITICAL
+    labels: Annotated[Mapping[str, str], labels_field()] = field(default_factory=dict)
 
     def late_after(self, last_ping: datetime) -> datetime:
         if self.period is None:
@@ -45,13 +47,6 @@ class Heartbeat:
 
 class HeartbeatSchema(ModelSchema):
     model = Heartbeat
-    name = Name(required=True)
-    period = Duration("The time between pings. Give this or cron.", "100ms", load_default=None)
-    cron = CronField(load_default=None)
-    timezone = TimezoneField()
-    grace = Duration("How late a ping may be.", load_default=Heartbeat.grace)
-    severity = Choice(RANK, load_default=Heartbeat.severity)
-    labels = labels_field()
 
     @validates_schema
     def _has_one_timing(self, heartbeat: dict[str, Any], **_: Any) -> None:

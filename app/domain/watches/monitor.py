@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import StrEnum
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from marshmallow import fields
 
@@ -42,11 +42,14 @@ class Reading:
 class MonitorSettings:
     """What an operator changed. None leaves the default."""
 
-    name: str
-    enabled: bool | None = None
-    threshold: float | None = None
-    duration: timedelta | None = None
-    severity: str | None = None
+    name: Annotated[str, Name()]
+    enabled: Annotated[bool | None, fields.Boolean()] = None
+    threshold: Annotated[float | None, fields.Float()] = None
+    duration: Annotated[
+        timedelta | None,
+        Duration("How long it must hold to fire, and stay clear to resolve.", longest="7d"),
+    ] = None
+    severity: Annotated[str | None, Choice(RANK)] = None
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,6 @@ class Monitor(Generic[Facts]):
 
 class MonitorSettingsSchema(ModelSchema):
     model = MonitorSettings
-    name = Name(required=True)
-    enabled = fields.Boolean(load_default=None)
-    threshold = fields.Float(load_default=None)
-    duration = Duration(
-        "How long it must hold to fire, and stay clear to resolve.", longest="7d", load_default=None
-    )
-    severity = Choice(RANK, load_default=None)
 
 
 def not_configured(detail: str) -> Reading:

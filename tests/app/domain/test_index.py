@@ -11,9 +11,9 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 WORDS = st.sampled_from(["", "a", "b", "ab", "é"])
 MATCHERS = st.builds(
     Matcher,
-    st.sampled_from(["name", "host", "labels.x", "labels.y.z", "annotations.x"]),
-    st.sampled_from(OPERATORS),
-    WORDS | st.sampled_from(["a.*", "a|b", ".*", ".+", "(?i)A"]),
+    field=st.sampled_from(["name", "host", "labels.x", "labels.y.z", "annotations.x"]),
+    op=st.sampled_from(OPERATORS),
+    value=WORDS | st.sampled_from(["a.*", "a|b", ".*", ".+", "(?i)A"]),
 )
 MAPS = st.dictionaries(st.sampled_from(["x", "y.z"]), WORDS.filter(bool))
 

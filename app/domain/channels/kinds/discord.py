@@ -1,15 +1,17 @@
 """A Discord channel's webhook."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import Annotated
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from app.base.egress.messages import Request, Response
 from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
-from app.domain.channels.http import SecretUrlSchema, json_request, wait_in
-from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.http import json_request, wait_in
+from app.domain.channels.model import ChannelSchema
+from app.domain.channels.templated import ChatWebhook
 from app.domain.channels.text import truncated, without_markdown
 from app.domain.events.severity import CRITICAL, INFO, WARNING
 from app.domain.messages.model import Failure, Message
@@ -22,7 +24,10 @@ _COLOURS = {CRITICAL: 0xD92D20, WARNING: 0xF79009, INFO: 0x2E90FA}
 _RESOLVED_COLOUR = 0x12B76A
 
 
-class DiscordChannel(ServiceChannel):
+@dataclass(frozen=True, kw_only=True)
+class DiscordChannel(ChatWebhook):
+    kind: Annotated[str, Choice(["discord"])]
+
     message_id_path = ("id",)
 
     @property
@@ -50,10 +55,8 @@ class DiscordChannel(ServiceChannel):
         return replace(super().refusal(response), retry_after=wait_in(response, "retry_after"))
 
 
-class DiscordChannelSchema(ChatSchema, SecretUrlSchema):
+class DiscordChannelSchema(ChannelSchema):
     model = DiscordChannel
-
-    kind = Choice(["discord"], required=True)
 
 
 def _waiting_for_result(url: str) -> str:

@@ -8,7 +8,7 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import parseaddr
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from marshmallow import ValidationError, fields, validate, validates_schema
@@ -18,7 +18,8 @@ from app.base.egress.policy import Destination
 from app.base.fields import Choice, FullMatch, SecretRef, Text, doc
 from app.base.secrets import Secrets
 from app.domain.channels.context import RenderContext
-from app.domain.channels.templated import ChatSchema, TemplatedChannel
+from app.domain.channels.model import ChannelSchema
+from app.domain.channels.templated import ChatChannel
 from app.domain.channels.text import truncated, without_encoded_words
 from app.domain.messages.model import Delivered, Failure, Message, Result, identity_of
 
@@ -26,15 +27,49 @@ LONGEST_SUBJECT = 200
 IMPLICIT_TLS_PORT = 465
 
 
+def _address_of(text: str) -> Address:
+    name, address = parseaddr(text)
+    try:
+        # Given two addresses, parseaddr would quietly keep the first.
+        if text.isprintable() and address.isascii() and text.count("@") == 1:
+            return Address(name, addr_spec=address)
+    except (ValueError, IndexError, MessageError):
+        pass
+    raise ValidationError("Give one address, such as Tocsin <alerts@example.com>.")
+
+
 @dataclass(frozen=True, kw_only=True)
-class EmailChannel(TemplatedChannel):
-    host: str
-    port: int
-    tls: str | None
-    username: str | None
-    password_ref: str | None
-    sender: str
-    to: Sequence[str]
+class EmailChannel(ChatChannel):
+    kind: Annotated[str, Choice(["email"])]
+    host: Annotated[
+        str,
+        fields.String(
+            validate=FullMatch(
+                r"(?:[A-Za-z0-9._-]{1,253}|[0-9A-Fa-f]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*)",
+                "Give the server's name alone, such as smtp.example.com."
+                " The port has its own field.",
+            )
+        ),
+    ]
+    port: Annotated[int, fields.Integer(strict=True, validate=validate.Range(1, 65535))] = 587
+    tls: Annotated[
+        str | None, Choice(Tls, metadata=doc("By default starttls, or implicit on port 465."))
+    ] = None
+    username: Annotated[
+        str | None,
+        fields.String(validate=FullMatch(r"[ -~]{1,256}", "Use up to 256 plain ASCII characters.")),
+    ] = None
+    password_ref: Annotated[
+        str | None,
+        SecretRef(
+            "The secret that holds the password.", prompt="Password", is_sent_to_receiver=True
+        ),
+    ] = None
+    sender: Annotated[str, Text(256, data_key="from", validate=_address_of)]
+    to: Annotated[
+        Sequence[str],
+        fields.List(Text(256, validate=_address_of), validate=validate.Length(min=1, max=50)),
+    ]
 
     most_in_flight: ClassVar[int] = 2
     most_listed: ClassVar[int] = 500
@@ -99,41 +134,8 @@ def _refusal(code: int) -> Failure:
     return Failure(f"SMTP {code}", is_about_message=True, is_permanent=code >= 500)
 
 
-def _address_of(text: str) -> Address:
-    name, address = parseaddr(text)
-    try:
-        # Given two addresses, parseaddr would quietly keep the first.
-        if text.isprintable() and address.isascii() and text.count("@") == 1:
-            return Address(name, addr_spec=address)
-    except (ValueError, IndexError, MessageError):
-        pass
-    raise ValidationError("Give one address, such as Tocsin <alerts@example.com>.")
-
-
-class EmailChannelSchema(ChatSchema):
+class EmailChannelSchema(ChannelSchema):
     model = EmailChannel
-
-    kind = Choice(["email"], required=True)
-    host = fields.String(
-        required=True,
-        validate=FullMatch(
-            r"(?:[A-Za-z0-9._-]{1,253}|[0-9A-Fa-f]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*)",
-            "Give the server's name alone, such as smtp.example.com. The port has its own field.",
-        ),
-    )
-    port = fields.Integer(strict=True, load_default=587, validate=validate.Range(1, 65535))
-    tls = Choice(
-        Tls, load_default=None, metadata=doc("By default starttls, or implicit on port 465.")
-    )
-    username = fields.String(
-        load_default=None,
-        validate=FullMatch(r"[ -~]{1,256}", "Use up to 256 plain ASCII characters."),
-    )
-    password_ref = SecretRef("The secret that holds the password.")
-    sender = Text(256, required=True, data_key="from", validate=_address_of)
-    to = fields.List(
-        Text(256, validate=_address_of), required=True, validate=validate.Length(min=1, max=50)
-    )
 
     @validates_schema
     def _logs_in_safely(self, channel: dict[str, Any], **_: Any) -> None:

@@ -1,8 +1,8 @@
 """A GoAlert service, through a generic API integration key."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from marshmallow import ValidationError, validates
@@ -10,8 +10,8 @@ from marshmallow import ValidationError, validates
 from app.base.egress.messages import Request
 from app.base.fields import Choice, SecretRef
 from app.domain.channels.context import RenderContext
-from app.domain.channels.http import json_request, server_url_field
-from app.domain.channels.templated import PagingSchema, ServiceChannel
+from app.domain.channels.http import json_request, url_field
+from app.domain.channels.templated import PagingChannel, PagingSchema
 from app.domain.channels.text import json_bytes, truncated, without_markdown
 from app.domain.messages.model import Message
 
@@ -24,10 +24,16 @@ _LIMIT_REACHED = 409
 
 
 @dataclass(frozen=True, kw_only=True)
-class GoAlertChannel(ServiceChannel):
-    token_ref: str
+class GoAlertChannel(PagingChannel):
+    kind: Annotated[str, Choice(["goalert"])]
+    url: Annotated[str, url_field("The GoAlert server.")] = field()
+    token_ref: Annotated[
+        str,
+        SecretRef(
+            "The secret that holds the integration key.", prompt="Token", is_sent_to_receiver=True
+        ),
+    ]
 
-    pages: ClassVar[bool] = True
     # It limits how many requests a key has under way, not how many it makes.
     most_in_flight: ClassVar[int] = 1
 
@@ -51,10 +57,6 @@ class GoAlertChannel(ServiceChannel):
 
 class GoAlertChannelSchema(PagingSchema):
     model = GoAlertChannel
-
-    kind = Choice(["goalert"], required=True)
-    url = server_url_field("The GoAlert server.")
-    token_ref = SecretRef("The secret that holds the integration key.", required=True)
 
     @validates("url")
     def _holds_no_token(self, url: str, **_: Any) -> None:

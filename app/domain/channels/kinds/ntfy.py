@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, validates_schema
 
 from app.base.egress.messages import Request
 from app.base.fields import Choice, FullMatch, SecretRef, doc
 from app.domain.channels.context import RenderContext
-from app.domain.channels.http import json_request, server_url_field
-from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.http import json_request, url_field
+from app.domain.channels.model import ChannelSchema
+from app.domain.channels.templated import ChatService
 from app.domain.channels.text import json_bytes, truncated
 from app.domain.events.severity import CRITICAL, INFO, WARNING
 from app.domain.messages.model import Message
@@ -27,10 +28,30 @@ _TAGS = {CRITICAL: "rotating_light", WARNING: "warning", INFO: "information_sour
 
 
 @dataclass(frozen=True, kw_only=True)
-class NtfyChannel(ServiceChannel):
-    topic: str | None = None
-    topic_ref: str | None = None
-    token_ref: str | None = None
+class NtfyChannel(ChatService):
+    kind: Annotated[str, Choice(["ntfy"])]
+    url: Annotated[str, url_field("The server's root, without the topic.")] = "https://ntfy.sh"
+    topic: Annotated[
+        str | None,
+        fields.String(
+            validate=FullMatch(r"[A-Za-z0-9_-]{1,64}", "Use up to 64 letters, digits, '_' or '-'."),
+            metadata=doc("Give this or topic_ref."),
+        ),
+    ] = None
+    topic_ref: Annotated[
+        str | None,
+        SecretRef(
+            "The secret that holds the topic, if knowing it is enough to read it.",
+            prompt="Topic",
+            is_sent_to_receiver=True,
+        ),
+    ] = None
+    token_ref: Annotated[
+        str | None,
+        SecretRef(
+            "The secret that holds an access token.", prompt="Token", is_sent_to_receiver=True
+        ),
+    ] = None
 
     message_id_path = ("id",)
 
@@ -56,18 +77,8 @@ class NtfyChannel(ServiceChannel):
         return json_request(url, body, self.token_ref and context.token(self.token_ref))
 
 
-class NtfyChannelSchema(ChatSchema):
+class NtfyChannelSchema(ChannelSchema):
     model = NtfyChannel
-
-    kind = Choice(["ntfy"], required=True)
-    url = server_url_field("The server's root, without the topic.", "https://ntfy.sh")
-    topic = fields.String(
-        load_default=None,
-        validate=FullMatch(r"[A-Za-z0-9_-]{1,64}", "Use up to 64 letters, digits, '_' or '-'."),
-        metadata=doc("Give this or topic_ref."),
-    )
-    topic_ref = SecretRef("The secret that holds the topic, if knowing it is enough to read it.")
-    token_ref = SecretRef("The secret that holds an access token.")
 
     @validates_schema
     def _has_one_topic(self, channel: dict[str, Any], **_: Any) -> None:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
 from msgspec.structs import replace
 
 from app.base.egress.messages import Request
 from app.base.fields import Choice, SecretRef
 from app.domain.channels.context import RenderContext
-from app.domain.channels.http import json_request, server_url_field
+from app.domain.channels.http import json_request, url_field
 from app.domain.channels.notice import Notice, latest_news
-from app.domain.channels.templated import PagingSchema, ServiceChannel
+from app.domain.channels.templated import PagingChannel, PagingSchema
 from app.domain.channels.text import json_bytes, one_line, truncated
 from app.domain.messages.model import Message
 from app.domain.messages.rate_limit import RateLimit
@@ -23,10 +23,17 @@ LONGEST_DETAILS = 8000
 
 
 @dataclass(frozen=True, kw_only=True)
-class PagerDutyChannel(ServiceChannel):
-    routing_key_ref: str
-
-    pages: ClassVar[bool] = True
+class PagerDutyChannel(PagingChannel):
+    kind: Annotated[str, Choice(["pagerduty"])]
+    routing_key_ref: Annotated[
+        str,
+        SecretRef(
+            "The secret that holds the integration key.",
+            prompt="Integration key",
+            is_sent_to_receiver=True,
+        ),
+    ]
+    url: Annotated[str, url_field("The Events API.")] = "https://events.pagerduty.com/v2/enqueue"
 
     @property
     def rate_limit(self) -> RateLimit:
@@ -46,10 +53,6 @@ class PagerDutyChannel(ServiceChannel):
 
 class PagerDutyChannelSchema(PagingSchema):
     model = PagerDutyChannel
-
-    kind = Choice(["pagerduty"], required=True)
-    routing_key_ref = SecretRef("The secret that holds the integration key.", required=True)
-    url = server_url_field("The Events API.", "https://events.pagerduty.com/v2/enqueue")
 
 
 def _details(notice: Notice, worst: Message) -> dict[str, Any]:

@@ -3,14 +3,16 @@
 import html
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
 from app.base.egress.messages import Request, Response
 from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
-from app.domain.channels.http import SecretUrlSchema, json_request, value_in
-from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.http import json_request, value_in
+from app.domain.channels.model import ChannelSchema
+from app.domain.channels.templated import ChatWebhook
 from app.domain.channels.text import truncated, without_mentions
 from app.domain.messages.model import Failure, Message
 from app.domain.messages.rate_limit import RateLimit
@@ -30,7 +32,10 @@ _PASSING_ERRORS = {
 }
 
 
-class SlackChannel(ServiceChannel):
+@dataclass(frozen=True, kw_only=True)
+class SlackChannel(ChatWebhook):
+    kind: Annotated[str, Choice(["slack"])]
+
     message_id_path = ("ts",)
 
     @property
@@ -74,10 +79,8 @@ class SlackChannel(ServiceChannel):
         )
 
 
-class SlackChannelSchema(ChatSchema, SecretUrlSchema):
+class SlackChannelSchema(ChannelSchema):
     model = SlackChannel
-
-    kind = Choice(["slack"], required=True)
 
 
 def _plain(block: str, text: str, limit: int) -> dict[str, Any]:

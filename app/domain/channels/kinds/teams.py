@@ -1,14 +1,16 @@
 """A Microsoft Teams workflow that posts an Adaptive Card."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
 from app.base.egress.messages import Request
 from app.base.fields import Choice
 from app.domain.channels.context import RenderContext
-from app.domain.channels.http import SecretUrlSchema, json_request
-from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.http import json_request
+from app.domain.channels.model import ChannelSchema
+from app.domain.channels.templated import ChatWebhook
 from app.domain.channels.text import json_bytes, truncated
 from app.domain.events.severity import CRITICAL, INFO, WARNING
 from app.domain.messages.model import Message
@@ -22,7 +24,10 @@ MOST_PARAGRAPHS = 30
 _COLOURS = {CRITICAL: "Attention", WARNING: "Warning", INFO: "Default"}
 
 
-class TeamsChannel(ServiceChannel):
+@dataclass(frozen=True, kw_only=True)
+class TeamsChannel(ChatWebhook):
+    kind: Annotated[str, Choice(["teams"])]
+
     @property
     def rate_limit(self) -> RateLimit:
         # At most 25 in any 300 seconds.
@@ -53,10 +58,8 @@ class TeamsChannel(ServiceChannel):
         return json_request(url, {"type": "message", "attachments": [attachment]})
 
 
-class TeamsChannelSchema(ChatSchema, SecretUrlSchema):
+class TeamsChannelSchema(ChannelSchema):
     model = TeamsChannel
-
-    kind = Choice(["teams"], required=True)
 
 
 def _paragraph(text: str, **style: str) -> dict[str, Any]:

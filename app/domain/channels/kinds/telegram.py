@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from marshmallow import fields, pre_load, validate
@@ -11,8 +11,9 @@ from marshmallow import fields, pre_load, validate
 from app.base.egress.messages import Request, Response
 from app.base.fields import Choice, FullMatch, SecretRef, doc
 from app.domain.channels.context import RenderContext
-from app.domain.channels.http import json_request, number_in, server_url_field, value_in, wait_in
-from app.domain.channels.templated import ChatSchema, ServiceChannel
+from app.domain.channels.http import json_request, number_in, url_field, value_in, wait_in
+from app.domain.channels.model import ChannelSchema
+from app.domain.channels.templated import ChatService
 from app.domain.channels.text import truncated, utf16_units, without_mentions
 from app.domain.messages.model import Failure, Message
 from app.domain.messages.rate_limit import RateLimit
@@ -22,10 +23,29 @@ LONGEST_MESSAGE = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class TelegramChannel(ServiceChannel):
-    token_ref: str
-    chat_id: str
-    thread_id: int | None = None
+class TelegramChannel(ChatService):
+    kind: Annotated[str, Choice(["telegram"])]
+    token_ref: Annotated[
+        str,
+        SecretRef(
+            "The secret that holds the bot's token.", prompt="Token", is_sent_to_receiver=True
+        ),
+    ]
+    chat_id: Annotated[
+        str,
+        fields.String(
+            validate=FullMatch(
+                r"(?:-?[0-9]{1,20}|@\w{1,64})", "Give a number, or @ and a channel's name."
+            )
+        ),
+    ]
+    thread_id: Annotated[
+        int | None,
+        fields.Integer(
+            strict=True, validate=validate.Range(1, 2**53), metadata=doc("A topic in a forum.")
+        ),
+    ] = None
+    url: Annotated[str, url_field("The Bot API's server.")] = "https://api.telegram.org"
 
     message_id_path = ("result", "message_id")
 
@@ -65,24 +85,8 @@ class TelegramChannel(ServiceChannel):
         return Failure("Telegram refused it") if value_in(response, "ok") is False else None
 
 
-class TelegramChannelSchema(ChatSchema):
+class TelegramChannelSchema(ChannelSchema):
     model = TelegramChannel
-
-    kind = Choice(["telegram"], required=True)
-    token_ref = SecretRef("The secret that holds the bot's token.", required=True)
-    chat_id = fields.String(
-        required=True,
-        validate=FullMatch(
-            r"(?:-?[0-9]{1,20}|@\w{1,64})", "Give a number, or @ and a channel's name."
-        ),
-    )
-    thread_id = fields.Integer(
-        strict=True,
-        load_default=None,
-        validate=validate.Range(1, 2**53),
-        metadata=doc("A topic in a forum."),
-    )
-    url = server_url_field("The Bot API's server.", "https://api.telegram.org")
 
     @pre_load
     def _take_a_number_as_text(self, spec: dict[str, Any], **_: Any) -> dict[str, Any]:

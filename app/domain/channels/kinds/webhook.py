@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -21,8 +21,8 @@ from app.base.fields import Choice, SecretRef, doc
 from app.base.secrets import Secrets
 from app.domain.alerts.model import alert_url
 from app.domain.channels.context import BadSecret, RenderContext
-from app.domain.channels.http import HttpChannel, HttpChannelSchema
-from app.domain.channels.model import Channel
+from app.domain.channels.http import HttpChannel, url_field
+from app.domain.channels.model import Channel, ChannelSchema
 from app.domain.events.model import Event
 from app.domain.messages.model import Message, identity_of
 
@@ -35,9 +35,26 @@ _HMAC_BLOCK = hashlib.sha256().block_size
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookChannel(HttpChannel):
-    secret_ref: str | None = None
-    previous_secret_ref: str | None = None
-    signature: str = OWN
+    url: Annotated[str | None, url_field("An https URL. Give this or url_ref.")] = None
+    url_ref: Annotated[
+        str | None,
+        SecretRef(
+            "The secret that holds the URL, when the URL is itself a secret.", prompt="Webhook URL"
+        ),
+    ] = None
+    kind: Annotated[str, Choice(["webhook"])]
+    secret_ref: Annotated[
+        str | None,
+        SecretRef(
+            "The secret that signs each message.", prompt="Signing secret (empty for unsigned)"
+        ),
+    ] = None
+    previous_secret_ref: Annotated[
+        str | None, SecretRef("During a rotation, the old secret: it signs too.", may_be_unset=True)
+    ] = None
+    signature: Annotated[
+        str, Choice([OWN, STANDARD], metadata=doc("With standard, Standard Webhooks."))
+    ] = OWN
 
     most_rows_in_message: ClassVar[int] = 1000
 
@@ -129,14 +146,13 @@ class WebhookChannel(HttpChannel):
         return set(self._references)
 
 
-class WebhookChannelSchema(HttpChannelSchema):
+class WebhookChannelSchema(ChannelSchema):
     model = WebhookChannel
-    kind = Choice(["webhook"], required=True)
-    secret_ref = SecretRef("The secret that signs each message.")
-    previous_secret_ref = SecretRef("During a rotation, the old secret: it signs too.")
-    signature = Choice(
-        [OWN, STANDARD], load_default=OWN, metadata=doc("With standard, Standard Webhooks.")
-    )
+
+    @validates_schema
+    def _has_one_url(self, channel: dict[str, Any], **_: Any) -> None:
+        if (channel["url"] is None) == (channel["url_ref"] is None):
+            raise ValidationError("Give either url or url_ref.", "url")
 
     @validates_schema
     def _has_its_secret(self, channel: dict[str, Any], **_: Any) -> None:

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from marshmallow import ValidationError, fields, validate
 
-from app.base.fields import Choice, Name, Text, doc
+from app.base.fields import Choice, ModelSchema, Name, Text, doc
 from app.domain.jobs.action import (
     Drift,
     JobAction,
-    JobActionSchema,
     Result,
     Target,
     first_few,
@@ -19,12 +18,23 @@ from app.domain.jobs.action import (
 from app.domain.jobs.code_sources import PROJECT, stays_inside
 
 
+def _limit_field() -> Text:
+    # A pattern that starts with @ would be read as a file's name.
+    pattern = validate.Regexp(
+        r"^[\w*!&~][^@\s{}]*\Z", error="Give a host pattern such as web or web:!web-3."
+    )
+    return Text(validate=pattern, metadata=doc("Ansible's --limit."))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Playbook(JobAction):
-    project: str
-    playbook: str
-    limit: str | None = None
-    check: bool = False
+    kind: Annotated[str, Choice(["playbook"])]
+    project: Annotated[str, Name()]
+    playbook: Annotated[str, Text(255, validate=[validate.Length(min=1), stays_inside])]
+    limit: Annotated[str | None, _limit_field()] = None
+    check: Annotated[bool, fields.Boolean(metadata=doc("Change nothing, and report drift."))] = (
+        False
+    )
 
     @property
     def key(self) -> str:
@@ -69,18 +79,5 @@ class Playbook(JobAction):
         )
 
 
-def _limit_field() -> Text:
-    # A pattern that starts with @ would be read as a file's name.
-    pattern = validate.Regexp(
-        r"^[\w*!&~][^@\s{}]*\Z", error="Give a host pattern such as web or web:!web-3."
-    )
-    return Text(load_default=None, validate=pattern, metadata=doc("Ansible's --limit."))
-
-
-class PlaybookSchema(JobActionSchema):
+class PlaybookSchema(ModelSchema):
     model = Playbook
-    kind = Choice(["playbook"], required=True)
-    project = Name(required=True)
-    playbook = Text(255, required=True, validate=[validate.Length(min=1), stays_inside])
-    limit = _limit_field()
-    check = fields.Boolean(load_default=False, metadata=doc("Change nothing, and report drift."))

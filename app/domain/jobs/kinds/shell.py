@@ -3,18 +3,33 @@
 import hashlib
 import shlex
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 from marshmallow import ValidationError, fields, validate
 
-from app.base.fields import Choice, Text, doc
-from app.domain.jobs.action import JobAction, JobActionSchema, Target, read_target
+from app.base.fields import Choice, ModelSchema, Text, doc
+from app.domain.jobs.action import JobAction, Target, read_target
+
+
+def _argv_field() -> fields.List[str]:
+    return fields.List(
+        Text(32768),
+        validate=validate.Length(min=1, max=256),
+        metadata=doc("The program and its arguments."),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shell(JobAction):
-    argv: list[str] | None = None
-    cwd: str | None = None
+    kind: Annotated[str, Choice(["shell"])]
+    argv: Annotated[list[str] | None, _argv_field()] = None
+    cwd: Annotated[
+        str | None,
+        Text(
+            validate=validate.Regexp("^/", error="Give the folder's full path."),
+            metadata=doc("By default, an empty folder of the job's own."),
+        ),
+    ] = None
 
     @property
     def key(self) -> str:
@@ -34,21 +49,5 @@ class Shell(JobAction):
             raise ValidationError('Give the argv, such as ["systemctl", "restart", "nginx"].')
 
 
-def _argv_field() -> fields.List[str]:
-    return fields.List(
-        Text(32768),
-        load_default=None,
-        validate=validate.Length(min=1, max=256),
-        metadata=doc("The program and its arguments."),
-    )
-
-
-class ShellSchema(JobActionSchema):
+class ShellSchema(ModelSchema):
     model = Shell
-    kind = Choice(["shell"], required=True)
-    argv = _argv_field()
-    cwd = Text(
-        load_default=None,
-        validate=validate.Regexp("^/", error="Give the folder's full path."),
-        metadata=doc("By default, an empty folder of the job's own."),
-    )

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
-from app.base.fields import Choice, Name
-from app.domain.jobs.action import Drift, JobAction, JobActionSchema, Result, first_few
+from app.base.fields import Choice, ModelSchema, Name
+from app.domain.jobs.action import Drift, JobAction, Result, first_few
 from app.domain.jobs.code_sources import WORKSPACE
 
 PLAN, APPLY = "tofu-plan", "tofu-apply"
@@ -15,7 +16,8 @@ DESTRUCTIVE = {"delete": "destroys", "replace": "replaces"}
 
 @dataclass(frozen=True, kw_only=True)
 class Tofu(JobAction):
-    workspace: str
+    kind: Annotated[str, Choice([PLAN, APPLY])]
+    workspace: Annotated[str, Name()]
 
     @property
     def key(self) -> str:
@@ -71,10 +73,8 @@ class Tofu(JobAction):
         )
 
 
-class TofuSchema(JobActionSchema):
+class TofuSchema(ModelSchema):
     model = Tofu
-    kind = Choice([PLAN, APPLY], required=True)
-    workspace = Name(required=True)
 
 
 def count_destructive(changes: Sequence[Mapping[str, str]]) -> dict[str, int]:

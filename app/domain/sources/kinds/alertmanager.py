@@ -1,18 +1,22 @@
 """Alertmanager's webhook receiver."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from app.base.errors import Unreadable
 from app.base.fields import Choice
 from app.domain.events.model import Event
 from app.domain.sources.body import check_count
 from app.domain.sources.labelled import label_fingerprint, labelled_event
-from app.domain.sources.model import Source, Unusable, WatchedSourceSchema
+from app.domain.sources.model import SourceSchema, Unusable, WatchedSource
 from app.domain.sources.values import map_of, object_of, status_of, text_of
 
 
-class AlertmanagerSource(Source):
+@dataclass(frozen=True, kw_only=True)
+class AlertmanagerSource(WatchedSource):
+    kind: Annotated[str, Choice(["alertmanager"])]
+
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         alerts = object_of(document).get("alerts")
         if not isinstance(alerts, list):
@@ -34,6 +38,5 @@ class AlertmanagerSource(Source):
         return labelled_event(self, alert, labels, status, fingerprint or label_fingerprint(labels))
 
 
-class AlertmanagerSourceSchema(WatchedSourceSchema):
+class AlertmanagerSourceSchema(SourceSchema):
     model = AlertmanagerSource
-    kind = Choice(["alertmanager"], required=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import marshmallow
 
@@ -11,7 +11,7 @@ from app.domain.events.model import Event
 from app.domain.events.severity import is_quiet, severity_of
 from app.domain.sources.body import check_count
 from app.domain.sources.mapping import BodyMapping, MappingSchema
-from app.domain.sources.model import Source, Unusable, WatchedSourceSchema
+from app.domain.sources.model import Source, SourceSchema, Unusable, WatchedSource
 from app.domain.sources.values import (
     UNNAMED,
     first_text,
@@ -26,8 +26,12 @@ _NO_EVENT = Unusable('An event must be a JSON object with a name, such as {"name
 
 
 @dataclass(frozen=True, kw_only=True)
-class GenericSource(Source):
-    mapping: BodyMapping | None = None
+class GenericSource(WatchedSource):
+    kind: Annotated[str, Choice(["generic"])]
+    mapping: Annotated[
+        BodyMapping | None,
+        marshmallow.fields.Nested(MappingSchema, metadata=doc("For a body in any other shape.")),
+    ] = None
 
     repeats_notify: ClassVar[bool] = True
 
@@ -71,9 +75,5 @@ def generic_event(source: Source, fields: dict[str, Any]) -> Event | Unusable:
     )
 
 
-class GenericSourceSchema(WatchedSourceSchema):
+class GenericSourceSchema(SourceSchema):
     model = GenericSource
-    kind = Choice(["generic"], required=True)
-    mapping = marshmallow.fields.Nested(
-        MappingSchema, load_default=None, metadata=doc("For a body in any other shape.")
-    )

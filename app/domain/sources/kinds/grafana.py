@@ -2,13 +2,13 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from app.base.errors import Unauthenticated
 from app.base.fields import Choice, Name, doc
 from app.domain.events.model import Event
 from app.domain.sources.kinds.alertmanager import AlertmanagerSource
-from app.domain.sources.model import Post, Unusable, WatchedSourceSchema, is_signature_of
+from app.domain.sources.model import Post, SourceSchema, Unusable, is_signature_of
 from app.domain.sources.values import text_of
 
 OLDEST_SIGNATURE_SECONDS = 300
@@ -19,8 +19,11 @@ _EXTRAS = {"dashboardURL": "dashboard_url", "panelURL": "panel_url", "values": "
 
 @dataclass(frozen=True, kw_only=True)
 class GrafanaSource(AlertmanagerSource):
-    signature_header: str = "X-Grafana-Alerting-Signature"
-    timestamp_header: str = "X-Grafana-Alerting-Timestamp"
+    kind: Annotated[str, Choice(["grafana"])]
+    signature_header: Annotated[str, Name()] = "X-Grafana-Alerting-Signature"
+    timestamp_header: Annotated[
+        str, Name(metadata=doc("If Grafana sends it, the signature covers it too."))
+    ] = "X-Grafana-Alerting-Timestamp"
 
     def is_signed(self, post: Post, secrets: list[str]) -> bool:
         has_our_signature = super().is_signed(post, secrets)
@@ -51,14 +54,8 @@ class GrafanaSource(AlertmanagerSource):
         return event
 
 
-class GrafanaSourceSchema(WatchedSourceSchema):
+class GrafanaSourceSchema(SourceSchema):
     model = GrafanaSource
-    kind = Choice(["grafana"], required=True)
-    signature_header = Name(load_default=GrafanaSource.signature_header)
-    timestamp_header = Name(
-        load_default=GrafanaSource.timestamp_header,
-        metadata=doc("If Grafana sends it, the signature covers it too."),
-    )
 
 
 def _is_recent(timestamp: str) -> bool:

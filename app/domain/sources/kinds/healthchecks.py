@@ -1,7 +1,8 @@
 """Healthchecks' webhook integration. Its user writes the body, so three shapes are accepted."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from app.base.fields import Choice
 from app.domain.events.model import FIRING, RESOLVED, Event
@@ -12,7 +13,10 @@ from app.domain.sources.values import first_text, lower_keys, map_of, short_hash
 TEMPLATE = '{"status": "$STATUS", "now": "$NOW", "check": $JSON}'
 
 
+@dataclass(frozen=True, kw_only=True)
 class HealthchecksSource(Source):
+    kind: Annotated[str, Choice(["healthchecks"])]
+
     # Whoever knows a check's UUID can ping it, and so hide its failure.
     secret_fields = frozenset(
         {"code", "uuid", "ping_url", "update_url", "pause_url", "resume_url", "badge_url"}
@@ -52,4 +56,3 @@ class HealthchecksSource(Source):
 
 class HealthchecksSourceSchema(SourceSchema):
     model = HealthchecksSource
-    kind = Choice(["healthchecks"], required=True)

@@ -3,9 +3,9 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from marshmallow import fields, validate
@@ -27,9 +27,25 @@ _SHOWABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,39}")
 
 @dataclass(frozen=True, kw_only=True)
 class LogSource(Source):
-    allowed_fields: Mapping[str, str]
-    severity: str
-    daily_cap: int
+    kind: Annotated[str, Choice(["log"])]
+    allowed_fields: Annotated[
+        Mapping[str, str],
+        fields.Dict(
+            Name(),
+            Choice(SHAPES),
+            validate=validate.Length(max=200),
+            metadata=doc("Each key that may be kept, with the shape that its value must have."),
+        ),
+    ] = field(default_factory=lambda: dict(DEFAULT_FIELDS))
+    severity: Annotated[str, Choice(RANK)] = CRITICAL
+    daily_cap: Annotated[
+        int,
+        fields.Integer(
+            strict=True,
+            validate=validate.Range(1, 100_000),
+            metadata=doc("The most alerts in a UTC day. One call site may have a tenth."),
+        ),
+    ] = 1000
 
     # It holds whatever the allow-list exists to keep out.
     keeps_raw_body = False
@@ -80,21 +96,6 @@ class LogSource(Source):
 
 class LogSourceSchema(SourceSchema):
     model = LogSource
-    kind = Choice(["log"], required=True)
-    allowed_fields = fields.Dict(
-        Name(),
-        Choice(SHAPES),
-        load_default=lambda: dict(DEFAULT_FIELDS),
-        validate=validate.Length(max=200),
-        metadata=doc("Each key that may be kept, with the shape that its value must have."),
-    )
-    severity = Choice(RANK, load_default=CRITICAL)
-    daily_cap = fields.Integer(
-        strict=True,
-        load_default=1000,
-        validate=validate.Range(1, 100_000),
-        metadata=doc("The most alerts in a UTC day. One call site may have a tenth."),
-    )
 
 
 def _attributes(record: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """Prometheus posting straight to Tocsin, as it would to an Alertmanager."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import fields, validate
 
@@ -13,7 +13,7 @@ from app.base.fields import Choice, Text, doc
 from app.domain.events.model import FIRING, RESOLVED, Event
 from app.domain.sources.body import check_count
 from app.domain.sources.labelled import label_fingerprint, labelled_event
-from app.domain.sources.model import Source, Unusable, WatchedSourceSchema
+from app.domain.sources.model import SourceSchema, Unusable, WatchedSource
 from app.domain.sources.values import map_of, object_of
 
 # Prometheus splits what it has to send into posts of 256 alerts. Older versions send 64.
@@ -21,8 +21,16 @@ _FULL_POST_SIZES = (64, 256)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrometheusSource(Source):
-    ignore_labels: Sequence[str] = ("prometheus_replica",)
+class PrometheusSource(WatchedSource):
+    kind: Annotated[str, Choice(["prometheus"])]
+    ignore_labels: Annotated[
+        Sequence[str],
+        fields.List(
+            Text(256),
+            validate=validate.Length(max=50),
+            metadata=doc("Labels that differ between replicas, and so are left out of the key."),
+        ),
+    ] = field(default_factory=lambda: ["prometheus_replica"])
 
     resends = True
 
@@ -77,12 +85,5 @@ def _mark_replaced(events: list[Event]) -> None:
             event.overlapped = is_later and successor.labels != event.labels
 
 
-class PrometheusSourceSchema(WatchedSourceSchema):
+class PrometheusSourceSchema(SourceSchema):
     model = PrometheusSource
-    kind = Choice(["prometheus"], required=True)
-    ignore_labels = fields.List(
-        Text(256),
-        load_default=lambda: list(PrometheusSource.ignore_labels),
-        validate=validate.Length(max=50),
-        metadata=doc("Labels that differ between replicas, and so are left out of the key."),
-    )

@@ -1,8 +1,9 @@
 """Uptime Kuma's webhook notification, as JSON or as form data."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from io import BytesIO
-from typing import Any
+from typing import Annotated, Any
 
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.formparser import MultiPartParser
@@ -33,7 +34,10 @@ _TYPES_WITHOUT_ADDRESS = {"push", "group", "manual"}
 _EMPTY_URLS = {"", "http://", "https://"}
 
 
+@dataclass(frozen=True, kw_only=True)
 class UptimeKumaSource(Source):
+    kind: Annotated[str, Choice(["uptime-kuma"])]
+
     repeats_flips = True
     # `response` is whatever the monitored service answered.
     secret_fields = frozenset({"response", "headers", "basic_auth_pass"})
@@ -108,7 +112,6 @@ class UptimeKumaSource(Source):
 
 class UptimeKumaSourceSchema(SourceSchema):
     model = UptimeKumaSource
-    kind = Choice(["uptime-kuma"], required=True)
 
 
 def _address(monitor: dict[str, Any]) -> str:

@@ -16,12 +16,13 @@ from api.v1.events import EventSchema, ShapeSchema
 from api.v1.jobs import JobSchema
 from app.access.roles import Permission
 from app.alerts import service
+from app.alerts.service import AlertDetailView, AlertView
 from app.base.fields import Choice, Name, Text, doc
 from app.domain.alerts.model import Ending
 from app.domain.events.model import STATUSES
 from app.domain.events.severity import RANK
 from app.reports.timeline import alert_timeline
-from app.store.paging import View
+from app.store.paging import Page, View
 
 blueprint = resource_blueprint("alerts", "One alert for each episode of a condition.")
 
@@ -88,7 +89,7 @@ class TimelineEntrySchema(EventSchema):
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(AlertQuerySchema, location="query")
 @blueprint.response(200, page_of("Alert", fields.Nested(AlertSchema)))
-def list_alerts(query: dict[str, Any]) -> View:
+def list_alerts(query: dict[str, Any]) -> Page[AlertView]:
     """List alerts."""
     return service.list_alerts(runtime(), actor(), **query)
 
@@ -96,7 +97,7 @@ def list_alerts(query: dict[str, Any]) -> View:
 @blueprint.route("/<id:alert_id>")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, AlertDetailSchema)
-def get_alert(alert_id: int) -> View:
+def get_alert(alert_id: int) -> AlertDetailView:
     """Show an alert."""
     return service.get_alert(runtime(), actor(), alert_id)
 
@@ -114,7 +115,7 @@ def get_timeline(query: dict[str, Any], alert_id: int) -> View:
 @blueprint.needs(Permission.RESPOND, 400, 404, 409, 413)
 @blueprint.arguments(NoteSchema, required=False)
 @blueprint.response(200, AlertSchema)
-def acknowledge_alert(body: dict[str, str], alert_id: int) -> View:
+def acknowledge_alert(body: dict[str, str], alert_id: int) -> AlertView:
     """Quiet an alert's repeats until it ends or gets worse, for 24 hours at most."""
     return service.acknowledge_alert(runtime(), actor(), alert_id, body["note"])
 
@@ -123,6 +124,6 @@ def acknowledge_alert(body: dict[str, str], alert_id: int) -> View:
 @blueprint.needs(Permission.RESPOND, 400, 404, 409, 413)
 @blueprint.arguments(NoteSchema, required=False)
 @blueprint.response(200, AlertSchema)
-def close_alert(body: dict[str, str], alert_id: int) -> View:
+def close_alert(body: dict[str, str], alert_id: int) -> AlertView:
     """Resolve an alert by hand. If its sender repeats it, it fires again."""
     return service.close_alert(runtime(), actor(), alert_id, body["note"])

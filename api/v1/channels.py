@@ -9,9 +9,10 @@ from api.v1.deliveries import DeliverySchema
 from app.access.roles import Permission
 from app.base.fields import Text, doc
 from app.delivery.channels import channels
-from app.delivery.preview import preview
+from app.delivery.preview import MessagePreview, preview
+from app.delivery.service import ReplayCounts
 from app.domain.channels.template import LONGEST_TEMPLATE
-from app.store.paging import View
+from app.store.delivery_status import DeliveryView
 
 blueprint = resource_blueprint("channels", "Where messages go.")
 
@@ -48,7 +49,7 @@ ConfigurationRoutes(blueprint, channels, details={"status": fields.Nested(Channe
 @blueprint.route("/<name:name>/test", methods=["POST"])
 @blueprint.needs(Permission.CONFIGURE, 404, 409)
 @blueprint.response(201, DeliverySchema)
-def test_channel(name: str) -> View:
+def test_channel(name: str) -> DeliveryView:
     """Queue a test message."""
     return channels.send_test(runtime(), actor(), name)
 
@@ -56,7 +57,7 @@ def test_channel(name: str) -> View:
 @blueprint.route("/<name:name>/replay", methods=["POST"])
 @blueprint.needs(Permission.CONFIGURE, 404, 409)
 @blueprint.response(200, ReplaySchema)
-def replay_channel(name: str) -> View:
+def replay_channel(name: str) -> ReplayCounts:
     """Queue the channel's abandoned messages again, and retry its failing ones at once."""
     return channels.replay(runtime(), actor(), name)
 
@@ -65,6 +66,6 @@ def replay_channel(name: str) -> View:
 @blueprint.needs(Permission.CONFIGURE, 400, 404, 409, 413)
 @blueprint.arguments(PreviewRequestSchema, required=False)
 @blueprint.response(200, PreviewSchema)
-def preview_channel(body: dict[str, Any], name: str) -> View:
+def preview_channel(body: dict[str, Any], name: str) -> MessagePreview:
     """Show a message's words, without saving or sending anything."""
     return preview(runtime(), actor(), name, **body)

@@ -8,8 +8,8 @@ from app.access.roles import Permission
 from app.base.fields import Choice, Name, doc
 from app.delivery import service
 from app.domain.messages.model import DeliveryKind, DeliveryState
-from app.store.delivery_status import Status
-from app.store.paging import View
+from app.store.delivery_status import DeliveryView, Status
+from app.store.paging import Page
 
 blueprint = resource_blueprint("deliveries", "The outbox: one row for each message and channel.")
 
@@ -51,7 +51,7 @@ class DeliveryQuerySchema(PageQuerySchema):
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(DeliveryQuerySchema, location="query")
 @blueprint.response(200, page_of("Delivery", fields.Nested(DeliverySchema)))
-def list_deliveries(query: dict[str, Any]) -> View:
+def list_deliveries(query: dict[str, Any]) -> Page[DeliveryView]:
     """List deliveries."""
     return service.list_deliveries(runtime(), actor(), **query)
 
@@ -59,6 +59,6 @@ def list_deliveries(query: dict[str, Any]) -> View:
 @blueprint.route("/<id:delivery_id>")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, DeliverySchema)
-def get_delivery(delivery_id: int) -> View:
+def get_delivery(delivery_id: int) -> DeliveryView:
     """Show a delivery."""
     return service.get_delivery(runtime(), actor(), delivery_id)

@@ -13,11 +13,12 @@ from api.v1.explanations import (
 )
 from app.access.roles import Permission
 from app.alerts import events as service
+from app.alerts.events import EventView, RawBodyView
 from app.base.fields import Choice, Name, doc
 from app.domain.events.model import STATUSES, Cause, Outcome
 from app.domain.events.severity import RANK
-from app.reports.explanation import explain_event
-from app.store.paging import View
+from app.reports.explanation import Explanation, explain_event
+from app.store.paging import Page
 
 blueprint = resource_blueprint("events", "The ledger: each event, its outcome and the reason.")
 
@@ -84,7 +85,7 @@ class RawBodySchema(Schema):
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(EventQuerySchema, location="query")
 @blueprint.response(200, page_of("Event", fields.Nested(EventSchema)))
-def list_events(query: dict[str, Any]) -> View:
+def list_events(query: dict[str, Any]) -> Page[EventView]:
     """List events."""
     return service.list_events(runtime(), actor(), **query)
 
@@ -92,7 +93,7 @@ def list_events(query: dict[str, Any]) -> View:
 @blueprint.route("/<id:event_id>")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, EventSchema)
-def get_event(event_id: int) -> View:
+def get_event(event_id: int) -> EventView:
     """Show an event."""
     return service.get_event(runtime(), actor(), event_id)
 
@@ -100,7 +101,7 @@ def get_event(event_id: int) -> View:
 @blueprint.route("/<id:event_id>/explain")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, ExplanationSchema)
-def explain(event_id: int) -> View:
+def explain(event_id: int) -> Explanation:
     """Show what each guardrail, inhibition, rule and channel made of this event, and why."""
     return explain_event(runtime(), actor(), event_id)
 
@@ -108,6 +109,6 @@ def explain(event_id: int) -> View:
 @blueprint.route("/<id:event_id>/raw")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, RawBodySchema)
-def get_raw_body(event_id: int) -> View:
+def get_raw_body(event_id: int) -> RawBodyView:
     """Show the request that carried an event."""
     return service.get_raw_body(runtime(), actor(), event_id)

@@ -16,8 +16,9 @@ from app.access.roles import Permission
 from app.base.fields import Choice, Duration, doc
 from app.domain.events.severity import RANK
 from app.domain.watches.monitor import MonitorSettingsSchema, SourceState
-from app.store.paging import View
+from app.store.paging import Page
 from app.watch.monitors import service
+from app.watch.monitors.service import MonitorView
 
 blueprint = resource_blueprint("monitors", "Conditions that Tocsin watches by itself.")
 
@@ -50,7 +51,7 @@ class MonitorChangesSchema(MonitorSettingsSchema):
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(PageQuerySchema, location="query")
 @blueprint.response(200, page_of("Monitor", fields.Nested(MonitorSchema)))
-def list_monitors(_query: dict[str, Any]) -> View:
+def list_monitors(_query: dict[str, Any]) -> Page[MonitorView]:
     """List monitors. They always come as one page."""
     return service.list_monitors(runtime(), actor())
 
@@ -58,7 +59,7 @@ def list_monitors(_query: dict[str, Any]) -> View:
 @blueprint.route("/<name:name>")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, MonitorSchema)
-def get_monitor(name: str) -> View:
+def get_monitor(name: str) -> MonitorView:
     """Show a monitor."""
     return service.get_monitor(runtime(), actor(), name)
 
@@ -67,6 +68,6 @@ def get_monitor(name: str) -> View:
 @blueprint.doc(requestBody={"content": {"application/json": {"schema": MonitorChangesSchema}}})
 @blueprint.needs(Permission.CONFIGURE, 400, 404, 413, 422)
 @blueprint.response(200, MonitorSchema)
-def update_monitor(name: str) -> View:
+def update_monitor(name: str) -> MonitorView:
     """Change a monitor's parameters. A null puts one back to its default."""
     return service.update_monitor(runtime(), actor(), name, json_body(request))

@@ -8,8 +8,7 @@ from api.v1.configuration import ConfigurationRoutes
 from app.access.roles import Permission
 from app.base.fields import Duration, doc
 from app.rules.service import rules
-from app.rules.shadow import shadow_report
-from app.store.paging import View
+from app.rules.shadow import ShadowReport, shadow_report
 
 blueprint = resource_blueprint("rules", "CEL conditions, their actions and their guardrails.")
 
@@ -55,6 +54,6 @@ ConfigurationRoutes(
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.arguments(ShadowQuerySchema, location="query")
 @blueprint.response(200, ShadowReportSchema)
-def get_shadow_report(query: dict[str, timedelta], name: str) -> View:
+def get_shadow_report(query: dict[str, timedelta], name: str) -> ShadowReport:
     """Show what a rule would have done while it was in shadow mode."""
     return shadow_report(runtime(), actor(), name, query["since"])

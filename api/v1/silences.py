@@ -6,9 +6,10 @@ from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, actions_field, page_of, resource_blueprint
 from app.access.roles import Permission
 from app.alerts import silences as service
+from app.alerts.silences import SilenceView
 from app.base.fields import Choice, doc
 from app.domain.policies.silence_request import MatcherSchema, SilenceRequest, SilenceRequestSchema
-from app.store.paging import View
+from app.store.paging import Page
 
 blueprint = resource_blueprint("silences", "Hold back messages for a while.")
 
@@ -36,7 +37,7 @@ class SilenceQuerySchema(PageQuerySchema):
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(SilenceQuerySchema, location="query")
 @blueprint.response(200, page_of("Silence", fields.Nested(SilenceSchema)))
-def list_silences(query: dict[str, Any]) -> View:
+def list_silences(query: dict[str, Any]) -> Page[SilenceView]:
     """List silences."""
     return service.list_silences(runtime(), actor(), query["filters"].get("state"), query["page"])
 
@@ -45,7 +46,7 @@ def list_silences(query: dict[str, Any]) -> View:
 @blueprint.needs(Permission.RESPOND, 400, 413)
 @blueprint.arguments(SilenceRequestSchema)
 @blueprint.response(201, SilenceSchema)
-def create_silence(request: SilenceRequest) -> View:
+def create_silence(request: SilenceRequest) -> SilenceView:
     """Start a silence, now or later."""
     return service.create_silence(runtime(), actor(), request)
 
@@ -53,7 +54,7 @@ def create_silence(request: SilenceRequest) -> View:
 @blueprint.route("/<id:silence_id>")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, SilenceSchema)
-def get_silence(silence_id: int) -> View:
+def get_silence(silence_id: int) -> SilenceView:
     """Show a silence."""
     return service.get_silence(runtime(), actor(), silence_id)
 
@@ -61,6 +62,6 @@ def get_silence(silence_id: int) -> View:
 @blueprint.route("/<id:silence_id>", methods=["DELETE"])
 @blueprint.needs(Permission.RESPOND, 404, 409)
 @blueprint.response(200, SilenceSchema)
-def end_silence(silence_id: int) -> View:
+def end_silence(silence_id: int) -> SilenceView:
     """End a silence now. It stays on record, and what it held is announced if it still fires."""
     return service.end_silence(runtime(), actor(), silence_id)

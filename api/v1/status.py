@@ -4,9 +4,8 @@ from api.context import actor, is_broker_up, runtime
 from api.v1.common import optional_time, resource_blueprint
 from app.access.roles import Permission
 from app.base.fields import Choice, doc
-from app.reports.checkup import OK, PROBLEM, WARNING, run_checkup
-from app.reports.status import read_status
-from app.store.paging import View
+from app.reports.checkup import OK, PROBLEM, WARNING, Checkup, run_checkup
+from app.reports.status import StatusView, read_status
 
 blueprint = resource_blueprint("status", "How the installation is doing.")
 
@@ -70,7 +69,7 @@ class CheckupSchema(Schema):
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.response(200, StatusSchema)
-def get_status() -> View:
+def get_status() -> StatusView:
     """Show the installation's status, and who the caller is."""
     return read_status(runtime(), actor())
 
@@ -78,6 +77,6 @@ def get_status() -> View:
 @blueprint.route("/checkup")
 @blueprint.needs(Permission.VIEW)
 @blueprint.response(200, CheckupSchema)
-def get_checkup() -> View:
+def get_checkup() -> Checkup:
     """Check servers, workers, secrets and programs, and say how to mend each."""
     return run_checkup(runtime(), actor(), is_broker_up())

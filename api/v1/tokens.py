@@ -6,8 +6,9 @@ from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, actions_field, page_of, resource_blueprint
 from app.access import tokens
 from app.access.roles import ROLES, Permission
+from app.access.tokens import TokenView
 from app.base.fields import Choice, Name, doc
-from app.store.paging import View
+from app.store.paging import Page
 
 blueprint = resource_blueprint("tokens", "API tokens and their roles.")
 
@@ -28,7 +29,7 @@ class TokenSchema(TokenRequestSchema):
 @blueprint.needs(Permission.MANAGE_ACCESS)
 @blueprint.arguments(PageQuerySchema, location="query")
 @blueprint.response(200, page_of("Token", fields.Nested(TokenSchema)))
-def list_tokens(query: dict[str, Any]) -> View:
+def list_tokens(query: dict[str, Any]) -> Page[TokenView]:
     """List tokens."""
     return tokens.list_tokens(runtime(), actor(), query["page"])
 
@@ -37,7 +38,7 @@ def list_tokens(query: dict[str, Any]) -> View:
 @blueprint.needs(Permission.MANAGE_ACCESS, 400, 409, 413)
 @blueprint.arguments(TokenRequestSchema)
 @blueprint.response(201, TokenSchema)
-def create_token(body: dict[str, str]) -> View:
+def create_token(body: dict[str, str]) -> TokenView:
     """Create a token."""
     return tokens.create_token(runtime(), actor(), body["name"], body["role"])
 

@@ -6,8 +6,10 @@ from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, actions_field, optional_time, page_of, resource_blueprint
 from app.access import sessions, users
 from app.access.roles import ROLES, Permission
+from app.access.sessions import SessionView
+from app.access.users import UserView
 from app.base.fields import Choice, Name, doc
-from app.store.paging import View
+from app.store.paging import Page
 
 blueprint = resource_blueprint("users", "People who sign in to the console.")
 sessions_blueprint = resource_blueprint("sessions", "Browsers that are signed in.")
@@ -46,7 +48,7 @@ class SessionSchema(Schema):
 @blueprint.needs(Permission.MANAGE_ACCESS)
 @blueprint.arguments(PageQuerySchema, location="query")
 @blueprint.response(200, page_of("User", fields.Nested(UserSchema)))
-def list_users(query: dict[str, Any]) -> View:
+def list_users(query: dict[str, Any]) -> Page[UserView]:
     """List users."""
     return users.list_users(runtime(), actor(), query["page"])
 
@@ -55,7 +57,7 @@ def list_users(query: dict[str, Any]) -> View:
 @blueprint.needs(Permission.MANAGE_ACCESS, 400, 409, 413)
 @blueprint.arguments(UserRequestSchema)
 @blueprint.response(201, UserSchema)
-def create_user(body: dict[str, str]) -> View:
+def create_user(body: dict[str, str]) -> UserView:
     """Add a user, with a link to sign in by."""
     return users.create_user(runtime(), actor(), body["name"], body["role"])
 
@@ -64,7 +66,7 @@ def create_user(body: dict[str, str]) -> View:
 @blueprint.needs(Permission.MANAGE_ACCESS, 400, 404, 409, 413)
 @blueprint.arguments(RoleSchema)
 @blueprint.response(200, UserSchema)
-def change_role(body: dict[str, str], user_id: int) -> View:
+def change_role(body: dict[str, str], user_id: int) -> UserView:
     """Change a user's role. It applies to their open sessions too."""
     return users.change_role(runtime(), actor(), user_id, body["role"])
 
@@ -80,7 +82,7 @@ def delete_user(user_id: int) -> None:
 @blueprint.route("/<id:user_id>/link", methods=["POST"])
 @blueprint.needs(Permission.MANAGE_ACCESS, 404, 409)
 @blueprint.response(200, UserSchema)
-def issue_link(user_id: int) -> View:
+def issue_link(user_id: int) -> UserView:
     """Make a new sign-in link, as for a forgotten password."""
     return users.issue_link(runtime(), actor(), user_id)
 
@@ -89,7 +91,7 @@ def issue_link(user_id: int) -> View:
 @sessions_blueprint.needs(Permission.MANAGE_ACCESS)
 @sessions_blueprint.arguments(PageQuerySchema, location="query")
 @sessions_blueprint.response(200, page_of("Session", fields.Nested(SessionSchema)))
-def list_sessions(query: dict[str, Any]) -> View:
+def list_sessions(query: dict[str, Any]) -> Page[SessionView]:
     """List sessions."""
     return sessions.list_sessions(runtime(), actor(), query["page"])
 

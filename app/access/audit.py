@@ -1,15 +1,25 @@
 """The append-only record of what people changed."""
 
 from collections.abc import Mapping
-from typing import Any
+from datetime import datetime
+from typing import Any, TypedDict
 
 from sqlalchemy import insert, select
 
 from app.access.roles import Actor, Permission
 from app.store.db import NOW
-from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.paging import Page, PageRequest, equal_to, read_typed_page
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import audit_entries
+
+
+class AuditEntryView(TypedDict):
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    subject: str
+    details: dict[str, Any]
 
 
 def record(
@@ -30,6 +40,19 @@ def record(
 @transactional
 def list_entries(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
-) -> View:
+) -> Page[AuditEntryView]:
     actor.require(Permission.VIEW)
-    return read_page(work, select(audit_entries).where(*equal_to(audit_entries, filters)), page)
+    query = select(audit_entries).where(*equal_to(audit_entries, filters))
+    return read_typed_page(
+        work,
+        query,
+        page,
+        lambda row: {
+            "id": row.id,
+            "at": row.at,
+            "actor": row.actor,
+            "action": row.action,
+            "subject": row.subject,
+            "details": row.details,
+        },
+    )

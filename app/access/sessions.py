@@ -2,7 +2,8 @@
 
 import secrets
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import TypedDict
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
@@ -13,8 +14,9 @@ from app.access.roles import SYSTEM, Actor, Permission
 from app.access.tokens import digest_of
 from app.access.users import actor_of, add_user, find_user
 from app.base.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
-from app.store.db import NOW, AnyRow
-from app.store.paging import PageRequest, View, read_page
+from app.store.db import NOW
+from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.rows import UserRow
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.access import sessions, users
 
@@ -25,6 +27,16 @@ PROVIDER_SESSION_LASTS = timedelta(hours=12)
 LINK_VOUCHES_FOR = timedelta(hours=1)
 
 _BAD_LINK = "This link has been used or has expired. Ask an admin for another."
+
+
+class SessionView(TypedDict):
+    id: int
+    method: str
+    address: str
+    agent: str
+    created_at: datetime
+    expires_at: datetime
+    user: str
 
 
 @dataclass(frozen=True)
@@ -78,7 +90,7 @@ def sign_in_by_password(runtime: Runtime, name: str, password: str, browser: Bro
 def name_behind_link(work: UnitOfWork, token: str) -> str:
     if (user := find_user(work, *_holds_link(token))) is None:
         raise NotFound(_BAD_LINK)
-    return str(user.name)
+    return user.name
 
 
 @transactional
@@ -99,7 +111,8 @@ def sign_in_by_provider(runtime: Runtime, identity: Identity, browser: Browser) 
         raise Forbidden(identity.refusal)
 
     def sign_in(work: UnitOfWork) -> str:
-        user = work.execute(update(users).where(known).values(role=role).returning(users)).first()
+        with_new_role = update(users).where(known).values(role=role)
+        user: UserRow | None = work.execute(with_new_role.returning(users)).first()
         for candidate in (name, f"{name}-{digest_of(subject)[:8]}"):
             user = user or add_user(work, SYSTEM, name=candidate, role=role, subject=subject)
         if user is None:
@@ -132,13 +145,26 @@ def change_password(
 @transactional
 def list_sessions(
     work: UnitOfWork, actor: Actor, page: PageRequest, *, only_own: bool = False
-) -> View:
+) -> Page[SessionView]:
     if not only_own:
         actor.require(Permission.MANAGE_ACCESS)
     shown = sessions.c["id", "method", "address", "agent", "created_at", "expires_at"]
     query = select(*shown, users.c.name.label("user")).join(users, users.c.id == sessions.c.user_id)
     query = query.where(_is_of(actor)) if only_own else query
-    return read_page(work, query.where(sessions.c.expires_at > NOW), page)
+    return read_typed_page(
+        work,
+        query.where(sessions.c.expires_at > NOW),
+        page,
+        lambda row: {
+            "id": row.id,
+            "method": row.method,
+            "address": row.address,
+            "agent": row.agent,
+            "created_at": row.created_at,
+            "expires_at": row.expires_at,
+            "user": row.user,
+        },
+    )
 
 
 @transactional
@@ -154,8 +180,8 @@ def revoke_session(work: UnitOfWork, actor: Actor, session_id: int) -> None:
 
 def _user_with_password(
     runtime: Runtime, name: str, password: str, browser: Browser
-) -> AnyRow | None:
-    def look_up(work: UnitOfWork) -> AnyRow | None:
+) -> UserRow | None:
+    def look_up(work: UnitOfWork) -> UserRow | None:
         spend_attempt(work, name, browser.address)
         return find_user(work, users.c.name == name) if name.isprintable() else None
 
@@ -166,7 +192,7 @@ def _user_with_password(
     return user
 
 
-def _open(work: UnitOfWork, user: AnyRow, method: str, browser: Browser) -> str:
+def _open(work: UnitOfWork, user: UserRow, method: str, browser: Browser) -> str:
     token = secrets.token_urlsafe(32)
     lasts = PROVIDER_SESSION_LASTS if user.subject else SESSION_LASTS
     row = {"digest": digest_of(token), "user_id": user.id, "method": method, **vars(browser)}

@@ -2,19 +2,33 @@
 
 import hashlib
 import secrets
+from datetime import datetime
+from typing import NotRequired, TypedDict
 
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
-from app.access.roles import SYSTEM, Actor, Permission
+from app.access.roles import SYSTEM, Action, Actor, Permission
 from app.base.errors import Conflict, NotFound, Unauthenticated
-from app.store.db import NOW, AnyRow
-from app.store.paging import PageRequest, View, read_page
+from app.store.db import NOW
+from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.rows import TokenRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import tokens
 
 _SHOWN = (tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.created_at, tokens.c.created_by)
+
+
+class TokenView(TypedDict):
+    id: int
+    name: str
+    role: str
+    created_at: datetime
+    created_by: str
+    actions: dict[str, Action]
+    # Only when it is created.
+    token: NotRequired[str]
 
 
 def new_token() -> str:
@@ -31,7 +45,7 @@ def authenticate(work: UnitOfWork, token: str) -> Actor:
 
 
 @transactional
-def create_token(work: UnitOfWork, actor: Actor, name: str, role: str) -> View:
+def create_token(work: UnitOfWork, actor: Actor, name: str, role: str) -> TokenView:
     actor.require(Permission.MANAGE_ACCESS)
     token = new_token()
     row = _store(work, actor, name, role, token)
@@ -48,9 +62,9 @@ def ensure_admin_token(work: UnitOfWork, token: str) -> bool:
 
 
 @transactional
-def list_tokens(work: UnitOfWork, actor: Actor, page: PageRequest) -> View:
+def list_tokens(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[TokenView]:
     actor.require(Permission.MANAGE_ACCESS)
-    return read_page(work, select(*_SHOWN), page, lambda row: _present(actor, row))
+    return read_typed_page(work, select(*_SHOWN), page, lambda row: _present(actor, row))
 
 
 @transactional
@@ -65,7 +79,7 @@ def revoke_token(work: UnitOfWork, actor: Actor, name: str) -> None:
     audit.record(work, actor, "access.token.revoke", name)
 
 
-def _store(work: UnitOfWork, actor: Actor, name: str, role: str, token: str) -> AnyRow:
+def _store(work: UnitOfWork, actor: Actor, name: str, role: str, token: str) -> TokenRow:
     row = work.execute(
         insert(tokens)
         .values(
@@ -80,8 +94,15 @@ def _store(work: UnitOfWork, actor: Actor, name: str, role: str, token: str) -> 
     return row
 
 
-def _present(actor: Actor, row: AnyRow) -> View:
-    return {**row._asdict(), "actions": {"revoke": actor.action(Permission.MANAGE_ACCESS)}}
+def _present(actor: Actor, row: TokenRow) -> TokenView:
+    return {
+        "id": row.id,
+        "name": row.name,
+        "role": row.role,
+        "created_at": row.created_at,
+        "created_by": row.created_by,
+        "actions": {"revoke": actor.action(Permission.MANAGE_ACCESS)},
+    }
 
 
 def digest_of(token: str) -> str:

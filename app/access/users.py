@@ -1,17 +1,19 @@
 """People who sign in to the console, and the one-time links that let them begin."""
 
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NotRequired, TypedDict
 
 from sqlalchemy import ColumnElement, delete, exists, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
-from app.access.roles import SYSTEM, Actor, Permission
+from app.access.roles import SYSTEM, Action, Actor, Permission
 from app.access.tokens import digest_of
 from app.base.errors import Conflict, NotFound
-from app.store.db import NOW, AnyRow, Transaction
-from app.store.paging import PageRequest, View, read_page
+from app.store.db import NOW, Transaction
+from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.rows import UserRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import sessions, users
 
@@ -22,19 +24,32 @@ _BY_PROVIDER = "This user signs in through the identity provider, whose groups d
 _ONESELF = "You cannot do this to yourself. Ask another admin."
 
 
-def actor_of(user: AnyRow) -> Actor:
+class UserView(TypedDict):
+    id: int
+    name: str
+    role: str
+    created_at: datetime
+    created_by: str
+    signed_in_at: datetime | None
+    signs_in_by: str
+    actions: dict[str, Action]
+    # Only when a sign-in link has just been made.
+    link: NotRequired[str]
+
+
+def actor_of(user: UserRow) -> Actor:
     # No token's name has an @, so the audit trail tells the two apart.
     return Actor(f"@{user.name}", user.role)
 
 
 @transactional
-def list_users(work: UnitOfWork, actor: Actor, page: PageRequest) -> View:
+def list_users(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[UserView]:
     actor.require(Permission.MANAGE_ACCESS)
-    return read_page(work, select(users), page, lambda user: present_user(actor, user))
+    return read_typed_page(work, select(users), page, lambda user: present_user(actor, user))
 
 
 @transactional
-def create_user(work: UnitOfWork, actor: Actor, name: str, role: str) -> View:
+def create_user(work: UnitOfWork, actor: Actor, name: str, role: str) -> UserView:
     """The answer has the link with which they first sign in, and choose a password."""
     actor.require(Permission.MANAGE_ACCESS)
     user = add_user(work, actor, name=name.lower(), role=role)
@@ -44,7 +59,7 @@ def create_user(work: UnitOfWork, actor: Actor, name: str, role: str) -> View:
 
 
 @transactional
-def change_role(work: UnitOfWork, actor: Actor, user_id: int, role: str) -> View:
+def change_role(work: UnitOfWork, actor: Actor, user_id: int, role: str) -> UserView:
     user = _find_changeable(work, actor, user_id, "edit")
     work.execute(update(users).where(users.c.id == user_id).values(role=role))
     audit.record(work, actor, "access.user.update", user.name, role=role)
@@ -60,7 +75,7 @@ def delete_user(work: UnitOfWork, actor: Actor, user_id: int) -> None:
 
 
 @transactional
-def issue_link(work: UnitOfWork, actor: Actor, user_id: int) -> View:
+def issue_link(work: UnitOfWork, actor: Actor, user_id: int) -> UserView:
     user = _find_changeable(work, actor, user_id, "link")
     audit.record(work, actor, "access.user.link", user.name)
     return {**present_user(actor, user), "link": _new_link(work, user)}
@@ -77,7 +92,7 @@ def first_link(work: UnitOfWork) -> str | None:
     return _new_link(work, user) if user else None
 
 
-def add_user(work: UnitOfWork, actor: Actor, **fields: str) -> AnyRow | None:
+def add_user(work: UnitOfWork, actor: Actor, **fields: str) -> UserRow | None:
     """None if the name is taken."""
     new = insert(users).values(**fields, created_at=NOW, created_by=actor.name)
     user = work.execute(new.on_conflict_do_nothing().returning(users)).first()
@@ -86,17 +101,21 @@ def add_user(work: UnitOfWork, actor: Actor, **fields: str) -> AnyRow | None:
     return user
 
 
-def find_user(tx: Transaction, *which: ColumnElement[bool]) -> AnyRow | None:
+def find_user(tx: Transaction, *which: ColumnElement[bool]) -> UserRow | None:
     return tx.execute(select(users).where(*which)).first()
 
 
-def present_user(actor: Actor, user: AnyRow) -> View:
-    shown = ("id", "name", "role", "created_at", "created_by", "signed_in_at")
+def present_user(actor: Actor, user: UserRow) -> UserView:
     by_provider = _BY_PROVIDER if user.subject else None
     oneself = _ONESELF if actor_of(user).name == actor.name else None
     obstacles = {"edit": by_provider or oneself, "link": by_provider, "delete": oneself}
     return {
-        **{name: getattr(user, name) for name in shown},
+        "id": user.id,
+        "name": user.name,
+        "role": user.role,
+        "created_at": user.created_at,
+        "created_by": user.created_by,
+        "signed_in_at": user.signed_in_at,
         "signs_in_by": "oidc" if user.subject else "password" if user.password_hash else "link",
         "actions": {
             verb: actor.action(Permission.MANAGE_ACCESS, obstacle)
@@ -105,7 +124,7 @@ def present_user(actor: Actor, user: AnyRow) -> View:
     }
 
 
-def _find_changeable(work: UnitOfWork, actor: Actor, user_id: int, verb: str) -> AnyRow:
+def _find_changeable(work: UnitOfWork, actor: Actor, user_id: int, verb: str) -> UserRow:
     actor.require(Permission.MANAGE_ACCESS)
     if (user := find_user(work, users.c.id == user_id)) is None:
         raise NotFound(f"There is no user {user_id}.")
@@ -114,7 +133,7 @@ def _find_changeable(work: UnitOfWork, actor: Actor, user_id: int, verb: str) ->
     return user
 
 
-def _new_link(work: UnitOfWork, user: AnyRow) -> str:
+def _new_link(work: UnitOfWork, user: UserRow) -> str:
     """It replaces any earlier one."""
     token = secrets.token_urlsafe(32)
     link = {"link_digest": digest_of(token), "link_expires_at": NOW + LINK_LASTS}

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, TypedDict
 
-from msgspec.structs import asdict
 from sqlalchemy import JSON, func, select
 
 from app.access.roles import Actor, Permission
 from app.base.errors import NotFound
-from app.domain.events.model import event_from
+from app.domain.events.model import Event, LogLine, event_from
 from app.domain.events.raw import unpack
-from app.store.db import AnyRow, Transaction
+from app.store.db import Transaction
 from app.store.delivery_status import update_reasons
-from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.paging import Page, PageRequest, equal_to, read_typed_page
+from app.store.rows import StoredDecision, StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events, raw_bodies
 
@@ -26,18 +26,59 @@ EVENTS = select(
 )
 
 
+class EventFields(TypedDict):
+    """What the sender said. The views of events and of alerts both have these fields."""
+
+    source: str
+    kind: str
+    name: str
+    status: str
+    severity: str
+    host: str
+    instance: str
+    fingerprint: str
+    summary: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    starts_at: datetime | None
+    ends_at: datetime | None
+    url: str
+    value: float | None
+    threshold: float | None
+    observations: list[dict[str, str]] | None
+    log: LogLine | None
+
+
+class EventView(EventFields):
+    id: int
+    key: str
+    received_at: datetime
+    cause: str
+    outcome: str
+    reason: str
+    alert_id: int | None
+    anchor_id: int | None
+    raw_id: str | None
+    revision: int
+    decisions: list[StoredDecision]
+
+
+class RawBodyView(TypedDict):
+    body: str
+
+
 @transactional
 def list_events(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
-) -> View:
+) -> Page[EventView]:
     actor.require(Permission.VIEW)
-    found = read_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
+    found = read_typed_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
     update_reasons(work, found["items"])
     return found
 
 
 @transactional
-def get_event(work: UnitOfWork, actor: Actor, event_id: int) -> View:
+def get_event(work: UnitOfWork, actor: Actor, event_id: int) -> EventView:
     actor.require(Permission.VIEW)
     event = present_event(find_event(work, event_id))
     update_reasons(work, [event])
@@ -45,7 +86,7 @@ def get_event(work: UnitOfWork, actor: Actor, event_id: int) -> View:
 
 
 @transactional
-def get_raw_body(work: UnitOfWork, actor: Actor, event_id: int) -> View:
+def get_raw_body(work: UnitOfWork, actor: Actor, event_id: int) -> RawBodyView:
     actor.require(Permission.VIEW)
     event = find_event(work, event_id)
     if event.raw_id is None and event.anchor_id is not None:
@@ -57,7 +98,7 @@ def get_raw_body(work: UnitOfWork, actor: Actor, event_id: int) -> View:
     return {"body": unpack(content)}
 
 
-def find_event(work: UnitOfWork, event_id: int) -> AnyRow:
+def find_event(work: UnitOfWork, event_id: int) -> StoredEventRow:
     row = work.execute(EVENTS.where(events.c.id == event_id)).first()
     if row is None:
         raise NotFound(f"There is no event {event_id}. It may have passed its retention.")
@@ -78,5 +119,42 @@ def first_event_since(tx: Transaction, start: datetime) -> int:
     return low
 
 
-def present_event(row: AnyRow) -> View:
-    return {**asdict(event_from(row.body)), **row._asdict(), "decisions": row.decisions or []}
+def present_event(row: StoredEventRow) -> EventView:
+    return {
+        **event_fields(event_from(row.body)),
+        "source": row.source,
+        "id": row.id,
+        "key": row.key,
+        "received_at": row.received_at,
+        "cause": row.cause,
+        "outcome": row.outcome,
+        "reason": row.reason,
+        "alert_id": row.alert_id,
+        "anchor_id": row.anchor_id,
+        "raw_id": row.raw_id,
+        "revision": row.revision,
+        "decisions": row.decisions or [],
+    }
+
+
+def event_fields(event: Event) -> EventFields:
+    return {
+        "source": event.source,
+        "kind": event.kind,
+        "name": event.name,
+        "status": event.status,
+        "severity": event.severity,
+        "host": event.host,
+        "instance": event.instance,
+        "fingerprint": event.fingerprint,
+        "summary": event.summary,
+        "labels": event.labels,
+        "annotations": event.annotations,
+        "starts_at": event.starts_at,
+        "ends_at": event.ends_at,
+        "url": event.url,
+        "value": event.value,
+        "threshold": event.threshold,
+        "observations": event.observations,
+        "log": event.log,
+    }

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
-from msgspec.structs import asdict
 from sqlalchemy import case, func, select
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
+from app.alerts.events import EventFields, event_fields
 from app.base.errors import Conflict, NotFound
 from app.decide.model import Input, input_of
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
@@ -17,9 +17,9 @@ from app.domain.events.model import FIRING, Cause, event_from
 from app.domain.messages.model import TELLS_OF_FIRING, DeliveryState
 from app.pipeline.service import process
 from app.store.alert_queries import WHOLE_ALERTS
-from app.store.db import AnyRow
-from app.store.delivery_status import announcements, deliveries_of, present_delivery
-from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.delivery_status import DeliveryView, announcements, deliveries_of, present_delivery
+from app.store.paging import Page, PageRequest, equal_to, read_typed_page
+from app.store.rows import AlertRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import deliveries
@@ -34,18 +34,55 @@ _DELIVERED_TO = select(
 ALERTS = WHOLE_ALERTS.add_columns(_DELIVERED_TO.scalar_subquery().label("delivered_to"))
 
 
+class NotifiedAlertRow(AlertRow, Protocol):
+    """A row of `ALERTS`."""
+
+    delivered_to: list[str | None] | None
+
+
+class AlertView(EventFields):
+    id: int
+    key: str
+    state: str
+    started_at: datetime
+    fired_at: datetime
+    last_seen_at: datetime
+    repeats: int
+    expires_at: datetime | None
+    resolved_at: datetime | None
+    ending: str | None
+    supersedes: int | None
+    owed_at: datetime | None
+    escalate_at: datetime | None
+    inhibited_by: int | None
+    acknowledged_at: datetime | None
+    acknowledged_by: str | None
+    acknowledged_note: str | None
+    # The channels that were notified.
+    told: list[str]
+    acknowledged: bool
+    acknowledged_until: datetime | None
+    silenced: bool
+    silence_id: int | None
+    actions: dict[str, Action]
+
+
+class AlertDetailView(AlertView):
+    notifications: list[DeliveryView]
+
+
 @transactional
 def list_alerts(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
-) -> View:
+) -> Page[AlertView]:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
     query = ALERTS.where(*equal_to(alerts, filters))
-    return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
+    return read_typed_page(work, query, page, lambda row: present_alert(actor, row, config, now))
 
 
 @transactional
-def get_alert(work: UnitOfWork, actor: Actor, alert_id: int) -> View:
+def get_alert(work: UnitOfWork, actor: Actor, alert_id: int) -> AlertDetailView:
     actor.require(Permission.VIEW)
     alert = present_alert(actor, find_alert(work, alert_id), work.config(), work.now())
     rows = announcements(deliveries_of(work, [alert_id]).get(alert_id, []))
@@ -53,23 +90,23 @@ def get_alert(work: UnitOfWork, actor: Actor, alert_id: int) -> View:
 
 
 @transactional
-def acknowledge_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> View:
+def acknowledge_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> AlertView:
     return _respond(work, actor, alert_id, note, Cause.ACKNOWLEDGED, "alert.acknowledge")
 
 
 @transactional
-def close_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> View:
+def close_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> AlertView:
     return _respond(work, actor, alert_id, note, Cause.CLOSED, "alert.close")
 
 
-def find_alert(work: UnitOfWork, alert_id: int) -> AnyRow:
+def find_alert(work: UnitOfWork, alert_id: int) -> NotifiedAlertRow:
     row = work.execute(ALERTS.where(alerts.c.id == alert_id)).first()
     if row is None:
         raise NotFound(f"There is no alert {alert_id}. It may have passed its retention.")
     return row
 
 
-def input_about(alert: AnyRow, cause: Cause, by: str = "", note: str = "") -> Input:
+def input_about(alert: AlertRow, cause: Cause, by: str = "", note: str = "") -> Input:
     """An input that concerns a stored alert, rather than coming from its sender."""
     event = event_from(alert.body)
     return input_of(cause, alert.key, event, alert_id=alert.id, by=by, note=note)
@@ -77,7 +114,7 @@ def input_about(alert: AnyRow, cause: Cause, by: str = "", note: str = "") -> In
 
 def _respond(
     work: UnitOfWork, actor: Actor, alert_id: int, note: str, cause: Cause, action: str
-) -> View:
+) -> AlertView:
     actor.require(Permission.RESPOND)
     config = work.config()
     note = work.runtime.redactor().text(note)
@@ -90,18 +127,40 @@ def _respond(
     return present_alert(actor, alert, config, work.now())
 
 
-def present_alert(actor: Actor, row: AnyRow, config: Config, now: datetime) -> View:
+def present_alert(actor: Actor, row: NotifiedAlertRow, config: Config, now: datetime) -> AlertView:
     event = event_from(row.body)
     is_open = row.state == FIRING
     acknowledged = is_open and is_acknowledged(row.acknowledged_at, now)
     silence = config.silences.covering(event, now) if is_open else None
     obstacle = None if is_open else _ALREADY_RESOLVED
     return {
-        **asdict(event),
-        **row._asdict(),
+        **event_fields(event),
+        "id": row.id,
+        "key": row.key,
+        "source": row.source,
+        "name": row.name,
+        "host": row.host,
+        "severity": row.severity,
+        "state": row.state,
+        "started_at": row.started_at,
+        "fired_at": row.fired_at,
+        "last_seen_at": row.last_seen_at,
+        "repeats": row.repeats,
+        "expires_at": row.expires_at,
+        "resolved_at": row.resolved_at,
+        "ending": row.ending,
+        "supersedes": row.supersedes,
+        "owed_at": row.owed_at,
+        "escalate_at": row.escalate_at,
+        "inhibited_by": row.inhibited_by,
+        "acknowledged_at": row.acknowledged_at,
+        "acknowledged_by": row.acknowledged_by,
+        "acknowledged_note": row.acknowledged_note,
         "told": sorted(set(filter(None, row.delivered_to or row.told))),
         "acknowledged": acknowledged,
-        "acknowledged_until": row.acknowledged_at + ACKNOWLEDGEMENT_LASTS if acknowledged else None,
+        "acknowledged_until": row.acknowledged_at + ACKNOWLEDGEMENT_LASTS
+        if acknowledged and row.acknowledged_at
+        else None,
         "silenced": silence is not None,
         "silence_id": silence.id if silence else None,
         "actions": {

@@ -8,7 +8,8 @@ from sqlalchemy import insert
 
 from app.alerts.silenced_alerts import covered_alerts
 from app.domain.policies.silence import Matcher
-from app.store.db import AnyRow, Transaction
+from app.store.db import Transaction
+from app.store.rows import SilenceRow
 from app.store.tables.silences import silences
 
 _NOTE_COVERED = "INSERT INTO silenced_alerts SELECT %(silence)s, unnest(%(alerts)s::bigint[])"
@@ -22,7 +23,7 @@ def add_silence(
     starts_at: datetime,
     expires_at: datetime,
     window: str | None = None,
-) -> AnyRow:
+) -> SilenceRow:
     row = {
         "matchers": [asdict(matcher) for matcher in matchers],
         "comment": comment,

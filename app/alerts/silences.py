@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import islice
+from typing import TypedDict
 
 from sqlalchemy import select, update
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.alerts.silence_rows import add_silence
 from app.alerts.silenced_alerts import covered_alerts
 from app.base.durations import format_duration
 from app.base.errors import Conflict, Invalid, NotFound
+from app.domain.events.model import Event
 from app.domain.policies.silence import Matcher, is_global
 from app.domain.policies.silence_request import SilenceRequest
 from app.store.configuration import raise_revision
-from app.store.db import AnyRow
-from app.store.paging import PageRequest, View, read_page
+from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.rows import SilenceRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.silences import silences
 
@@ -25,8 +27,31 @@ MOST_PREVIEWED = 1000
 FURTHEST_START = timedelta(days=366)
 
 
+# Declared by a call, because `global` is a Python keyword.
+_Scope = TypedDict("_Scope", {"global": bool})
+
+
+class SilenceView(_Scope):
+    id: int
+    matchers: list[dict[str, str]]
+    comment: str
+    starts_at: datetime
+    expires_at: datetime
+    created_by: str
+    window: str | None
+    ended_by: str | None
+    swallowed: int
+    state: str
+    actions: dict[str, Action]
+
+
+class SilencePreview(TypedDict):
+    alerts: list[tuple[int, Event]]
+    is_all: bool
+
+
 @transactional
-def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> View:
+def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> SilenceView:
     actor.require(Permission.RESPOND)
     raise_revision(work)
     now = work.now()
@@ -41,7 +66,7 @@ def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> V
 
 
 @transactional
-def preview_silence(work: UnitOfWork, actor: Actor, matchers: Sequence[Matcher]) -> View:
+def preview_silence(work: UnitOfWork, actor: Actor, matchers: Sequence[Matcher]) -> SilencePreview:
     """The first of the firing alerts that such a silence would cover."""
     actor.require(Permission.VIEW)
     covered = list(islice(covered_alerts(work, matchers), MOST_PREVIEWED))
@@ -49,7 +74,7 @@ def preview_silence(work: UnitOfWork, actor: Actor, matchers: Sequence[Matcher])
 
 
 @transactional
-def end_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> View:
+def end_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> SilenceView:
     actor.require(Permission.RESPOND)
     raise_revision(work)
     now = work.now()
@@ -62,13 +87,15 @@ def end_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> View:
 
 
 @transactional
-def get_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> View:
+def get_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> SilenceView:
     actor.require(Permission.VIEW)
     return _present(actor, _find(work, silence_id), work.now())
 
 
 @transactional
-def list_silences(work: UnitOfWork, actor: Actor, state: str | None, page: PageRequest) -> View:
+def list_silences(
+    work: UnitOfWork, actor: Actor, state: str | None, page: PageRequest
+) -> Page[SilenceView]:
     actor.require(Permission.VIEW)
     now = work.now()
     query = select(silences)
@@ -76,21 +103,29 @@ def list_silences(work: UnitOfWork, actor: Actor, state: str | None, page: PageR
         is_over, has_begun = silences.c.expires_at <= now, silences.c.starts_at <= now
         in_state = (~is_over & ~has_begun, ~is_over & has_begun, is_over)
         query = query.where(in_state[STATES.index(state)])
-    return read_page(work, query, page, lambda row: _present(actor, row, now))
+    return read_typed_page(work, query, page, lambda row: _present(actor, row, now))
 
 
-def _find(work: UnitOfWork, silence_id: int) -> AnyRow:
+def _find(work: UnitOfWork, silence_id: int) -> SilenceRow:
     row = work.execute(select(silences).where(silences.c.id == silence_id)).first()
     if row is None:
         raise NotFound(f"There is no silence {silence_id}.")
     return row
 
 
-def _present(actor: Actor, row: AnyRow, now: datetime) -> View:
+def _present(actor: Actor, row: SilenceRow, now: datetime) -> SilenceView:
     is_over = row.expires_at <= now
     obstacle = "This silence has already ended." if is_over else None
     return {
-        **row._asdict(),
+        "id": row.id,
+        "matchers": row.matchers,
+        "comment": row.comment,
+        "starts_at": row.starts_at,
+        "expires_at": row.expires_at,
+        "created_by": row.created_by,
+        "window": row.window,
+        "ended_by": row.ended_by,
+        "swallowed": row.swallowed,
         "global": is_global(Matcher(**matcher) for matcher in row.matchers),
         "state": "expired" if is_over else "scheduled" if now < row.starts_at else "active",
         "actions": {"end": actor.action(Permission.RESPOND, obstacle)},

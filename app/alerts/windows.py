@@ -1,5 +1,8 @@
 """Configuring maintenance windows."""
 
+from datetime import datetime
+from typing import TypedDict
+
 from app.access.roles import Actor
 from app.alerts.window_planning import plan, unplanned, withdraw
 from app.base.errors import Invalid
@@ -8,8 +11,12 @@ from app.domain.config.snapshot import Config
 from app.domain.policies.silence_request import missing_confirmation
 from app.domain.policies.window import Window
 from app.resources.service import Resource
-from app.store.paging import View
 from app.store.runtime import UnitOfWork
+
+
+class WindowDetails(TypedDict):
+    starts_at: datetime | None
+    ends_at: datetime | None
 
 
 class Windows(Resource[Window]):
@@ -28,7 +35,9 @@ class Windows(Resource[Window]):
     def removing(self, work: UnitOfWork, config: Config, item: Window) -> None:
         withdraw(work, item, work.now())
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Window) -> View:
+    def details(
+        self, work: UnitOfWork, actor: Actor, config: Config, item: Window
+    ) -> WindowDetails:
         """The occurrence in progress, or else the next."""
         coming = next(item.occurrences(work.now()), None) if item.enabled else None
         starts_at, ends_at = coming or (None, None)

@@ -2,12 +2,13 @@
 
 import uuid
 from datetime import timedelta
+from typing import TypedDict
 
 from sqlalchemy import delete
 from sqlalchemy.dialects.postgresql import insert
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.base.egress.policy import Refused
 from app.base.egress.resolver import checked_addresses
 from app.base.errors import Conflict, Invalid
@@ -19,8 +20,8 @@ from app.domain.config.snapshot import Config
 from app.domain.messages.model import DeliveryKind, NewDelivery
 from app.resources.service import Resource
 from app.store.db import NOW
+from app.store.delivery_status import DeliveryView
 from app.store.outbox import enqueue
-from app.store.paging import View
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask
 from app.store.tables.outbox import (
     channel_health,
@@ -37,13 +38,17 @@ _SENT_TO_THE_RECEIVER = ("token_ref", "topic_ref", "routing_key_ref", "password_
 _TURNED_OFF = "This channel is turned off. Set enabled to true first."
 
 
+class ChannelDetails(TypedDict):
+    status: outbox.ChannelStatus
+
+
 class Channels(Resource[Channel]):
     kind = kinds.CHANNEL
 
-    def send_test(self, runtime: Runtime, actor: Actor, name: str) -> View:
+    def send_test(self, runtime: Runtime, actor: Actor, name: str) -> DeliveryView:
         """Queue a test message, which takes the same path as any other."""
 
-        def queue(work: UnitOfWork) -> View:
+        def queue(work: UnitOfWork) -> DeliveryView:
             channel, key = self._prepare_to_send(work, actor, name), uuid.uuid4().hex
             [delivery_id] = enqueue(work, [NewDelivery(name, DeliveryKind.TEST, key)])
             if channel.pages:
@@ -55,8 +60,8 @@ class Channels(Resource[Channel]):
 
         return runtime.run(queue)
 
-    def replay(self, runtime: Runtime, actor: Actor, name: str) -> View:
-        def replay(work: UnitOfWork) -> View:
+    def replay(self, runtime: Runtime, actor: Actor, name: str) -> outbox.ReplayCounts:
+        def replay(work: UnitOfWork) -> outbox.ReplayCounts:
             self._prepare_to_send(work, actor, name)
             counts = outbox.replay_abandoned(work, name)
             outbox.try_again_now(work, name)
@@ -99,10 +104,12 @@ class Channels(Resource[Channel]):
         for table in (channel_health, channel_paces, channels_off, group_holds, open_summaries):
             work.execute(delete(table).where(table.c.channel == item.name))
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Channel) -> View:
+    def details(
+        self, work: UnitOfWork, actor: Actor, config: Config, item: Channel
+    ) -> ChannelDetails:
         return {"status": outbox.channel_status(work, item.name)}
 
-    def actions(self, actor: Actor, item: Channel) -> View:
+    def actions(self, actor: Actor, item: Channel) -> dict[str, Action]:
         sending = actor.action(Permission.CONFIGURE, None if item.enabled else _TURNED_OFF)
         return {**super().actions(actor, item), "test": sending, "replay": sending}
 

@@ -1,6 +1,8 @@
 """A message as it would be worded, for trying a template."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypedDict
 
 from app.access.roles import Actor, Permission
 from app.alerts.service import find_alert
@@ -10,8 +12,14 @@ from app.domain.channels.template import example_message
 from app.domain.channels.templated import TemplatedChannel
 from app.domain.events.model import event_from
 from app.domain.messages.model import DeliveryKind
-from app.store.paging import View
 from app.store.runtime import UnitOfWork, transactional
+
+
+class MessagePreview(TypedDict):
+    title: str
+    text: str
+    links: Mapping[str, str]
+    error: str | None
 
 
 @transactional
@@ -21,7 +29,7 @@ def preview(
     name: str,
     template: str | None = None,
     alert_id: int | None = None,
-) -> View:
+) -> MessagePreview:
     actor.require(Permission.CONFIGURE)
     channel = channels.find(work.config(), name)
     if not isinstance(channel, TemplatedChannel):

@@ -1,21 +1,23 @@
 """Reading the outbox, and what people do to a channel's rows."""
 
 from collections.abc import Mapping
-from typing import Any
+from datetime import datetime
+from typing import Any, TypedDict
 
 import structlog
 from sqlalchemy import and_, case, desc, func, select, union_all, update
 
 from app.access.roles import Actor, Permission
 from app.base.errors import NotFound
+from app.delivery.outbox.health import Health
 from app.delivery.outbox.results import retry_at_once
 from app.delivery.outbox.resuming import overtaken
 from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
-from app.store.db import BY_INDEX_ONLY, NOW, AnyRow, Transaction
-from app.store.delivery_status import DELIVERIES, present_delivery
+from app.store.db import BY_INDEX_ONLY, NOW, Transaction
+from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
 from app.store.outbox import requeue
 from app.store.outbox_rows import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state
-from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.paging import Page, PageRequest, equal_to, read_typed_page
 from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, deliveries
@@ -23,19 +25,35 @@ from app.store.tables.outbox import channel_health, deliveries
 log = structlog.get_logger()
 
 
+class ChannelStatus(TypedDict):
+    pending: int
+    failing: int
+    abandoned: int
+    last_error: str | None
+    last_error_at: datetime | None
+    last_delivered_at: datetime | None
+
+
+class ReplayCounts(TypedDict):
+    replayed: int
+    skipped: int
+
+
 @transactional
 def list_deliveries(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
-) -> View:
+) -> Page[DeliveryView]:
     actor.require(Permission.VIEW)
     query = DELIVERIES.where(*equal_to(deliveries, filters))
     if "state" in filters:
         query = query.where(in_state(filters["state"]))
-    return read_page(work, query, page, present_delivery)
+    return read_typed_page(work, query, page, present_delivery)
 
 
 @transactional
-def latest_deliveries(work: UnitOfWork, actor: Actor, channel: str, count: int = 10) -> list[View]:
+def latest_deliveries(
+    work: UnitOfWork, actor: Actor, channel: str, count: int = 10
+) -> list[DeliveryView]:
     actor.require(Permission.VIEW)
     # State by state, because that is how the indexes hold a channel's rows.
     of_channel = DELIVERIES.where(deliveries.c.channel == channel)
@@ -45,19 +63,19 @@ def latest_deliveries(work: UnitOfWork, actor: Actor, channel: str, count: int =
 
 
 @transactional
-def get_delivery(work: UnitOfWork, actor: Actor, delivery_id: int) -> View:
+def get_delivery(work: UnitOfWork, actor: Actor, delivery_id: int) -> DeliveryView:
     actor.require(Permission.VIEW)
     return find_delivery(work, delivery_id)
 
 
-def find_delivery(tx: Transaction, delivery_id: int) -> View:
+def find_delivery(tx: Transaction, delivery_id: int) -> DeliveryView:
     row = tx.execute(DELIVERIES.where(deliveries.c.id == delivery_id)).first()
     if row is None:
         raise NotFound(f"There is no delivery {delivery_id}.")
     return present_delivery(row)
 
 
-def channel_status(tx: Transaction, channel: str) -> View:
+def channel_status(tx: Transaction, channel: str) -> ChannelStatus:
     tx.execute_sql(BY_INDEX_ONLY, {})
     of_channel = deliveries.c.channel == channel
     abandoned = select(func.count()).where(of_channel, in_state(DeliveryState.ABANDONED))
@@ -68,17 +86,24 @@ def channel_status(tx: Transaction, channel: str) -> View:
             abandoned.correlate(None).scalar_subquery().label("abandoned"),
         ).where(of_channel, IS_PENDING)
     ).one()
-    shown = ("last_error", "last_error_at", "last_delivered_at")
-    query = select(*channel_health.c[shown]).where(channel_health.c.channel == channel)
-    health = tx.execute(query).first()
-    return {**counts._asdict(), **(health._asdict() if health else dict.fromkeys(shown))}
+    row = tx.execute(select(channel_health).where(channel_health.c.channel == channel)).first()
+    health = Health(**row._asdict()) if row else Health(channel)
+    return {
+        "pending": counts.pending,
+        "failing": counts.failing,
+        "abandoned": counts.abandoned,
+        "last_error": health.last_error,
+        "last_error_at": health.last_error_at,
+        "last_delivered_at": health.last_delivered_at,
+    }
 
 
-def failing_channels(work: UnitOfWork) -> list[AnyRow]:
+def failing_channels(work: UnitOfWork) -> list[Health]:
     """The health of each enabled channel whose last attempt failed."""
     failing = select(channel_health).where(channel_health.c.last_error.is_not(None))
     enabled = work.config().enabled_channels
-    return [row for row in work.execute(failing.order_by("channel")) if row.channel in enabled]
+    rows = work.execute(failing.order_by("channel"))
+    return [Health(**row._asdict()) for row in rows if row.channel in enabled]
 
 
 def try_again_now(work: UnitOfWork, channel: str) -> None:
@@ -103,7 +128,7 @@ def forget_pending(tx: Transaction, channel: str) -> None:
     tx.execute(update(deliveries).where(resumable).values(resume_at=None))
 
 
-def replay_abandoned(tx: Transaction, channel: str) -> View:
+def replay_abandoned(tx: Transaction, channel: str) -> ReplayCounts:
     """Queue a channel's abandoned messages again, except those that would now mislead."""
     abandoned = and_(deliveries.c.channel == channel, in_state(DeliveryState.ABANDONED))
     # Held until the commit, so that no alert resolves between the check and the replay.

@@ -1,5 +1,7 @@
 """Configuring sources and netgroups."""
 
+from typing import TypedDict
+
 from app.access.roles import Actor, Permission
 from app.base.errors import Invalid
 from app.domain.config import kinds
@@ -12,8 +14,16 @@ from app.pipeline.log_losses import losses_of
 from app.resources.service import Resource
 from app.resources.token_rotation import ResourceWithToken
 from app.store.credentials import SHORTEST_OWN_TOKEN, hook_keys
-from app.store.paging import View
 from app.store.runtime import Runtime, UnitOfWork
+
+
+class SourceDetails(TypedDict, total=False):
+    # For a log source.
+    dropped_alerts: int
+    dropped_fields: list[str]
+    # For those with the configure permission.
+    hook_path: str
+    signing_secret: str
 
 
 class Sources(ResourceWithToken[Source]):
@@ -37,8 +47,14 @@ class Sources(ResourceWithToken[Source]):
         if holder := hook_keys(runtime.keyring, others).holder_of(token, secrets):
             raise Invalid("token_ref", f"Source {holder.source.name} has this token. Use another.")
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Source) -> View:
-        shown = losses_of(work, item.name) if isinstance(item, LogSource) else {}
+    def details(
+        self, work: UnitOfWork, actor: Actor, config: Config, item: Source
+    ) -> SourceDetails:
+        shown: SourceDetails = {}
+        if isinstance(item, LogSource):
+            losses = losses_of(work, item.name)
+            shown["dropped_alerts"] = losses["dropped_alerts"]
+            shown["dropped_fields"] = losses["dropped_fields"]
         if actor.may(Permission.CONFIGURE):
             credentials = hook_keys(work.runtime.keyring, config).by_name[item.name]
             shown["hook_path"] = "/hook" if item.token_ref else f"/hook/{credentials.tokens[0]}"

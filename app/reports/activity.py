@@ -1,13 +1,13 @@
 """Events by outcome and by name over the last day. A sweep counts them ahead of the reader."""
 
 from datetime import datetime, timedelta
+from typing import TypedDict
 
 from sqlalchemy import func, select
 
 from app.access.roles import Actor, Permission
 from app.alerts.events import first_event_since
 from app.store.db import Transaction, upsert
-from app.store.paging import View
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
 from app.store.tables.overview import tallied
@@ -69,6 +69,18 @@ _NOISIEST = f"""
 """
 
 
+class NoisyAlert(TypedDict):
+    source: str
+    name: str
+    count: int
+
+
+class Activity(TypedDict):
+    # For each step of the chart, the number of events with each outcome.
+    counts: dict[datetime, dict[str, int]]
+    noisiest: list[NoisyAlert]
+
+
 def tally_more(tx: Transaction) -> bool:
     """Returns whether there is still more."""
     now = tx.now()
@@ -88,7 +100,7 @@ def tally_more(tx: Transaction) -> bool:
 
 
 @transactional
-def read_activity(work: UnitOfWork, actor: Actor, step: timedelta, steps: int) -> View:
+def read_activity(work: UnitOfWork, actor: Actor, step: timedelta, steps: int) -> Activity:
     actor.require(Permission.VIEW)
     now = work.now()
     epoch = datetime.fromtimestamp(0, now.tzinfo)
@@ -96,5 +108,8 @@ def read_activity(work: UnitOfWork, actor: Actor, step: timedelta, steps: int) -
     counts: dict[datetime, dict[str, int]] = {start + number * step: {} for number in range(steps)}
     for moment, outcome, count in work.execute_sql(_CHART, {"step": step, "start": start}):
         counts.get(moment, {})[outcome] = count
-    noisiest = [row._asdict() for row in work.execute_sql(_NOISIEST, {"now": now})]
+    noisiest = [
+        NoisyAlert(source=source, name=name, count=count)
+        for source, name, count in work.execute_sql(_NOISIEST, {"now": now})
+    ]
     return {"counts": counts, "noisiest": noisiest}

@@ -1,8 +1,9 @@
 """What is wrong with the installation, and how to mend it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypedDict
 
 from sqlalchemy import select
 
@@ -12,8 +13,7 @@ from app.delivery.service import failing_channels
 from app.domain.config.requirements import API, SECRET, Requirement, requirements_of
 from app.domain.config.snapshot import Config
 from app.reports.status import pause_warnings, routing_warnings
-from app.store.db import AnyRow
-from app.store.paging import View
+from app.store.rows import WorkerRow
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.monitors import workers
 from app.store.writable import prove_writable
@@ -41,13 +41,19 @@ class Finding:
     remedy: str | None = None
 
 
-def run_checkup(runtime: Runtime, actor: Actor, is_redis_up: bool) -> View:
+class Checkup(TypedDict):
+    findings: list[Finding]
+    # Every worker has reported on the current configuration.
+    settled: bool
+
+
+def run_checkup(runtime: Runtime, actor: Actor, is_redis_up: bool) -> Checkup:
     actor.require(Permission.VIEW)
     return _check_all(runtime, [_postgresql(runtime), _redis(is_redis_up)])
 
 
 @transactional
-def _check_all(work: UnitOfWork, servers: list[Finding]) -> View:
+def _check_all(work: UnitOfWork, servers: list[Finding]) -> Checkup:
     config, now = work.config(), work.now()
     alive = work.execute(select(workers).where(workers.c.seen_at > now - _SILENT_AFTER)).all()
     findings = [
@@ -60,7 +66,7 @@ def _check_all(work: UnitOfWork, servers: list[Finding]) -> View:
         *_configuration(config, work.runtime.settings.public_url),
     ]
     return {
-        "findings": [asdict(finding) for finding in findings],
+        "findings": findings,
         "settled": all(worker.revision == config.revision for worker in alive),
     }
 
@@ -81,7 +87,7 @@ def _redis(is_up: bool) -> Finding:
     return Finding("Redis", PROBLEM, detail, remedy)
 
 
-def _queue(queue: str, alive: Sequence[AnyRow]) -> Finding:
+def _queue(queue: str, alive: Sequence[WorkerRow]) -> Finding:
     subject = f"{queue} workers"
     if count := sum(queue in worker.queues for worker in alive):
         return Finding(subject, OK, f"{count} alive.")
@@ -100,7 +106,7 @@ def _sweeps(facts: DatabaseFacts) -> Finding:
     return Finding("sweeps", PROBLEM, describe_late(worst, lateness.total_seconds()), remedy)
 
 
-def _needs(work: UnitOfWork, config: Config, alive: Sequence[AnyRow]) -> Iterator[Finding]:
+def _needs(work: UnitOfWork, config: Config, alive: Sequence[WorkerRow]) -> Iterator[Finding]:
     lacks = dict.fromkeys(missing_requirements(work.runtime, config, [API]), "the API")
     for worker in alive:
         lacks |= {

@@ -1,6 +1,7 @@
 """Why each channel was, or was not, told of an event."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 import msgspec
 
@@ -10,23 +11,41 @@ from app.domain.config.snapshot import Config
 from app.domain.events.model import ANNOUNCING, FIRING, Cause, Event, Outcome
 from app.domain.expressions.conditions import result_of
 from app.domain.rules.decision import Decision, rule_that_chose
-from app.reports.explain_conditions import conditions_of, first_failure
-from app.store.db import AnyRow
-from app.store.delivery_status import Status, announcements, present_delivery
-from app.store.paging import View
+from app.reports.explain_conditions import ConditionResult, conditions_of, first_failure
+from app.store.delivery_status import (
+    DeliveryStatusRow,
+    DeliveryView,
+    Status,
+    announcements,
+    present_delivery,
+)
+from app.store.rows import DeliveryRow, StoredEventRow
 
 _HELD = (Outcome.REFUSED, Outcome.STALE, Outcome.SILENCED, Outcome.INHIBITED, Outcome.DUPLICATE)
 
 
+class ChannelExplanation(TypedDict):
+    channel: str
+    sent: bool
+    status: Status | None
+    reason: str
+    conditions: list[ConditionResult]
+    delivery: DeliveryView | None
+
+
 def explain_channels(
-    config: Config, row: AnyRow, event: Event, event_reason: str, deliveries: Sequence[AnyRow]
-) -> list[View]:
+    config: Config,
+    row: StoredEventRow,
+    event: Event,
+    event_reason: str,
+    deliveries: Sequence[DeliveryStatusRow],
+) -> list[ChannelExplanation]:
     """`deliveries` are all of the alert's, oldest first."""
     to_everyone = [one for one in deliveries if not one.recipient]
     caused = {one.channel: one for one in to_everyone if one.event_id == row.id}
-    earlier = announcements([one for one in to_everyone if one.event_id < row.id])
+    earlier = announcements([one for one in to_everyone if (one.event_id or 0) < row.id])
     announced = {one.channel: one for one in earlier}
-    explained = []
+    explained: list[ChannelExplanation] = []
     for name, channel in sorted(config.channels.items()):
         conditions = conditions_of(channel.compiled, event)
         if (delivery := caused.get(name)) is not None:
@@ -41,7 +60,7 @@ def explain_channels(
             {
                 "channel": name,
                 "sent": shown is not None and shown["status"] is Status.DELIVERED,
-                "status": shown and shown["status"],
+                "status": shown["status"] if shown else None,
                 "reason": reason,
                 "conditions": conditions,
                 "delivery": shown,
@@ -50,9 +69,11 @@ def explain_channels(
     return explained
 
 
-def _why(config: Config, channel: Channel, row: AnyRow, event: Event, delivery: AnyRow) -> str:
+def _why(
+    config: Config, channel: Channel, row: StoredEventRow, event: Event, delivery: DeliveryRow
+) -> str:
     if delivery.note is not None:
-        return str(delivery.note)
+        return delivery.note
     if row.cause == Cause.ESCALATED:
         return "a reminder was due"
     if rule := _rule_that_chose(config, channel, row):
@@ -72,10 +93,10 @@ def _why(config: Config, channel: Channel, row: AnyRow, event: Event, delivery: 
 def _why_not(
     config: Config,
     channel: Channel,
-    row: AnyRow,
+    row: StoredEventRow,
     event: Event,
     event_reason: str,
-    conditions: list[View],
+    conditions: list[ConditionResult],
 ) -> str:
     if not channel.enabled:
         return "it is turned off"
@@ -98,12 +119,12 @@ def _why_not(
     return f"its condition is {first_failure(conditions) or 'false'}"
 
 
-def _rule_that_chose(config: Config, channel: Channel, row: AnyRow) -> str | None:
+def _rule_that_chose(config: Config, channel: Channel, row: StoredEventRow) -> str | None:
     decisions = msgspec.convert(row.decisions or [], list[Decision])
     return rule_that_chose(channel.name, decisions, config.items_of("rule"))
 
 
-def _grouping(channel: Channel, delivery: AnyRow) -> str:
+def _grouping(channel: Channel, delivery: DeliveryRow) -> str:
     if delivery.group_key is None or delivery.is_summarised or channel.group_by is None:
         return ""
     by = f" by {', '.join(channel.group_by)}" if channel.group_by else ""

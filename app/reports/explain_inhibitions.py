@@ -1,28 +1,46 @@
 """Why each inhibition did, or did not, hold an event back."""
 
+from typing import TypedDict
+
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Event, Outcome
 from app.domain.expressions.conditions import result_of
 from app.domain.matching.fields import reader_of
 from app.domain.policies.inhibition import Inhibition
-from app.reports.explain_conditions import conditions_of, first_failure
-from app.store.db import AnyRow
-from app.store.paging import View
+from app.reports.explain_conditions import ConditionResult, conditions_of, first_failure
+from app.store.rows import StoredEventRow
 
 
-def explain_inhibitions(config: Config, row: AnyRow, event: Event) -> list[View]:
-    explained = []
+class InhibitionExplanation(TypedDict):
+    inhibition: str
+    held: bool
+    reason: str
+    conditions: list[ConditionResult]
+
+
+def explain_inhibitions(
+    config: Config, row: StoredEventRow, event: Event
+) -> list[InhibitionExplanation]:
+    explained: list[InhibitionExplanation] = []
     for inhibition in config.inhibitions.in_order:
         conditions = conditions_of(inhibition.target, event)
         is_inhibited = row.outcome == Outcome.INHIBITED
         held = is_inhibited and row.reason.endswith(f"(inhibition {inhibition.name})")
         reason = row.reason if held else _why_not(inhibition, row, event, conditions)
-        shown = {"inhibition": inhibition.name, "held": held, "reason": reason}
-        explained.append({**shown, "conditions": conditions})
+        explained.append(
+            {
+                "inhibition": inhibition.name,
+                "held": held,
+                "reason": reason,
+                "conditions": conditions,
+            }
+        )
     return explained
 
 
-def _why_not(inhibition: Inhibition, row: AnyRow, event: Event, conditions: list[View]) -> str:
+def _why_not(
+    inhibition: Inhibition, row: StoredEventRow, event: Event, conditions: list[ConditionResult]
+) -> str:
     if not inhibition.enabled:
         return "it is turned off"
     if result_of(inhibition.target, event) is not True:

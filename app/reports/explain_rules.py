@@ -5,23 +5,16 @@ from app.domain.events.model import Event
 from app.domain.expressions.expression import Expression
 from app.domain.rules.model import LIVE, Rule
 from app.domain.rules.ruleset import why_not_for
-from app.reports.explain_conditions import conditions_of, first_failure
-from app.store.db import AnyRow
-from app.store.paging import View
-
-_UNREADABLE: View = {
-    "when": "",
-    "mode": LIVE,
-    "action": "",
-    "conditions": [],
-    "matched": False,
-    "error": None,
-    "outcome": None,
-    "guardrails": [],
-}
+from app.reports.explain_conditions import ConditionResult, conditions_of, first_failure
+from app.store.rows import StoredDecision, StoredEventRow
 
 
-def explain_rules(config: Config, row: AnyRow, event: Event) -> list[View]:
+class RuleExplanation(StoredDecision):
+    when: str
+    conditions: list[ConditionResult]
+
+
+def explain_rules(config: Config, row: StoredEventRow, event: Event) -> list[RuleExplanation]:
     decisions = {decision["rule"]: decision for decision in row.decisions or []}
     # Null means that the event never reached the rules; an empty list, that none matched.
     obstacle = f"the event never reached the rules: {row.reason}" if row.decisions is None else None
@@ -33,28 +26,36 @@ def explain_rules(config: Config, row: AnyRow, event: Event) -> list[View]:
             obstacle = f"rule {rule.name} matched first, and stops later rules"
     for (kind, name), problem in config.unreadable.items():
         if kind == "rule":
-            reason = f"it cannot be read: {problem}"
-            explained.append(
-                {"rule": name, **_UNREADABLE, "reason": reason, **decisions.get(name, {})}
+            decision = decisions.get(name) or _no_decision(
+                name, LIVE, "", f"it cannot be read: {problem}"
             )
+            explained.append({**decision, "when": "", "conditions": []})
     return explained
 
 
-def _explain_rule(rule: Rule, event: Event, decision: View | None, obstacle: str | None) -> View:
+def _explain_rule(
+    rule: Rule, event: Event, decision: StoredDecision | None, obstacle: str | None
+) -> RuleExplanation:
     conditions = conditions_of(rule.compiled, event)
-    shown = {"rule": rule.name, "when": rule.when, "mode": rule.mode, "conditions": conditions}
-    if decision is not None:
-        return {**shown, **decision}
-    if isinstance(rule.compiled, Expression):
-        reason = why_not_for(rule, event) or first_failure(conditions)
-    else:
-        reason = f"it does not compile: {rule.compiled}"
+    if decision is None:
+        if isinstance(rule.compiled, Expression):
+            mismatch = why_not_for(rule, event) or first_failure(conditions)
+        else:
+            mismatch = f"it does not compile: {rule.compiled}"
+        reason = mismatch or obstacle or "it was not tried"
+        decision = _no_decision(rule.name, rule.mode, rule.action.kind, reason)
+        decision["matched"] = mismatch is None
+    return {**decision, "when": rule.when, "conditions": conditions}
+
+
+def _no_decision(rule: str, mode: str, action: str, reason: str) -> StoredDecision:
     return {
-        **shown,
-        "action": rule.action.kind,
-        "matched": reason is None,
+        "rule": rule,
+        "mode": mode,
+        "action": action,
+        "matched": False,
         "error": None,
         "outcome": None,
-        "reason": reason or obstacle or "it was not tried",
+        "reason": reason,
         "guardrails": [],
     }

@@ -1,14 +1,15 @@
 """Why an event met the fate it did, under the configuration as it was at the time."""
 
+from typing import TypedDict
+
 from app.access.roles import Actor, Permission
-from app.alerts.events import find_event, present_event
+from app.alerts.events import EventView, find_event, present_event
 from app.domain.events.model import ANNOUNCING, Outcome, event_from
-from app.reports.explain_channels import explain_channels
-from app.reports.explain_inhibitions import explain_inhibitions
-from app.reports.explain_rules import explain_rules
-from app.store.db import AnyRow
+from app.reports.explain_channels import ChannelExplanation, explain_channels
+from app.reports.explain_inhibitions import InhibitionExplanation, explain_inhibitions
+from app.reports.explain_rules import RuleExplanation, explain_rules
 from app.store.delivery_status import deliveries_of, update_reasons
-from app.store.paging import View
+from app.store.rows import GuardrailAnswer, StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 
 # What is asked of the event itself, before any rule, and what each says when it lets it pass.
@@ -20,8 +21,19 @@ _GATES = (
 )
 
 
+class Explanation(TypedDict):
+    event: EventView
+    outcome: str
+    reason: str
+    revision: int
+    guardrails: list[GuardrailAnswer]
+    inhibitions: list[InhibitionExplanation]
+    rules: list[RuleExplanation]
+    channels: list[ChannelExplanation]
+
+
 @transactional
-def explain_event(work: UnitOfWork, actor: Actor, event_id: int) -> View:
+def explain_event(work: UnitOfWork, actor: Actor, event_id: int) -> Explanation:
     actor.require(Permission.VIEW)
     row = find_event(work, event_id)
     config = work.runtime.configs.as_it_was(work, row.revision)
@@ -41,10 +53,10 @@ def explain_event(work: UnitOfWork, actor: Actor, event_id: int) -> View:
     }
 
 
-def _gate_answers(row: AnyRow) -> list[View]:
+def _gate_answers(row: StoredEventRow) -> list[GuardrailAnswer]:
     if row.cause not in ANNOUNCING:
         return []
-    answers: list[View] = []
+    answers: list[GuardrailAnswer] = []
     for name, refusal, consent in _GATES:
         if row.outcome == refusal:
             return [*answers, {"name": name, "passed": False, "reason": row.reason}]

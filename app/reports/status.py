@@ -1,7 +1,9 @@
 """How the installation is doing, read from the database so that every process agrees."""
 
 import re
+from datetime import datetime, timedelta
 from importlib.metadata import version
+from typing import TypedDict
 
 from sqlalchemy import func, select
 
@@ -12,21 +14,55 @@ from app.domain.events.severity import CRITICAL, RANK
 from app.jobs.gate import read_pause
 from app.rules.warnings import warnings_about
 from app.store.db import BY_INDEX_ONLY
-from app.store.paging import View
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.monitors import workers
 from app.store.tables.outbox import deliveries
 from app.store.tables.sweeps import sweeps
-from app.watch.monitors.service import evaluator_status
+from app.watch.monitors.service import EvaluatorStatus, evaluator_status
 
 VERSION = version("tocsin")
 
 _LOOPBACK = re.compile(r"https?://(localhost|127(\.[0-9]+){3}|\[::1\])([:/]|$)")
 
 
+class SweepView(TypedDict):
+    name: str
+    epoch: int
+    started_at: datetime
+    finished_at: datetime
+    problem: str | None
+    worker: str
+    interval: timedelta
+    due_at: datetime
+
+
+class WorkerView(TypedDict):
+    host: str
+    process: str
+    queues: list[str]
+    seen_at: datetime
+
+
+class Figures(TypedDict):
+    now: datetime
+    alerts_firing: dict[str, int]
+    deliveries_pending: int
+    oldest_pending_at: datetime | None
+    sweeps: list[SweepView]
+
+
+class StatusView(Figures):
+    version: str
+    caller: Actor
+    revision: int
+    warnings: list[str]
+    evaluator: EvaluatorStatus
+    workers: list[WorkerView]
+
+
 @transactional
-def read_status(work: UnitOfWork, actor: Actor) -> View:
+def read_status(work: UnitOfWork, actor: Actor) -> StatusView:
     actor.require(Permission.VIEW)
     config = work.config()
     return {
@@ -35,12 +71,20 @@ def read_status(work: UnitOfWork, actor: Actor) -> View:
         "revision": config.revision,
         "warnings": pause_warnings(work) + warnings_of(config, work.runtime.settings.public_url),
         "evaluator": evaluator_status(work),
-        "workers": [row._asdict() for row in work.execute(select(workers))],
+        "workers": [
+            {
+                "host": row.host,
+                "process": row.process,
+                "queues": row.queues,
+                "seen_at": row.seen_at,
+            }
+            for row in work.execute(select(workers))
+        ],
         **read_figures(work),
     }
 
 
-def read_figures(work: UnitOfWork) -> View:
+def read_figures(work: UnitOfWork) -> Figures:
     work.execute_sql(BY_INDEX_ONLY, {})
     by_severity = select(alerts.c.severity, func.count()).where(alerts.c.state == FIRING)
     firing = {row[0]: row[1] for row in work.execute(by_severity.group_by(alerts.c.severity))}
@@ -51,7 +95,19 @@ def read_figures(work: UnitOfWork) -> View:
         "alerts_firing": {severity: firing.get(severity, 0) for severity in RANK},
         "deliveries_pending": pending,
         "oldest_pending_at": oldest,
-        "sweeps": [row._asdict() for row in work.execute(select(sweeps).order_by(sweeps.c.name))],
+        "sweeps": [
+            {
+                "name": row.name,
+                "epoch": row.epoch,
+                "started_at": row.started_at,
+                "finished_at": row.finished_at,
+                "problem": row.problem,
+                "worker": row.worker,
+                "interval": row.interval,
+                "due_at": row.due_at,
+            }
+            for row in work.execute(select(sweeps).order_by(sweeps.c.name))
+        ],
     }
 
 

@@ -1,7 +1,9 @@
 """Alerts sorted by what they ask of a person: attention, nothing for now, or nothing more."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from enum import StrEnum
+from typing import TypedDict
 
 from sqlalchemy import (
     ARRAY,
@@ -17,14 +19,14 @@ from sqlalchemy import (
 )
 
 from app.access.roles import Actor, Permission
-from app.alerts.service import ALERTS, present_alert
+from app.alerts.service import ALERTS, AlertView, present_alert
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
 from app.domain.events.model import FIRING, RESOLVED
 from app.domain.events.severity import CRITICAL, RANK
 from app.domain.jobs.approval import ApprovalState
 from app.store.alert_queries import BODY
 from app.store.db import NOW, AnySelect
-from app.store.paging import View, equal_to
+from app.store.paging import equal_to
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
@@ -51,6 +53,23 @@ _NEEDS_ATTENTION = and_(
 )
 
 
+class AttentionCounts(TypedDict):
+    alerts: int
+    critical: int
+    approvals: int
+    now: datetime
+
+
+class AlertListPage(TypedDict):
+    items: list[AlertView]
+    next_cursor: int | None
+
+
+class AttentionPage(AlertListPage):
+    # Whether the cursor points into the list of critical alerts.
+    among_critical: bool
+
+
 class AlertList(StrEnum):
     CRITICAL = "critical"
     OTHER = "other"
@@ -59,7 +78,7 @@ class AlertList(StrEnum):
 
 
 @transactional
-def count_attention(work: UnitOfWork, actor: Actor) -> View:
+def count_attention(work: UnitOfWork, actor: Actor) -> AttentionCounts:
     actor.require(Permission.VIEW)
     pending = select(approvals.c.id).where(
         approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at > _NOW
@@ -73,7 +92,13 @@ def count_attention(work: UnitOfWork, actor: Actor) -> View:
         select(func.count()).select_from(ids.limit(MOST_COUNTED).subquery()).label(name)
         for name, ids in counted.items()
     ]
-    return work.execute(select(*counts, NOW.label("now"))).one()._asdict()
+    row = work.execute(select(*counts, NOW.label("now"))).one()
+    return {
+        "alerts": row.alerts,
+        "critical": row.critical,
+        "approvals": row.approvals,
+        "now": row.now,
+    }
 
 
 def read_attention(
@@ -83,9 +108,9 @@ def read_attention(
     limit: int,
     before: int | None = None,
     among_critical: bool = True,
-) -> View:
+) -> AttentionPage:
     """Critical alerts first. The answer says among which its cursor stands."""
-    items: list[View] = []
+    items: list[AlertView] = []
     if among_critical:
         first = read_alert_list(runtime, actor, AlertList.CRITICAL, filters, limit, before)
         if first["next_cursor"] is not None:
@@ -102,15 +127,15 @@ def read_attention(
 def read_alert_list(
     work: UnitOfWork,
     actor: Actor,
-    pile: AlertList,
+    which_list: AlertList,
     filters: Mapping[str, str],
     limit: int,
     before: int | None,
-) -> View:
+) -> AlertListPage:
     """`filters` may have `text`, and columns of the alert."""
     actor.require(Permission.VIEW)
     columns = {name: value for name, value in filters.items() if name != "text"}
-    ids = _ids_in(pile).where(*equal_to(alerts, columns))
+    ids = _ids_in(which_list).where(*equal_to(alerts, columns))
     ids = ids if before is None else ids.where(alerts.c.id < before)
     text = filters.get("text")
     searched = SEARCHED_AT_FIRST if before is None else SEARCHED_AT_ONCE
@@ -129,8 +154,8 @@ def read_alert_list(
     return {"items": items, "next_cursor": cursor}
 
 
-def _ids_in(pile: AlertList) -> AnySelect:
-    match pile:
+def _ids_in(which_list: AlertList) -> AnySelect:
+    match which_list:
         case AlertList.CRITICAL:
             return _ids(_NEEDS_ATTENTION, alerts.c.severity == CRITICAL)
         case AlertList.OTHER:

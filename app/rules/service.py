@@ -1,5 +1,8 @@
 """Configuring rules."""
 
+from collections.abc import Mapping
+from typing import TypedDict
+
 from app.access.roles import Actor, Permission
 from app.domain.config import kinds
 from app.domain.config.kinds import Spec
@@ -15,8 +18,13 @@ from app.pipeline.cancelled_jobs import cancel_unstarted_of
 from app.resources.service import Resource
 from app.rules.warnings import warnings_about
 from app.store.db import AnyRow
-from app.store.paging import View
 from app.store.runtime import UnitOfWork
+
+
+class RuleDetails(TypedDict):
+    error: str | None
+    warnings: list[str]
+    record: Mapping[str, object] | None
 
 
 class Rules(Resource[Rule]):
@@ -44,7 +52,7 @@ class Rules(Resource[Rule]):
     def removing(self, work: UnitOfWork, config: Config, item: Rule) -> None:
         cancel_unstarted_of(work, "rule", item.name, lambda _: "its rule was deleted")
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Rule) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Rule) -> RuleDetails:
         is_broken = isinstance(item.compiled, BadExpression)
         return {
             "error": str(item.compiled) if is_broken else None,

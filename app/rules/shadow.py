@@ -1,7 +1,8 @@
 """What a rule in shadow mode would have done, from the decisions on record."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import TypedDict
 
 from sqlalchemy import Text, cast, select
 
@@ -10,7 +11,6 @@ from app.alerts.events import first_event_since
 from app.domain.events.model import Outcome
 from app.domain.rules.model import SHADOW
 from app.rules.service import rules
-from app.store.paging import View
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
 
@@ -18,8 +18,21 @@ MOST_READ = 100_000
 EXAMPLES = 10
 
 
+class ShadowExample(TypedDict):
+    event_id: int
+    at: datetime
+    outcome: str
+    reason: str
+
+
+class ShadowReport(TypedDict):
+    since: datetime
+    outcomes: dict[str, int]
+    examples: list[ShadowExample]
+
+
 @transactional
-def shadow_report(work: UnitOfWork, actor: Actor, name: str, since: timedelta) -> View:
+def shadow_report(work: UnitOfWork, actor: Actor, name: str, since: timedelta) -> ShadowReport:
     actor.require(Permission.VIEW)
     rules.find(work.config(), name)
     start = work.now() - since
@@ -33,7 +46,7 @@ def shadow_report(work: UnitOfWork, actor: Actor, name: str, since: timedelta) -
     rows = work.execute(query.order_by(events.c.id.desc()).limit(MOST_READ)).all()
     decided = [(row, one) for row in rows for one in row.decisions if one["rule"] == name]
     acted = [(row, one) for row, one in decided if one["outcome"] != Outcome.RECORDED]
-    examples = [
+    examples: list[ShadowExample] = [
         {
             "event_id": row.id,
             "at": row.received_at,

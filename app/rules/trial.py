@@ -1,14 +1,14 @@
 """Trying a condition on recent events, while it is being written."""
 
 import time
+from typing import TypedDict
 
 from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
-from app.alerts.events import EVENTS, present_event
+from app.alerts.events import EVENTS, EventView, present_event
 from app.domain.events.model import Cause, event_from
 from app.domain.expressions.conditions import check_compiled, for_acting, for_routing, result_of
-from app.store.paging import View
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
 
@@ -17,10 +17,17 @@ MATCHES_SHOWN = 8
 MOST_SECONDS = 1
 
 
+class ConditionTrial(TypedDict):
+    tried: int
+    matched: int
+    events: list[EventView]
+    errors: list[str]
+
+
 @transactional
 def try_condition(
     work: UnitOfWork, actor: Actor, when: str, *, runs_job: bool, on: str, sources: list[str]
-) -> View:
+) -> ConditionTrial:
     actor.require(Permission.CONFIGURE)
     compiled = for_acting(when) if runs_job else for_routing(when)
     check_compiled("when", compiled)

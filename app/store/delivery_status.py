@@ -3,14 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from enum import StrEnum
+from typing import Protocol, TypedDict
 
 from sqlalchemy import case, select
 
 from app.domain.events.model import Cause
 from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
-from app.store.db import NOW, AnyRow, Transaction
-from app.store.paging import View
+from app.store.db import NOW, Transaction
+from app.store.rows import DeliveryRow, FailedAttempt
 from app.store.tables.outbox import channel_health, deliveries
 
 # How a stored reason names its channels. Older events have the second wording.
@@ -35,6 +37,48 @@ class Status(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
+class DeliveryStatusRow(DeliveryRow, Protocol):
+    """A row of `DELIVERIES`."""
+
+    channel_paused_until: datetime | None
+
+
+class DeliveryView(TypedDict):
+    id: int
+    channel: str
+    kind: str
+    key: str
+    state: str
+    recipient: str
+    is_summarised: bool
+    message_id: str | None
+    alert_id: int | None
+    event_id: int | None
+    job_id: int | None
+    note: str | None
+    group_key: str | None
+    group_size: int | None
+    attempts: int
+    last_error: str | None
+    failures: list[FailedAttempt] | None
+    created_at: datetime
+    queued_at: datetime
+    not_before: datetime
+    last_attempt_at: datetime | None
+    finished_at: datetime | None
+    status: Status
+    detail: str | None
+
+
+class EventReason(TypedDict):
+    """The part of an event's view that `update_reasons` uses."""
+
+    id: int
+    alert_id: int | None
+    cause: str
+    reason: str
+
+
 _PHRASES = {
     Status.DELIVERED: "delivered to",
     Status.QUEUED: "queued for",
@@ -49,11 +93,11 @@ _STATUS_OF_FINISHED: dict[str, Status] = {
 }
 
 
-def status_of(row: AnyRow) -> Status:
+def status_of(row: DeliveryStatusRow) -> Status:
     return _STATUS_OF_FINISHED.get(row.state) or (Status.FAILING if row.attempts else Status.QUEUED)
 
 
-def detail_of(row: AnyRow) -> str | None:
+def detail_of(row: DeliveryStatusRow) -> str | None:
     """What a person would ask next."""
     if (until := row.channel_paused_until) is not None:
         wait = f"the receiver asked for a wait until {until:%H:%M:%S} UTC"
@@ -65,13 +109,40 @@ def detail_of(row: AnyRow) -> str | None:
     return "as a plain message, because the usual one was refused" if row.is_plain else None
 
 
-def present_delivery(row: AnyRow) -> View:
-    return {**row._asdict(), "status": status_of(row), "detail": detail_of(row)}
+def present_delivery(row: DeliveryStatusRow) -> DeliveryView:
+    return {
+        "id": row.id,
+        "channel": row.channel,
+        "kind": row.kind,
+        "key": row.key,
+        "state": row.state,
+        "recipient": row.recipient,
+        "is_summarised": row.is_summarised,
+        "message_id": row.message_id,
+        "alert_id": row.alert_id,
+        "event_id": row.event_id,
+        "job_id": row.job_id,
+        "note": row.note,
+        "group_key": row.group_key,
+        "group_size": row.group_size,
+        "attempts": row.attempts,
+        "last_error": row.last_error,
+        "failures": row.failures,
+        "created_at": row.created_at,
+        "queued_at": row.queued_at,
+        "not_before": row.not_before,
+        "last_attempt_at": row.last_attempt_at,
+        "finished_at": row.finished_at,
+        "status": status_of(row),
+        "detail": detail_of(row),
+    }
 
 
-def deliveries_of(tx: Transaction, alert_ids: Iterable[int | None]) -> dict[int, list[AnyRow]]:
+def deliveries_of(
+    tx: Transaction, alert_ids: Iterable[int | None]
+) -> dict[int | None, list[DeliveryStatusRow]]:
     """By alert, oldest first."""
-    by_alert = defaultdict(list)
+    by_alert: dict[int | None, list[DeliveryStatusRow]] = defaultdict(list)
     if wanted := set(filter(None, alert_ids)):
         rows = tx.execute(DELIVERIES.where(deliveries.c.alert_id.in_(wanted)))
         for row in sorted(rows, key=lambda row: row.id):
@@ -79,9 +150,9 @@ def deliveries_of(tx: Transaction, alert_ids: Iterable[int | None]) -> dict[int,
     return by_alert
 
 
-def announcements(rows: Sequence[AnyRow]) -> list[AnyRow]:
+def announcements(rows: Sequence[DeliveryStatusRow]) -> list[DeliveryStatusRow]:
     """Of one alert's rows, the one that says best whether each channel has been told it fires."""
-    best: dict[tuple[str, str], AnyRow] = {}
+    best: dict[tuple[str, str], DeliveryStatusRow] = {}
     for row in rows:
         known = best.get((row.channel, row.recipient))
         makes_up_for_it = row.kind in TELLS_OF_FIRING and row.state == DeliveryState.DELIVERED
@@ -92,7 +163,7 @@ def announcements(rows: Sequence[AnyRow]) -> list[AnyRow]:
     return [best[address] for address in sorted(best)]
 
 
-def update_reasons(tx: Transaction, events: Sequence[View]) -> None:
+def update_reasons(tx: Transaction, events: Sequence[EventReason]) -> None:
     """A reason is written when its messages are queued. This puts in what became of them."""
     naming = [
         (event, match)
@@ -105,7 +176,7 @@ def update_reasons(tx: Transaction, events: Sequence[View]) -> None:
     for event, match in naming:
         rows = by_alert.get(event["alert_id"], [])
         if match[1]:
-            rows = announcements([row for row in rows if row.event_id <= event["id"]])
+            rows = announcements([row for row in rows if (row.event_id or 0) <= event["id"]])
         else:
             rows = [row for row in rows if row.event_id == event["id"]]
         if rows:
@@ -115,7 +186,7 @@ def update_reasons(tx: Transaction, events: Sequence[View]) -> None:
             event["reason"] = f"{event['reason'][: match.start()]}{already}{words}"
 
 
-def _in_words(rows: Sequence[AnyRow]) -> str:
+def _in_words(rows: Sequence[DeliveryStatusRow]) -> str:
     places = defaultdict(list)
     for row in sorted(rows, key=lambda row: (row.channel, row.recipient)):
         place = f"{row.channel} for {row.recipient}" if row.recipient else row.channel

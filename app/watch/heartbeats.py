@@ -1,5 +1,8 @@
 """Configuring heartbeats, and hearing their pings."""
 
+from datetime import datetime
+from typing import NotRequired, TypedDict
+
 from sqlalchemy import delete, select, update
 
 from app.access.roles import Actor, Permission
@@ -14,9 +17,17 @@ from app.resources.token_rotation import ResourceWithToken
 from app.store.alert_queries import is_open
 from app.store.credentials import hook_keys
 from app.store.db import upsert
-from app.store.paging import View
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.heartbeats import heartbeat_times
+
+
+class HeartbeatDetails(TypedDict):
+    firing: bool
+    history: list[str]
+    last_ping_at: NotRequired[datetime | None]
+    late_at: NotRequired[datetime]
+    # For those with the configure permission.
+    ping_path: NotRequired[str]
 
 
 class Heartbeats(ResourceWithToken[Heartbeat]):
@@ -26,11 +37,15 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
         """Its clock starts when it is created, so a job that never runs at all is noticed."""
         stored = select(heartbeat_times).where(heartbeat_times.c.name == item.name)
         row = work.execute(stored.with_for_update(key_share=True)).first()
-        times: View = (
-            row._asdict() if row else {"name": item.name, "created_at": work.now(), "history": ""}
-        )
-        late_at = item.late_after(times.get("last_ping_at") or times["created_at"])
-        upsert(work, heartbeat_times, [{**times, "late_at": late_at}])
+        created_at, last_ping_at = (row.created_at, row.last_ping_at) if row else (work.now(), None)
+        times = {
+            "name": item.name,
+            "created_at": created_at,
+            "last_ping_at": last_ping_at,
+            "late_at": item.late_after(last_ping_at or created_at),
+            "history": row.history if row else "",
+        }
+        upsert(work, heartbeat_times, [times])
 
     def removing(self, work: UnitOfWork, config: Config, item: Heartbeat) -> None:
         super().removing(work, config, item)
@@ -39,11 +54,17 @@ class Heartbeats(ResourceWithToken[Heartbeat]):
         if is_firing(work, heartbeat):
             raise_events(work, [heartbeat.event(RESOLVED, "was deleted")], config)
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Heartbeat) -> View:
+    def details(
+        self, work: UnitOfWork, actor: Actor, config: Config, item: Heartbeat
+    ) -> HeartbeatDetails:
         times = select(*heartbeat_times.c["last_ping_at", "late_at", "history"])
         row = work.execute(times.where(heartbeat_times.c.name == item.name)).first()
-        shown = {**(row._asdict() if row else {}), "firing": is_firing(work, item)}
-        shown["history"] = results_in(row.history if row else "")
+        shown: HeartbeatDetails = {
+            "firing": is_firing(work, item),
+            "history": results_in(row.history if row else ""),
+        }
+        if row:
+            shown["last_ping_at"], shown["late_at"] = row.last_ping_at, row.late_at
         if actor.may(Permission.CONFIGURE):
             token = hook_keys(work.runtime.keyring, config).ping_tokens[item.name][0]
             shown["ping_path"] = f"/ping/{token}"

@@ -8,8 +8,9 @@ from app.delivery.outbox.reading import read_messages
 from app.delivery.outbox.rechecking import recheck
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
-from app.store.db import NOW, AnyRow, Transaction
+from app.store.db import NOW, Transaction
 from app.store.outbox import requeue
+from app.store.rows import DeliveryRow
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import deliveries
 
@@ -93,7 +94,7 @@ def overtaken() -> ColumnElement[bool]:
     )
 
 
-def _is_still_news(row: AnyRow, config: Config, now: datetime) -> bool:
+def _is_still_news(row: DeliveryRow, config: Config, now: datetime) -> bool:
     channel = config.channels[row.channel]
     # However late it is, an incident must close.
     is_recent = channel.pages or now - row.queued_at < channel.retry.window

@@ -1,5 +1,8 @@
 """Configuring checks."""
 
+from datetime import datetime
+from typing import TypedDict
+
 from sqlalchemy import delete, select
 
 from app.access.roles import Actor
@@ -8,9 +11,22 @@ from app.domain.config.snapshot import Config
 from app.domain.watches.check import Check
 from app.domain.watches.history import results_in
 from app.resources.service import Resource
-from app.store.paging import View
 from app.store.runtime import UnitOfWork
 from app.store.tables.checks import check_targets, check_times
+
+
+class TargetView(TypedDict):
+    target: str
+    result: str
+    detail: str
+    firing: bool
+    observations: list[dict[str, str]]
+    history: list[str]
+    certificate_expires_at: datetime | None
+
+
+class CheckDetails(TypedDict):
+    states: list[TargetView]
 
 
 class Checks(Resource[Check]):
@@ -22,10 +38,10 @@ class Checks(Resource[Check]):
     def removing(self, work: UnitOfWork, config: Config, item: Check) -> None:
         _make_due(work, item)
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Check) -> View:
+    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Check) -> CheckDetails:
         rows = work.execute(select(check_targets).where(check_targets.c.check == item.name))
         by_target = {row.target: row for row in rows}
-        states = [
+        states: list[TargetView] = [
             {
                 "target": target,
                 "result": row.ring[-1]["result"],

@@ -1,12 +1,12 @@
 """Reading monitors and changing their parameters."""
 
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, NotRequired, TypedDict
 
 from sqlalchemy import func, select
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.base.errors import Invalid, NotFound
 from app.base.spelling import did_you_mean
 from app.domain.config import kinds
@@ -16,8 +16,8 @@ from app.domain.config.unreadable import without_unknown_fields
 from app.domain.watches.monitor import Monitor, MonitorSettings
 from app.resources.service import Resource
 from app.store import configuration as store
-from app.store.managed_items import read_managed_items, warned_if_managed
-from app.store.paging import View
+from app.store.managed_items import read_managed_items, warning_about
+from app.store.paging import Page
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.monitors import evaluator, monitor_watches
 from app.store.tables.sources import listening
@@ -25,6 +25,32 @@ from app.store.tables.sweeps import sweeps
 from app.watch.monitors.catalogue import monitors_under
 
 LATE_AFTER_INTERVALS = 3
+
+
+class MonitorView(TypedDict):
+    name: str
+    description: str
+    enabled: bool
+    comparison: str
+    threshold: float
+    unit: str
+    duration: timedelta
+    severity: str
+    source_state: str | None
+    source_detail: str
+    pending: int
+    firing: int
+    managed_by: str | None
+    warnings: NotRequired[list[str]]
+    actions: dict[str, Action]
+
+
+class EvaluatorStatus(TypedDict):
+    enabled: bool
+    is_late: bool
+    evaluated_at: datetime | None
+    seconds: float | None
+    worker: str | None
 
 
 class Parameters(Resource[MonitorSettings]):
@@ -41,19 +67,19 @@ monitor_settings = Parameters()
 
 
 @transactional
-def list_monitors(work: UnitOfWork, actor: Actor) -> View:
+def list_monitors(work: UnitOfWork, actor: Actor) -> Page[MonitorView]:
     actor.require(Permission.VIEW)
     items = _present(work, actor, list(monitors_under(work.config()).values()))
     return {"items": items, "next_cursor": None, "total": len(items)}
 
 
 @transactional
-def get_monitor(work: UnitOfWork, actor: Actor, name: str) -> View:
+def get_monitor(work: UnitOfWork, actor: Actor, name: str) -> MonitorView:
     actor.require(Permission.VIEW)
     return _present(work, actor, [_find(work.config(), name)])[0]
 
 
-def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> View:
+def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> MonitorView:
     """A null puts a parameter back to its default."""
     actor.require(Permission.CONFIGURE)
 
@@ -68,16 +94,25 @@ def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> 
         audit.record(work, actor, "alert.monitor.update", name, **spec)
 
     runtime.run(save)
-    return warned_if_managed(get_monitor(runtime, actor, name))
+    monitor = get_monitor(runtime, actor, name)
+    if monitor["managed_by"] is not None:
+        monitor["warnings"] = [warning_about(name, monitor["managed_by"])]
+    return monitor
 
 
-def evaluator_status(work: UnitOfWork) -> View:
+def evaluator_status(work: UnitOfWork) -> EvaluatorStatus:
     interval = work.runtime.settings.evaluate_interval
     last = work.execute(select(*evaluator.c["evaluated_at", "seconds", "worker"])).first()
-    shown = last._asdict() if last else dict.fromkeys(("evaluated_at", "seconds", "worker"))
-    age = work.now() - (last.evaluated_at if last else _first_expected_at(work))
+    evaluated_at, seconds, worker = last or (None, None, None)
+    age = work.now() - (evaluated_at or _first_expected_at(work))
     is_late = bool(interval) and age > LATE_AFTER_INTERVALS * interval
-    return {**shown, "enabled": bool(interval), "is_late": is_late}
+    return {
+        "evaluated_at": evaluated_at,
+        "seconds": seconds,
+        "worker": worker,
+        "enabled": bool(interval),
+        "is_late": is_late,
+    }
 
 
 def _first_expected_at(work: UnitOfWork) -> datetime:
@@ -96,19 +131,33 @@ def _find(config: Config, name: str) -> Monitor[Any]:
     return monitor
 
 
-def _present(work: UnitOfWork, actor: Actor, monitors: list[Monitor[Any]]) -> list[View]:
+def _present(work: UnitOfWork, actor: Actor, monitors: list[Monitor[Any]]) -> list[MonitorView]:
     sources = work.execute(select(evaluator.c.sources)).scalar() or {}
     counted = select(
         monitor_watches.c.monitor, func.count(), func.count(monitor_watches.c.fired_as)
     ).group_by(monitor_watches.c.monitor)
     counts = {name: (watched, firing) for name, watched, firing in work.execute(counted)}
-    marks, views = read_managed_items(work, kinds.MONITOR.name), []
+    origins = read_managed_items(work, kinds.MONITOR.name)
+    views: list[MonitorView] = []
     for monitor in monitors:
         state, detail = sources.get(monitor.name, (None, "It has not been evaluated yet."))
         watched, firing = counts.get(monitor.name, (0, 0))
-        standing = {"pending": watched - firing, "firing": firing}
-        source = {"source_state": state, "source_detail": detail}
-        actions = {"configure": actor.action(Permission.CONFIGURE)}
-        origin = {"managed_by": marks.get((kinds.MONITOR.name, monitor.name))}
-        views.append({**vars(monitor), **source, **standing, **origin, "actions": actions})
+        views.append(
+            {
+                "name": monitor.name,
+                "description": monitor.description,
+                "enabled": monitor.enabled,
+                "comparison": monitor.comparison,
+                "threshold": monitor.threshold,
+                "unit": monitor.unit,
+                "duration": monitor.duration,
+                "severity": monitor.severity,
+                "source_state": state,
+                "source_detail": detail,
+                "pending": watched - firing,
+                "firing": firing,
+                "managed_by": origins.get((kinds.MONITOR.name, monitor.name)),
+                "actions": {"configure": actor.action(Permission.CONFIGURE)},
+            }
+        )
     return views

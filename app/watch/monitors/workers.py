@@ -14,7 +14,8 @@ from sqlalchemy.dialects.postgresql import insert
 from app.domain.config.requirements import SECRET, TOFU, Requirement, requirements_of
 from app.domain.config.snapshot import Config
 from app.jobs.running.environment import inherited_environment
-from app.store.db import NOW, AnyRow, Transaction
+from app.store.db import NOW, Transaction
+from app.store.rows import WorkerRow
 from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.monitors import workers
 
@@ -64,11 +65,11 @@ def sign_out(tx: Transaction) -> None:
     _forget(tx, socket.gethostname(), str(os.getpid()))
 
 
-def known_workers(tx: Transaction) -> list[AnyRow]:
+def known_workers(tx: Transaction) -> list[WorkerRow]:
     everyone, now = tx.execute(select(workers)).all(), tx.now()
     recent = [worker for worker in everyone if now - worker.seen_at < MISSED_FOR]
     served = {queue for worker in recent for queue in worker.queues}
-    known = []
+    known: list[WorkerRow] = []
     for worker in everyone:
         if worker in recent or not served.issuperset(worker.queues):
             known.append(worker)

@@ -11,7 +11,7 @@ from app.domain.events.model import FIRING, Cause, Event, Outcome, event_from
 from app.domain.expressions.syntax import BadExpression
 from app.domain.sources.model import Source
 from app.domain.watches.monitor import Monitor, Observation, Reading
-from app.store.db import AnyRow
+from app.store.rows import StoredEventRow
 from app.store.tables.events import events
 from app.watch.monitors.facts import DatabaseFacts, in_words
 
@@ -38,7 +38,7 @@ def erroring_rules(facts: DatabaseFacts) -> Reading:
     errors = [
         (decision["rule"], decision["error"])
         for row in _recent(facts, MOST_COUNTED, events.c.has_rule_error)
-        for decision in row.decisions
+        for decision in row.decisions or []
         if decision["error"]
     ]
     counts, latest = Counter(rule for rule, _ in errors), dict(reversed(errors))
@@ -78,7 +78,9 @@ def _skew(source: Source, event: Event, received_at: datetime) -> timedelta:
     return offset if offset > timedelta() or event.flip or is_too_old else timedelta()
 
 
-def _recent(facts: DatabaseFacts, limit: int, condition: ColumnElement[bool]) -> Sequence[AnyRow]:
+def _recent(
+    facts: DatabaseFacts, limit: int, condition: ColumnElement[bool]
+) -> Sequence[StoredEventRow]:
     newest = select(events).where(condition).order_by(events.c.id.desc()).limit(limit).subquery()
     recent = select(newest).where(newest.c.received_at > facts.now - RECENT)
     return facts.work.execute(recent.order_by(newest.c.id.desc())).all()

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from app.domain.events.severity import CRITICAL
 from app.domain.watches.monitor import Monitor, Observation, Reading
-from app.store.db import AnyRow
+from app.store.rows import SweepRow
 from app.store.tables.sweeps import sweeps
 from app.watch.monitors.facts import DatabaseFacts, in_words
 from app.watch.monitors.workers import known_workers
@@ -26,7 +26,7 @@ def silent_workers(facts: DatabaseFacts) -> Reading:
     return Reading(observations)
 
 
-def scheduled_sweeps(facts: DatabaseFacts) -> Sequence[AnyRow]:
+def scheduled_sweeps(facts: DatabaseFacts) -> Sequence[SweepRow]:
     """The evaluator's row stays behind when it is turned off."""
     is_evaluating = bool(facts.work.runtime.settings.evaluate_interval)
     query = select(sweeps) if is_evaluating else select(sweeps).where(sweeps.c.name != "monitors")
@@ -41,7 +41,7 @@ def late_sweeps(facts: DatabaseFacts) -> Reading:
     return Reading(observations)
 
 
-def describe_late(sweep: AnyRow, seconds: float) -> str:
+def describe_late(sweep: SweepRow, seconds: float) -> str:
     late = f"The {sweep.name} sweep is {in_words(seconds)} late in getting its work done."
     return f"{late} {sweep.problem}" if sweep.problem else late
 

@@ -1,6 +1,6 @@
 """One item of configuration: its page, its form, and what can be done to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from flask import Blueprint, redirect, request
 from marshmallow import ValidationError
@@ -15,7 +15,6 @@ from app.delivery.service import latest_deliveries
 from app.domain.sources.model import RESERVED_NAMES
 from app.intake.sources import sources
 from app.jobs.schedules import schedules
-from app.store.paging import View
 from app.watch.heartbeats import heartbeats
 
 blueprint = Blueprint("editing", __name__)
@@ -33,7 +32,7 @@ SECTION = f"<any({', '.join(EDITABLE)}):section>"
 
 _HAVE_OWN_PAGE = ("rules", "channels", "sources", "heartbeats")
 _ROTATED = "The old address of {name} no longer works."
-_VERBS: dict[tuple[str, str], tuple[Callable[..., View], str]] = {
+_VERBS: dict[tuple[str, str], tuple[Callable[..., Mapping[str, object]], str]] = {
     ("channels", "test"): (channels.send_test, "A test message to {channel} is on its way."),
     ("channels", "replay"): (channels.replay, "Queued {replayed} again, and dropped {skipped}."),
     ("sources", "rotate"): (sources.rotate, _ROTATED),

@@ -21,7 +21,12 @@ from app.store.tables.outbox import deliveries
 def alert_timeline(work: UnitOfWork, actor: Actor, alert_id: int, request: PageRequest) -> View:
     actor.require(Permission.VIEW)
     find_alert(work, alert_id)
-    page = read_page(work, EVENTS.where(events.c.alert_id == alert_id), request, present_event)
+    page = read_page(
+        work,
+        EVENTS.where(events.c.alert_id == alert_id),
+        request,
+        lambda row: {**present_event(row)},
+    )
     update_reasons(work, page["items"])
     caused = defaultdict(list)
     query = DELIVERIES.where(

@@ -32,6 +32,7 @@ class ApprovalSchema(Schema):
     event_id = fields.Integer(allow_none=True)
     will_run = fields.String()
     folder = fields.String()
+    commit = fields.String(allow_none=True, metadata=doc("The git commit that will run."))
     env = fields.Dict(fields.String(), fields.String(), metadata=doc("Secrets are only named."))
     waiting_reason = fields.String(allow_none=True, metadata=doc("What else holds its job."))
     action = VariantField(JOB_ACTIONS)

@@ -15,7 +15,7 @@ from app.domain.jobs.states import UNSTARTED, JobState
 from app.jobs.conditions import Condition, Refusal
 from app.jobs.gate import Gate
 from app.jobs.plans import forget_spent_plans
-from app.jobs.rows import action_of, find_job, place_of, starter_of
+from app.jobs.rows import action_of, find_job, lacks_commit, place_of, starter_of
 from app.jobs.staleness import ask_for_reading, why_stale
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
@@ -83,6 +83,11 @@ def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider
         )
         if obstacle is not None:
             raise Conflict(obstacle)
+        if lacks_commit(work, job):
+            raise Conflict(
+                "Tocsin does not know yet which commit this job would run. Check the job's output"
+                " for an error from git, and that a job worker is running. Then approve again."
+            )
         decided = {"state": ApprovalState.APPROVED, "decided_at": NOW, "decided_by": actor.name}
         # One that is given at the last moment still leaves its job time to start.
         expires_at = max(approval.expires_at, work.now() + job.approval_ttl * LEAST_SHARE_TO_START)
@@ -157,8 +162,10 @@ def _present(work: UnitOfWork, actor: Actor, approval: AnyRow) -> View:
     obstacle = settled or _obstacle_among(refusals) or why_stale(work, approval, job)
     delays = (one.reason for one in refusals if one.condition is not Condition.APPROVAL)
     alert_state = work.execute(select(alerts.c.state).where(alerts.c.id == job.alert_id)).scalar()
+    plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
     return {
         **approval._asdict(),
+        "commit": (plan_job or job).commit,
         "job_id": job.id,
         "job_state": job.state,
         "rule": job.rule,
@@ -170,7 +177,7 @@ def _present(work: UnitOfWork, actor: Actor, approval: AnyRow) -> View:
         "alert_id": job.alert_id,
         "event_id": job.event_id,
         "alert": job.event and {**job.event, "state": alert_state},
-        "plan": None if job.plan_job_id is None else _plan_view(find_job(work, job.plan_job_id)),
+        "plan": None if plan_job is None else _plan_view(plan_job),
         "seconds_left": 0 if settled else int((approval.expires_at - now).total_seconds()),
         "actions": {
             "approve": actor.action(Permission.APPROVE, obstacle),

@@ -33,8 +33,9 @@ def checkout_of(work: UnitOfWork, job: AnyRow) -> Checkout:
         content = read_plan(work, runtime.keyring, plan_job.id)
         if content is None:
             raise JobEnded("Its plan is no longer kept, so nothing was applied.")
-        saved_plan = SavedPlan(content, plan_job.commit, plan_job.state_version)
-    return Checkout(runtime.settings, runtime.secrets, job.key, place, saved_plan)
+        saved_plan = SavedPlan(content, plan_job.state_version)
+    commit = (plan_job or job).commit
+    return Checkout(runtime.settings, runtime.secrets, job.key, place, saved_plan, commit)
 
 
 @contextmanager

@@ -46,6 +46,14 @@ def place_of(work: UnitOfWork, job: AnyRow) -> CodeSource | None:
     return place
 
 
+def lacks_commit(work: UnitOfWork, job: AnyRow) -> bool:
+    """Whether it needs an approval and runs from git, but its commit is not known yet."""
+    if not job.is_gated or job.plan_job_id is not None or job.commit is not None:
+        return False
+    place = place_of(work, job)
+    return place is not None and place.git is not None
+
+
 def origin_of(job: AnyRow) -> Origin:
     return Origin(**{field.name: getattr(job, field.name) for field in fields(Origin)})
 

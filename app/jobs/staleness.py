@@ -1,19 +1,28 @@
-"""Whether a workspace's state has moved since a plan was made, and what moved it."""
+"""What a job worker reads for an approval, since the API has neither tools nor credentials.
+
+For an apply it reads the workspace's state, to see whether the plan is stale. For any other job
+from git it reads the commit, so that the job runs the code that was approved.
+"""
 
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import and_, select, update
 
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.states import JobEnded
+from app.jobs.leasing import save_output
 from app.jobs.plans import has_plan
 from app.jobs.preparing import checkout_of, execution_of
-from app.jobs.rows import action_of, find_job, starter_of
+from app.jobs.rows import action_of, find_job, lacks_commit, starter_of
 from app.jobs.runners import STATE_READERS
+from app.jobs.running.checkout import Checkout
+from app.jobs.running.execution import Execution
 from app.jobs.running.output import Output
 from app.store.db import AnyRow, Transaction
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask
@@ -25,9 +34,14 @@ log = structlog.get_logger()
 # If no worker answers in time, what is on record decides. The job checks again when it starts.
 READING_SECONDS = 15
 
+NEEDS_READING = and_(
+    approvals.c.state == ApprovalState.PENDING,
+    approvals.c.readings_asked > approvals.c.readings_done,
+)
+
 
 def ask_for_reading(runtime: Runtime, approval_id: int) -> None:
-    """Have a job worker read the state behind a pending apply, and wait a while for it."""
+    """Ask a job worker for the state or the commit, if one is needed, and wait for the answer."""
     asked = runtime.run(partial(_ask, approval_id))
     is_done = select(approvals.c.readings_done >= asked).where(approvals.c.id == approval_id)
     deadline = time.monotonic() + READING_SECONDS
@@ -39,12 +53,13 @@ def ask_for_reading(runtime: Runtime, approval_id: int) -> None:
 
 def take_readings(runtime: Runtime) -> None:
     """On a job worker: answer everyone who has asked."""
-    unanswered = select(approvals.c.id, approvals.c.readings_asked).where(
-        approvals.c.state == ApprovalState.PENDING,
-        approvals.c.readings_asked > approvals.c.readings_done,
-    )
+    unanswered = select(approvals.c.id, approvals.c.readings_asked).where(NEEDS_READING)
     for approval in runtime.run(lambda work: work.execute(unanswered).all()):
-        version = _read_state_version(runtime, approval.id)
+        job, version = runtime.run(partial(find_job, job_id=approval.id)), None
+        if job.plan_job_id is not None:
+            version = _read_state_version(runtime, job)
+        elif job.commit is None:
+            _pin_commit(runtime, job)
         answer = (
             update(approvals)
             .where(approvals.c.id == approval.id)
@@ -86,28 +101,49 @@ def _moved(job: AnyRow, plan: AnyRow, current: dict[str, object], applies: list[
 
 
 def _ask(approval_id: int, work: UnitOfWork) -> int:
-    is_apply = (
-        select(jobs.c.plan_job_id.is_not(None)).where(jobs.c.id == approval_id).scalar_subquery()
-    )
-    asking = (
-        update(approvals)
-        .where(approvals.c.id == approval_id, approvals.c.state == ApprovalState.PENDING, is_apply)
-        .values(readings_asked=approvals.c.readings_asked + 1)
-    )
+    its_own = (approvals.c.id == approval_id, approvals.c.state == ApprovalState.PENDING)
+    job = work.execute(select(jobs).join(approvals).where(*its_own)).first()
+    if job is None or not (job.plan_job_id is not None or lacks_commit(work, job)):
+        return 0
+    asking = update(approvals).where(*its_own).values(readings_asked=approvals.c.readings_asked + 1)
     asked: int | None = work.execute(asking.returning(approvals.c.readings_asked)).scalar()
-    if asked:
-        work.wake(WorkerTask.READINGS)
+    work.wake(WorkerTask.READINGS)
     return asked or 0
 
 
-def _read_state_version(runtime: Runtime, job_id: int) -> dict[str, object] | None:
+def _pin_commit(runtime: Runtime, job: AnyRow) -> None:
+    """The first commit found stays, because an approver may already have seen it."""
     try:
-        job = runtime.run(partial(find_job, job_id=job_id))
-        site = runtime.run(partial(checkout_of, job=job))
-        output = Output(runtime.redactor())
-        with execution_of(runtime, job, site, secrets.token_hex(16), output, lambda: True) as it:
-            it.timeout = timedelta(seconds=4 * READING_SECONDS)
-            return STATE_READERS[type(action_of(job))](it, site)
+        with _reading(runtime, job) as (execution, checkout):
+            commit = checkout.latest_commit(execution)
     except JobEnded as ending:
-        log.warning("state could not be read", job_id=job_id, error=str(ending))
+        error = runtime.redactor().text(f"Could not find the commit to run. {ending}\n")
+        runtime.run(partial(_report_error, job.id, error))
+        return
+    unpinned = update(jobs).where(jobs.c.id == job.id, jobs.c.commit.is_(None))
+    runtime.run(partial(UnitOfWork.execute, statement=unpinned.values(commit=commit)))
+
+
+def _report_error(job_id: int, error: str, work: UnitOfWork) -> None:
+    # The lock keeps two workers from adding to the job's output at once.
+    unpinned = select(jobs.c.id).where(jobs.c.id == job_id, jobs.c.commit.is_(None))
+    if work.execute(unpinned.with_for_update(key_share=True)).first():
+        save_output(work, job_id, error)
+
+
+def _read_state_version(runtime: Runtime, job: AnyRow) -> dict[str, object] | None:
+    try:
+        with _reading(runtime, job) as (execution, checkout):
+            return STATE_READERS[type(action_of(job))](execution, checkout)
+    except JobEnded as ending:
+        log.warning("state could not be read", job_id=job.id, error=str(ending))
         return None
+
+
+@contextmanager
+def _reading(runtime: Runtime, job: AnyRow) -> Iterator[tuple[Execution, Checkout]]:
+    checkout = runtime.run(partial(checkout_of, job=job))
+    marker, output = secrets.token_hex(16), Output(runtime.redactor())
+    with execution_of(runtime, job, checkout, marker, output, lambda: True) as execution:
+        execution.timeout = timedelta(seconds=4 * READING_SECONDS)
+        yield execution, checkout

@@ -13,6 +13,7 @@ from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
 from app.jobs.leasing import WORKER_GONE
 from app.jobs.notices import limit_reached
 from app.jobs.plans import forget_spent_plans
+from app.jobs.staleness import NEEDS_READING
 from app.jobs.starts import count_start, read_starts
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
@@ -111,6 +112,8 @@ def _wake(work: UnitOfWork) -> None:
     )
     if work.execute(select(has_work)).scalar():
         work.wake(WorkerTask.JOBS)
+    if work.execute(select(exists().where(NEEDS_READING))).scalar():
+        work.wake(WorkerTask.READINGS)
 
 
 def _ids(work: UnitOfWork, query: AnySelect) -> list[int]:

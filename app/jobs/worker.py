@@ -13,7 +13,7 @@ from app.base.errors import Unavailable
 from app.domain.jobs.states import JobEnded, JobState
 from app.jobs.leasing import claim_job, finish_job, release_key, renew_lease, save_output
 from app.jobs.preparing import checkout_of, execution_of, scratch_folder
-from app.jobs.rows import action_of
+from app.jobs.rows import action_of, lacks_commit
 from app.jobs.runners import RUNNERS
 from app.jobs.running.execution import Findings
 from app.jobs.running.leftovers import are_all_dead
@@ -43,7 +43,7 @@ class _Run:
         self._runtime = runtime
         self._job = job
         self._output = Output(runtime.redactor())
-        self._findings = Findings()
+        self._findings = Findings(commit=job.commit)
 
     def to_the_end(self) -> None:
         log.info("job started", kind=self._job.kind)
@@ -63,6 +63,8 @@ class _Run:
 
     def _run_action(self) -> None:
         runtime, job = self._runtime, self._job
+        if runtime.run(lambda work: lacks_commit(work, job)):
+            raise JobEnded("Its approval did not name a commit, so nothing ran. Run it again.")
         site = runtime.run(lambda work: checkout_of(work, job))
         with execution_of(runtime, job, site, job.lease_token, self._output, self._pulse) as it:
             it.findings = self._findings

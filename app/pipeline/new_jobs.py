@@ -29,7 +29,10 @@ def open_jobs(work: UnitOfWork, config: Config, new_jobs: Sequence[NewJob], now:
     work.execute(insert(jobs).values([_job_row(job, now) for job in new_jobs]))
     gated = [job for job in new_jobs if job.is_gated]
     if gated:
-        work.execute(insert(approvals).values([_approval_row(job, now) for job in gated]))
+        rows = [_approval_row(config, job, now) for job in gated]
+        work.execute(insert(approvals).values(rows))
+        if any(row["readings_asked"] for row in rows):
+            work.wake(WorkerTask.READINGS)
         send_notices(work, config, [job.id for job in gated])
     if len(gated) < len(new_jobs):
         work.wake(WorkerTask.JOBS)
@@ -64,7 +67,11 @@ def _job_row(job: NewJob, now: datetime) -> dict[str, object]:
     }
 
 
-def _approval_row(job: NewJob, now: datetime) -> dict[str, object]:
+def _approval_row(config: Config, job: NewJob, now: datetime) -> dict[str, object]:
+    named = job.action.place
+    code = config.items_of(named[0]).get(named[1]) if named else None
+    # A job worker looks up the commit, so that the approval can show it. A plan has one already.
+    needs_commit = code is not None and code.git is not None and job.plan_job_id is None
     return {
         "id": job.id,
         "state": ApprovalState.PENDING,
@@ -72,4 +79,5 @@ def _approval_row(job: NewJob, now: datetime) -> dict[str, object]:
         "created_at": now,
         "remind_at": now + job.approval_ttl / 2,
         "expires_at": now + job.approval_ttl,
+        "readings_asked": int(needs_commit),
     }

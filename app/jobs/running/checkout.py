@@ -2,6 +2,8 @@
 
 import fcntl
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,6 @@ from app.jobs.running.git import Fetcher
 @dataclass(frozen=True)
 class SavedPlan:
     content: bytes
-    commit: str | None
     state_version: dict[str, Any]
 
 
@@ -31,21 +32,29 @@ class Checkout:
     key: str
     place: CodeSource | None
     saved_plan: SavedPlan | None = None
+    # The commit that was approved. Without one, the job runs the latest commit of the ref.
+    commit: str | None = None
 
     def folder(self, execution: Execution, *, refresh: bool = True) -> Path:
-        """The place's folder. A git checkout is first moved to its ref, or to the plan's commit."""
+        """The place's folder. A git checkout is first moved to the commit to run."""
         assert self.place is not None
         if self.place.git is None:
             return Path(str(self.place.path))
         # Kept between jobs, with its untracked files: they may be all there is of a state.
         checkout = self.kept_folder("checkouts")
-        with checkout.with_name(checkout.name + ".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with _locked(checkout):
             if refresh or not (checkout / ".git" / "index").exists():
-                wanted = (self.saved_plan and self.saved_plan.commit) or self.place.git.ref
+                wanted = self.commit or self.place.git.ref
                 fetcher = Fetcher(execution, self.settings, checkout)
                 execution.findings.commit = fetcher.update(self._url_of(self.place.git), wanted)
         return checkout / self.place.git.directory
+
+    def latest_commit(self, execution: Execution) -> str:
+        assert self.place is not None and self.place.git is not None
+        # Not in the checkout, which a running job may be using.
+        folder, git = self.kept_folder("commits"), self.place.git
+        with _locked(folder):
+            return Fetcher(execution, self.settings, folder).resolve(self._url_of(git), git.ref)
 
     def kept_folder(self, purpose: str) -> Path:
         """A folder that only jobs with this key use, and that is kept between them."""
@@ -60,3 +69,10 @@ class Checkout:
         if url is None:
             raise JobEnded(f"The secret {git.url_ref} is not set on the job worker.")
         return url
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with folder.with_name(folder.name + ".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -54,6 +54,15 @@ class Fetcher:
             raise JobEnded(f"Cannot fetch from git: {refusal}") from None
         return self._read("rev-parse", "HEAD").strip()
 
+    def resolve(self, url: str, ref: str) -> str:
+        """The commit that the ref points to now. No files are checked out."""
+        self._run("init", "--quiet", "--initial-branch=tocsin")
+        try:
+            self._fetch(url, ref)
+        except Refused as refusal:
+            raise JobEnded(f"Cannot fetch from git: {refusal}") from None
+        return self._read("rev-parse", "FETCH_HEAD^{commit}").strip()
+
     def _update(self, url: str, wanted: str) -> None:
         self._run("init", "--quiet", "--initial-branch=tocsin")
         url = self._fetch(url, wanted)

@@ -129,7 +129,7 @@ def cancel_job(job_id: int) -> View:
 @blueprint.needs(Permission.EXECUTE, 404, 409, 422)
 @blueprint.response(201, JobSchema)
 def rerun_job(job_id: int) -> View:
-    """Start a new job like one that has ended. If that needed an approval, so does this."""
+    """Run an ended job again, if its rule or schedule still allows it. It may need an approval."""
     return service.rerun_job(runtime(), actor(), job_id)
 
 

@@ -72,11 +72,6 @@ class Candidate:
     def is_automatic(self) -> bool:
         return self.origin.person is None
 
-    @cached_property
-    def rule_name(self) -> str | None:
-        """None for a rerun: the person who asks takes the rule's place."""
-        return self.origin.rule if self.is_automatic else None
-
 
 @dataclass(frozen=True, kw_only=True)
 class Situation:
@@ -96,9 +91,10 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         yield Refusal(Condition.READABLE, unreadable)
     elif reason := _outdated(job, situation.config):
         yield Refusal(Condition.DEFINITION, reason, is_final=True)
-    if job.is_automatic:
-        yield from _held_back(job, situation)
-    if job.rule_name is not None:
+    if job.is_automatic and situation.pause:
+        yield Refusal(Condition.PAUSE, situation.pause.describe(situation.now))
+    yield from _silenced_or_inhibited(job, situation)
+    if job.is_automatic and job.origin.rule is not None:
         yield from _over_budget(job, situation)
     if job.key_holder is not None:
         yield Refusal(Condition.KEY, f"job {job.key_holder} holds its key")
@@ -108,7 +104,7 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
 
 def accounts_of_start(job: Candidate, config: Config) -> set[str]:
     """What a start counts in. A plan and its apply are one action of their rule."""
-    if (rule := _rule_of(job, config)) is None or job.event is None:
+    if not job.is_automatic or (rule := _rule_of(job, config)) is None or job.event is None:
         return set()
     own = () if job.is_planning else (rule.account, rule.cooldown_account(job.event))
     return {ALL_RULES, *own}
@@ -116,7 +112,9 @@ def accounts_of_start(job: Candidate, config: Config) -> set[str]:
 
 def rule_objection(rule: Rule, action: JobAction, event: Event, *, is_gated: bool) -> str | None:
     """Why the rule, as it is now, would not open this job."""
-    if not (rule.enabled and rule.is_live and rule.runs_job):
+    if not rule.enabled:
+        return "its rule was turned off"
+    if not (rule.is_live and rule.runs_job):
         return "its rule no longer runs jobs"
     if rule.job_for(event) != action:
         return "its rule now runs something else"
@@ -125,8 +123,11 @@ def rule_objection(rule: Rule, action: JobAction, event: Event, *, is_gated: boo
     return None
 
 
-def schedule_objection(schedule: Schedule, action: JobAction, *, is_gated: bool) -> str | None:
-    if not schedule.enabled:
+def schedule_objection(
+    schedule: Schedule, action: JobAction, *, is_gated: bool, is_automatic: bool
+) -> str | None:
+    # A person may run a schedule that is turned off.
+    if is_automatic and not schedule.enabled:
         return "its schedule was turned off"
     if schedule.action != action:
         return "its schedule now runs something else"
@@ -148,25 +149,25 @@ def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]
 
 
 def _unreadable(job: Candidate, config: Config) -> str | None:
-    for kind, name in sorted(config.unreadable) if job.is_automatic else ():
+    for kind, name in sorted(config.unreadable):
         is_its_own = (kind, name) in (("schedule", job.origin.schedule), job.action.place)
-        if is_its_own or (job.rule_name and kind in ("rule", "inhibition")):
+        if is_its_own or (job.origin.rule and kind in ("rule", "inhibition")):
             return f"the stored {kind} {name} cannot be read"
     return None
 
 
 def _outdated(job: Candidate, config: Config) -> str | None:
-    if not job.is_automatic:
-        return None
     if (named := job.action.place) and config.items_of(named[0]).get(named[1]) != job.place:
         return f"its {named[0]} was changed"
-    if job.rule_name is not None:
+    if job.origin.rule is not None:
         return _outdated_by_rule(job, config)
-    if job.origin.recheck_of is not None:
+    if job.origin.schedule is None or job.origin.recheck_of is not None:
         return None
-    if (schedule := config.schedules.get(str(job.origin.schedule))) is None:
+    if (schedule := config.schedules.get(job.origin.schedule)) is None:
         return "its schedule was deleted"
-    return schedule_objection(schedule, job.action, is_gated=job.is_gated)
+    return schedule_objection(
+        schedule, job.action, is_gated=job.is_gated, is_automatic=job.is_automatic
+    )
 
 
 def _outdated_by_rule(job: Candidate, config: Config) -> str | None:
@@ -179,10 +180,8 @@ def _outdated_by_rule(job: Candidate, config: Config) -> str | None:
     return None if does_match else "its rule no longer matches its alert"
 
 
-def _held_back(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     now = situation.now
-    if pause := situation.pause:
-        yield Refusal(Condition.PAUSE, pause.describe(now))
     if silence := job.event and situation.config.silences.covering(job.event, now):
         until = format_moment(silence.expires_at, now)
         yield Refusal(Condition.SILENCE, f"silence {silence.id} covers its alert until {until} UTC")
@@ -210,5 +209,5 @@ def _over_budget(job: Candidate, situation: Situation) -> Iterator[Refusal]:
 
 
 def _rule_of(job: Candidate, config: Config) -> Rule | None:
-    rule: Rule | None = config.items_of("rule").get(job.rule_name or "")
+    rule: Rule | None = config.items_of("rule").get(job.origin.rule or "")
     return rule

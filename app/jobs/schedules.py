@@ -35,7 +35,9 @@ class Schedules(Resource[Schedule]):
 
     def saved(self, work: UnitOfWork, item: Schedule) -> None:
         def objection(job: AnyRow) -> str | None:
-            return schedule_objection(item, action_of(job), is_gated=job.is_gated)
+            return schedule_objection(
+                item, action_of(job), is_gated=job.is_gated, is_automatic=job.person is None
+            )
 
         cancel_unstarted_of(work, "schedule", item.name, objection)
         if not item.enabled:

@@ -15,6 +15,7 @@ from app.domain.jobs.action import JobAction
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.model import NewJob, Origin
 from app.domain.jobs.states import UNFINISHED
+from app.jobs.gate import Gate
 from app.jobs.leasing import release_key
 from app.jobs.rows import action_of, description_of, find_job, origin_of, starter_of
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
@@ -81,7 +82,7 @@ def start_job(
 
 @transactional
 def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
-    """A new job with the same action and event. Gates stay: an apply plans afresh, and asks."""
+    """A new job with the same action and event. Its rule or schedule must still allow it."""
     actor.require(Permission.EXECUTE)
     old, config = find_job(work, job_id), work.config()
     if old.state in UNFINISHED:
@@ -92,10 +93,18 @@ def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
         action=action_of(old),
         origin=origin if _lock_open_alert(work, old) else replace(origin, alert_key=None),
         revision=config.revision,
-        require_approval=old.is_gated,
+        require_approval=old.is_gated or _requires_approval_now(config, old),
         approval_ttl=old.approval_ttl,
     )
-    return open_for_person(work, actor, config, job, "job.rerun")
+    rerun = open_for_person(work, actor, config, job, "job.rerun")
+    for refusal in Gate(work).refusals_by_id(job.id):
+        if refusal.is_final:
+            # This also rolls back the new job.
+            raise Conflict(
+                f"Job {job_id} cannot run again: {refusal.reason}."
+                " If you still want its command, start it as a new job."
+            )
+    return rerun
 
 
 @transactional
@@ -142,6 +151,14 @@ def present_job(actor: Actor, job: AnyRow) -> View:
             "release": actor.action(Permission.EXECUTE, None if is_releasable else _HOLDS_NOTHING),
         },
     }
+
+
+def _requires_approval_now(config: Config, job: AnyRow) -> bool:
+    kind, name = ("rule", job.rule) if job.rule else ("schedule", job.schedule)
+    if (kind, name) in config.unreadable:
+        return True
+    starter = config.items_of(kind).get(name or "")
+    return starter is not None and bool(starter.require_approval)
 
 
 def _lock_open_alert(work: UnitOfWork, job: AnyRow) -> bool:

@@ -41,7 +41,6 @@ def cancel_unstarted_of(
     """Cancel each job that a rule or a schedule is waiting to run, if `why` gives a reason."""
     waiting = select(jobs).where(
         jobs.c[starter] == name,
-        jobs.c.person.is_(None),
         jobs.c.recheck_of.is_(None),
         jobs.c.state.in_(UNSTARTED),
     )

@@ -82,7 +82,9 @@ class Run:
             self.world.post(f"/alerts/{alert.id}/acknowledge")
             alert.is_acknowledged = True
         for job in self.world.items("/jobs?state=succeeded")[-1:]:
-            self.world.post(f"/jobs/{job['id']}/rerun")
+            headers = {"Authorization": f"Bearer {self.world.token}"}
+            status, _ = self.world.send("POST", f"/api/v1/jobs/{job['id']}/rerun", b"", headers)
+            assert status in (201, 409)
 
     def edit(self):
         # Mostly a rule whose job is waiting, since that is when an edit can be missed.
@@ -151,6 +153,12 @@ class Run:
         for_everyone = {
             "approved in time": is_approved or not job.is_gated,
             "alone with its key": all(other.key != job.key for other in self.running),
+            "enabled": rule["enabled"],
+            "the same command": rule["action"] == job.action,
+            "still matches": f"!= '{host}'" not in rule["when"],
+            "approved if its rule asks": is_approved or not rule["require_approval"],
+            "not silenced": now >= self.silenced_until.get(host, now),
+            "not inhibited": ("NodeDown", host) not in self.alerts,
         }
         if job.person is not None:
             return {**for_everyone, "its alert is open": is_open or job.alert_key is None}
@@ -162,12 +170,6 @@ class Run:
             **for_everyone,
             "its alert is open": is_open,
             "not acknowledged": is_approved or not (alert and alert.is_acknowledged),
-            "enabled": rule["enabled"],
-            "the same command": rule["action"] == job.action,
-            "still matches": f"!= '{host}'" not in rule["when"],
-            "approved if its rule asks": is_approved or not rule["require_approval"],
-            "not silenced": now >= self.silenced_until.get(host, now),
-            "not inhibited": ("NodeDown", host) not in self.alerts,
             "not paused": now >= self.paused_until,
             "cooled down": not started_within(parse_duration(rule["cooldown"]), job.rule),
             "under its cap": started_within(DAY, job.rule) < rule["daily_cap"],

@@ -58,8 +58,10 @@ class Candidate:
     is_planning: bool
     # Its workspace or project, as the job would use it.
     place: CodeSource | None
-    # Its alert's latest event, or else the event that it was started for.
+    # The event that its alert shows, or else the event that it was started for.
     event: Event | None
+    # A duplicate does not change what its alert shows, but may have another severity or labels.
+    latest_duplicate: Event | None
     has_alert_ended: bool
     is_acknowledged: bool
     inhibitor: Inhibitor | None
@@ -176,8 +178,10 @@ def _outdated_by_rule(job: Candidate, config: Config) -> str | None:
         return "its rule was deleted"
     if reason := rule_objection(rule, job.action, job.event, is_gated=job.is_gated):
         return reason
-    does_match = any(one.rule is rule and not one.error for one in config.rules.matching(job.event))
-    return None if does_match else "its rule no longer matches its alert"
+    for event in filter(None, (job.event, job.latest_duplicate)):
+        if not any(one.rule is rule and not one.error for one in config.rules.matching(event)):
+            return "its rule no longer matches its alert"
+    return None
 
 
 def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Refusal]:

@@ -6,7 +6,7 @@ from marshmallow import ValidationError
 from sqlalchemy import select, update
 
 from app.domain.alerts.model import is_acknowledged
-from app.domain.events.model import FIRING, Event, event_from
+from app.domain.events.model import FIRING, Cause, Event, Outcome, event_from
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.model import Pause
 from app.domain.jobs.states import JobState
@@ -29,9 +29,12 @@ from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.config import config_head
+from app.store.tables.events import events
 from app.store.tables.jobs import job_pause, jobs
 
 REFUSALS_KEPT = 20
+
+_DUPLICATE_OUTCOMES = (Outcome.DUPLICATE, Outcome.SILENCED, Outcome.INHIBITED)
 
 _holder = jobs.alias("holder")
 _key_holder = select(_holder.c.id).where(_holder.c.key == jobs.c.key, _holder.c.holds_key)
@@ -140,6 +143,7 @@ class Gate:
             is_planning=is_planning(job),
             place=place_of(self._work, job),
             event=event,
+            latest_duplicate=self._latest_duplicate_of(job),
             has_alert_ended=job.alert_key is not None and job.alert_state != FIRING,
             is_acknowledged=is_acknowledged(job.acknowledged_at, self.now),
             inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),
@@ -147,6 +151,19 @@ class Gate:
             approval_expires_at=job.approval_expires_at,
             key_holder=job.key_holder,
         )
+
+    def _latest_duplicate_of(self, job: AnyRow) -> Event | None:
+        if job.alert_key is None:
+            return None
+        received = select(events.c.outcome, events.c.body).where(
+            events.c.alert_id == job.alert_id, events.c.cause == Cause.RECEIVED
+        )
+        latest = self._work.execute(received.order_by(events.c.id.desc()).limit(1)).first()
+        # A duplicate is stored without a body if it is the same as what its alert shows.
+        if latest is None or latest.body is None or latest.outcome not in _DUPLICATE_OUTCOMES:
+            return None
+        event = event_from(latest.body)
+        return event if event.status == FIRING else None
 
     def _inhibitor_of(self, event: Event, alert_id: int) -> Inhibitor | None:
         inhibitions = self._situation.config.inhibitions

@@ -112,6 +112,12 @@ def accounts_of_start(job: Candidate, config: Config) -> set[str]:
     return {ALL_RULES, *own}
 
 
+def hourly_limit_lifts_at(starts: Budget, limit: int, now: datetime) -> datetime | None:
+    """None if the limit is not reached."""
+    oldest = starts.nth_last(limit)
+    return oldest + LIMIT_WINDOW if oldest is not None and now < oldest + LIMIT_WINDOW else None
+
+
 def rule_objection(rule: Rule, action: JobAction, event: Event, *, is_gated: bool) -> str | None:
     """Why the rule, as it is now, would not open this job."""
     if not rule.enabled:
@@ -206,9 +212,11 @@ def _over_budget(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         capped = guardrails.daily_cap(rule, starts(rule.account, rule.daily_cap or 1), now)
         if not capped.passed:
             yield Refusal(Condition.DAILY_CAP, capped.reason)
-    oldest = starts(ALL_RULES, limit).nth_last(limit)
-    if oldest is not None and now < oldest + LIMIT_WINDOW:
-        reason = f"rules have reached their limit of {limit} jobs an hour"
+    if lifts_at := hourly_limit_lifts_at(starts(ALL_RULES, limit), limit, now):
+        reason = (
+            f"rules have reached their limit of {limit} jobs an hour;"
+            f" the next can start at {format_moment(lifts_at, now)} UTC"
+        )
         yield Refusal(Condition.HOURLY_LIMIT, reason)
 
 

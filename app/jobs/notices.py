@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from app.base.clock import format_moment
 from app.base.durations import format_duration
 from app.domain.events.model import FIRING, Event
 from app.domain.events.severity import CRITICAL
@@ -10,6 +11,8 @@ from app.domain.jobs.action import first_few
 from app.domain.sources.model import GUARDRAIL_SOURCE, JOB_SOURCE
 from app.jobs.rows import action_of, starter_of
 from app.store.db import AnyRow
+
+LIMIT_ALERT = "JobLimitReached"
 
 
 def failure_of(job: AnyRow) -> Event:
@@ -26,20 +29,23 @@ def fix_that_failed(job: AnyRow) -> Event:
     return _notice(job, "FixDidNotWork", summary)
 
 
-def limit_reached(limit: int, waiting: Sequence[AnyRow], now: datetime) -> Event:
+def limit_reached(
+    limit: int, waiting: Sequence[AnyRow], now: datetime, lifts_at: datetime
+) -> Event:
     rules = first_few(sorted({job.rule for job in waiting}))
     return Event(
         source=GUARDRAIL_SOURCE,
         kind="job-limit",
-        name="JobLimitReached",
+        name=LIMIT_ALERT,
         status=FIRING,
         severity=CRITICAL,
         fingerprint=f"job limit {now.isoformat()}",
         summary=(
-            f"Rules have reached their limit of {limit} jobs an hour. Jobs waiting: {len(waiting)},"
-            f" from {rules}. To stop them all, run `tocsin pause --for 1h`."
+            f"Rules have reached their limit of {limit} jobs an hour."
+            f" Jobs waiting at {format_moment(now, now)} UTC: {len(waiting)}, from {rules}."
+            f" The next can start at {format_moment(lifts_at, now)} UTC."
+            " To stop them all, run `tocsin pause --for 1h`."
         ),
-        one_shot=True,
     )
 
 

@@ -61,6 +61,10 @@ class JobSchema(Schema):
     error = fields.String(allow_none=True, metadata=doc("Why it did not succeed."))
     result = fields.Dict(allow_none=True, metadata=doc("Counts, with resources or hosts."))
     verification = Choice(Verification, allow_none=True)
+    verified_at = optional_time()
+    retry_blocked_reason = fields.String(
+        allow_none=True, metadata=doc("Why its rule starts no more jobs for this alert.")
+    )
     actions = actions_field()
 
 

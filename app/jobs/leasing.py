@@ -45,11 +45,11 @@ def claim_job(work: UnitOfWork) -> AnyRow | None:
 def renew_lease(tx: Transaction, job: AnyRow) -> JobEnded | None:
     """Returns the reason, if the job must now stop."""
     renewed = update(jobs).where(_is_ours(job)).values(leased_until=NOW + LEASE)
-    row = tx.execute(renewed.returning(jobs.c.cancelled_by)).first()
+    row = tx.execute(renewed.returning(jobs.c.cancelled_by, jobs.c.cancel_reason)).first()
     if row is None:
         return JobEnded(WORKER_GONE, JobState.INTERRUPTED)
     if row.cancelled_by is not None:
-        return JobEnded(f"cancelled by {row.cancelled_by}", JobState.CANCELLED)
+        return JobEnded(row.cancel_reason or f"cancelled by {row.cancelled_by}", JobState.CANCELLED)
     return None
 
 

@@ -16,7 +16,7 @@ from app.jobs.notices import failure_of, fix_that_failed
 from app.jobs.rows import find_job
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
-from app.store.db import AnyRow
+from app.store.db import NOW, AnyRow
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, resolutions
@@ -46,7 +46,7 @@ def _closes_something(work: UnitOfWork, clean: Event) -> bool:
 
 def _verify(work: UnitOfWork, job_id: int) -> None:
     job = find_job(work, job_id)
-    this_job = update(jobs).where(jobs.c.id == job_id)
+    this_job = update(jobs).where(jobs.c.id == job_id).values(verified_at=NOW)
     its_recheck = select(jobs).where(jobs.c.alert_id == job.alert_id, jobs.c.recheck_of == job_id)
     recheck, now = work.execute(its_recheck).first(), work.now()
     deadline = job.finished_at + job.verify_within

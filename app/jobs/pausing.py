@@ -30,7 +30,8 @@ def pause_jobs(
     work.execute(delete(job_pause))
     row = {"is_only_row": True, "until": until, "paused_by": actor.name, "reason": reason}
     work.execute(insert(job_pause).values(row))
-    stopping = ask_to_stop(work, jobs.c.person.is_(None), actor.name) if cancel_running else []
+    why = f"cancelled by {actor.name}, who paused all jobs" + (f" ({reason})" if reason else "")
+    stopping = ask_to_stop(work, jobs.c.person.is_(None), actor.name, why) if cancel_running else []
     details = {"until": until.isoformat(), "reason": reason, "stopping": stopping}
     audit.record(work, actor, "job.pause", "jobs", **details)
     return {**_present(work, actor), "stopping": stopping}

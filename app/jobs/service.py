@@ -112,8 +112,9 @@ def cancel_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
     """A running job is asked to stop, and is cancelled once it has."""
     actor.require(Permission.RESPOND)
     find_job(work, job_id)
-    cancelled = cancel_unstarted(work, [job_id], f"cancelled by {actor.name}", by=actor.name)
-    if not cancelled and not ask_to_stop(work, jobs.c.id == job_id, actor.name):
+    reason = f"cancelled by {actor.name}"
+    cancelled = cancel_unstarted(work, [job_id], reason, by=actor.name)
+    if not cancelled and not ask_to_stop(work, jobs.c.id == job_id, actor.name, reason):
         raise Conflict(_HAS_ENDED)
     audit.record(work, actor, "job.cancel", job_id)
     return present_job(actor, find_job(work, job_id))
@@ -143,6 +144,7 @@ def present_job(actor: Actor, job: AnyRow) -> View:
     return {
         **job._asdict(),
         "description": description_of(job),
+        "retry_blocked_reason": job.bar if job.rule and job.alert_key and not job.person else None,
         "started_by": starter_of(job),
         "approval_id": job.id if job.is_gated else None,
         "actions": {

@@ -49,7 +49,8 @@ def cancel_unstarted_of(
             cancel_unstarted(tx, [job.id], reason)
 
 
-def ask_to_stop(tx: Transaction, which: ColumnElement[bool], by: str) -> list[int]:
+def ask_to_stop(tx: Transaction, which: ColumnElement[bool], by: str, reason: str) -> list[int]:
     """Returns the running jobs that were asked. Each is cancelled once it has stopped."""
     running = update(jobs).where(which, jobs.c.state == JobState.RUNNING)
-    return sorted(tx.execute(running.values(cancelled_by=by).returning(jobs.c.id)).scalars())
+    asked = running.values(cancelled_by=by, cancel_reason=reason)
+    return sorted(tx.execute(asked.returning(jobs.c.id)).scalars())

@@ -92,5 +92,21 @@ def _job(job: Item) -> Iterator[Line]:
     if job["started_at"]:
         yield Line(job["started_at"], "running", f"{name} on {job['worker']}", path)
     if job["finished_at"]:
-        details = [name, job["error"], job["verification"] and f"fix {job['verification']}"]
-        yield Line(job["finished_at"], job["state"], ": ".join(filter(None, details)), path)
+        yield from _job_ending(job, name, path)
+
+
+def _job_ending(job: Item, name: str, path: str) -> Iterator[Line]:
+    verification, no_retry = job["verification"], ""
+    if job["retry_blocked_reason"]:
+        no_retry = f"; rule {job['rule']} starts no more jobs until the alert ends and fires again"
+    ending = f"{name}: {job['error']}" if job["error"] else name
+    if verification is None:
+        yield Line(job["finished_at"], job["state"], ending + no_retry, path)
+    elif verification == "pending":
+        text = f"{ending}: waiting for the alert to resolve"
+        yield Line(job["finished_at"], job["state"], text, path)
+    else:
+        yield Line(job["finished_at"], job["state"], ending, path)
+        # Earlier releases did not record when the verification ended.
+        verified_at = job["verified_at"] or job["finished_at"]
+        yield Line(verified_at, verification, f"{name}: fix {verification}{no_retry}", path)

@@ -14,6 +14,8 @@ def upgrade() -> None:
         sa.Column("waiting_reason", sa.Text),
         sa.Column("refusals", sa.JSON, nullable=False, server_default="[]"),
         sa.Column("apply_job_id", sa.BigInteger),
+        sa.Column("cancel_reason", sa.Text),
+        sa.Column("verified_at", sa.DateTime(timezone=True)),
     ):
         op.add_column("jobs", column)
     op.create_index("jobs_by_cooldown", "jobs", ["cooldown_account", "id"])

@@ -58,6 +58,8 @@ jobs = Table(
     # From its start until its processes are known to be dead.
     Column("holds_key", Boolean, nullable=False, server_default="false"),
     Column("cancelled_by", Text),
+    # Why a running job was asked to stop. It becomes the `error` once the job has stopped.
+    Column("cancel_reason", Text),
     # What came of it.
     Column("exit_code", Integer),
     Column("error", Text),
@@ -68,6 +70,7 @@ jobs = Table(
     Column("apply_job_id", BigInteger),
     Column("bar", Text),
     Column("verification", Text),
+    Column("verified_at", Timestamp),
     # Cleared in the transaction that raises its drift or failure event.
     Column("is_unreported", Boolean, nullable=False, server_default="false"),
     CheckConstraint(

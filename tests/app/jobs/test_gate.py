@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.actions import shell
+from app.reports.story import story_of
+from tests.support.actions import playbook, shell
 from tests.support.stored_config import spoil
 from tests.support.visitor import Visitor
 
@@ -173,6 +174,7 @@ def test_a_cap_holds_between_starts(world, hook):
         ({"require_approval": True}, "its rule now requires an approval"),
         ({"action": shell("true", env={"A": "b"})}, "its rule now runs something else"),
         ({"when": "event.name == 'Other'"}, "its rule no longer matches its alert"),
+        ({"enabled": False}, "its rule was turned off"),
         ({"mode": "shadow"}, "its rule no longer runs jobs"),
         ({"description": "Harmless."}, None),
     ],
@@ -298,8 +300,9 @@ def test_over_the_hourly_limit_jobs_wait_and_one_page_goes(world, hook):
     assert world.job_states() == ["succeeded", "succeeded", "queued", "queued", "succeeded"]
     world.deliver()
     [page] = world.items("/alerts?source=guardrail")
+    paged_at = datetime.fromisoformat(page["started_at"])
     assert (page["name"], page["told"]) == ("JobLimitReached", ["pager"])
-    assert "limit of 2 jobs an hour. Jobs waiting: 2, from C, D." in page["summary"]
+    assert f"2 jobs an hour. Jobs waiting at {paged_at:%H:%M} UTC: 2, from C, D." in page["summary"]
     world.advance("1h")
     world.run_jobs()
     assert world.job_states() == ["succeeded"] * 5
@@ -350,3 +353,77 @@ def test_inherited_labels_start_a_job_only_for_a_rule_that_asks_for_job_alerts(w
 
     rules = [job["rule"] for job in world.items("/jobs")]
     assert rules == ["fix", "for-alerts", "by-name", "for-failures"]
+
+
+@pytest.mark.parametrize(
+    ("duplicates", "state"),
+    [
+        ([{"severity": "warning"}], "cancelled"),
+        ([{"labels": {"fix": "no"}}], "cancelled"),
+        ([{"severity": "warning"}, {}], "succeeded"),
+    ],
+)
+def test_a_duplicate_counts_as_the_alerts_latest_event(world, hook, duplicates, state):
+    world.job_rule(FIX, when=f"{CRITICAL} && event.labels.fix == 'yes'")
+    first = {"severity": "critical", "labels": {"fix": "yes"}}
+    hook.fire(**first)
+    for change in duplicates:
+        assert hook.fire(**first | change)["outcome"] == "duplicate"
+
+    world.run_jobs()
+
+    assert world.job_states() == [state]
+
+
+@pytest.mark.parametrize(
+    ("edit", "state"),
+    [({"path": "/srv/new"}, "withdrawn"), ({"env": {"A": "b"}}, "withdrawn"), ({}, "pending")],
+)
+def test_an_edit_of_a_project_withdraws_a_persons_approval(world, edit, state):
+    world.post("/projects", {"name": "infra", "path": "/srv/old"})
+    world.start_job(playbook(), require_approval=True)
+
+    world.patch("/projects/infra", edit)
+
+    assert world.get("/approvals/1")["state"] == state
+
+
+def test_the_limit_alert_says_when_a_job_can_start_and_resolves_after_the_wait(world, hook):
+    world.restart(jobs_per_hour=1)
+    world.job_rule(FIX, cooldown="0s")
+    for name in "ABC":
+        hook.fire(name)
+    free_at = world.at("1h")
+
+    states = []
+    for _ in range(3):
+        world.run_jobs()
+        world.sweep("jobs")
+        states.append([alert["state"] for alert in world.items("/alerts?source=guardrail")])
+        world.advance("1h")
+
+    assert states == [["firing"], ["resolved", "firing"], ["resolved", "resolved"]]
+    first = world.items("/alerts?source=guardrail")[0]
+    assert f"The next can start at {free_at:%H:%M} UTC" in first["summary"]
+
+
+def test_jobs_that_never_started_count_towards_the_daily_cap(world, hook):
+    world.job_rule(FIX, cooldown="0s", daily_cap=2, require_approval=True)
+    for _ in range(2):
+        hook.fire()
+        hook.resolve()
+
+    assert hook.fire()["outcome"] == "capped"
+
+
+def test_why_shows_a_verification_at_the_time_that_it_ended(world, hook):
+    world.job_rule(FIX, verify_within="10m")
+    alert_id = hook.fire()["alert_id"]
+    world.run_jobs()
+    world.advance("5m")
+    hook.resolve()
+    world.sweep("outcomes")
+
+    lines = story_of(world.items(f"/alerts/{alert_id}/timeline"))
+
+    assert [line.at for line in lines if "fix worked" in line.text] == [world.now.isoformat()]

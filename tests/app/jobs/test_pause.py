@@ -40,7 +40,7 @@ def test_a_pause_holds_rules_and_schedules_but_not_pages_or_people(world, hook, 
     assert (world.job_states(), world.get("/pause")["paused"]) == (["succeeded"] * 3, False)
 
 
-def test_a_pause_can_cancel_what_is_running(world, hook):
+def test_a_pause_can_cancel_what_is_running(world, hook, cli):
     world.job_rule(script("echo began; sleep 60"))
     hook.fire()
     with ThreadPoolExecutor(1) as worker:
@@ -50,10 +50,13 @@ def test_a_pause_can_cancel_what_is_running(world, hook):
         world.runtime.run(claim_job)
 
         assert world.post("/pause", {"for": "1h"})["stopping"] == []
-        assert world.post("/pause", {"for": "1h", "cancel_running": True})["stopping"] == [1]
+        pause = {"for": "1h", "reason": "bad deploy", "cancel_running": True}
+        assert world.post("/pause", pause)["stopping"] == [1]
         running.result()
 
     assert world.job_states() == ["cancelled", "running"]
+    assert world.job(1)["error"] == "cancelled by admin, who paused all jobs (bad deploy)"
+    assert "rule fix starts no more jobs" in cli("why DiskFull")
 
 
 @pytest.mark.parametrize("change", ["pause", "silence"])
@@ -120,13 +123,14 @@ def test_every_console_page_can_pause_and_shows_a_pause(world):
     assert "are paused" not in visitor.text("/")
 
 
-def test_why_and_the_console_say_what_held_a_job(world, hook, cli):
+@pytest.mark.parametrize("reason", ["admin paused jobs until", "silence 1 covers its alert"])
+def test_why_and_the_console_say_what_held_a_job(world, hook, cli, reason):
     world.job_rule(FIX)
-    world.post("/pause", {"for": "1h"})
     alert_id = hook.fire()["alert_id"]
+    world.post("/pause", {"for": "1h"}) if "paused" in reason else world.silence(name="DiskFull")
     world.sweep("jobs")
 
     visitor = Visitor(world).signed_in_as("viewer")
     pages = [visitor.text(path) for path in (f"/alerts/{alert_id}", "/jobs/1", "/jobs")]
     for shown in (cli("why DiskFull"), cli("jobs"), *pages):
-        assert "admin paused jobs until" in shown
+        assert reason in shown

@@ -103,8 +103,7 @@ class _Report:
 
     @property
     def summary(self) -> dict[str, Any]:
-        # What is destroyed comes first, so that a long plan cannot hide it.
-        listed = sorted(self.resources, key=lambda change: change["action"] not in DESTRUCTIVE)
+        listed = sorted(self.resources, key=_destructive_first)
         return {
             "counts": self.counts,
             "destructive": count_destructive(listed),
@@ -126,6 +125,11 @@ class _Report:
             self.resources.append({"address": address, "action": change["action"]})
         detail = " ".join(entry.get("diagnostic", {}).get("detail", "").split())
         return f"{entry.get('@message', '')}{f' ({detail})' if detail else ''}"
+
+
+def _destructive_first(change: dict[str, str]) -> tuple[bool, bool, str]:
+    """So that a long plan cannot hide what it destroys. OpenTofu's own order varies."""
+    return change["action"] not in DESTRUCTIVE, change["action"] != "delete", change["address"]
 
 
 def _plan(tool: _Tool, execution: Execution) -> None:

@@ -12,6 +12,7 @@ from marshmallow import ValidationError
 from werkzeug.datastructures import MultiDict
 
 from app.base.errors import Invalid
+from app.base.fields import JsonObject
 from app.config_files.reading import BadYaml, read_typed
 from app.config_files.shapes import (
     Shape,
@@ -126,7 +127,7 @@ class Form:
         if section == "rules" and texts.get("action.kind", "notify") == "notify":
             self.inputs = [one for one in self.inputs if one.path not in ONLY_FOR_JOBS]
 
-    def spec(self) -> dict[str, Any]:
+    def spec(self) -> JsonObject:
         spec: dict[str, Any] = {}
         for one in self.inputs:
             if not (text := self.text(one)).strip():

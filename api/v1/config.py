@@ -1,6 +1,6 @@
 """The configuration as a whole: export, diff, apply and backtest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -10,12 +10,12 @@ from marshmallow import Schema, fields
 from api.context import actor, runtime
 from api.v1.common import UnreadableSchema, page_of, resource_blueprint
 from app.access.roles import Permission
-from app.backtest import service as simulation
+from app.backtest import service
 from app.base.errors import DomainError
 from app.base.fields import Choice, Duration, FullMatch, doc
-from app.config_files import applying
-from app.config_files import unreadable_items as mending
-from app.store.paging import View
+from app.config_files import applying, unreadable_items
+from app.config_files.document import Document
+from app.store.paging import Page
 
 blueprint = resource_blueprint("config", "The whole configuration, as one document.")
 
@@ -99,7 +99,7 @@ class BacktestSchema(Schema):
     until = fields.String(metadata={"format": "date-time"})
     events = fields.Integer()
     reproduced = fields.Integer(
-        metadata=doc("How many of them the present configuration decides as they were decided.")
+        metadata=doc("How many get their original decision under the present configuration.")
     )
     pages = fields.Nested(TallySchema)
     jobs = fields.Nested(TallySchema)
@@ -115,7 +115,7 @@ class UnreadableItemSchema(UnreadableSchema):
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.doc(responses={200: _DOCUMENT})
-def export_config() -> View:
+def export_config() -> Document:
     """Export every item, without the fields that have their defaults."""
     return applying.export_config(runtime(), actor())
 
@@ -123,9 +123,9 @@ def export_config() -> View:
 @blueprint.route("/unreadable")
 @blueprint.needs(Permission.VIEW)
 @blueprint.response(200, page_of("UnreadableItem", fields.Nested(UnreadableItemSchema)))
-def list_unreadable() -> View:
+def list_unreadable() -> Page[unreadable_items.UnreadableViewWithKind]:
     """List the stored items that no longer validate."""
-    return mending.list_unreadable(runtime(), actor())
+    return unreadable_items.list_unreadable(runtime(), actor())
 
 
 @blueprint.route("/unreadable/<kind>/<name>", methods=["DELETE"])
@@ -133,14 +133,14 @@ def list_unreadable() -> View:
 @blueprint.response(204)
 def delete_unreadable(kind: str, name: str) -> None:
     """Delete an unreadable item, even of a kind that this release lacks."""
-    mending.delete_unreadable(runtime(), actor(), kind, name)
+    unreadable_items.delete_unreadable(runtime(), actor(), kind, name)
 
 
 @blueprint.route("/diff", methods=["POST"])
 @blueprint.needs(Permission.VIEW, 400, 409, 413)
 @blueprint.arguments(ProposalSchema)
 @blueprint.response(200, PlanSchema)
-def diff_config(body: dict[str, Any]) -> View:
+def diff_config(body: dict[str, Any]) -> applying.PlanView:
     """Show what applying a document would change."""
     return applying.diff_config(runtime(), actor(), **body)
 
@@ -149,7 +149,7 @@ def diff_config(body: dict[str, Any]) -> View:
 @blueprint.needs(Permission.CONFIGURE, 400, 409, 413)
 @blueprint.arguments(ApplicationSchema)
 @blueprint.response(200, PlanSchema)
-def apply_config(body: dict[str, Any]) -> View:
+def apply_config(body: dict[str, Any]) -> applying.PlanView:
     """Apply a document in one transaction."""
     return applying.apply_config(runtime(), actor(), **body)
 
@@ -158,19 +158,19 @@ def apply_config(body: dict[str, Any]) -> View:
 @blueprint.needs(Permission.CONFIGURE, 400, 409, 413)
 @blueprint.arguments(BacktestRequestSchema)
 @blueprint.response(200, BacktestSchema)
-def backtest(body: dict[str, Any]) -> View | Response:
+def backtest(body: dict[str, Any]) -> Mapping[str, object] | Response:
     """Show what applying a document earlier would have changed.
 
     With `Accept: application/x-ndjson` the answer is lines: {"progress"} from 0 to 1, and last
     {"report"} or {"error"}.
     """
     if request.accept_mimetypes.best != LINES_OF_JSON:
-        return simulation.backtest(runtime(), actor(), **body)
-    steps = simulation.backtest_steps(runtime(), actor(), **body)
+        return service.backtest(runtime(), actor(), **body)
+    steps = service.backtest_steps(runtime(), actor(), **body)
     return Response(_as_lines(steps), content_type=LINES_OF_JSON)
 
 
-def _as_lines(steps: Iterator[View]) -> Iterator[bytes]:
+def _as_lines(steps: Iterator[Mapping[str, object]]) -> Iterator[bytes]:
     try:
         for step in steps:
             yield msgspec.json.encode(step) + b"\n"

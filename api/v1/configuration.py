@@ -10,9 +10,10 @@ from api.blueprint import Blueprint, Route, json_body
 from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, UnreadableSchema, actions_field, managed_fields
 from app.access.roles import Permission
-from app.resources.service import Resource
+from app.base.fields import JsonObject
+from app.resources.service import ItemView, Resource
 from app.resources.token_rotation import ResourceWithToken
-from app.store.paging import View
+from app.store.paging import Page
 
 
 class ConfigurationRoutes:
@@ -54,14 +55,14 @@ class ConfigurationRoutes:
         @blueprint.needs(Permission.VIEW)
         @blueprint.arguments(PageQuerySchema, location="query")
         @self._answers(200, page)
-        def list_items(query: dict[str, Any]) -> View:
+        def list_items(query: dict[str, Any]) -> Page[ItemView]:
             return resource.list(runtime(), actor(), query["page"])
 
         @blueprint.route("", methods=["POST"])
         @blueprint.doc(summary=f"Add a {noun}.", requestBody=_body(_one_of(self._specs)))
         @blueprint.needs(resource.permission, 400, 409, 413, 422)
         @self._answers_with_item(201)
-        def create_item() -> tuple[View, int]:
+        def create_item() -> tuple[ItemView, int]:
             return resource.create(runtime(), actor(), json_body(request)), 201
 
     def _add_item_routes(self) -> None:
@@ -72,14 +73,14 @@ class ConfigurationRoutes:
         @blueprint.doc(summary=f"Show a {noun}.")
         @blueprint.needs(Permission.VIEW, 404)
         @self._answers_with_item()
-        def get_item(name: str) -> View:
+        def get_item(name: str) -> ItemView:
             return resource.get(runtime(), actor(), name)
 
         @blueprint.route("/<name:name>", methods=["PATCH"])
         @blueprint.doc(summary=f"Replace some of a {noun}'s fields.", requestBody=_body(changes))
         @blueprint.needs(resource.permission, 400, 404, 409, 413, 422)
         @self._answers_with_item()
-        def update_item(name: str) -> View:
+        def update_item(name: str) -> ItemView:
             return resource.update(runtime(), actor(), name, json_body(request))
 
         @blueprint.route("/<name:name>", methods=["DELETE"])
@@ -99,7 +100,7 @@ class ConfigurationRoutes:
         @self._blueprint.doc(summary=summary)
         @self._blueprint.needs(Permission.CONFIGURE, 404)
         @self._answers_with_item()
-        def rotate_item(name: str) -> View:
+        def rotate_item(name: str) -> ItemView:
             return resource.rotate(runtime(), actor(), name)
 
     def _answers(self, status: int, schema: dict[str, Any]) -> Route:
@@ -112,9 +113,9 @@ def _extended(spec: type[Schema], suffix: str, more: Mapping[str, Any]) -> type[
     return type(f"{spec.__name__.removesuffix('Schema')}{suffix}Schema", (spec,), dict(more))
 
 
-def _one_of(schemas: list[Any]) -> dict[str, Any]:
+def _one_of(schemas: list[Any]) -> JsonObject:
     return {"oneOf": schemas}
 
 
-def _body(schema: dict[str, Any]) -> dict[str, Any]:
+def _body(schema: dict[str, Any]) -> JsonObject:
     return {"content": {"application/json": {"schema": schema}}}

@@ -34,7 +34,7 @@ def _check_cron(expression: str) -> None:
     try:
         next_by_cron(expression, "UTC", datetime.now(UTC))
     except (CronSimError, StopIteration) as error:
-        problem = str(error) or "It never comes round"
+        problem = str(error) or "This time never occurs"
         raise ValidationError(f"{problem}. Write five fields, such as 30 2 * * 1-5.") from None
 
 

@@ -42,7 +42,7 @@ class Unavailable(DomainError):
 
 
 class UnreadableConfig(Unavailable):
-    """The request needs a stored item that no longer validates. It works once that is mended."""
+    """The request needs a stored item that no longer validates. It works once that is fixed."""
 
 
 class Invalid(DomainError):
@@ -59,7 +59,7 @@ class Invalid(DomainError):
 
 
 class CannotStart(DomainError):
-    """Something that the operator must mend stops a process from starting."""
+    """A process cannot start until the operator fixes something."""
 
 
 def each_error(errors: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:

@@ -26,6 +26,9 @@ from app.base.errors import each_error
 from app.base.secrets import REFERENCE_PATTERN
 from app.base.spelling import did_you_mean
 
+# Arbitrary JSON: its keys depend on the sender, the receiver or the kind of item.
+JsonObject = dict[str, Any]
+
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -173,11 +176,11 @@ class Variants:
             raise ValidationError("Give an object, with a name or a kind.")
         return self.schema_of(spec).load(spec)
 
-    def schema_of(self, spec: dict[str, Any]) -> Schema:
+    def schema_of(self, spec: JsonObject) -> Schema:
         return self._schema(spec.get("kind"))
 
-    def dump(self, item: Any) -> dict[str, Any]:
-        spec: dict[str, Any] = self._schema(getattr(item, "kind", None)).dump(item)
+    def dump(self, item: Any) -> JsonObject:
+        spec: JsonObject = self._schema(getattr(item, "kind", None)).dump(item)
         return spec
 
     def _schema(self, kind: Any) -> Schema:

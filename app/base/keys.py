@@ -19,5 +19,5 @@ class Keyring:
         return [keyring.derive("fingerprint")[:16] for keyring in self.accepted]
 
     def fits(self, fingerprints: list[str]) -> bool:
-        """Whether a database that knows these keys is ours. One that knows none is anyone's."""
+        """Whether a database that knows these keys is ours. One with no keys accepts any."""
         return not fingerprints or not set(fingerprints).isdisjoint(self.fingerprints)

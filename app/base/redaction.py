@@ -37,7 +37,7 @@ _KEY_FORMATS = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
 )
 
-# Each pattern's `secret` group is masked. Beside it stands a hint: something that any text with
+# Each pattern's `secret` group is masked. Each has a hint: something that any text with
 # a match also contains, even once it is escaped as JSON.
 _PATTERNS = (
     (r"://(?P<secret>[^\s/?#]+)@", r"://[^ /?#]+@"),

@@ -106,7 +106,7 @@ class Settings(BaseSettings):
     jobs_dir: Path = Field(default_factory=lambda: user_state_path("tocsin") / "jobs")
     job_env_allow: Names = ()
     tofu_binary: str = "tofu"
-    # Across all rules. The excess waits.
+    # Across all rules. Jobs over the limit wait.
     jobs_per_hour: int = Field(default=60, ge=1)
 
     oidc_issuer: str | None = Field(default=None, pattern=r"^https?://\S+$")

@@ -1,14 +1,21 @@
 """Comparing, applying and exporting a whole configuration."""
 
+from typing import TypedDict
+
 from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config_files.document import SECTIONS, Document, Entry, Problems, read_entries
-from app.config_files.planning import Plan, make_plan
+from app.config_files.planning import ChangeView, KeptView, Plan, make_plan
 from app.reports.status import warnings_of
 from app.store import configuration as store
 from app.store.managed_items import mark, read_managed_items
-from app.store.paging import View
 from app.store.runtime import Runtime, UnitOfWork, transactional
+
+
+class PlanView(TypedDict):
+    changes: list[ChangeView]
+    kept: list[KeptView]
+    warnings: list[str]
 
 
 @transactional
@@ -22,25 +29,25 @@ def export_config(work: UnitOfWork, actor: Actor) -> Document:
     }
 
 
-def diff_config(runtime: Runtime, actor: Actor, config: Document, prune: bool) -> View:
+def diff_config(runtime: Runtime, actor: Actor, config: Document, prune: bool) -> PlanView:
     actor.require(Permission.VIEW)
     return _present(runtime, plan_for(runtime, read_entries(config), prune))
 
 
 def apply_config(
     runtime: Runtime, actor: Actor, config: Document, prune: bool, origin: str
-) -> View:
-    """All of it or none of it. Applying what is already there writes nothing."""
+) -> PlanView:
+    """Apply it in one transaction. Applying what is already there writes nothing."""
     actor.require(Permission.CONFIGURE)
     entries = read_entries(config)
     plan = plan_for(runtime, entries, prune)
     _check_permitted(actor, plan)
-    _check_surroundings(runtime, plan)
-    marks = runtime.run(read_managed_items)
-    if not plan.changes and all(marks.get(entry.id) == origin for entry in entries):
+    _validate_destinations_and_conflicts(runtime, plan)
+    managed_by = runtime.run(read_managed_items)
+    if not plan.changes and all(managed_by.get(entry.id) == origin for entry in entries):
         return _present(runtime, plan)
 
-    def apply(work: UnitOfWork) -> View:
+    def apply(work: UnitOfWork) -> PlanView:
         before = store.begin_change(work, runtime.configs)
         is_current = before.revision == plan.config.revision
         final = (
@@ -63,8 +70,8 @@ def apply_config(
 
 
 def plan_for(runtime: Runtime, entries: list[Entry], prune: bool) -> Plan:
-    config, marks = runtime.run(lambda work: (work.config(), read_managed_items(work)))
-    return make_plan(config, entries, marks, prune=prune)
+    config, managed_by = runtime.run(lambda work: (work.config(), read_managed_items(work)))
+    return make_plan(config, entries, managed_by, prune=prune)
 
 
 def _check_permitted(actor: Actor, plan: Plan) -> None:
@@ -73,7 +80,7 @@ def _check_permitted(actor: Actor, plan: Plan) -> None:
             actor.require(change.resource.permission_to_change(item))
 
 
-def _check_surroundings(runtime: Runtime, plan: Plan) -> None:
+def _validate_destinations_and_conflicts(runtime: Runtime, plan: Plan) -> None:
     problems = Problems()
     for entry in filter(None, (change.entry for change in plan.changes)):
         with problems.at(entry.section, entry.position):
@@ -82,7 +89,7 @@ def _check_surroundings(runtime: Runtime, plan: Plan) -> None:
     problems.raise_any()
 
 
-def _present(runtime: Runtime, plan: Plan) -> View:
+def _present(runtime: Runtime, plan: Plan) -> PlanView:
     return {
         "changes": [change.view() for change in plan.changes],
         "kept": plan.kept,

@@ -61,7 +61,7 @@ class Entry:
 
 
 class Problems:
-    """Gathers what is wrong with every entry, so that one run shows it all."""
+    """Collects the errors of all entries, so that one run reports them all."""
 
     def __init__(self) -> None:
         self.messages: dict[str, Any] = {}

@@ -2,15 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from app.config_files.document import SECTIONS, Entry, check_together
+from app.domain.config.kinds import Spec
 from app.domain.config.snapshot import Config
 from app.resources.exporting import without_defaults
 from app.resources.references import check_unused
 from app.resources.service import Resource
 from app.store.managed_items import ItemId
-from app.store.paging import View
+
+
+class ChangeView(TypedDict):
+    kind: str
+    name: str
+    action: str
+    before: Spec
+    after: Spec
+
+
+class KeptView(TypedDict):
+    kind: str
+    name: str
+    managed_by: str | None
 
 
 @dataclass(frozen=True)
@@ -21,7 +35,7 @@ class Change:
     # None for a deletion.
     entry: Entry | None
 
-    def view(self) -> View:
+    def view(self) -> ChangeView:
         kind = self.resource.kind
         if self.entry is None:
             action, before, after = "delete", self.resource.short_spec_of(self.before), {}
@@ -32,8 +46,7 @@ class Change:
             old, new = self.resource.spec_of(self.before), kind.dump(self.entry.item)
             before = {field: value for field, value in old.items() if value != new.get(field)}
             after = {field: value for field, value in new.items() if value != old.get(field)}
-        shown = {"kind": kind.name, "name": self.name, "action": action}
-        return {**shown, "before": before, "after": after}
+        return ChangeView(kind=kind.name, name=self.name, action=action, before=before, after=after)
 
 
 @dataclass(frozen=True)
@@ -42,17 +55,18 @@ class Plan:
     # As it would be afterwards.
     config: Config
     # Items that the document leaves out, and that stay.
-    kept: list[View]
+    kept: list[KeptView]
 
 
 def make_plan(
-    config: Config, entries: list[Entry], marks: Mapping[ItemId, str], *, prune: bool
+    config: Config, entries: list[Entry], managed_by: Mapping[ItemId, str], *, prune: bool
 ) -> Plan:
     """Pruning deletes only what a file has managed. What was made by hand stays."""
     changes = [change for entry in entries if (change := _change_by(entry, config))]
-    deleted, kept = [], []
+    deleted = []
+    kept: list[KeptView] = []
     for resource, item in _left_out(config, {entry.id for entry in entries}):
-        origin = marks.get((resource.kind.name, item.name))
+        origin = managed_by.get((resource.kind.name, item.name))
         if prune and origin is not None:
             deleted.append(Change(resource, item.name, item, None))
         else:

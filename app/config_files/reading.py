@@ -103,7 +103,7 @@ class _Reader:
             ]
         return None if node.tag == f"{_STANDARD_TAG}null" else typed(node.value, shape)
 
-    def _mapping(self, node: MappingNode, shape: Shape, path: FieldPath) -> dict[str, Any]:
+    def _mapping(self, node: MappingNode, shape: Shape, path: FieldPath) -> dict[str, object]:
         entries = {key.value: (key, value) for key, value in _entries(node, depth=len(path))}
         shape = variant_for(shape, entries["kind"][1].value if "kind" in entries else None)
         return {

@@ -6,19 +6,24 @@ from app.base.errors import NotFound
 from app.config_files.document import SECTIONS
 from app.domain.config import kinds
 from app.domain.config.unreadable import UnreadableItem
-from app.resources.service import present_unreadable
+from app.resources.service import UnreadableView, present_unreadable
+from app.resources.token_rotation import save_rotation_count
 from app.store import configuration as store
 from app.store.managed_items import read_managed_items, unmark
-from app.store.paging import View
+from app.store.paging import Page
 from app.store.runtime import Runtime, UnitOfWork, transactional
 
 
+class UnreadableViewWithKind(UnreadableView):
+    kind: str
+
+
 @transactional
-def list_unreadable(work: UnitOfWork, actor: Actor) -> View:
+def list_unreadable(work: UnitOfWork, actor: Actor) -> Page[UnreadableViewWithKind]:
     actor.require(Permission.VIEW)
-    marks, stored = read_managed_items(work), work.config().unreadable_items
-    items = [
-        {"kind": item.kind, **present_unreadable(actor, item, _permission_for(item), marks)}
+    managed_by, stored = read_managed_items(work), work.config().unreadable_items
+    items: list[UnreadableViewWithKind] = [
+        {"kind": item.kind, **present_unreadable(actor, item, _permission_for(item), managed_by)}
         for _, item in sorted(stored.items())
     ]
     return {"items": items, "next_cursor": None, "total": len(items)}
@@ -38,9 +43,7 @@ def delete_unreadable(runtime: Runtime, actor: Actor, kind: str, name: str) -> N
         if kind == kinds.ROTATION.name:
             # Without its count, a retired token would work again. No count exceeds the revision.
             count = item.stand_in.count if item.stand_in else config.revision + 1
-            store.save(
-                work, kinds.ROTATION, name, {"name": name, "count": count}, config.revision + 1
-            )
+            save_rotation_count(work, config, name, count)
         else:
             store.remove(work, kind, name, config.revision + 1)
             unmark(work, kind, name)

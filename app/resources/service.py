@@ -1,13 +1,14 @@
 """Creating, reading, changing and deleting any kind of named configuration."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Generic, Protocol, TypeVar, cast
+from typing import ClassVar, Generic, Protocol, TypedDict, TypeVar, cast
 
 from sqlalchemy import select
 
 from app.access import audit
 from app.access.roles import Action, Actor, Permission
 from app.base.errors import Conflict, Invalid, NotFound
+from app.base.fields import JsonObject
 from app.base.spelling import did_you_mean
 from app.domain.config.kinds import RULE, ConfigKind, Spec
 from app.domain.config.snapshot import Config
@@ -23,7 +24,7 @@ from app.store.managed_items import (
     warned_if_managed,
     warning_about,
 )
-from app.store.paging import PageRequest, View, read_page
+from app.store.paging import Page, PageRequest, read_typed_page
 from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.config import config_items
 
@@ -38,7 +39,15 @@ Item = TypeVar("Item", bound=Named)
 # Any TypedDict fits this.
 Details = Mapping[str, object]
 # An item's fields, its details, `managed_by` and `actions`. The keys depend on the item's kind.
-ItemView = dict[str, Any]
+ItemView = JsonObject
+
+
+class UnreadableView(TypedDict):
+    name: str
+    unreadable: str
+    stored: Spec
+    managed_by: str | None
+    actions: dict[str, Action]
 
 
 class Resource(Generic[Item]):
@@ -47,21 +56,21 @@ class Resource(Generic[Item]):
     kind: ConfigKind
     permission: ClassVar[Permission] = Permission.CONFIGURE
 
-    def list(self, runtime: Runtime, actor: Actor, page: PageRequest) -> View:
+    def list(self, runtime: Runtime, actor: Actor, page: PageRequest) -> Page[ItemView]:
         actor.require(Permission.VIEW)
 
-        def read(work: UnitOfWork) -> View:
+        def read(work: UnitOfWork) -> Page[ItemView]:
             config = work.config()
             items = config.stored_of(self.kind.name)
             query = select(config_items.c.id, config_items.c.name).where(
                 config_items.c.kind == self.kind.name, store.part_of(config.revision)
             )
-            marks = read_managed_items(work, self.kind.name)
-            return read_page(
+            managed_by = read_managed_items(work, self.kind.name)
+            return read_typed_page(
                 work,
                 query,
                 page,
-                lambda row: self._present(work, actor, config, items[row.name], marks),
+                lambda row: self._present(work, actor, config, items[row.name], managed_by),
             )
 
         return runtime.run(read)
@@ -71,8 +80,8 @@ class Resource(Generic[Item]):
 
         def read(work: UnitOfWork) -> ItemView:
             config = work.config()
-            marks = read_managed_items(work, self.kind.name)
-            return self._present(work, actor, config, self.find_stored(config, name), marks)
+            managed_by = read_managed_items(work, self.kind.name)
+            return self._present(work, actor, config, self.find_stored(config, name), managed_by)
 
         return runtime.run(read)
 
@@ -123,7 +132,7 @@ class Resource(Generic[Item]):
         return self.kind.dump(stored)
 
     def short_spec_of(self, stored: Item | UnreadableItem) -> Spec:
-        """Without the fields that have their defaults, where those can be told."""
+        """Without the fields that have their defaults. An unreadable item is returned whole."""
         if isinstance(stored, UnreadableItem):
             return self.spec_of(stored)
         return without_defaults(self.kind, stored)
@@ -211,14 +220,14 @@ class Resource(Generic[Item]):
         actor: Actor,
         config: Config,
         item: Item | UnreadableItem,
-        marks: dict[ItemId, str],
+        managed_by: dict[ItemId, str],
     ) -> ItemView:
         if isinstance(item, UnreadableItem):
-            return present_unreadable(actor, item, self.permission_to_change(item), marks)
+            return {**present_unreadable(actor, item, self.permission_to_change(item), managed_by)}
         return {
             **self.kind.dump(item),
             **self.details(work, actor, config, item),
-            "managed_by": marks.get((self.kind.name, item.name)),
+            "managed_by": managed_by.get((self.kind.name, item.name)),
             "actions": self.actions(actor, item),
         }
 
@@ -235,7 +244,7 @@ class Resource(Generic[Item]):
         return {**before, **changes}
 
     def validate(self, item: Item) -> None:
-        """Refuse what the schema lets through. A stored item is not asked this again."""
+        """Checks beyond the schema's. They run on saving, not on loading a stored item."""
 
     def validate_destination(self, runtime: Runtime, item: Item) -> None:
         """Refuse an item for what it points at. This runs before the transaction: it may wait."""
@@ -258,12 +267,12 @@ class Resource(Generic[Item]):
 
 
 def present_unreadable(
-    actor: Actor, item: UnreadableItem, permission: Permission, marks: dict[ItemId, str]
-) -> ItemView:
+    actor: Actor, item: UnreadableItem, permission: Permission, managed_by: dict[ItemId, str]
+) -> UnreadableView:
     return {
         "name": item.name,
         "unreadable": item.problem,
         "stored": item.spec,
-        "managed_by": marks.get((item.kind, item.name)),
+        "managed_by": managed_by.get((item.kind, item.name)),
         "actions": {"configure": actor.action(permission)},
     }

@@ -23,13 +23,18 @@ class ResourceWithToken(Resource[Item]):
         return self.get(runtime, actor, name)
 
     def removing(self, work: UnitOfWork, config: Config, item: Item) -> None:
-        # A later one of the same name must not bring a retired token back.
+        # A new item with the same name must not get the old token.
         self._retire_token(work, config, item.name)
 
     def actions(self, actor: Actor, item: Item) -> dict[str, Action]:
         return {**super().actions(actor, item), "rotate": actor.action(Permission.CONFIGURE)}
 
     def _retire_token(self, work: UnitOfWork, config: Config, name: str) -> None:
-        owner = f"{self.kind.name} {name}"
-        rotation = {"name": owner, "count": config.rotation_count(self.kind.name, name) + 1}
-        store.save(work, kinds.ROTATION, owner, rotation, config.revision + 1)
+        count = config.rotation_count(self.kind.name, name) + 1
+        save_rotation_count(work, config, f"{self.kind.name} {name}", count)
+
+
+def save_rotation_count(work: UnitOfWork, config: Config, owner: str, count: int) -> None:
+    """`owner` is a kind and a name, such as "source prod"."""
+    rotation = kinds.ROTATION.dump(kinds.TokenRotation(owner, count))
+    store.save(work, kinds.ROTATION, owner, rotation, config.revision + 1)

@@ -87,7 +87,7 @@ def raise_revision(tx: Transaction) -> int:
 
 
 def begin_change(tx: Transaction, cache: ConfigCache) -> Config:
-    """Take the writers' turn, and return the configuration that is about to be replaced."""
+    """Lock out other writers, and return the configuration that is about to be replaced."""
     return cache.at_head(tx, raise_revision(tx) - 1)
 
 
@@ -114,5 +114,5 @@ def _load_silences(tx: Transaction) -> list[Silence]:
         try:
             loaded.append(silence_from(row))
         except (TypeError, ValueError):
-            log.exception("a stored silence is unreadable, and holds nothing back", silence=row.id)
+            log.exception("a stored silence is unreadable, so it silences nothing", silence=row.id)
     return loaded

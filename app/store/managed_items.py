@@ -1,15 +1,17 @@
 """Which items a configuration file manages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import delete, select
 
 from app.store.db import Transaction, upsert
-from app.store.paging import View
 from app.store.tables.config import managed_items
 
 # A kind and a name.
 ItemId = tuple[str, str]
+
+Edited = TypeVar("Edited", bound=Mapping[str, Any])
 
 
 def read_managed_items(tx: Transaction, kind: str | None = None) -> dict[ItemId, str]:
@@ -35,8 +37,9 @@ def warning_about(name: str, origin: str) -> str:
     return f"{name} is managed by {origin}. Change it there too, or the next apply will undo this."
 
 
-def warned_if_managed(edited: View) -> View:
+def warned_if_managed(edited: Edited) -> Edited:
+    """The view of an edited item, with one more of its `warnings` if a file manages the item."""
     if (origin := edited["managed_by"]) is None:
         return edited
     warnings = [warning_about(edited["name"], origin), *edited.get("warnings", ())]
-    return {**edited, "warnings": warnings}
+    return cast(Edited, {**edited, "warnings": warnings})

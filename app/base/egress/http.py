@@ -220,7 +220,7 @@ class _Handle:
             return Response(status, certificate_expires_at=self._certificate_expiry())
         if self._is_proxied and self._has_proxy_failed(error, status):
             return Response(failure=PROXY_FAILED, detail=detail or f"HTTP {status}")
-        # Hanging up on an oversized answer does not change what its status said.
+        # An oversized answer is cut off, and its status still counts.
         if error and self._received <= LARGEST_ANSWER:
             return Response(failure=self._failure_of(error), detail=detail)
         delay = self.curl.getinfo(pycurl.RETRY_AFTER)
@@ -253,7 +253,7 @@ class _Handle:
         return 0 if self._is_probing or self._received > LARGEST_ANSWER else len(chunk)
 
     def _open_socket(self, _purpose: int, target: Any) -> socket.socket | int:
-        # The last word, in case libcurl reads a URL's host differently than Python did.
+        # A final check, in case libcurl reads a URL's host differently than Python did.
         if not self._is_proxied and ip_address(target.addr[0]) not in self._addresses:
             return int(pycurl.SOCKET_BAD)
         return socket.socket(target.family, target.socktype, target.protocol)

@@ -89,7 +89,7 @@ class MailResult:
     detail: str = ""
     # The server's reply, if that is what failed.
     code: int = 0
-    # The server took the recipients, and then refused the text for good.
+    # The server took the recipients, and then refused the text permanently.
     is_about_content: bool = False
-    # The reply to each recipient that the server turned down while it took the mail for others.
+    # The reply to each recipient that the server refused while it accepted the mail for others.
     refused: dict[str, int] = field(default_factory=dict)

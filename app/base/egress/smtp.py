@@ -24,7 +24,7 @@ from app.base.egress.policy import Address, AddressPolicy, Refused
 from app.base.egress.resolver import checked_addresses
 from app.base.egress.trust import TrustStore
 
-# For an address that is not a name's last.
+# For each of a name's addresses but the last.
 CONNECT_SECONDS = 3
 
 _FULL_NAME = re.compile(r"(?:[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?\.)+[A-Za-z][A-Za-z0-9-]+")
@@ -143,7 +143,7 @@ def _send(
         if mail.login is not None:
             session.login(*mail.login)
         refused = session.send_message(mail.message, to_addrs=mail.recipients)
-        # The mail is accepted by now, whatever becomes of the goodbye.
+        # The mail is accepted by now, even if QUIT fails.
         with suppress(OSError):
             session.putcmd("quit")
         return MailResult(refused={address: code for address, (code, _) in refused.items()})

@@ -1,11 +1,14 @@
 """The kinds of named configuration, and the schemas that read them."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated
 
-from app.base.fields import ModelSchema, Variants
+from marshmallow import fields
+
+from app.base.fields import JsonObject, ModelSchema, Variants
 from app.domain.channels.kinds import CHANNEL_KINDS
-from app.domain.jobs import code_sources as places
+from app.domain.jobs import code_sources
 from app.domain.jobs.schedule import ScheduleSchema
 from app.domain.policies.escalation import EscalationSchema
 from app.domain.policies.inhibition import InhibitionSchema
@@ -13,12 +16,24 @@ from app.domain.policies.window import WindowSchema
 from app.domain.rules.model import RuleSchema
 from app.domain.sources.kinds import SOURCE_KINDS
 from app.domain.sources.netgroups import NetgroupSchema
-from app.domain.sources.token_rotation import RotationSchema
 from app.domain.watches.check_kinds import CHECK_KINDS
 from app.domain.watches.heartbeat import HeartbeatSchema
 from app.domain.watches.monitor import MonitorSettingsSchema
 
-Spec = dict[str, Any]
+# An item as JSON: what a user writes, and what is stored.
+Spec = JsonObject
+
+
+@dataclass(frozen=True)
+class TokenRotation:
+    """How often a source's or a heartbeat's token was replaced. It stays when that is deleted."""
+
+    name: Annotated[str, fields.String()]
+    count: Annotated[int, fields.Integer()]
+
+
+class TokenRotationSchema(ModelSchema):
+    model = TokenRotation
 
 
 class ConfigKind(Variants):
@@ -34,13 +49,13 @@ RULE = ConfigKind("rule", {"": RuleSchema})
 INHIBITION = ConfigKind("inhibition", {"": InhibitionSchema})
 ESCALATION = ConfigKind("escalation", {"": EscalationSchema})
 WINDOW = ConfigKind("window", {"": WindowSchema})
-WORKSPACE = ConfigKind(places.WORKSPACE, {"": places.WorkspaceSchema})
-PROJECT = ConfigKind(places.PROJECT, {"": places.ProjectSchema})
+WORKSPACE = ConfigKind(code_sources.WORKSPACE, {"": code_sources.WorkspaceSchema})
+PROJECT = ConfigKind(code_sources.PROJECT, {"": code_sources.ProjectSchema})
 SCHEDULE = ConfigKind("schedule", {"": ScheduleSchema})
 CHECK = ConfigKind("check", CHECK_KINDS)
 HEARTBEAT = ConfigKind("heartbeat", {"": HeartbeatSchema})
 MONITOR = ConfigKind("monitor", {"": MonitorSettingsSchema})
-ROTATION = ConfigKind("rotation", {"": RotationSchema})
+ROTATION = ConfigKind("rotation", {"": TokenRotationSchema})
 
 KINDS = {
     kind.name: kind

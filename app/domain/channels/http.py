@@ -23,9 +23,9 @@ from app.domain.messages.retry import LONGEST_RETRY_AFTER
 # The receiver is up, and will not take this particular body.
 _BODY_REFUSED = {400, 413, 415, 422}
 _CONFLICT = 409
-# What a program answers when it crashes, whether over this body or over all.
+# The receiver crashed, either on this body or on every request.
 _SERVER_ERROR = 500
-_PASSING = {408, 429}
+_TEMPORARY_STATUSES = {408, 429}
 _MESSAGE_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
@@ -42,7 +42,7 @@ class HttpChannel(Channel):
         raise NotImplementedError
 
     def is_permanent(self, status: int) -> bool:
-        return status < 500 and status not in _PASSING
+        return status < 500 and status not in _TEMPORARY_STATUSES
 
     def refusal(self, response: Response) -> Failure:
         """What an answer other than 2xx means."""

@@ -47,7 +47,9 @@ class Channel:
     kind: str
     enabled: Annotated[bool, fields.Boolean()] = True
     min_severity: MinSeverity = INFO
-    when: Annotated[str | None, ConditionField("Narrows what it hears by itself.")] = None
+    when: Annotated[
+        str | None, ConditionField("It receives only the alerts that match, and what a rule sends.")
+    ] = None
     fallback: Annotated[
         str | None, Name(metadata=doc("The channel that takes over while it fails."))
     ] = None
@@ -56,11 +58,11 @@ class Channel:
     )
     # A factory, so that the published schema shows no default for any kind.
     group_by: GroupBy = field(default_factory=lambda: None)
-    group_wait: Annotated[timedelta, Duration("How long a group gathers alerts.", longest="1d")] = (
-        timedelta(seconds=10)
-    )
+    group_wait: Annotated[
+        timedelta, Duration("How long to wait for more alerts of a new group.", longest="1d")
+    ] = timedelta(seconds=10)
     group_interval: Annotated[
-        timedelta, Duration("The least time between a group's messages.", longest="1d")
+        timedelta, Duration("The minimum time between a group's messages.", longest="1d")
     ] = timedelta(minutes=1)
     remind_every: RemindEvery = None
     timeout: Annotated[
@@ -86,12 +88,12 @@ class Channel:
 
     @property
     def recipients(self) -> list[str]:
-        """The addresses that a row may single out, if it has several."""
+        """Its addresses, if a message can be retried for just one of them."""
         return []
 
     @cached_property
     def is_throttled(self) -> bool:
-        """Whether workers must agree on what goes into each message, and when."""
+        """Whether workers must coordinate its messages, to group them or to limit their rate."""
         return self.pages or self.rate_limit is not None or self.group_by is not None
 
     def accepts_severity(self, severity: str) -> bool:
@@ -101,7 +103,7 @@ class Channel:
         if self.group_by is not None:
             return digest_of_values(values_of(self.group_by, event))
         if self.pages and event.log is not None:
-            # Each hour of a log line is an alert of its own, and all of them are one incident.
+            # A log line opens a new alert each hour. Page them all as one incident.
             return digest_of_values([event.source, event.summary, event.log.fields])
         return None
 
@@ -119,7 +121,7 @@ class Channel:
         """Raise Invalid if this channel cannot exist together with the others."""
 
     def render(self, messages: Sequence[Message], context: RenderContext) -> Request | Mail:
-        """The rows as one message."""
+        """Render the queued messages as one request or mail."""
         raise NotImplementedError
 
     def read_answer(self, answer: Any) -> Result:
@@ -131,11 +133,11 @@ class ChannelSchema(ModelSchema):
     model: ClassVar[type[Channel]] = Channel
 
     @validates_schema
-    def _routes_somewhere(self, channel: dict[str, Any], **_: Any) -> None:
+    def _check_routing(self, channel: dict[str, Any], **_: Any) -> None:
         if channel["when"] is not None and channel["min_severity"] is None:
             raise ValidationError(
-                "With a null min_severity it hears nothing by itself, so there is nothing to"
-                " narrow. Set min_severity to info, or put this condition in a rule.",
+                "when has no effect while min_severity is null."
+                " Set min_severity to info, or move the condition to a rule.",
                 "when",
             )
         if channel["fallback"] == channel["name"]:

@@ -34,7 +34,7 @@ class Notice:
     links: dict[str, str]
     severity: str
     is_resolved: bool = False
-    # The last resort. A kind leaves out everything that its service can do without.
+    # Set after the service refused the full message. Only the required fields are sent.
     is_plain: bool = False
 
     @property
@@ -47,7 +47,7 @@ class Notice:
 
 
 def latest_news(messages: Sequence[Message]) -> list[Message]:
-    """Each alert's last row, with those that still fire first, and the worst of them first."""
+    """Each alert's latest message: firing before resolved, and the most severe first."""
     latest = {message.alert_id: message for message in messages}.values()
     return sorted(latest, key=lambda one: (one.is_resolved, -RANK[one.subject.severity], one.id))
 
@@ -77,7 +77,7 @@ def default_notice(news: Sequence[Message], public_url: str, most_listed: int) -
 
 
 def summary_notice(news: Sequence[Message], public_url: str) -> Notice:
-    """Counts in place of the messages that the service's rate limit has no room for."""
+    """One message of counts, in place of the messages that exceed the rate limit."""
     by_standing = Counter(_standing(message).lower() for message in news)
     tally = ", ".join(f"{count:,} {standing}" for standing, count in by_standing.items())
     by_name = Counter((_standing(message), message.subject.name) for message in news)

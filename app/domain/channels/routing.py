@@ -1,4 +1,4 @@
-"""Who hears an alert without being chosen by a rule."""
+"""Routes an alert to channels by their own min_severity and condition. Rules are separate."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ class Router:
     def __init__(self, enabled: Iterable[Channel]) -> None:
         channels = sorted(enabled, key=lambda channel: channel.name)
         self._every_channel = [channel.name for channel in channels]
-        # By severity, the channels that ask nothing else.
+        # By severity, the channels that have no `when` condition.
         self.unconditional = {
             severity: [
                 one.name for one in channels if one.when is None and one.accepts_severity(severity)
@@ -20,7 +20,7 @@ class Router:
             for severity in RANK
         }
         conditions = [(one, one.compiled) for one in channels if one.compiled is not None]
-        self._conditional = Selector(conditions, in_doubt=True) if conditions else None
+        self._conditional = Selector(conditions, on_error=True) if conditions else None
 
     def matching_channels(self, event: Event) -> list[str]:
         if event.for_every_channel:

@@ -23,7 +23,7 @@ _FILTERS = (
     " unique upper"
 )
 _METHODS = {"endswith", "get", "items", "keys", "lower", "split", "startswith", "upper", "values"}
-# Variables and macros would let a value feed on itself, and double at each step.
+# Variables and macros would let a template double a value's size at each step.
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For)
 _GROWING_OPERATORS = (nodes.Mul, nodes.Pow, nodes.Mod)
 _LOOP_GUARD = "(timed)"

@@ -1,4 +1,4 @@
-"""An operator's own wording for a channel. Its first line is the title."""
+"""A channel's message template. Its first line is the title."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Undefined
 
+from app.base.fields import JsonObject
 from app.domain.alerts.model import alert_url
 from app.domain.channels.notice import Notice, senders_links
 from app.domain.channels.sandbox import TemplateFailed, render
@@ -70,7 +71,7 @@ def example_message(
     started_at: datetime = _SAMPLE_TIME,
     resolved_at: datetime | None = None,
 ) -> Message:
-    """A row that was never queued, for checking and previewing."""
+    """An example message, for validating and previewing a template."""
     return Message(
         id=0,
         channel="",
@@ -86,7 +87,7 @@ def example_message(
     )
 
 
-def _variables_of(message: Message, public_url: str) -> dict[str, Any]:
+def _variables_of(message: Message, public_url: str) -> JsonObject:
     event = message.subject
     links = senders_links(event)
     return {

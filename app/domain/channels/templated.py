@@ -1,4 +1,4 @@
-"""What every channel that people read has in common."""
+"""Channels whose messages people read: chat, email and paging services."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -66,13 +66,13 @@ class TemplatedChannel(Channel):
         return plain_notice(notice) if is_plain else notice
 
     def wording(self, messages: Sequence[Message], public_url: str) -> tuple[Notice, str | None]:
-        """The message, and why it is the default one if the template failed."""
-        news = latest_news(messages)
-        default = default_notice(news, public_url, self.most_listed)
+        """The message and None, or the default message and the template's error."""
+        latest = latest_news(messages)
+        default = default_notice(latest, public_url, self.most_listed)
         if self.template is None:
             return default, None
         try:
-            return apply_template(self.template, default, news, public_url), None
+            return apply_template(self.template, default, latest, public_url), None
         except TemplateFailed as failure:
             problem = one_line(str(failure))
             text = f"{default.text}\n(The channel's template failed: {problem})"
@@ -121,4 +121,6 @@ class PagingSchema(ChannelSchema):
     @validates("approvals")
     def _takes_no_approvals(self, approvals: bool, **_: Any) -> None:
         if approvals:
-            raise ValidationError("An approval is no incident. Send it to chat, ntfy or email.")
+            raise ValidationError(
+                "Paging channels cannot receive approval links. Choose a chat or email channel."
+            )

@@ -30,7 +30,7 @@ class Config:
         self.revision = revision
         # Stored items that no longer validate, by kind and name. `items` may hold a stand-in.
         self.unreadable_items = {(one.kind, one.name): one for one in unreadable}
-        # The problem of each.
+        # Why each one is unreadable.
         self.unreadable = {key: one.problem for key, one in self.unreadable_items.items()}
         self._items = items
         self.sources: Mapping[str, Source] = self.items_of("source")
@@ -47,7 +47,7 @@ class Config:
         return self._items.get(kind, {})
 
     def changed(self, changes: Mapping[tuple[str, str], Any]) -> "Config":
-        """A copy in which each kind and name has that item, or with None, has none."""
+        """A copy with these items replaced. None deletes an item."""
         items = {kind: dict(named) for kind, named in self._items.items()}
         for (kind, name), item in changes.items():
             items.setdefault(kind, {})[name] = item
@@ -60,19 +60,19 @@ class Config:
         return Config(self.revision, self._items, silences, self.unreadable_items.values())
 
     def stored_of(self, kind: str) -> Mapping[str, Any]:
-        """As `items_of`, but with an UnreadableItem for each that is, and no stand-in."""
+        """Like `items_of`, but an unreadable item is an UnreadableItem, not its stand-in."""
         unreadable = {one.name: one for one in self.unreadable_items.values() if one.kind == kind}
         return {**self.items_of(kind), **unreadable} if unreadable else self.items_of(kind)
 
     def every_item(self) -> Iterator[tuple[str, str, Any]]:
-        """Those that are readable."""
+        """The kind, name and value of each readable item."""
         for kind, items in self._items.items():
             for name, item in items.items():
                 if (kind, name) not in self.unreadable:
                     yield kind, name, item
 
     def out_of_action(self, kind: str) -> list[str]:
-        """The names of the unreadable items for which nothing stands in."""
+        """The names of the unreadable items that have no stand-in."""
         unreadable = self.unreadable_items.values()
         return [one.name for one in unreadable if one.kind == kind and one.stand_in is None]
 
@@ -106,7 +106,7 @@ class Config:
     @cached_property
     def escalations(self) -> Selector[Escalation]:
         by_name = sorted(self.items_of("escalation").items())
-        return Selector(((one, one.compiled) for _, one in by_name if one.enabled), in_doubt=True)
+        return Selector(((one, one.compiled) for _, one in by_name if one.enabled), on_error=True)
 
     @cached_property
     def has_timers(self) -> bool:

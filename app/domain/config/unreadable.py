@@ -1,4 +1,4 @@
-"""Stored items that no longer validate, as after a rollback, and what stands in for them."""
+"""Stored items that no longer validate, as after a rollback, and their temporary stand-ins."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -15,7 +15,7 @@ from app.domain.config.kinds import CHANNEL, HEARTBEAT, KINDS, ROTATION, SOURCE,
 log = structlog.get_logger()
 
 # Senders would lose their alerts, so these kinds go on working without their unknown fields.
-# They also do without the fields listed, which bear on neither access nor reading a post.
+# They also drop a listed field that is invalid. These affect neither access nor parsing.
 _DISPENSABLE_FIELDS = {
     SOURCE: {"dedup_window", "resolve_after", "watchdog_timeout"},
     HEARTBEAT: set[str](),
@@ -86,9 +86,9 @@ def _stand_in(kind: ConfigKind, name: str, spec: Spec, error: ValidationError) -
 
 
 def _channel_stand_in(name: str, spec: Spec, error: ValidationError) -> Channel:
-    """It cannot send. Messages are queued for it, and go once the channel is mended.
+    """It cannot send. Messages are queued for it, and sent once the channel is fixed.
 
-    A routing field that is unreadable takes its default, and by default a channel hears everything.
+    A routing field that is unreadable takes its default. The defaults route every alert to it.
     """
     kind = str(spec.get("kind"))
     schema = CHANNEL_KINDS.get(kind)

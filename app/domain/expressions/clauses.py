@@ -1,4 +1,4 @@
-"""What must be true of an event for an expression to match it, in terms the index can file."""
+"""What must be true of an event for an expression to match it, as terms for the index."""
 
 import re2
 

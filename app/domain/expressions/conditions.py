@@ -26,9 +26,9 @@ class ConditionField(Text):
 class Selector(Generic[T]):
     """Finds the items whose condition an event meets."""
 
-    def __init__(self, conditions: Iterable[tuple[T, Compiled]], *, in_doubt: bool) -> None:
-        """`in_doubt` is the answer for a condition that errors."""
-        self._in_doubt = in_doubt
+    def __init__(self, conditions: Iterable[tuple[T, Compiled]], *, on_error: bool) -> None:
+        """`on_error` is whether a condition that fails to evaluate counts as a match."""
+        self._on_error = on_error
         self._index = Index(
             [
                 ((item, compiled), compiled.clauses if isinstance(compiled, Expression) else [])
@@ -40,17 +40,17 @@ class Selector(Generic[T]):
         return [
             item
             for item, compiled in self._index.candidates(event)
-            if (result := result_of(compiled, event)) is True or (self._in_doubt and result)
+            if (result := result_of(compiled, event)) is True or (self._on_error and result)
         ]
 
 
 def for_routing(text: str) -> Compiled:
-    """A missing label reads as "", so that it loses no page."""
+    """A missing label reads as "", so that no notification is lost."""
     return _compiled(text, missing_is_empty=True)
 
 
 def for_acting(text: str) -> Compiled:
-    """A missing label is an error, so that it starts no job and holds back no page."""
+    """A missing label is an error, so that it starts no job and inhibits no alert."""
     return _compiled(text, missing_is_empty=False)
 
 

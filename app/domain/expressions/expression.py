@@ -97,7 +97,7 @@ class Expression:
 
     @cached_property
     def _remembered_conditions(self) -> list["Expression"]:
-        """Those whose result is probably known, if that of the whole is probably not."""
+        """The parts that probably have a cached result, when the whole probably does not."""
         if self._is_often_asked_again:
             return []
         return [condition for condition in self.conditions if condition._is_often_asked_again]

@@ -1,6 +1,6 @@
 """Rewrites an expression so that a missing label reads as "", as it does in Prometheus.
 
-Filling the labels in instead would be simpler, but would make has() and `in` lie.
+Filling the labels in instead would be simpler, but would make has() and `in` give wrong answers.
 """
 
 import itertools

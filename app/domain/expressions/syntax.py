@@ -16,7 +16,7 @@ AND, OR, EQUALS, IN, INDEX, PLUS = "_&&_", "_||_", "_==_", "@in", "_[_]", "_+_"
 
 
 class BadExpression(ValueError):
-    """Says where the problem is and how to mend it."""
+    """Says where the problem is and how to fix it."""
 
     def __init__(self, line: int, column: int, problem: str) -> None:
         super().__init__(f"line {line}, column {column}: {problem}")

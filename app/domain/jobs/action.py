@@ -32,12 +32,12 @@ class Drift:
 @dataclass(frozen=True, kw_only=True)
 class JobAction(HasEnvironment):
     kind: str
-    timeout: Annotated[timedelta, Duration("Then the job is stopped.", "100ms", "7d")] = timedelta(
-        hours=1
-    )
-    grace: Annotated[timedelta, Duration("How long it has to stop by itself.", longest="1h")] = (
-        timedelta(seconds=30)
-    )
+    timeout: Annotated[
+        timedelta, Duration("The job is stopped after this long.", "100ms", "7d")
+    ] = timedelta(hours=1)
+    grace: Annotated[
+        timedelta, Duration("How long it has to exit before it is killed.", longest="1h")
+    ] = timedelta(seconds=30)
 
     @property
     def key(self) -> str:
@@ -56,7 +56,7 @@ class JobAction(HasEnvironment):
 
     @property
     def needs_plan(self) -> bool:
-        """Its plan needs an approval, whoever starts it and whatever they say."""
+        """It always needs an approved plan, even without require_approval."""
         return self.planning_kind is not None
 
     @property
@@ -92,7 +92,7 @@ class JobAction(HasEnvironment):
         return None
 
     def aimed_at(self, target: Target) -> Self:
-        raise ValidationError(f"A {self.kind} action has nothing to aim. Remove the targets.")
+        raise ValidationError(f"A {self.kind} action cannot have targets. Remove them.")
 
     def check_complete(self, *, is_for_rule: bool) -> None:
         """Raise ValidationError if it lacks something that only a rule's targets could supply."""

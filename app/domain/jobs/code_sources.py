@@ -91,8 +91,8 @@ class WorkspaceSchema(ModelSchema):
     model = CodeSource
 
     @validates_schema
-    def _is_one_place(self, place: dict[str, Any], **_: Any) -> None:
-        if (place["path"] is None) == (place["git"] is None):
+    def _has_path_or_git(self, source: dict[str, Any], **_: Any) -> None:
+        if (source["path"] is None) == (source["git"] is None):
             raise ValidationError("Give either path or git.", "path")
 
 

@@ -15,7 +15,7 @@ SHORTEST_TTL, LONGEST_TTL = "100ms", "7d"
 
 
 def require_approval_field() -> fields.Boolean:
-    described = doc("Wait for a person's word. A tofu-apply always does.")
+    described = doc("Wait for a person to approve it. A tofu-apply always waits.")
     return fields.Boolean(metadata=described)
 
 

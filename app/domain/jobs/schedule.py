@@ -23,7 +23,7 @@ class Schedule(JobRequest):
     enabled: Annotated[bool, fields.Boolean()] = True
 
     def next_after(self, due_at: datetime, now: datetime) -> datetime:
-        """The first time after now. However many were missed, one run stands for them all."""
+        """The first time after now. Missed times are not caught up one by one."""
         if self.every is None:
             return next_by_cron(str(self.cron), self.timezone, now)
         return due_at + self.every * ((now - due_at) // self.every + 1)

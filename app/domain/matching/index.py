@@ -37,7 +37,7 @@ Clause = tuple[Term, ...]
 
 
 class Index(Generic[T]):
-    """Files each item under its rarest clause. An item without one is always a candidate."""
+    """Indexes each item by its rarest clause. An item without one is always a candidate."""
 
     def __init__(self, entries: Sequence[tuple[T, Sequence[Clause]]]) -> None:
         self._items = [item for item, _ in entries]
@@ -71,7 +71,7 @@ class Index(Generic[T]):
 
 
 class _Shelf:
-    """The items filed under one field."""
+    """The items indexed by one field."""
 
     def __init__(self) -> None:
         self._by_value: dict[str, list[int]] = {}

@@ -1,4 +1,4 @@
-"""A message that is owed to a channel, from queueing to the result of an attempt."""
+"""A message for a channel, from queueing to the result of an attempt."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -59,9 +59,9 @@ def urgency_of(kind: DeliveryKind, severity: str) -> Urgency:
 class DeliveryState(StrEnum):
     PENDING = "pending"
     DELIVERED = "delivered"
-    # Given up after the retry window, or refused for good. It can be replayed.
+    # The retry window passed, or the receiver refused it permanently. It can be replayed.
     ABANDONED = "abandoned"
-    # Withdrawn: no longer wanted, or not just now. Its `last_error` says why.
+    # Withdrawn before it was sent. Its `last_error` says why.
     DROPPED = "dropped"
 
 
@@ -78,7 +78,7 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     not_before: datetime | None = None
     # Why it goes here, if an escalation or a failing channel is the reason.
     note: str | None = None
-    # Its alert's. Among equally urgent messages, names take turns.
+    # Its alert's name. Equally urgent messages are sent round-robin by name.
     name: str = ""
     urgency: Urgency = Urgency.TOP
     # One of the channel's addresses. Empty means all of them.
@@ -87,7 +87,7 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def queued_for(channels: Iterable[str]) -> str:
-    """How a reason ends when it has messages. Readers see what became of them in its place."""
+    """The end of a decision's reason. When shown, it is replaced by the messages' results."""
     return f"queued for {', '.join(channels)}"
 
 
@@ -102,7 +102,7 @@ class ApprovalNotice(msgspec.Struct, array_like=True, gc=False):
 
 
 class Message(msgspec.Struct, array_like=True, gc=False):
-    """A leased row, with what a channel needs in order to render it."""
+    """A leased delivery, with what a channel needs in order to render it."""
 
     id: int
     channel: str
@@ -125,7 +125,7 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     recipient: str = ""
     urgency: Urgency = Urgency.TOP
     not_before: datetime | None = None
-    # Also set when a worker died with the row in hand, since it may have been sent.
+    # Also set when a worker died while it held the lease, since it may have been sent.
     last_attempt_at: datetime | None = None
     is_overdue: bool = False
     is_plain: bool = False
@@ -135,7 +135,7 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     def must_arrive(self) -> bool:
         """It announces an alert that still fires, so Tocsin never gives up on it."""
         is_firing = self.kind is DeliveryKind.FIRED and self.resolved_at is None
-        # A row for one recipient is left over from a message that the others have.
+        # A message for one recipient is a retry: the other recipients already have it.
         return is_firing and not self.recipient
 
     @property
@@ -169,11 +169,11 @@ class Failure:
     retry_after: timedelta | None = None
     # The receiver is up and refused this one message.
     is_about_message: bool = False
-    # The receiver is up, and failed in a way that may or may not be this message's doing.
+    # The receiver is up, and this message may be the cause of the failure.
     may_be_about_message: bool = False
     # A simpler form of the message may get through.
     is_body_refused: bool = False
-    # Sending the same again gets the same answer until someone mends something.
+    # Sending the same again gets the same answer until someone fixes the cause.
     is_permanent: bool = False
 
     @property
@@ -185,7 +185,7 @@ class Failure:
 class Delivered:
     # The receiver's own id for the message, if it gives one.
     message_id: str | None = None
-    # The recipients that it turned down while it took the message for the others.
+    # The recipients that it refused while it accepted the message for the others.
     refused: Mapping[str, Failure] = field(default_factory=dict)
 
 

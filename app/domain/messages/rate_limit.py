@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 SUMMARY_GATHERS_FOR = timedelta(seconds=5)
 
-# A slot that is taken this late was not being waited for.
+# If a slot is taken this late, the channel was idle.
 _IDLE_AFTER = timedelta(seconds=2)
 
 
@@ -14,7 +14,7 @@ class RateLimitState:
     """A row of `channel_paces`."""
 
     channel: str
-    # When the messages so far are paid for.
+    # When the messages sent so far stop counting against the limit.
     spent_until: datetime
     busy_since: datetime | None = None
     measured_at: datetime | None = None

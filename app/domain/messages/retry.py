@@ -1,4 +1,4 @@
-"""When a failed message is tried again, and when it is given up."""
+"""When a failed message is tried again, and when it is abandoned."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,8 +11,8 @@ from app.domain.messages.model import DeliveryKind, Failure, Message
 
 MOST_JITTER = 0.2
 
-# With its jitter, the wait for a probe and one attempt that hangs,
-# a firing alert still goes within a minute.
+# Short enough that a firing alert is sent within a minute of the receiver's recovery,
+# even with jitter, the wait for a probe and one attempt that hangs.
 LONGEST_WAIT_WHILE_FIRING = timedelta(seconds=30)
 
 # If Tocsin was down when a window closed, the message still gets a last attempt for this long.
@@ -21,42 +21,48 @@ LAST_ATTEMPT_WITHIN = timedelta(days=7)
 # A mistaken header must not mute a channel for days.
 LONGEST_RETRY_AFTER = timedelta(hours=1)
 
-# Without them an incident stays open or a fix waits, so they outlast a revoked token too.
-_KEPT_UNTIL_MENDED = (DeliveryKind.RESOLVED, DeliveryKind.APPROVAL)
+# Without these an incident stays open or a job waits, so they are retried after a permanent
+# error too, such as a revoked token.
+_RETRIED_AFTER_PERMANENT_ERROR = (DeliveryKind.RESOLVED, DeliveryKind.APPROVAL)
 
 
 @dataclass(frozen=True)
 class RetryPolicy:
-    first: Annotated[timedelta, Duration("The wait after one failure.", "10ms", "1d")] = timedelta(
-        seconds=2
+    first: Annotated[timedelta, Duration("The wait after the first failure.", "10ms", "1d")] = (
+        timedelta(seconds=2)
     )
     max: Annotated[timedelta, Duration("The wait doubles up to this.", "10ms", "1d")] = timedelta(
         minutes=5
     )
     window: Annotated[
-        timedelta, Duration("Then it is abandoned, unless its alert still fires.", "100ms", "30d")
+        timedelta,
+        Duration(
+            "A message is abandoned after this long, unless its alert still fires.", "100ms", "30d"
+        ),
     ] = timedelta(hours=24)
 
-    def backoff(self, failures: int, luck: float, at_most: timedelta = timedelta.max) -> timedelta:
-        """The wait after that many failures in a row. `luck` is random, from 0 to 1."""
+    def backoff(
+        self, failures: int, jitter: float, at_most: timedelta = timedelta.max
+    ) -> timedelta:
+        """The wait after that many failures in a row. `jitter` is random, from 0 to 1."""
         doubled = self.first.total_seconds() * 2.0 ** min(failures - 1, 64)
         longest = min(self.max, at_most).total_seconds()
-        return timedelta(seconds=min(doubled, longest) * (1 + MOST_JITTER * luck))
+        return timedelta(seconds=min(doubled, longest) * (1 + MOST_JITTER * jitter))
 
     def is_exhausted(self, message: Message, failure: Failure, now: datetime) -> bool:
         """Whether that was the last of the message's ordinary attempts."""
-        is_kept = message.kind in _KEPT_UNTIL_MENDED and not failure.is_about_message
+        is_kept = message.kind in _RETRIED_AFTER_PERMANENT_ERROR and not failure.is_about_message
         is_refused = failure.is_permanent and not is_kept
         return is_refused or message.is_overdue or now >= message.queued_at + self.window
 
     def next_attempt(
-        self, message: Message, failure: Failure, now: datetime, luck: float
+        self, message: Message, failure: Failure, now: datetime, jitter: float
     ) -> datetime:
         attempts = message.attempts + 1
         if message.must_arrive:
-            planned = now + self.backoff(attempts, luck, LONGEST_WAIT_WHILE_FIRING)
+            planned = now + self.backoff(attempts, jitter, LONGEST_WAIT_WHILE_FIRING)
         else:
-            planned = min(now + self.backoff(attempts, luck), message.queued_at + self.window)
+            planned = min(now + self.backoff(attempts, jitter), message.queued_at + self.window)
         return max(planned, now + asked_wait(failure))
 
 

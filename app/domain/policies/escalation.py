@@ -15,7 +15,7 @@ from app.domain.expressions.conditions import Compiled, ConditionField, for_rout
 @dataclass(frozen=True)
 class Step:
     after: Annotated[
-        timedelta, Duration("Counted from the alert's first announcement.", "1s", "30d")
+        timedelta, Duration("Counted from the alert's first notification.", "1s", "30d")
     ]
     channels: Annotated[
         Sequence[str], fields.List(Name(), validate=validate.Length(min=1, max=100))
@@ -33,7 +33,7 @@ class Escalation:
     when: Annotated[str, ConditionField("The alerts that it applies to.")] = "true"
     remind_every: Annotated[
         timedelta | None,
-        Duration("Repeat the alert this often to each channel that heard it.", "1s", "30d"),
+        Duration("Repeat the alert this often to each channel that received it.", "1s", "30d"),
     ] = None
     steps: Annotated[
         Sequence[Step], fields.List(fields.Nested(StepSchema), validate=validate.Length(max=20))

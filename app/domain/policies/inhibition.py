@@ -1,4 +1,7 @@
-"""An inhibition. Its two sides meet through a token: a digest of the values that must be equal."""
+"""An inhibition mutes some alerts while another fires.
+
+Both alerts must have the same inhibition key: a digest of the values that `equal` names.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -24,8 +27,8 @@ from app.domain.sources.model import GUARDRAIL_SOURCE
 class Inhibition:
     name: Annotated[str, Name()]
     description: Annotated[str, Text()] = ""
-    while_firing: Annotated[str, ConditionField("The alerts that hold others back.")]
-    inhibit: Annotated[str, ConditionField("The alerts that are held back.")]
+    while_firing: Annotated[str, ConditionField("The alerts that inhibit others.")]
+    inhibit: Annotated[str, ConditionField("The alerts that are inhibited.")]
     equal: Annotated[
         Sequence[str], FieldNames("Both alerts must have these, with the same values.")
     ] = field(default_factory=list)
@@ -62,23 +65,23 @@ class InhibitionSet:
         self.is_empty = not self._enabled
 
     def keys_as_inhibitor(self, event: Event) -> dict[str, str]:
-        """What an alert inhibits while it fires: each token, with its inhibition's name."""
-        return _tokens(self._causes.matching(event), event)
+        """What an alert inhibits while it fires: each key, with its inhibition's name."""
+        return _inhibition_keys(self._causes.matching(event), event)
 
     def keys_as_target(self, event: Event) -> dict[str, str]:
-        """The tokens whose holders inhibit this event."""
+        """A firing alert that has one of these keys inhibits this event."""
         if event.source == GUARDRAIL_SOURCE:
             return {}
-        return _tokens(self._targets.matching(event), event)
+        return _inhibition_keys(self._targets.matching(event), event)
 
     @cached_property
     def _causes(self) -> Selector[Inhibition]:
-        return Selector(((one, one.cause) for one in self._enabled), in_doubt=False)
+        return Selector(((one, one.cause) for one in self._enabled), on_error=False)
 
     @cached_property
     def _targets(self) -> Selector[Inhibition]:
-        return Selector(((one, one.target) for one in self._enabled), in_doubt=False)
+        return Selector(((one, one.target) for one in self._enabled), on_error=False)
 
 
-def _tokens(inhibitions: list[Inhibition], event: Event) -> dict[str, str]:
-    return {token: one.name for one in inhibitions if (token := one.inhibition_key(event))}
+def _inhibition_keys(inhibitions: list[Inhibition], event: Event) -> dict[str, str]:
+    return {key: one.name for one in inhibitions if (key := one.inhibition_key(event))}

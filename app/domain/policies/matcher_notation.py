@@ -14,7 +14,7 @@ def read_matcher(text: str) -> dict[str, str]:
     if not (parts := _WRITTEN.fullmatch(text.strip())):
         raise Invalid("matchers", f"Write {text!r} as FIELD=VALUE. The operators are = != =~ !~.")
     field, op, value = parts.groups()
-    # Quoted as for Prometheus. Keeping the quotes would silence nothing, and say nothing of it.
+    # Quoted as for Prometheus. With the quotes kept, the silence would match nothing.
     if len(value) > 1 and value[0] == value[-1] == '"':
         quoted, value = value, value[1:-1]
         with suppress(ValueError):

@@ -55,7 +55,7 @@ class Scope:
         bool, fields.Boolean(data_key="global", metadata=doc("Silence everything."))
     ] = False
     confirm: Annotated[
-        bool, fields.Boolean(metadata=doc("Needed unless a matcher requires a value."))
+        bool, fields.Boolean(metadata=doc("Needed if it could silence nearly every alert."))
     ] = False
 
 
@@ -63,9 +63,9 @@ class ScopeSchema(DictSchema):
     model: ClassVar[type[Scope]] = Scope
 
     @validates_schema
-    def _is_meant(self, scope: dict[str, Any], **_: Any) -> None:
+    def _has_matchers_or_is_global(self, scope: dict[str, Any], **_: Any) -> None:
         if scope["is_global"] and scope["matchers"]:
-            problem = "A global silence has none. Remove them, or remove global."
+            problem = "A global silence has no matchers. Remove them, or remove global."
             raise ValidationError(problem, "matchers")
         if not scope["is_global"] and not scope["matchers"]:
             problem = 'Give at least one, or send "global": true with "confirm": true.'

@@ -30,7 +30,7 @@ class Window(Scope):
         str | None,
         fields.String(
             validate=FullMatch(r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", "Write a time such as 06:00."),
-            metadata=doc("It closes when the clocks in its zone next show this."),
+            metadata=doc("It closes at this local time, such as 06:00."),
         ),
     ] = None
     enabled: Annotated[bool, fields.Boolean()] = True
@@ -53,7 +53,7 @@ class Window(Scope):
 
 
 def _moment_of(wall_time: datetime, zone: ZoneInfo) -> datetime:
-    """When the clocks first show that time, or jump over it."""
+    """The first moment with that local time, or the next one if daylight saving skips it."""
     while True:
         moment = wall_time.replace(tzinfo=zone).astimezone(UTC)
         if moment.astimezone(zone).replace(tzinfo=None) == wall_time:

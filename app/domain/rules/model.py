@@ -1,4 +1,4 @@
-"""A rule: a condition, an action, and the guardrails that bound it."""
+"""A rule: a condition, an action, and the guardrails that limit it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -60,7 +60,7 @@ class Rule:
     cooldown: Annotated[
         timedelta | None,
         Duration(
-            "The least time between two actions. For a job, 10m by default.",
+            "The minimum time between two actions. For a job, 10m by default.",
             longest=LONGEST_COOLDOWN,
         ),
     ] = None
@@ -69,7 +69,7 @@ class Rule:
         fields.Integer(
             strict=True,
             validate=validate.Range(1, 10**9),
-            metadata=doc("The most actions in any 24 hours. For a job, 10 by default."),
+            metadata=doc("The maximum number of actions in 24 hours. For a job, 10 by default."),
         ),
     ] = None
     require_approval: Annotated[bool, require_approval_field()] = False
@@ -130,7 +130,10 @@ class Rule:
         return f"{self.account} ({severity} or above)"
 
     def cooldown_account(self, event: Event, severity: str | None = None) -> str:
-        """Per target only where an operator listed them: a sender can invent any number of keys."""
+        """The name that its cooldown is counted under.
+
+        It is per host only for the rule's own targets, since a sender can invent any host name.
+        """
         account = self.account_for(severity or event.severity)
         if event.source == CHECK_SOURCE:
             return f"{account} at {event.fingerprint}"
@@ -138,7 +141,7 @@ class Rule:
         return f"{account} at {event.host}" if is_target else account
 
     def job_for(self, event: Event) -> JobAction | None:
-        """The event only selects among actions that an operator wrote. None if it selects none."""
+        """The job to run, or None if the event's host is not one of the rule's targets."""
         assert isinstance(self.action, JobAction)
         if self.targets is None:
             return self.action

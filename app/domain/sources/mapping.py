@@ -13,7 +13,7 @@ from cel_expr_python import cel
 from marshmallow import fields, post_load, validate
 
 from app.base.errors import Invalid, TooLarge, Unreadable
-from app.base.fields import HelpfulSchema, Text, doc
+from app.base.fields import HelpfulSchema, JsonObject, Text, doc
 from app.domain.expressions.compiling import LONGEST_EXPRESSION, positioned
 from app.domain.expressions.cost import check_cost
 from app.domain.expressions.syntax import BadExpression, tree_of, walk
@@ -129,7 +129,7 @@ def _try(program: _Program, body: Any, item: Any) -> Any:
         return failure
 
 
-def _entry_of(values: dict[tuple[str, ...], Any]) -> dict[str, Any]:
+def _entry_of(values: dict[tuple[str, ...], Any]) -> JsonObject:
     """A field whose expression fails is left empty, and the alert says so."""
     failures = {path: value for path, value in values.items() if isinstance(value, _Failed)}
     found = {path: value for path, value in values.items() if path not in failures}

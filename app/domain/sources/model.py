@@ -14,7 +14,7 @@ from app.domain.sources.body import parse_json
 
 SIGNATURE_HEADER = "X-Tocsin-Signature"
 
-# Tocsin's own events use these names, and no hook may pass for one of them.
+# Tocsin's own events use these names, so no configured source may use them.
 DRIFT_SOURCE, JOB_SOURCE, GUARDRAIL_SOURCE = "drift", "job", "guardrail"
 MONITOR_SOURCE, CHECK_SOURCE, HEARTBEAT_SOURCE = "monitor", "check", "heartbeat"
 RESERVED_NAMES = (
@@ -46,7 +46,7 @@ class Post:
 
 @dataclass(frozen=True)
 class Unusable:
-    """One entry of a body that is not an alert. Its neighbours are still accepted."""
+    """One entry of a body that is not an alert. The other entries are still accepted."""
 
     reason: str
 
@@ -85,7 +85,7 @@ class Source:
     body_advice: ClassVar[str] = "Send one complete JSON document in UTF-8."
 
     def is_signed(self, post: Post, secrets: list[str]) -> bool:
-        """Whether the post has a signature. One that is present and wrong is a refusal."""
+        """Whether the post has a signature. Raises Unauthenticated if it is wrong."""
         signature = post.headers.get(SIGNATURE_HEADER)
         if signature is None:
             return False
@@ -111,7 +111,9 @@ class WatchedSource(Source):
         str | None,
         Text(
             256,
-            metadata=doc("The alert of this name is news only when it stops. Null turns that off."),
+            metadata=doc(
+                "An always-firing alert. Tocsin alerts when it stops. Null turns this off."
+            ),
         ),
     ] = "Watchdog"
     watchdog_timeout: Annotated[
@@ -130,7 +132,7 @@ class SourceSchema(ModelSchema):
 
 
 def own_source(name: str) -> Source:
-    """Tocsin raises an event only when it has news, so none of its own is a duplicate."""
+    """Tocsin raises its own events only on a change, so none is a duplicate."""
     return Source(name=name, kind=name, dedup_window=timedelta())
 
 

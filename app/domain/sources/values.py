@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from app.base.fields import JsonObject
 from app.domain.events.model import FIRING, RESOLVED
 
 UNNAMED = "Unnamed alert"
@@ -20,11 +21,11 @@ def text_of(value: Any) -> str:
     return "" if value is None else msgspec.json.encode(value).decode()
 
 
-def object_of(value: Any) -> dict[str, Any]:
+def object_of(value: Any) -> JsonObject:
     return value if type(value) is dict else {}
 
 
-def lower_keys(value: Any) -> dict[str, Any]:
+def lower_keys(value: Any) -> JsonObject:
     """For bodies that people write by hand, in whatever case they like."""
     return {name.strip().lower(): item for name, item in object_of(value).items()}
 
@@ -50,7 +51,7 @@ def short_hash(text: str) -> str:
 
 
 def status_of(value: Any) -> str:
-    # A word we do not know is no evidence that the problem went away.
+    # An unknown status must not resolve an alert.
     return RESOLVED if text_of(value).strip().lower() == RESOLVED else FIRING
 
 

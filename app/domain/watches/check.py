@@ -34,18 +34,20 @@ class Check:
     interval: Annotated[timedelta, Duration("The time between probes.", "100ms", "7d")] = timedelta(
         minutes=1
     )
-    timeout: Annotated[timedelta, Duration("For each probe.", "100ms", "10s")] = timedelta(
-        seconds=2
+    timeout: Annotated[timedelta, Duration("The time limit for each probe.", "100ms", "10s")] = (
+        timedelta(seconds=2)
     )
     threshold: Annotated[
         int,
         fields.Integer(
             strict=True,
             validate=validate.Range(1, 100),
-            metadata=doc("A new answer counts after this many in a row."),
+            metadata=doc("The state changes after this many equal results in a row."),
         ),
     ] = 3
-    fires_on: Annotated[str, Choice([DOWN, UP], metadata=doc("`up` watches for presence."))] = DOWN
+    fires_on: Annotated[
+        str, Choice([DOWN, UP], metadata=doc("With `up`, it fires when the target answers."))
+    ] = DOWN
     severity: Annotated[str, Choice(RANK)] = CRITICAL
     labels: Annotated[Mapping[str, str], labels_field()] = field(default_factory=dict)
     enabled: Annotated[bool, fields.Boolean()] = True
@@ -61,7 +63,7 @@ class CheckSchema(ModelSchema):
     model: ClassVar[type[Check]] = Check
 
     @validates("targets")
-    def _are_written_right(self, targets: list[str], **_: Any) -> None:
+    def _check_targets(self, targets: list[str], **_: Any) -> None:
         for number, target in enumerate(targets):
             try:
                 self.model.destination_of(target)

@@ -1,9 +1,8 @@
-"""When a target's answers amount to news."""
+"""A check target's state, and when its probe results fire or resolve an alert."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
 
 from app.domain.events.model import FIRING, RESOLVED, Event, dedup_key
 from app.domain.events.severity import INFO
@@ -19,12 +18,12 @@ RING_SIZE = 5
 class TargetState:
     check: str
     target: str
-    # What the pipeline was last told, or is taken to know. None until the first answer.
+    # The confirmed state: up or down. None until the first answer.
     settled: str | None = None
     has_fired: bool = False
     # How many answers in a row have disagreed with `settled`.
     streak: int = 0
-    ring: list[dict[str, Any]] = field(default_factory=list)
+    ring: list[dict[str, str]] = field(default_factory=list)
     certificate_expires_at: datetime | None = None
     history: str = ""
 
@@ -43,7 +42,7 @@ def observe(
     state = replace(state, history=extended(state.history, answer.result))
     if answer.result == UNKNOWN:
         return state, False
-    # A target that is down from the start is news. One that is present from the start is not.
+    # A target that is down from the start fires. With fires_on up, the first answer never does.
     settled = state.settled or (UP if check.fires_on == DOWN else answer.result)
     streak = 0 if answer.result == settled else state.streak + 1
     if streak < check.threshold:
@@ -63,7 +62,7 @@ def transition_event(
     labels = {**check.labels, "check": check.name, "result": answer.result}
     if answer.address is not None:
         labels["netgroup"] = netgroup_of(answer.address, netgroups)
-    # Copied, so that the event still says why it counted after the ring has moved on.
+    # Copied into the event, because the ring keeps only the latest results.
     tail = [seen for seen in state.ring if seen["result"] == answer.result][-check.threshold :]
     observations = [
         {**seen, "text": f"observed {answer.result} · {number} of {check.threshold}"}

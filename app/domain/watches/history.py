@@ -1,4 +1,4 @@
-"""A history strip: one letter for each of the latest results, oldest first."""
+"""A result history: one letter for each of the latest results, oldest first."""
 
 LONGEST_STRIP = 60
 

@@ -1,4 +1,4 @@
-"""A monitor is code. Only its parameters are data."""
+"""A built-in monitor, and the settings that an operator can change."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -47,7 +47,9 @@ class MonitorSettings:
     threshold: Annotated[float | None, fields.Float()] = None
     duration: Annotated[
         timedelta | None,
-        Duration("How long it must hold to fire, and stay clear to resolve.", longest="7d"),
+        Duration(
+            "How long the condition must be true to fire, and false to resolve.", longest="7d"
+        ),
     ] = None
     severity: Annotated[str | None, Choice(RANK)] = None
 

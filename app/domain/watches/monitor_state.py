@@ -27,7 +27,7 @@ class SubjectState:
 def step(
     monitor: Monitor[Any], watch: SubjectState | None, seen: Observation | None, now: datetime
 ) -> tuple[SubjectState | None, Event | None]:
-    """The subject's next state, and the event to raise if that is news."""
+    """The subject's next state, and the event to raise if it fired or resolved."""
     if monitor.enabled and seen is not None and monitor.holds(seen.value):
         return _while_holding(monitor, watch, seen, now)
     if watch is None or watch.fired_as is None:

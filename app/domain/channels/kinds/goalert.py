@@ -19,7 +19,7 @@ LARGEST_SUMMARY = 1024
 LARGEST_DETAILS = 6144
 
 _ENDPOINT = "/api/v2/generic/incoming"
-# The service has as many open alerts as it may. That passes when someone closes a few.
+# The service has reached its limit of open alerts. A retry works once someone closes a few.
 _LIMIT_REACHED = 409
 
 
@@ -34,7 +34,7 @@ class GoAlertChannel(PagingChannel):
         ),
     ]
 
-    # It limits how many requests a key has under way, not how many it makes.
+    # GoAlert limits a key's concurrent requests, not its request rate.
     most_in_flight: ClassVar[int] = 1
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
@@ -61,7 +61,7 @@ class GoAlertChannelSchema(PagingSchema):
     @validates("url")
     def _holds_no_token(self, url: str, **_: Any) -> None:
         if urlsplit(url).query:
-            raise ValidationError("Leave out everything from the ?. The token goes in token_ref.")
+            raise ValidationError("Remove the ? and what follows. The token goes in token_ref.")
 
 
 def _as_markdown(text: str) -> str:

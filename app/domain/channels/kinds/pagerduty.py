@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec.structs import replace
 
 from app.base.egress.messages import Request
-from app.base.fields import Choice, SecretRef
+from app.base.fields import Choice, JsonObject, SecretRef
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, url_field
 from app.domain.channels.notice import Notice, latest_news
@@ -55,7 +55,7 @@ class PagerDutyChannelSchema(PagingSchema):
     model = PagerDutyChannel
 
 
-def _details(notice: Notice, worst: Message) -> dict[str, Any]:
+def _details(notice: Notice, worst: Message) -> JsonObject:
     if notice.is_plain:
         summary = f"{notice.title} {notice.text}"[:LARGEST_SUMMARY]
         return {"payload": {"summary": summary, "source": "Tocsin", "severity": notice.severity}}

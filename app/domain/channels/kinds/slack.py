@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
 from app.base.egress.messages import Request, Response
-from app.base.fields import Choice
+from app.base.fields import Choice, JsonObject
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, value_in
 from app.domain.channels.model import ChannelSchema
@@ -22,7 +22,7 @@ LONGEST_TEXT = 3000
 
 _ERROR_CODE = re.compile(r"[a-z_]{1,50}")
 _BODY_ERRORS = {"invalid_blocks", "invalid_blocks_format", "invalid_arguments", "msg_too_long"}
-_PASSING_ERRORS = {
+_TEMPORARY_ERRORS = {
     "fatal_error",
     "internal_error",
     "rate_limited",
@@ -75,7 +75,7 @@ class SlackChannel(ChatWebhook):
             retry_after=response.retry_after,
             is_about_message=code in _BODY_ERRORS,
             is_body_refused=code in _BODY_ERRORS,
-            is_permanent=code not in _PASSING_ERRORS,
+            is_permanent=code not in _TEMPORARY_ERRORS,
         )
 
 
@@ -83,7 +83,7 @@ class SlackChannelSchema(ChannelSchema):
     model = SlackChannel
 
 
-def _plain(block: str, text: str, limit: int) -> dict[str, Any]:
+def _plain(block: str, text: str, limit: int) -> JsonObject:
     shown = truncated(text, limit, without_mentions)
     return {"type": block, "text": {"type": "plain_text", "text": shown, "emoji": False}}
 

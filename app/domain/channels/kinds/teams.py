@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
 from app.base.egress.messages import Request
-from app.base.fields import Choice
+from app.base.fields import Choice, JsonObject
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request
 from app.domain.channels.model import ChannelSchema
@@ -62,7 +62,7 @@ class TeamsChannelSchema(ChannelSchema):
     model = TeamsChannel
 
 
-def _paragraph(text: str, **style: str) -> dict[str, Any]:
+def _paragraph(text: str, **style: str) -> JsonObject:
     """A TextRun shows no Markdown, as a TextBlock would."""
     run = {"type": "TextRun", "text": text, **style}
     return {"type": "RichTextBlock", "spacing": "Small", "inlines": [run]}

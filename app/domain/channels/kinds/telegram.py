@@ -57,7 +57,7 @@ class TelegramChannel(ChatService):
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
         title = truncated(notice.title, LONGEST_TITLE, without_mentions)
-        # Written out, because Telegram refuses a whole message over a link that it dislikes.
+        # Written out, because Telegram refuses a whole message if it rejects one link.
         links = notice.link_lines
         room = LONGEST_MESSAGE - utf16_units(f"{title}\n\n\n{links}")
         text = truncated(notice.text, room, without_mentions)

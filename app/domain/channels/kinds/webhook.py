@@ -1,4 +1,4 @@
-"""A signed JSON message to a receiver of the operator's own."""
+"""A signed JSON message to a custom receiver."""
 
 import hashlib
 import hmac
@@ -17,7 +17,7 @@ from marshmallow import ValidationError, validates_schema
 from app.base.egress.messages import Request
 from app.base.egress.policy import Refused, destination_of
 from app.base.errors import Invalid
-from app.base.fields import Choice, SecretRef, doc
+from app.base.fields import Choice, JsonObject, SecretRef, doc
 from app.base.secrets import Secrets
 from app.domain.alerts.model import alert_url
 from app.domain.channels.context import BadSecret, RenderContext
@@ -50,10 +50,14 @@ class WebhookChannel(HttpChannel):
         ),
     ] = None
     previous_secret_ref: Annotated[
-        str | None, SecretRef("During a rotation, the old secret: it signs too.", may_be_unset=True)
+        str | None,
+        SecretRef(
+            "The old secret, during a rotation. Messages are signed with both.", may_be_unset=True
+        ),
     ] = None
     signature: Annotated[
-        str, Choice([OWN, STANDARD], metadata=doc("With standard, Standard Webhooks."))
+        str,
+        Choice([OWN, STANDARD], metadata=doc("Choose standard to sign as Standard Webhooks does.")),
     ] = OWN
 
     most_rows_in_message: ClassVar[int] = 1000
@@ -83,7 +87,7 @@ class WebhookChannel(HttpChannel):
         return Request(url, headers, body)
 
     def is_permanent(self, status: int) -> bool:
-        """A receiver of one's own may answer anything while it is being deployed."""
+        """A custom receiver may return any status during a deployment, so most are retried."""
         return self.signature == STANDARD and status == _GONE
 
     def validate_secrets(self, secrets: Secrets) -> None:
@@ -174,7 +178,7 @@ def _standard_headers(
     }
 
 
-def _subject(messages: Sequence[Message], context: RenderContext) -> dict[str, Any]:
+def _subject(messages: Sequence[Message], context: RenderContext) -> JsonObject:
     first, public_url = messages[0], context.settings.public_url
     if (approval := first.approval) is not None:
         url = context.link_to(approval)
@@ -188,7 +192,7 @@ def _subject(messages: Sequence[Message], context: RenderContext) -> dict[str, A
     return {"event": "group", "group": first.group_key, "messages": entries}
 
 
-def _alert(message: Message, public_url: str) -> dict[str, Any]:
+def _alert(message: Message, public_url: str) -> JsonObject:
     event = message.subject
     return {
         "id": message.alert_id,
@@ -212,7 +216,7 @@ def _alert(message: Message, public_url: str) -> dict[str, Any]:
     }
 
 
-def _log(message: Message, event: Event) -> dict[str, Any]:
+def _log(message: Message, event: Event) -> JsonObject:
     if event.log is None or message.fired_at is None:
         return {}
     line = {

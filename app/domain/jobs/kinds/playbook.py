@@ -60,12 +60,12 @@ class Playbook(JobAction):
             raise ValidationError('A rule must say which hosts: give a limit, even if it is "all".')
 
     def drift_in(self, result: Result, schedule: str | None) -> Drift | None:
-        # It saw nothing on the hosts that it missed, so it cannot call them clean.
+        # Hosts that it did not reach may have drifted, so it cannot report no drift.
         if not self.check or not (result["has_changes"] or result["reached_every_host"]):
             return None
         counts = {host: one["changed"] for host, one in result["hosts"].items() if one["changed"]}
         changed = [f"{host} ({count})" for host, count in counts.items()]
-        # Only the base name: a subject that moves could not close what it opened.
+        # Only the base name, so that the alert still resolves after the playbook is moved.
         playbook = Path(self.playbook).name
         subject = f"{schedule or self.project}/{playbook}"
         total = str(sum(counts.values()))

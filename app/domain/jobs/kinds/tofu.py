@@ -59,7 +59,7 @@ class Tofu(JobAction):
         return int(drift_labels["job_id"]) if is_its_drift else None
 
     def drift_in(self, result: Result, schedule: str | None) -> Drift | None:
-        # A plan made for an apply already has its approval, and must not set off a second.
+        # A plan made for an apply already has its approval, and must not trigger a second.
         if self.needs_plan and result["has_changes"]:
             return None
         changed = [f"{change['address']} ({change['action']})" for change in result["resources"]]

@@ -25,14 +25,14 @@ class HealthchecksSource(Source):
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         outer = lower_keys(document)
-        # $STATUS is the flip itself. The status inside $JSON may have moved on since.
+        # $STATUS is the change that is reported. The status inside $JSON may be newer.
         check = {**lower_keys(outer.get("check")), **outer}
         name = first_text(check, "name", "slug")
         identity = first_text(check, "code", "uuid", "slug", "name")
         if not identity:
             return [Unusable(f"The body names no check. Use this body: {TEMPLATE}")]
         is_up = first_text(check, "status").strip().lower() == "up"
-        flipped_at = time_of(check.get("now"))
+        changed_at = time_of(check.get("now"))
         event = Event(
             source=self.name,
             kind=self.kind,
@@ -45,8 +45,8 @@ class HealthchecksSource(Source):
             annotations=map_of(
                 {"description": check.get("desc"), "last_ping": check.get("last_ping")}
             ),
-            starts_at=None if is_up else flipped_at,
-            ends_at=flipped_at if is_up else None,
+            starts_at=None if is_up else changed_at,
+            ends_at=changed_at if is_up else None,
             # The integration's Test button.
             one_shot=name == "TEST",
             flip=True,

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from marshmallow import fields, validate
 
-from app.base.fields import Choice, Name, doc
+from app.base.fields import Choice, JsonObject, Name, doc
 from app.domain.events.model import FIRING, Event, LogLine
 from app.domain.events.severity import CRITICAL, RANK
 from app.domain.sources.body import check_count, parse_json_lines
@@ -43,11 +43,13 @@ class LogSource(Source):
         fields.Integer(
             strict=True,
             validate=validate.Range(1, 100_000),
-            metadata=doc("The most alerts in a UTC day. One call site may have a tenth."),
+            metadata=doc(
+                "The maximum number of alerts in a UTC day. One log statement may use a tenth."
+            ),
         ),
     ] = 1000
 
-    # It holds whatever the allow-list exists to keep out.
+    # The raw body holds the fields that the allow-list removes.
     keeps_raw_body = False
     body_advice = "Send JSON log records in UTF-8: one, a list, or one on each line."
 
@@ -67,7 +69,7 @@ class LogSource(Source):
         return [*found, Unusable(problem)] if problem else found
 
     def _event(self, record: dict[str, Any], message: str, hour: datetime) -> Event:
-        # A sender that has already filtered and coalesced its lines says so by this shape.
+        # This shape means that the sender has already filtered and merged its lines.
         is_digested = record.get("type") == "alert" and isinstance(record.get("fields"), dict)
         offered = record["fields"] if is_digested else _attributes(record)
         tally = allowed(record, {"dropped": "count", "repeats": "count"}) if is_digested else {}
@@ -98,5 +100,5 @@ class LogSourceSchema(SourceSchema):
     model = LogSource
 
 
-def _attributes(record: dict[str, Any]) -> dict[str, Any]:
+def _attributes(record: dict[str, Any]) -> JsonObject:
     return {key: value for key, value in record.items() if key not in _ENVELOPE}

@@ -72,7 +72,10 @@ class PrometheusSource(WatchedSource):
 
 
 def _mark_replaced(events: list[Event]) -> None:
-    """A large post is decided in parts, so a value's resolve may not see the value that follows."""
+    """Mark each resolve that a newer series in the same post replaces.
+
+    A large post is decided in parts, so the two may not be in the same part.
+    """
     newest: dict[str, Event] = {}
     for event in events:
         known = newest.setdefault(event.fingerprint, event)

@@ -73,9 +73,9 @@ class UptimeKumaSource(Source):
         labels = {**_tags(monitor), **map_of({"monitor_type": monitor.get("type")})}
         severity = labels.get("severity") or _SEVERITY_OF_STATUS.get(status, CRITICAL)
         address = _address(monitor)
-        # A reminder repeats a beat that changed nothing, and must not look like a new outage.
-        is_flip = heartbeat.get("important") is not False
-        moment = time_of(heartbeat.get("time")) if is_flip else None
+        # A reminder reports no change, and must not look like a new outage.
+        is_state_change = heartbeat.get("important") is not False
+        moment = time_of(heartbeat.get("time")) if is_state_change else None
         return Event(
             source=self.name,
             kind=self.kind,
@@ -91,7 +91,7 @@ class UptimeKumaSource(Source):
             annotations=map_of({"description": monitor.get("description")}),
             starts_at=None if status == _UP else moment,
             ends_at=moment if status == _UP else None,
-            flip=is_flip,
+            flip=is_state_change,
         )
 
     def _notice(self, message: str) -> Event:

@@ -33,7 +33,7 @@ def test_a_condition_narrows_what_a_channel_hears_and_explain_says_why(world, ho
     ("fields", "problem"),
     [
         ({"when": "event.severty == 'x'"}, "Did you mean event.severity?"),
-        ({"when": "true", "min_severity": None}, "nothing to narrow"),
+        ({"when": "true", "min_severity": None}, "has no effect"),
         ({"fallback": "ops"}, "Name another channel"),
         ({"fallback": "nowhere"}, "nowhere does not exist"),
         ({"group_by": ["team"]}, "write labels.team"),

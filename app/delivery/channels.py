@@ -12,6 +12,7 @@ from app.access.roles import Action, Actor, Permission
 from app.base.egress.policy import Refused
 from app.base.egress.resolver import checked_addresses
 from app.base.errors import Conflict, Invalid
+from app.base.fields import secrets_in
 from app.delivery import service as outbox
 from app.domain.channels.model import Channel
 from app.domain.config import kinds
@@ -34,7 +35,6 @@ from app.store.tables.outbox import (
 # Long enough for a phone to ring.
 TEST_INCIDENT_LASTS = timedelta(minutes=5)
 
-_SENT_TO_THE_RECEIVER = ("token_ref", "topic_ref", "routing_key_ref", "password_ref")
 _TURNED_OFF = "This channel is turned off. Set enabled to true first."
 
 
@@ -123,8 +123,12 @@ class Channels(Resource[Channel]):
 
 def _refuse_secrets_of_jobs(config: Config, channel: Channel) -> None:
     """A channel sends its token to an address of its author's choice."""
-    sent = {field: getattr(channel, field, None) for field in _SENT_TO_THE_RECEIVER}
-    for need in requirements_of(config) if any(sent.values()) else ():
+    sent = {
+        use.field_name: use.reference
+        for use in secrets_in(channel)
+        if use.field.is_sent_to_receiver
+    }
+    for need in requirements_of(config) if sent else ():
         for field, reference in sent.items():
             if need.name == reference and not need.user.startswith("channel "):
                 raise Invalid(field, f"This secret belongs to {need.user}. Give it one of its own.")

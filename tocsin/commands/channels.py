@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from app.config_files.shapes import kinds_of
 from tocsin.commands.named import NamedNoun, Spec
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session
@@ -13,16 +12,6 @@ from tocsin.remote.terminal import Item, print_json, relative, safe, say
 
 # Long enough for a rate limit's next slot, and then the default timeout.
 TEST_PATIENCE_SECONDS = 35
-
-# What to ask for, by the field that will name it.
-_QUESTIONS = {
-    "url_ref": "Webhook URL",
-    "token_ref": "Token",
-    "routing_key_ref": "Integration key",
-    "password_ref": "Password",
-    "topic_ref": "Topic",
-    "secret_ref": "Signing secret (empty for unsigned)",
-}
 
 
 channels = NamedNoun(
@@ -49,8 +38,8 @@ def _create(session: Session, spec: Spec) -> None:
         raise click.UsageError("Give its --kind.")
     stored: list[Path] = []
     try:
-        for field in _secrets_to_ask_for(spec):
-            stored += _ask_and_store(Path(session.api.local.secrets_dir), spec, field)
+        for field, prompt in _secrets_to_ask_for(spec).items():
+            stored += _ask_and_store(Path(session.api.local.secrets_dir), spec, field, prompt)
         channel = session.api.post("/channels", spec)
     except BaseException:
         for path in stored:
@@ -61,9 +50,18 @@ def _create(session: Session, spec: Spec) -> None:
         _send_test(session, spec["name"])
 
 
-def _secrets_to_ask_for(spec: Spec) -> list[str]:
-    variant = next(one for one in channels.fields.variants if spec["kind"] in kinds_of(one))
-    wanted = [field for field in variant["required"] if field in _QUESTIONS]
+def _secrets_to_ask_for(spec: Spec) -> dict[str, str]:
+    """The prompt for each field that still needs a secret."""
+    # Imported here, so that other commands start quickly.
+    from app.base.fields import SecretRef
+    from app.domain.channels.kinds import CHANNEL_KINDS
+
+    if spec["kind"] not in CHANNEL_KINDS:
+        # The API's error lists the kinds.
+        return {}
+    fields = CHANNEL_KINDS[spec["kind"]]().fields
+    secrets = {name: field for name, field in fields.items() if isinstance(field, SecretRef)}
+    wanted = [name for name, field in secrets.items() if field.required]
     match spec["kind"]:
         case "webhook":
             wanted += ["secret_ref"] if "url" in spec else ["url_ref", "secret_ref"]
@@ -71,14 +69,14 @@ def _secrets_to_ask_for(spec: Spec) -> list[str]:
             wanted.append("password_ref")
         case "ntfy" if "topic" not in spec:
             wanted.append("topic_ref")
-    return [field for field in wanted if field not in spec]
+    return {name: secrets[name].prompt or name for name in wanted if name not in spec}
 
 
-def _ask_and_store(folder: Path, spec: Spec, field: str) -> list[Path]:
+def _ask_and_store(folder: Path, spec: Spec, field: str, prompt: str) -> list[Path]:
     from tocsin.local.folder import write_private
 
     if sys.stdin.isatty():
-        value = click.prompt(_QUESTIONS[field], "", hide_input=True, show_default=False, err=True)
+        value = click.prompt(prompt, "", hide_input=True, show_default=False, err=True)
     else:
         value = sys.stdin.readline()
     if not (value := value.strip()):

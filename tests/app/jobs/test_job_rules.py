@@ -195,7 +195,7 @@ def test_targets_aim_the_fix_with_a_cooldown_each_and_one_cap(world, hook):
         (playbook(limit="web,@hosts"), {}, "host pattern"),
         (playbook(limit="web", playbook="../other.yml"), {}, "stays inside"),
         (playbook(limit="web"), {}, "infra does not exist"),
-        ({"kind": "tofu-plan", "workspace": "net"}, {"targets": {"a": "b"}}, "nothing to aim"),
+        ({"kind": "tofu-plan", "workspace": "net"}, {"targets": {"a": "b"}}, "have targets"),
         ({"kind": "notify", "channels": ["pager"]}, {"require_approval": True}, "runs a job"),
         ({"kind": "reboot"}, {}, "Must be one of"),
     ],

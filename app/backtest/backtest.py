@@ -1,7 +1,7 @@
 """What a change to the configuration would have done.
 
 The stored events are replayed twice: under today's configuration, and under the proposed one.
-Whatever a replay cannot know is then unknown to both alike, and shows as no difference.
+Anything that a replay cannot know is missing from both, so it causes no false difference.
 """
 
 from collections.abc import Iterator
@@ -13,50 +13,55 @@ from app.backtest.comparison import Comparison
 from app.backtest.forked import forked
 from app.backtest.history import History, Recorded, read_history
 from app.backtest.replay import Effect, Replay, matches_record
+from app.backtest.report import BacktestReport, BacktestStep, time_as_text
 from app.backtest.silences import silences_of_windows
 from app.config_files.document import Document, read_entries
 from app.config_files.planning import make_plan
 from app.decide.model import Changes, Input
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, decode_event
-from app.domain.policies.silence import silence_from
 from app.domain.rules.guardrails import CAP_WINDOW
 from app.domain.sources.model import GUARDRAIL_SOURCE
 from app.store.configuration import ConfigCache
 from app.store.db import Database, Transaction
 from app.store.managed_items import read_managed_items
-from app.store.paging import View
 
-# A timer that a real sweep served within this time is replayed at the moment that it really was.
+# If a sweep handled a timer within this time, the replay uses the recorded time.
 SWEEP_LAG = timedelta(seconds=15)
 
 
 def run_backtest(
     database: Database, document: Document, period: timedelta, *, prune: bool
-) -> Iterator[View]:
-    """Yields progress, and last the report. It writes nothing."""
-    current, marks, now = database.run(_read_present)
-    proposed = make_plan(current, read_entries(document), marks, prune=prune).config
+) -> Iterator[BacktestStep]:
+    """Yields its progress, then the report. It writes nothing."""
+    current, managed, now = database.run(_read_present)
+    proposed = make_plan(current, read_entries(document), managed, prune=prune).config
     since = now - period
     # Budgets that were spent before the period began still count within it.
     cooldowns = [rule.cooldown for one in (current, proposed) for rule in one.rules.in_order]
     warm_up = max([CAP_WINDOW, *filter(None, cooldowns)])
     history = database.run(lambda tx: read_history(tx, since - warm_up))
     before, after = (
-        _Run(_with_its_past(one, current, history, since - warm_up, now), history, since, now)
+        _Run(_with_past_silences(one, current, history, since - warm_up, now), history, since, now)
         for one in (current, proposed)
     )
     comparison = Comparison(since)
-    # Both get the same pages from here, since the ledger grows and is pruned meanwhile.
-    with forked(after.replay) as beside:
+    # Events are read once for both replays, because they are added and deleted meanwhile.
+    with forked(after.replay) as other_process:
         for page in chain(_read_ahead(history.pages(database)), [None]):
-            beside.send(page)
-            comparison.add(before.replay(page), beside.recv())
+            other_process.send(page)
+            comparison.add(before.replay(page), other_process.recv())
             if page:
                 done = max(page[-1].id - history.ids.start + 1, 0)
                 yield {"progress": done / max(len(history.ids), 1)}
-    counts = {"events": before.events, "reproduced": before.reproduced}
-    yield {"report": {"since": since, "until": now, **counts, **comparison.report()}}
+    report: BacktestReport = {
+        "since": time_as_text(since),
+        "until": time_as_text(now),
+        "events": before.events,
+        "reproduced": before.reproduced,
+        **comparison.report(),
+    }
+    yield {"report": report}
 
 
 def _read_ahead(pages: Iterator[list[Recorded]]) -> Iterator[list[Recorded]]:
@@ -72,13 +77,13 @@ def _read_present(tx: Transaction) -> tuple[Config, dict[tuple[str, str], str], 
     return ConfigCache().current(tx), read_managed_items(tx), tx.now()
 
 
-def _with_its_past(
+def _with_past_silences(
     config: Config, current: Config, history: History, start: datetime, end: datetime
 ) -> Config:
-    """Past silences stand, except those of a window that this configuration changes."""
+    """Add the stored silences. Those of a changed maintenance window are worked out again."""
     before, after = current.items_of("window"), config.items_of("window")
     changed = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
-    stored = [silence_from(row) for row in history.silences if row.window not in changed]
+    stored = [silence for window, silence in history.silences if window not in changed]
     planned = silences_of_windows((after[name] for name in changed & after.keys()), start, end)
     return config.with_silences(stored + planned)
 
@@ -131,7 +136,7 @@ class _Run:
 
 
 def _is_input(row: Recorded) -> bool:
-    """A guardrail's page is a result, which each replay raises for itself."""
+    """A guardrail's alert is not an input: each replay raises its own."""
     is_raised = row.source == GUARDRAIL_SOURCE and row.cause in (Cause.RECEIVED, Cause.EXPIRED)
     return row.cause is not Cause.REFUSED and not is_raised
 

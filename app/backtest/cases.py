@@ -1,17 +1,45 @@
 """A rule test as it is written: a timeline of steps, and what each should cause."""
 
-from datetime import UTC, datetime
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypedDict
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
 from app.base.fields import Choice, Duration, FullMatch, HelpfulSchema, Name, Text, doc
 from app.domain.events.model import STATUSES, Outcome
-from app.domain.policies.silence_request import SilenceRequestSchema
+from app.domain.policies.silence_request import SilenceRequest, SilenceRequestSchema
 
 ACTIONS = ("event", "acknowledge", "close", "silence", "approve", "reject")
 # A Monday.
 USUAL_START = datetime(2027, 1, 4, 12, tzinfo=UTC)
+
+
+class Expectation(TypedDict, total=False):
+    outcome: str
+    reason: str
+    messages: list[str]
+    jobs: list[str]
+
+
+# A generic source's JSON payload, with `source`, `began` and `ended` added.
+EventFields = dict[str, Any]
+
+
+class Step(TypedDict, total=False):
+    at: timedelta
+    event: EventFields
+    acknowledge: EventFields
+    close: EventFields
+    silence: SilenceRequest
+    approve: str
+    reject: str
+    expect: Expectation
+
+
+class Case(TypedDict):
+    name: str
+    starts_at: datetime
+    timeline: list[Step]
 
 
 class TestEventSchema(HelpfulSchema):
@@ -56,13 +84,15 @@ class TestStepSchema(HelpfulSchema):
     expect = fields.Nested(ExpectationSchema, load_default=dict)
 
     @validates_schema
-    def _does_one_thing(self, step: dict[str, Any], **_: Any) -> None:
+    def _does_one_thing(self, step: Step, **_: Any) -> None:
         given = [action for action in ACTIONS if action in step]
         if len(given) > 1:
             raise ValidationError(f"Put this in a step of its own, after {given[0]}.", given[1])
         has_event = not set(given).isdisjoint(("event", "acknowledge", "close"))
         if not has_event and not step["expect"].keys().isdisjoint(("outcome", "reason")):
-            raise ValidationError("Only a step with an event has an outcome or a reason.", "expect")
+            raise ValidationError(
+                "Only a step with an event can expect an outcome or a reason.", "expect"
+            )
 
 
 class TestCaseSchema(HelpfulSchema):
@@ -77,9 +107,14 @@ class TestCaseSchema(HelpfulSchema):
     )
 
     @validates_schema
-    def _is_in_order_and_expects_something(self, case: dict[str, Any], **_: Any) -> None:
+    def _is_in_order_and_expects_something(self, case: Case, **_: Any) -> None:
         times = [step["at"] for step in case["timeline"] if "at" in step]
         if times != sorted(times):
-            raise ValidationError("Each at counts from the start, so none may go back.", "timeline")
+            raise ValidationError(
+                "Put the steps in time order. Each `at` counts from the start of the test.",
+                "timeline",
+            )
         if not any(step["expect"] for step in case["timeline"]):
-            raise ValidationError("No step has an expect, so this could never fail.", "timeline")
+            raise ValidationError(
+                "Add `expect` to a step. Without it, this test could never fail.", "timeline"
+            )

@@ -3,18 +3,26 @@
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from itertools import zip_longest
+from operator import itemgetter
 
 from app.backtest.replay import JOB, PAGE, Effect
+from app.backtest.report import (
+    ChannelCounts,
+    Counts,
+    Differences,
+    Example,
+    RuleCounts,
+    time_as_text,
+)
 from app.domain.events.model import decode_event
-from app.store.paging import View
 
 EXAMPLES_OF_EACH = 3
-# Sweeps alone move an announcement by seconds.
+# Shorter delays are ignored: sweeps alone can move a message by seconds.
 NOTICEABLE_DELAY = timedelta(minutes=1)
 
-_COUNTS = ("before", "after", "gained", "lost", "delayed")
+_SIDES = ("before", "after")
 
-# The sort, the channel (or for a job, its rule again), and the rule.
+# PAGE or JOB, the channel (or for a job, its rule), and the rule.
 _Line = tuple[str, str, str | None]
 
 
@@ -25,14 +33,14 @@ class Comparison:
         self._unmatched: defaultdict[object, tuple[list[Effect], list[Effect]]] = defaultdict(
             lambda: ([], [])
         )
-        self._examples: list[View] = []
+        self._examples: list[tuple[datetime, Example]] = []
 
     def add(self, before: list[Effect], after: list[Effect]) -> None:
-        """Only what differs is kept."""
+        """Count all the effects, and keep those that differ."""
         for side, effects in enumerate((before, after)):
             recent = (effect for effect in effects if effect.at >= self._since)
             for line, count in Counter(map(_line_of, recent)).items():
-                self._counts[line][_COUNTS[side]] += count
+                self._counts[line][_SIDES[side]] += count
         if before != after:
             same = {one[:2] for one in before} & {one[:2] for one in after}
             for side, effects in enumerate((before, after)):
@@ -40,7 +48,7 @@ class Comparison:
                     if effect[:2] not in same:
                         self._unmatched[effect.what][side].append(effect)
 
-    def report(self) -> View:
+    def report(self) -> Differences:
         for before, after in self._unmatched.values():
             for old, new in zip_longest(before, after):
                 if old is None:
@@ -54,40 +62,46 @@ class Comparison:
             "jobs": self._total(JOB),
             "by_channel": self._by_channel(),
             "by_rule": self._by_rule(),
-            "examples": sorted(self._examples, key=lambda example: example["at"]),
+            "examples": [example for _, example in sorted(self._examples, key=itemgetter(0))],
         }
 
     def _count(self, change: str, effect: Effect) -> None:
         if effect.at < self._since:
             return
-        sort, target, rule = line = _line_of(effect)
+        kind, target, rule = line = _line_of(effect)
         self._counts[line][change] += 1
         if self._counts[line][change] <= EXAMPLES_OF_EACH:
             event = decode_event(effect.body)
-            about = {"source": event.source, "name": event.name, "host": event.host}
-            where = {"channel": target if sort == PAGE else None, "rule": rule}
-            self._examples.append(
-                {"change": change, "what": sort, "at": effect.at, **where, **about}
+            example = Example(
+                change=change,
+                what=kind,
+                at=time_as_text(effect.at),
+                channel=target if kind == PAGE else None,
+                rule=rule,
+                source=event.source,
+                name=event.name,
+                host=event.host,
             )
+            self._examples.append((effect.at, example))
 
-    def _total(self, sort: str) -> View:
-        return _summed([counts for line, counts in self._counts.items() if line[0] == sort])
+    def _total(self, kind: str) -> Counts:
+        return _summed([counts for line, counts in self._counts.items() if line[0] == kind])
 
-    def _by_channel(self) -> list[View]:
+    def _by_channel(self) -> list[ChannelCounts]:
         lines = defaultdict(list)
-        for (sort, channel, _), counts in self._counts.items():
-            if sort == PAGE:
+        for (kind, channel, _), counts in self._counts.items():
+            if kind == PAGE:
                 lines[channel].append(counts)
         return [{"channel": name, **_summed(lines[name])} for name in sorted(lines)]
 
-    def _by_rule(self) -> list[View]:
+    def _by_rule(self) -> list[RuleCounts]:
         lines = defaultdict(list)
-        for (sort, _, rule), counts in self._counts.items():
+        for (kind, _, rule), counts in self._counts.items():
             if rule is not None:
-                lines[rule, sort].append(counts)
+                lines[rule, kind].append(counts)
         return [
-            {"rule": rule, "what": sort, **_summed(lines[rule, sort])}
-            for rule, sort in sorted(lines)
+            {"rule": rule, "what": kind, **_summed(lines[rule, kind])}
+            for rule, kind in sorted(lines)
         ]
 
 
@@ -95,5 +109,12 @@ def _line_of(effect: Effect) -> _Line:
     return effect.what[0], effect.what[1], effect.rule
 
 
-def _summed(tallies: list[Counter[str]]) -> View:
-    return {name: sum(tally[name] for tally in tallies) for name in _COUNTS}
+def _summed(counters: list[Counter[str]]) -> Counts:
+    total = sum(counters, Counter[str]())
+    return Counts(
+        before=total["before"],
+        after=total["after"],
+        gained=total["gained"],
+        lost=total["lost"],
+        delayed=total["delayed"],
+    )

@@ -12,7 +12,7 @@ from app.base.parent_process import die_with_parent
 
 @contextmanager
 def forked(function: Callable[[Any], Any]) -> Iterator[Connection]:
-    """Each thing sent is answered with the function's result. The copy keeps its state."""
+    """Send an argument, and receive the function's result. The copy keeps its state."""
     ours, theirs = multiprocessing.Pipe()
     copy = multiprocessing.get_context("fork").Process(
         target=_serve, args=(function, theirs, os.getpid())

@@ -1,10 +1,11 @@
-"""What the database remembers of a period, in the form that a replay needs."""
+"""Reads a period's events, silences and jobs for a replay."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Subquery, func, or_, select
@@ -12,7 +13,8 @@ from sqlalchemy import Subquery, func, or_, select
 from app.alerts.events import first_event_since
 from app.base.errors import TooLarge
 from app.domain.events.model import Cause, Outcome
-from app.store.db import BY_INDEX_ONLY, AnyRow, Database, Transaction
+from app.domain.policies.silence import Silence, silence_from
+from app.store.db import BY_INDEX_ONLY, Database, Transaction
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.events import events
@@ -48,17 +50,33 @@ class Recorded(msgspec.Struct, array_like=True, gc=False):
 _decode = msgspec.json.Decoder(list[Recorded]).decode
 
 
+class RecordedJob(NamedTuple):
+    event_id: int
+    rule: str
+    is_gated: bool
+    approval_ttl: timedelta
+    verify_within: timedelta | None
+    state: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    retry_blocked_reason: str | None
+    verification: str | None
+    decided_at: datetime | None
+
+
 @dataclass(frozen=True)
 class History:
-    # Every event with an id in this range, after those of the alerts that were open before it.
+    # The period's events. `earlier_ids` are the events of alerts that were already open.
     ids: range
     earlier_ids: list[int]
-    silences: list[AnyRow]
+    # Each with the name of its maintenance window, if it has one.
+    silences: list[tuple[str | None, Silence]]
     # By the event that opened them, and their rule. An apply is two jobs.
-    jobs: dict[tuple[int, str], list[AnyRow]]
+    jobs: dict[tuple[int, str], list[RecordedJob]]
 
     def pages(self, database: Database) -> Iterator[list[Recorded]]:
-        """Each in a transaction of its own, so that a long replay holds nothing."""
+        """Each in a transaction of its own, so that a long replay blocks nothing."""
         for start in range(0, len(self.earlier_ids), READ_AT_ONCE):
             ids = self.earlier_ids[start : start + READ_AT_ONCE]
             yield database.run(partial(_read, "e.id = ANY(%(ids)s)", {"ids": ids}))
@@ -74,7 +92,7 @@ def read_history(tx: Transaction, start: datetime) -> History:
     ids = range(first_event_since(tx, start), last + 1)
     recent = select(events.c.id).where(events.c.id >= ids.start).limit(MOST_EVENTS + 1)
     if len(ids) > MOST_EVENTS and _count(tx, recent.subquery()) > MOST_EVENTS:
-        raise TooLarge(f"That period holds over {MOST_EVENTS:,} events. Choose a shorter one.")
+        raise TooLarge(f"That period has more than {MOST_EVENTS:,} events. Choose a shorter one.")
     was_open = select(alerts.c.id).where(
         alerts.c.id < ids.start, or_(alerts.c.resolved_at.is_(None), alerts.c.resolved_at >= start)
     )
@@ -87,7 +105,8 @@ def read_history(tx: Transaction, start: datetime) -> History:
     first_id = min(earlier_ids[:1] or [ids.start])
     began = tx.execute(select(events.c.received_at).where(events.c.id == first_id)).scalar()
     past = select(silences).where(silences.c.expires_at > min(began or start, start))
-    return History(ids, earlier_ids, list(tx.execute(past)), _jobs_since(tx, first_id))
+    past_silences = [(row.window, silence_from(row)) for row in tx.execute(past)]
+    return History(ids, earlier_ids, past_silences, _jobs_since(tx, first_id))
 
 
 def _count(tx: Transaction, rows: Subquery) -> int:
@@ -95,16 +114,16 @@ def _count(tx: Transaction, rows: Subquery) -> int:
     return count
 
 
-def _jobs_since(tx: Transaction, event_id: int) -> dict[tuple[int, str], list[AnyRow]]:
+def _jobs_since(tx: Transaction, event_id: int) -> dict[tuple[int, str], list[RecordedJob]]:
     origin = jobs.c["event_id", "rule", "is_gated", "approval_ttl", "verify_within"]
-    course = jobs.c["state", "created_at", "started_at", "finished_at", "bar", "verification"]
+    progress = jobs.c["state", "created_at", "started_at", "finished_at", "bar", "verification"]
     query = (
-        select(*origin, *course, approvals.c.decided_at)
+        select(*origin, *progress, approvals.c.decided_at)
         .outerjoin(approvals)
         .where(jobs.c.event_id >= event_id, jobs.c.person.is_(None))
     )
     by_origin = defaultdict(list)
-    for job in tx.execute(query.order_by(jobs.c.id)):
+    for job in map(RecordedJob._make, tx.execute(query.order_by(jobs.c.id))):
         by_origin[job.event_id, job.rule].append(job)
     return dict(by_origin)
 

@@ -17,7 +17,7 @@ from app.config_files.document import Document
 from app.store.db import Database
 
 
-class Order(msgspec.Struct):
+class BacktestRequest(msgspec.Struct):
     database_url: str
     document: Document
     period: timedelta
@@ -25,15 +25,15 @@ class Order(msgspec.Struct):
 
 
 def main() -> None:
-    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
+    request = msgspec.json.decode(sys.stdin.buffer.read(), type=BacktestRequest)
     configure_logging("warning")
     # Deciding live alerts comes first.
     os.nice(10)
     # The replay's state only grows, and the process ends with it.
     gc.disable()
-    database = Database(order.database_url)
+    database = Database(request.database_url)
     try:
-        for step in run_backtest(database, order.document, order.period, prune=order.prune):
+        for step in run_backtest(database, request.document, request.period, prune=request.prune):
             _write(step)
     except DomainError as error:
         _write({"error": type(error).__name__, "message": str(error)})

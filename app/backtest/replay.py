@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from app.backtest.history import History, Recorded
+from app.backtest.history import History, Recorded, RecordedJob
 from app.backtest.simulator import Simulator
 from app.decide.model import Changes, EventRow, Input
 from app.decide.stale_firings import NO_RESOLVE_FOLLOWED
@@ -15,10 +15,9 @@ from app.domain.jobs.states import JobState, Verification
 from app.domain.messages.model import DeliveryKind
 from app.domain.rules.decision import rule_that_chose
 from app.domain.sources.model import GUARDRAIL_SOURCE
-from app.store.db import AnyRow
 
 PAGE, JOB = "page", "job"
-# A sweep comes to a timer within this time.
+# A sweep usually handles a due timer within this time.
 USUAL_LAG = timedelta(seconds=5)
 
 # Older events have the second wording.
@@ -46,30 +45,30 @@ class Replay:
             expires=lambda alert: alert.source == GUARDRAIL_SOURCE,
             progress_job=self._progress_job,
         )
-        self._real_jobs: dict[int, list[AnyRow]] = {}
+        self._real_jobs: dict[int, list[RecordedJob]] = {}
         self.effects: list[Effect] = []
 
     def run_timers(self, until: datetime) -> None:
         for changes in self._simulator.run_timers(until, USUAL_LAG):
-            self._note(changes)
+            self._add_effects(changes)
 
     def reach_cap(self, row: Recorded) -> None:
-        """A review that only finds a cap reached leaves no event but this page."""
+        """A review that only finds a cap reached records no event except the cap alert."""
         if row.key not in self._simulator.state.alerts:
             self._review(self._simulator.state.alerts, row.received_at)
 
     def receive(self, rows: Sequence[Recorded], inputs: Sequence[Input]) -> Changes:
-        # A resend is decided afresh once anything has been saved, even a silence.
+        # A resend is decided again after any change of revision, even a new silence.
         self._simulator.config.revision = rows[0].revision
         changes = self._simulator.decide(inputs, rows[0].received_at)
-        self._note(changes)
+        self._add_effects(changes)
         if changes.jobs:
             ids = {one.id: row.id for one, row in zip(changes.receipts, rows, strict=True) if one}
             self._link_jobs(changes, ids)
         return changes
 
     def follow_up(self, row: Recorded) -> Changes:
-        """What a person or a sweep really did, if it applies here too."""
+        """Repeat what a person or a sweep really did, if it applies in this replay too."""
         alert = self._simulator.state.alerts.get(row.key)
         if alert is None:
             if row.cause is not Cause.REVIEWED or not row.reason.startswith(NO_RESOLVE_FOLLOWED):
@@ -88,20 +87,20 @@ class Replay:
         # The reason of a rerouting begins with the channel that was failing.
         by = row.reason.partition(" ")[0]
         changes = self._simulator.follow_up(row.cause, row.key, row.received_at, by)
-        self._note(changes)
+        self._add_effects(changes)
         self._link_jobs(changes, {changes.events[0].id: row.id} if changes.events else {})
         return changes
 
     def _review(self, keys: Iterable[str], now: datetime) -> None:
         for changes in self._simulator.review_what_is_due(keys, now):
-            self._note(changes)
+            self._add_effects(changes)
 
     def _link_jobs(self, changes: Changes, recorded_ids: dict[int | None, int]) -> None:
         for job in changes.jobs:
             origin = recorded_ids.get(job.origin.event_id, 0), str(job.origin.rule)
             self._real_jobs[job.id] = self._history.jobs.get(origin, [])
 
-    def _note(self, changes: Changes) -> None:
+    def _add_effects(self, changes: Changes) -> None:
         if not changes.deliveries and not changes.jobs:
             return
         rows = {row.id: row for row in changes.events}
@@ -116,33 +115,33 @@ class Replay:
             self._add(JOB, rule, rule, rows[job.origin.event_id or 0], changes)
 
     def _add(
-        self, sort: str, target: str, rule: str | None, row: EventRow, changes: Changes
+        self, kind: str, target: str, rule: str | None, row: EventRow, changes: Changes
     ) -> None:
         alert_id = row.alert_id or 0
         episode = (changes.opened.get(alert_id) or changes.changed[alert_id]).fired_at
-        what = (sort, target, row.key, episode)
+        what = (kind, target, row.key, episode)
         self.effects.append(Effect(what, row.received_at, rule, changes.bodies[row.id]))
 
-    def _progress_job(self, note: JobSummary, now: datetime) -> None:
-        """A job that really ran fares as it did. Any other is taken to succeed at once."""
-        if not note.is_under_way:
+    def _progress_job(self, summary: JobSummary, now: datetime) -> None:
+        """A job that really ran follows its recorded history. Any other succeeds at once."""
+        if not summary.is_under_way:
             return
-        real = [job for job in self._real_jobs.get(note.id, ()) if job.created_at <= now]
+        real = [job for job in self._real_jobs.get(summary.id, ()) if job.created_at <= now]
         if not real:
-            note.state = JobState.SUCCEEDED
+            summary.state = JobState.SUCCEEDED
             return
         job = real[-1]
-        note.state = _state_at(job, now)
-        note.has_started = job.started_at is not None and job.started_at <= now
-        if note.state is JobState.AWAITING_APPROVAL:
-            note.expires_at = note.expires_at or job.created_at + job.approval_ttl
-        is_verified = job.verification is not None and note.state is JobState.SUCCEEDED
-        is_verifying = is_verified and now < job.finished_at + job.verify_within
-        note.verification = Verification.PENDING if is_verifying else None
-        note.bar = None if note.is_under_way else job.bar
+        summary.state = _state_at(job, now)
+        summary.has_started = job.started_at is not None and job.started_at <= now
+        if summary.state is JobState.AWAITING_APPROVAL:
+            summary.expires_at = summary.expires_at or job.created_at + job.approval_ttl
+        is_verified = job.verification is not None and summary.state is JobState.SUCCEEDED
+        is_verifying = is_verified and _is_in_verification_time(job, now)
+        summary.verification = Verification.PENDING if is_verifying else None
+        summary.bar = None if summary.is_under_way else job.retry_blocked_reason
 
 
-def _state_at(job: AnyRow, now: datetime) -> JobState:
+def _state_at(job: RecordedJob, now: datetime) -> JobState:
     def has_come(moment: datetime | None) -> bool:
         return moment is not None and moment <= now
 
@@ -154,8 +153,14 @@ def _state_at(job: AnyRow, now: datetime) -> JobState:
     return JobState.AWAITING_APPROVAL if is_waiting else JobState.QUEUED
 
 
+def _is_in_verification_time(job: RecordedJob, now: datetime) -> bool:
+    if job.finished_at is None or job.verify_within is None:
+        return False
+    return now < job.finished_at + job.verify_within
+
+
 def matches_record(row: Recorded, decided: EventRow | None) -> bool:
-    """Other reasons hold ids and counts, which a replay draws for itself."""
+    """Compares the outcome and the channels. Ids and counts in a reason differ in a replay."""
     if decided is None or decided.outcome is not row.outcome:
         return False
     names_channels = row.outcome is Outcome.NOTIFIED and row.reason.startswith(_NAMING_CHANNELS)

@@ -1,4 +1,4 @@
-"""Starting a backtest. It runs in a process of its own, so that it never slows a hook."""
+"""Starts a backtest. It runs in a process of its own, so that it never slows a hook."""
 
 import subprocess
 import sys
@@ -9,51 +9,50 @@ from datetime import timedelta
 import msgspec
 
 from app.access.roles import Actor, Permission
-from app.backtest.process import Order
+from app.backtest.process import BacktestRequest
+from app.backtest.report import BacktestReport, BacktestStep
 from app.base import errors
 from app.base.errors import Unavailable
 from app.config_files.applying import plan_for
 from app.config_files.document import Document, read_entries
-from app.store.paging import View
 from app.store.runtime import Runtime
 
-# For each API process.
-_TURNS = threading.Semaphore(2)
+# How many backtests each API process may run at once.
+_BACKTEST_SLOTS = threading.Semaphore(2)
 
 
 def backtest_steps(
     runtime: Runtime, actor: Actor, config: Document, since: timedelta, prune: bool
-) -> Iterator[View]:
-    """Progress, and last the report. A bad configuration is refused before this returns."""
+) -> Iterator[BacktestStep]:
+    """Yields progress, then the report. An invalid configuration raises before this returns."""
     actor.require(Permission.CONFIGURE)
     plan_for(runtime, read_entries(config), prune)
-    return _run(Order(runtime.settings.required("database_url"), config, since, prune))
+    return _run(BacktestRequest(runtime.settings.required("database_url"), config, since, prune))
 
 
 def backtest(
     runtime: Runtime, actor: Actor, config: Document, since: timedelta, prune: bool
-) -> View:
+) -> BacktestReport:
     *_, last = backtest_steps(runtime, actor, config, since, prune)
-    report: View = last["report"]
-    return report
+    return last["report"]
 
 
-def _run(order: Order) -> Iterator[View]:
-    if not _TURNS.acquire(blocking=False):
+def _run(request: BacktestRequest) -> Iterator[BacktestStep]:
+    if not _BACKTEST_SLOTS.acquire(blocking=False):
         raise Unavailable("Other backtests are running. Try again shortly.")
     try:
-        yield from _steps_of(order)
+        yield from _steps_of(request)
     finally:
-        _TURNS.release()
+        _BACKTEST_SLOTS.release()
 
 
-def _steps_of(order: Order) -> Iterator[View]:
+def _steps_of(request: BacktestRequest) -> Iterator[BacktestStep]:
     # -P: a package named `app` in the current folder must not stand in for Tocsin's.
     command = [sys.executable, "-P", "-m", "app.backtest.process"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin is not None and process.stdout is not None
         try:
-            process.stdin.write(msgspec.json.encode(order))
+            process.stdin.write(msgspec.json.encode(request))
             process.stdin.close()
             for line in process.stdout:
                 step = msgspec.json.decode(line)
@@ -61,9 +60,9 @@ def _steps_of(order: Order) -> Iterator[View]:
                     raise (errors.TooLarge if step["error"] == "TooLarge" else Unavailable)(
                         step["message"]
                     )
-                yield step
+                yield msgspec.convert(step, BacktestStep)
                 if "report" in step:
                     return
         finally:
             process.kill()
-    raise Unavailable("The backtest stopped early. The API's log has the cause.")
+    raise Unavailable("The backtest stopped early. See the API's log for the cause.")

@@ -20,7 +20,7 @@ from app.domain.rules.guardrails import Budget
 
 class _Timer(NamedTuple):
     due_at: datetime
-    # Sweeps go by alert id, and so does a tie.
+    # Breaks ties in the same order as the sweeps.
     alert_id: int
     cause: Cause
     key: str
@@ -56,10 +56,10 @@ class Simulator:
         if self.state.jobs:
             for key in {item.key for item in inputs} & self.state.jobs.keys():
                 self._progress_jobs(key)
-            # Another alert's job may have given back the cooldown.
+            # Another alert's job may have been cancelled, which lifts the cooldown.
             for account in accounts_needed(self.config, self.state, inputs, self.now):
-                if note := self.state.budgets[account].last_job:
-                    self._progress_job(note, self.now)
+                if job := self.state.budgets[account].last_job:
+                    self._progress_job(job, self.now)
         changes = decide(self.config, self.state, inputs, self.now)
         self._follow(changes)
         self._follow_stale_firings(changes)
@@ -79,13 +79,13 @@ class Simulator:
         while self._timers and self._timers[0].due_at <= until:
             timer = heapq.heappop(self._timers)
             if self._latest.get((timer.key, timer.cause)) is timer:
-                yield self._go_off(timer, timer.due_at + late_by)
+                yield self._fire_timer(timer, timer.due_at + late_by)
 
     def review_what_is_due(self, keys: Iterable[str], now: datetime) -> Iterator[Changes]:
         reviews = filter(None, [self._latest.get((key, Cause.REVIEWED)) for key in keys])
         for timer in sorted(reviews, key=lambda timer: timer.alert_id):
             if timer.due_at <= now and self._latest.get((timer.key, timer.cause)) is timer:
-                yield self._go_off(timer, now)
+                yield self._fire_timer(timer, now)
 
     def end_silence(self, silence: Silence) -> Iterator[Changes]:
         """Remind the channels of the alerts that were firing before a person's silence began."""
@@ -104,7 +104,7 @@ class Simulator:
         return self.decide([Input(Cause.REVIEWED, key, decode_event(body), body)], now)
 
     def _follow(self, changes: Changes) -> None:
-        """Keep what the database and the sweeps would."""
+        """Do the work of the database and the sweeps: keep bodies and set timers."""
         for alert in itertools.chain(changes.changed.values(), changes.opened.values()):
             if alert.resolved_at is None:
                 if body := alert.body or changes.bodies.get(alert.id):
@@ -144,7 +144,7 @@ class Simulator:
             self._latest[key, cause] = timer
             heapq.heappush(self._timers, timer)
 
-    def _go_off(self, timer: _Timer, now: datetime) -> Changes:
+    def _fire_timer(self, timer: _Timer, now: datetime) -> Changes:
         del self._latest[timer.key, timer.cause]
         if timer.cause is not Cause.OVERDUE:
             return self.follow_up(timer.cause, timer.key, now)
@@ -152,7 +152,7 @@ class Simulator:
         return self.decide([Input(timer.cause, timer.key, decode_event(alarm), alarm)], now)
 
     def _progress_jobs(self, key: str) -> None:
-        notes = self.state.jobs[key]
-        for note in notes:
-            self._progress_job(note, self.now)
-        notes[:] = [note for note in notes if note.is_under_way or note.bar]
+        jobs = self.state.jobs[key]
+        for job in jobs:
+            self._progress_job(job, self.now)
+        jobs[:] = [job for job in jobs if job.is_under_way or job.bar]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
-from app.backtest.cases import TestCaseSchema
+from app.backtest.cases import Case, Expectation, Step, TestCaseSchema
 from app.backtest.silences import silences_of_windows
 from app.backtest.simulator import Simulator
 from app.base.errors import Invalid
@@ -21,10 +21,9 @@ from app.domain.sources.kinds.generic import generic_event
 from app.domain.sources.model import RESERVED_NAMES
 from app.resources.references import must_exist
 
-Case = dict[str, Any]
-Step = dict[str, Any]
+_EventAction = Literal["event", "acknowledge", "close"]
 
-_CAUSES = {"acknowledge": Cause.ACKNOWLEDGED, "close": Cause.CLOSED}
+_CAUSES: dict[_EventAction, Cause] = {"acknowledge": Cause.ACKNOWLEDGED, "close": Cause.CLOSED}
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,12 @@ class _Run:
         found = []
         for number, step in enumerate(self._steps):
             try:
-                found += [Mismatch(number, *one) for one in self._take(step)]
+                found += [Mismatch(number, *one) for one in self._run_step(step)]
             except Invalid as error:
                 raise Invalid(f"timeline.{number}.{error.field}", error.problem) from None
         return found
 
-    def _take(self, step: Step) -> Iterator[tuple[str, str]]:
+    def _run_step(self, step: Step) -> Iterator[tuple[str, str]]:
         simulator = self._simulator
         now = self._start + step["at"] if "at" in step else simulator.now
         happened = list(self._pass_time(until=now))
@@ -119,19 +118,23 @@ class _Run:
                 Silence(number, request.matchers, start, start + request.duration)
             )
             self._simulator.config = self._simulator.config.with_silences(self._silences)
-        for action in step.keys() & {"approve", "reject"}:
-            self._decide_approvals(action, step[action], now)
+        if "approve" in step:
+            self._decide_approvals("approve", step["approve"], now)
+        if "reject" in step:
+            self._decide_approvals("reject", step["reject"], now)
         return Changes()
 
-    def _event(self, step: Step, action: str) -> Event:
+    def _event(self, step: Step, action: _EventAction) -> Event:
         config, fields = self._simulator.config, step[action]
         if "source" not in fields and len(config.sources) != 1:
-            raise Invalid(action, "Give its source.")
+            raise Invalid(
+                action, "Add `source`. It is required unless there is exactly one source."
+            )
         name = fields.get("source") or next(iter(config.sources))
         must_exist(f"{action}.source", name, [*config.sources, *RESERVED_NAMES])
         event = generic_event(config.source(name), fields)
         if not isinstance(event, Event):
-            raise Invalid(action, "Give it a name.")
+            raise Invalid(action, "Add a `name` that is not empty.")
         event.starts_at = self._start + fields["began"] if "began" in fields else None
         event.ends_at = self._start + fields["ended"] if "ended" in fields else None
         if event.kind in ("alertmanager", "prometheus", "grafana"):
@@ -142,21 +145,23 @@ class _Run:
         return event
 
     def _decide_approvals(self, action: str, rule: str, now: datetime) -> None:
-        notes = [note for notes in self._simulator.state.jobs.values() for note in notes]
-        for note in notes:
-            _progress_job(note, now)
+        summaries = [
+            summary for summaries in self._simulator.state.jobs.values() for summary in summaries
+        ]
+        for summary in summaries:
+            _progress_job(summary, now)
         pending = [
-            one for one in notes if (one.rule, one.state) == (rule, JobState.AWAITING_APPROVAL)
+            one for one in summaries if (one.rule, one.state) == (rule, JobState.AWAITING_APPROVAL)
         ]
         if not pending:
             raise Invalid(action, f"No approval of rule {rule} is pending at this point.")
-        for note in pending:
+        for summary in pending:
             if action == "approve":
-                note.state = JobState.SUCCEEDED
+                summary.state = JobState.SUCCEEDED
             else:
-                note.state, note.bar = JobState.CANCELLED, "was rejected"
+                summary.state, summary.bar = JobState.CANCELLED, "was rejected"
 
-    def _check_names(self, expected: dict[str, Any]) -> None:
+    def _check_names(self, expected: Expectation) -> None:
         config = self._simulator.config
         for message in expected.get("messages", ()):
             must_exist("expect.messages", message.rpartition(" ")[2], config.channels)
@@ -164,41 +169,42 @@ class _Run:
             must_exist("expect.jobs", rule, config.items_of("rule"))
 
 
-def _progress_job(note: JobSummary, now: datetime) -> None:
+def _progress_job(summary: JobSummary, now: datetime) -> None:
     """A job succeeds at once, and an approval waits for a step that decides it."""
-    if note.state is JobState.QUEUED:
-        note.state = JobState.SUCCEEDED
-    elif note.state is JobState.AWAITING_APPROVAL and note.expires_at and note.expires_at <= now:
-        note.state = JobState.CANCELLED
+    if summary.state is JobState.QUEUED:
+        summary.state = JobState.SUCCEEDED
+    elif (
+        summary.state is JobState.AWAITING_APPROVAL
+        and summary.expires_at
+        and summary.expires_at <= now
+    ):
+        summary.state = JobState.CANCELLED
 
 
-def _compare_event(expected: dict[str, Any], own: Changes) -> Iterator[tuple[str, str]]:
+def _compare_event(expected: Expectation, own: Changes) -> Iterator[tuple[str, str]]:
     receipt = own.receipts[0] if own.receipts else None
     outcome = receipt.outcome if receipt else "nothing"
-    reason = own.events[0].reason if own.events else "a resend leaves no event"
+    reason = own.events[0].reason if own.events else "a resend records no event"
     if expected.get("outcome", outcome) != outcome:
         yield "outcome", f"expected {expected['outcome']}, got {outcome} ({reason})"
     if expected.get("reason", "") not in reason:
         yield "reason", f"expected it to contain {expected['reason']!r}, got {reason!r}"
 
 
-def _compare_effects(
-    expected: dict[str, Any], happened: list[Changes]
-) -> Iterator[tuple[str, str]]:
+def _compare_effects(expected: Expectation, happened: list[Changes]) -> Iterator[tuple[str, str]]:
     actual = {
         "messages": [f"{one.kind} {one.channel}" for each in happened for one in each.deliveries],
         "jobs": [str(job.origin.rule) for each in happened for job in each.jobs],
     }
-    for field in sorted(actual.keys() & expected.keys()):
-        wanted, got = (_tally(names) for names in (expected[field], actual[field]))
-        if wanted != got:
+    for field, names in (("jobs", expected.get("jobs")), ("messages", expected.get("messages"))):
+        if names is not None and (wanted := _counted(names)) != (got := _counted(actual[field])):
             yield field, f"expected {_listed(wanted)}, got {_listed(got)}"
 
 
-def _tally(names: list[str]) -> Counter[str]:
+def _counted(names: list[str]) -> Counter[str]:
     return Counter(name.removeprefix("fired ") for name in names)
 
 
-def _listed(tally: Counter[str]) -> str:
-    names = (name if count == 1 else f"{name} x{count}" for name, count in sorted(tally.items()))
+def _listed(counts: Counter[str]) -> str:
+    names = (name if count == 1 else f"{name} x{count}" for name, count in sorted(counts.items()))
     return f"[{', '.join(names)}]"

@@ -1,4 +1,4 @@
-"""The moves that a decision is made of. Each advances the state and notes what to write."""
+"""The steps that decisions are built from. Each updates the state and notes what to write."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -24,8 +24,9 @@ from app.domain.rules.decision import Decision
 from app.domain.rules.guardrails import Fire
 from app.domain.sources.model import Source
 
-# Just under an hour, so that the next hour's alert is still open by then if there is one.
-_LOG_INCIDENT_LINGERS = timedelta(minutes=59, seconds=50)
+# Just under an hour. If the log line comes again in the next hour, its alert is still open when
+# this delay ends.
+_LOG_INCIDENT_CLOSE_DELAY = timedelta(minutes=59, seconds=50)
 
 
 def digest_of(body: bytes) -> int:
@@ -39,9 +40,9 @@ class BatchDecision:
         self.state = state
         self.now = now
         self.changes = Changes()
-        # Events that a decision raised. They are decided straight after it.
+        # Events that a decision raised itself, such as DailyCapReached. They are decided next.
         self.raised: list[Input] = []
-        # The one that is being decided.
+        # The event that is being decided.
         self.event: Event
         self._event_id: int | None = None
 
@@ -59,7 +60,7 @@ class BatchDecision:
         reason: str,
         alert_id: int | None = None,
         *,
-        is_thin: bool = False,
+        omit_body: bool = False,
         decisions: list[Decision] | None = None,
     ) -> Receipt:
         row = EventRow(
@@ -75,11 +76,11 @@ class BatchDecision:
             decisions=decisions,
             has_rule_error=any(one.error for one in decisions) if decisions else False,
         )
-        if item.raw is not None and not is_thin:
+        if item.raw is not None and not omit_body:
             row.raw_id = item.raw.id
             self.changes.raw_bodies[item.raw.id] = item.raw
         self.changes.events.append(row)
-        self.changes.bodies[row.id] = b"" if is_thin else item.body
+        self.changes.bodies[row.id] = b"" if omit_body else item.body
         self._event_id = None
         return Receipt(row.id, outcome)
 
@@ -90,13 +91,13 @@ class BatchDecision:
         anchor_id: int,
         alert_id: int | None,
         *,
-        is_thin: bool = False,
+        omit_body: bool = False,
     ) -> Receipt:
         if source.resends:
-            # A row a minute for every alert would bury the ledger.
+            # Such a sender repeats every alert each minute, which is too often to record.
             return Receipt(anchor_id, Outcome.DUPLICATE)
         reason = f"duplicate of event {anchor_id} within {format_duration(source.dedup_window)}"
-        receipt = self.record(item, Outcome.DUPLICATE, reason, alert_id, is_thin=is_thin)
+        receipt = self.record(item, Outcome.DUPLICATE, reason, alert_id, omit_body=omit_body)
         self.changes.events[-1].anchor_id = anchor_id
         return receipt
 
@@ -104,10 +105,10 @@ class BatchDecision:
         return in_force(item.silences(self.config.silences), self.now)
 
     def record_silenced(self, item: Input, silence: Silence, alert_id: int | None) -> Receipt:
-        self.state.swallowed[silence.id] += 1
-        self.changes.swallowed[silence.id] += 1
+        self.state.silenced_counts[silence.id] += 1
+        self.changes.silenced_counts[silence.id] += 1
         until = format_moment(silence.expires_at, self.now)
-        count = self.state.swallowed[silence.id]
+        count = self.state.silenced_counts[silence.id]
         reason = f"silenced: {silence.scope} until {until} ({count} swallowed)"
         return self.record(item, Outcome.SILENCED, reason, alert_id)
 
@@ -135,7 +136,7 @@ class BatchDecision:
         return alert
 
     def note_matches(self, alert: Alert, item: Input) -> None:
-        """Given the alert's latest event, note what it inhibits and what silences it."""
+        """Note the inhibition keys and the silences that match the alert's latest event."""
         self._set_inhibition_keys(alert, item.event)
         if self.config.silences:
             matching = item.silences(self.config.silences)
@@ -154,6 +155,7 @@ class BatchDecision:
             self.state.inhibitors.replace(alert.id, keys)
 
     def touch(self, alert: Alert) -> None:
+        """Mark the alert as changed, so that its row is written."""
         if alert.id not in self.changes.opened:
             self.changes.changed[alert.id] = alert
 
@@ -163,7 +165,7 @@ class BatchDecision:
             alert.body, alert.digest = msgspec.Raw(item.body), digest
 
     def anchor(self, alert: Alert) -> None:
-        """Measure duplicates from the event about to be recorded."""
+        """Start the dedup window at the event that is about to be recorded."""
         alert.anchor_id, alert.anchor_at = self.event_id, self.now
 
     def spend(self, account: str) -> None:
@@ -171,7 +173,7 @@ class BatchDecision:
         self.changes.fires.append(Fire(account, number, self.now, self.event_id))
 
     def schedule_recheck(self, alert: Alert, at: datetime | None) -> None:
-        """Have the alert decided again at that time, or not at all."""
+        """Decide the alert again at that time. None cancels the recheck."""
         alert.owed_at = at
         alert.owed_revision = None if at is None else self.config.revision
         if alert.inhibited_by is not None:
@@ -179,15 +181,15 @@ class BatchDecision:
             self.state.inhibitors.mark(alert.id, is_inhibited=False)
 
     def recheck_after_inhibitor(self, alert: Alert, inhibitor: Inhibitor) -> None:
-        """Have the alert decided again once that one no longer holds it back."""
+        """Decide the alert again when the inhibitor ends or stops matching."""
         alert.owed_at, alert.owed_revision = None, self.config.revision
         alert.inhibited_by, alert.inhibition_token = inhibitor.alert_id, inhibitor.key
         self.state.inhibitors.mark(alert.id, is_inhibited=True)
 
     def end(
-        self, alert: Alert, ending: Ending, at: datetime, also: Iterable[str] = ()
+        self, alert: Alert, ending: Ending, at: datetime, extra_channels: Iterable[str] = ()
     ) -> list[str]:
-        """End an episode, and tell the channels that heard of it. Returns who was told."""
+        """End the alert. Returns the channels that get its resolve."""
         self.touch(alert)
         del self.state.alerts[alert.key]
         alert.state = RESOLVED
@@ -196,34 +198,35 @@ class BatchDecision:
         alert.expires_at = alert.escalate_at = alert.clocks = None
         self._set_inhibition_keys(alert, None)
         self.schedule_recheck(alert, None)
-        self.cancel_jobs_of(alert, "its alert ended", gated_too=True)
+        self.cancel_jobs_of(alert, "its alert ended", even_if_up_to_a_person=True)
         if ending is Ending.SUPERSEDED:
-            # The problem is still there. The next episode's resolve speaks for both.
+            # The problem continues. The next alert's resolve will close both.
             return []
         # A channel that is turned off gets the resolve when it is turned on again.
         known = self.config.channels
-        channels = sorted({*alert.told, *also} & known.keys())
+        channels = sorted({*alert.told, *extra_channels} & known.keys())
         if ending is Ending.EXPIRED and self.event.log is not None:
-            # The hour's end is no recovery, so it is not news. An incident must still close.
+            # The end of a log alert's hour is not a recovery. Only paging channels get a resolve,
+            # because their incidents must be closed.
             channels = [name for name in channels if known[name].pages]
-            closing = max((self.event.ends_at or at) + _LOG_INCIDENT_LINGERS, self.now)
+            closing = max((self.event.ends_at or at) + _LOG_INCIDENT_CLOSE_DELAY, self.now)
             self.send(DeliveryKind.RESOLVED, alert, channels, not_before=closing)
         else:
             self.send(DeliveryKind.RESOLVED, alert, channels)
         return channels
 
-    def cancel_jobs_of(self, alert: Alert, reason: str, *, gated_too: bool) -> None:
-        for note in self.state.jobs.get(alert.key, ()):
-            is_spared = note.is_up_to_a_person and not gated_too
-            if note.alert_id == alert.id and note.is_unstarted and not is_spared:
-                self.cancel_job(note, reason)
+    def cancel_jobs_of(self, alert: Alert, reason: str, *, even_if_up_to_a_person: bool) -> None:
+        for job in self.state.jobs.get(alert.key, ()):
+            is_kept = job.is_up_to_a_person and not even_if_up_to_a_person
+            if job.alert_id == alert.id and job.is_unstarted and not is_kept:
+                self.cancel_job(job, reason)
 
-    def cancel_job(self, note: JobSummary, reason: str) -> None:
-        note.state = JobState.CANCELLED
-        self.changes.cancelled_jobs.setdefault(reason, []).append(note.id)
+    def cancel_job(self, job: JobSummary, reason: str) -> None:
+        job.state = JobState.CANCELLED
+        self.changes.cancelled_jobs.setdefault(reason, []).append(job.id)
 
     def tell(self, alert: Alert, channels: list[str], note: str | None = None) -> None:
-        """Announce the alert at its present severity."""
+        """Send the alert at its current severity, and remember that these channels have it."""
         self.send(DeliveryKind.FIRED, alert, channels, note)
         alert.told.update(dict.fromkeys(channels, RANK[alert.severity]))
 
@@ -241,13 +244,13 @@ class BatchDecision:
             channel = self.config.channels[name]
             if channel.is_throttled:
                 delivery.group_key = self._group_at(channel, alert)
-                is_gathered = delivery.group_key is not None and channel.group_by is not None
-                gathered_at = self.now + channel.group_wait if is_gathered else None
-                delivery.not_before = not_before or gathered_at
+                waits_for_group = delivery.group_key is not None and channel.group_by is not None
+                send_at = self.now + channel.group_wait if waits_for_group else None
+                delivery.not_before = not_before or send_at
             self.changes.deliveries.append(delivery)
 
     def _group_at(self, channel: Channel, alert: Alert) -> str | None:
-        """Fixed when the channel is first told: a resolve may carry none of the labels."""
+        """The group is fixed by the first message, because a resolve may lack the labels."""
         if channel.name not in alert.told and (group := channel.group_of(self.event)):
             alert.groups = {**(alert.groups or {}), channel.name: group}
         return (alert.groups or {}).get(channel.name)

@@ -10,7 +10,7 @@ from datetime import datetime
 from app.decide import follow_ups, watchdog
 from app.decide.batch import BatchDecision
 from app.decide.firing import decide_firing, decide_stale_firing_again
-from app.decide.inhibiting import causes_first
+from app.decide.inhibiting import inhibitors_first
 from app.decide.log_lines import decide_log_line
 from app.decide.model import Changes, Input, Receipt, State
 from app.decide.resolving import decide_resolve
@@ -37,7 +37,7 @@ def decide(config: Config, state: State, inputs: Sequence[Input], now: datetime)
     batch = BatchDecision(config, state, now)
     batch.changes.series = state.series
     batch.changes.receipts = [None] * len(inputs)
-    for position in causes_first(config, inputs):
+    for position in inhibitors_first(config, inputs):
         batch.changes.receipts[position] = _decide_one(batch, inputs[position])
         while batch.raised:
             _decide_one(batch, batch.raised.pop(0))

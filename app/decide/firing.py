@@ -1,4 +1,4 @@
-"""Deciding a firing event: staleness, episode, silence, dedup, then who is told."""
+"""Decides a firing event: is it stale, new, silenced, inhibited, a duplicate, or to be sent?"""
 
 from datetime import datetime
 
@@ -34,8 +34,8 @@ def decide_firing(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     event, now = item.event, batch.now
     resolution = batch.state.resolutions.get(item.key)
     alert = batch.state.alerts.get(item.key)
-    if resolution is not None and (early := _check_last_resolve(batch, item, resolution, alert)):
-        return early
+    if resolution is not None and (stale := _check_last_resolve(batch, item, resolution, alert)):
+        return stale
 
     anchor_id = None
     if alert is None:
@@ -51,19 +51,19 @@ def decide_firing(batch: BatchDecision, item: Input, source: Source) -> Receipt:
             batch.note_matches(alert, item)
     alert.expires_at = _expiry(item, source, now)
 
-    # Silence comes first, so that a muted alert spends no budget.
+    # Silence comes first, so that a silenced alert spends no budget.
     if silence := batch.silence_over(item):
-        return _hold(batch, item, alert, source, silence)
+        return _silence(batch, item, alert, source, silence)
     if inhibitor := inhibitor_of(batch, event, alert):
         return _inhibit(batch, item, alert, source, inhibitor)
     if anchor_id is not None:
-        is_thin = alert.digest == digest_of(item.body)
-        return batch.record_duplicate(item, source, anchor_id, alert.id, is_thin=is_thin)
+        omit_body = alert.digest == digest_of(item.body)
+        return batch.record_duplicate(item, source, anchor_id, alert.id, omit_body=omit_body)
     return record_announcement(batch, item, alert, announce(batch, item, alert))
 
 
 def decide_stale_firing_again(batch: BatchDecision, item: Input, source: Source) -> Receipt | None:
-    """None if a resolve or another firing has settled it meanwhile."""
+    """Returns None if a resolve or another firing has arrived since it was held."""
     resolution = batch.state.resolutions.get(item.key)
     if resolution is None or resolution.recheck_at is None or batch.now < resolution.recheck_at:
         return None
@@ -77,9 +77,10 @@ def decide_stale_firing_again(batch: BatchDecision, item: Input, source: Source)
 def _check_last_resolve(
     batch: BatchDecision, item: Input, resolution: Resolution, alert: Alert | None
 ) -> Receipt | None:
-    """A receipt if the firing is stale."""
+    """Returns a receipt if the firing is stale."""
     if resolution.alert_id is None and item.event.valid_until is not None:
-        # That was no resolve, but a firing from a clock that was not yet known to be behind.
+        # The last "resolve" was really a firing. We did not yet know that its sender's clock
+        # is behind.
         resolution.sender_ended_at = None
         batch.changes.resolutions[item.key] = resolution
     if not episodes.is_stale_firing(item.event, resolution, batch.now):
@@ -90,10 +91,10 @@ def _check_last_resolve(
     return batch.record(item, Outcome.STALE, STALE_FIRING, resolution.alert_id)
 
 
-def _hold(
+def _silence(
     batch: BatchDecision, item: Input, alert: Alert, source: Source, silence: Silence
 ) -> Receipt:
-    """A silenced event anchors no window, except to spare the ledger a resend each minute."""
+    """A silenced event starts no dedup window. But resends are recorded only once."""
     if alert.anchor_id is None:
         batch.schedule_recheck(alert, silence.expires_at)
         if source.resends:
@@ -106,7 +107,7 @@ def _hold(
 def _inhibit(
     batch: BatchDecision, item: Input, alert: Alert, source: Source, inhibitor: Inhibitor
 ) -> Receipt:
-    """As under a silence, only a resend is spared its row."""
+    """As with a silence, every event is recorded except resends."""
     if source.resends and alert.anchor_id is not None and alert.inhibited_by is not None:
         return Receipt(alert.anchor_id, Outcome.INHIBITED)
     batch.recheck_after_inhibitor(alert, inhibitor)
@@ -140,7 +141,7 @@ def _starts_new_episode(event: Event, alert: Alert, source: Source, now: datetim
 
 
 def _supersede(batch: BatchDecision, item: Input, old: Alert) -> Alert:
-    """Replace an episode whose resolve was lost. Its incidents stay open until the new one ends."""
+    """Replace an alert whose resolve was lost. Its incidents stay open until the new one ends."""
     batch.end(old, Ending.SUPERSEDED, episodes.clamped(item.event.starts_at, batch.now))
     new = batch.open(item)
     new.supersedes, new.groups = old.id, old.groups
@@ -159,7 +160,7 @@ def _refresh(alert: Alert, item: Input, source: Source) -> None:
     if RANK[event.severity] > RANK[alert.severity] and alert.acknowledged_at is not None:
         alert.clocks = None
         alert.acknowledged_at = alert.acknowledged_by = alert.acknowledged_note = None
-    # After a fall in severity, the next rise is news again.
+    # After a fall in severity, the next rise is sent again.
     ceiling = NOT_NOTIFIED if source.repeats_notify else RANK[event.severity]
     alert.told = _capped(alert.told, ceiling)
     alert.acted = _capped(alert.acted, ceiling)

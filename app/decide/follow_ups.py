@@ -1,7 +1,7 @@
-"""Inputs about an open alert, from people and from sweeps.
+"""Decides what a person or a sweep does to an open alert.
 
-Each was made from a row read before the key was locked, so each may find that it no longer
-applies. It then returns None and leaves no event.
+The alert was read before its key was locked, so it may have changed since. A function that finds
+that its input no longer applies returns None, and records no event.
 """
 
 from msgspec.structs import replace
@@ -24,6 +24,8 @@ from app.domain.events.model import RESOLVED, Outcome, encode_event
 from app.domain.events.severity import RANK
 from app.domain.messages.model import DeliveryKind, queued_for
 
+_LOG_ALERT_EXPIRED = "a log alert lasts until the end of its hour"
+
 
 def acknowledge(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     if is_acknowledged(alert.acknowledged_at, batch.now):
@@ -33,16 +35,16 @@ def acknowledge(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | No
     alert.acknowledged_by = item.by
     alert.acknowledged_note = item.note
     pause_timers(alert, until=batch.now + ACKNOWLEDGEMENT_LASTS)
-    # A person has taken over. An approval stays, since it is theirs to give.
-    batch.cancel_jobs_of(alert, "its alert was acknowledged", gated_too=False)
-    return batch.record(item, Outcome.RECORDED, _signed("acknowledged", item), alert.id)
+    # A person has taken over. Pending approvals stay, because that person decides them.
+    batch.cancel_jobs_of(alert, "its alert was acknowledged", even_if_up_to_a_person=False)
+    return batch.record(item, Outcome.RECORDED, _done_by("acknowledged", item), alert.id)
 
 
 def close(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     channels = batch.end(alert, Ending.CLOSED, batch.now)
     if item.event.log is not None:
         keep_closed_for_its_hour(batch, item, alert)
-    return record_ending(batch, _as_resolved(item), alert.id, _signed("closed", item), channels)
+    return record_ending(batch, _as_resolved(item), alert.id, _done_by("closed", item), channels)
 
 
 def expire(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
@@ -50,29 +52,35 @@ def expire(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
         return None
     channels = batch.end(alert, Ending.EXPIRED, batch.now)
     if item.event.log is not None and not channels:
-        reason = "expired: its hour is over"
+        reason = f"expired: {_LOG_ALERT_EXPIRED}"
         return batch.record(_as_resolved(item), Outcome.RECORDED, reason, alert.id)
-    why = "no resolve follows such a notice" if item.event.one_shot else "it was not sent again"
-    what_happened = f"expired: {'its hour is over' if item.event.log else why}"
-    return record_ending(batch, _as_resolved(item), alert.id, what_happened, channels)
+    if item.event.log is not None:
+        why = _LOG_ALERT_EXPIRED
+    elif item.event.one_shot:
+        why = "this kind of alert is never resolved by its sender"
+    else:
+        why = "it was not sent again"
+    return record_ending(batch, _as_resolved(item), alert.id, f"expired: {why}", channels)
 
 
 def review(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
-    """Decide again what was withheld."""
+    """Decide again an alert that a silence, an inhibition or a guardrail held back."""
     if alert.owed_revision is None or item.event.severity != alert.severity:
         return None
-    if _is_still_held(batch, item, alert):
+    if _is_suppressed(batch, item, alert):
         return None
-    made = announce(batch, item, alert)
-    # With many alerts waiting on one budget, a row for each fruitless try would bury the ledger.
-    return None if made.is_only_waiting else record_announcement(batch, item, alert, made)
+    announcement = announce(batch, item, alert)
+    # Many alerts may wait for one budget, so a try that changes nothing is not recorded.
+    if announcement.is_only_waiting:
+        return None
+    return record_announcement(batch, item, alert, announcement)
 
 
 def escalate(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     is_due = alert.escalate_at is not None and alert.escalate_at <= batch.now
     if not is_due or item.event.severity != alert.severity:
         return None
-    if _is_still_held(batch, item, alert):
+    if _is_suppressed(batch, item, alert):
         # The review that follows sets the timers again.
         alert.escalate_at = None
         return None
@@ -87,36 +95,36 @@ def escalate(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
 
 
 def remind_after_silence(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
-    """A person's silence has ended. What no channel has been sent yet is left to `review`."""
+    """Remind the channels that had the alert before a silence. `review` notifies the others."""
     rank, enabled = RANK[alert.severity], batch.config.enabled_channels
-    channels = sorted(name for name, told in alert.told.items() if told >= rank and name in enabled)
+    channels = sorted(name for name, sent in alert.told.items() if sent >= rank and name in enabled)
     if not channels or is_acknowledged(alert.acknowledged_at, batch.now):
         return None
     silence = batch.silence_over(item)
     if silence is not None and not silence.is_maintenance:
-        # That one's end brings the reminder.
+        # The reminder is sent when that other silence ends.
         return None
     batch.touch(alert)
     batch.send(
         DeliveryKind.REMINDER, alert, channels, "Still firing now that its silence has ended."
     )
     set_timers(batch, item.event, alert, channels)
-    reason = f"its silence ended and it still fires; {queued_for(channels)}"
+    reason = f"its silence ended and it is still firing; {queued_for(channels)}"
     return batch.record(item, Outcome.NOTIFIED, reason, alert.id)
 
 
 def take_reading(batch: BatchDecision, item: Input) -> None:
-    """Later messages and pages show the monitor's latest value, summary and threshold."""
+    """Store a monitor's latest value, summary and threshold, for later messages to show."""
     if alert := batch.state.alerts.get(item.key):
         batch.update_body(alert, item)
 
 
 def catch_up(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
-    """`by` is a channel that was turned off when this alert fired or rose."""
+    """Send the alert to the channel `item.by`, which was turned off when the alert fired."""
     name, rank = item.by, RANK[alert.severity]
-    is_known = alert.told.get(name, NOT_NOTIFIED) >= rank or name == item.event.not_for
+    is_notified = alert.told.get(name, NOT_NOTIFIED) >= rank or name == item.event.not_for
     if (
-        is_known
+        is_notified
         or name not in batch.config.enabled_channels
         or item.event.severity != alert.severity
     ):
@@ -126,10 +134,10 @@ def catch_up(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     is_routed = name in batch.config.router.matching_channels(item.event)
     if not (is_routed or rules) or is_acknowledged(alert.acknowledged_at, batch.now):
         return None
-    if _is_still_held(batch, item, alert):
+    if _is_suppressed(batch, item, alert):
         return None
     if not is_routed and all(alert.acted.get(rule.account, NOT_NOTIFIED) < rank for rule in rules):
-        # Such a rule has yet to pass its guardrails.
+        # Only rules choose this channel, and they must pass their guardrails first.
         batch.schedule_recheck(alert, batch.now)
         return None
     batch.tell(alert, [name], "Sent now that this channel is turned on again.")
@@ -139,15 +147,15 @@ def catch_up(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
 
 
 def reroute(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
-    """`by` is the channel that is failing, and `note` its last error."""
+    """Send the alert to the fallback of channel `item.by`, whose last error is `item.note`."""
     failing = batch.config.channels.get(item.by)
     name = failing and failing.fallback
     if not name or name not in batch.config.enabled_channels or name == item.event.not_for:
         return None
-    is_known = alert.told.get(name, NOT_NOTIFIED) >= RANK[alert.severity]
-    if is_known or is_acknowledged(alert.acknowledged_at, batch.now):
+    is_notified = alert.told.get(name, NOT_NOTIFIED) >= RANK[alert.severity]
+    if is_notified or is_acknowledged(alert.acknowledged_at, batch.now):
         return None
-    # The message was owed before any silence or inhibition that has begun since.
+    # Silences and inhibitions are not checked: the message was queued before they began.
     batch.touch(alert)
     batch.tell(alert, [name], fallback_note(item.by, item.note))
     set_timers(batch, item.event, alert, [name])
@@ -159,7 +167,8 @@ def fallback_note(failing: str, error: str) -> str:
     return f"Sent here because channel {failing} is failing ({error})."
 
 
-def _is_still_held(batch: BatchDecision, item: Input, alert: Alert) -> bool:
+def _is_suppressed(batch: BatchDecision, item: Input, alert: Alert) -> bool:
+    """Whether the alert is silenced or inhibited. If it is, this schedules its recheck."""
     batch.touch(alert)
     if silence := batch.silence_over(item):
         batch.schedule_recheck(alert, silence.expires_at)
@@ -170,7 +179,7 @@ def _is_still_held(batch: BatchDecision, item: Input, alert: Alert) -> bool:
     return False
 
 
-def _signed(verb: str, item: Input) -> str:
+def _done_by(verb: str, item: Input) -> str:
     return f"{verb} by {item.by}: {item.note}" if item.note else f"{verb} by {item.by}"
 
 

@@ -1,4 +1,4 @@
-"""Holding an alert back while another, which explains it, fires."""
+"""Inhibition: an alert is not sent while another alert, its likely cause, is firing."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,8 @@ from app.domain.events.model import FIRING, Cause, Event, Outcome
 from app.domain.policies.inhibitors import Inhibitor
 
 
-def causes_first(config: Config, inputs: Sequence[Input]) -> Sequence[int]:
-    """The order in which to decide a batch. A sender lists a cause anywhere among its effects."""
+def inhibitors_first(config: Config, inputs: Sequence[Input]) -> Sequence[int]:
+    """The order in which to decide a batch. A sender may list an inhibitor after its targets."""
     positions = range(len(inputs))
     if config.inhibitions.is_empty or len(inputs) == 1:
         return positions

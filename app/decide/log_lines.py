@@ -1,4 +1,4 @@
-"""Deciding a log alert. Its key holds its hour, so it needs no dedup window; it has daily caps."""
+"""Decides a log alert. Its key includes the hour, so it needs no dedup window. Caps apply."""
 
 import math
 from datetime import timedelta
@@ -18,7 +18,7 @@ CAP_ALERT = "LogCapReached"
 
 
 def log_accounts(event: Event) -> list[str]:
-    """The day's accounts of the source and of the call site, then those of their pages."""
+    """Four daily budgets: the source's, the call site's, and one for each one's cap alert."""
     assert event.ends_at is not None
     day = f"log {event.source} {(event.ends_at - timedelta(hours=1)).date()}"
     accounts = [day, f"{day} {short_hash(_call_site(event))}"]
@@ -38,19 +38,21 @@ def decide_log_line(batch: BatchDecision, item: Input, line: LogLine, source: Lo
 
     if line.dropped_names:
         _loss(batch, source).field_names.update(line.dropped_names)
-    whole, site, whole_notice, site_notice = log_accounts(item.event)
+    whole_source, site, source_notice, site_notice = log_accounts(item.event)
     caps = (
-        (whole, whole_notice, source.daily_cap, f"Source {source.name}"),
+        (whole_source, source_notice, source.daily_cap, f"Source {source.name}"),
         (site, site_notice, math.ceil(source.daily_cap / 10), _call_site(item.event)[:200]),
     )
-    for account, notice, cap, spender in caps:
+    for account, notice, cap, subject in caps:
         if batch.state.budgets[account].count >= cap:
             _loss(batch, source).alerts_over_cap += 1
-            _page_once(batch, source, notice, f"{spender} reached its cap of {cap} alerts")
-            # A row for each would let a flood fill the disk, which the cap is there to prevent.
+            _raise_cap_alert_once(
+                batch, source, notice, f"{subject} reached its cap of {cap} alerts"
+            )
+            # No event is recorded: the cap exists so that a flood cannot fill the disk.
             return Receipt(None, Outcome.CAPPED)
 
-    batch.spend(whole)
+    batch.spend(whole_source)
     batch.spend(site)
     receipt = decide_firing(batch, item, source)
     alert = batch.state.alerts[item.key]
@@ -59,7 +61,7 @@ def decide_log_line(batch: BatchDecision, item: Input, line: LogLine, source: Lo
 
 
 def keep_closed_for_its_hour(batch: BatchDecision, item: Input, alert: Alert) -> None:
-    """A second alert in the hour would have the same `log.id`, which receivers take as unique."""
+    """A second alert in the same hour would repeat its `log.id`, which must be unique."""
     batch.state.resolutions[item.key] = batch.changes.resolutions[item.key] = Resolution(
         key=item.key,
         received_at=batch.now,
@@ -72,7 +74,7 @@ def keep_closed_for_its_hour(batch: BatchDecision, item: Input, alert: Alert) ->
 
 
 def _call_site(event: Event) -> str:
-    """A line that does not say where it was logged is known by its message."""
+    """A line that does not say where it was logged is identified by its message."""
     return event.labels.get("site") or event.summary
 
 
@@ -80,7 +82,9 @@ def _loss(batch: BatchDecision, source: LogSource) -> LogLoss:
     return batch.changes.log_losses.setdefault(source.name, LogLoss())
 
 
-def _page_once(batch: BatchDecision, source: LogSource, notice: str, what_happened: str) -> None:
+def _raise_cap_alert_once(
+    batch: BatchDecision, source: LogSource, notice: str, what_happened: str
+) -> None:
     if batch.state.budgets[notice].count:
         return
     batch.spend(notice)
@@ -91,7 +95,7 @@ def _page_once(batch: BatchDecision, source: LogSource, notice: str, what_happen
         status=FIRING,
         severity=CRITICAL,
         fingerprint=notice,
-        summary=f"{what_happened}. More are only counted until tomorrow (UTC).",
+        summary=f"{what_happened}. Until midnight UTC, further alerts are counted but not sent.",
         labels={"log_source": source.name},
         one_shot=True,
     )

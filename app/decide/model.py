@@ -34,7 +34,7 @@ class Input(msgspec.Struct, gc=False):
     alert_id: int | None = None
     by: str = ""
     note: str = ""
-    # It has just arrived, and is not being replayed.
+    # True if it has just arrived, and False in a backtest.
     is_fresh: bool = False
     # Its sender has sent this resolve before.
     is_repeat: bool = False
@@ -42,13 +42,13 @@ class Input(msgspec.Struct, gc=False):
     _silences: tuple[SilenceSet, list[Silence]] | None = None
 
     def matches(self, rules: RuleSet) -> list[Match]:
-        """Evaluated once, so that the budgets which were read are the ones then spent."""
+        """Evaluated only once, so that loading and deciding see the same matches."""
         if self._matched is None or self._matched[0] is not rules:
             self._matched = (rules, rules.matching(self.event))
         return self._matched[1]
 
     def silences(self, among: SilenceSet) -> list[Silence]:
-        """Those that match, whether or not they are in force."""
+        """The silences that match, whether or not they are active now."""
         if self._silences is None or self._silences[0] is not among:
             self._silences = (among, among.matching(self.event))
         return self._silences[1]
@@ -61,7 +61,7 @@ def input_of(cause: Cause, key: str, event: Event, **more: Any) -> Input:
 def received(
     events: Sequence[Event], redactor: Redactor, raw: RawBody | None = None
 ) -> Iterator[Input]:
-    # The key is the original's: redacting or cutting must not merge two conditions.
+    # The key comes from the original, so that redacting or truncating cannot merge two alerts.
     for original, (event, body) in zip(events, clean(events, redactor), strict=True):
         yield Input(Cause.RECEIVED, dedup_key(original), event, body, raw, is_fresh=True)
 
@@ -131,13 +131,13 @@ class State:
     # By their alert's key.
     jobs: dict[str, list[JobSummary]] = field(default_factory=dict)
     inhibitors: Inhibitors = field(default_factory=Inhibitors)
-    # Events held so far, by silence.
-    swallowed: Counter[int] = field(default_factory=Counter)
+    # By silence, how many events it has silenced so far.
+    silenced_counts: Counter[int] = field(default_factory=Counter)
 
 
 @dataclass
 class LogLoss:
-    """What a log source left out."""
+    """What a log source dropped."""
 
     alerts_over_cap: int = 0
     field_names: set[str] = field(default_factory=set)
@@ -146,10 +146,10 @@ class LogLoss:
 
 @dataclass
 class Changes:
-    # One for each input; None where it no longer applied.
+    # One for each input. None if the input no longer applied.
     receipts: list[Receipt | None] = field(default_factory=list)
     events: list[EventRow] = field(default_factory=list)
-    # Each event's JSON, by its id and in the same order. A thin duplicate's is empty.
+    # Each event's JSON, by id, in the order of `events`. Empty for an exact duplicate.
     bodies: dict[int, bytes] = field(default_factory=dict)
     raw_bodies: dict[str, RawBody] = field(default_factory=dict)
     opened: dict[int, Alert] = field(default_factory=dict)
@@ -167,4 +167,5 @@ class Changes:
     cancelled_jobs: dict[str, list[int]] = field(default_factory=dict)
     log_losses: dict[str, LogLoss] = field(default_factory=dict)
     deliveries: list[NewDelivery] = field(default_factory=list)
-    swallowed: Counter[int] = field(default_factory=Counter)
+    # By silence, how many more events it silenced.
+    silenced_counts: Counter[int] = field(default_factory=Counter)

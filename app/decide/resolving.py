@@ -1,4 +1,4 @@
-"""Deciding a sender's resolve."""
+"""Decides a resolve from a sender."""
 
 from app.decide.batch import BatchDecision
 from app.decide.jobs import withdraw_approvals
@@ -27,14 +27,14 @@ def decide_resolve(batch: BatchDecision, item: Input, source: Source) -> Receipt
     # Before anything else: no one wants to approve the restart of a host that came back.
     withdrawals = withdraw_approvals(batch, item)
     remember_resolve(batch, item, alert.id)
-    # A silence or an inhibition holds the rules, but never the resolve for those who were told.
+    # A silence or an inhibition stops the rules. Channels that got the alert still get its resolve.
     is_silenced = batch.silence_over(item) is not None
-    is_held = is_silenced or alert.inhibited_by is not None
-    ruling = None if is_held else apply_rules(batch, item, alert)
+    is_suppressed = is_silenced or alert.inhibited_by is not None
+    results = None if is_suppressed else apply_rules(batch, item, alert)
     ended_at = episodes.clamped(item.event.ends_at, batch.now)
-    channels = batch.end(alert, Ending.RESOLVED, ended_at, ruling.channels if ruling else ())
+    channels = batch.end(alert, Ending.RESOLVED, ended_at, results.channels if results else ())
     what_happened = "resolved under a silence" if is_silenced else "resolved"
-    return record_ending(batch, item, alert.id, what_happened + withdrawals, channels, ruling)
+    return record_ending(batch, item, alert.id, what_happened + withdrawals, channels, results)
 
 
 def record_ending(
@@ -43,15 +43,15 @@ def record_ending(
     alert_id: int,
     what_happened: str,
     channels: list[str],
-    ruling: RuleResults | None = None,
+    results: RuleResults | None = None,
 ) -> Receipt:
     if channels:
         result = Outcome.NOTIFIED, f"{what_happened}; {queued_for(channels)}"
     else:
-        result = Outcome.RECORDED, f"{what_happened}; no channel had heard of it"
-    if ruling is None:
+        result = Outcome.RECORDED, f"{what_happened}; the alert had not been sent to any channel"
+    if results is None:
         return batch.record(item, *result, alert_id)
-    return batch.record(item, *ruling.outranking(*result), alert_id, decisions=ruling.decisions)
+    return batch.record(item, *results.outranking(*result), alert_id, decisions=results.decisions)
 
 
 def remember_resolve(batch: BatchDecision, item: Input, alert_id: int | None) -> None:
@@ -74,7 +74,7 @@ def _decide_overlapped(
         return Receipt(alert.anchor_id or alert.id, Outcome.DUPLICATE)
     if item.is_repeat and last is not None:
         return Receipt(last.anchor_id, Outcome.DUPLICATE)
-    reason = "stale: the alert went on firing with other values of its ignored labels"
+    reason = "stale: the alert is still firing with other values of its ignored labels"
     return batch.record(item, Outcome.STALE, reason, alert.id if alert else None)
 
 
@@ -82,8 +82,11 @@ def _why_stale(batch: BatchDecision, item: Input, alert: Alert, source: Source) 
     if episodes.is_stale_resolve(item.event, alert):
         return "stale: it ended before the open alert began"
     if item.event.may_be_replaced:
-        return "stale: its post was full, so a new value may follow; left to its next repeat"
-    # One replica repeats its resolve for a quarter of an hour, while the other still fires.
+        return (
+            "stale: the request was full, so the alert may continue in the next one;"
+            " it ends if this resolve is sent again"
+        )
+    # One replica may repeat its resolve for 15 minutes while the other is still firing.
     last = batch.state.resolutions.get(item.key)
     if source.resends and episodes.is_same_resolve(item.event, last):
         return "stale: the alert has fired again since this resolve was first received"
@@ -97,7 +100,8 @@ def _decide_without_alert(batch: BatchDecision, item: Input, source: Source) -> 
     if last and episodes.is_duplicate_resolve(last, source.dedup_window, batch.now):
         return batch.record_duplicate(item, source, last.anchor_id, last.alert_id)
     if last and episodes.is_same_resolve(item.event, last):
-        # An echo anchors the next window, but does not make later firings stale for longer.
+        # A repeated resolve starts a new dedup window. It must not extend the time in which
+        # firings count as stale.
         last.anchor_id, last.anchor_at = batch.event_id, batch.now
         batch.changes.resolutions[item.key] = last
     else:

@@ -1,4 +1,4 @@
-"""Applying the rules that match an event, each within its own guardrails."""
+"""Applies the rules that match an event, each within its own guardrails."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -30,23 +30,29 @@ from app.domain.rules.guardrails import (
 from app.domain.rules.model import LIVE, Rule
 from app.domain.sources.model import GUARDRAIL_SOURCE
 
-# In `acted`: above any severity, so that every repeat past the window is decided again.
+# The rank stored for a job rule that has acted. It is above every severity, so the rule acts again
+# only after a repeat outside the dedup window has lowered it.
 _UNTIL_NEXT_REPEAT = max(RANK.values()) + 1
 
-# How soon an alert that waits behind another's job learns that the job was cancelled.
-_LOOK_FOR_REFUND_EVERY = timedelta(seconds=30)
+# An alert in another job's cooldown checks this often whether that job was cancelled.
+_REFUND_CHECK_INTERVAL = timedelta(seconds=30)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 _WHAT_A_JOB_CAP_COUNTS = (
     "The cap counts every job that the rule created in 24 hours, even those that never started."
 )
 
-_OUTRANKING = (Outcome.AWAITING_APPROVAL, Outcome.QUEUED, Outcome.CAPPED, Outcome.COOLDOWN)
+_OUTCOMES_BY_PRIORITY = (
+    Outcome.AWAITING_APPROVAL,
+    Outcome.QUEUED,
+    Outcome.CAPPED,
+    Outcome.COOLDOWN,
+)
 
 
 @dataclass
 class RuleResults:
-    """What the rules, together, made of one event."""
+    """What all the matching rules did with one event."""
 
     decisions: list[Decision] = field(default_factory=list)
     channels: list[str] = field(default_factory=list)
@@ -55,8 +61,8 @@ class RuleResults:
     lifts_at: datetime | None = None
 
     def outranking(self, outcome: Outcome, reason: str) -> Verdict:
-        """The event's outcome and reason: a job, or a withheld action, is the bigger news."""
-        for higher in _OUTRANKING if self.decisions else ():
+        """The event's outcome and reason. A job or a guardrail's refusal wins over those given."""
+        for higher in _OUTCOMES_BY_PRIORITY if self.decisions else ():
             for decision in self.decisions:
                 if decision.outcome is higher and decision.mode == LIVE:
                     return higher, decision.reason
@@ -64,10 +70,10 @@ class RuleResults:
 
 
 def apply_rules(batch: BatchDecision, item: Input, alert: Alert) -> RuleResults:
-    ruling = RuleResults()
+    results = RuleResults()
     for rule, error in item.matches(batch.config.rules):
-        turn = _Turn(batch, rule, item, alert, ruling)
-        outcome, reason = turn.take(error)
+        run = _RuleRun(batch, rule, item, alert, results)
+        outcome, reason = run.apply(error)
         decision = Decision(
             rule=rule.name,
             mode=rule.mode,
@@ -76,31 +82,31 @@ def apply_rules(batch: BatchDecision, item: Input, alert: Alert) -> RuleResults:
             error=error,
             outcome=outcome,
             reason=reason if rule.is_live else f"shadow: {reason}",
-            guardrails=turn.answers,
-            job_id=turn.job_id,
+            guardrails=run.answers,
+            job_id=run.job_id,
         )
-        ruling.decisions.append(decision)
-    return ruling
+        results.decisions.append(decision)
+    return results
 
 
 @dataclass(slots=True)
-class _Turn:
-    """One rule's turn at one event."""
+class _RuleRun:
+    """One rule, applied to one event."""
 
     batch: BatchDecision
     rule: Rule
     item: Input
     alert: Alert
-    ruling: RuleResults
+    results: RuleResults
     answers: list[Answer] = field(default_factory=list)
     job_id: int | None = None
 
-    def take(self, error: str | None) -> Verdict:
+    def apply(self, error: str | None) -> Verdict:
         if self.rule.runs_job and error is not None:
             return Outcome.RECORDED, f"it does not match, because {error}"
         is_firing = self.item.event.status == FIRING
         if is_firing and self.alert.acted.get(self.rule.account, NOT_NOTIFIED) >= self._rank:
-            return Outcome.RECORDED, "it has already acted on this episode"
+            return Outcome.RECORDED, "it has already acted on this alert"
         return self._run_job() if self.rule.runs_job else self._notify()
 
     @property
@@ -109,10 +115,10 @@ class _Turn:
 
     @property
     def _is_rise(self) -> bool:
-        """The rule has announced this alert, but never at so high a severity."""
+        """Whether the rule has already sent this alert, but only at a lower severity."""
         event, acted = self.item.event, self.alert.acted
-        is_announced = event.status == FIRING and self.rule.account in acted
-        return is_announced and self.rule.account_for(event.severity) not in acted
+        was_sent = event.status == FIRING and self.rule.account in acted
+        return was_sent and self.rule.account_for(event.severity) not in acted
 
     def _notify(self) -> Verdict:
         enabled = self.batch.config.enabled_channels
@@ -123,7 +129,7 @@ class _Turn:
             return refusal
         if not self.rule.is_live:
             return Outcome.NOTIFIED, f"would send to {', '.join(channels)}"
-        self.ruling.channels += channels
+        self.results.channels += channels
         return Outcome.NOTIFIED, f"sends to {', '.join(channels)}"
 
     def _run_job(self) -> Verdict:
@@ -168,32 +174,34 @@ class _Turn:
         answer = self.answers[-1]
         if rule.is_live:
             may_be_refunded = refundable is not None and refundable.is_unstarted
-            next_look = (
-                _next_look(batch.now) if may_be_refunded and refusal is Outcome.COOLDOWN else None
+            next_refund_check = (
+                _next_refund_check(batch.now)
+                if may_be_refunded and refusal is Outcome.COOLDOWN
+                else None
             )
-            times = (answer.lifts_at, next_look, self.ruling.lifts_at)
-            self.ruling.lifts_at = min(filter(None, times))
-            if refusal is Outcome.CAPPED and _page_about_cap(batch, rule, answer.reason):
-                # So that even a review leaves an event, which shows what caused the page.
-                self.ruling.has_acted = True
+            times = (answer.lifts_at, next_refund_check, self.results.lifts_at)
+            self.results.lifts_at = min(filter(None, times))
+            if refusal is Outcome.CAPPED and _raise_cap_alert(batch, rule, answer.reason):
+                # Record an event even for a review, to show what caused the cap alert.
+                self.results.has_acted = True
         return refusal, answer.reason
 
     def _mark_acted(self) -> None:
         self.alert.acted[self.rule.account] = self._rank
         if self.rule.cooldown:
-            # A repeat lowers the ranks, so it is the keys that record how high it has been.
+            # A repeat lowers the ranks, so the keys record the highest severity that was sent.
             for severity in severities_up_to(self.item.event.severity):
                 self.alert.acted[self.rule.account_for(severity)] = self._rank
-        self.ruling.has_acted = True
+        self.results.has_acted = True
 
 
-def _next_look(now: datetime) -> datetime:
-    """On the clock's own half minutes, so that a backtest looks at the same moments."""
-    return now + _LOOK_FOR_REFUND_EVERY - (now - _EPOCH) % _LOOK_FOR_REFUND_EVERY
+def _next_refund_check(now: datetime) -> datetime:
+    """Rounded to the half minute, so that a backtest checks at the same times."""
+    return now + _REFUND_CHECK_INTERVAL - (now - _EPOCH) % _REFUND_CHECK_INTERVAL
 
 
-def _page_about_cap(batch: BatchDecision, rule: Rule, reason: str) -> bool:
-    """Returns whether it paged. It does once in each window, so that a flood is one page."""
+def _raise_cap_alert(batch: BatchDecision, rule: Rule, reason: str) -> bool:
+    """Raise DailyCapReached, at most once in 24 hours. Returns whether it did."""
     last = batch.state.budgets[notice_account(rule)].nth_last(1)
     if last is not None and batch.now - last < CAP_WINDOW:
         return False
@@ -204,7 +212,7 @@ def _page_about_cap(batch: BatchDecision, rule: Rule, reason: str) -> bool:
         name="DailyCapReached",
         status=FIRING,
         severity=CRITICAL,
-        # A key that no one has used, so it needs neither a lock nor any stored state.
+        # A new key each time, so it needs no lock and no stored state.
         fingerprint=f"{rule.name} {batch.now.isoformat()}",
         summary=f"{reason}. {_WHAT_A_JOB_CAP_COUNTS}" if rule.runs_job else reason,
         labels={"rule": rule.name},

@@ -17,7 +17,7 @@ from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, RESOLVED, Event
 from app.domain.sources.kinds.prometheus import PrometheusSource
 
-# For a sender whose alerts end in the far future.
+# A limit for senders whose alerts end in the far future.
 _LONGEST_MEMORY = timedelta(days=1)
 
 
@@ -114,16 +114,16 @@ def _interpreted(state: State, item: Input, update: _Update, now: datetime) -> I
             may_be_replaced=False,
         )
         return _with_event(item, event)
-    is_news = before is not None and before.firing_until is not None
+    is_first_resolve = before is not None and before.firing_until is not None
     others = state.series[item.key].members.values()
-    is_outlived = series.is_outlived(after, others, now, is_news=is_news)
+    alert_continues = series.alert_continues(after, others, now, is_first_resolve=is_first_resolve)
     event = replace(
         item.event,
         status=RESOLVED,
-        overlapped=is_outlived or item.event.overlapped,
-        may_be_replaced=is_news and item.event.may_be_replaced,
+        overlapped=alert_continues or item.event.overlapped,
+        may_be_replaced=is_first_resolve and item.event.may_be_replaced,
     )
-    return replace(_with_event(item, event), is_repeat=before is not None and not is_news)
+    return replace(_with_event(item, event), is_repeat=before is not None and not is_first_resolve)
 
 
 def _with_event(item: Input, event: Event) -> Input:

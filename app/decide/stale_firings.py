@@ -1,12 +1,13 @@
-"""A firing just after its own resolve may be a slow replica's echo, or the problem coming back.
+"""Decides a firing that arrives just after its own resolve.
 
-It is held until the echoes are over. A resolve in that time shows that it was one.
+It may come from a slow replica, or the problem may be back. So it is held for a short time: if
+another resolve follows, it came from a replica. Otherwise it reopens the alert.
 """
 
 from app.base.clock import format_moment
 from app.decide.batch import BatchDecision
 from app.decide.model import Input, Receipt
-from app.domain.alerts.episodes import ECHO_TIME
+from app.domain.alerts.episodes import REPLICA_LAG
 from app.domain.alerts.model import Resolution
 from app.domain.events.model import Outcome
 
@@ -17,7 +18,7 @@ NO_RESOLVE_FOLLOWED = "no resolve followed stale event"
 def hold_stale_firing(batch: BatchDecision, item: Input, resolution: Resolution) -> Receipt:
     resolution.stale_event_id = batch.event_id
     resolution.stale_started_at = item.event.starts_at
-    resolution.recheck_at = resolution.received_at + ECHO_TIME
+    resolution.recheck_at = resolution.received_at + REPLICA_LAG
     batch.changes.resolutions[item.key] = resolution
     until = format_moment(resolution.recheck_at, batch.now)
     reason = f"{STALE_FIRING}; held until {until}, in case another resolve follows"

@@ -1,4 +1,4 @@
-"""A source's watchdog works in reverse: it is news only when it stops."""
+"""A source's watchdog is an alert that always fires. Tocsin raises an alarm when it stops."""
 
 import msgspec
 
@@ -74,21 +74,21 @@ def _arrived(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     if alarm := batch.state.alerts.get(item.key):
         channels = batch.end(alarm, Ending.RESOLVED, now)
         return record_ending(batch, item, alarm.id, "the watchdog is back", channels)
-    return batch.record(item, Outcome.RECORDED, "the watchdog arrived, which tells no one")
+    return batch.record(item, Outcome.RECORDED, "the watchdog arrived, so nothing is sent")
 
 
 def _resolved(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     watchdog = batch.state.watchdogs.get(item.key)
     last = batch.state.resolutions.get(item.key)
-    # Prometheus repeats a resolve for a quarter of an hour, even while its twin is firing.
+    # Prometheus repeats a resolve for 15 minutes, even while another replica is firing.
     if last is not None and episodes.is_same_resolve(item.event, last):
         return batch.record_duplicate(item, source, last.anchor_id, None)
     remember_resolve(batch, item, None)
     if watchdog is None or watchdog.due_at is None:
-        return batch.record(item, Outcome.RECORDED, "the watchdog resolved, but was not armed")
+        return batch.record(item, Outcome.RECORDED, "the watchdog resolved, but it was not firing")
     watchdog.due_at = batch.now
     batch.raised.append(alarm_about(item))
-    return batch.record(item, Outcome.RECORDED, "the watchdog resolved, which raises its alarm")
+    return batch.record(item, Outcome.RECORDED, "the watchdog stopped, so an alert is raised")
 
 
 def _alarm_name(watchdog: str) -> str:

@@ -21,11 +21,11 @@ from app.store.runtime import Runtime
 log = structlog.get_logger()
 
 # Longer than a paused process can hold a lock, and shorter than most senders wait.
-PATIENCE_SECONDS = 20
-# For a request with fewer events than this, the transaction costs more than the events do.
-WORTH_GATHERING = 10
+COMMIT_TIMEOUT_SECONDS = 20
+# A request with fewer events waits briefly for others: its transaction costs more than its events.
+SMALL_REQUEST_EVENTS = 10
 GATHERING_SECONDS = 0.005
-# With this many, sharing a transaction saves little.
+# A request with this many events gains little from sharing a transaction.
 WORTH_ITS_OWN = 50
 # Each holds a connection, and a slot of PostgreSQL's lock table for each of its keys.
 MOST_OWN_TRANSACTIONS = 2
@@ -34,7 +34,7 @@ _Result = list[Receipt] | Exception
 
 
 @dataclass
-class _Ticket:
+class _Request:
     config: Config
     verify_revision: bool
     inputs: Sequence[Input]
@@ -46,8 +46,8 @@ class _Ticket:
 class Committer:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._waiting: deque[_Ticket] = deque()
-        # How many tickets the committing thread is waiting for. Fewer do not wake it.
+        self._waiting: deque[_Request] = deque()
+        # How many requests the committing thread is waiting for. Fewer do not wake it.
         self._wanted = 1
         self._arrived = threading.Event()
         self._own_transactions = threading.Semaphore(MOST_OWN_TRANSACTIONS)
@@ -58,9 +58,9 @@ class Committer:
         self, config: Config, inputs: Sequence[Input], *, verify_revision: bool
     ) -> list[Receipt]:
         """Decide received events in order, and return once the last is committed."""
-        receipts = self._submit(_Ticket(config, verify_revision, inputs[:LARGEST_BATCH]))
+        receipts = self._submit(_Request(config, verify_revision, inputs[:LARGEST_BATCH]))
         for start in range(LARGEST_BATCH, len(inputs), LARGEST_BATCH):
-            receipts += self._submit(_Ticket(config, False, inputs[start : start + LARGEST_BATCH]))
+            receipts += self._submit(_Request(config, False, inputs[start : start + LARGEST_BATCH]))
         return receipts
 
     def was_crowded(self) -> bool:
@@ -68,21 +68,21 @@ class Committer:
         was_crowded, self._is_crowded = self._is_crowded, False
         return was_crowded
 
-    def _submit(self, ticket: _Ticket) -> list[Receipt]:
-        is_large = len(ticket.inputs) >= WORTH_ITS_OWN
+    def _submit(self, request: _Request) -> list[Receipt]:
+        is_large = len(request.inputs) >= WORTH_ITS_OWN
         if is_large and self._own_transactions.acquire(blocking=False):
             # In the caller's thread, so that one batch is decided while another is written.
             try:
-                _answer([ticket], self._commit_group([ticket]))
+                _answer([request], self._commit_group([request]))
             finally:
                 self._own_transactions.release()
         else:
             self._is_crowded |= is_large
-            self._waiting.append(ticket)
+            self._waiting.append(request)
             if len(self._waiting) >= self._wanted:
                 self._arrived.set()
         try:
-            answer = ticket.answer.get(timeout=PATIENCE_SECONDS)
+            answer = request.answer.get(timeout=COMMIT_TIMEOUT_SECONDS)
         except Empty:
             raise Unavailable("Tocsin is overloaded. Send this again shortly.") from None
         if isinstance(answer, Exception):
@@ -97,25 +97,25 @@ class Committer:
                 self._gather(expected)
                 group = self._next_group()
                 result = self._commit_group(group)
-                # Before they are answered, or a sender that is back at once would count twice.
+                # Count before answering, or a sender that posts again at once would count twice.
                 expected = len(group) + len(self._waiting)
                 _answer(group, result)
 
     def _gather(self, expected: int) -> None:
-        """Senders that posted together last time are about to again. A lone one never waits."""
+        """Wait briefly for as many requests as came last time. A single sender never waits."""
         self._wanted = expected
         self._arrived.clear()
-        if len(self._waiting) < expected and len(self._waiting[0].inputs) < WORTH_GATHERING:
+        if len(self._waiting) < expected and len(self._waiting[0].inputs) < SMALL_REQUEST_EVENTS:
             self._arrived.wait(GATHERING_SECONDS)
         self._wanted = 1
 
-    def _next_group(self) -> list[_Ticket]:
+    def _next_group(self) -> list[_Request]:
         first = self._waiting.popleft()
         group, size = [first], len(first.inputs)
         while self._waiting:
-            ticket = self._waiting[0]
-            size += len(ticket.inputs)
-            is_alike = (ticket.config, ticket.verify_revision) == (
+            request = self._waiting[0]
+            size += len(request.inputs)
+            is_alike = (request.config, request.verify_revision) == (
                 first.config,
                 first.verify_revision,
             )
@@ -124,15 +124,15 @@ class Committer:
             group.append(self._waiting.popleft())
         return group
 
-    def _commit_group(self, group: list[_Ticket]) -> _Result:
-        inputs = [item for ticket in group for item in ticket.inputs]
+    def _commit_group(self, group: list[_Request]) -> _Result:
+        inputs = [item for request in group for item in request.inputs]
         try:
             return self._process(group[0].config, inputs, group[0].verify_revision)
         except Exception as error:
             return error
 
     def _process(self, config: Config, inputs: list[Input], verify: bool) -> list[Receipt]:
-        """Commit the inputs. One that breaks the batch is found by halving, and kept minimal."""
+        """Commit the inputs. If one breaks the batch, find it by halving and store its basics."""
         try:
             return self._run(config, inputs, verify)
         except (Outdated, Unavailable):
@@ -154,15 +154,15 @@ class Committer:
         return cast(list[Receipt], receipts)
 
 
-def _answer(group: list[_Ticket], result: _Result) -> None:
+def _answer(group: list[_Request], result: _Result) -> None:
     if isinstance(result, Exception):
-        for ticket in group:
-            ticket.answer.put(result)
+        for request in group:
+            request.answer.put(result)
         return
     remaining, committed = iter(result), []
-    for ticket in group:
-        its_own = list(islice(remaining, len(ticket.inputs)))
-        committed.append({"request_id": ticket.request_id, "event_ids": [r.id for r in its_own]})
-        ticket.answer.put(its_own)
+    for request in group:
+        receipts = list(islice(remaining, len(request.inputs)))
+        committed.append({"request_id": request.request_id, "event_ids": [r.id for r in receipts]})
+        request.answer.put(receipts)
     # One line for the group: a line for each event would cost as much as deciding it.
     log.info("events committed", requests=committed)

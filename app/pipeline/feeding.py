@@ -12,7 +12,7 @@ from app.store.sweeps.run import Overtaken, SweepRun
 
 
 def feed(sweep_run: SweepRun, query: AnySelect, to_input: Callable[[AnyRow], Input]) -> None:
-    """Walk `query` in the order of its first column. One bad row is logged and skipped."""
+    """Decide each row of `query`, ordered by its first column. A bad row is logged and skipped."""
     position = query.selected_columns[0]
     page = query.order_by(position).limit(LARGEST_BATCH)
     remaining = page

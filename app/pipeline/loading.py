@@ -61,7 +61,7 @@ _LOAD = Prepared(
             SELECT json_build_array(key, id, is_inhibited)
             FROM ({inhibitors_sql(limit="%(count)s + 1")}) AS found
         ),
-        'swallowed', array(
+        'silenced_counts', array(
             SELECT json_build_array(id, swallowed) FROM silences
             WHERE id = ANY(%(silences)s)
         )
@@ -86,7 +86,7 @@ class _Stored(msgspec.Struct):
     series: list[SeriesSet]
     jobs: list[JobSummary]
     inhibitors: list[tuple[str, int, bool]]
-    swallowed: list[tuple[int, int]]
+    silenced_counts: list[tuple[int, int]]
 
 
 _decode = msgspec.json.Decoder(_Stored).decode
@@ -137,7 +137,7 @@ def _state_of(stored: _Stored) -> State:
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
         series={one.key: one for one in stored.series},
         inhibitors=Inhibitors(stored.inhibitors),
-        swallowed=Counter(dict(stored.swallowed)),
+        silenced_counts=Counter(dict(stored.silenced_counts)),
     )
     for job in stored.jobs:
         state.jobs.setdefault(job.alert_key, []).append(job)

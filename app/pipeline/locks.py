@@ -1,7 +1,6 @@
 """The locks that a batch takes: first its keys and silences, then any budgets that it spends."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from app.store.db import Prepared
 
@@ -13,7 +12,7 @@ LOCK = Prepared(
         SELECT hashtextextended(name, 0) AS lock FROM (
             SELECT string_to_table(%(locks)s, ',')
             UNION ALL
-            -- No lock is waited for this long, so a later silence cannot begin meanwhile.
+            -- A lock wait is shorter than a minute, so no later silence can start during it.
             SELECT 'silence ' || id FROM silences
             WHERE id = ANY(%(silences)s) AND starts_at < tocsin_now() + interval '1 minute'
                 AND expires_at > tocsin_now()
@@ -26,5 +25,5 @@ LOCK = Prepared(
 )
 
 
-def lock_parameters(names: Iterable[str], silence_ids: Iterable[int] = ()) -> dict[str, Any]:
+def lock_parameters(names: Iterable[str], silence_ids: Iterable[int] = ()) -> dict[str, object]:
     return {"locks": ",".join(names), "silences": list(silence_ids)}

@@ -1,13 +1,13 @@
-"""Keeps count of what a log source leaves out, so that its owner can see it."""
+"""Counts the alerts and fields that a log source drops, so that its owner can see them."""
 
 from collections.abc import Mapping
+from typing import TypedDict
 
 import structlog
 from sqlalchemy import select
 
 from app.decide.model import LogLoss
 from app.store.db import Transaction, upsert
-from app.store.paging import View
 from app.store.tables.log_alerts import log_losses
 
 log = structlog.get_logger()
@@ -15,7 +15,12 @@ log = structlog.get_logger()
 MOST_NAMES = 100
 
 
-def losses_of(tx: Transaction, source: str) -> View:
+class LossesView(TypedDict):
+    dropped_alerts: int
+    dropped_fields: list[str]
+
+
+def losses_of(tx: Transaction, source: str) -> LossesView:
     row = tx.execute(select(log_losses).where(log_losses.c.source == source)).first()
     return {
         "dropped_alerts": row.alerts_over_cap if row else 0,

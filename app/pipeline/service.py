@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 
 class Outdated(Exception):
-    """The configuration has moved on since the caller read it."""
+    """The configuration has changed since the caller read it."""
 
 
 def process(

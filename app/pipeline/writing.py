@@ -1,7 +1,6 @@
 """Writes a batch's changes with one set-based statement for each table, in one round trip."""
 
 from datetime import datetime
-from typing import Any
 
 import msgspec
 
@@ -22,14 +21,14 @@ _ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "f
 _ALERT_VARIABLES = [column.name for column in alerts.c if column.name not in _ALERT_CONSTANTS]
 
 
-def _forget_sql(table: str, parameter: str) -> str:
+def _delete_sql(table: str, parameter: str) -> str:
     ids = f"SELECT value::bigint FROM json_array_elements_text(%({parameter})s)"
     return f"DELETE FROM {table} WHERE alert_id = ANY(array({ids}))"
 
 
-# In this order: an ended episode gives up its key before the next one takes it.
+# The order matters: an ended alert must free its key before the next alert takes it.
 _STATEMENTS = {
-    # The bodies come apart, one on each line: inside the rows' JSON each would be parsed thrice.
+    # Bodies are sent separately, one per line. Inside the rows' JSON they would be parsed 3 times.
     "events": f"""
         INSERT INTO events ({_EVENT_FIELDS}, body)
         SELECT {_EVENT_FIELDS}, nullif(string_to_table, '')::json
@@ -45,38 +44,38 @@ _STATEMENTS = {
     "resolutions": upsert_sql(resolutions, "resolutions"),
     "series": upsert_sql(sender_series, "series"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
-    "former_inhibitors": _forget_sql("inhibitors", "former_inhibitors"),
+    "former_inhibitors": _delete_sql("inhibitors", "former_inhibitors"),
     "inhibitors": f"{insert_sql(inhibitors, 'inhibitors')} ON CONFLICT DO NOTHING",
     # An ended silence keeps its alerts until their channels have been reminded.
     "formerly_silenced": f"""
-        {_forget_sql("silenced_alerts", "formerly_silenced")}
+        {_delete_sql("silenced_alerts", "formerly_silenced")}
         AND (SELECT expires_at FROM silences WHERE id = silence_id) > %(now)s
     """,
     "silenced": f"{insert_sql(silenced_alerts, 'silenced')} ON CONFLICT DO NOTHING",
     "fires": insert_sql(rule_fires, "fires"),
     "deliveries": ENQUEUE,
-    "swallowed": """
+    "silenced_counts": """
         UPDATE silences SET swallowed = swallowed + added.value::bigint
-        FROM json_each_text(%(swallowed)s) AS added WHERE id = added.key::bigint
+        FROM json_each_text(%(silenced_counts)s) AS added WHERE id = added.key::bigint
     """,
-    # A request that commits in chunks brings its body with each.
+    # A large request is committed in several batches, and each has the same raw body.
     "raw_bodies": """
         INSERT INTO raw_bodies
         SELECT key::uuid, %(now)s, decode(value, 'base64') FROM json_each_text(%(raw_bodies)s)
         ON CONFLICT DO NOTHING
     """,
 }
-_ALSO_TAKES = {"events": {"bodies": "text"}}
+_EXTRA_PARAMETERS = {"events": {"bodies": "text"}}
 _PREPARED = {
     name: Prepared(
-        f"write_{name}", sql, **{name: "json"}, now="timestamptz", **_ALSO_TAKES.get(name, {})
+        f"write_{name}", sql, **{name: "json"}, now="timestamptz", **_EXTRA_PARAMETERS.get(name, {})
     )
     for name, sql in _STATEMENTS.items()
 }
 
 
 def write(tx: Transaction, changes: Changes, now: datetime) -> None:
-    batches: dict[str, Any] = {
+    batches: dict[str, object] = {
         "events": changes.events,
         "changed": list(changes.changed.values()),
         "opened": list(changes.opened.values()),
@@ -99,7 +98,7 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         ],
         "fires": changes.fires,
         "deliveries": changes.deliveries,
-        "swallowed": dict(changes.swallowed),
+        "silenced_counts": dict(changes.silenced_counts),
         "raw_bodies": {raw.id: raw.packed for raw in changes.raw_bodies.values()},
     }
     parameters = {name: _encode(rows).decode() for name, rows in batches.items() if rows}

@@ -1,1 +1,1 @@
-"""Alerts and their episodes."""
+"""Alerts. Each is one episode of a problem, from its first firing to its end."""

@@ -1,4 +1,4 @@
-"""Where an event stands in its key's history: late, repeated, or the start of something new."""
+"""Whether an event is stale, a duplicate, or the start of a new episode of its alert."""
 
 from datetime import datetime, timedelta
 
@@ -7,20 +7,21 @@ from app.domain.events.model import Event
 from app.domain.events.severity import RANK
 
 # How long after a resolve another replica may still be repeating the firing.
-ECHO_TIME = timedelta(minutes=2)
+REPLICA_LAG = timedelta(minutes=2)
 
 
 def clamped(moment: datetime | None, now: datetime) -> datetime:
+    """The moment, but never later than now."""
     return now if moment is None else min(moment, now)
 
 
 def is_stale_firing(event: Event, resolution: Resolution | None, now: datetime) -> bool:
-    # Only the sender's own times are compared: its clock and ours may differ. A flip is never
-    # sent twice, so doubting one could lose the only notice of an outage.
+    # Compare only the sender's own times, because its clock may differ from ours. A state change
+    # is sent only once, so it is never stale: it may be the only notice of an outage.
     if resolution is None or resolution.sender_ended_at is None or event.flip:
         return False
     began_earlier = event.starts_at is not None and event.starts_at < resolution.sender_ended_at
-    return began_earlier and now - resolution.received_at < ECHO_TIME
+    return began_earlier and now - resolution.received_at < REPLICA_LAG
 
 
 def is_stale_resolve(event: Event, alert: Alert) -> bool:
@@ -34,7 +35,7 @@ def starts_new_episode(event: Event, alert: Alert, window: timedelta, now: datet
         return True
     if event.starts_at is None or event.overlapped:
         return False
-    # A clock that runs ahead is clamped to a later time at each repeat, so ask both.
+    # If the sender's clock is ahead, the clamped start moves with each repeat. So check both.
     sender_started_at = alert.sender_started_at or alert.started_at
     return (
         clamped(event.starts_at, now) - alert.started_at > window

@@ -10,7 +10,7 @@ ONE_SHOT_LASTS = timedelta(hours=24)
 # For a sender that resends, when an alert has no end time. Alertmanager assumes the same.
 RESENT_ALERT_LASTS = timedelta(minutes=5)
 
-# In `told`: heard of an earlier occurrence, and is owed this one.
+# A rank below every severity: the channel has not been sent this occurrence of the alert.
 NOT_NOTIFIED = -1
 
 
@@ -32,7 +32,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     host: str
     severity: str
     state: str
-    # The event's JSON. It is never loaded, and set only when it replaces the opening event's.
+    # The event's JSON. Never loaded. Set only when a later event replaces the first one.
     body: msgspec.Raw | None = None
     digest: int
     started_at: datetime
@@ -40,23 +40,23 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     fired_at: datetime
     last_seen_at: datetime
     repeats: int
-    # The last event that was not swallowed. Duplicates are measured from it.
+    # The event that started the current dedup window.
     anchor_id: int | None = None
     anchor_at: datetime | None = None
     expires_at: datetime | None = None
-    # Something was withheld. Decide again at this time, or when the configuration moves on.
+    # It was held back. Decide it again at this time, or when the configuration changes.
     owed_at: datetime | None = None
     owed_revision: int | None = None
-    # For each channel, the rank of the severity that it last heard.
+    # For each channel, the rank of the severity that it was last sent.
     told: dict[str, int]
-    # Likewise for each rule that acted on it.
+    # For each rule that acted on it, the rank of the severity at that time.
     acted: dict[str, int]
     # For each channel that groups, the group that it is in until the episode ends.
     groups: dict[str, str] | None = None
-    # When each escalation began, and when each channel that is reminded was last told.
+    # When each escalation began, and when each channel with reminders was last notified.
     clocks: dict[str, datetime] | None = None
     escalate_at: datetime | None = None
-    # The alert that holds this one back, and the token that the two share.
+    # The alert that inhibits this one, and the inhibition key that they share.
     inhibited_by: int | None = None
     inhibition_token: str | None = None
     acknowledged_at: datetime | None = None
@@ -69,7 +69,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 class Resolution(msgspec.Struct, kw_only=True, gc=False):
-    """A key's last resolve, or a log alert's close. It is kept briefly, to recognise echoes."""
+    """A key's last resolve, or a log alert's close. Kept briefly, to recognise repeats."""
 
     key: str
     received_at: datetime
@@ -77,7 +77,7 @@ class Resolution(msgspec.Struct, kw_only=True, gc=False):
     alert_id: int | None
     anchor_id: int
     anchor_at: datetime
-    # The latest firing that was taken for an echo, and when it is to be decided again.
+    # The latest firing that was held as stale, and when to decide it again.
     stale_event_id: int | None = None
     stale_started_at: datetime | None = None
     recheck_at: datetime | None = None

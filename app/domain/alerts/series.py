@@ -24,7 +24,7 @@ _TIME_IN_TRANSIT = timedelta(seconds=5)
 
 
 class Series(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
-    # A digest of its ignored labels, and one of those among them that do not name a replica.
+    # A digest of its ignored labels. `variant` is the same, without those that name a replica.
     labels: str
     variant: str
     starts_at: datetime | None
@@ -63,20 +63,21 @@ def is_firing(event: Event, last: Series | None, now: datetime) -> bool:
         return not has_passed or (last is None and _is_first_post(event))
     was_firing = last.firing_until is not None
     elapsed, advance = now - last.received_at, event.ends_at - last.ends_at
-    # About nothing from one firing to the next, and about VALIDITY from a firing to a resolve.
-    lost_lead = elapsed - advance
+    # How much closer the end has come: about zero between two firings, and about VALIDITY
+    # between a firing and its resolve.
+    end_came_closer = elapsed - advance
     if not advance:
         is_sent_twice = last.has_slow_clock and elapsed < RESEND_DELAY / 2
         return was_firing and (not has_passed or is_sent_twice)
     if advance < timedelta():
-        is_fast_clocks_resolve = abs(lost_lead - VALIDITY) < VALIDITY / 2
+        is_fast_clocks_resolve = abs(end_came_closer - VALIDITY) < VALIDITY / 2
         return was_firing and not has_passed and not is_fast_clocks_resolve
     if not has_passed:
         return True
     if was_firing:
-        return last.has_slow_clock and lost_lead < VALIDITY / 2
-    # An end that keeps pace with the clock is no resolve, unless a script sends "now" each time.
-    return abs(lost_lead) < advance / 2 and now - event.ends_at > _TIME_IN_TRANSIT
+        return last.has_slow_clock and end_came_closer < VALIDITY / 2
+    # An end that moves with the clock means firing, unless a script sends "now" each time.
+    return abs(end_came_closer) < advance / 2 and now - event.ends_at > _TIME_IN_TRANSIT
 
 
 def shows_slow_clock(firing: Event, last: Series | None, now: datetime) -> bool:
@@ -87,7 +88,7 @@ def shows_slow_clock(firing: Event, last: Series | None, now: datetime) -> bool:
 
 
 def firing_until(firing: Event, last: Series | None, now: datetime) -> datetime | None:
-    """Its end, unless that would come before the next post could."""
+    """The firing's end time, extended if it would pass before the next post can arrive."""
     if firing.ends_at is None or firing.ends_at - now >= VALIDITY - RESEND_DELAY:
         return firing.ends_at
     advance = firing.ends_at - last.ends_at if last and last.ends_at else timedelta()
@@ -106,14 +107,16 @@ def joins_another(new: Series, others: Iterable[Series], now: datetime) -> bool:
     )
 
 
-def is_outlived(ended: Series, others: Iterable[Series], now: datetime, *, is_news: bool) -> bool:
+def alert_continues(
+    ended: Series, others: Iterable[Series], now: datetime, *, is_first_resolve: bool
+) -> bool:
     """Whether the alert goes on without this series.
 
-    One replica's resolve speaks for the others, but only when it is news: not in its repeats.
+    One replica's resolve counts for all replicas, but only the first time that it arrives.
     """
     for other in others:
-        is_spoken_for = is_news and other.variant == ended.variant
-        is_still_firing = other.is_live(now) and not is_spoken_for
+        is_resolved_too = is_first_resolve and other.variant == ended.variant
+        is_still_firing = other.is_live(now) and not is_resolved_too
         is_successor = _is_in_order(ended.ends_at, other.starts_at)
         if other.labels != ended.labels and (is_still_firing or is_successor):
             return True

@@ -24,7 +24,7 @@ _TEXTS = (*_NAMES, "summary", "url", "labels", "annotations")
 def clean(events: Sequence[Event], redactor: Redactor) -> Iterator[tuple[Event, bytes]]:
     """Each event as it will be decided and stored, with its JSON."""
     bodies = [encode_event(event) for event in events]
-    # One search clears most requests, and costs little more than the search of one event.
+    # Most requests have no secret, and one search of them all is cheaper than one for each event.
     is_any_suspect = redactor.suspects(b"".join(bodies))
     for event, body in zip(events, bodies, strict=True):
         # Redact first: a secret that is cut in half is no longer recognised.
@@ -39,7 +39,7 @@ def clean(events: Sequence[Event], redactor: Redactor) -> Iterator[tuple[Event, 
 
 
 def minimal(event: Event) -> Event:
-    """What is kept of an event that could not be stored or decided whole."""
+    """The basics of an event that could not be stored or decided in full."""
     return Event(
         source=event.source,
         kind="damaged",
@@ -47,7 +47,7 @@ def minimal(event: Event) -> Event:
         status=event.status,
         severity=event.severity,
         host=_plain(event.host),
-        summary="Tocsin could not process this event whole. Its log has the cause.",
+        summary="Tocsin could process only part of this event. See Tocsin's log for the cause.",
     )
 
 
@@ -85,7 +85,7 @@ def _within_limits(event: Event) -> Event:
 
 def _fitted(entries: dict[str, str], longest: int) -> dict[str, str]:
     pairs = [(cut(name, LONGEST_LABEL), cut(text, longest)) for name, text in entries.items()]
-    # Routing reads short labels, and trusts Tocsin's own, so those are the last to go.
+    # Routing uses short labels and Tocsin's own peer_ labels, so those are dropped last.
     pairs.sort(key=lambda pair: (not pair[0].startswith("peer_"), len(pair[0]) + len(pair[1])))
     kept: dict[str, str] = {}
     room = LARGEST_MAP

@@ -13,7 +13,7 @@ STATUSES = (FIRING, RESOLVED)
 
 
 class LogLine(msgspec.Struct, gc=False):
-    """What the allow-list left of a log line."""
+    """The fields of a log line that the allow-list kept."""
 
     fields: dict[str, str | int]
     dropped: int
@@ -37,12 +37,12 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # By the sender's clock, and only when the sender gave them.
     starts_at: datetime | None = None
     ends_at: datetime | None = None
-    # By Tocsin's clock. It stands in for the end of a firing whose sender's clock is behind.
+    # By Tocsin's clock. It replaces `ends_at` when the sender's clock is behind.
     valid_until: datetime | None = None
     # The alert was also firing with other values of its ignored labels, so this event neither
     # begins an episode nor ends one.
     overlapped: bool = False
-    # A resolve in a full post: the next post may bring a new value of its ignored label.
+    # A resolve in a full request. The next request may continue the alert with other labels.
     may_be_replaced: bool = False
     url: str = ""
     # Severity "none": only a rule sends it to a channel.
@@ -54,11 +54,11 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # A monitor's reading.
     value: float | None = None
     threshold: float | None = None
-    # The channel that it is about, and so must not be sent to.
+    # The alert is about this channel, so it must not be sent there.
     not_for: str | None = None
     # The usual channels have failed, so it goes to all, whatever their filters say.
     for_every_channel: bool = False
-    # The answers that made a check's transition count.
+    # The probe results that changed a check's state.
     observations: list[dict[str, str]] | None = None
     log: LogLine | None = None
 
@@ -94,7 +94,7 @@ class Cause(StrEnum):
     REVIEWED = "reviewed"
     # A source's watchdog stopped.
     OVERDUE = "overdue"
-    # A reminder or an escalation step fell due.
+    # A reminder or an escalation step is due.
     ESCALATED = "escalated"
     # A channel is failing, and has a fallback.
     REROUTED = "rerouted"
@@ -102,11 +102,11 @@ class Cause(StrEnum):
     UNSILENCED = "unsilenced"
     # A channel was turned on again.
     ENABLED = "enabled"
-    # A monitor has a new reading for its open alert. It leaves no event.
+    # A monitor has a new reading for its open alert. No event is recorded.
     MEASURED = "measured"
 
 
-# The causes for which an alert may be announced.
+# The causes for which the rules are applied.
 ANNOUNCING = (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE)
 
 encode_event = msgspec.json.Encoder().encode
@@ -119,6 +119,6 @@ def event_from(body: object) -> Event:
 
 
 def dedup_key(event: Event) -> str:
-    """Names "the same condition". It omits the status, so that a resolve finds its firing."""
+    """Identifies an alert. It leaves out the status, so that a resolve finds its firing."""
     identity = event.fingerprint or f"\0{event.name}\0{event.host}"
     return hashlib.blake2b(f"{event.source}\0{identity}".encode(), digest_size=16).hexdigest()

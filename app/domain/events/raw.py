@@ -18,7 +18,7 @@ _NOT_KEPT = b'"Not kept: the request was larger than 256 KiB."'
 
 class RawBody:
     def __init__(self, document: Any, redactor: Redactor, secret_fields: Collection[str]) -> None:
-        # Ids grow with time, which keeps the index compact and lets pruning walk it.
+        # Ids grow with time, which keeps the index compact and lets retention delete in order.
         self.id = f"{time.time_ns():016x}{random.randbytes(8).hex()}"
         self._text = msgspec.json.encode(document)
         if len(self._text) > LARGEST_KEPT:
@@ -28,7 +28,7 @@ class RawBody:
 
     @cached_property
     def packed(self) -> bytes:
-        """A request of plain duplicates never asks for this."""
+        """Compressed on first use, because a request with only duplicates is not stored."""
         # Small tables: setting up the default ones takes longer than compressing one alert.
         packer = zlib.compressobj(level=1, wbits=12, memLevel=4)
         return packer.compress(self._text) + packer.flush()

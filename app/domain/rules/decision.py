@@ -1,4 +1,4 @@
-"""What one rule made of one event. It is stored on the event's row."""
+"""What one rule did with one event. It is stored on the event's row."""
 
 from collections.abc import Iterable, Mapping
 
@@ -26,7 +26,7 @@ def rule_that_chose(
     channel: str, decisions: Iterable[Decision], rules: Mapping[str, Rule]
 ) -> str | None:
     for decision in decisions:
-        # It may no longer be readable.
+        # The rule may have been deleted, or be unreadable.
         rule = rules.get(decision.rule)
         if (
             rule

@@ -1,4 +1,8 @@
-"""Cooldown and daily cap, read from a rule's stored fires."""
+"""A rule's cooldown and daily cap.
+
+Each time that a rule acts is a fire. Fires are counted in named accounts, such as one for the
+rule's cap and one for each target's cooldown. A budget is one account's recent fires.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -27,7 +31,7 @@ class Fire(msgspec.Struct, gc=False):
 class Budget:
     """An account's fires, numbered from 1.
 
-    A cap of N asks only when the Nth-last fire was, so few of them need to be loaded.
+    A cap of N needs only the time of the Nth-last fire, so few of them are loaded.
     """
 
     def __init__(self, times: dict[int, datetime] | None = None) -> None:
@@ -52,7 +56,7 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     name: str
     passed: bool
     reason: str
-    # For a refusal.
+    # For a refusal: when the guardrail will let the rule act again.
     lifts_at: datetime | None = None
 
 
@@ -82,21 +86,21 @@ def daily_cap(rule: Rule, budget: Budget, now: datetime) -> Answer:
 def ask_guardrails(
     rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime, *, is_rise: bool = False
 ) -> tuple[list[Answer], Outcome | None]:
-    """Each answer up to the first refusal, and that refusal's outcome."""
+    """Each guardrail's answer, up to the first refusal, and that refusal's outcome."""
 
     def budget(account: str) -> Budget:
         return budgets[account] if rule.is_guarded else _NO_FIRES
 
-    # Silence and dedup have already been asked, and approval comes after.
+    # Silence and dedup have already been checked, and approval comes later.
     cooled = cooldown(rule, budget(rule.cooldown_account(event)), now)
     if not cooled.passed and is_rise:
-        cooled = Answer("cooldown", True, "a cooldown does not withhold a rise in severity")
+        cooled = Answer("cooldown", True, "the severity rose, so the cooldown does not apply")
     if (
         not cooled.passed
         and (job := refundable_job(rule, event, budgets, now))
         and job.will_never_start(now)
     ):
-        cooled = Answer("cooldown", True, f"job {job.id} never started, and gave back its cooldown")
+        cooled = Answer("cooldown", True, f"job {job.id} never started, so its cooldown is lifted")
     if not cooled.passed:
         return [cooled], Outcome.COOLDOWN
     capped = daily_cap(rule, budget(rule.account), now)
@@ -106,9 +110,9 @@ def ask_guardrails(
 def refundable_job(
     rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime
 ) -> JobSummary | None:
-    """The job whose cooldown is running, and which gives it back if it never starts.
+    """The job that started the current cooldown. If it never starts, the cooldown is lifted.
 
-    That happens once in a cooldown period, so that flapping cannot flood the approvers.
+    That happens only once per cooldown period, so that flapping cannot flood the approvers.
     """
     if not (rule.runs_job and rule.cooldown):
         return None
@@ -118,12 +122,12 @@ def refundable_job(
 
 
 def refund_account(rule: Rule, event: Event) -> str:
-    """Counts the times that a cooldown was given back and used again."""
+    """Counts the times that a cooldown was lifted and the rule acted again."""
     return f"(refunds) {rule.cooldown_account(event)}"
 
 
 def notice_account(rule: Rule) -> str:
-    """Counts the pages about the rule's cap."""
+    """Counts the alerts about the rule's cap."""
     return f"{rule.name} (cap notice)"
 
 

@@ -1,4 +1,4 @@
-"""All the rules of one revision, indexed so that an event meets only those it could match."""
+"""All the rules of one revision, indexed so that only those that may match are evaluated."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -21,7 +21,7 @@ _Entry = tuple[tuple[Rule, Expression], list[Clause]]
 
 class Match(NamedTuple):
     rule: Rule
-    # Set when the expression could not say. A message then goes, and a job does not.
+    # Set when the expression failed. A notify rule then acts anyway, but a job rule does not.
     error: str | None
 
 
@@ -66,15 +66,13 @@ def why_not_for(rule: Rule, event: Event) -> str | None:
     if rule.sources and event.source not in rule.sources:
         return f"it takes events only from {', '.join(rule.sources)}"
     if rule.is_guarded and event.source == GUARDRAIL_SOURCE:
-        return "a guardrail's own page is never subject to a guardrail"
+        return "a rule with a cooldown or a cap does not apply to guardrail alerts"
     if rule.runs_job and event.source == JOB_SOURCE and event.labels.get("rule") == rule.name:
-        return "a rule starts no job over the failure of its own"
+        return "a rule does not start a job for an alert about its own job"
     if rule.runs_job and event.source == JOB_SOURCE and _needs_inherited_labels(rule, event):
-        return (
-            "a job's alert starts a job by its inherited labels only if the rule's sources has job"
-        )
+        return "it matches only labels inherited from the original alert; add job to its sources"
     if rule.runs_job and event.source == GUARDRAIL_SOURCE:
-        return "a guardrail's own page starts no job"
+        return "guardrail alerts never start a job"
     return None
 
 

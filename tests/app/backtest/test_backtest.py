@@ -242,7 +242,7 @@ def test_past_silences_hold_and_a_proposed_window_is_applied_backwards(world, ho
     assert [example["host"] for example in report["examples"]] == ["web-1", "web-3"]
 
 
-def test_an_alert_from_before_the_period_is_not_news(world, ops):
+def test_an_alert_from_before_the_period_is_not_counted_again(world, ops):
     hook = world.source(kind="alertmanager")
     hook.send(group(alert()))
     world.advance("9d")

@@ -1,6 +1,6 @@
 """The pipeline as the manual describes it, one event at a time, with time in whole minutes.
 
-It shares no code with the product. There is one Alertmanager source, a channel `pager` that hears
+It shares no code with Tocsin. There is one Alertmanager source, a channel `pager` that receives
 critical alerts, and a guarded rule that sends team db's alerts to `ops`.
 """
 
@@ -20,7 +20,7 @@ class Open:
     acknowledged_at: int | None = None
     highest_routed: int | None = None
     is_owed: bool = False
-    told: dict = field(default_factory=dict)
+    notified: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -50,8 +50,8 @@ class Model:
             return "stale"
         self.stale.pop(name, None)
         if name in self.open and start - self.open[name].start > WINDOW:
-            waiting = dict.fromkeys(self.open.pop(name).told, -1)
-            self.open[name] = Open(team, start, level, told=waiting)
+            waiting = dict.fromkeys(self.open.pop(name).notified, -1)
+            self.open[name] = Open(team, start, level, notified=waiting)
         alert = self.open.setdefault(name, Open(team, start, level))
         is_recent = alert.decided_at is not None and self.now - alert.decided_at < WINDOW
         if is_recent and level <= alert.level:
@@ -59,7 +59,7 @@ class Model:
         if level > alert.level:
             alert.acknowledged_at = None
         alert.level = level
-        alert.told = {channel: min(heard, level) for channel, heard in alert.told.items()}
+        alert.notified = {channel: min(sent, level) for channel, sent in alert.notified.items()}
         if self.is_silenced(name):
             alert.decided_at, alert.is_owed = None, True
             return "silenced"
@@ -104,13 +104,13 @@ class Model:
             return "recorded"
         refusal = None
         channels = ["pager"] if LEVELS[alert.level] == "critical" else []
-        if alert.team == "db" and alert.told.get("ops", -1) < alert.level:
+        if alert.team == "db" and alert.notified.get("ops", -1) < alert.level:
             refusal = self.guardrails(alert)
             alert.is_owed = refusal is not None
             channels += [] if refusal else ["ops"]
-        due = [channel for channel in channels if alert.told.get(channel, -1) < alert.level]
+        due = [channel for channel in channels if alert.notified.get(channel, -1) < alert.level]
         for channel in due:
-            alert.told[channel] = alert.level
+            alert.notified[channel] = alert.level
             self.messages.append((name, "fired", channel))
         return refusal or ("notified" if due else "recorded")
 
@@ -129,9 +129,9 @@ class Model:
         return None
 
     def end(self, name):
-        told = self.open.pop(name).told
-        self.messages += [(name, "resolved", channel) for channel in told]
-        return told
+        notified = self.open.pop(name).notified
+        self.messages += [(name, "resolved", channel) for channel in notified]
+        return notified
 
     def is_silenced(self, name):
         return self.now < self.silenced_until.get(name, 0)

@@ -32,10 +32,10 @@ def test_a_budget_that_a_rival_spends_meanwhile_is_not_spent_again(
     monkeypatch.setattr(StoredBudgets, step, after_a_rival)
     hook.fire("Ours")
 
-    ledger = [(event["name"], event["outcome"]) for event in world.items("/events?source=prod")]
+    recorded = [(event["name"], event["outcome"]) for event in world.items("/events?source=prod")]
     refusal = "cooldown" if "cooldown" in guardrail else "capped"
-    # In the ledger's order too, which a backtest relies on.
-    assert ledger == [("Rival", "notified"), ("Ours", refusal)]
+    # In the order of event ids too, which a backtest relies on.
+    assert recorded == [("Rival", "notified"), ("Ours", refusal)]
 
 
 def test_a_batch_that_a_cooldown_holds_back_waits_for_no_one(world, hook):

@@ -37,7 +37,7 @@ def test_duplicates_do_not_slide_the_window(world, hook):
     assert world.count("/alerts") == 1
 
 
-def test_channels_hear_an_alertmanager_episode_once(world, manager):
+def test_channels_receive_an_alertmanager_episode_once(world, manager):
     began = world.now
     post(manager, starts=began)
     world.advance("4h")
@@ -66,7 +66,7 @@ def test_one_batch_is_folded_in_order(world, hook):
     assert [alert["state"] for alert in world.items("/alerts")] == ["resolved"] * 2 + ["firing"]
 
 
-def test_a_resolve_with_no_alert_tells_no_one(world, hook):
+def test_a_resolve_with_no_alert_sends_nothing(world, hook):
     assert [hook.resolve()["outcome"] for _ in range(2)] == ["recorded", "duplicate"]
     assert world.queued() == []
     assert hook.fire()["outcome"] == "notified"
@@ -122,7 +122,7 @@ def test_our_clock_is_never_compared_with_the_senders(world, hook):
     assert hook.fire("Other", starts_at=world.at("-1m").isoformat())["outcome"] == "notified"
 
 
-def test_channels_hear_only_their_severities(world, hook, receiver):
+def test_channels_receive_only_their_severities(world, hook, receiver):
     world.channel(receiver, "pager", min_severity="critical")
     world.channel(receiver, "by-rule", min_severity=None)
 

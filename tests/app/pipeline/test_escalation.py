@@ -62,7 +62,9 @@ def test_it_starts_again_when_an_acknowledgement_lapses_or_the_alert_gets_worse(
     assert queued_after(world, "1m") == ["fired second"]
 
 
-def test_reminders_reach_each_channel_that_was_told_at_the_shortest_period(world, hook, receiver):
+def test_reminders_reach_each_channel_that_was_notified_at_the_shortest_period(
+    world, hook, receiver
+):
     escalate(world, steps=STEPS[:1], remind_every="1h")
     world.patch("/channels/second", {"remind_every": "20m"})
     hook.fire()

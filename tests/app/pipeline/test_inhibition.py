@@ -63,7 +63,7 @@ def test_an_alert_never_inhibits_itself_and_two_never_hide_each_other(world, hoo
     assert hook.fire("NodeDown", host="a")["outcome"] == "notified"
 
 
-def test_a_ring_of_inhibitions_still_tells_someone(world, hook, receiver):
+def test_a_ring_of_inhibitions_still_notifies_someone(world, hook, receiver):
     for cause, target in ("AB", "BC", "CA"):
         inhibit(world, cause, f"event.name == '{target}'", name=cause, equal=[])
     silence = world.silence(source="prod")

@@ -10,7 +10,7 @@ def silence_of(*matchers, **more):
     return {"matchers": fields, "for": "1h", **more}
 
 
-def test_a_silenced_alert_is_shown_and_counted_but_tells_no_one(world, hook):
+def test_a_silenced_alert_is_shown_and_counted_but_sends_nothing(world, hook):
     silence = world.silence(host="web-01")
 
     hook.fire(host="web-01")
@@ -145,7 +145,7 @@ def test_a_window_that_could_cover_everything_needs_confirming_too(world):
     world.post("/windows", {**window, "confirm": True})
 
 
-def test_a_resolve_still_reaches_those_who_heard_the_firing(world, hook):
+def test_a_resolve_still_reaches_the_channels_that_got_the_firing(world, hook):
     hook.fire("Heard")
     world.post("/silences", {"global": True, "confirm": True, "for": "1h"})
     hook.fire("Unheard")

@@ -32,13 +32,13 @@ def test_only_the_senders_resolve_is_sent(world, ops, receiver, kind):
         world.deliver()
         world.advance("10m")
 
-    assert [news for news, _ in receiver.news()] == ["fired", "fired", "resolved"]
+    assert [kind for kind, _ in receiver.news()] == ["fired", "fired", "resolved"]
     first, second = world.items("/alerts")
     assert (first["ending"], second["ending"]) == ("superseded", "resolved")
     assert world.sql("SELECT supersedes FROM alerts ORDER BY id") == [(None,), (first["id"],)]
 
 
-def test_a_channel_that_heard_only_the_first_episode_gets_the_last_resolve(world, hook, receiver):
+def test_a_channel_that_got_only_the_first_episode_gets_the_last_resolve(world, hook, receiver):
     world.channel(receiver, "pager", min_severity="critical")
     for severity in ("critical", "warning", "warning"):
         hook.fire(severity=severity, starts_at=world.now.isoformat())
@@ -48,7 +48,7 @@ def test_a_channel_that_heard_only_the_first_episode_gets_the_last_resolve(world
     hook.resolve()
     world.deliver()
 
-    assert [news for news, _ in receiver.news()] == ["fired", "resolved"]
+    assert [kind for kind, _ in receiver.news()] == ["fired", "resolved"]
 
 
 def test_uptime_kumas_still_down_leaves_an_acknowledged_alert_alone(world, ops):

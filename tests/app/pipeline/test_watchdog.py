@@ -20,7 +20,7 @@ def after(world, duration):
     return [stored["name"] for stored in world.items("/alerts?state=firing")]
 
 
-def test_it_tells_no_one_while_it_arrives(world, hook):
+def test_it_sends_nothing_while_it_arrives(world, hook):
     assert after(world, "1d") == []
     for _ in range(8):
         resend(world, hook, "Watchdog")

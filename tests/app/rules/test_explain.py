@@ -43,7 +43,7 @@ def test_each_guardrail_gives_its_answer_in_order(world, hook):
     assert rules["route"]["reason"] == explanation["reason"]
 
 
-def test_a_swallowed_event_still_shows_what_would_have_matched(world, hook):
+def test_a_suppressed_event_still_shows_what_would_have_matched(world, hook):
     world.rule(when="event.name == 'DiskFull'")
     hook.fire()
 

@@ -41,7 +41,7 @@ def test_a_silenced_event_spends_no_budget(world, hook):
     assert fire_many(hook, "A", 3) == ["notified", "notified", "capped"]
 
 
-def test_a_repeat_that_tells_no_one_spends_no_budget(world):
+def test_a_repeat_that_sends_nothing_spends_no_budget(world):
     world.rule(daily_cap=2)
     hook = world.source(kind="alertmanager")
     for _ in range(3):
@@ -154,8 +154,8 @@ def test_a_cooldown_never_withholds_a_higher_severity_than_started_it(world, hoo
 
     events = [hook.fire(host=f"web-{n}", severity=one) for n, one in enumerate(severities)]
 
-    told = [event["host"] for event in events if event["outcome"] == "notified"]
-    assert told == ["web-0", "web-2", "web-5"]
+    hosts = [event["host"] for event in events if event["outcome"] == "notified"]
+    assert hosts == ["web-0", "web-2", "web-5"]
 
 
 def test_a_critical_starts_the_cooldown_for_every_severity(world, hook):

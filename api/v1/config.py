@@ -1,6 +1,6 @@
 """The configuration as a whole: export, diff, apply and backtest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from api.context import actor, runtime
 from api.v1.common import UnreadableSchema, page_of, resource_blueprint
 from app.access.roles import Permission
 from app.backtest import service
+from app.backtest.report import BacktestReport, BacktestStep
 from app.base.errors import DomainError
 from app.base.fields import Choice, Duration, FullMatch, doc
 from app.config_files import applying, unreadable_items
@@ -158,7 +159,7 @@ def apply_config(body: dict[str, Any]) -> applying.PlanView:
 @blueprint.needs(Permission.CONFIGURE, 400, 409, 413)
 @blueprint.arguments(BacktestRequestSchema)
 @blueprint.response(200, BacktestSchema)
-def backtest(body: dict[str, Any]) -> Mapping[str, object] | Response:
+def backtest(body: dict[str, Any]) -> BacktestReport | Response:
     """Show what applying a document earlier would have changed.
 
     With `Accept: application/x-ndjson` the answer is lines: {"progress"} from 0 to 1, and last
@@ -170,7 +171,7 @@ def backtest(body: dict[str, Any]) -> Mapping[str, object] | Response:
     return Response(_as_lines(steps), content_type=LINES_OF_JSON)
 
 
-def _as_lines(steps: Iterator[Mapping[str, object]]) -> Iterator[bytes]:
+def _as_lines(steps: Iterator[BacktestStep]) -> Iterator[bytes]:
     try:
         for step in steps:
             yield msgspec.json.encode(step) + b"\n"

@@ -68,7 +68,7 @@ def test_silences_expiry_approvals_and_watchdogs_take_their_course(offline, step
         (["{event: {name: A, source: prd}, expect: {jobs: []}}"], "Did you mean prod?"),
         (["{expect: {messages: [opps]}}"], "tests.yaml:4: test story: timeline.0.expect.messages"),
         (["{approve: fix, expect: {jobs: []}}"], "No approval of rule fix is pending"),
-        (["{at: 5m, expect: {jobs: []}}", "{at: 1m}"], "none may go back"),
+        (["{at: 5m, expect: {jobs: []}}", "{at: 1m}"], "in time order"),
     ],
 )
 def test_a_badly_written_test_is_refused(offline, steps, problem):

@@ -10,7 +10,12 @@ from tocsin_handler.sender import PREFIX, Sender
 LONGEST_LINE = 1024 * 1024
 
 _LOGFMT_MESSAGE = re.compile(rf'\b(?:msg|message)="({PREFIX}(?:[^"\\]|\\.)*)"')
-_ATTRIBUTE = re.compile(r'(?<!\S)(?P<key>[A-Za-z_][\w.-]*)=(?P<value>"(?:[^"\\]|\\.)*"|\S*)')
+_KEY = r"[A-Za-z_][\w.-]*"
+_QUOTED_VALUE = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*')"""
+# It ends at a space, at the next attribute, or at punctuation that closes the word.
+_BARE_VALUE = rf"(?:(?![,;&]{_KEY}=|[,;)\]}}]{{1,3}}(?!\S))\S)*"
+_ATTRIBUTE = re.compile(rf"(?<![\w.-])-*(?P<key>{_KEY})=(?P<value>{_QUOTED_VALUE}|{_BARE_VALUE})")
+_BETWEEN_ATTRIBUTES = " \t,;&()[]{}"
 # Some loggers put a line's attributes after it as one JSON object.
 _JSON_TAIL = re.compile(r'\s\{"')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -44,14 +49,21 @@ def record_in(line: bytes) -> dict[str, object] | None:
 
 
 def _text_record(text: str) -> dict[str, object]:
-    """The message ends at the first attribute, so that every value has to pass the allow-list."""
+    """Values leave the message and become fields, so that each has to pass the allow-list."""
     fields: dict[str, object] = {}
     if tail := _JSON_TAIL.search(text):
         text, fields = text[: tail.start()], _json_object(text[tail.start() :])
-    if first := _ATTRIBUTE.search(text):
-        fields |= _attributes(text)
-        text = text[: first.start()].rstrip() or f" {first['key']}"
-    return {**fields, "message": PREFIX + text}
+    words = _ATTRIBUTE.sub(r"\g<key>=…", _without_last_attributes(text) or text)
+    return {**fields, **_attributes(text), "message": PREFIX + words}
+
+
+def _without_last_attributes(text: str) -> str:
+    end = len(text)
+    for attribute in reversed(list(_ATTRIBUTE.finditer(text))):
+        if text[attribute.end() : end].strip(_BETWEEN_ATTRIBUTES):
+            break
+        end = attribute.start()
+    return text if end == len(text) else text[:end].rstrip(" \t,;&([{")
 
 
 def _attributes(text: str) -> dict[str, object]:
@@ -59,7 +71,7 @@ def _attributes(text: str) -> dict[str, object]:
 
 
 def _value(text: str) -> str | int:
-    return int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else text.strip('"')
+    return int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else text.strip("\"'")
 
 
 def _json_object(text: str) -> dict[str, object]:

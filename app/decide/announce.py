@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from app.decide.batch import BatchDecision
-from app.decide.escalating import set_timers
+from app.decide.escalating import RECHECK_UNREADABLE_AFTER, set_timers
 from app.decide.model import Input, Receipt
 from app.decide.rules import apply_rules
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
@@ -31,7 +31,10 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
         return Announcement(Outcome.RECORDED, reason)
 
     ruling = apply_rules(batch, item, alert)
-    batch.schedule_recheck(alert, ruling.lifts_at)
+    recheck_at = ruling.lifts_at
+    if batch.config.out_of_action("rule"):
+        recheck_at = min(filter(None, (recheck_at, batch.now + RECHECK_UNREADABLE_AFTER)))
+    batch.schedule_recheck(alert, recheck_at)
     chosen = batch.config.router.matching_channels(event)
     if ruling.channels:
         chosen = sorted({*chosen, *ruling.channels})
@@ -50,7 +53,7 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
     else:
         result = ruling.outranking(Outcome.RECORDED, _why_no_one(batch, event, alert))
     is_news = bool(channels) or ruling.has_acted or has_started_clock
-    is_only_waiting = ruling.lifts_at is not None and not is_news
+    is_only_waiting = recheck_at is not None and not is_news
     return Announcement(*result, ruling.decisions, is_only_waiting)
 
 
@@ -70,6 +73,8 @@ def _why_no_one(batch: BatchDecision, event: Event, alert: Alert) -> str:
         return f"not sent while these channels are turned off: {', '.join(off)}"
     if alert.told:
         return f"still firing; already {queued_for(sorted(alert.told))}"
+    if unreadable := batch.config.out_of_action("rule"):
+        return f"no channel was chosen while these rules cannot be read: {', '.join(unreadable)}"
     if event.quiet:
         return "severity none reaches a channel only by a rule, and none chose one"
     if any(

@@ -11,6 +11,9 @@ from app.domain.events.model import Event
 from app.domain.events.severity import RANK
 from app.domain.messages.model import DeliveryKind
 
+# An unreadable rule or escalation may apply to any alert, so each is looked at again.
+RECHECK_UNREADABLE_AFTER = timedelta(minutes=1)
+
 
 class _Timer(NamedTuple):
     due_at: datetime
@@ -23,12 +26,16 @@ class _Timer(NamedTuple):
 
 def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_told: list[str]) -> None:
     """Call after the channels of a firing alert have been chosen and told."""
-    if not batch.config.has_timers:
+    has_unreadable_escalation = bool(batch.config.out_of_action("escalation"))
+    if not (batch.config.has_timers or has_unreadable_escalation):
         alert.clocks = alert.escalate_at = None
         return
     restarted = {_clock_of(channel) for channel in just_told}
     alert.clocks = {name: at for name, at in (alert.clocks or {}).items() if name not in restarted}
-    alert.escalate_at = min((timer.due_at for timer in _timers(batch, event, alert)), default=None)
+    due_times = [timer.due_at for timer in _timers(batch, event, alert)]
+    if has_unreadable_escalation:
+        due_times.append(batch.now + RECHECK_UNREADABLE_AFTER)
+    alert.escalate_at = min(due_times, default=None)
     alert.clocks = alert.clocks or None
 
 

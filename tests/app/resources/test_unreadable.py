@@ -217,6 +217,44 @@ def test_alerts_wait_for_an_unreadable_channel(world, hook, receiver, pager, fie
     assert world.queued("pager") == ["fired", "fired", "resolved"]
 
 
+def test_an_alert_that_an_unreadable_rule_missed_is_sent_once_it_is_fixed(
+    world, hook, receiver, pager
+):
+    world.rule(channels=["pager"])
+    stored = spoil(world, "rule", "route")
+    hook.fire()
+    world.advance("5m")
+    world.sweep("review")
+    assert (world.queued("pager"), world.count("/events")) == ([], 1)
+
+    world.post("/rules", stored)
+    world.sweep("review")
+    world.deliver()
+
+    assert receiver.news("/pager") == [("fired", "DiskFull")]
+
+
+@pytest.mark.parametrize("fires", ["before", "after"])
+def test_an_unreadable_escalation_goes_on_once_it_is_fixed(world, hook, ops, pager, fires):
+    def queued_after(duration):
+        world.advance(duration)
+        world.sweep("escalation")
+        return world.queued("pager")
+
+    world.post("/escalations", {"name": "x", "steps": [{"after": "5m", "channels": ["pager"]}]})
+    if fires == "before":
+        hook.fire()
+    stored = spoil(world, "escalation", "x")
+    if fires == "after":
+        hook.fire()
+    assert queued_after("10m") == []
+
+    world.post("/escalations", stored)
+    queued_after("1m")
+
+    assert queued_after("5m") == ["fired"]
+
+
 def test_an_unreadable_silence_holds_nothing_back(world, hook, ops):
     world.silence(name="DiskFull")
     world.sql("""UPDATE silences SET matchers = '[{"from_the_future": true}]'""")

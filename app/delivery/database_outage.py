@@ -67,10 +67,15 @@ class DatabaseWatch:
             self._notice, self._to_tell, self._tried = None, {}, {}
 
     def _channels_for_criticals(self) -> dict[str, Channel]:
-        """Whatever their conditions. If rules do all the routing, every channel."""
-        usable = sendable_channels(self._runtime.configs.cached)
+        """Those that get criticals by severity or from a rule. If none does, every channel."""
+        config = self._runtime.configs.cached
+        rules = [rule for rule in config.rules.in_order if rule.enabled and rule.is_live]
+        chosen_by_rules = {name for rule in rules for name in rule.channels}
+        usable = sendable_channels(config)
         return {
-            name: one for name, one in usable.items() if one.accepts_severity(CRITICAL)
+            name: channel
+            for name, channel in usable.items()
+            if channel.accepts_severity(CRITICAL) or name in chosen_by_rules
         } or dict(usable)
 
     def _send(self, notice: Message) -> None:

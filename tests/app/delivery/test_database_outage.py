@@ -40,6 +40,18 @@ def test_channels_for_criticals_are_told_once_and_again_when_it_is_back(
     assert len({one.id for one in receiver.accepted}) == 2
 
 
+def test_a_pager_that_only_a_rule_chooses_is_told_too(world, receiver, ops, set_read_only):
+    world.channel(receiver, "pager", min_severity=None)
+    world.rule(when="event.severity == 'critical'", channels=["pager"])
+    watch = DatabaseWatch(world.runtime)
+    check_at(world, watch, "0")
+
+    set_read_only("on")
+    check_at(world, watch, "1s", "61s")
+
+    assert receiver.news("/pager") == [("fired", "DatabaseUnwritable")]
+
+
 def test_a_short_outage_tells_no_one(world, receiver, ops, set_read_only):
     watch = DatabaseWatch(world.runtime)
     for state, moment in (("off", "0"), ("on", "1s"), ("off", "50s"), ("on", "70s")):

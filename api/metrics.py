@@ -19,6 +19,7 @@ from api.blueprint import Blueprint
 from api.context import runtime
 from app.base.errors import Unavailable
 from app.reports.status import read_figures
+from app.store.writable import prove_writable
 
 blueprint = Blueprint("metrics", __name__, description="For Prometheus. It needs no token.")
 
@@ -51,14 +52,22 @@ def _counters() -> list[Collector]:
     return [REGISTRY, current_app.extensions["tocsin.registry"]]
 
 
+def _can_store_an_alert() -> bool:
+    try:
+        runtime().run(prove_writable)
+    except Unavailable:
+        return False
+    return True
+
+
 class _Figures(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
             figures = runtime().run(read_figures)
         except Unavailable:
             figures = None
-        is_up = float(figures is not None)
-        yield GaugeMetricFamily("tocsin_database_up", "Whether the database answered.", is_up)
+        is_up = float(figures is not None and _can_store_an_alert())
+        yield GaugeMetricFamily("tocsin_database_up", "Whether an alert can be stored.", is_up)
         if figures is None:
             return
 

@@ -6,6 +6,7 @@ from api.console.chart import draw
 from api.console.context import Answer, call, fragment, page
 from app.jobs.approvals import list_approvals
 from app.reports.activity import read_activity
+from app.reports.checkup import Finding, find_problems
 from app.reports.condition import read_condition
 from app.reports.triage import count_attention, read_attention
 from app.store.paging import PageRequest
@@ -29,10 +30,15 @@ def overview() -> Answer:
         alerts=call(read_attention, {}, ALERTS_SHOWN)["items"],
         approvals=call(list_approvals, {"state": "pending"}, PageRequest(3))["items"],
         condition=condition,
+        problems=[one for one in call(find_problems) if _has_no_card(one)],
         chart=draw(activity["counts"]),
         noisiest=activity["noisiest"],
         period=period,
     )
+
+
+def _has_no_card(problem: Finding) -> bool:
+    return problem.subject != "configuration" and not problem.subject.startswith("channel ")
 
 
 @blueprint.get("/attention")

@@ -4,10 +4,14 @@ from api.context import actor, is_broker_up, runtime
 from api.v1.common import optional_time, resource_blueprint
 from app.access.roles import Permission
 from app.base.fields import Choice, doc
-from app.reports.checkup import OK, PROBLEM, WARNING, Checkup, run_checkup
+from app.reports.checkup import OK, PROBLEM, WARNING, Checkup, Finding, find_problems, run_checkup
 from app.reports.status import StatusView, read_status
 
 blueprint = resource_blueprint("status", "How the installation is doing.")
+
+
+class StatusWithProblems(StatusView):
+    problems: list[Finding]
 
 
 class CallerSchema(Schema):
@@ -40,25 +44,28 @@ class WorkerSchema(Schema):
     seen_at = fields.DateTime()
 
 
+class FindingSchema(Schema):
+    subject = fields.String()
+    state = Choice([OK, WARNING, PROBLEM])
+    detail = fields.String()
+    remedy = fields.String(allow_none=True)
+
+
 class StatusSchema(Schema):
     version = fields.String()
     now = fields.DateTime()
     caller = fields.Nested(CallerSchema)
     revision = fields.Integer(metadata=doc("Of the configuration."))
     warnings = fields.List(fields.String(), metadata=doc("Configuration that is a dead end."))
+    problems = fields.List(
+        fields.Nested(FindingSchema), metadata=doc("The checkup's, but for Redis.")
+    )
     alerts_firing = fields.Dict(fields.String(), fields.Integer())
     deliveries_pending = fields.Integer()
     oldest_pending_at = optional_time()
     evaluator = fields.Nested(EvaluatorSchema)
     workers = fields.List(fields.Nested(WorkerSchema))
     sweeps = fields.List(fields.Nested(SweepSchema))
-
-
-class FindingSchema(Schema):
-    subject = fields.String()
-    state = Choice([OK, WARNING, PROBLEM])
-    detail = fields.String()
-    remedy = fields.String(allow_none=True)
 
 
 class CheckupSchema(Schema):
@@ -69,14 +76,15 @@ class CheckupSchema(Schema):
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.response(200, StatusSchema)
-def get_status() -> StatusView:
+def get_status() -> StatusWithProblems:
     """Show the installation's status, and who the caller is."""
-    return read_status(runtime(), actor())
+    problems = find_problems(runtime(), actor())
+    return {**read_status(runtime(), actor()), "problems": problems}
 
 
 @blueprint.route("/checkup")
 @blueprint.needs(Permission.VIEW)
 @blueprint.response(200, CheckupSchema)
 def get_checkup() -> Checkup:
-    """Check servers, workers, secrets and programs, and say how to mend each."""
+    """Check servers, workers, secrets and programs, and say how to fix each."""
     return run_checkup(runtime(), actor(), is_broker_up())

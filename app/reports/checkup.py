@@ -1,4 +1,4 @@
-"""What is wrong with the installation, and how to mend it."""
+"""What is wrong with the installation, and how to fix it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from app.store.writable import prove_writable
 from app.watch.monitors.catalogue.machinery import describe_late, scheduled_sweeps
 from app.watch.monitors.facts import DatabaseFacts
 from app.watch.monitors.workers import missing_requirements
+from app.watch.outbound_heartbeat import reason_to_withhold
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
 
@@ -49,17 +50,29 @@ class Checkup(TypedDict):
 
 def run_checkup(runtime: Runtime, actor: Actor, is_redis_up: bool) -> Checkup:
     actor.require(Permission.VIEW)
-    return _check_all(runtime, [_postgresql(runtime), _redis(is_redis_up)])
+    return _check_all(runtime, _postgresql(runtime), _redis(is_redis_up))
+
+
+def find_problems(runtime: Runtime, actor: Actor) -> list[Finding]:
+    """For pages that must answer at once, so it does not wait for Redis."""
+    actor.require(Permission.VIEW)
+    findings = _check_all(runtime, _postgresql(runtime))["findings"]
+    return [finding for finding in findings if finding.state == PROBLEM]
 
 
 @transactional
-def _check_all(work: UnitOfWork, servers: list[Finding]) -> Checkup:
+def _check_all(work: UnitOfWork, postgresql: Finding, *other_servers: Finding) -> Checkup:
     config, now = work.config(), work.now()
     alive = work.execute(select(workers).where(workers.c.seen_at > now - _SILENT_AFTER)).all()
-    findings = [
-        *servers,
-        *(_queue(queue, alive) for queue in _QUEUES),
-        _sweeps(DatabaseFacts(work, config, now)),
+    findings = [postgresql, *other_servers]
+    if postgresql.state == OK:
+        facts = DatabaseFacts(work, config, now)
+        findings += [_queue(queue, alive) for queue in _QUEUES]
+        findings += [_sweeps(facts), *_outbound_heartbeat(facts)]
+    else:
+        detail = "Workers and sweeps cannot report until PostgreSQL can be written."
+        findings.append(Finding("workers", WARNING, detail))
+    findings += [
         *_needs(work, config, alive),
         *_channels(work),
         *(Finding("jobs", WARNING, warning) for warning in pause_warnings(work)),
@@ -106,6 +119,11 @@ def _sweeps(facts: DatabaseFacts) -> Finding:
     return Finding("sweeps", PROBLEM, describe_late(worst, lateness.total_seconds()), remedy)
 
 
+def _outbound_heartbeat(facts: DatabaseFacts) -> Iterator[Finding]:
+    if facts.work.runtime.settings.heartbeat_url and (reason := reason_to_withhold(facts)):
+        yield Finding("outbound heartbeat", PROBLEM, f"It is withheld, because {reason}.")
+
+
 def _needs(work: UnitOfWork, config: Config, alive: Sequence[WorkerRow]) -> Iterator[Finding]:
     lacks = dict.fromkeys(missing_requirements(work.runtime, config, [API]), "the API")
     for worker in alive:
@@ -134,5 +152,5 @@ def _configuration(config: Config, public_url: str) -> Iterator[Finding]:
 def _channels(work: UnitOfWork) -> Iterator[Finding]:
     for health in failing_channels(work):
         name = health.channel
-        remedy = f"Mend it, and run `tocsin channels test {name}`."
+        remedy = f"Fix it, and run `tocsin channels test {name}`."
         yield Finding(f"channel {name}", PROBLEM, f"Its last error: {health.last_error}.", remedy)

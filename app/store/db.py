@@ -53,6 +53,7 @@ _NOT_ANSWERING = "The database is not answering. Try again shortly."
 _CAUSES = {
     errorcodes.DISK_FULL: "The database's disk is full. Free some space, and try again.",
     errorcodes.READ_ONLY_SQL_TRANSACTION: "The database is read-only. Try again once it is not.",
+    errorcodes.INSUFFICIENT_PRIVILEGE: "The database role lacks a right. The log says which.",
     errorcodes.LOCK_NOT_AVAILABLE: _TOO_BUSY,
     **dict.fromkeys(WORTH_REPEATING, _TOO_BUSY),
 }
@@ -159,6 +160,11 @@ class Database:
             except _Repeat as repeat:
                 cause = repeat.__cause__
             except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+                cause = error
+                break
+            except exc.ProgrammingError as error:
+                if getattr(error.orig, "pgcode", None) != errorcodes.INSUFFICIENT_PRIVILEGE:
+                    raise
                 cause = error
                 break
         reported = getattr(cause, "orig", cause)

@@ -1,6 +1,7 @@
 """Pings an outside URL while Tocsin really works, so that someone notices when it does not."""
 
 from datetime import timedelta
+from functools import partial
 from ipaddress import ip_network
 
 import structlog
@@ -10,7 +11,6 @@ from app.base.egress.messages import Request, Response
 from app.base.egress.policy import AddressPolicy
 from app.base.egress.proxy import Proxy
 from app.base.egress.trust import TrustStore
-from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.writable import prove_writable
 from app.watch.monitors.catalogue.delivery import delivery_trouble
@@ -32,20 +32,24 @@ def send_outbound_heartbeat(sweep_run: SweepRun) -> None:
     settings = sweep_run.runtime.settings
     if settings.heartbeat_url is None:
         return
-    if trouble := sweep_run.run(_trouble):
-        log.warning("outbound heartbeat withheld", reason=trouble)
+    reason = sweep_run.run(
+        lambda work: reason_to_withhold(DatabaseFacts(work, work.config(), work.now()))
+    )
+    if reason:
+        log.warning("outbound heartbeat withheld", reason=reason)
         return
     # It raises if an alert could not be stored, and so withholds the heartbeat too.
     sweep_run.runtime.run(prove_writable)
     policy = AddressPolicy(_ANYWHERE, needs_tls=False, proxy=Proxy.from_settings(settings))
     http = HttpClient(policy, TrustStore(settings.ca_bundle))
-    http.start(Request(settings.heartbeat_url.get_secret_value()), _note_failure)
+    request = Request(settings.heartbeat_url.get_secret_value())
+    http.start(request, partial(_note_failure, sweep_run))
     while http.is_busy:
         http.advance(0.1)
 
 
-def _trouble(work: UnitOfWork) -> str | None:
-    facts = DatabaseFacts(work, work.config(), work.now())
+def reason_to_withhold(facts: DatabaseFacts) -> str | None:
+    work = facts.work
     if facts.config.unreadable:
         return "part of the stored configuration cannot be read"
     for sweep in scheduled_sweeps(facts):
@@ -58,6 +62,8 @@ def _trouble(work: UnitOfWork) -> str | None:
     return delivery_trouble(facts)
 
 
-def _note_failure(response: Response) -> None:
+def _note_failure(sweep_run: SweepRun, response: Response) -> None:
     if not 200 <= response.status < 300:
-        log.warning("outbound heartbeat failed", reason=response.failure or response.status)
+        reason = response.failure or f"HTTP {response.status}"
+        log.warning("outbound heartbeat failed", reason=reason)
+        sweep_run.note_failure(f"the request to TOCSIN_HEARTBEAT_URL ({reason})")

@@ -11,8 +11,10 @@ import pytest
 from app.base.errors import CannotStart, Unavailable
 from app.store import failover as db_failover
 from app.store.db import Database
+from app.store.writable import prove_writable
 from app.watch.monitors import workers
 from tests.support.servers import running_postgres
+from tests.support.visitor import Visitor
 
 
 def reconnect_with(world, postgres, setting):
@@ -51,6 +53,37 @@ def test_a_read_only_database_is_named_as_the_cause(world, postgres, hook):
     status, answer = hook.raw(b'{"name": "DiskFull"}')
 
     assert (status, "read-only" in answer["message"]) == (503, True)
+
+
+def test_no_view_of_health_looks_well_on_a_read_only_database(world, postgres):
+    visitor = Visitor(world).signed_in_as("viewer")
+    reconnect_with(world, postgres, "SET default_transaction_read_only = on")
+
+    assert "read-only" in visitor.text("/")
+    assert "\ntocsin_database_up 0.0\n" in visitor.get("/metrics").text
+    # The workers cannot report, which is no fault of theirs.
+    assert [one["subject"] for one in world.get("/status")["problems"]] == ["PostgreSQL"]
+
+
+def test_the_overview_and_status_show_a_missing_worker(world):
+    visitor = Visitor(world).signed_in_as("viewer")
+
+    def is_shown():
+        problems = [one["subject"] for one in world.get("/status")["problems"]]
+        return "deliveries workers" in problems, "no message is sent" in visitor.text("/")
+
+    assert is_shown() == (True, True)
+    world.runtime.run(partial(workers.beat, queues=["deliveries"]))
+    assert is_shown() == (False, False)
+
+
+def test_a_missing_right_is_named_as_the_cause(world):
+    def insert_without_rights(work):
+        work.execute_sql("SET LOCAL ROLE pg_read_all_data", {})
+        prove_writable(work)
+
+    with pytest.raises(Unavailable, match="lacks a right"):
+        world.runtime.run(insert_without_rights)
 
 
 @pytest.mark.parametrize(

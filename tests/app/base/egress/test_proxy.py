@@ -84,6 +84,19 @@ def test_a_message_waits_while_the_proxy_fails(world, hook, proxy, outside, faul
     assert outside.news() == [("fired", "DiskFull")]
 
 
+def test_a_wrong_login_is_named_for_a_channel_without_tls(world, hook, proxy):
+    world.restart(proxy_url=f"http://tocsin:wrong@127.0.0.1:{proxy.port}")
+    world.post(
+        "/channels", {"name": "ops", "kind": "webhook", "url": f"http://localhost:{free_port()}/"}
+    )
+    hook.fire()
+
+    world.deliver()
+
+    [delivery] = world.items("/deliveries?state=pending")
+    assert delivery["last_error"] == "no connection through the proxy"
+
+
 def test_the_certificate_is_still_verified(world, hook, proxy, receiver):
     world.channel(receiver, url=f"https://{OUTSIDE_NAME}:{receiver.port}/ops")
     hook.fire()

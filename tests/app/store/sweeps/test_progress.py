@@ -12,7 +12,7 @@ from app.watch.monitors import sweep as evaluator
 from app.watch.monitors.catalogue import ageing
 from app.watch.monitors.platform.model import PlatformUnreadable
 from tests.support.stored_config import store_row
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, free_port
 
 
 def sweeps_finding(world):
@@ -41,6 +41,19 @@ def test_a_sweep_that_keeps_skipping_an_item_is_late(world, receiver, sweep):
 
     world.sql("ALTER TABLE events DROP CONSTRAINT broken")
     assert health() == ("ok", "All are on time.", 1)
+
+
+def test_doctor_says_why_the_outbound_heartbeat_does_not_arrive(world, receiver):
+    def problems():
+        world.sweep("proof-of-life")
+        return " ".join(one["detail"] for one in world.get("/status")["problems"])
+
+    world.restart(heartbeat_url=f"http://127.0.0.1:{free_port()}/secret")
+    assert "withheld, because no delivery worker is alive" in problems()
+
+    world.advance("5m")
+    world.runtime.run(partial(workers.beat, queues=["deliveries"]))
+    assert "the request to TOCSIN_HEARTBEAT_URL (connection failed)" in problems()
 
 
 def test_a_monitor_that_keeps_failing_stalls_the_evaluator_s_sweep(world, tmp_path, monkeypatch):

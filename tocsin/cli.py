@@ -22,7 +22,7 @@ _CONTENTS = {
         "config": "config",
         "backtest": "backtest",
         "channels": "channels",
-        "configuration": "sources rules inhibitions escalations windows checks heartbeats monitors"
+        "resources": "sources rules inhibitions escalations windows checks heartbeats monitors"
         " schedules workspaces projects netgroups",
         "access": "users sessions tokens audit",
     },

@@ -16,9 +16,9 @@ from api.console import (
     inventory,
     jobs,
     overview,
+    previews,
     signing_in,
     silences,
-    trials,
     unreadable,
 )
 from api.console.display import FILTERS
@@ -39,7 +39,7 @@ _PAGES = (
     jobs,
     inventory,
     editing,
-    trials,
+    previews,
     unreadable,
     access,
     signing_in,

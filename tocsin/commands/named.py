@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tocsin.commands.fields import FieldOptions
+from tocsin.commands.field_options import FieldOptions
 from tocsin.remote.api import Api, Failed, segment
 from tocsin.remote.session import Command, Noun, Session, add_show, with_session
 from tocsin.remote.terminal import Columns, Item, print_json, print_table, say, warn

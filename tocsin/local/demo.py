@@ -10,7 +10,7 @@ from pathlib import Path
 from app.base.errors import CannotStart
 from tocsin.local.child import Child
 from tocsin.local.folder import MASTER_KEY_FILE
-from tocsin.local.place import TOKEN_FILE, data_path
+from tocsin.local.instance import TOKEN_FILE, data_path
 
 _MARK = "demo"
 _KEPT_SETTINGS = ("CACHE_DIR", "POSTGRES_ACCOUNT", "PUBLIC_URL", "SWEEP_INTERVAL", "LOG_LEVEL")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from app.base.errors import CannotStart, Conflict
 from app.base.secrets import REFERENCE_PATTERN
-from tocsin.local.place import TOKEN_FILE, data_path
+from tocsin.local.instance import TOKEN_FILE, data_path
 
 MASTER_KEY_FILE = "master.key"
 _PREVIOUS_KEY_FILE = "master.key.previous"

@@ -14,7 +14,7 @@ from tocsin.local.child import Child
 from tocsin.local.demo import demo_child
 from tocsin.local.folder import DataFolder
 from tocsin.local.helper import in_helper_process
-from tocsin.local.place import LocalInstance
+from tocsin.local.instance import LocalInstance
 from tocsin.local.postgres import START_SECONDS, Postgres
 from tocsin.local.programs import POSTGRESQL, VALKEY, installed
 from tocsin.local.supervisor import Supervisor

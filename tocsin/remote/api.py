@@ -11,7 +11,7 @@ from urllib.parse import quote
 import click
 import requests
 
-from tocsin.local.place import TOKEN_FILE, LocalInstance, data_path, find_instance
+from tocsin.local.instance import TOKEN_FILE, LocalInstance, data_path, find_instance
 from tocsin.remote.terminal import Item, safe, warn
 
 CONNECT_SECONDS = 5

@@ -2,7 +2,7 @@
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 venv="$root/.venv"
-# Or each of Tocsin's many processes would compile its modules anew.
+# Otherwise each of Tocsin's many processes would compile its modules again.
 unset PYTHONDONTWRITEBYTECODE
 
 find_python() {

@@ -91,13 +91,13 @@ def hook(world):
 
 @pytest.fixture
 def ops(world, receiver):
-    """A channel named ops that hears everything."""
+    """A channel named ops that gets every alert."""
     return world.channel(receiver)
 
 
 @pytest.fixture
 def pager(world, receiver):
-    """A channel named pager that hears critical alerts, and gets approval links."""
+    """A channel named pager that gets critical alerts and approval links."""
     return world.channel(receiver, "pager", min_severity="critical", approvals=True)
 
 

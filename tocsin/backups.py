@@ -21,7 +21,7 @@ def back_up(folder: DataFolder, path: Path, *, with_secrets: bool) -> Manifest:
     if load_settings().master_key is not None:
         # The folder's key is then not the one in use, and would mislead a restore.
         files = {name: text for name, text in files.items() if not name.startswith(MASTER_KEY_FILE)}
-    # Written beside its place at mode 0600, so that a failure never spoils the last good backup.
+    # Write a temporary file (mode 0600) first, so that a failure cannot damage the last backup.
     with database_of(folder) as database, tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         database.run(check_schema)
         manifest = database.run(lambda tx: write_backup(tx, draft, files))

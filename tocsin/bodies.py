@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from app.base.errors import Unavailable
 
-# Each period must bring this much more of a body, or its end.
+# In each period, this much more of the body must arrive, or all that is left.
 PERIOD_SECONDS = 10
 LEAST_PER_PERIOD = 64 * 1024
 LONGEST_QUEUEING_SECONDS = 120
@@ -34,14 +34,14 @@ class BodyBuffer:
     """Bounds the memory that bodies hold until their requests are answered.
 
     It counts the bytes that have arrived, not those announced, so a stalled sender takes no room.
-    When it is full, small bodies and one large body go on. The rest wait, unread.
+    When it is full, small bodies and one large body are still read. The rest wait, unread.
     """
 
     def __init__(self, capacity: int, small_size: int) -> None:
         self._capacity = capacity
         self._small_size = small_size
         self._used = 0
-        # Without it, bodies that had each arrived in part would wait for each other for ever.
+        # One large body may exceed the limit. Otherwise half-read bodies would deadlock.
         self._over_capacity: Body | None = None
         self._room_freed = asyncio.Event()
 

@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 
 from app.base.errors import CannotStart, Unavailable
 
-# PostgreSQL passes over a schema that the role may not use, and then has none to create tables in.
+# PostgreSQL skips a schema that the role may not use, and then has none to create tables in.
 _LACKS_RIGHTS = {errorcodes.INSUFFICIENT_PRIVILEGE, errorcodes.INVALID_SCHEMA_NAME}
 # An error while connecting carries no code.
 _MAY_NOT_CONNECT = "permission denied for database"

@@ -1,4 +1,4 @@
-"""`tocsin up --demo`: a made-up shop, acted out through the real API.
+"""`tocsin up --demo`: a made-up shop, simulated through the real API.
 
 It runs as one of the supervisor's children, and talks to nothing but this machine.
 """

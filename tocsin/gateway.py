@@ -22,9 +22,9 @@ from tocsin.bodies import Body, BodyBuffer
 
 KIB, MIB = 1024, 1024 * 1024
 
-# Most of them wait for a commit that they share, so there are many.
+# Many threads, because most of them are only waiting for a shared commit.
 THREADS = 32
-# Parsing takes several times a body's size, so large ones take turns on threads of their own.
+# Parsing takes several times a body's size, so large bodies get a small, separate thread pool.
 LARGE_BODY = 256 * KIB
 THREADS_FOR_LARGE_BODIES = 2
 
@@ -38,7 +38,7 @@ class Gateway:
         self._app = app
         self._threads = ThreadPoolExecutor(THREADS, "request")
         self._large_body_threads = ThreadPoolExecutor(THREADS_FOR_LARGE_BODIES, "large-request")
-        # Separate, so that callers without a token cannot take the senders' room.
+        # Separate, so that callers without a token cannot fill the senders' buffer.
         self._buffers = {
             Caller.SENDER: BodyBuffer(capacity=32 * MIB, small_size=LARGE_BODY),
             Caller.API_CLIENT: BodyBuffer(capacity=8 * MIB, small_size=LARGE_BODY),

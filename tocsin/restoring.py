@@ -27,7 +27,7 @@ _OTHER_CONNECTIONS = """
 _HAS_BEEN_USED = """
     SELECT EXISTS (SELECT FROM events) OR EXISTS (SELECT FROM jobs) OR revision > 1 FROM config_head
 """
-# Receivers have seen the ids given out since the backup. Those of this clock are all beyond them.
+# Receivers have seen ids that were issued after the backup. Time-based ids are higher than those.
 _SKIP_DELIVERY_IDS = """
     SELECT setval(ids, greatest(nextval(ids), (extract(epoch FROM now()) * 10000)::bigint))
     FROM pg_get_serial_sequence('deliveries', 'id') AS ids

@@ -87,7 +87,7 @@ def _show_link(user: dict[str, str]) -> str:
 
 
 def _users_page(secret: tuple[str, str] | None = None) -> str:
-    """A new secret is drawn straight into the answer, so that no cookie ever holds it."""
+    """A new secret is rendered directly in the response, so that no cookie ever holds it."""
     listed = {}
     if actor().may(Permission.MANAGE_ACCESS):
         services = {

@@ -20,7 +20,7 @@ from app.store.paging import PageRequest
 blueprint = Blueprint("alerts", __name__)
 
 PAGE_SIZE = 50
-# Of each later section, when all three are on one page.
+# How many alerts the second and third sections show when all three are on one page.
 PREVIEW_SIZE = 15
 MOST_AT_ONCE = 200
 
@@ -32,7 +32,7 @@ class FilterSchema(Schema):
     source = Text()
     host = Text()
     before = Id()
-    # The page before ended among the critical ones, which come first.
+    # True if the previous page ended within the critical alerts, which come first.
     among_critical = fields.Boolean()
 
 
@@ -44,12 +44,14 @@ def alerts() -> Answer:
     sections = {}
     if show in (None, "attention"):
         sections["attention"] = call(read_attention, filters, PAGE_SIZE, before, among_critical)
-    for pile in (AlertList.QUIET, AlertList.HISTORY):
-        if show in (None, pile):
-            sections[pile] = call(
-                read_alert_list, pile, filters, PAGE_SIZE if show else PREVIEW_SIZE, before
+    for list_name in (AlertList.QUIET, AlertList.HISTORY):
+        if show in (None, list_name):
+            sections[list_name] = call(
+                read_alert_list, list_name, filters, PAGE_SIZE if show else PREVIEW_SIZE, before
             )
-    searching = [pile for pile, one in sections.items() if one["next_cursor"] and not one["items"]]
+    searching = [
+        list_name for list_name, one in sections.items() if one["next_cursor"] and not one["items"]
+    ]
     return page("alerts.html", sections=sections, searching=searching, filters=filters, show=show)
 
 
@@ -80,11 +82,11 @@ def close(alert_id: int) -> Answer:
 @blueprint.post("/alerts/acknowledge")
 def acknowledge_several() -> Answer:
     actor().require(Permission.RESPOND)
-    length = validate.Length(1, MOST_AT_ONCE, error="Tick the alerts to acknowledge first.")
+    length = validate.Length(1, MOST_AT_ONCE, error="Select at least one alert first.")
     ids = fields.List(Id(), validate=length).deserialize(request.form.getlist("id"))
     count = 0
     for alert_id in ids:
-        # It may have resolved, or been taken on, since the page was drawn.
+        # It may have resolved, or been acknowledged, since the page was loaded.
         with suppress(Conflict, NotFound):
             call(service.acknowledge_alert, alert_id, "")
             count += 1

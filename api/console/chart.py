@@ -42,7 +42,7 @@ def draw(counts: dict[datetime, dict[str, int]]) -> Chart:
         top = 100.0
         for series, outcomes in SERIES.items():
             if count := sum(bar.get(outcome, 0) for outcome in outcomes):
-                # A single event beside a storm must still show.
+                # A single event must stay visible next to thousands.
                 height = min(max(100 * count / tallest, 1), top)
                 top -= height
                 title = f"{start:%H:%M} UTC: {count:,} {' or '.join(outcomes)}"

@@ -1,4 +1,4 @@
-"""What a page can reach, and how it answers."""
+"""Helpers for console routes: the current user, service calls and responses."""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -94,13 +94,13 @@ def url_with(**changes: object) -> str:
 
 
 def done(message: str, to: str | None = None, *, sort: str = "done") -> Response:
-    """Say what happened, on the next page. By default that is the one they came from."""
+    """Redirect, by default to the previous page, and show a message there."""
     flash(message[:500], sort)
     came_from = urlsplit(request.referrer or "/")
     return redirect(to or local_path(came_from._replace(scheme="", netloc="").geturl()), 303)
 
 
 def local_path(wanted: str) -> str:
-    """Never another site, however a browser would read it."""
+    """A redirect target that no browser can read as a link to another site."""
     is_local = wanted.startswith("/") and wanted[1:2] not in ("/", "\\") and wanted.isprintable()
     return wanted if is_local else "/"

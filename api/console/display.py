@@ -36,7 +36,7 @@ def ago(moment: datetime | str | None) -> Markup:
 
 
 def stamp(moment: datetime | str) -> Markup:
-    """A script turns it into the reader's own time."""
+    """A timestamp that console.js converts to the reader's time zone."""
     return _time(moment, f"{_moment_of(moment):%b %d, %H:%M:%S} UTC", "exact")
 
 

@@ -1,4 +1,4 @@
-"""Builds the console: a Flask application of its own, so that hooks pay nothing for it."""
+"""Builds the console: a separate Flask application, so that it does not slow down hooks."""
 
 from datetime import timedelta
 from functools import partial
@@ -66,7 +66,7 @@ def create_console(runtime: Runtime) -> Flask:
     console.config.update(
         SECRET_KEY=newest,
         SECRET_KEY_FALLBACKS=older,
-        # Cookies do not tell ports apart, and one machine may run two instances.
+        # Cookies are shared between ports, and one machine may run two instances.
         SESSION_COOKIE_NAME=f"tocsin_{xxh3_64_hexdigest(runtime.settings.public_url.encode())[:8]}",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=runtime.settings.public_url.startswith("https:"),

@@ -81,13 +81,13 @@ def _invalid(error: ValidationError) -> Answer:
 
 
 def _http_error(error: HTTPException) -> Answer:
-    message = "Nothing is at this address." if error.code == 404 else error.description
+    message = "This page does not exist." if error.code == 404 else error.description
     return _error_page(error.code or 500, message or "")
 
 
 def _unexpected(_error: Exception) -> Answer:
     log.exception("request failed", method=request.method, route=str(request.url_rule))
-    return _error_page(500, "Tocsin failed unexpectedly. Its log has the cause.")
+    return _error_page(500, "Tocsin failed unexpectedly. See its log for the cause.")
 
 
 def _error_page(status: int, message: str) -> Answer:

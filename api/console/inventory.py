@@ -1,4 +1,4 @@
-"""The pages that list configuration, each with how it is doing."""
+"""The pages that list configuration, with each item's status."""
 
 from flask import Blueprint, request
 
@@ -8,7 +8,7 @@ from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.service import list_jobs
 from app.reports.condition import read_condition
 from app.reports.triage import AlertList, read_alert_list, read_attention
-from app.store.paging import PageRequest, View
+from app.store.paging import PageRequest
 from app.watch.monitors import service as monitors
 
 blueprint = Blueprint("inventory", __name__)
@@ -60,6 +60,6 @@ def list_monitors() -> Answer:
 @blueprint.post("/monitors/<name:name>")
 def change_monitor(name: str) -> Answer:
     fields = ("threshold", "duration", "severity")
-    changes: View = {field: request.form.get(field) or None for field in fields}
+    changes = {field: request.form.get(field) or None for field in fields}
     changed = call(monitors.update_monitor, name, {**changes, "enabled": "enabled" in request.form})
     return done(" ".join([f"Saved {name}.", *changed.get("warnings", ())]))

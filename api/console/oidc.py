@@ -23,17 +23,17 @@ log = structlog.get_logger()
 CALLBACK_PATH = "/sign-in/oidc/callback"
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_UNREACHABLE = "The identity provider does not answer. Tocsin's log has the cause."
+_UNREACHABLE = "The identity provider does not answer. See Tocsin's log for the cause."
 
 
 def register_provider(console: Flask, settings: Settings) -> None:
     if settings.oidc_issuer is None:
         return
-    # Here, because it is large and most installations do without it.
+    # Imported here, because it is large and most installations do not use it.
     from authlib.integrations.flask_client import OAuth
 
     check_provider(settings)
-    # Kept, because its file lasts only as long as it does.
+    # Keep a reference: the file is deleted when this object is garbage collected.
     trust = console.extensions["tocsin.trust"] = TrustStore(settings.ca_bundle)
     secret = settings.oidc_client_secret
     proxy_url = Proxy.from_settings(settings).url_for(urlsplit(settings.oidc_issuer).hostname or "")
@@ -46,7 +46,7 @@ def register_provider(console: Flask, settings: Settings) -> None:
             "scope": settings.oidc_scopes,
             "code_challenge_method": "S256",
             "verify": trust.path,
-            # Or REQUESTS_CA_BUNDLE would overrule the line above.
+            # Otherwise REQUESTS_CA_BUNDLE would override the line above.
             "trust_env": False,
             "proxies": {"all": proxy_url} if proxy_url else {},
             "default_timeout": 10,
@@ -83,7 +83,7 @@ def send_to_provider() -> Response:
 
 
 def identity_from_provider() -> Identity:
-    """Whoever came back."""
+    """The identity of the user whom the provider redirected back."""
     try:
         claims = _claims()
     except (AuthlibBaseError, JoseError, KeyError) as error:

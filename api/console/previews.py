@@ -1,4 +1,4 @@
-"""Answers that a form shows while it is being filled in. None of them changes anything."""
+"""Previews that a form shows while it is being filled in. None of them changes anything."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -29,7 +29,7 @@ PERIOD = timedelta(days=7)
 
 
 def _showing_problems(route: Callable[..., Answer]) -> Callable[..., Answer]:
-    """A mistake is the expected answer here, so it is a 200."""
+    """Invalid input is normal while someone types, so show the error with status 200."""
 
     @wraps(route)
     def tried(**parameters: Any) -> Answer:
@@ -61,7 +61,7 @@ def rule() -> Answer:
 def rule_backtest() -> Answer:
     actor().require(Permission.CONFIGURE)
     spec = posted_form("rules").spec()
-    # By itself first, so that a mistake is named by its field.
+    # Validate the rule alone first, so that an error names its field.
     SECTIONS["rules"].validate(SECTIONS["rules"].kind.load(spec))
     return fragment("parts/backtest.html", report=call(backtest, {"rules": [spec]}, PERIOD, False))
 

@@ -69,7 +69,7 @@ def _wanted() -> str:
 
 
 def _begin(token: str, to: str) -> Response:
-    # Nothing that a stranger could have planted before the sign-in is kept.
+    # Start from an empty session, to prevent session fixation.
     session.clear()
     session["token"], session.permanent = token, True
     return redirect(to, 303)

@@ -56,7 +56,7 @@ def create_silence() -> Answer:
 @blueprint.post("/silences/<id:silence_id>/end")
 def end_silence(silence_id: int) -> Answer:
     call(service.end_silence, silence_id)
-    return done(f"Ended silence {silence_id}. What it held is announced if it still fires.")
+    return done(f"Ended silence {silence_id}. Alerts that still fire will now notify.")
 
 
 def scope_in(form: Any) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def scope_in(form: Any) -> dict[str, Any]:
     matchers = [read_matcher(line) for line in lines]
     is_meant = "everything" in form
     if not matchers and not is_meant:
-        raise Invalid("matchers", "Give at least one, such as host=web-01.")
+        raise Invalid("matchers", "Enter at least one matcher, such as host=web-01.")
     return {"matchers": matchers, "global": is_meant and not matchers, "confirm": is_meant}
 
 

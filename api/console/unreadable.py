@@ -1,4 +1,4 @@
-"""Stored items that no longer validate. No form fits them, so they are mended as YAML."""
+"""Stored items that no longer validate. No form fits them, so they are edited as YAML."""
 
 from flask import Blueprint, request
 from marshmallow import ValidationError
@@ -25,7 +25,7 @@ def show() -> Answer:
 def replace(kind: str, name: str) -> Answer:
     actor().require(Permission.CONFIGURE)
     if (resource := SECTIONS.get(f"{kind}s")) is None:
-        raise NotFound("Nothing is at this address.")
+        raise NotFound("This page does not exist.")
     try:
         spec = read_typed(request.form.get("yaml", ""), shape_of_items(f"{kind}s"))
         call(resource.create, {**spec, "name": name} if isinstance(spec, dict) else spec)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from tocsin_handler.sender import PREFIX, Sender
 from tocsin_handler.templates import (
     Template,
-    checkout_of,
+    call_site_of,
     is_formatted,
     remember_templates,
     template_of,
@@ -56,7 +56,7 @@ class AlertHandler(logging.Handler):
             **extras,
             "message": _with_arguments(record, template) if self._include_args else template.text,
             "logger": record.name,
-            "site": checkout_of(record),
+            "site": call_site_of(record),
         }
         if template.exception:
             described["exception"] = template.exception
@@ -76,6 +76,6 @@ def _with_arguments(record: logging.LogRecord, template: Template) -> str:
 
 
 def _plain(value: object) -> object:
-    """Tocsin keeps only short text and whole numbers. Of anything else it needs just the name."""
+    """Tocsin keeps only short text and whole numbers. For other values, send only the name."""
     is_short_text = isinstance(value, str) and len(value) <= _LONGEST_VALUE
     return value if is_short_text or (type(value) is int and abs(value) < 2**63) else None

@@ -12,7 +12,7 @@ from collections import deque
 import requests
 
 PREFIX = "ALERT:"
-# Room for a post of 256 that is under way, and as many again behind it.
+# Room for 256 alerts that are being posted, and 256 more that are waiting.
 CAPACITY = 512
 FLUSH_SECONDS = 3.0
 FIRST_PAUSE_SECONDS = 0.5
@@ -24,20 +24,22 @@ log = logging.getLogger("tocsin_handler")
 class Sender:
     def __init__(self, url: str) -> None:
         self._url = url
-        self._lines: dict[int, _Line] = {}
+        self._queues: dict[int, _ProcessQueue] = {}
 
     def offer(self, record: dict[str, object]) -> None:
         # Threads and locks do not survive a fork, and the parent will send what it had queued.
         process = os.getpid()
-        line = self._lines.get(process) or self._lines.setdefault(process, _Line(self._url))
-        line.offer(record)
+        own_queue = self._queues.get(process) or self._queues.setdefault(
+            process, _ProcessQueue(self._url)
+        )
+        own_queue.offer(record)
 
     def flush(self) -> None:
-        if line := self._lines.get(os.getpid()):
-            line.flush()
+        if own_queue := self._queues.get(os.getpid()):
+            own_queue.flush()
 
 
-class _Line:
+class _ProcessQueue:
     """One process's queue and thread."""
 
     def __init__(self, url: str) -> None:
@@ -82,7 +84,7 @@ class _Line:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue)
                 if self._is_flushing:
-                    # The program is about to exit, so a long pause would be the last.
+                    # The program is about to exit, so there is no time for a long pause.
                     pause = FIRST_PAUSE_SECONDS
                 batch, self._is_flushing = list(self._queue), False
             is_settled = self._post(session, batch)
@@ -97,12 +99,12 @@ class _Line:
             pause = FIRST_PAUSE_SECONDS if is_settled else min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     def _post(self, session: requests.Session, batch: list[dict[str, object]]) -> bool:
-        """Whether the batch is done with: accepted, or refused for good."""
+        """Return True if the batch needs no retry: it was accepted, or permanently refused."""
         try:
             body = json.dumps(batch)
             status = session.post(self._url, body, timeout=5, allow_redirects=False).status_code
         except Exception as error:
-            # Its text would hold the URL, and so the token.
+            # Log only the error's type. Its text contains the URL, which contains the token.
             log.warning("cannot reach Tocsin (%s); trying again", type(error).__name__)
             return False
         if status >= 500 or status in (408, 429):

@@ -32,8 +32,8 @@ def template_of(record: logging.LogRecord) -> Template | None:
     if template := _remembered.get(_key(record)):
         return template
     if str(record.msg).startswith(PREFIX):
-        # Another process formatted it, and nothing tells its arguments from the rest.
-        return Template(f"{PREFIX} see the log for the line from {checkout_of(record)}")
+        # Another process formatted it, so the arguments cannot be separated from the message.
+        return Template(f"{PREFIX} see the log for the line from {call_site_of(record)}")
     return None
 
 
@@ -42,14 +42,14 @@ def is_formatted(record: logging.LogRecord) -> bool:
     return record.args is None
 
 
-def checkout_of(record: logging.LogRecord) -> str:
+def call_site_of(record: logging.LogRecord) -> str:
     return f"{record.filename}:{record.lineno}"
 
 
 def remember_templates() -> None:
-    """Note each alert's template when its record is made, before a QueueHandler can format it.
+    """Save each alert's template when its record is made, before a QueueHandler can format it.
 
-    The notes are kept apart from the records, because formatters print unknown attributes.
+    They are stored outside the records, because formatters print unknown attributes.
     """
     global _is_remembering
     if _is_remembering:

@@ -10,7 +10,7 @@ rules:
     daily_cap: 2
     verify_within: 10m
 
-  # On trial. `tocsin rules shadow cordon-on-disk-errors` shows what it would have done.
+  # Not live yet. `tocsin rules shadow cordon-on-disk-errors` shows what it would have done.
   - name: cordon-on-disk-errors
     mode: shadow
     when: event.name == 'NodeDiskErrors'

@@ -1,5 +1,5 @@
 tests:
-  - name: each team hears its own alerts, and only critical ones page
+  - name: each team gets its own alerts, and only critical ones page
     timeline:
       - event: {source: prod, name: HighLatency, labels: {team: payments}}
         expect: {messages: [payments]}

@@ -47,7 +47,7 @@ api:
 
 metricsPort: 9100
 
-# One pool for each queue. With `keda`, `replicas` is the least, and `target` is rows for each pod.
+# One pool for each queue. With `keda`, `replicas` is the minimum, and `target` is the backlog per pod.
 workers:
   deliveries:
     replicas: 2
@@ -88,7 +88,7 @@ workers:
       limits: {memory: 2Gi}
 
 beat:
-  # The second gives failover.
+  # The second replica is for failover.
   replicas: 2
   resources:
     requests: {cpu: 10m, memory: 96Mi}

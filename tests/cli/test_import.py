@@ -66,8 +66,8 @@ def test_receivers_agree_with_amtool(offline, seed):
         event = labelled_event(config.sources["prometheus"], {}, labels, FIRING, "")
         matches = config.rules.matching(event)
         assert not any(match.error for match in matches)
-        told = {name for match in matches for name in match.rule.channels}
-        assert told == set(answer.strip().split(",")) - {"r7"}, labels
+        notified = {name for match in matches for name in match.rule.channels}
+        assert notified == set(answer.strip().split(",")) - {"r7"}, labels
 
 
 REALISTIC = """
@@ -168,7 +168,7 @@ def test_secrets_become_references_and_the_rest_is_listed(offline):
         ("route: {receiver: a}", "am.yml:1: There is no receiver named a"),
         ("route:\n  routes:\n  - matchers: [nonsense]", "am.yml:3: nonsense is not a matcher"),
         ("route:\n  routes:\n  - match_re: {a: (}", "am.yml:3: ( is not a regular expression"),
-        ("route: {receiver: a}\nreceivers: [a]", "am.yml:2: This is not in Alertmanager's shape"),
+        ("route: {receiver: a}\nreceivers: [a]", "am.yml:2: This is not valid for Alertmanager"),
     ],
 )
 def test_a_bad_file_gets_its_cause(offline, text, problem):

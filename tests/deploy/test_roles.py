@@ -98,9 +98,9 @@ def test_stopping_each_role_in_turn_under_load_loses_and_repeats_nothing(
         load.result()
 
     eventually(lambda: deployment.is_ready() and deployment.count("/deliveries?state=pending") == 0)
-    heard = [name for _, name in receiver.news()]
-    assert len(heard) == len(set(heard))
-    assert set(accepted) <= set(heard)
+    received = [name for _, name in receiver.news()]
+    assert len(received) == len(set(received))
+    assert set(accepted) <= set(received)
     assert all(one.is_signed_with(SECRET) for one in receiver.accepted[-10:])
     assert deployment.job_states() == ["succeeded"]
 

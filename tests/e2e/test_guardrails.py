@@ -25,6 +25,6 @@ def test_a_cap_holds_exactly_under_racing_clients_and_a_restart(new_instance, re
     assert (outcomes.count("notified"), outcomes.count("capped")) == (5, 315)
     eventually(lambda: instance.count("/deliveries?state=pending") == 0)
     # The kill may repeat a message, under the same id.
-    heard = {one.id: (one.path, one.news[1]) for one in receiver.accepted}
-    assert [path for path, _ in heard.values()].count("/ops") == 5
-    assert [name for path, name in heard.values() if path == "/pager"] == ["DailyCapReached"]
+    received = {one.id: (one.path, one.news[1]) for one in receiver.accepted}
+    assert [path for path, _ in received.values()].count("/ops") == 5
+    assert [name for path, name in received.values() if path == "/pager"] == ["DailyCapReached"]

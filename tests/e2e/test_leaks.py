@@ -21,19 +21,19 @@ MASTER_KEY, PASSWORD = "planted0master0key0value", "planted0password0value"
 
 
 @contextmanager
-def all_that_redis_is_told(redis):
+def recording_redis_commands(redis):
     """More than its keys at the end: every command, as it runs."""
-    heard = bytearray()
+    received = bytearray()
 
     def listen():
         while chunk := connection.recv(65536):
-            heard.extend(chunk)
+            received.extend(chunk)
 
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(str(redis.server.socket_path))
         connection.sendall(b"MONITOR\r\n")
         threading.Thread(target=listen, daemon=True).start()
-        yield heard
+        yield received
         connection.shutdown(socket.SHUT_RDWR)
 
 
@@ -47,7 +47,7 @@ def test_planted_secrets_appear_nowhere(new_instance, postgres, receiver):
     }
     # As real services do, it quotes the request in its complaint.
     receiver.answer = lambda got: (400, {}, f"{got.path} {got.headers}".encode() + got.raw)
-    with running_redis() as redis, all_that_redis_is_told(redis) as told_to_redis:
+    with running_redis() as redis, recording_redis_commands(redis) as redis_commands:
         servers = {"database_url": database_url, "redis_url": redis.url}
         instance = new_instance(master_key=MASTER_KEY, log_level="debug", **servers, **references)
         instance.start()
@@ -63,7 +63,7 @@ def test_planted_secrets_appear_nowhere(new_instance, postgres, receiver):
             "check-up": json.dumps(instance.get("/status")),
         }
         instance.stop()
-        places |= {"log": instance.output, "Redis": told_to_redis.decode()}
+        places |= {"log": instance.output, "Redis": redis_commands.decode()}
 
     assert "deliveries.drain" in places["Redis"] and "delivery failed" in places["log"]
     leaks = {

@@ -46,7 +46,7 @@ add_list(
     },
     {},
 )
-add_action(users, "link", "Print a link that signs a user in once.", "{link}")
+add_action(users, "link", "Print a one-time sign-in link for a user.", "{link}")
 
 
 @users.command("add")
@@ -54,7 +54,7 @@ add_action(users, "link", "Print a link that signs a user in once.", "{link}")
 @_role
 @with_session
 def add_user(session: Session, name: str, role: str) -> None:
-    """Add a user, and print the link that signs them in once."""
+    """Add a user, and print their one-time sign-in link."""
     user = session.api.post("/users", {"name": name, "role": role})
     session.report(user, user["link"])
 
@@ -93,7 +93,7 @@ def _add_remove(noun: Noun, description: str, sentence: str) -> None:
 _add_remove(users, "Delete a user, and end their sessions.", "Deleted user {id}.")
 _add_remove(sessions, "Sign a browser out.", "Ended session {id}.")
 
-audit = Noun("audit", help="What people changed.")
+audit = Noun("audit", help="The audit log: who changed what, and when.")
 add_list(
     audit,
     {

@@ -6,10 +6,10 @@ from tocsin.remote.terminal import Item, relative
 alerts = Noun("alerts", help="List, acknowledge and close alerts.")
 
 _ids = click.argument("ids", nargs=-1, required=True, type=Id())
-_note = click.option("--note", default="", help="Kept with the alert.")
+_note = click.option("--note", default="", help="A note to store with the alert.")
 
 
-def standing(alert: Item) -> str:
+def state_of(alert: Item) -> str:
     quietened = {
         "acknowledged": alert["acknowledged"],
         "silenced": alert["silenced"],
@@ -23,7 +23,7 @@ add_list(
     {
         "id": "id",
         "severity": "severity",
-        "state": standing,
+        "state": state_of,
         "name": "name",
         "host": "host",
         "source": "source",
@@ -46,7 +46,7 @@ add_show(alerts)
 @_note
 @with_session
 def acknowledge(session: Session, ids: tuple[int, ...], note: str) -> None:
-    """Take alerts on, which stops their reminders and escalation."""
+    """Acknowledge alerts, which stops their reminders and escalation."""
     for id in ids:
         alert = session.api.post(f"/alerts/{id}/acknowledge", {"note": note})
         session.report(alert, f"Acknowledged alert {id}, {alert['name']}.")

@@ -26,7 +26,7 @@ _EXAMPLES: Columns = {
 def backtest(
     session: Session, paths: tuple[Path, ...], since: str, prune: bool, exit_code: bool
 ) -> None:
-    """Show what applying files earlier would have changed."""
+    """Replay past events with these files, and show what would have changed."""
     files = ConfigFiles(paths)
     with locating_refusals(files):
         report = _run(session, {"config": files.sections, "since": since, "prune": prune})
@@ -53,7 +53,7 @@ def _run(session: Session, request: Item) -> Item:
 def _print(report: Item) -> None:
     say(f"Replayed the events since {moment(report['since'])}: {report['events']:,} in all.")
     if unlike := report["events"] - report["reproduced"]:
-        say(dim(f"Today's configuration decides {unlike:,} of them otherwise than was recorded."))
+        say(dim(f"With today's configuration, {unlike:,} of them get a different outcome."))
     for noun in ("pages", "jobs"):
         tally = report[noun]
         changes = ", ".join(f"{tally[name]:,} {name}" for name in _DIFFERENCES if tally[name])

@@ -1,4 +1,4 @@
-"""The commands that guard an instance's data and keys."""
+"""Commands for backups and the master key."""
 
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def restore(file: Path, data_dir: Path | None, replace: bool) -> None:
 @_file
 @data_dir_option
 def drill(file: Path, data_dir: Path | None) -> None:
-    """Prove that a backup restores, in a scratch database, and record that it did."""
+    """Test a backup by restoring it into a temporary database, and record the success."""
     from tocsin.backups import describe, run_drill
     from tocsin.local.folder import DataFolder
 
@@ -58,4 +58,4 @@ def rotate_master_key(data_dir: Path | None, finish: bool) -> None:
         click.echo("Restart Tocsin, and the old tokens will stop working.")
     else:
         folder.rotate_master_key()
-        click.echo("Restart Tocsin, give each sender its new hook_path, then add --finish.")
+        click.echo("Restart Tocsin, give each sender its new hook_path, then run with --finish.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tocsin.commands.named import NamedNoun, Spec
+from tocsin.commands.named import NamedNoun
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session
 from tocsin.remote.terminal import Item, print_json, relative, safe, say
@@ -20,7 +20,7 @@ channels = NamedNoun(
     {
         "kind": "kind",
         "enabled": "enabled",
-        "hears": "min_severity",
+        "min severity": "min_severity",
         "pending": lambda channel: channel["status"]["pending"],
         "abandoned": lambda channel: channel["status"]["abandoned"],
         "delivered": lambda channel: relative("last_delivered_at")(channel["status"]),
@@ -29,13 +29,13 @@ channels = NamedNoun(
 )
 
 
-def _create(session: Session, spec: Spec) -> None:
-    """On this machine's instance it asks for the secrets, stores them, and sends a test."""
+def _create(session: Session, spec: Item) -> None:
+    """Add a channel. For a local instance, also ask for its secrets and send a test."""
     if session.api.local is None:
         channels.create(session, spec)
         return
     if "kind" not in spec:
-        raise click.UsageError("Give its --kind.")
+        raise click.UsageError("Choose the channel's type with --kind.")
     stored: list[Path] = []
     try:
         for field, prompt in _secrets_to_ask_for(spec).items():
@@ -50,7 +50,7 @@ def _create(session: Session, spec: Spec) -> None:
         _send_test(session, spec["name"])
 
 
-def _secrets_to_ask_for(spec: Spec) -> dict[str, str]:
+def _secrets_to_ask_for(spec: Item) -> dict[str, str]:
     """The prompt for each field that still needs a secret."""
     # Imported here, so that other commands start quickly.
     from app.base.fields import SecretRef
@@ -72,7 +72,7 @@ def _secrets_to_ask_for(spec: Spec) -> dict[str, str]:
     return {name: secrets[name].prompt or name for name in wanted if name not in spec}
 
 
-def _ask_and_store(folder: Path, spec: Spec, field: str, prompt: str) -> list[Path]:
+def _ask_and_store(folder: Path, spec: Item, field: str, prompt: str) -> list[Path]:
     from tocsin.local.folder import write_private
 
     if sys.stdin.isatty():
@@ -118,7 +118,7 @@ add_action(
     channels,
     "replay",
     "Queue its abandoned messages again, and retry its failing ones at once.",
-    "Queued {replayed} again, and dropped {skipped} that newer news had overtaken.",
+    "Queued {replayed} again, and dropped {skipped} that were out of date.",
     channels.name_argument,
 )
 
@@ -133,11 +133,11 @@ def test(session: Session, name: str) -> None:
 
 @channels.command()
 @channels.name_argument
-@click.option("--template", help="By default, the channel's own.")
-@click.option("--alert", "alert_id", type=int, help="By default, an example.")
+@click.option("--template", help="A Jinja template. By default, the channel's own.")
+@click.option("--alert", "alert_id", type=int, help="An alert id. By default, an example.")
 @with_session
 def preview(session: Session, name: str, **given: object) -> None:
-    """Show a message's words, without saving or sending anything."""
+    """Preview a message, without saving or sending anything."""
     body = {field: value for field, value in given.items() if value is not None}
     shown = session.api.post(f"{channels.path_of(name)}/preview", body)
     session.report(shown, f"{shown['title']}\n{shown['text']}")
@@ -145,7 +145,7 @@ def preview(session: Session, name: str, **given: object) -> None:
         raise Failed(f"The template failed: {shown['error']}")
 
 
-deliveries = Noun("deliveries", help="The outbox: each message, for each channel.")
+deliveries = Noun("deliveries", help="Messages to channels, and their delivery status.")
 add_list(
     deliveries,
     {

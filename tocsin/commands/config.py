@@ -20,7 +20,7 @@ paths_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
 prune_option = click.option(
-    "--prune", is_flag=True, help="Delete what a file has managed, and these leave out."
+    "--prune", is_flag=True, help="Delete file-managed items that are not in these files."
 )
 
 _SIGNS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
@@ -33,7 +33,7 @@ def config() -> None:
 
 @config.command()
 @paths_argument
-@click.option("--partial", is_flag=True, help="Let it name items that only the server has.")
+@click.option("--partial", is_flag=True, help="Allow references to items not in the files.")
 @with_session
 def validate(session: Session, paths: tuple[Path, ...], partial: bool) -> None:
     """Check files or folders, without a server."""
@@ -91,7 +91,7 @@ def export(session: Session) -> None:
 
 
 @config.command()
-@click.option("--delete", nargs=2, metavar="KIND NAME", help="Delete this one.")
+@click.option("--delete", nargs=2, metavar="KIND NAME", help="Delete this item.")
 @with_session
 def unreadable(session: Session, delete: tuple[str, str] | None) -> None:
     """Show the stored items that no longer validate, as after a rollback."""
@@ -157,11 +157,11 @@ def schema() -> None:
     help="Write each secret there, as a file that only you can read.",
 )
 def import_alertmanager(file: Path, secrets_dir: Path | None) -> None:
-    """Print an alertmanager.yml as Tocsin's configuration, and list what it leaves behind."""
+    """Convert an alertmanager.yml, and list what could not be converted."""
     from tocsin.importing.alertmanager import convert
 
     imported = convert(file)
-    notes = imported.notes + imported.hand_over_secrets(secrets_dir)
+    notes = imported.notes + imported.write_secrets(secrets_dir)
     comments = "".join(f"# {cell(note)}\n" for note in notes)
     say(f"{comments}\n{to_yaml(imported.document)}".lstrip(), nl=False)
     for note in notes:

@@ -48,7 +48,7 @@ def status(session: Session) -> None:
 @click.command()
 @with_session
 def doctor(session: Session) -> None:
-    """Check servers, workers, secrets and programs, and say how to mend each."""
+    """Check servers, workers, secrets and programs, and say how to fix problems."""
     try:
         findings, code = _findings(session), Exit.FAILED
     except Failed as failure:

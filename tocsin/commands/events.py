@@ -30,7 +30,7 @@ from tocsin.remote.terminal import (
 )
 
 POLL_SECONDS = 0.5
-# Batches commit out of order, so each poll looks back over this many of the polls before it.
+# Batches commit out of order, so each poll also covers this many earlier polls.
 POLLS_REMEMBERED = 4
 
 _OUTCOMES = (
@@ -43,7 +43,7 @@ _COLUMNS: Columns = {
     **{name: name for name in ("source", "name", "host", "status", "outcome", "reason")},
 }
 
-events = Noun("events", help="The ledger: each event, its outcome and the reason.")
+events = Noun("events", help="Events received, each with its outcome and reason.")
 add_show(events)
 
 
@@ -72,7 +72,7 @@ def list_events(session: Session, limit: int, follow: bool, **query: Any) -> Non
 @id_argument
 @with_session
 def explain(session: Session, id: int) -> None:
-    """Show what each guardrail, rule and channel made of an event."""
+    """Show how each guardrail, rule and channel handled an event."""
     explanation = session.api.get(f"/events/{id}/explain")
     if session.as_json:
         print_json(explanation)
@@ -96,7 +96,7 @@ def raw(session: Session, id: int) -> None:
         say(safe(answer["body"]))
 
 
-def _follow(api: Api, limit: int, query: dict[str, Any]) -> Iterator[Item]:
+def _follow(api: Api, limit: int, query: Item) -> Iterator[Item]:
     first = api.page("/events", limit, **query)["items"]
     yield from reversed(first)
     seen = {event["id"] for event in first}
@@ -119,7 +119,7 @@ def _follow(api: Api, limit: int, query: dict[str, Any]) -> Iterator[Item]:
         floors.append(max(seen, default=floors[-1]))
 
 
-def _newer_than(api: Api, floor: int, query: dict[str, Any]) -> Iterator[Item]:
+def _newer_than(api: Api, floor: int, query: Item) -> Iterator[Item]:
     limit, cursor = 20, None
     while True:
         page = api.get("/events", limit=limit, cursor=cursor, **query)

@@ -16,6 +16,7 @@ from app.config_files.shapes import (
     type_of,
     variants_of,
 )
+from tocsin.remote.terminal import Item
 
 
 class FieldOptions:
@@ -30,7 +31,7 @@ class FieldOptions:
         fields = sorted(self._shapes, key=lambda field: field != "kind")
         return [self._option(field, self._shapes[field]) for field in fields]
 
-    def spec_of(self, given: dict[str, Any]) -> dict[str, Any]:
+    def spec_of(self, given: Item) -> dict[str, Any]:
         values = {name.removeprefix("field_"): value for name, value in given.items()}
         return {
             field: self._value(field, value)

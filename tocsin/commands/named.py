@@ -11,8 +11,7 @@ from tocsin.remote.api import Api, Failed, segment
 from tocsin.remote.session import Command, Noun, Session, add_show, with_session
 from tocsin.remote.terminal import Columns, Item, print_json, print_table, say, warn
 
-Spec = dict[str, Any]
-Create = Callable[[Session, Spec], None]
+Create = Callable[[Session, Item], None]
 
 
 class NamedNoun(Noun):
@@ -41,7 +40,7 @@ class NamedNoun(Noun):
 
         return self
 
-    def create(self, session: Session, spec: Spec) -> None:
+    def create(self, session: Session, spec: Item) -> None:
         item = session.api.post(f"/{self.section}", spec)
         session.report(item, f"Added {self.singular} {spec['name']}.{address_of(session, item)}")
 
@@ -73,7 +72,7 @@ class NamedNoun(Noun):
                 warn(f"The {self.singular} {item['name']} cannot be read: {item['unreadable']}")
 
     def _add_edit(self) -> None:
-        description = "Change some fields. The word null empties one."
+        description = "Change some fields. Use null to clear one."
 
         @self.command("edit", help=description, params=list(self.fields.options()))
         @self.name_argument

@@ -7,10 +7,10 @@ from tocsin.remote.terminal import moment
 @click.command()
 @click.option("--for", "duration", required=True, help="How long, such as 1h.")
 @click.option("--reason", "-m", default="", help="Why.")
-@click.option("--cancel-running", is_flag=True, help="Also stop those that are running.")
+@click.option("--cancel-running", is_flag=True, help="Also stop their running jobs.")
 @with_session
 def pause(session: Session, duration: str, reason: str, cancel_running: bool) -> None:
-    """Start no job of a rule or a schedule. Alerts still page."""
+    """Stop rules and schedules from starting jobs. Alerts still notify."""
     request = {"for": duration, "reason": reason, "cancel_running": cancel_running}
     answer = session.api.post("/pause", request)
     stopping = "".join(f" Asked job {id} to stop." for id in answer["stopping"])

@@ -53,11 +53,11 @@ rules = _noun(
     "rules", "Conditions and their actions.", "enabled mode cooldown daily_cap when", action=_action
 )
 inhibitions = _noun(
-    "inhibitions", "While one alert fires, hold others.", "enabled while_firing inhibit equal"
+    "inhibitions", "Mute alerts while another fires.", "enabled while_firing inhibit equal"
 )
 escalations = _noun(
     "escalations",
-    "Reminders, and steps to more channels.",
+    "Remind, and notify more channels, until someone responds.",
     "enabled when remind_every",
     steps=_steps,
 )
@@ -81,14 +81,14 @@ workspaces = _noun("workspaces", "OpenTofu configurations.", "path git")
 projects = _noun("projects", "Ansible playbooks and their inventory.", "path git")
 schedules = _noun(
     "schedules",
-    "Jobs that start by the clock.",
+    "Jobs that run on a schedule.",
     "enabled every cron",
     action=_action,
     next=relative("next_run_at"),
 )
 monitors = NamedNoun(
     "monitors",
-    "Conditions that Tocsin watches by itself.",
+    "Built-in health alerts.",
     {name: name for name in ("enabled", "severity", "threshold", "unit", "firing")}
     | {"source": "source_state"},
 )

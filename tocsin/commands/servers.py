@@ -16,7 +16,7 @@ _config_option = click.option(
     help="A configuration file or folder to apply.",
 )
 _prune_option = click.option(
-    "--prune", is_flag=True, help="With --config, delete the managed items that it leaves out."
+    "--prune", is_flag=True, help="With --config, delete managed items that are not in it."
 )
 
 
@@ -48,7 +48,7 @@ def up(
 @click.command()
 @host_option
 @port_option
-@click.option("--processes", default=2, type=click.IntRange(1), help="How many serve requests.")
+@click.option("--processes", default=2, type=click.IntRange(1), help="Number of processes.")
 def serve(host: str, port: int, processes: int) -> None:
     """Run the hooks and the API."""
     from tocsin.local.helper import in_helper_process
@@ -59,7 +59,7 @@ def serve(host: str, port: int, processes: int) -> None:
 
 
 def _check_redis() -> None:
-    # It loads Celery, which the process that only supervises the API has no other use for.
+    # Use a helper process, so that the API's parent process never loads Celery.
     from tasks.broker import refuse_cluster_mode
 
     refuse_cluster_mode()
@@ -74,10 +74,10 @@ def _check_redis() -> None:
     default=QUEUES,
     help="A queue to serve. Repeat it for several.",
 )
-@click.option("--concurrency", default=2, type=click.IntRange(1), help="How many run tasks.")
+@click.option("--concurrency", default=2, type=click.IntRange(1), help="Tasks to run at once.")
 @click.option("--pool", default="prefork", type=click.Choice(["prefork", "threads", "solo"]))
 @host_option
-@click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve /metrics there.")
+@click.option("--metrics-port", type=click.IntRange(1, 65535), help="The port for /metrics.")
 def worker(
     queues: tuple[str, ...], concurrency: int, pool: str, host: str, metrics_port: int | None
 ) -> None:
@@ -102,7 +102,7 @@ def flower(host: str, port: int) -> None:
 
 @click.command()
 def beat() -> None:
-    """Run Celery beat, which ticks the sweeps. A second one is harmless."""
+    """Run Celery beat, which schedules periodic tasks. Run two for failover."""
     from tocsin.roles import run_beat
 
     run_beat()

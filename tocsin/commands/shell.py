@@ -1,4 +1,4 @@
-"""Commands that join Tocsin to a shell."""
+"""Shell completion and log forwarding."""
 
 import sys
 

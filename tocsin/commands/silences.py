@@ -7,7 +7,7 @@ from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_list, add_show, id_argument, with_session
 from tocsin.remote.terminal import Item, moment, relative
 
-silences = Noun("silences", help="Hold back messages and jobs for a while.")
+silences = Noun("silences", help="Mute alerts, and the jobs they start, for a time.")
 
 
 def scope_of(silence: Item) -> str:
@@ -48,7 +48,7 @@ def add(
     is_global: bool,
     yes_really: bool,
 ) -> None:
-    """Silence what MATCHERS cover, such as host=web-01 or 'labels.team=~db.*'."""
+    """Silence alerts that match MATCHERS, such as host=web-01 or 'labels.team=~db.*'."""
     if is_global == bool(matchers):
         raise click.UsageError("Give matchers, such as host=web-01, or else --global.")
     if is_global and not yes_really:
@@ -78,7 +78,7 @@ def add(
 @id_argument
 @with_session
 def end(session: Session, id: int) -> None:
-    """End a silence now. What it held is announced if it still fires."""
+    """End a silence now. Alerts that still fire then notify."""
     session.report(session.api.call("DELETE", f"/silences/{id}"), f"Ended silence {id}.")
 
 

@@ -1,9 +1,9 @@
-"""One alert's story, from its receipt to each attempt, approval and job."""
+"""`tocsin why`: one alert's events, delivery attempts, approvals and jobs."""
 
 import click
 
 from app.reports.story import deciding_event, destination_of, story_of
-from tocsin.commands.alerts import standing
+from tocsin.commands.alerts import state_of
 from tocsin.remote.api import Api, Exit, Failed
 from tocsin.remote.session import Session, with_session
 from tocsin.remote.terminal import Item, cell, coloured, dim, moment, print_json, say
@@ -26,7 +26,7 @@ def why(session: Session, alert: str, host: str | None) -> None:
         print_json({"alert": found, "timeline": events, "explanation": explanation})
         return
     where = f" on {cell(found['host'])}" if found["host"] else ""
-    state = f"{coloured(found['severity'])}, {coloured(standing(found))}"
+    state = f"{coloured(found['severity'])}, {coloured(state_of(found))}"
     say(f"Alert {found['id']}: {click.style(cell(found['name']), bold=True)}{where} ({state})")
     say(f"{cell(found['summary'])}\n" if found["summary"] else "")
     if page["next_cursor"]:
@@ -34,7 +34,7 @@ def why(session: Session, alert: str, host: str | None) -> None:
     for line in story_of(events):
         say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{cell(line.text)}")
     if found["notifications"]:
-        say("\nWho was told:")
+        say("\nWho was notified:")
     for one in found["notifications"]:
         detail = f": {cell(one['detail'])}" if one["detail"] else ""
         say(f"  {coloured(one['status'], 11)}{cell(destination_of(one))}{detail}")

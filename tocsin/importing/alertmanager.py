@@ -15,7 +15,7 @@ from tocsin.importing.routes import Route, add_rules, read_route
 
 _INTERVALS = ("time_intervals", "mute_time_intervals")
 _SECTIONS = ("global", "route", "receivers", "inhibit_rules", *_INTERVALS)
-# By how each begins.
+# Keyed by prefix.
 _GLOBALS_READ = (
     "smtp_from",
     "smtp_smarthost",
@@ -31,7 +31,7 @@ _GLOBALS_READ = (
 def convert(file: Path) -> Imported:
     documents = parse_file(file, {})
     if len(documents) != 1 or not isinstance(top := documents[0].value, dict) or "route" not in top:
-        raise BadFiles(f"{file}: This is no Alertmanager configuration: it has no route.")
+        raise BadFiles(f"{file}: This is not an Alertmanager configuration: it has no route.")
     imported = Imported(file, documents[0])
     imported.add("sources", "prometheus", {"kind": "prometheus"})
     with imported.reading(()):
@@ -92,4 +92,4 @@ def _note_what_is_invalid(imported: Imported) -> None:
     except ValidationError as error:
         for (section, position, *field), text in each_error(error.messages):
             name = imported.document[section][int(position)]["name"]
-            imported.notes.append(f"Mend by hand: {section[:-1]} {name}: {'.'.join(field)}: {text}")
+            imported.notes.append(f"Fix by hand: {section[:-1]} {name}: {'.'.join(field)}: {text}")

@@ -47,9 +47,9 @@ def add_windows(imported: Imported, root: Route, intervals: Mapping[str, list[Bl
 
 def _scope(imported: Imported, root: Route, route: Route, path: tuple[str, ...]) -> Block:
     matchers = list(route.required)
-    for rival in route.rivals():
-        if len(rival.matchers) == 1 and not exclude_each_other(rival.matchers, matchers):
-            matchers.append(rival.matchers[0].opposite)
+    for competitor in route.competing_routes():
+        if len(competitor.matchers) == 1 and not exclude_each_other(competitor.matchers, matchers):
+            matchers.append(competitor.matchers[0].opposite)
     if not matchers:
         imported.note(path, "Its window is turned off: it would silence every alert.")
         return {"global": True, "confirm": True, "enabled": False}
@@ -65,7 +65,7 @@ def _scope(imported: Imported, root: Route, route: Route, path: tuple[str, ...])
 
 
 def _is_only_route_for(matchers: list[Matcher], route: Route, root: Route) -> bool:
-    """Ancestors never deliver what it takes, and if it is final, nor do the routes after it."""
+    """Its parents never deliver its alerts. If it is final, later routes do not either."""
     in_order = list(root.walk())
     others = in_order[: in_order.index(route)] if route.is_final else in_order
     return all(
@@ -94,7 +94,7 @@ def _outside(periods: list[Block]) -> Iterator[Block]:
     zones = {period.get("location") for period in periods}
     is_weekly = all(period.keys() <= {"times", "weekdays", "location"} for period in periods)
     if not is_weekly or len(zones) != 1:
-        raise _Inexpressible("only weekdays and times in one zone can be turned inside out")
+        raise _Inexpressible("an active interval may use only weekdays and times in one zone")
     weekdays_of_gap = defaultdict(list)
     for weekday in range(7):
         active = {
@@ -153,7 +153,7 @@ def _day_of_month(text: str) -> str:
     if text == "-1":
         return "L"
     if int(first) < 0 or int(last or 0) < -1:
-        raise _Inexpressible("of the days counted from a month's end, a window knows only the last")
+        raise _Inexpressible("a window supports no negative day of the month except -1")
     return f"{int(first)}-{31 if int(last) == -1 else int(last)}" if last else first
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import re2
@@ -44,7 +44,7 @@ class Matcher(NamedTuple):
         return f"({absent} || {self.as_cel()})" if self.accepts("") else self.as_cel()
 
 
-def matchers_in(block: dict[str, Any], prefix: str = "") -> list[Matcher]:
+def matchers_in(block: Mapping[str, Any], prefix: str = "") -> list[Matcher]:
     """Raises ValueError for one that Alertmanager would refuse too."""
     found = [
         Matcher(label, op, value or "")

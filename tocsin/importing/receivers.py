@@ -1,4 +1,4 @@
-"""Each integration of a receiver becomes a channel that hears only what rules send."""
+"""Each integration of a receiver becomes a channel that gets only what rules send."""
 
 from collections.abc import Callable
 from email.utils import formataddr, getaddresses
@@ -61,12 +61,12 @@ def channels_of(imported: Imported, path: FieldPath, receiver: Block) -> list[Bl
 
 def _converted(entry: _Integration, key: str) -> Block | None:
     if key not in _KINDS:
-        entry.note(f"Not carried over: Tocsin has no channel for {key}, so this tells no one.")
+        entry.note(f"Not carried over: Tocsin has no channel for {key}, so this notifies no one.")
         return None
     try:
         spec = _KINDS[key](entry)
     except _Missing as missing:
-        entry.note(f"Not carried over: {missing}, so this tells no one.")
+        entry.note(f"Not carried over: {missing}, so this notifies no one.")
         return None
     if typed(entry.block.get("send_resolved") or "true", {"type": "boolean"}) is False:
         entry.note(

@@ -1,4 +1,4 @@
-"""What an import builds up: items, secrets, and notes on what it left behind."""
+"""What an import builds up: items, secrets, and notes on what could not be converted."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -13,6 +13,7 @@ from app.config_files.loading import BadFiles
 from app.config_files.reading import Parsed
 from tocsin.local.folder import write_private
 
+# A YAML mapping, in Alertmanager's file or in the file that is written.
 Block = dict[str, Any]
 
 
@@ -52,7 +53,7 @@ class Imported:
         except ValueError as error:
             raise BadFiles(f"{self.place(path)}: {error}.") from None
         except (TypeError, AttributeError, KeyError):
-            problem = "This is not in Alertmanager's shape. Run `amtool check-config` on it."
+            problem = "This is not valid for Alertmanager. Run `amtool check-config` on it."
             raise BadFiles(f"{self.place(path)}: {problem}") from None
 
     def add(self, section: str, wanted_name: str, spec: Block) -> Block:
@@ -63,7 +64,7 @@ class Imported:
         return items[-1]
 
     def secret(self, wanted_name: str, path: FieldPath, value: str | None, file: str | None) -> str:
-        """The reference that stands for it. Equal secrets share one."""
+        """Return a reference to the secret. Equal secrets share one."""
         for name, known in self._secrets.items():
             if (known.value, known.file) == (value, file):
                 return name
@@ -72,7 +73,7 @@ class Imported:
         self._secrets[name] = _Secret(self.place(path), value, file)
         return name
 
-    def hand_over_secrets(self, folder: Path | None) -> list[str]:
+    def write_secrets(self, folder: Path | None) -> list[str]:
         """Write those that can be written, and say what to do about each."""
         notes = []
         for name, secret in self._secrets.items():

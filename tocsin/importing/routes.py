@@ -1,8 +1,8 @@
 """The routing tree as a list of rules.
 
 A route delivers if an alert reaches it and none of its children takes the alert. So each rule comes
-after its children's, and stops later rules where Alertmanager would look no further. Where a stop
-cannot say that, the condition spells it out.
+after its children's, and stops later rules where Alertmanager would look no further. Where `stop`
+is not enough, the rule's condition excludes the other routes.
 """
 
 from collections.abc import Iterator, Mapping
@@ -57,7 +57,7 @@ class Route:
         """Once it delivers, no later route can."""
         return not any(route.continues for route in self.lineage)
 
-    def rivals(self) -> Iterator["Route"]:
+    def competing_routes(self) -> Iterator["Route"]:
         """The routes that take an alert away from this one."""
         for route in self.lineage:
             if route.parent is not None:
@@ -98,12 +98,12 @@ def add_rules(imported: Imported, root: Route, channels: Mapping[str, list[Block
     grouped_as: dict[str, Route] = {}
     for number, route in enumerate(filter(delivers, root.walk())):
         receiver, required = route.settings["receiver"], route.required
-        rivals = [
-            rival.matchers
-            for rival in route.rivals()
-            if rival not in stopping and not exclude_each_other(rival.matchers, required)
+        competing_routes = [
+            competitor.matchers
+            for competitor in route.competing_routes()
+            if competitor not in stopping and not exclude_each_other(competitor.matchers, required)
         ]
-        conditions = [*(one.as_cel() for one in required), *map(not_all_of, rivals)]
+        conditions = [*(one.as_cel() for one in required), *map(not_all_of, competing_routes)]
         rule = {
             "description": f"The route to receiver {receiver}.",
             "when": all_of(conditions),
@@ -116,7 +116,7 @@ def add_rules(imported: Imported, root: Route, channels: Mapping[str, list[Block
 
 
 def _carry_grouping(imported: Imported, route: Route, first: Route, channels: list[Block]) -> None:
-    """Tocsin groups by channel, so a receiver's first route speaks for the rest."""
+    """Tocsin groups by channel, so a receiver's first route sets its grouping."""
     settings = route.settings
     if settings != first.settings:
         line = imported.parsed.line_of(first.path)

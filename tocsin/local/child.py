@@ -21,7 +21,7 @@ class Child:
     folder: Path | None = None
     account: pwd.struct_passwd | None = None
     stop_signal: signal.Signals = signal.SIGTERM
-    # What it gets if the supervisor is killed.
+    # The signal that it gets if the supervisor is killed.
     orphan_signal: signal.Signals = signal.SIGKILL
     before_start: Callable[[], None] = lambda: None
     process: subprocess.Popen[bytes] | None = None

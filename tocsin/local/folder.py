@@ -30,7 +30,7 @@ class DataFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[Path]:
-        """Hold the folder, and yield a new one for sockets and other passing files."""
+        """Lock the folder, and yield a new folder for sockets and other temporary files."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.secrets.mkdir(mode=0o700, exist_ok=True)
@@ -108,7 +108,7 @@ def keep_private(path: Path, make: Callable[[], str]) -> str:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """At mode 0600, flushed to disk, and either whole or not at all."""
+    """Write the file atomically, with mode 0600, and flush it to disk."""
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
         draft.write(content)
         draft.flush()

@@ -24,7 +24,7 @@ def data_path(given: Path | None) -> Path:
 
 
 def find_instance(folder: Path) -> LocalInstance | None:
-    """The one that last ran there."""
+    """The instance that last ran in this folder."""
     try:
         return LocalInstance(**json.loads((folder / _ADDRESS_FILE).read_bytes()))
     except (OSError, ValueError):

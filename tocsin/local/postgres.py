@@ -65,7 +65,7 @@ class Postgres:
             return False
 
     def _create_cluster(self) -> None:
-        # Built beside its place and then renamed, so that an interrupted start leaves no half.
+        # Build in a temporary folder and rename, so that an interruption leaves no partial data.
         draft = self._data.with_name(self._data.name + ".new")
         shutil.rmtree(draft, ignore_errors=True)
         self._make_private(draft)

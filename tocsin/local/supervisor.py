@@ -1,4 +1,4 @@
-"""Keeps children running until it is told to stop, then stops them in order."""
+"""Keeps children running until it gets a stop signal, then stops them in order."""
 
 import signal
 import time
@@ -47,7 +47,7 @@ class Supervisor:
     def start(self, *children: Child) -> None:
         """Start a stage. Later stages depend on it, and are stopped before it."""
         self._stages.append([_Watched(child) for child in children])
-        self._tend()
+        self._restart_ended()
 
     def wait_until(self, is_ready: Callable[[], bool], what: str, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -65,12 +65,12 @@ class Supervisor:
         time.sleep(seconds)
         if self._signals_received:
             raise Stopped
-        self._tend()
+        self._restart_ended()
 
-    def _tend(self) -> None:
+    def _restart_ended(self) -> None:
         for stage in self._stages:
             for watched in stage:
-                watched.tend()
+                watched.restart_if_ended()
 
     def _stop(self, children: list[Child]) -> None:
         for child in children:
@@ -95,7 +95,7 @@ class _Watched:
         self.crashes = 0
         self._start_at = 0.0
 
-    def tend(self) -> None:
+    def restart_if_ended(self) -> None:
         now = time.monotonic()
         process = self.child.process
         if process is None and now >= self._start_at:

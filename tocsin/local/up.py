@@ -64,7 +64,7 @@ def run_everything(
 
 
 def _prepare(folder: DataFolder, url: str, config: "StartingConfig | None", is_demo: bool) -> str:
-    # It loads most of Tocsin, which the supervisor has no other use for.
+    # Imported here, so that the supervisor itself does not load most of Tocsin.
     from tasks.broker import refuse_cluster_mode
     from tocsin.local.welcome import prepare_and_welcome
 
@@ -73,7 +73,7 @@ def _prepare(folder: DataFolder, url: str, config: "StartingConfig | None", is_d
 
 
 def _private_servers(folder: DataFolder, run_folder: Path) -> list[Postgres | Valkey]:
-    """The servers that the operator did not bring."""
+    """Start PostgreSQL and Valkey, unless the settings name external ones."""
     servers: list[Postgres | Valkey] = []
     if not os.environ.get("TOCSIN_DATABASE_URL"):
         servers.append(Postgres(installed(POSTGRESQL), folder.postgres, run_folder))
@@ -93,8 +93,8 @@ def _roles(host: str, port: int, run_folder: Path) -> list[Child]:
         "api": f"serve --host {host} --port {port}",
         # One process sends many messages at once, and its task never waits for one.
         "deliveries": "worker --queue deliveries --pool solo",
-        # These mostly wait for the database or a command, so threads serve, and save memory.
-        # Only three sweeps probe, each one pass at a time, so the rest always find a thread.
+        # These mostly wait for the database or a command, so threads are enough, and save memory.
+        # Only three sweeps probe, each one run at a time, so the rest always find a thread.
         "sweeps": "worker --queue sweeps --queue probes --pool threads --concurrency 8",
         "jobs": "worker --queue jobs --pool threads --concurrency 8",
         "beat": "beat",

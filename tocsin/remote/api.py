@@ -62,7 +62,7 @@ class Api:
         self._session = requests.Session()
         self._session.trust_env = self.local is None
         self._token = os.environ.get("TOCSIN_TOKEN", "").strip() or self._local_token(folder)
-        self._session.auth = self._sign
+        self._session.auth = self._add_token
 
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, params=query)
@@ -120,12 +120,12 @@ class Api:
         except ValueError:
             pass
         raise Failed(
-            f"{self.url} answered {response.status_code}, not as Tocsin does. Check TOCSIN_URL.",
+            f"{self.url} answered {response.status_code}, and may not be Tocsin. Check TOCSIN_URL.",
             Exit.UNREACHABLE,
         )
 
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """As `auth`, which keeps a .netrc from replacing it."""
+    def _add_token(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """Add the token. Passed as `auth`, so that a .netrc file cannot replace it."""
         request.headers["Authorization"] = f"Bearer {quote(self._token)}"
         return request
 
@@ -142,9 +142,7 @@ class Api:
         if not self.url.startswith(("http://", "https://")):
             return "TOCSIN_URL must begin with https:// or http://."
         if isinstance(error, requests.exceptions.SSLError):
-            return (
-                f"{self.url} has no trusted certificate. Set TOCSIN_CA_BUNDLE to its authority's."
-            )
+            return f"{self.url} has no trusted certificate. Set TOCSIN_CA_BUNDLE to its CA file."
         if not isinstance(error, requests.RequestException):
             return str(error)
         remedy = "Start it with `tocsin up`." if self.local else "Check TOCSIN_URL."

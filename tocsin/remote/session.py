@@ -73,7 +73,7 @@ class Session:
 
 
 class Noun(click.Group):
-    """With no verb it lists, and it knows the usual other words for each verb."""
+    """A command group that lists by default, and accepts common aliases for its verbs."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         verb = cmd_name if cmd_name in self.commands else _VERBS.get(cmd_name, cmd_name)
@@ -145,7 +145,7 @@ def add_action(
     sentence: str,
     argument: Callable[[Command], Command] = id_argument,
 ) -> None:
-    """A verb that posts nothing. `sentence` is formatted with the answer."""
+    """Add a verb that posts an empty body. `sentence` is formatted with the answer."""
 
     @noun.command(verb, help=description)
     @argument

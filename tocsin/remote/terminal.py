@@ -15,6 +15,7 @@ from app.base.controls import CONTROLS
 from app.base.durations import roughly
 from app.reports.tones import tone
 
+# A JSON object that is sent to the API or comes from it.
 Item = dict[str, Any]
 # By heading: a field's name, or a function of the item.
 Columns = Mapping[str, str | Callable[[Item], Any]]
@@ -120,7 +121,7 @@ def _width(text: str) -> int:
 
 
 def _fitted(widths: list[int]) -> list[int]:
-    """On a terminal the widest columns give way. In a pipe nothing is cut."""
+    """On a terminal the widest columns are cut to fit. In a pipe nothing is cut."""
     if not sys.stdout.isatty():
         return widths
     room = shutil.get_terminal_size().columns - 2 * (len(widths) - 1)

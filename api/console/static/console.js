@@ -1,4 +1,4 @@
-// Live refresh that keeps out of the way, and small comforts.
+// Live refresh that pauses while the user is busy, and small page helpers.
 
 const POINTER_RESTS_MS = 1500;
 const TOAST_MS = 6000;
@@ -52,7 +52,7 @@ function showCountInTitle() {
 
 addEventListener("pointermove", () => (pointerMovedAt = performance.now()));
 
-// Asked twice: someone may begin while the answer is on its way.
+// Checked twice: the user may start typing while the request is in flight.
 for (const name of ["htmx:beforeRequest", "htmx:beforeSwap"]) {
   document.addEventListener(name, (event) => {
     const region = event.detail.target;
@@ -68,7 +68,7 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 });
 
 document.addEventListener("htmx:afterRequest", (event) => {
-  // A page that has stopped refreshing must not pass for a quiet night.
+  // A page that has stopped refreshing must not look as if there were no new alerts.
   const { successful, xhr, elt } = event.detail;
   const wasReplacedByTyping = xhr.status === 0 && !elt.matches("[data-poll]");
   if (successful && document.getElementById("toast").dataset.lasting === "true") toast("");

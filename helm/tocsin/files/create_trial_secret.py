@@ -29,6 +29,6 @@ response = requests.post(
     verify=str(account / "ca.crt"),
     timeout=30,
 )
-# An upgrade must keep the password that the volume knows, and the key behind every token.
+# An upgrade must keep the existing database password and master key.
 if response.status_code not in (HTTPStatus.CREATED, HTTPStatus.CONFLICT):
     sys.exit(f"Cannot create the Secret {secret_name}: {response.text}")

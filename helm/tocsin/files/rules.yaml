@@ -1,4 +1,4 @@
-# These say that Tocsin itself is in trouble, so route them around it.
+# These say that Tocsin itself is in trouble, so do not route them through Tocsin.
 groups:
   - name: tocsin
     rules:

@@ -1,7 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
 {{- $own := list (dict "podSelector" (dict "matchLabels" (include "tocsin.release" . | fromYaml))) }}
-{{- /* Who may connect to each component. No one may to beat or Flower; port-forward still works. */}}
+{{- /* Who may connect to each component. Beat and Flower accept no connections; port-forward still works. */}}
 {{- $admitted := dict "beat" list "flower" list }}
 {{- $toApi := empty $policy.apiFrom | ternary list (concat $policy.apiFrom $policy.metricsFrom) }}
 {{- $_ := set $admitted "api" (list (dict "from" $toApi "ports" (list (dict "port" "http")))) }}

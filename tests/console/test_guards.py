@@ -80,6 +80,10 @@ def test_a_viewer_sees_no_credentials_and_is_told_why_not(full):
     viewer = Visitor(full).signed_in_as("viewer", "watcher")
     source, heartbeat = full.get("/sources/prod"), full.get("/heartbeats/backup")
     hidden = [source["hook_path"][6:], source["signing_secret"], heartbeat["ping_path"][6:]]
+    # The pages do show them to someone who may see them, in the form that is searched for.
+    operator = Visitor(full).signed_in_as("operator")
+    assert hidden[0] in operator.text("/sources/prod")
+    assert hidden[2] in operator.text("/heartbeats/backup")
 
     for path in paths(full, "GET"):
         page = viewer.get(path)

@@ -65,6 +65,8 @@ def test_planted_secrets_appear_nowhere(new_instance, postgres, receiver):
         instance.stop()
         places |= {"log": instance.output, "Redis": redis_commands.decode()}
 
+    # An error page or an empty dump would hold no secret either.
+    assert "tocsin_events_total" in places["metrics"] and "[redacted]" in places["tables"]
     assert "deliveries.drain" in places["Redis"] and "delivery failed" in places["log"]
     leaks = {
         (place, text[max(text.find(secret) - 80, 0) :][:160])

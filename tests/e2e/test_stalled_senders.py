@@ -3,14 +3,16 @@
 import http.client
 import json
 import select
+import selectors
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from tests.support.instance import Instance
+from tocsin.gateway import THREADS
 
 MIB = 1024 * 1024
 
@@ -43,7 +45,7 @@ def answer_on(connection):
     return response.status, response.read().decode()
 
 
-def test_stalled_bodies_hold_up_nobody_and_are_cut_off(instance, begin_post):
+def test_stalled_bodies_are_cut_off(instance, begin_post):
     hook = instance.source("stalled")
     form = "Content-Type: application/x-www-form-urlencoded"
     login = f"Authorization: Bearer {instance.token}"
@@ -70,6 +72,24 @@ def test_stalled_bodies_hold_up_nobody_and_are_cut_off(instance, begin_post):
         answered, text = answer_on(connection)
         assert (answered, cause in text) == (status, True), text
         assert connection.recv(1) == b""
+
+
+def test_unfinished_bodies_hold_up_nobody(instance, begin_post):
+    hook = instance.source("slow")
+    slow = [begin_post(hook.path, f"Content-Length: {15 * MIB}") for _ in range(3 * THREADS)]
+
+    with ThreadPoolExecutor(1) as pool:
+        posting = pool.submit(hook.fire, "Small")
+        # They keep sending, so no deadline frees a thread for the small post.
+        while wait([posting], timeout=3).not_done:
+            for connection in slow:
+                connection.sendall(b" " * 65536)
+
+    assert posting.result()["name"] == "Small"
+    with selectors.DefaultSelector() as answers:
+        for connection in slow:
+            answers.register(connection, selectors.EVENT_READ)
+        assert answers.select(0) == []
 
 
 def test_a_body_that_ends_early_stores_nothing(instance, begin_post):

@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its commands and requests are ones that Tocsin takes."""
+"""The manual's links and files exist, and its commands and requests are ones that Tocsin takes."""
 
 import json
 import re
@@ -48,3 +48,14 @@ def test_every_item_that_is_posted_is_valid_by_itself(offline, tmp_path):
         if "name" in spec and request[1] != "tokens":
             (tmp_path / page.name).write_text(json.dumps({request[1]: [spec]}))
             assert "valid" in offline("config validate --partial", page.name).lower()
+
+
+def test_every_file_that_is_named_exists():
+    folders = "api|app|benchmarks|client|docs|examples|helm|migrations|scripts|tasks|tests|tocsin"
+    missing = [
+        (page.name, path[1])
+        for page, path in found(rf"(?:^|[`\s])((?:{folders})/[\w./-]*)(?=[`\s])")
+        # The changelog also names what has been removed.
+        if page.name != "CHANGELOG.md" and not (ROOT / path[1]).exists()
+    ]
+    assert missing == []

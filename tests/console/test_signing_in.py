@@ -83,6 +83,8 @@ def test_changing_a_password_needs_the_present_one_and_ends_other_sessions(world
 def test_a_session_ends_at_once(world, ending):
     visitor = Visitor(world).signed_in_as("responder")
     [cookie] = visitor.client._cookies.values()
+    visitor.client.set_cookie(cookie.key, cookie.value)
+    assert visitor.is_signed_in
 
     ending(world, visitor)
     visitor.client.set_cookie(cookie.key, cookie.value)
@@ -91,6 +93,7 @@ def test_a_session_ends_at_once(world, ending):
 
 def test_a_new_role_applies_to_the_next_request(world, hook):
     visitor = Visitor(world).signed_in_as("responder")
+    assert visitor.post(f"/alerts/{hook.fire('Before')['alert_id']}/acknowledge").status_code == 303
     world.patch(f"/users/{visitor.id}", {"role": "viewer"})
 
     assert visitor.post(f"/alerts/{hook.fire()['alert_id']}/acknowledge").status_code == 403

@@ -14,10 +14,12 @@ from api.context import caller_address, runtime
 from api.v1.common import PageQuerySchema
 from app.access.roles import Action, Actor, Permission
 from app.access.sessions import Browser, SignedIn
+from app.base.fields import JsonObject
 from app.config_files.document import SECTIONS
 from app.domain.channels.text import one_line
 from app.reports.triage import count_attention
-from app.store.paging import PageRequest, View
+from app.resources.service import ItemView
+from app.store.paging import Page, PageRequest
 
 Answer = str | tuple[str, int] | Response
 
@@ -67,14 +69,14 @@ def may(permission: str) -> Action:
     return actor().action(Permission(permission))
 
 
-def query_of(schema: Schema, **more: str) -> dict[str, Any]:
+def query_of(schema: Schema, **more: str) -> JsonObject:
     """The URL's parameters, without those that a form sent empty."""
     given = {name: value.strip() for name, value in request.args.items() if name in schema.fields}
-    loaded: dict[str, Any] = schema.load({name: one for name, one in given.items() if one} | more)
+    loaded: JsonObject = schema.load({name: one for name, one in given.items() if one} | more)
     return loaded
 
 
-def pages_of(*sections: str) -> dict[str, View]:
+def pages_of(*sections: str) -> dict[str, Page[ItemView]]:
     """A page of each section's items. A cursor belongs to the section that `of` names."""
     cursor = query_of(PageQuerySchema(only=["cursor"]))["page"].cursor
     cursors = {request.args.get("of"): cursor}

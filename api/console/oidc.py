@@ -15,6 +15,7 @@ from app.access.claims import Identity, claim_at, missing_claims, role_of, why_n
 from app.base.egress.proxy import Proxy
 from app.base.egress.trust import TrustStore
 from app.base.errors import CannotStart, NotFound, Unauthenticated, Unavailable
+from app.base.fields import JsonObject
 from app.base.settings import Settings
 from app.domain.channels.text import one_line
 
@@ -102,7 +103,7 @@ def identity_from_provider() -> Identity:
     )
 
 
-def _claims() -> dict[str, Any]:
+def _claims() -> JsonObject:
     token = _provider().authorize_access_token()
     # Present only if the ID token's signature, issuer, audience and nonce were right.
     claims = dict(token["userinfo"])

@@ -8,7 +8,7 @@ from api.v1.silences import SilenceQuerySchema
 from app.access.roles import Permission
 from app.alerts import silences as service
 from app.base.errors import Invalid
-from app.base.fields import describe_errors
+from app.base.fields import JsonObject, describe_errors
 from app.domain.policies.matcher_notation import read_matcher
 from app.domain.policies.silence_request import SilenceRequestSchema
 from app.store.paging import PageRequest
@@ -59,7 +59,7 @@ def end_silence(silence_id: int) -> Answer:
     return done(f"Ended silence {silence_id}. Alerts that still fire will now notify.")
 
 
-def scope_in(form: Any) -> dict[str, Any]:
+def scope_in(form: Any) -> JsonObject:
     lines = filter(str.strip, form.get("matchers", "").split("\n"))
     matchers = [read_matcher(line) for line in lines]
     is_meant = "everything" in form

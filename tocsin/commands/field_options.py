@@ -31,7 +31,7 @@ class FieldOptions:
         fields = sorted(self._shapes, key=lambda field: field != "kind")
         return [self._option(field, self._shapes[field]) for field in fields]
 
-    def spec_of(self, given: Item) -> dict[str, Any]:
+    def spec_of(self, given: Item) -> Item:
         values = {name.removeprefix("field_"): value for name, value in given.items()}
         return {
             field: self._value(field, value)

@@ -28,7 +28,7 @@ def test_a_damaged_item_is_refused_by_name_or_else_works(world, receiver, exampl
         for section in SECTIONS
         for item in world.items(f"/{section}")[:3]
     ]
-    original = world.get("/config")
+    original, accepted = world.get("/config"), []
 
     @settings(max_examples=examples(200))
     @given(damaged(sound))
@@ -39,6 +39,7 @@ def test_a_damaged_item_is_refused_by_name_or_else_works(world, receiver, exampl
         if status != 200:
             assert status in (409, 422) and answer["message"]
             return
+        accepted.append(config)
         hook.fire("Gated", host=str(len(body)))
         for name in SWEEPS:
             world.sweep(name)
@@ -50,6 +51,7 @@ def test_a_damaged_item_is_refused_by_name_or_else_works(world, receiver, exampl
         world.post("/config/apply", {"config": original, "prune": True})
 
     check()
+    assert accepted, "every example was refused, so none was tried"
     assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
 
 

@@ -60,7 +60,7 @@ def start(
 ) -> None:
     """Start a job: a command after --, or an --action."""
     from app.config_files.shapes import shape_of_entry, shape_of_items, variant_for
-    from tocsin.commands.fields import parse_field
+    from tocsin.commands.field_options import parse_field
 
     if bool(argv) == (action is not None):
         raise click.UsageError("Give a command after --, or else --action.")

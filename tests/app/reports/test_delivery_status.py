@@ -18,12 +18,12 @@ def half_broken(world, receiver):
 
 
 def marks(world, alert_id):
-    """Each channel in "Who was told", with its mark."""
+    """Each channel in "Who was notified", with its mark."""
     page = Visitor(world).signed_in_as("viewer").get(f"/alerts/{alert_id}").text
-    card = page.partition("Who was told")[2].partition("Details")[0]
+    card = page.partition("Who was notified")[2].partition("Details")[0]
     return {
         name: mark
-        for mark, name in re.findall(r'(?s)aria-label="([^"]*told[^"]*)".*?<strong>(\w+)', card)
+        for mark, name in re.findall(r'(?s)aria-label="([^"]*notified[^"]*)".*?<strong>(\w+)', card)
     }
 
 
@@ -68,12 +68,12 @@ def test_who_was_told_covers_the_whole_episode(world, hook, receiver, half_broke
     hook.receipts([{"name": "DiskFull"}] * 150)
 
     assert marks(world, alert_id) == {
-        "chat": "not told",
-        "ops": "told",
-        "phone": "told",
-        "unused": "not told",
+        "chat": "not notified",
+        "ops": "notified",
+        "phone": "notified",
+        "unused": "not notified",
     }
-    told = cli("why", str(alert_id)).partition("Who was told:\n")[2].partition("\n\n")[0]
+    told = cli("why", str(alert_id)).partition("Who was notified:\n")[2].partition("\n\n")[0]
     assert told.split() == [
         "failing",
         "chat:",

@@ -24,7 +24,7 @@ _MEANINGS = {
     403: "The caller may not do this.",
     404: "It does not exist.",
     409: "Its state does not allow this.",
-    413: "The body is past a limit.",
+    413: "The body is too large.",
     422: "A value is invalid.",
     503: "Tocsin cannot do this just now. Try again.",
 }
@@ -41,7 +41,7 @@ class Blueprint(flask_smorest.Blueprint):
     ARGUMENTS_PARSER = _Parser()
 
     def needs(self, permission: Permission, *errors: int) -> Callable[[Route], Route]:
-        """Turn a caller away before the input is read. The service checks for itself, too."""
+        """Check the permission before the input is read. The service checks for itself, too."""
 
         def decorate(route: Route) -> Route:
             @wraps(route)

@@ -38,9 +38,9 @@ def register_error_handlers(app: Flask) -> None:
 
 
 def never_blame_the_sender(blueprint: Blueprint) -> None:
-    """For routes that validate nothing of the caller's, so these errors are Tocsin's own."""
+    """For routes that validate no input: there, these errors mean a fault in Tocsin."""
     for kind in (ValidationError, errors.Invalid, errors.Conflict, errors.Throttled):
-        blueprint.register_error_handler(kind, _own_fault)
+        blueprint.register_error_handler(kind, _server_error)
 
 
 def status_of(error: errors.DomainError) -> int:
@@ -76,7 +76,7 @@ def _unexpected(_error: Exception, status: int = 500) -> Answer:
     return _answer(status, "Tocsin failed unexpectedly. Its log has the cause.")
 
 
-def _own_fault(error: Exception) -> Answer:
+def _server_error(error: Exception) -> Answer:
     return _unexpected(error, 503)
 
 

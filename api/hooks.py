@@ -21,7 +21,9 @@ never_blame_the_sender(blueprint)
 
 
 class ReceiptSchema(Schema):
-    id = fields.Integer(required=True, allow_none=True, metadata=doc("Null over a log cap."))
+    id = fields.Integer(
+        required=True, allow_none=True, metadata=doc("Null if a log source's cap dropped it.")
+    )
     outcome = Choice(Outcome, required=True)
 
 
@@ -93,7 +95,7 @@ def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
     answer = msgspec.json.encode({"events": intake.receive(post)})
     response = Response(answer, content_type="application/json", direct_passthrough=True)
     if intake.was_crowded():
-        # A connection stays with one process. The sender's next may reach one that is idle.
+        # A connection stays with one process. After a reconnect, the sender may reach an idle one.
         response.headers["Connection"] = "close"
     return response
 

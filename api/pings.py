@@ -26,25 +26,25 @@ def _described(route: Route) -> Route:
 @blueprint.route("/ping/<token>", methods=_METHODS, strict_slashes=False)
 @_described
 def ping(token: str) -> dict[str, str]:
-    """Say that all is well."""
-    return _hear(token, None)
+    """Report a success."""
+    return _record(token, None)
 
 
 @blueprint.route("/ping/<token>/fail", methods=_METHODS)
 @_described
 def ping_failure(token: str) -> dict[str, str]:
-    """Say that it failed, without waiting to be missed."""
-    return _hear(token, "reported a failure")
+    """Report a failure now, without waiting for the heartbeat to be late."""
+    return _record(token, "reported a failure")
 
 
 @blueprint.route("/ping/<token>/<id:status>", methods=_METHODS)
 @_described
 def ping_exit_status(token: str, status: int) -> dict[str, str]:
     """Report an exit status. Any but 0 is a failure."""
-    return _hear(token, f"exited with status {status}" if status else None)
+    return _record(token, f"exited with status {status}" if status else None)
 
 
-def _hear(token: str, failure: str | None) -> dict[str, str]:
+def _record(token: str, failure: str | None) -> dict[str, str]:
     check_allowed(caller_address(), runtime().settings.hook_allow)
     record_ping(runtime(), token, failure)
     return {"status": "heard"}

@@ -24,14 +24,16 @@ from app.domain.events.severity import RANK
 from app.reports.timeline import alert_timeline
 from app.store.paging import Page, View
 
-blueprint = resource_blueprint("alerts", "One alert for each episode of a condition.")
+blueprint = resource_blueprint(
+    "alerts", "An alert lasts from its first firing event until it resolves."
+)
 
 
 class AlertSchema(ShapeSchema):
     id = fields.Integer()
     state = Choice(STATUSES)
     started_at = fields.DateTime(metadata=doc("When the condition began, as the sender says."))
-    fired_at = fields.DateTime(metadata=doc("When Tocsin first heard of it."))
+    fired_at = fields.DateTime(metadata=doc("When Tocsin first received it."))
     last_seen_at = fields.DateTime()
     repeats = fields.Integer(
         metadata=doc("Firing events after the first. For a log alert, all, up to 100.")
@@ -40,12 +42,12 @@ class AlertSchema(ShapeSchema):
     resolved_at = optional_time()
     ending = Choice(Ending, allow_none=True)
     supersedes = fields.Integer(
-        allow_none=True, metadata=doc("The episode before it, whose resolve never came.")
+        allow_none=True, metadata=doc("The earlier alert that it replaced, which never resolved.")
     )
     told = fields.List(fields.String(), metadata=doc("The channels that it was delivered to."))
-    owed_at = optional_time(metadata=doc("When what was withheld will be decided again."))
+    owed_at = optional_time(metadata=doc("When its suppressed actions will be decided again."))
     escalate_at = optional_time(metadata=doc("When its next reminder or step is due."))
-    inhibited_by = fields.Integer(allow_none=True, metadata=doc("The alert that holds it back."))
+    inhibited_by = fields.Integer(allow_none=True, metadata=doc("The alert that inhibits it."))
     acknowledged = fields.Boolean()
     acknowledged_at = optional_time()
     acknowledged_until = optional_time()
@@ -116,7 +118,7 @@ def get_timeline(query: dict[str, Any], alert_id: int) -> View:
 @blueprint.arguments(NoteSchema, required=False)
 @blueprint.response(200, AlertSchema)
 def acknowledge_alert(body: dict[str, str], alert_id: int) -> AlertView:
-    """Quiet an alert's repeats until it ends or gets worse, for 24 hours at most."""
+    """Stop an alert's reminders until it resolves or gets worse, for 24 hours at most."""
     return service.acknowledge_alert(runtime(), actor(), alert_id, body["note"])
 
 

@@ -10,7 +10,9 @@ from app.access.roles import Permission
 from app.base.fields import Text
 from app.store.paging import Page
 
-blueprint = resource_blueprint("audit", "What people changed. It can only grow.")
+blueprint = resource_blueprint(
+    "audit", "What people changed. Entries are never changed or deleted."
+)
 
 
 class AuditEntrySchema(Schema):

@@ -28,7 +28,7 @@ class ChannelStatusSchema(Schema):
 
 class ReplaySchema(Schema):
     replayed = fields.Integer()
-    skipped = fields.Integer(metadata=doc("Overtaken by newer news, and dropped."))
+    skipped = fields.Integer(metadata=doc("Dropped, because their alerts have changed since."))
 
 
 class PreviewRequestSchema(Schema):
@@ -67,5 +67,5 @@ def replay_channel(name: str) -> ReplayCounts:
 @blueprint.arguments(PreviewRequestSchema, required=False)
 @blueprint.response(200, PreviewSchema)
 def preview_channel(body: dict[str, Any], name: str) -> MessagePreview:
-    """Show a message's words, without saving or sending anything."""
+    """Show a message's text, without saving or sending anything."""
     return preview(runtime(), actor(), name, **body)

@@ -19,7 +19,7 @@ class DeliverySchema(Schema):
     channel = fields.String()
     kind = Choice(DeliveryKind)
     state = Choice(DeliveryState)
-    status = Choice(Status, metadata=doc("The state in a person's words."))
+    status = Choice(Status, metadata=doc("The state as the console shows it."))
     detail = fields.String(allow_none=True, metadata=doc("Why it has that status, or how it went."))
     recipient = fields.String(metadata=doc("One address of the channel. Empty means all."))
     is_summarised = fields.Boolean(metadata=doc("It is only counted, in a summary."))

@@ -20,7 +20,7 @@ from app.domain.events.severity import RANK
 from app.reports.explanation import Explanation, explain_event
 from app.store.paging import Page
 
-blueprint = resource_blueprint("events", "The ledger: each event, its outcome and the reason.")
+blueprint = resource_blueprint("events", "Each event, with its outcome and the reason.")
 
 
 class ShapeSchema(Schema):
@@ -70,7 +70,7 @@ class ExplanationSchema(Schema):
     reason = fields.String()
     revision = fields.Integer()
     guardrails = fields.List(
-        fields.Nested(GuardrailAnswerSchema), metadata=doc("Those asked before any rule.")
+        fields.Nested(GuardrailAnswerSchema), metadata=doc("The checks made before any rule.")
     )
     rules = fields.List(fields.Nested(RuleExplanationSchema), metadata=doc("All, in order."))
     inhibitions = fields.List(fields.Nested(InhibitionExplanationSchema))
@@ -102,7 +102,7 @@ def get_event(event_id: int) -> EventView:
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, ExplanationSchema)
 def explain(event_id: int) -> Explanation:
-    """Show what each guardrail, inhibition, rule and channel made of this event, and why."""
+    """Show what each guardrail, inhibition, rule and channel decided about this event, and why."""
     return explain_event(runtime(), actor(), event_id)
 
 

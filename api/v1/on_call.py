@@ -1,4 +1,4 @@
-"""The configuration that decides when people are told."""
+"""The configuration that decides when people are notified."""
 
 from api.v1.common import optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
@@ -7,7 +7,7 @@ from app.alerts.inhibitions import inhibitions
 from app.alerts.windows import windows
 from app.base.fields import doc
 
-inhibitions_blueprint = resource_blueprint("inhibitions", "While one alert fires, hold others.")
+inhibitions_blueprint = resource_blueprint("inhibitions", "Mute some alerts while one fires.")
 ConfigurationRoutes(inhibitions_blueprint, inhibitions)
 
 escalations_blueprint = resource_blueprint("escalations", "Reminders, and steps to more channels.")

@@ -11,7 +11,7 @@ from app.base.fields import Choice, doc
 from app.domain.policies.silence_request import MatcherSchema, SilenceRequest, SilenceRequestSchema
 from app.store.paging import Page
 
-blueprint = resource_blueprint("silences", "Hold back messages for a while.")
+blueprint = resource_blueprint("silences", "Mute matching alerts for a while.")
 
 
 class SilenceSchema(Schema):
@@ -25,7 +25,7 @@ class SilenceSchema(Schema):
     created_by = fields.String()
     window = fields.String(allow_none=True, metadata=doc("The window that planned it."))
     ended_by = fields.String(allow_none=True)
-    swallowed = fields.Integer(metadata=doc("How many events it has held."))
+    swallowed = fields.Integer(metadata=doc("How many events it has silenced."))
     actions = actions_field()
 
 
@@ -63,5 +63,5 @@ def get_silence(silence_id: int) -> SilenceView:
 @blueprint.needs(Permission.RESPOND, 404, 409)
 @blueprint.response(200, SilenceSchema)
 def end_silence(silence_id: int) -> SilenceView:
-    """End a silence now. It stays on record, and what it held is announced if it still fires."""
+    """End a silence now. It stays on record, and alerts that still fire are notified."""
     return service.end_silence(runtime(), actor(), silence_id)

@@ -25,7 +25,7 @@ class AuditEntryView(TypedDict):
 def record(
     work: UnitOfWork, actor: Actor, action: str, subject: str | int, /, **details: Any
 ) -> None:
-    """Add an entry in the transaction that makes the change."""
+    """Call it in the transaction that makes the change."""
     work.execute(
         insert(audit_entries).values(
             at=NOW,

@@ -41,10 +41,10 @@ def why_no_role(claims: Claims, settings: Settings) -> str:
 
 
 def missing_claims(claims: Claims, settings: Settings) -> list[str]:
-    """Those that the settings need, and that the provider may keep in its user info."""
+    """Claims that the settings need and the ID token lacks. The user info may have them."""
     missing = []
     if settings.oidc_email_roles and not {"email", "email_verified"} <= claims.keys():
-        # Both, so that the flag is about the address that it came with.
+        # Fetch both, so that the verified flag belongs to this address.
         missing += ["email", "email_verified"]
     has_groups = claim_at(claims, settings.oidc_groups_claim) is not None
     if settings.oidc_roles and not has_groups and not _has_group_overage(claims, settings):

@@ -17,23 +17,23 @@ SHORTEST_PASSWORD = 12
 LONGEST_PASSWORD = 256
 ATTEMPT_WINDOW = timedelta(minutes=15)
 
-# OWASP's smallest Argon2id, two at a time: signing in must not take the hooks' memory.
+# OWASP's smallest Argon2id, two at a time, so that sign-ins leave memory for incoming alerts.
 _HASHER = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-_TURNS = threading.Semaphore(2)
+_HASHING_SLOTS = threading.Semaphore(2)
 
 
 def hash_password(password: str) -> str:
     if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
         raise Invalid("password", f"Use {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters.")
-    with _TURNS:
+    with _HASHING_SLOTS:
         return _HASHER.hash(password)
 
 
 def is_password(password: str, stored: str | None) -> bool:
-    """It takes as long for a name that has no password, so that names cannot be found out."""
+    """An unknown name takes just as long, so timing does not reveal which names exist."""
     try:
-        with _TURNS:
-            return _HASHER.verify(stored or _decoy(), password) and stored is not None
+        with _HASHING_SLOTS:
+            return _HASHER.verify(stored or _dummy_hash(), password) and stored is not None
     except VerificationError:
         return False
 
@@ -51,7 +51,7 @@ def spend_attempt(tx: Transaction, name: str, address: str) -> None:
 
 
 def forgive_attempts(tx: Transaction, name: str, address: str) -> None:
-    """The address keeps its earlier failures: a guesser may have an account of their own."""
+    """Earlier failures from the address still count: an attacker may have a valid account too."""
     pair, *others = _limits(name, address)
     latest = select(func.max(sign_in_attempts.c.id)).where(sign_in_attempts.c.key.in_(others))
     this_one = sign_in_attempts.c.id.in_(latest.group_by(sign_in_attempts.c.key))
@@ -59,12 +59,12 @@ def forgive_attempts(tx: Transaction, name: str, address: str) -> None:
 
 
 def _limits(name: str, address: str) -> dict[str, int]:
-    """The tightest is for the pair, so that a stranger cannot easily lock someone out."""
+    """The lowest limit is per name and address, so that a stranger cannot lock someone out."""
     counted = {f"{name}\n{address}": 5, f"\n{address}": 30, f"{name}\n": 50}
     # Hashed, because people type their password where the name goes.
-    return {hashlib.sha256(key.encode()).hexdigest(): most for key, most in counted.items()}
+    return {hashlib.sha256(key.encode()).hexdigest(): limit for key, limit in counted.items()}
 
 
 @cache
-def _decoy() -> str:
+def _dummy_hash() -> str:
     return _HASHER.hash("no one's password")

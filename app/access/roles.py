@@ -57,10 +57,10 @@ class Actor:
         return {"allowed": reason is None, "reason": reason}
 
     def _why_not(self, permission: Permission) -> str:
-        least = next(role for role, granted in ROLES.items() if permission in granted)
+        lowest_role = next(role for role, granted in ROLES.items() if permission in granted)
         return (
             f"This needs the {permission} permission, which the {self.role} role lacks."
-            f" It takes the {least} role."
+            f" It takes the {lowest_role} role."
         )
 
 

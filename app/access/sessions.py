@@ -21,10 +21,10 @@ from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.access import sessions, users
 
 SESSION_LASTS = timedelta(days=14)
-# Groups are read only at sign-in, so this is how long a person who lost theirs keeps the role.
+# Groups are read only at sign-in, so someone removed from a group keeps the role this long.
 PROVIDER_SESSION_LASTS = timedelta(hours=12)
-# A link stands in for a forgotten password, so for this long none is asked for.
-LINK_VOUCHES_FOR = timedelta(hours=1)
+# For this long after signing in by link, a user can set a password without the old one.
+PASSWORD_RESET_WINDOW = timedelta(hours=1)
 
 _BAD_LINK = "This link has been used or has expired. Ask an admin for another."
 
@@ -53,13 +53,13 @@ class SignedIn:
     name: str
     has_password: bool
     is_local: bool
-    # They may choose a password without giving the present one.
+    # They may choose a password without giving the current one.
     is_vouched_for: bool
 
 
 @transactional
 def resume(work: UnitOfWork, token: str) -> SignedIn | None:
-    is_fresh = (sessions.c.method == "link") & (sessions.c.created_at > NOW - LINK_VOUCHES_FOR)
+    is_fresh = (sessions.c.method == "link") & (sessions.c.created_at > NOW - PASSWORD_RESET_WINDOW)
     query = select(users, sessions.c.id.label("session_id"), is_fresh.label("is_fresh"))
     current = (sessions.c.digest == digest_of(token), sessions.c.expires_at > NOW)
     user = work.execute(
@@ -83,31 +83,31 @@ def sign_in_by_password(runtime: Runtime, name: str, password: str, browser: Bro
     user = _user_with_password(runtime, name.strip().lower(), password, browser)
     if user is None:
         raise Unauthenticated("That name and password do not match.")
-    return runtime.run(lambda work: _open(work, user, "password", browser))
+    return runtime.run(lambda work: _start_session(work, user, "password", browser))
 
 
 @transactional
 def name_behind_link(work: UnitOfWork, token: str) -> str:
-    if (user := find_user(work, *_holds_link(token))) is None:
+    if (user := find_user(work, *_has_valid_link(token))) is None:
         raise NotFound(_BAD_LINK)
     return user.name
 
 
 @transactional
 def sign_in_by_link(work: UnitOfWork, token: str, browser: Browser) -> str:
-    spent = update(users).where(*_holds_link(token)).values(link_digest=None)
+    spent = update(users).where(*_has_valid_link(token)).values(link_digest=None)
     if (user := work.execute(spent.returning(users)).first()) is None:
         raise NotFound(_BAD_LINK)
-    return _open(work, user, "link", browser)
+    return _start_session(work, user, "link", browser)
 
 
 def sign_in_by_provider(runtime: Runtime, identity: Identity, browser: Browser) -> str:
-    """A name never leads to an existing account: only the provider's own subject does."""
+    """Accounts are matched by the provider's subject, never by name."""
     subject, name, role = identity.subject, identity.name, identity.role
     known = users.c.subject == subject
     if role is None:
-        theirs = sessions.c.user_id.in_(select(users.c.id).where(known))
-        runtime.run(lambda work: work.execute(delete(sessions).where(theirs)))
+        of_user = sessions.c.user_id.in_(select(users.c.id).where(known))
+        runtime.run(lambda work: work.execute(delete(sessions).where(of_user)))
         raise Forbidden(identity.refusal)
 
     def sign_in(work: UnitOfWork) -> str:
@@ -117,7 +117,7 @@ def sign_in_by_provider(runtime: Runtime, identity: Identity, browser: Browser) 
             user = user or add_user(work, SYSTEM, name=candidate, role=role, subject=subject)
         if user is None:
             raise Conflict("Your account is being created. Sign in again.")
-        return _open(work, user, "oidc", browser)
+        return _start_session(work, user, "oidc", browser)
 
     return runtime.run(sign_in)
 
@@ -129,14 +129,14 @@ def change_password(
     if not me.is_local:
         raise Conflict("You sign in through the identity provider, which keeps your password.")
     if not me.is_vouched_for and not _user_with_password(runtime, me.name, present, browser):
-        raise Invalid("present", "That is not your present password.")
+        raise Invalid("present", "That is not your current password.")
     hashed = hash_password(new)
 
     def change(work: UnitOfWork) -> None:
         work.execute(update(users).where(users.c.id == me.user_id).values(password_hash=hashed))
-        theirs = sessions.c.user_id == me.user_id
-        work.execute(delete(sessions).where(theirs, sessions.c.id != me.session_id))
-        work.execute(update(sessions).where(theirs).values(method="password"))
+        of_user = sessions.c.user_id == me.user_id
+        work.execute(delete(sessions).where(of_user, sessions.c.id != me.session_id))
+        work.execute(update(sessions).where(of_user).values(method="password"))
         audit.record(work, me.actor, "access.user.password", me.name)
 
     runtime.run(change)
@@ -150,7 +150,7 @@ def list_sessions(
         actor.require(Permission.MANAGE_ACCESS)
     shown = sessions.c["id", "method", "address", "agent", "created_at", "expires_at"]
     query = select(*shown, users.c.name.label("user")).join(users, users.c.id == sessions.c.user_id)
-    query = query.where(_is_of(actor)) if only_own else query
+    query = query.where(_belongs_to(actor)) if only_own else query
     return read_typed_page(
         work,
         query.where(sessions.c.expires_at > NOW),
@@ -169,9 +169,9 @@ def list_sessions(
 
 @transactional
 def revoke_session(work: UnitOfWork, actor: Actor, session_id: int) -> None:
-    """Anyone may end their own."""
+    """Users may end their own sessions. Ending another's needs manage-access."""
     this_one = sessions.c.id == session_id
-    if not work.execute(delete(sessions).where(this_one, _is_of(actor))).rowcount:
+    if not work.execute(delete(sessions).where(this_one, _belongs_to(actor))).rowcount:
         actor.require(Permission.MANAGE_ACCESS)
         if not work.execute(delete(sessions).where(this_one)).rowcount:
             raise NotFound(f"There is no session {session_id}.")
@@ -192,7 +192,7 @@ def _user_with_password(
     return user
 
 
-def _open(work: UnitOfWork, user: UserRow, method: str, browser: Browser) -> str:
+def _start_session(work: UnitOfWork, user: UserRow, method: str, browser: Browser) -> str:
     token = secrets.token_urlsafe(32)
     lasts = PROVIDER_SESSION_LASTS if user.subject else SESSION_LASTS
     row = {"digest": digest_of(token), "user_id": user.id, "method": method, **vars(browser)}
@@ -203,10 +203,10 @@ def _open(work: UnitOfWork, user: UserRow, method: str, browser: Browser) -> str
     return token
 
 
-def _holds_link(token: str) -> tuple[ColumnElement[bool], ...]:
+def _has_valid_link(token: str) -> tuple[ColumnElement[bool], ...]:
     return users.c.link_digest == digest_of(token), users.c.link_expires_at > NOW
 
 
-def _is_of(actor: Actor) -> ColumnElement[bool]:
+def _belongs_to(actor: Actor) -> ColumnElement[bool]:
     own = select(users.c.id).where("@" + users.c.name == actor.name)
     return sessions.c.user_id.in_(own.correlate(None))

@@ -1,4 +1,4 @@
-"""People who sign in to the console, and the one-time links that let them begin."""
+"""People who sign in to the console, and their one-time sign-in links."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ LINK_LASTS = timedelta(hours=24)
 FIRST_USER = "admin"
 
 _BY_PROVIDER = "This user signs in through the identity provider, whose groups decide the role."
-_ONESELF = "You cannot do this to yourself. Ask another admin."
+_NOT_ON_YOURSELF = "You cannot do this to yourself. Ask another admin."
 
 
 class UserView(TypedDict):
@@ -50,7 +50,7 @@ def list_users(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[UserVi
 
 @transactional
 def create_user(work: UnitOfWork, actor: Actor, name: str, role: str) -> UserView:
-    """The answer has the link with which they first sign in, and choose a password."""
+    """The result has a one-time link, with which the user signs in and sets a password."""
     actor.require(Permission.MANAGE_ACCESS)
     user = add_user(work, actor, name=name.lower(), role=role)
     if user is None:
@@ -83,9 +83,9 @@ def issue_link(work: UnitOfWork, actor: Actor, user_id: int) -> UserView:
 
 @transactional
 def first_link(work: UnitOfWork) -> str | None:
-    """A link for the first admin, as long as no one has another way in."""
-    has_way_in = users.c.password_hash.is_not(None) | users.c.subject.is_not(None)
-    if work.execute(select(exists().where(has_way_in))).scalar():
+    """A link for the first admin, while no user has a password or single sign-on."""
+    can_sign_in = users.c.password_hash.is_not(None) | users.c.subject.is_not(None)
+    if work.execute(select(exists().where(can_sign_in))).scalar():
         return None
     add_user(work, SYSTEM, name=FIRST_USER, role="admin")
     user = find_user(work, users.c.name == FIRST_USER)
@@ -107,8 +107,8 @@ def find_user(tx: Transaction, *which: ColumnElement[bool]) -> UserRow | None:
 
 def present_user(actor: Actor, user: UserRow) -> UserView:
     by_provider = _BY_PROVIDER if user.subject else None
-    oneself = _ONESELF if actor_of(user).name == actor.name else None
-    obstacles = {"edit": by_provider or oneself, "link": by_provider, "delete": oneself}
+    on_yourself = _NOT_ON_YOURSELF if actor_of(user).name == actor.name else None
+    obstacles = {"edit": by_provider or on_yourself, "link": by_provider, "delete": on_yourself}
     return {
         "id": user.id,
         "name": user.name,
@@ -134,7 +134,7 @@ def _find_changeable(work: UnitOfWork, actor: Actor, user_id: int, verb: str) ->
 
 
 def _new_link(work: UnitOfWork, user: UserRow) -> str:
-    """It replaces any earlier one."""
+    """The user's earlier link stops working."""
     token = secrets.token_urlsafe(32)
     link = {"link_digest": digest_of(token), "link_expires_at": NOW + LINK_LASTS}
     work.execute(update(users).where(users.c.id == user.id).values(link))

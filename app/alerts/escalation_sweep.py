@@ -1,4 +1,4 @@
-"""Sends the reminders and escalation steps that have fallen due."""
+"""Sends the reminders and escalation steps that are due."""
 
 from sqlalchemy import select
 

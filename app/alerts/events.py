@@ -1,4 +1,4 @@
-"""Reading the ledger."""
+"""Reading stored events."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -101,12 +101,14 @@ def get_raw_body(work: UnitOfWork, actor: Actor, event_id: int) -> RawBodyView:
 def find_event(work: UnitOfWork, event_id: int) -> StoredEventRow:
     row = work.execute(EVENTS.where(events.c.id == event_id)).first()
     if row is None:
-        raise NotFound(f"There is no event {event_id}. It may have passed its retention.")
+        raise NotFound(
+            f"There is no event {event_id}. Old ones are deleted after the retention period."
+        )
     return row
 
 
 def first_event_since(tx: Transaction, start: datetime) -> int:
-    """Ids grow with time, which has no index of its own, so this halves the range of ids."""
+    """A binary search by id: ids grow with time, and `received_at` has no index."""
     low, high = 0, (tx.execute(select(func.max(events.c.id))).scalar() or 0) + 1
     while low < high:
         middle = (low + high) // 2

@@ -19,21 +19,21 @@ class Inhibitions(Resource[Inhibition]):
         item.validate()
 
     def saved(self, work: UnitOfWork, item: Inhibition) -> None:
-        """It is often written during the outage, so alerts that already fire must count."""
-        _forget(work, item)
+        """An inhibition is often added during an outage, so it applies to alerts already firing."""
+        _delete_inhibitors(work, item)
         alone = InhibitionSet([item])
-        held = [
-            {"token": token, "alert_id": alert_id, "inhibition": item.name}
+        rows = [
+            {"token": key, "alert_id": alert_id, "inhibition": item.name}
             for alert_id, event in (each_firing(work) if item.enabled else ())
-            for token in alone.keys_as_inhibitor(event)
+            for key in alone.keys_as_inhibitor(event)
         ]
-        upsert(work, inhibitors, held)
+        upsert(work, inhibitors, rows)
 
     def removing(self, work: UnitOfWork, config: Config, item: Inhibition) -> None:
-        _forget(work, item)
+        _delete_inhibitors(work, item)
 
 
-def _forget(work: UnitOfWork, inhibition: Inhibition) -> None:
+def _delete_inhibitors(work: UnitOfWork, inhibition: Inhibition) -> None:
     work.execute(delete(inhibitors).where(inhibitors.c.inhibition == inhibition.name))
 
 

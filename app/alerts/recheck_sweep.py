@@ -1,4 +1,4 @@
-"""Decides again what was withheld, once the reason may have lifted."""
+"""Decides suppressed alerts again once their silence, inhibition or guardrail may be over."""
 
 from sqlalchemy import exists, or_, select
 
@@ -26,19 +26,19 @@ def recheck_withheld(sweep_run: SweepRun) -> None:
     remind_after_silences(sweep_run)
     is_due = alerts.c.owed_at <= select(NOW).scalar_subquery()
     # A silence may have been ended early, or a guardrail loosened.
-    has_config_moved = alerts.c.owed_revision < select(config_head.c.revision).scalar_subquery()
-    holder = alerts.alias("holder")
+    has_config_changed = alerts.c.owed_revision < select(config_head.c.revision).scalar_subquery()
+    inhibitor = alerts.alias("holder")
     is_still_inhibited = exists().where(
         inhibitors.c.token == alerts.c.inhibition_token,
         inhibitors.c.alert_id == alerts.c.inhibited_by,
-        holder.c.id == inhibitors.c.alert_id,
-        holder.c.resolved_at.is_(None),
+        inhibitor.c.id == inhibitors.c.alert_id,
+        inhibitor.c.resolved_at.is_(None),
     )
-    for is_withheld, may_have_lifted in (
+    for is_suppressed, may_have_changed in (
         (alerts.c.owed_at.is_not(None), is_due),
         (alerts.c.inhibited_by.is_not(None), ~is_still_inhibited),
     ):
-        query = WHOLE_ALERTS.where(is_withheld, or_(may_have_lifted, has_config_moved))
+        query = WHOLE_ALERTS.where(is_suppressed, or_(may_have_changed, has_config_changed))
         feed(sweep_run, query, lambda alert: input_about(alert, Cause.REVIEWED))
     feed(
         sweep_run,

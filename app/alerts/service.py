@@ -27,7 +27,7 @@ from app.store.tables.outbox import deliveries
 _ALREADY_RESOLVED = "This alert has already resolved."
 _ALREADY_ACKNOWLEDGED = "This alert is already acknowledged."
 
-# Null once the alert's messages have passed their retention.
+# Null once retention has deleted the alert's messages.
 _DELIVERED_TO = select(
     func.array_agg(case((deliveries.c.state == DeliveryState.DELIVERED, deliveries.c.channel)))
 ).where(deliveries.c.alert_id == alerts.c.id, deliveries.c.kind.in_(TELLS_OF_FIRING))
@@ -102,12 +102,14 @@ def close_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> Ale
 def find_alert(work: UnitOfWork, alert_id: int) -> NotifiedAlertRow:
     row = work.execute(ALERTS.where(alerts.c.id == alert_id)).first()
     if row is None:
-        raise NotFound(f"There is no alert {alert_id}. It may have passed its retention.")
+        raise NotFound(
+            f"There is no alert {alert_id}. Old ones are deleted after the retention period."
+        )
     return row
 
 
 def input_about(alert: AlertRow, cause: Cause, by: str = "", note: str = "") -> Input:
-    """An input that concerns a stored alert, rather than coming from its sender."""
+    """A pipeline input for a stored alert, caused by a person or a timer and not by its sender."""
     event = event_from(alert.body)
     return input_of(cause, alert.key, event, alert_id=alert.id, by=by, note=note)
 

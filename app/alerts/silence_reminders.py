@@ -15,7 +15,7 @@ from app.store.tables.silences import silenced_alerts, silences
 
 
 def remind_after_silences(sweep_run: SweepRun) -> bool:
-    """Returns whether it got through them all."""
+    """Returns False if the sweep ran out of time first."""
     while sweep_run.has_time:
         if sweep_run.run(_remind_batch):
             return True
@@ -36,16 +36,16 @@ def _remind_batch(work: UnitOfWork) -> bool:
         deliveries.c.created_at >= silences.c.expires_at,
         deliveries.c.created_at > silences.c.starts_at,
     )
-    was_muted = exists().where(
+    was_silenced = exists().where(
         in_batch,
         silenced_alerts.c.alert_id == alerts.c.id,
         silences.c.id == silenced_alerts.c.silence_id,
         alerts.c.fired_at <= silences.c.starts_at,
-        # One that was ended while it was only scheduled never held anything.
+        # A silence that was ended before it started never silenced anything.
         silences.c.starts_at <= silences.c.expires_at,
         ~has_been_sent_since.correlate_except(deliveries),
     )
-    due = WHOLE_ALERTS.where(alerts.c.id.in_([alert_id for _, alert_id in pairs]), was_muted)
+    due = WHOLE_ALERTS.where(alerts.c.id.in_([alert_id for _, alert_id in pairs]), was_silenced)
     rows = work.execute(due.order_by(alerts.c.id))
     if inputs := [input_about(row, Cause.UNSILENCED) for row in rows if row.resolved_at is None]:
         process(work, work.config(), inputs)

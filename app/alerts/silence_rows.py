@@ -1,4 +1,4 @@
-"""Writing a silence. The caller has raised the configuration's revision."""
+"""Stores a silence. The caller must raise the configuration's revision first."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,7 +12,7 @@ from app.store.db import Transaction
 from app.store.rows import SilenceRow
 from app.store.tables.silences import silences
 
-_NOTE_COVERED = "INSERT INTO silenced_alerts SELECT %(silence)s, unnest(%(alerts)s::bigint[])"
+_INSERT_SILENCED = "INSERT INTO silenced_alerts SELECT %(silence)s, unnest(%(alerts)s::bigint[])"
 
 
 def add_silence(
@@ -34,6 +34,6 @@ def add_silence(
         "window": window,
     }
     added = tx.execute(insert(silences).values(row).returning(silences)).one()
-    covered = [alert_id for alert_id, _ in covered_alerts(tx, matchers)]
-    tx.execute_sql(_NOTE_COVERED, {"silence": added.id, "alerts": covered})
+    matching = [alert_id for alert_id, _ in covered_alerts(tx, matchers)]
+    tx.execute_sql(_INSERT_SILENCED, {"silence": added.id, "alerts": matching})
     return added

@@ -1,4 +1,4 @@
-"""Which of the alerts that now fire some matchers cover."""
+"""Finds the firing alerts that a silence's matchers match."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,14 +13,16 @@ from app.store.tables.alerts import alerts
 
 
 def covered_alerts(tx: Transaction, matchers: Sequence[Matcher]) -> Iterator[tuple[int, Event]]:
-    hints = [_hint(matcher) for matcher in matchers if matcher.op == "=" and matcher.value]
-    for alert_id, event in each_firing(tx, *hints):
+    prefilters = [
+        _prefilter(matcher) for matcher in matchers if matcher.op == "=" and matcher.value
+    ]
+    for alert_id, event in each_firing(tx, *prefilters):
         if all(matcher.matches(event) for matcher in matchers):
             yield alert_id, event
 
 
-def _hint(matcher: Matcher) -> ColumnElement[bool]:
-    """Lets the database pass over most of the alerts that cannot match."""
+def _prefilter(matcher: Matcher) -> ColumnElement[bool]:
+    """Lets the database skip most of the alerts that cannot match."""
     if matcher.field in ("source", "name", "host", "severity"):
         return alerts.c[matcher.field] == matcher.value
     return func.strpos(cast(BODY, Text), msgspec.json.encode(matcher.value).decode()) > 0

@@ -57,7 +57,7 @@ def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> S
     now = work.now()
     start = request.starts_at or now
     if not now - request.duration < start <= now + FURTHEST_START:
-        raise Invalid("starts_at", "Give a time within a year, and one that leaves it time to run.")
+        raise Invalid("starts_at", "The silence must start within a year, and end in the future.")
     comment, end = work.runtime.redactor().text(request.comment), start + request.duration
     row = add_silence(work, request.matchers, comment, actor.name, max(start, now), end)
     details = {"matchers": row.matchers, "for": format_duration(request.duration)}
@@ -67,10 +67,10 @@ def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> S
 
 @transactional
 def preview_silence(work: UnitOfWork, actor: Actor, matchers: Sequence[Matcher]) -> SilencePreview:
-    """The first of the firing alerts that such a silence would cover."""
+    """The newest firing alerts that a silence with these matchers would match."""
     actor.require(Permission.VIEW)
-    covered = list(islice(covered_alerts(work, matchers), MOST_PREVIEWED))
-    return {"alerts": covered, "is_all": len(covered) < MOST_PREVIEWED}
+    matching = list(islice(covered_alerts(work, matchers), MOST_PREVIEWED))
+    return {"alerts": matching, "is_all": len(matching) < MOST_PREVIEWED}
 
 
 @transactional

@@ -1,4 +1,4 @@
-"""Writes a window's occurrences as silences, ahead of time, so that each starts on the second."""
+"""Stores a window's next occurrences as silences in advance, so that each starts on time."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -23,7 +23,7 @@ def last_planned(tx: Transaction) -> dict[str, datetime]:
 
 
 def unplanned(window: Window, planned: datetime | None, now: datetime) -> Iterator[Period]:
-    """What is missing of the occurrence in progress and the next few."""
+    """The current and the next few occurrences that have no silence yet."""
     in_progress, ahead = None, 0
     for start, end in window.occurrences(now):
         is_new = planned is None or start > planned
@@ -46,7 +46,7 @@ def plan(tx: Transaction, window: Window, periods: Iterator[Period]) -> None:
 
 
 def withdraw(tx: Transaction, window: Window, now: datetime) -> None:
-    """Forget the occurrences to come, and end the one in progress."""
+    """Delete the window's future silences, and end the current one."""
     its_own = silences.c.window == window.name
     tx.execute(delete(silences).where(its_own, silences.c.starts_at > now))
     running = update(silences).where(its_own, silences.c.expires_at > now)

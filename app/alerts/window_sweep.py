@@ -9,12 +9,12 @@ from app.store.sweeps.run import SweepRun
 
 
 def plan_windows(sweep_run: SweepRun) -> None:
-    # A new revision makes every process reload, so look first.
-    if sweep_run.run(_is_any_behind):
+    # A new revision makes every process reload, so check first whether one is needed.
+    if sweep_run.run(_needs_planning):
         sweep_run.run(_plan_all)
 
 
-def _is_any_behind(work: UnitOfWork) -> bool:
+def _needs_planning(work: UnitOfWork) -> bool:
     if not (windows := _enabled(work.config())):
         return False
     planned, now = last_planned(work), work.now()

@@ -1,4 +1,4 @@
-"""One channel's share of a courier: its leased rows, and its sends in flight."""
+"""One channel's queue in a dispatcher: its leased rows, and its sends in flight."""
 
 import time
 from collections import deque
@@ -15,9 +15,9 @@ from app.domain.messages.model import Attempt, Failure, Lease, Result, Urgency
 log = structlog.get_logger()
 
 LEASED_AT_ONCE = 256
-# Rows that have waited here this long go back, since more urgent ones may have come meanwhile.
+# Rows that wait here this long are released, since more urgent ones may have arrived.
 LONGEST_WAIT_SECONDS = 1
-# Beside the channel's usual sends, so that slow ones cannot keep a critical waiting.
+# Extra slots, so that slow sends cannot keep a critical alert waiting.
 SLOTS_FOR_CRITICALS = 4
 
 
@@ -26,7 +26,7 @@ class ChannelQueue:
         self.channel = channel
         self.ended: list[Attempt] = []
         self.unsent: list[Lease] = []
-        # Nothing more starts until the receiver's failure has been judged.
+        # After a failure, no send starts until the channel's health has been updated.
         self.is_paused = False
         self._waiting: deque[Lease] = deque()
         self._waiting_since = 0.0
@@ -36,7 +36,7 @@ class ChannelQueue:
     def room(self) -> int:
         """How many more rows to lease. It waits until a whole batch is worth fetching."""
         if self.channel.is_throttled:
-            # What waited here would later leave in a burst, and without its group's newer rows.
+            # Rows queued here would later be sent in a burst, without their group's newer rows.
             return max(self.channel.most_in_flight - len(self._in_flight) - len(self._waiting), 0)
         is_running_low = len(self._waiting) < self.channel.most_in_flight
         return LEASED_AT_ONCE if is_running_low else 0
@@ -56,10 +56,10 @@ class ChannelQueue:
         return [lease for lease in self._in_flight if lease.expires < soon]
 
     def take(self, leases: list[Lease]) -> None:
-        """Given the most urgent first."""
+        """`leases` must be sorted with the most urgent first."""
         if not self._waiting:
             self._waiting_since = time.monotonic()
-        # What is left of the last batch goes first, but for the new batch's criticals.
+        # Critical alerts go first, then the rest of the previous batch, then the new batch.
         together = [*self._waiting, *leases]
         self._waiting = deque(sorted(together, key=lambda lease: not _is_critical(lease)))
 
@@ -87,18 +87,18 @@ class ChannelQueue:
     def _send(self, lease: Lease, transports: Transports) -> None:
         self._in_flight.add(lease)
         try:
-            transports.send(self.channel, lease.messages, partial(self._ended, lease))
+            transports.send(self.channel, lease.messages, partial(self._on_result, lease))
         except BadSecret as problem:
-            self._ended(lease, Failure(str(problem)))
+            self._on_result(lease, Failure(str(problem)))
         except Exception:
             log.exception("message could not be rendered", delivery_id=lease.first.id)
             reason = "message could not be rendered"
             has_another_form = self.channel.has_plain_form
-            self._ended(
+            self._on_result(
                 lease, Failure(reason, is_about_message=True, is_body_refused=has_another_form)
             )
 
-    def _ended(self, lease: Lease, result: Result) -> None:
+    def _on_result(self, lease: Lease, result: Result) -> None:
         self._in_flight.discard(lease)
         self.ended.append(Attempt(lease, result))
         if not isinstance(result, Failure):

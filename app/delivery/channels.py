@@ -122,7 +122,7 @@ class Channels(Resource[Channel]):
 
 
 def _refuse_secrets_of_jobs(config: Config, channel: Channel) -> None:
-    """A channel sends its token to an address of its author's choice."""
+    """Whoever edits a channel chooses where its token goes, so it could leak a job's secret."""
     sent = {
         use.field_name: use.reference
         for use in secrets_in(channel)
@@ -131,7 +131,9 @@ def _refuse_secrets_of_jobs(config: Config, channel: Channel) -> None:
     for need in requirements_of(config) if sent else ():
         for field, reference in sent.items():
             if need.name == reference and not need.user.startswith("channel "):
-                raise Invalid(field, f"This secret belongs to {need.user}. Give it one of its own.")
+                raise Invalid(
+                    field, f"This secret belongs to {need.user}. Give the channel its own secret."
+                )
 
 
 channels = Channels()

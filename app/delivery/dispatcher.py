@@ -29,11 +29,11 @@ log = structlog.get_logger()
 # While messages flow, how often results are written and new rows are looked for.
 ROUND_SECONDS = 0.02
 # How soon a wake-up is noticed while sends hang.
-GLANCE_SECONDS = 0.001
+WAKE_CHECK_SECONDS = 0.001
 POLL_SECONDS = 1.0
 POLL_SECONDS_WHILE_WAITING = 0.1
 
-_LOOK_AROUND = f"""
+_READ_STATE = f"""
     {BY_INDEX_ONLY}
     SELECT json_build_array(
         tocsin_now(),
@@ -51,7 +51,7 @@ class _Round:
     leases: list[Lease]
     # Something will be ready before the next usual poll.
     is_waiting: bool
-    # Rows were withdrawn in place of being sent, and more may be behind them.
+    # Some rows were withdrawn instead of sent, and more may be waiting behind them.
     has_withdrawn: bool
 
 
@@ -62,7 +62,7 @@ class Dispatcher:
         self._runtime = runtime
         self._transports = Transports(runtime)
         self._queues: dict[str, ChannelQueue] = {}
-        self._turn = threading.Lock()
+        self._sending = threading.Lock()
         self._has_leftovers = threading.Event()
         self._is_woken = False
         self._is_stopping = False
@@ -71,14 +71,14 @@ class Dispatcher:
     def drain(self, seconds: float = 10) -> None:
         """Send what is due. What is left after `seconds` is handed to the polling thread."""
         self._is_woken = True
-        # Whoever has the turn sees the flag. It is asked again, since they may just be leaving.
-        while self._is_woken and self._turn.acquire(blocking=False):
+        # The thread that holds the lock sees the flag. Check again, in case it was just leaving.
+        while self._is_woken and self._sending.acquire(blocking=False):
             try:
                 if not self._serve(until=time.monotonic() + seconds):
                     self._has_leftovers.set()
                     return
             finally:
-                self._turn.release()
+                self._sending.release()
 
     def keep_polling(self) -> None:
         """Drain now and then until stopped, so that pages leave without Redis or beat."""
@@ -91,9 +91,9 @@ class Dispatcher:
             self._has_leftovers.clear()
 
     def stop(self) -> None:
-        """Finish the sends in flight, record them, and hand every other row back."""
+        """Finish the sends in flight, record them, and release every other row."""
         self._is_stopping = self._is_woken = True
-        with self._turn:
+        with self._sending:
             if self._queues:
                 self._serve(until=float("inf"))
 
@@ -102,10 +102,10 @@ class Dispatcher:
         while time.monotonic() < until:
             self._is_woken = False
             try:
-                has_withdrawn = self._take_round()
+                has_withdrawn = self._sync_with_outbox()
             except Unavailable:
                 has_withdrawn = False
-                # Results stay in their lanes for the next round.
+                # Results stay in their queues for the next round.
                 if not self._transports.is_busy:
                     return True
             if not self._queues and not has_withdrawn:
@@ -120,24 +120,24 @@ class Dispatcher:
                 queue.start_sends(self._transports)
             if not self._transports.is_busy:
                 return
-            self._transports.advance(GLANCE_SECONDS)
+            self._transports.advance(WAKE_CHECK_SECONDS)
             if time.monotonic() - began > self._length_of_round():
                 return
 
     def _length_of_round(self) -> float:
-        """A lane that hangs must not keep new rows waiting. One that flows is worth batching."""
+        """Short when sends hang, so that new rows do not wait. Longer when they flow, to batch."""
         queues = self._queues.values()
         if self._is_woken and not any(queue.is_flowing for queue in queues):
-            return 2 * GLANCE_SECONDS
+            return 2 * WAKE_CHECK_SECONDS
         return ROUND_SECONDS
 
-    def _take_round(self) -> bool:
+    def _sync_with_outbox(self) -> bool:
         """One transaction: write what has ended, and lease more. True if it withdrew rows."""
         for queue in self._queues.values():
             if self._is_stopping:
                 queue.give_up_waiting()
             queue.give_up_if_slow()
-        taken = self._runtime.run(self._exchange)
+        taken = self._runtime.run(self._record_and_lease)
         for name, queue in self._queues.items():
             _report(queue)
             queue.ended, queue.unsent = [], []
@@ -155,8 +155,8 @@ class Dispatcher:
         self._poll_seconds = POLL_SECONDS_WHILE_WAITING if taken.is_waiting else POLL_SECONDS
         return taken.has_withdrawn
 
-    def _exchange(self, work: UnitOfWork) -> _Round:
-        now, revision, failing = _decode(work.execute_sql(_LOOK_AROUND, {}).scalar_one())
+    def _record_and_lease(self, work: UnitOfWork) -> _Round:
+        now, revision, failing = _decode(work.execute_sql(_READ_STATE, {}).scalar_one())
         config = self._runtime.configs.at_head(work, revision)
         queues = self._queues.values()
         give_back(work, [lease for queue in queues for lease in queue.unsent], now)
@@ -165,19 +165,21 @@ class Dispatcher:
         healths |= record_results(work, ended, config.channels, now)
         renew(work, [lease for queue in queues for lease in queue.expiring], now)
         healths = {name: health for name, health in healths.items() if health.last_error}
-        rooms = [
+        capacities = [
             (channel, room)
             for channel in sendable_channels(config).values()
             if (room := self._room(channel))
         ]
-        leased = lease_due(work, [pair for pair in rooms if not pair[0].is_throttled], healths, now)
+        leased = lease_due(
+            work, [pair for pair in capacities if not pair[0].is_throttled], healths, now
+        )
         leases = still_wanted(work, config, leased, now)
-        metered = [pair for pair in rooms if pair[0].is_throttled]
-        metered_leases, is_waiting = lease_throttled(work, config, metered, healths, now)
-        note_probes(work, leases + metered_leases, now)
+        throttled = [pair for pair in capacities if pair[0].is_throttled]
+        throttled_leases, is_waiting = lease_throttled(work, config, throttled, healths, now)
+        note_probes(work, leases + throttled_leases, now)
         is_waiting |= any(name in config.enabled_channels for name in healths)
         has_withdrawn = len(leases) < len(leased)
-        return _Round(config, healths, leases + metered_leases, is_waiting, has_withdrawn)
+        return _Round(config, healths, leases + throttled_leases, is_waiting, has_withdrawn)
 
     def _room(self, channel: Channel) -> int:
         return (

@@ -1,4 +1,4 @@
-"""Offers a failing channel's messages to its fallback. Tocsin keeps retrying the originals."""
+"""Copies a failing channel's messages to its fallback. Tocsin keeps retrying the originals."""
 
 from datetime import timedelta
 from functools import partial
@@ -28,7 +28,7 @@ from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, deliveries
 
-# One failure is often a blip, or a request to slow down.
+# One failure is often temporary, or a request to slow down.
 FAILURES_IN_A_ROW = 2
 LONGEST_WAIT = timedelta(seconds=30)
 
@@ -91,15 +91,18 @@ def _copy_resolves(work: UnitOfWork, channel: Channel, ids: list[int], error: st
     """Their alerts have ended, so the pipeline has nothing to decide."""
     config = work.config()
     fallback = config.enabled_channels.get(str(channel.fallback))
-    # A pager that never heard of the alert has no incident to close.
+    # A paging service that never got the alert has no incident to close.
     if fallback is None or fallback.pages:
         return
-    its_own = deliveries.alias("its_own")
-    is_told = exists().where(
-        its_own.c.alert_id == deliveries.c.alert_id, its_own.c.channel == fallback.name
+    to_fallback = deliveries.alias("its_own")
+    was_notified = exists().where(
+        to_fallback.c.alert_id == deliveries.c.alert_id, to_fallback.c.channel == fallback.name
     )
     wanted = and_(
-        deliveries.c.id.in_(ids), deliveries.c.kind == DeliveryKind.RESOLVED, ~is_told, ~overtaken()
+        deliveries.c.id.in_(ids),
+        deliveries.c.kind == DeliveryKind.RESOLVED,
+        ~was_notified,
+        ~overtaken(),
     )
     alert = WHOLE_ALERTS.subquery("alert")
     query = select(deliveries, alert.c.body).join(alert, alert.c.id == deliveries.c.alert_id)

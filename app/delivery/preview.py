@@ -1,4 +1,4 @@
-"""A message as it would be worded, for trying a template."""
+"""Renders a message without sending it, for trying a template."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -33,7 +33,7 @@ def preview(
     actor.require(Permission.CONFIGURE)
     channel = channels.find(work.config(), name)
     if not isinstance(channel, TemplatedChannel):
-        raise Conflict("A webhook sends a fixed JSON body, so it has no wording to preview.")
+        raise Conflict("A webhook sends a fixed JSON body, so it has no text to preview.")
     message = example_message()
     if alert_id is not None:
         alert = find_alert(work, alert_id)

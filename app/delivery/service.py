@@ -1,4 +1,4 @@
-"""Reading the outbox, and what people do to a channel's rows."""
+"""Reading the outbox, and retrying, withdrawing or replaying a channel's messages."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -107,7 +107,7 @@ def failing_channels(work: UnitOfWork) -> list[Health]:
 
 
 def try_again_now(work: UnitOfWork, channel: str) -> None:
-    """Lift every wait, because a person believes that the receiver is mended."""
+    """End all backoff, because a person believes that the receiver is fixed."""
     retry_at_once(work, channel, work.now())
     health = update(channel_health).where(channel_health.c.channel == channel)
     waits = dict.fromkeys(("retries_held_until", "first_tries_held_until", "paused_until"))
@@ -116,29 +116,33 @@ def try_again_now(work: UnitOfWork, channel: str) -> None:
 
 
 def withdraw_pending(tx: Transaction, channel: str) -> None:
-    """For a channel that is turned off. What is about an alert goes when it is turned on again."""
+    """For a channel that is turned off. Alert messages resume when it is turned on."""
     is_about_alert = deliveries.c.kind.in_([*TELLS_OF_FIRING, DeliveryKind.RESOLVED])
     _drop_pending(tx, channel, "the channel was turned off", resume_at=case((is_about_alert, NOW)))
 
 
 def forget_pending(tx: Transaction, channel: str) -> None:
-    """For a channel that is deleted. A new one with its name starts afresh."""
+    """For a channel that is deleted. A new channel with the same name inherits nothing."""
     _drop_pending(tx, channel, "the channel was deleted")
     resumable = and_(deliveries.c.resume_at.is_not(None), deliveries.c.channel == channel)
     tx.execute(update(deliveries).where(resumable).values(resume_at=None))
 
 
 def replay_abandoned(tx: Transaction, channel: str) -> ReplayCounts:
-    """Queue a channel's abandoned messages again, except those that would now mislead."""
+    """Queue a channel's abandoned messages again, except those that are outdated."""
     abandoned = and_(deliveries.c.channel == channel, in_state(DeliveryState.ABANDONED))
     # Held until the commit, so that no alert resolves between the check and the replay.
-    concerned = alerts.c.id.in_(select(deliveries.c.alert_id).where(abandoned))
-    tx.execute(select(alerts.c.id).where(concerned).order_by("id").with_for_update(read=True))
+    their_alerts = alerts.c.id.in_(select(deliveries.c.alert_id).where(abandoned))
+    tx.execute(select(alerts.c.id).where(their_alerts).order_by("id").with_for_update(read=True))
     skipped = finish(
-        tx, DeliveryState.DROPPED, "not replayed: overtaken by newer news", abandoned, overtaken()
+        tx,
+        DeliveryState.DROPPED,
+        "not replayed: the alert has changed since",
+        abandoned,
+        overtaken(),
     )
-    afresh = update(deliveries).where(abandoned).values(attempts=0, is_overdue=False)
-    replayed = tx.execute(afresh.returning(deliveries.c.id)).scalars().all()
+    reset = update(deliveries).where(abandoned).values(attempts=0, is_overdue=False)
+    replayed = tx.execute(reset.returning(deliveries.c.id)).scalars().all()
     requeue(tx, replayed)
     return {"replayed": len(replayed), "skipped": len(skipped)}
 

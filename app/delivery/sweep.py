@@ -1,4 +1,4 @@
-"""Tends the outbox rows that no worker is about to lease, and wakes a worker for the rest."""
+"""Resumes, withdraws and reprioritises outbox rows, and wakes a worker for the pending ones."""
 
 from sqlalchemy import delete, exists, select, update
 
@@ -19,17 +19,17 @@ from app.store.tables.outbox import channels_off, deliveries
 
 
 def sweep_outbox(sweep_run: SweepRun) -> None:
-    # First, so that an alert which fires again overtakes its old resolve.
+    # First, so that an alert which fires again replaces its old, unsent resolve.
     while sweep_run.run(_catch_up) and sweep_run.has_time:
         pass
     while sweep_run.run(_resume) == MOST_AT_ONCE and sweep_run.has_time:
         pass
     sweep_run.run(close_summaries)
-    sweep_run.run(_tend)
+    sweep_run.run(_check_pending)
 
 
 def _catch_up(work: UnitOfWork) -> bool:
-    """Offers a channel that is on again a batch of the alerts that changed while it was off."""
+    """Sends a re-enabled channel one batch of the alerts that changed while it was off."""
     config = work.config()
     is_on = channels_off.c.channel.in_(config.enabled_channels)
     if (off := work.execute(select(channels_off).where(is_on).limit(1)).first()) is None:
@@ -54,8 +54,8 @@ def _resume(work: UnitOfWork) -> int:
     return resume_withdrawn(work, work.config())
 
 
-def _tend(work: UnitOfWork) -> None:
-    # Read before the configuration, so that a channel created in between is not taken for gone.
+def _check_pending(work: UnitOfWork) -> None:
+    # Read before the configuration, so that a channel created in between is not seen as deleted.
     names = work.execute(select(deliveries.c.channel).where(IS_PENDING).distinct()).scalars().all()
     config = work.config()
     for name in names:
@@ -65,13 +65,13 @@ def _tend(work: UnitOfWork) -> None:
         elif name not in config.enabled_channels:
             withdraw_pending(work, name)
         else:
-            _demote_ended(work, name)
+            _lower_urgency_of_resolved(work, name)
     if names:
         work.wake(WorkerTask.DELIVERIES)
 
 
-def _demote_ended(work: UnitOfWork, channel: str) -> None:
-    """A critical that has ended no longer goes before those that fire."""
+def _lower_urgency_of_resolved(work: UnitOfWork, channel: str) -> None:
+    """A resolved critical alert no longer goes before those that still fire."""
     ended_at = select(alerts.c.resolved_at).where(alerts.c.id == deliveries.c.alert_id)
     ended = select(deliveries.c.id).where(
         deliveries.c.channel == channel,

@@ -1,4 +1,4 @@
-"""Sends what channels render, and has them read the answers."""
+"""Sends what channels render, and passes each response back to its channel."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,7 +14,7 @@ from app.store.runtime import Runtime
 
 
 def sendable_channels(config: Config) -> dict[str, Channel]:
-    """A channel whose settings cannot be read keeps its messages until it is mended."""
+    """A channel whose settings cannot be read keeps its messages until they are fixed."""
     enabled = config.enabled_channels
     return {
         name: one for name, one in enabled.items() if ("channel", name) not in config.unreadable

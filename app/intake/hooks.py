@@ -1,4 +1,4 @@
-"""Takes a post from a sender to committed events."""
+"""Checks a sender's post, reads its events and commits them."""
 
 import time
 from collections import defaultdict, deque
@@ -84,16 +84,16 @@ class Intake:
     def _accept(self, post: Post, config: Config, *, verify_revision: bool) -> list[Receipt]:
         credentials = self._credentials(post.token, config)
         address = self._address(post)
-        self._admit(post, credentials, address)
+        self._check_sender(post, credentials, address)
         try:
             inputs = self._read(post, credentials.source, _peer_labels(address, config), config)
         except RecursionError:
             raise Unreadable(TOO_DEEP) from None
-        with _as_own_fault():
+        with _as_server_error():
             return self._committer.commit(config, inputs, verify_revision=verify_revision)
 
     def _current_config(self) -> Config:
-        with _as_own_fault():
+        with _as_server_error():
             return self._runtime.current_config()
 
     def _credentials(self, token: str, config: Config) -> Credentials:
@@ -112,7 +112,7 @@ class Intake:
         try:
             return self._find(token, config) is not None
         except Unavailable:
-            # Its source cannot be read in this revision, and may have been mended since.
+            # Its source cannot be read in this revision, and may have been fixed since.
             return False
 
     def _find(self, token: str, config: Config) -> Credentials | None:
@@ -123,7 +123,7 @@ class Intake:
         forwarded_for = post.headers.get("X-Forwarded-For") if proxies else None
         return sender_address(post.peer, forwarded_for, proxies)
 
-    def _admit(self, post: Post, credentials: Credentials, address: Address) -> None:
+    def _check_sender(self, post: Post, credentials: Credentials, address: Address) -> None:
         check_allowed(address, self._runtime.settings.hook_allow)
         if len(post.body) > LARGEST_BODY:
             raise TooLarge(TOO_LARGE)
@@ -170,13 +170,13 @@ class Intake:
 
 
 @contextmanager
-def _as_own_fault() -> Iterator[None]:
-    """Senders do not retry a refusal, so no failure of Tocsin's own may look like one."""
+def _as_server_error() -> Iterator[None]:
+    """Senders do not retry a refusal, so Tocsin's own failures must answer 503."""
     try:
         yield
     except (NotFound, *_REFUSALS):
         log.exception("post failed")
-        raise Unavailable("Tocsin cannot take this just now. Its log has the cause.") from None
+        raise Unavailable("Tocsin cannot accept this right now. Its log has the cause.") from None
 
 
 def _peer_labels(address: Address, config: Config) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Records when hooks could be heard, so that Tocsin's own downtime expires no alert."""
+"""Records when hooks were reachable, so that Tocsin's own downtime expires no alert."""
 
 import threading
 import time
@@ -16,13 +16,13 @@ LONGEST_GAP = timedelta(seconds=3 * BEAT_SECONDS)
 
 
 def mark_listening(tx: Transaction) -> None:
-    was_deaf = listening.c.until < NOW - LONGEST_GAP
-    since = case((was_deaf, NOW), else_=listening.c.since)
+    was_down = listening.c.until < NOW - LONGEST_GAP
+    since = case((was_down, NOW), else_=listening.c.since)
     tx.execute(update(listening).values(since=since, until=NOW))
 
 
 def keep_marking(database: Database) -> None:
-    """Start marking for as long as this process lives."""
+    """Start a thread that records it for as long as this process lives."""
 
     def beat() -> None:
         while True:

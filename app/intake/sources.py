@@ -44,8 +44,8 @@ class Sources(ResourceWithToken[Source]):
                 f"Set {item.token_ref} on the API to at least {SHORTEST_OWN_TOKEN} characters.",
             )
         others = config.changed({(self.kind.name, item.name): None})
-        if holder := hook_keys(runtime.keyring, others).holder_of(token, secrets):
-            raise Invalid("token_ref", f"Source {holder.source.name} has this token. Use another.")
+        if other := hook_keys(runtime.keyring, others).holder_of(token, secrets):
+            raise Invalid("token_ref", f"Source {other.source.name} has this token. Use another.")
 
     def details(
         self, work: UnitOfWork, actor: Actor, config: Config, item: Source
@@ -67,7 +67,9 @@ class Netgroups(Resource[Netgroup]):
 
     def validate(self, item: Netgroup) -> None:
         if item.name == AWAY:
-            raise Invalid("name", f"{AWAY} stands for addresses in no group. Choose another name.")
+            raise Invalid(
+                "name", f"{AWAY} is reserved for addresses in no group. Choose another name."
+            )
 
 
 sources = Sources()

@@ -44,7 +44,7 @@ class Manifest(msgspec.Struct):
         return sum(table.rows for table in self.tables)
 
 
-class _Tally:
+class _CountingFile:
     """Hashes and counts the COPY text on its way to or from a file."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -53,14 +53,14 @@ class _Tally:
         self.rows = 0
 
     def write(self, data: bytes) -> None:
-        self._file.write(self._noted(data))
+        self._file.write(self._count(data))
 
     def read(self, size: int) -> bytes:
-        return self._noted(self._file.read(size))
+        return self._count(self._file.read(size))
 
     readline = read
 
-    def _noted(self, data: bytes) -> bytes:
+    def _count(self, data: bytes) -> bytes:
         self.digest.update(data)
         self.rows += data.count(b"\n")
         return data
@@ -77,8 +77,10 @@ def write_backup(tx: Transaction, target: IO[bytes], files: Mapping[str, bytes])
         for table in metadata.sorted_tables:
             columns = [str(column.name) for column in table.c]
             with archive.open(table.name, "w", force_zip64=True) as member:
-                tally = _copy(tx, table.name, columns, "TO STDOUT", member)
-            tables.append(TableCopy(str(table.name), columns, tally.rows, tally.digest.hexdigest()))
+                counted = _copy(tx, table.name, columns, "TO STDOUT", member)
+            tables.append(
+                TableCopy(str(table.name), columns, counted.rows, counted.digest.hexdigest())
+            )
         manifest = Manifest(
             schema=str(stored_version(tx)),
             taken_at=tx.now(),
@@ -104,7 +106,7 @@ class Backup:
             self._archive = zipfile.ZipFile(path)
             self.manifest = msgspec.json.decode(self._archive.read(_MANIFEST), type=Manifest)
         except (OSError, KeyError, zipfile.BadZipFile, msgspec.DecodeError) as error:
-            raise Unreadable(f"{path} is not a whole Tocsin backup: {error}") from None
+            raise Unreadable(f"{path} is not a complete Tocsin backup: {error}") from None
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -139,10 +141,12 @@ def lift_timeouts(tx: Transaction) -> None:
         tx.execute_sql(f"SET LOCAL {timeout} = 0", {})
 
 
-def _copy(tx: Transaction, table: str, columns: list[str], way: str, file: IO[bytes]) -> _Tally:
+def _copy(
+    tx: Transaction, table: str, columns: list[str], way: str, file: IO[bytes]
+) -> _CountingFile:
     names = SQL(", ").join(map(Identifier, columns))
     statement = SQL("COPY {} ({}) {}").format(Identifier(table), names, SQL(way))
-    tally = _Tally(file)
+    counted = _CountingFile(file)
     cursor: Any = tx.connection.connection.cursor()
-    cursor.copy_expert(statement, tally)
-    return tally
+    cursor.copy_expert(statement, counted)
+    return counted

@@ -39,11 +39,11 @@ from app.store.tables.rules import rule_fires
 from app.store.tables.silences import silenced_alerts, silences
 
 BATCH = 2000
-# By Prometheus. Its echoes must be recognised for at least that long.
+# Prometheus repeats a resolve for this long, and the repeats must be recognised.
 RESOLVE_REPEATED_FOR = timedelta(minutes=15)
 
-# A resolved alert outlives the event that opened it, and so takes a copy of what it said.
-_HAND_OVER_BODIES = (
+# A resolved alert outlives the event that opened it, so it gets a copy of that event's body.
+_COPY_BODIES_TO_ALERTS = (
     update(alerts)
     .where(alerts.c.id == events.c.id, alerts.c.body.is_(None), alerts.c.resolved_at.is_not(None))
     .values(body=events.c.body)
@@ -53,7 +53,7 @@ _HAND_OVER_BODIES = (
 @dataclass(frozen=True, eq=False)
 class _Pruning:
     table: Table
-    # Grows with the table's id, so the walk can stop at the first young row.
+    # Grows with the table's id, so the scan can stop at the first recent row.
     created: Column[Any]
     cutoff: datetime
     is_unneeded: ColumnElement[bool]
@@ -63,13 +63,13 @@ class _Pruning:
 def prune(sweep_run: SweepRun) -> None:
     config, now = sweep_run.run(lambda work: (work.config(), work.now()))
     window = _longest_window(config)
-    # The tables take turns, so that a backlog in one does not starve the others.
-    walks: dict[_Pruning, Any] = dict.fromkeys(_prunings(sweep_run.runtime.settings, now))
-    while walks and sweep_run.has_time:
-        for pruning, after in list(walks.items()):
-            walks[pruning] = sweep_run.run(partial(_prune_batch, pruning, after))
-            if walks[pruning] is None:
-                del walks[pruning]
+    # One batch per table at a time, so that a backlog in one does not starve the others.
+    positions: dict[_Pruning, Any] = dict.fromkeys(_prunings(sweep_run.runtime.settings, now))
+    while positions and sweep_run.has_time:
+        for pruning, after in list(positions.items()):
+            positions[pruning] = sweep_run.run(partial(_prune_batch, pruning, after))
+            if positions[pruning] is None:
+                del positions[pruning]
     for column, kept_for in (
         (sender_series.c.forget_at, timedelta()),
         (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
@@ -77,25 +77,25 @@ def prune(sweep_run: SweepRun) -> None:
         (sessions.c.expires_at, timedelta()),
         (sign_in_attempts.c.at, ATTEMPT_WINDOW),
     ):
-        sweep_run.run(partial(_forget, column, now - kept_for))
-    echoes_over = now - window - RESOLVE_REPEATED_FOR
-    holds_no_firing = resolutions.c.recheck_at.is_(None)
-    sweep_run.run(partial(_forget, resolutions.c.anchor_at, echoes_over, only=holds_no_firing))
-    sweep_run.run(_forget_coverings)
+        sweep_run.run(partial(_prune_state, column, now - kept_for))
+    repeats_over = now - window - RESOLVE_REPEATED_FOR
+    has_no_recheck = resolutions.c.recheck_at.is_(None)
+    sweep_run.run(partial(_prune_state, resolutions.c.anchor_at, repeats_over, only=has_no_recheck))
+    sweep_run.run(_prune_silenced_alerts)
 
 
-def _forget_coverings(work: UnitOfWork) -> None:
-    # Those of a person's silence are removed when their channels are reminded.
-    may_hold = exists().where(
+def _prune_silenced_alerts(work: UnitOfWork) -> None:
+    # The rows of a person's silence are deleted when its reminders are sent.
+    is_needed = exists().where(
         silences.c.id == silenced_alerts.c.silence_id,
         or_(silences.c.expires_at > work.now(), silences.c.window.is_(None)),
     )
     key = silenced_alerts.primary_key.columns
-    over = select(*key).where(~may_hold).limit(25 * BATCH).with_for_update(skip_locked=True)
+    over = select(*key).where(~is_needed).limit(25 * BATCH).with_for_update(skip_locked=True)
     work.execute(delete(silenced_alerts).where(tuple_(*key).in_(over.correlate(None))))
 
 
-def _forget(
+def _prune_state(
     column: Column[datetime],
     cutoff: datetime,
     work: UnitOfWork,
@@ -124,12 +124,12 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
         exists().where(
             resolutions.c.key == events.c.key, resolutions.c.stale_event_id == events.c.id
         ),
-        # A thin duplicate is read through its anchor, which therefore goes one pass after it.
+        # A duplicate with no body reads its anchor's, so the anchor is deleted one run later.
         exists().where(later.c.anchor_id == events.c.id, later.c.body.is_(None)),
     )
     # Messages are rendered from their alert, and an abandoned one can still be replayed.
     is_alert_needed = exists().where(deliveries.c.alert_id == alerts.c.id)
-    says_who_was_told = and_(
+    shows_who_was_notified = and_(
         deliveries.c.kind == DeliveryKind.FIRED,
         exists().where(
             alerts.c.id == deliveries.c.alert_id,
@@ -152,9 +152,11 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
             deliveries,
             deliveries.c.created_at,
             deliveries_cutoff,
-            and_(deliveries.c.finished_at < deliveries_cutoff, ~says_who_was_told),
+            and_(deliveries.c.finished_at < deliveries_cutoff, ~shows_who_was_notified),
         ),
-        _Pruning(events, events.c.received_at, events_cutoff, ~is_event_needed, _HAND_OVER_BODIES),
+        _Pruning(
+            events, events.c.received_at, events_cutoff, ~is_event_needed, _COPY_BODIES_TO_ALERTS
+        ),
         _Pruning(raw_bodies, raw_bodies.c.received_at, events_cutoff, true()),
         _Pruning(
             alerts,

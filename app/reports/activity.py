@@ -1,4 +1,4 @@
-"""Events by outcome and by name over the last day. A sweep counts them ahead of the reader."""
+"""Events by outcome and by name over the last day. A sweep counts them in advance."""
 
 from datetime import datetime, timedelta
 from typing import TypedDict
@@ -13,10 +13,10 @@ from app.store.tables.events import events
 from app.store.tables.overview import tallied
 
 KEPT_FOR = timedelta(hours=25)
-# Ids are drawn before their commit. After this long, no lower one can still appear.
+# Ids are assigned before the commit. After this long, no lower id can still appear.
 SETTLED_AFTER = timedelta(minutes=1)
 TALLIED_AT_ONCE = 20_000
-# Of the events that the sweep has not reached yet, a page counts only this many.
+# A page view counts at most this many events that the sweep has not counted yet.
 MOST_UNTALLIED = 2000
 NAMES_KEPT = 100
 NOISIEST_SHOWN = 6
@@ -82,7 +82,7 @@ class Activity(TypedDict):
 
 
 def tally_more(tx: Transaction) -> bool:
-    """Returns whether there is still more."""
+    """Count one batch of events. Returns whether more may be waiting."""
     now = tx.now()
     after = tx.execute(select(tallied.c.event_id)).scalar()
     after = first_event_since(tx, now - KEPT_FOR) - 1 if after is None else after

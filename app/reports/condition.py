@@ -1,4 +1,4 @@
-"""Whatever about Tocsin itself a person should know at a glance."""
+"""A summary of Tocsin's own health, for the console's banners."""
 
 from datetime import timedelta
 from typing import TypedDict

@@ -1,4 +1,4 @@
-"""Why each channel was, or was not, told of an event."""
+"""Why each channel was, or was not, notified of an event."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -21,7 +21,13 @@ from app.store.delivery_status import (
 )
 from app.store.rows import DeliveryRow, StoredEventRow
 
-_HELD = (Outcome.REFUSED, Outcome.STALE, Outcome.SILENCED, Outcome.INHIBITED, Outcome.DUPLICATE)
+_SUPPRESSED = (
+    Outcome.REFUSED,
+    Outcome.STALE,
+    Outcome.SILENCED,
+    Outcome.INHIBITED,
+    Outcome.DUPLICATE,
+)
 
 
 class ChannelExplanation(TypedDict):
@@ -49,12 +55,14 @@ def explain_channels(
     for name, channel in sorted(config.channels.items()):
         conditions = conditions_of(channel.compiled, event)
         if (delivery := caused.get(name)) is not None:
-            reason = _why(config, channel, row, event, delivery) + _grouping(channel, delivery)
+            reason = _why_chosen(config, channel, row, event, delivery) + _grouping(
+                channel, delivery
+            )
         elif name in announced and event.status == FIRING and row.decisions is not None:
             delivery = announced[name]
-            reason = f"event {delivery.event_id} already chose it for this episode"
+            reason = f"event {delivery.event_id} already chose it for this alert"
         else:
-            reason = _why_not(config, channel, row, event, event_reason, conditions)
+            reason = _why_not_chosen(config, channel, row, event, event_reason, conditions)
         shown = None if delivery is None else present_delivery(delivery)
         explained.append(
             {
@@ -69,7 +77,7 @@ def explain_channels(
     return explained
 
 
-def _why(
+def _why_chosen(
     config: Config, channel: Channel, row: StoredEventRow, event: Event, delivery: DeliveryRow
 ) -> str:
     if delivery.note is not None:
@@ -82,15 +90,16 @@ def _why(
         return "it was chosen when the alert fired"
     if event.for_every_channel:
         return "this alert goes to every other channel"
-    threshold = f"it hears {channel.min_severity} and above"
+    threshold = f"it receives {channel.min_severity} and above"
     if channel.compiled is None:
         return threshold
     if (result := result_of(channel.compiled, event)) is True:
-        return f"{threshold}, and its condition holds"
-    return f"{threshold}, and a condition that errors loses no message ({result and result.reason})"
+        return f"{threshold}, and its condition is true"
+    error = result and result.reason
+    return f"{threshold}, and its condition had an error, which counts as true ({error})"
 
 
-def _why_not(
+def _why_not_chosen(
     config: Config,
     channel: Channel,
     row: StoredEventRow,
@@ -102,20 +111,20 @@ def _why_not(
         return "it is turned off"
     if event.not_for == channel.name:
         return "the alert is about this channel"
-    if row.outcome in _HELD or row.cause not in ANNOUNCING:
-        return f"nothing was due to it: {event_reason}"
+    if row.outcome in _SUPPRESSED or row.cause not in ANNOUNCING:
+        return f"there was nothing to send: {event_reason}"
     if event.status != FIRING:
         return "it was not chosen when the alert fired"
     if row.decisions is None:
-        return f"nothing was due to it: {event_reason}"
+        return f"there was nothing to send: {event_reason}"
     if channel.name in config.router.matching_channels(event) or _rule_that_chose(
         config, channel, row
     ):
-        return "it was already chosen for this episode"
+        return "it was already chosen for this alert"
     if event.quiet or channel.min_severity is None:
         return "only a rule could choose it, and none did"
     if not channel.accepts_severity(event.severity):
-        return f"it hears only {channel.min_severity} and above"
+        return f"it receives only {channel.min_severity} and above"
     return f"its condition is {first_failure(conditions) or 'false'}"
 
 
@@ -130,4 +139,4 @@ def _grouping(channel: Channel, delivery: DeliveryRow) -> str:
     by = f" by {', '.join(channel.group_by)}" if channel.group_by else ""
     if delivery.group_size is not None:
         return f"; grouped{by}, in a message of {delivery.group_size}"
-    return f"; grouped{by}, which gathers for {format_duration(channel.group_wait)}"
+    return f"; grouped{by}, with a group wait of {format_duration(channel.group_wait)}"

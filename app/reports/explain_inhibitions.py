@@ -1,4 +1,4 @@
-"""Why each inhibition did, or did not, hold an event back."""
+"""Why each inhibition did, or did not, inhibit an event."""
 
 from typing import TypedDict
 
@@ -26,7 +26,7 @@ def explain_inhibitions(
         conditions = conditions_of(inhibition.target, event)
         is_inhibited = row.outcome == Outcome.INHIBITED
         held = is_inhibited and row.reason.endswith(f"(inhibition {inhibition.name})")
-        reason = row.reason if held else _why_not(inhibition, row, event, conditions)
+        reason = row.reason if held else _why_not_inhibited(inhibition, row, event, conditions)
         explained.append(
             {
                 "inhibition": inhibition.name,
@@ -38,7 +38,7 @@ def explain_inhibitions(
     return explained
 
 
-def _why_not(
+def _why_not_inhibited(
     inhibition: Inhibition, row: StoredEventRow, event: Event, conditions: list[ConditionResult]
 ) -> str:
     if not inhibition.enabled:
@@ -48,6 +48,6 @@ def _why_not(
     if missing := [field for field in inhibition.equal if not reader_of(field)(event)]:
         return f"the event has no {missing[0]}"
     if row.decisions is None and row.outcome != Outcome.DUPLICATE:
-        return f"it was not asked: {row.reason}"
+        return f"it was not checked: {row.reason}"
     same = f" with the same {', '.join(inhibition.equal)}" if inhibition.equal else ""
-    return f"no other alert{same} held it back"
+    return f"no other alert{same} inhibited it"

@@ -1,4 +1,4 @@
-"""What each rule made of an event, or why it did not apply."""
+"""What each rule decided about an event, or why it did not apply."""
 
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Event

@@ -1,4 +1,4 @@
-"""Why an event met the fate it did, under the configuration as it was at the time."""
+"""Why an event had its outcome, under the configuration as it was at the time."""
 
 from typing import TypedDict
 
@@ -12,11 +12,11 @@ from app.store.delivery_status import deliveries_of, update_reasons
 from app.store.rows import GuardrailAnswer, StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 
-# What is asked of the event itself, before any rule, and what each says when it lets it pass.
-_GATES = (
+# The checks before any rule: name, outcome if it fails, and reason if it passes.
+_CHECKS = (
     ("order", Outcome.STALE, "not older than what is already known"),
-    ("silence", Outcome.SILENCED, "no silence held it"),
-    ("inhibition", Outcome.INHIBITED, "no other alert held it"),
+    ("silence", Outcome.SILENCED, "not silenced"),
+    ("inhibition", Outcome.INHIBITED, "not inhibited by another alert"),
     ("dedup", Outcome.DUPLICATE, "not a duplicate"),
 )
 
@@ -46,19 +46,19 @@ def explain_event(work: UnitOfWork, actor: Actor, event_id: int) -> Explanation:
         "outcome": row.outcome,
         "reason": shown["reason"],
         "revision": row.revision,
-        "guardrails": _gate_answers(row),
+        "guardrails": _check_results(row),
         "inhibitions": explain_inhibitions(config, row, event),
         "rules": explain_rules(config, row, event),
         "channels": explain_channels(config, row, event, shown["reason"], deliveries),
     }
 
 
-def _gate_answers(row: StoredEventRow) -> list[GuardrailAnswer]:
+def _check_results(row: StoredEventRow) -> list[GuardrailAnswer]:
     if row.cause not in ANNOUNCING:
         return []
     answers: list[GuardrailAnswer] = []
-    for name, refusal, consent in _GATES:
-        if row.outcome == refusal:
+    for name, outcome_if_failed, reason_if_passed in _CHECKS:
+        if row.outcome == outcome_if_failed:
             return [*answers, {"name": name, "passed": False, "reason": row.reason}]
-        answers.append({"name": name, "passed": True, "reason": consent})
+        answers.append({"name": name, "passed": True, "reason": reason_if_passed})
     return answers

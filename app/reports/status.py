@@ -122,14 +122,14 @@ def warnings_of(config: Config, public_url: str) -> list[str]:
 
 
 def routing_warnings(config: Config, public_url: str = "") -> list[str]:
-    """Configuration that is valid, and yet would leave someone untold."""
+    """Configuration that is valid, but could leave an alert without a notification."""
     warnings = [text for rule in config.rules.in_order for text in warnings_about(rule, config)]
     if not config.enabled_channels:
-        warnings.append("No channel is enabled, so alerts tell no one. Run `tocsin channels add`.")
+        warnings.append("No channel is enabled, so no one is notified. Run `tocsin channels add`.")
     elif not config.router.unconditional[CRITICAL] and not _has_catch_all(config):
         warnings.append(
-            "No channel hears critical alerts by itself, whatever they are about, so a reached cap"
-            " or a missing watchdog may tell no one. Give one a min_severity and no when."
+            "No channel receives every critical alert, so a rule that reaches its cap"
+            " or a missing watchdog may notify no one. Give a channel a min_severity and no `when`."
         )
     is_gating = any(rule.enabled and rule.needs_approval for rule in config.rules.in_order)
     if is_gating and _LOOPBACK.match(public_url):

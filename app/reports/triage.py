@@ -1,4 +1,4 @@
-"""Alerts sorted by what they ask of a person: attention, nothing for now, or nothing more."""
+"""The console's alert lists: those that need attention, suppressed ones and resolved ones."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -34,7 +34,7 @@ from app.store.tables.silences import silenced_alerts, silences
 
 # Counting every alert of a large storm would slow each page down.
 MOST_COUNTED = 1000
-# A text has no index, so a search goes in steps. Its first reads every pile, so it is shorter.
+# Text search has no index, so it goes in steps. The first covers every list, so is shorter.
 SEARCHED_AT_FIRST = 500
 SEARCHED_AT_ONCE = 1500
 
@@ -109,7 +109,7 @@ def read_attention(
     before: int | None = None,
     among_critical: bool = True,
 ) -> AttentionPage:
-    """Critical alerts first. The answer says among which its cursor stands."""
+    """Critical alerts first. The result says which list its cursor points into."""
     items: list[AlertView] = []
     if among_critical:
         first = read_alert_list(runtime, actor, AlertList.CRITICAL, filters, limit, before)
@@ -171,8 +171,8 @@ def _ids_in(which_list: AlertList) -> AnySelect:
         select(held.c.id).where(held.c.inhibited_by.is_not(None)),
         select(silenced_alerts.c.alert_id).where(silenced_alerts.c.silence_id.in_(_IN_FORCE)),
     )
-    is_held = alerts.c.id == func.any(func.array(candidates.scalar_subquery()))
-    return _ids(is_held, alerts.c.resolved_at.is_(None))
+    is_suppressed = alerts.c.id == func.any(func.array(candidates.scalar_subquery()))
+    return _ids(is_suppressed, alerts.c.resolved_at.is_(None))
 
 
 def _ids(*which: ColumnElement[bool]) -> AnySelect:

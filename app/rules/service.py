@@ -35,7 +35,7 @@ class Rules(Resource[Rule]):
 
     def merged(self, before: Spec, changes: Spec) -> Spec:
         if names_job(changes) and not names_job(before):
-            # A rule that comes to run jobs gets a job's guardrails, not a message's lack of them.
+            # A rule that changes from notifying to running a job gets the default job guardrails.
             before = {name: value for name, value in before.items() if value is not None}
         return super().merged(before, changes)
 

@@ -1,4 +1,4 @@
-"""What is wrong with a rule that can still be stored."""
+"""Warnings about a rule that is valid, but probably does not do what was meant."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ def warnings_about(rule: Rule, config: Config) -> list[str]:
         return [f"Rule {rule.name} no longer compiles, and is left out: {rule.compiled}"]
     if not rule.enabled:
         return []
-    problems = [*_never_matches(rule, rule.compiled), *_pointless_channels(rule, config)]
+    problems = [*_never_matches(rule, rule.compiled), *_redundant_channels(rule, config)]
     if rule.needs_approval and not config.approval_channels:
         problems.append("needs approvals, but no channel gets them. Set approvals on one.")
     return [f"Rule {rule.name} {problem}" for problem in problems]
@@ -26,19 +26,19 @@ def _never_matches(rule: Rule, expression: Expression) -> Iterator[str]:
         if fields == {"severity"} and values.isdisjoint(RANK):
             yield (
                 "can never match: severity is critical, warning or info."
-                " The sender's own word is event.labels.severity."
+                " The sender's original value is in event.labels.severity."
             )
         if fields == {"status"} and rule.on not in values:
             yield f"can never match: it sees only {rule.on} events. Change its `on`."
 
 
-def _pointless_channels(rule: Rule, config: Config) -> Iterator[str]:
+def _redundant_channels(rule: Rule, config: Config) -> Iterator[str]:
     for name in rule.channels:
         channel = config.enabled_channels.get(name)
         if channel is None:
             yield f"sends to {name}, which is turned off."
         elif channel.accepts_severity(INFO) and channel.when is None:
             yield (
-                f"sends to {name}, which already hears everything."
+                f"sends to {name}, which already receives every alert."
                 " Set that channel's min_severity to null to let rules choose."
             )

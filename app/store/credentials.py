@@ -54,7 +54,7 @@ class HookKeys:
         return found
 
     def holder_of(self, token: str, secrets: Secrets) -> Credentials | None:
-        """Among the sources that are in action."""
+        """Looks only at sources whose configuration is readable."""
         if token in self._by_token or len(token) < SHORTEST_OWN_TOKEN:
             return self._by_token.get(token)
         # A dictionary compares keyed hashes first, so the lookup leaks no prefix by its timing.
@@ -66,7 +66,7 @@ class HookKeys:
         return self.heartbeat_names.get(token)
 
     def _check_not_unreadable(self, token: str) -> None:
-        """A sender that is told its token is unknown does not try again."""
+        """Answer 503 rather than 404, because senders do not retry a 404."""
         if self._has_lost_tokens or token in self._unreadable_tokens:
             raise UnreadableConfig(
                 "The stored configuration for this address cannot be read. Try again shortly."

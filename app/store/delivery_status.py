@@ -1,4 +1,4 @@
-"""What became of a message, in the words that people see. It is read from the rows themselves."""
+"""A message's delivery status as people see it, read from its outbox row."""
 
 import re
 from collections import defaultdict
@@ -98,7 +98,7 @@ def status_of(row: DeliveryStatusRow) -> Status:
 
 
 def detail_of(row: DeliveryStatusRow) -> str | None:
-    """What a person would ask next."""
+    """Why the message has its status, or how it was sent."""
     if (until := row.channel_paused_until) is not None:
         wait = f"the receiver asked for a wait until {until:%H:%M:%S} UTC"
         return f"{row.last_error}; {wait}" if row.attempts else wait
@@ -151,20 +151,20 @@ def deliveries_of(
 
 
 def announcements(rows: Sequence[DeliveryStatusRow]) -> list[DeliveryStatusRow]:
-    """Of one alert's rows, the one that says best whether each channel has been told it fires."""
+    """For each channel, the row that best shows whether it was notified that the alert fires."""
     best: dict[tuple[str, str], DeliveryStatusRow] = {}
     for row in rows:
         known = best.get((row.channel, row.recipient))
-        makes_up_for_it = row.kind in TELLS_OF_FIRING and row.state == DeliveryState.DELIVERED
+        is_delivered_firing = row.kind in TELLS_OF_FIRING and row.state == DeliveryState.DELIVERED
         if row.kind == DeliveryKind.FIRED or (
-            makes_up_for_it and (known is None or known.state != DeliveryState.DELIVERED)
+            is_delivered_firing and (known is None or known.state != DeliveryState.DELIVERED)
         ):
             best[row.channel, row.recipient] = row
     return [best[address] for address in sorted(best)]
 
 
 def update_reasons(tx: Transaction, events: Sequence[EventReason]) -> None:
-    """A reason is written when its messages are queued. This puts in what became of them."""
+    """A reason is written when its messages are queued. This adds their current status."""
     naming = [
         (event, match)
         for event in events
@@ -181,8 +181,8 @@ def update_reasons(tx: Transaction, events: Sequence[EventReason]) -> None:
             rows = [row for row in rows if row.event_id == event["id"]]
         if rows:
             words = _in_words(rows)
-            is_good_news = words.startswith((_PHRASES[Status.DELIVERED], _PHRASES[Status.QUEUED]))
-            already = match[1] if match[1] and is_good_news else ""
+            is_on_track = words.startswith((_PHRASES[Status.DELIVERED], _PHRASES[Status.QUEUED]))
+            already = match[1] if match[1] and is_on_track else ""
             event["reason"] = f"{event['reason'][: match.start()]}{already}{words}"
 
 

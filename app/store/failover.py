@@ -1,4 +1,4 @@
-"""Finding the primary among several hosts, and giving up on a server that has gone silent."""
+"""Finding the primary among several hosts, and dropping a server that stops answering."""
 
 import re
 import socket
@@ -158,20 +158,20 @@ class ConnectionWatchdog:
             for one in transactions:
                 one.failed_checks = 0 if one.backend.pid in working else one.failed_checks + 1
                 if one.failed_checks >= FAILED_CHECKS:
-                    self._cut(one)
+                    self._disconnect(one)
 
-    def _cut(self, watched: _Watched) -> None:
+    def _disconnect(self, watched: _Watched) -> None:
         # Under the lock, so that the connection has not gone on to another transaction.
         with self._lock, suppress(OSError, psycopg2.InterfaceError):
             if watched in self._watched:
                 descriptor = watched.backend.connection.fileno()
                 with socket.socket(fileno=socket.dup(descriptor)) as duplicate:
                     duplicate.shutdown(socket.SHUT_RDWR)
-                log.warning("database connection cut: its server has gone silent")
+                log.warning("database connection closed: its server stopped answering")
 
 
 def _working_among(backends: list[Backend]) -> set[int]:
-    """Asks on a thread, since the server may go silent in the middle of this too."""
+    """Asks on a thread, since the server may stop answering during this query too."""
     answer: Future[set[int]] = Future()
     threading.Thread(target=lambda: answer.set_result(_ask(backends)), daemon=True).start()
     try:

@@ -1,7 +1,7 @@
 """Adds rows to the outbox, in the transaction of the change that they announce.
 
-Among equally urgent rows, alert names take turns. A name's rows get consecutive turn numbers, and a
-name with nothing waiting starts at the turn that is being served.
+Equally urgent rows are sent round-robin by alert name. `turn` is a row's round: a name's rows get
+consecutive turns, and a name with nothing waiting starts at the current turn.
 """
 
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ import msgspec
 from app.domain.messages.model import NewDelivery, Urgency
 from app.store.db import Transaction
 
-# With this many critical rows waiting, a new name's goes before them all.
+# With this many critical rows waiting, a row with a new alert name goes before them all.
 _CROWD = 3
 
 
 def current_turn_sql(channel: str, urgency: str) -> str:
-    """The turn at which a newcomer joins that channel's rows of that urgency."""
+    """The turn that a new alert name gets among that channel's rows of that urgency."""
     return f"""(
         SELECT coalesce(min(turn) - ({urgency} = {Urgency.TOP} AND count(*) = {_CROWD})::int, 0)
         FROM (

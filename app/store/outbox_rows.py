@@ -6,7 +6,7 @@ from app.domain.messages.model import DeliveryState
 from app.store.db import NOW, Transaction
 from app.store.tables.outbox import deliveries
 
-# The turn is there for the sake of the index.
+# The condition on `turn` lets the query use the index of pending rows.
 IS_PENDING = and_(deliveries.c.turn.is_not(None), deliveries.c.state == DeliveryState.PENDING)
 
 

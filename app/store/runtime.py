@@ -62,7 +62,7 @@ class Runtime:
 
 
 class UnitOfWork(Transaction):
-    """A transaction, with the runtime at hand."""
+    """A transaction, with access to the runtime."""
 
     def __init__(self, transaction: Transaction, runtime: Runtime) -> None:
         super().__init__(transaction.connection)

@@ -20,5 +20,5 @@ _PROOF = """
 
 
 def prove_writable(tx: Transaction) -> None:
-    """Give it a transaction of its own, which ends in Unavailable unless the proof holds."""
+    """Run it in its own transaction, which raises Unavailable if a write would fail."""
     tx.execute_sql(_PROOF, {})

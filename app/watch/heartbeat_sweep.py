@@ -16,10 +16,10 @@ _IS_LATE = heartbeat_times.c.late_at <= NOW
 
 
 def fire_late_heartbeats(sweep_run: SweepRun) -> None:
-    sweep_run.each(select(heartbeat_times.c.name).where(_IS_LATE), _miss)
+    sweep_run.each(select(heartbeat_times.c.name).where(_IS_LATE), _record_missed_ping)
 
 
-def _miss(work: UnitOfWork, name: str) -> None:
+def _record_missed_ping(work: UnitOfWork, name: str) -> None:
     this_one = heartbeat_times.c.name == name
     locked = select(heartbeat_times).where(this_one, _IS_LATE).with_for_update(key_share=True)
     row = work.execute(locked).first()

@@ -1,4 +1,4 @@
-"""Configuring heartbeats, and hearing their pings."""
+"""Configuring heartbeats, and recording their pings."""
 
 from datetime import datetime
 from typing import NotRequired, TypedDict
@@ -79,13 +79,13 @@ def record_ping(work: UnitOfWork, token: str, failure: str | None) -> None:
         raise NotFound("No heartbeat has this token. Copy its ping_path again.")
     heartbeat, now = config.heartbeats[name], work.now()
     this_one = heartbeat_times.c.name == name
-    # Locked, so that a ping and the sweep take turns.
+    # Locked, so that a ping and the sweep cannot change it at once.
     locked = select(heartbeat_times.c.history).where(this_one).with_for_update(key_share=True)
     if (history := work.execute(locked).scalar()) is None:
         return
-    heard = update(heartbeat_times).where(this_one).values(last_ping_at=now)
+    pinged = update(heartbeat_times).where(this_one).values(last_ping_at=now)
     history = extended(history, "up" if failure is None else "down")
-    work.execute(heard.values(late_at=heartbeat.late_after(now), history=history))
+    work.execute(pinged.values(late_at=heartbeat.late_after(now), history=history))
     was_firing = is_firing(work, heartbeat)
     if failure is not None and not was_firing:
         raise_events(work, [heartbeat.event(FIRING, failure)])

@@ -1,4 +1,4 @@
-"""Joins the rows of a group into one message, and keeps its messages apart."""
+"""Joins the rows of a group into one message, and enforces the group interval."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from app.store.db import Transaction, upsert
 from app.store.outbox_rows import finish
 from app.store.tables.outbox import deliveries, group_holds
 
-_INCIDENT_GOES_ON = "other alerts of its incident still fire"
+_INCIDENT_STILL_OPEN = "other alerts of its incident still fire"
 
 _POSTPONE = f"""
     UPDATE deliveries AS d SET not_before = held.held_until
@@ -48,7 +48,7 @@ def postpone_held(tx: Transaction, channel: str, now: datetime) -> None:
 
 
 def gather(tx: Transaction, channel: Channel, leases: list[Lease], now: datetime) -> list[Lease]:
-    """One lease for each message. The caller holds the channel's turn."""
+    """One lease for each message. The caller holds the channel's lock."""
     gathered: dict[object, Lease] = {}
     for lease in leases:
         key = lease.first.group_key or lease.first.id
@@ -66,7 +66,7 @@ def withdraw_early_closings(tx: Transaction, channel: Channel, leases: list[Leas
     """A group is one incident, which only the last of its alerts may close. Returns the rest."""
     early = [lease for lease in leases if channel.pages and _closes_too_early(tx, lease)]
     if ids := [message.id for lease in early for message in lease.messages]:
-        finish(tx, DeliveryState.DROPPED, _INCIDENT_GOES_ON, deliveries.c.id.in_(ids))
+        finish(tx, DeliveryState.DROPPED, _INCIDENT_STILL_OPEN, deliveries.c.id.in_(ids))
     return [lease for lease in leases if lease not in early]
 
 

@@ -1,6 +1,6 @@
 """Whether a receiver is failing, and when it may be probed.
 
-Retries and first tries are held back separately. Messages that the receiver chokes on fail again
+Retries and first tries are held back separately. Messages that the receiver rejects fail again
 and again, and only ever hold back other retries: new alerts still go at once.
 """
 
@@ -20,14 +20,14 @@ LONGEST_WAIT_FOR_PROBE = timedelta(seconds=7)
 
 class Health(msgspec.Struct, frozen=True):
     channel: str
-    # In a row, counting a burst that fails together once.
+    # Consecutive failures. Sends that fail at the same time count as one.
     failures: int = 0
     first_try_failures: int = 0
     retries_held_until: datetime | None = None
     first_tries_held_until: datetime | None = None
-    # By the receiver's own request.
+    # Set when the receiver answers with Retry-After.
     paused_until: datetime | None = None
-    # Its last failure came from a receiver that is up, so other messages may fare better.
+    # Its last failure came from a receiver that is up, so other messages may still succeed.
     is_answering: bool = False
     last_error: str | None = None
     last_error_at: datetime | None = None
@@ -35,7 +35,7 @@ class Health(msgspec.Struct, frozen=True):
 
     @property
     def is_down(self) -> bool:
-        """More is wrong than a few messages that it will not take."""
+        """The receiver itself is failing, not just rejecting some messages."""
         return self.first_try_failures > 0 or (self.failures > 0 and not self.is_answering)
 
     def is_paused(self, now: datetime) -> bool:
@@ -60,14 +60,14 @@ def while_probing(health: Health, now: datetime, *, with_first_try: bool) -> Hea
 
 
 def after(
-    health: Health, attempts: Sequence[Attempt], policy: RetryPolicy, now: datetime, luck: float
+    health: Health, attempts: Sequence[Attempt], policy: RetryPolicy, now: datetime, jitter: float
 ) -> Health:
     """The channel's health once these attempts have ended."""
     failed = [(attempt.lease, failure) for attempt in attempts if (failure := attempt.failure)]
     if len(failed) < len(attempts):
         health = Health(health.channel, last_delivered_at=now)
     else:
-        # Sends that were already under way when the channel began to fail are not further steps.
+        # Sends that were already in flight when the channel began to fail do not count again.
         first_tries = sum(
             lease.is_first_try and (lease.is_probe or not health.first_try_failures)
             for lease, failure in failed
@@ -80,37 +80,37 @@ def after(
         )
         is_answering = all(failure.is_receiver_up for _, failure in failed)
         if retries or (first_tries and not (is_answering and health.failures)):
-            health = _holding_retries(health, policy, now, luck)
+            health = _holding_retries(health, policy, now, jitter)
         elif any(attempt.earns_plain_try for attempt in attempts):
             health = replace(health, retries_held_until=None)
         if first_tries:
-            health = _holding_first_tries(health, first_tries, policy, now, luck)
+            health = _holding_first_tries(health, first_tries, policy, now, jitter)
         elif all(failure.is_about_message for _, failure in failed):
             health = replace(health, first_try_failures=0, first_tries_held_until=None)
         health = replace(health, is_answering=is_answering)
     for _, failure in failed:
-        health = _noting(health, failure, now)
+        health = _with_last_error(health, failure, now)
     return health
 
 
-def _holding_retries(health: Health, policy: RetryPolicy, now: datetime, luck: float) -> Health:
+def _holding_retries(health: Health, policy: RetryPolicy, now: datetime, jitter: float) -> Health:
     failures = health.failures + 1
-    wait = policy.backoff(failures, luck, LONGEST_WAIT_FOR_PROBE)
+    wait = policy.backoff(failures, jitter, LONGEST_WAIT_FOR_PROBE)
     return replace(health, failures=failures, retries_held_until=now + wait)
 
 
 def _holding_first_tries(
-    health: Health, failed: int, policy: RetryPolicy, now: datetime, luck: float
+    health: Health, failed: int, policy: RetryPolicy, now: datetime, jitter: float
 ) -> Health:
     count = health.first_try_failures + 1
     # One message failing may be that message's fault. Two different ones are the receiver's.
     is_receiver_at_fault = count > 1 or failed > 1
-    wait = policy.backoff(count, luck, LONGEST_WAIT_FOR_PROBE)
+    wait = policy.backoff(count, jitter, LONGEST_WAIT_FOR_PROBE)
     held_until = now + wait if is_receiver_at_fault else None
     return replace(health, first_try_failures=count, first_tries_held_until=held_until)
 
 
-def _noting(health: Health, failure: Failure, now: datetime) -> Health:
+def _with_last_error(health: Health, failure: Failure, now: datetime) -> Health:
     health = replace(health, last_error=failure.reason, last_error_at=now)
     if failure.retry_after is None or failure.is_about_message:
         return health

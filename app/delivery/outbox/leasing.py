@@ -1,6 +1,6 @@
 """Claims due rows for one worker, most urgent first. Any number of workers may do so at once.
 
-Each lookup here is fenced with OFFSET 0 and can use only one index; see `tables`.
+OFFSET 0 keeps the planner from merging lookups, so each can use only one index; see `tables`.
 """
 
 import secrets
@@ -22,7 +22,7 @@ from app.store.tables.outbox import channel_health
 LEASE_SECONDS = 15
 # In bytes of alerts. The rest of such a group goes in the next message.
 LARGEST_GROUP = 16 * 1024 * 1024
-# A receiver that is up may only dislike some messages, so that many criticals make one probe.
+# A receiver that is up may reject only some messages, so a probe tries this many criticals.
 MOST_CRITICALS_IN_PROBE = 32
 
 
@@ -39,7 +39,7 @@ class _Wanted(msgspec.Struct):
 def _choice(order: str, condition: str = "true") -> str:
     """Walks the due rows, and takes for each the first pending row of its key.
 
-    That is usually the row itself. Otherwise an urgent row lends its place to the one before it.
+    That is usually the row itself. If an older row has the same key, it is sent first instead.
     """
     return f"""
         SELECT first.id FROM (
@@ -160,19 +160,19 @@ Rooms = Sequence[tuple[Channel, int]]
 def lease_due(
     tx: Transaction, rooms: Rooms, healths: Mapping[str, Health], now: datetime
 ) -> list[Lease]:
-    """Up to `room` rows for each channel. What has been failing is only probed."""
-    flowing: list[_Wanted] = []
+    """Up to `room` rows for each channel. A failing channel only gets probes."""
+    healthy: list[_Wanted] = []
     probes: list[Lease] = []
     for channel, room in rooms:
         health = healths.get(channel.name)
         if health is None:
-            flowing.append(_Wanted(channel.name, room))
+            healthy.append(_Wanted(channel.name, room))
         elif not health.is_paused(now):
             its_probes = _lease_probe(tx, channel, room, health, now)
             probes += its_probes
             if not health.first_try_failures and (left := room - len(its_probes)) > 0:
-                flowing.append(_Wanted(channel.name, left, retries=not health.failures))
-    return probes + _lease(tx, _MOST_URGENT, flowing, now)
+                healthy.append(_Wanted(channel.name, left, retries=not health.failures))
+    return probes + _lease(tx, _MOST_URGENT, healthy, now)
 
 
 def note_probes(tx: Transaction, leases: Sequence[Lease], now: datetime) -> None:
@@ -248,7 +248,7 @@ def _lease_probe(
 def _choose_probe(
     tx: Transaction, health: Health, room: int, now: datetime, *, is_first_try: bool
 ) -> list[Lease]:
-    """The newest goes first, so that messages which the receiver dislikes cannot hold it up."""
+    """The newest goes first, so that messages which the receiver rejects cannot block it."""
     choice = _NEWEST if is_first_try else _LEAST_TRIED
     one = _Wanted(health.channel, 1, first_tries=is_first_try, retries=not is_first_try)
     criticals = msgspec.structs.replace(

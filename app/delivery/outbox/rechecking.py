@@ -1,4 +1,4 @@
-"""A last look at messages before they are sent. What would now mislead or disturb is withdrawn."""
+"""Checks messages just before they are sent, and withdraws those that are outdated or silenced."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -42,7 +42,7 @@ class _Sibling(msgspec.Struct, array_like=True):
     finished_at: datetime | None
 
 
-class _Past(msgspec.Struct, array_like=True):
+class _History(msgspec.Struct, array_like=True):
     id: int
     siblings: list[_Sibling]
     # The episode before it ended without a resolve, and may have left an incident open.
@@ -70,7 +70,7 @@ _REJOIN_SUMMARY = """
     WHERE d.id = joining.id
 """
 
-_READ_PASTS = """
+_READ_HISTORIES = """
     SELECT array_to_json(array(
         SELECT json_build_array(own.id, array(
             SELECT json_build_array(
@@ -83,7 +83,7 @@ _READ_PASTS = """
         FROM json_to_recordset(%(rows)s) AS own (id bigint, alert_id bigint, channel text)
     ))::text
 """
-_decode_pasts = msgspec.json.Decoder(list[_Past]).decode
+_decode_histories = msgspec.json.Decoder(list[_History]).decode
 
 
 def still_wanted(
@@ -99,34 +99,34 @@ def still_wanted(
 def recheck(
     tx: Transaction, config: Config, messages: Sequence[Message], now: datetime
 ) -> set[int]:
-    """Takes out the rows that must not go as they are, and returns their ids. Lock them first."""
+    """Withdraws or regroups rows that must not be sent now. Returns their ids. Lock them first."""
     holds = Holds(tx, config, now)
     firings = [one for one in messages if one.kind in TELLS_OF_FIRING and one.event is not None]
     holds.read_ahead(message.subject for message in firings)
     endings = {ending.id: ending for ending in _too_old(messages, config, now)}
     for message in firings:
-        if ending := _judge_firing(message, config.channels[message.channel], holds, now):
+        if ending := _recheck_firing(message, config.channels[message.channel], holds, now):
             endings.setdefault(message.id, ending)
     _end(tx, config, list(endings.values()), now)
-    # After that, since whether a resolve is needed depends on what became of its firing.
+    # Resolves come second: whether one is needed depends on what happened to its firing.
     dependent = [
         one
         for one in messages
         if one.alert_id is not None and one.id not in endings
         if one.kind is not DeliveryKind.FIRED or one.recipient
     ]
-    needless, rejoining = [], {}
-    for message, past in zip(dependent, _read_pasts(tx, dependent), strict=True):
+    unneeded, rejoining = [], {}
+    for message, history in zip(dependent, _read_histories(tx, dependent), strict=True):
         channel = config.channels[message.channel]
-        if reason := _why_needless(message, channel, past):
-            needless.append(_Ending(message.id, reason))
-        elif summary := _summary_to_rejoin(message, channel, past):
+        if reason := _why_unneeded(message, channel, history):
+            unneeded.append(_Ending(message.id, reason))
+        elif summary := _summary_to_rejoin(message, channel, history):
             rejoining[message.id] = summary
-    _end(tx, config, needless, now)
+    _end(tx, config, unneeded, now)
     if rejoining:
         parameters = {"ids": list(rejoining), "keys": list(rejoining.values())}
         tx.execute_sql(_REJOIN_SUMMARY, {**parameters, "at": now + SUMMARY_GATHERS_FOR})
-    return {*endings, *(ending.id for ending in needless), *rejoining}
+    return {*endings, *(ending.id for ending in unneeded), *rejoining}
 
 
 def _too_old(messages: Sequence[Message], config: Config, now: datetime) -> Iterator[_Ending]:
@@ -141,7 +141,7 @@ def _too_old(messages: Sequence[Message], config: Config, now: datetime) -> Iter
             yield _Ending(message.id, reason, DeliveryState.ABANDONED)
 
 
-def _judge_firing(
+def _recheck_firing(
     message: Message, channel: Channel, holds: Holds, now: datetime
 ) -> _Ending | None:
     assert message.alert_id is not None
@@ -165,34 +165,36 @@ def _judge_firing(
 def _is_pointless_once_ended(message: Message, channel: Channel) -> bool:
     if message.kind is DeliveryKind.REMINDER:
         return True
-    # The end of a log alert's hour is no recovery.
+    # A log alert that expires after its hour has not recovered.
     is_over = message.subject.log is None or message.ending is not Ending.EXPIRED
     return channel.pages and is_over and (message.last_attempt_at is None or message.is_summarised)
 
 
-def _why_needless(message: Message, channel: Channel, past: _Past) -> str | None:
+def _why_unneeded(message: Message, channel: Channel, history: _History) -> str | None:
     if message.recipient and message.recipient not in channel.recipients:
         return "its recipient was removed from the channel"
     if message.recipient:
         return (
-            "a newer message has reached this recipient" if _is_overtaken(message, past) else None
+            "a newer message has reached this recipient"
+            if _is_superseded(message, history)
+            else None
         )
     firings = [
         one
-        for one in past.siblings
+        for one in history.siblings
         if one.kind in TELLS_OF_FIRING and one.id < message.id and not one.recipient
     ]
     if message.kind is DeliveryKind.REMINDER:
         is_early = any(_is_as_recent(one, message) for one in firings)
         return "an earlier message about it was still on its way" if is_early else None
-    return None if past.has_predecessor else _why_resolve_is_needless(channel, firings)
+    return None if history.has_predecessor else _why_resolve_is_unneeded(channel, firings)
 
 
-def _summary_to_rejoin(message: Message, channel: Channel, past: _Past) -> str | None:
+def _summary_to_rejoin(message: Message, channel: Channel, history: _History) -> str | None:
     """An alert that was paged in a summary is reminded under that incident, not a new one."""
     if not channel.pages or message.kind is not DeliveryKind.REMINDER or message.is_summarised:
         return None
-    summaries = [one.summary for one in past.siblings if one.was_attempted]
+    summaries = [one.summary for one in history.siblings if one.was_attempted]
     return summaries[0] if summaries and all(summaries) else None
 
 
@@ -203,7 +205,7 @@ def _is_as_recent(firing: _Sibling, reminder: Message) -> bool:
     return is_coming and firing.kind is DeliveryKind.FIRED
 
 
-def _why_resolve_is_needless(channel: Channel, firings: list[_Sibling]) -> str | None:
+def _why_resolve_is_unneeded(channel: Channel, firings: list[_Sibling]) -> str | None:
     # With no firing on record, a rule chose the resolve alone.
     is_on_record = any(one.kind is DeliveryKind.FIRED for one in firings)
     if not is_on_record or any(one.state is DeliveryState.PENDING for one in firings):
@@ -216,9 +218,9 @@ def _why_resolve_is_needless(channel: Channel, firings: list[_Sibling]) -> str |
     return None
 
 
-def _is_overtaken(copy: Message, past: _Past) -> bool:
-    """Whether a later message to all recipients was not refused for this one."""
-    later = [one for one in past.siblings if one.event_id > (copy.event_id or 0)]
+def _is_superseded(copy: Message, history: _History) -> bool:
+    """Whether this recipient has already received a later message about the alert."""
+    later = [one for one in history.siblings if one.event_id > (copy.event_id or 0)]
     refused = {one.event_id for one in later if one.recipient == copy.recipient}
     return any(
         not one.recipient and one.state is DeliveryState.DELIVERED and one.event_id not in refused
@@ -226,12 +228,12 @@ def _is_overtaken(copy: Message, past: _Past) -> bool:
     )
 
 
-def _read_pasts(tx: Transaction, messages: Sequence[Message]) -> list[_Past]:
+def _read_histories(tx: Transaction, messages: Sequence[Message]) -> list[_History]:
     if not messages:
         return []
     rows = [{"id": one.id, "alert_id": one.alert_id, "channel": one.channel} for one in messages]
-    found = tx.execute_sql(_READ_PASTS, {"rows": msgspec.json.encode(rows).decode()})
-    return _decode_pasts(found.scalar_one())
+    found = tx.execute_sql(_READ_HISTORIES, {"rows": msgspec.json.encode(rows).decode()})
+    return _decode_histories(found.scalar_one())
 
 
 def _end(tx: Transaction, config: Config, endings: list[_Ending], now: datetime) -> None:

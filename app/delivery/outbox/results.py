@@ -1,4 +1,4 @@
-"""Writes the results of attempts, each under its lease's token."""
+"""Records the results of attempts. A worker that has lost its lease changes nothing."""
 
 import random
 from collections import defaultdict
@@ -34,7 +34,7 @@ from app.store.tables.outbox import channel_health, deliveries
 log = structlog.get_logger()
 
 # A message that a working receiver has failed this often no longer holds back a critical.
-_ATTEMPTS_BEFORE_GIVING_WAY = 5
+_ATTEMPTS_BEFORE_UNBLOCKING = 5
 # A message that keeps meeting a server error is sent in another form after this many attempts:
 # soon if other messages arrive meanwhile, and otherwise much later.
 _ATTEMPTS_BEFORE_CHANGING_FORM = 3
@@ -120,13 +120,13 @@ def record_results(
         if channels[name].is_throttled:
             start_intervals(tx, channels[name], ended, now)
     # One recipient's full mailbox says nothing about the channel.
-    telling = {
+    about_channel = {
         name: [one for one in ended if not _is_about_recipient(one)]
         for name, ended in sorted(by_channel.items())
     }
     return {
         name: _update_health(tx, channels[name], ended, now)
-        for name, ended in telling.items()
+        for name, ended in about_channel.items()
         if ended
     }
 
@@ -170,8 +170,8 @@ def _results(
     tx: Transaction, attempt: Attempt, channel: Channel, now: datetime
 ) -> Iterator[_Result]:
     lease, outcome = attempt.lease, attempt.result
-    # One draw for the whole message, since a group leaves with its earliest row.
-    luck = random.random()
+    # The same jitter for every row, since a group is sent when its earliest row is due.
+    jitter = random.random()
     changes_form = isinstance(outcome, Failure) and _should_change_form(tx, lease, outcome)
     for message in lease.messages:
         result = _Result(message.id, lease.token, DeliveryState.DELIVERED)
@@ -183,7 +183,7 @@ def _results(
             result.state, result.not_before = DeliveryState.PENDING, now
             result.error, result.is_plain = outcome.reason, True
         else:
-            _note_failure(tx, result, message, outcome, channel.retry, now, luck)
+            _note_failure(tx, result, message, outcome, channel.retry, now, jitter)
             if changes_form and channel.has_plain_form:
                 result.is_plain = not lease.is_plain
             elif changes_form and len(lease.messages) > 1:
@@ -192,7 +192,7 @@ def _results(
         yield result
     if isinstance(outcome, Delivered):
         for recipient, refusal in outcome.refused.items():
-            yield from _single_out(tx, lease, recipient, refusal, channel.retry, now)
+            yield from _split_off_recipient(tx, lease, recipient, refusal, channel.retry, now)
 
 
 def _note_failure(
@@ -202,19 +202,19 @@ def _note_failure(
     failure: Failure,
     policy: RetryPolicy,
     now: datetime,
-    luck: float,
+    jitter: float,
 ) -> None:
     result.error = failure.reason
     if failure.is_body_refused:
-        # If even the plain form is refused, the cause lies elsewhere and may be mended.
+        # If even the plain form is refused, the cause is not the body, and may get fixed.
         result.is_plain = False
     is_exhausted = policy.is_exhausted(message, failure, now)
-    if (is_exhausted and not message.must_arrive) or _must_give_way(tx, message, failure):
+    if (is_exhausted and not message.must_arrive) or _blocks_a_critical(tx, message, failure):
         log_abandoned(message, policy, failure.reason, now)
         result.state = DeliveryState.ABANDONED
     else:
         result.state, result.is_overdue = DeliveryState.PENDING, is_exhausted
-        result.not_before = policy.next_attempt(message, failure, now, luck)
+        result.not_before = policy.next_attempt(message, failure, now, jitter)
 
 
 def _should_change_form(tx: Transaction, lease: Lease, failure: Failure) -> bool:
@@ -235,11 +235,11 @@ def _do_others_arrive(tx: Transaction, message: Message) -> bool:
     return bool(tx.execute(select(has_delivered)).scalar())
 
 
-def _must_give_way(tx: Transaction, message: Message, failure: Failure) -> bool:
-    """Whether a critical waits behind this message, which the receiver will not take."""
+def _blocks_a_critical(tx: Transaction, message: Message, failure: Failure) -> bool:
+    """Whether a critical waits behind this message, which the receiver keeps rejecting."""
     if failure.is_about_message:
         is_its_own_fault = message.attempts > 0
-    elif failure.may_be_about_message and message.attempts + 1 >= _ATTEMPTS_BEFORE_GIVING_WAY:
+    elif failure.may_be_about_message and message.attempts + 1 >= _ATTEMPTS_BEFORE_UNBLOCKING:
         is_its_own_fault = _do_others_arrive(tx, message)
     else:
         return False
@@ -254,7 +254,7 @@ def _must_give_way(tx: Transaction, message: Message, failure: Failure) -> bool:
     )
 
 
-def _single_out(
+def _split_off_recipient(
     tx: Transaction,
     lease: Lease,
     recipient: str,
@@ -262,7 +262,7 @@ def _single_out(
     policy: RetryPolicy,
     now: datetime,
 ) -> Iterator[_Result]:
-    """Gives a recipient that was refused rows of its own, so that it holds up no one else."""
+    """Copies the rows for one rejected recipient, so that its retries delay no one else."""
     copies = [
         NewDelivery(
             channel=message.channel,
@@ -293,7 +293,7 @@ def _update_health(
     after = health.after(before, attempts, channel.retry, now, random.random())
     tx.execute(_SAVE_HEALTH, {**msgspec.structs.asdict(after), "name": channel.name})
     delivered = [attempt.lease for attempt in attempts if attempt.failure is None]
-    # A new message that arrives is no reason to think that those which it refused now would.
+    # Delivering a new message does not mean that the rejected ones would now be accepted.
     has_recovered = before.is_down or not all(lease.is_first_try for lease in delivered)
     if before.failures and delivered and has_recovered:
         retry_at_once(tx, channel.name, now)

@@ -25,12 +25,12 @@ _TRY_KEYS = """
 
 
 def resume_withdrawn(tx: Transaction, config: Config) -> int:
-    """Looks again at a batch of those whose reason may have lifted. Returns its size."""
+    """Rechecks one batch of withdrawn messages that may now be sent. Returns its size."""
     inhibitor = alerts.alias("inhibitor")
     inhibitor_ended_at = select(inhibitor.c.resolved_at).where(
         inhibitor.c.id == deliveries.c.inhibited_by
     )
-    may_have_lifted = or_(
+    may_be_sendable = or_(
         deliveries.c.resume_at <= select(NOW).scalar_subquery(),
         deliveries.c.withdrawn_revision < config.revision,
         inhibitor_ended_at.scalar_subquery().is_not(None),
@@ -38,20 +38,20 @@ def resume_withdrawn(tx: Transaction, config: Config) -> int:
     due = select(*deliveries.c["id", "key"]).where(
         deliveries.c.resume_at.is_not(None),
         deliveries.c.channel.in_(config.enabled_channels),
-        may_have_lifted,
+        may_be_sendable,
     )
     locking = due.order_by(deliveries.c.id).with_for_update(key_share=True, skip_locked=True)
     rows = tx.execute(locking.limit(MOST_AT_ONCE)).all()
     if not rows:
         return 0
-    held = set(tx.execute_sql(_TRY_KEYS, {"keys": [row.key for row in rows]}).scalars())
-    ids = [row.id for row in rows if row.key in held]
+    locked = set(tx.execute_sql(_TRY_KEYS, {"keys": [row.key for row in rows]}).scalars())
+    ids = [row.id for row in rows if row.key in locked]
     states = select(deliveries, overtaken().label("is_overtaken")).where(deliveries.c.id.in_(ids))
     now = tx.now()
     wanted = [
         row.id
         for row in tx.execute(states)
-        if not row.is_overtaken and _is_still_news(row, config, now)
+        if not row.is_overtaken and _is_recent_enough(row, config, now)
     ]
     over = update(deliveries).where(deliveries.c.id.in_(set(ids) - set(wanted)))
     tx.execute(over.values(resume_at=None))
@@ -61,7 +61,7 @@ def resume_withdrawn(tx: Transaction, config: Config) -> int:
 
 
 def overtaken() -> ColumnElement[bool]:
-    """Whether a row that was not sent would now mislead."""
+    """Whether an unsent row is outdated, because its alert has changed or was sent since."""
     ended_at = select(alerts.c.resolved_at).where(alerts.c.id == deliveries.c.alert_id)
     later = deliveries.alias("later")
     is_later = and_(
@@ -94,7 +94,7 @@ def overtaken() -> ColumnElement[bool]:
     )
 
 
-def _is_still_news(row: DeliveryRow, config: Config, now: datetime) -> bool:
+def _is_recent_enough(row: DeliveryRow, config: Config, now: datetime) -> bool:
     channel = config.channels[row.channel]
     # However late it is, an incident must close.
     is_recent = channel.pages or now - row.queued_at < channel.retry.window

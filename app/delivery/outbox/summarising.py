@@ -21,7 +21,7 @@ from app.store.tables.alerts import alerts
 from app.store.tables.outbox import deliveries, open_summaries
 
 LONGEST_WAIT = timedelta(minutes=2)
-# Cutting deeper than the limit keeps a steady storm from becoming a stream of small summaries.
+# Summarising more than strictly needed avoids a stream of small summaries in a long storm.
 WAIT_AFTER_CUT = timedelta(seconds=90)
 MEASURED_EVERY = timedelta(seconds=2)
 MOST_ROWS_MEASURED = 5000
@@ -52,7 +52,7 @@ def summarise_excess(
     state: RateLimitState,
     now: datetime,
 ) -> None:
-    """The caller holds the channel's turn, and saves `state`."""
+    """The caller holds the channel's lock, and saves `state`."""
     ids = tx.execute_sql(_BACKLOG, {"channel": channel.name, "now": now}).scalars().all()
     state.measured_at = now
     if not ids:
@@ -61,10 +61,10 @@ def summarise_excess(
     withdrawn = recheck(tx, config, messages, now)
     units = _units([message for message in messages if message.id not in withdrawn])
     excess: list[Message] = []
-    if any(_beyond(LONGEST_WAIT, units, channel, rate_limit, state, now)):
+    if any(_waiting_longer_than(LONGEST_WAIT, units, channel, rate_limit, state, now)):
         excess = [
             one
-            for unit in _beyond(WAIT_AFTER_CUT, units, channel, rate_limit, state, now)
+            for unit in _waiting_longer_than(WAIT_AFTER_CUT, units, channel, rate_limit, state, now)
             for one in unit
         ]
         _add_to_summary(tx, channel, excess, state, now)
@@ -94,7 +94,7 @@ def close_summaries(tx: Transaction) -> None:
 
 
 def _units(messages: Sequence[Message]) -> list[_Unit]:
-    """In the order in which they will leave, but with alerts that have ended after the rest."""
+    """In sending order, but with alerts that have ended after the rest."""
     units: dict[object, _Unit] = {}
     for message in messages:
         key = message.group_key or (message.key, message.alert_id, message.recipient)
@@ -106,7 +106,7 @@ def _present_urgency(message: Message) -> Urgency:
     return message.urgency if message.resolved_at is None else max(message.urgency, Urgency.NORMAL)
 
 
-def _beyond(
+def _waiting_longer_than(
     limit: timedelta,
     units: Sequence[_Unit],
     channel: Channel,
@@ -114,8 +114,8 @@ def _beyond(
     state: RateLimitState,
     now: datetime,
 ) -> Iterator[_Unit]:
-    """The units that would have waited longer than that when their slot came."""
-    # One slot is the summary's own.
+    """The units that would wait longer than `limit` for their slot."""
+    # The summary itself takes one slot.
     slots, names = 1, set[str]()
     for unit in units:
         criticals = {one.subject.name for one in unit if _is_firing_critical(one)}

@@ -1,4 +1,4 @@
-"""Leases for channels that group or have a rate limit. Workers take turns at each of them."""
+"""Leases for channels that group or have a rate limit. One worker at a time per channel."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -30,10 +30,10 @@ _DUE_SOON = """
         OFFSET 0
     )
 """
-_TRY_TURN = "SELECT pg_try_advisory_xact_lock(hashtextextended('channel ' || %(name)s, 0))"
+_TRY_CHANNEL_LOCK = "SELECT pg_try_advisory_xact_lock(hashtextextended('channel ' || %(name)s, 0))"
 
-# Each lease that comes to nothing is followed by another, up to this many in one transaction.
-_MOST_FRUITLESS_LEASES = 10
+# If every leased row is withdrawn, lease again, up to this many times in one transaction.
+_MAX_EMPTY_LEASES = 10
 
 
 def lease_throttled(
@@ -46,12 +46,15 @@ def lease_throttled(
     due = set(tx.execute_sql(_DUE_SOON, parameters).scalars())
     leases = []
     for channel, room in rooms:
-        if channel.name in due and tx.execute_sql(_TRY_TURN, {"name": channel.name}).scalar():
-            leases += _lease_within_pace(tx, config, channel, room, healths, now)
+        if (
+            channel.name in due
+            and tx.execute_sql(_TRY_CHANNEL_LOCK, {"name": channel.name}).scalar()
+        ):
+            leases += _lease_within_rate_limit(tx, config, channel, room, healths, now)
     return leases, bool(due)
 
 
-def _lease_within_pace(
+def _lease_within_rate_limit(
     tx: Transaction,
     config: Config,
     channel: Channel,
@@ -69,7 +72,7 @@ def _lease_within_pace(
     leases = _lease_messages(tx, config, channel, room, healths, now) if room else []
     if leases:
         rate_limit.spend(len(leases), state, now)
-    # While it is down its backlog is no matter of rate, and may yet fit once it is back.
+    # A channel that is down gets no summary: its backlog may fit the limit once it is back.
     is_down = channel.name in healths and healths[channel.name].is_down
     if not is_down and (state.measured_at is None or now - state.measured_at >= MEASURED_EVERY):
         summarise_excess(tx, config, channel, rate_limit, state, now)
@@ -86,7 +89,7 @@ def _lease_messages(
     healths: Mapping[str, Health],
     now: datetime,
 ) -> list[Lease]:
-    for _ in range(_MOST_FRUITLESS_LEASES):
+    for _ in range(_MAX_EMPTY_LEASES):
         if not (rows := lease_due(tx, [(channel, room)], healths, now)):
             break
         leases = still_wanted(tx, config, gather(tx, channel, rows, now), now)

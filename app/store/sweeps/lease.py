@@ -1,7 +1,7 @@
-"""A lease in PostgreSQL that keeps one pass of a sweep from overtaking another, without Redis.
+"""A lease in PostgreSQL that keeps one run of a sweep from overtaking another, without Redis.
 
-A worker that finds a sweep overdue takes the lease first. A pass that a tick started takes it only
-once it has run for a few seconds, so the usual short pass costs no extra write.
+A worker that finds a sweep overdue takes the lease first. A run that a tick started takes it only
+once it has run for a few seconds, so the usual short run costs no extra write.
 """
 
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ from app.store.sweeps.renewal import HOLD_FOR, renewing
 from app.store.sweeps.run import SweepRun, run_sweep
 from app.store.tables.sweeps import sweeps
 
-# Longer than a pass that a tick started can run without the lease.
+# Longer than a run that a tick started can last without the lease.
 OVERDUE_AFTER = timedelta(seconds=5)
 
 _IS_FREE = or_(sweeps.c.leased_until.is_(None), sweeps.c.leased_until <= NOW)
@@ -39,7 +39,7 @@ def overdue_sweeps(
 
 
 class LeasedSweep:
-    """One attempt at a pass. It does nothing while another worker holds the lease."""
+    """One attempt to run a sweep. It does nothing while another worker holds the lease."""
 
     def __init__(
         self, runtime: Runtime, name: str, interval: timedelta, sweep: Callable[[SweepRun], None]
@@ -56,7 +56,7 @@ class LeasedSweep:
             self._run()
 
     def run_if_overdue(self) -> None:
-        # A first pass has no row to lease. Only one worker can insert it.
+        # A first run has no row to lease. Only one worker can insert it.
         if self._take(_CAN_BE_CLAIMED) or not self._has_row():
             self._run()
 
@@ -91,6 +91,6 @@ class LeasedSweep:
             .where(sweeps.c.name == self._name, sweeps.c.lease_token == self._token)
             .values(leased_until=None, lease_token=None)
         )
-        # It lapses by itself.
+        # If this fails, the lease expires by itself.
         with suppress(Unavailable):
             self._runtime.run(lambda work: work.execute(statement))

@@ -1,4 +1,4 @@
-"""Renews a lock or a lease in the background, for as long as a pass works."""
+"""Renews a lock or a lease in the background, for as long as a sweep runs."""
 
 import threading
 import time
@@ -9,7 +9,7 @@ from datetime import timedelta
 # How soon a killed holder is replaced.
 HOLD_FOR = timedelta(seconds=15)
 RENEW_SECONDS = 3
-# A pass that has run for this long is stuck, and another may take over.
+# A run that has lasted this long is stuck, and another may take over.
 LONGEST_PASS_SECONDS = 5 * 60
 
 

@@ -1,4 +1,4 @@
-"""One pass of a sweep. Once a later pass has begun, an earlier one can commit nothing."""
+"""One run of a sweep. Once a later run has begun, an earlier one can commit nothing."""
 
 import socket
 import time
@@ -19,12 +19,12 @@ from app.store.tables.sweeps import sweeps
 T = TypeVar("T")
 log = structlog.get_logger()
 
-# A pass starts no further batch after this long. The next pass carries on.
+# A run starts no new batch after this long. The next run continues.
 RUN_SECONDS = 4
 
 
 class Overtaken(Exception):
-    """A later pass of this sweep has begun."""
+    """A later run of this sweep has begun."""
 
 
 class SweepRun:
@@ -40,7 +40,7 @@ class SweepRun:
         return time.monotonic() < self._deadline
 
     def run(self, task: Callable[[UnitOfWork], T]) -> T:
-        """Run `task` in a transaction that a successor must wait for, or that never starts."""
+        """Run `task` in a transaction. Raises `Overtaken` if a later run has begun."""
 
         def fenced(work: UnitOfWork) -> T:
             query = select(sweeps.c.epoch).where(sweeps.c.name == self.name)
@@ -58,7 +58,7 @@ class SweepRun:
             self.attempt(lambda work: task(work, value), value)  # noqa: B023 (called at once)
 
     def attempt(self, task: Callable[[UnitOfWork], object], item: object) -> None:
-        """As `run`, but if it fails for a reason of its own, the pass goes on without it."""
+        """Like `run`, but an error in this item is logged, and the sweep continues."""
         try:
             self.run(task)
         except (Overtaken, Unavailable):
@@ -67,12 +67,12 @@ class SweepRun:
             self.skip(item)
 
     def skip(self, item: object) -> None:
-        """Log the exception that is being handled, and note that the item's work is undone."""
+        """Log the exception that is being handled, and record that the item was not done."""
         log.exception("sweep skipped an item", sweep=self.name, item=item)
         self.note_failure(str(item))
 
     def note_failure(self, what: str) -> None:
-        """This pass no longer counts as progress, so a failure that repeats stalls the sweep."""
+        """This run no longer counts as progress, so repeated failures show as a stalled sweep."""
         self._problem = self._problem or f"It failed on {what}."
 
     def note_progress(self) -> None:
@@ -119,6 +119,6 @@ def run_sweep(
         result = "failed" if sweep_run.has_failures else "finished"
     except Overtaken:
         result = "overtaken"
-        log.warning("sweep overtaken by a later pass", sweep=name)
+        log.warning("sweep overtaken by a later run", sweep=name)
     finally:
         metrics.SWEEPS.labels(name, result).observe(time.monotonic() - began)

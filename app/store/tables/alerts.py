@@ -20,8 +20,10 @@ alerts = Table(
     Column("anchor_id", BigInteger),
     Column("anchor_at", Timestamp),
     Column("expires_at", Timestamp),
+    # When to decide again on what was suppressed, and the revision that suppressed it.
     Column("owed_at", Timestamp),
     Column("owed_revision", BigInteger),
+    # The highest severity rank that each channel was notified of, and each rule acted on.
     Column("told", JSON, nullable=False),
     Column("acted", JSON, nullable=False),
     Column("acknowledged_at", Timestamp),
@@ -29,7 +31,7 @@ alerts = Table(
     Column("acknowledged_note", Text),
     Column("resolved_at", Timestamp),
     Column("ending", Text),
-    # Null while the event that opened it says the same. Read it through `queries.BODY`.
+    # Null while the event that opened it says the same. Read it through `alert_queries.BODY`.
     Column("body", JSON),
     Column("groups", JSON),
     Column("clocks", JSON),
@@ -39,7 +41,7 @@ alerts = Table(
     Column("name", Text(collation="C"), nullable=False),
     Column("supersedes", BigInteger),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
-    # statistics cannot tempt the planner into the other's index.
+    # statistics cannot make the planner choose the wrong index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
     Index("alerts_by_state", "state", "id"),
     Index("alerts_by_source", "source", "id"),
@@ -53,7 +55,7 @@ alerts = Table(
         "acknowledged_at",
         postgresql_where=text("acknowledged_at IS NOT NULL"),
     ),
-    # Most alerts are warnings, which spares them an index.
+    # Most alerts are warnings, so leaving those out keeps this index small.
     Index(
         "alerts_unusual", "state", "severity", "id", postgresql_where=text("severity <> 'warning'")
     ),

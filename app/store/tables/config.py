@@ -2,7 +2,7 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Table
 
 from app.store.db import metadata
 
-# One row. Writers raise the revision first, which also makes them take turns.
+# One row. Writers raise the revision first, which also locks out other writers.
 config_head = Table(
     "config_head",
     metadata,

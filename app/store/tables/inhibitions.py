@@ -2,7 +2,7 @@ from sqlalchemy import BigInteger, Column, Index, Table, Text
 
 from app.store.db import metadata
 
-# The tokens that open alerts hold.
+# The inhibition keys (`token`) of the firing alerts that can inhibit others.
 inhibitors = Table(
     "inhibitors",
     metadata,

@@ -16,7 +16,7 @@ monitor_watches = Table(
     Column("cleared_at", Timestamp),
 )
 
-# At most one row: the evaluator's last pass.
+# At most one row: the evaluator's last run.
 evaluator = Table(
     "evaluator",
     metadata,
@@ -26,7 +26,7 @@ evaluator = Table(
     Column("worker", Text, nullable=False),
     # For each monitor, its source's state and detail.
     Column("sources", JSON, nullable=False),
-    # What the next pass needs in order to count restarts.
+    # What the next run needs in order to count restarts.
     Column("restarts", JSON, nullable=False),
 )
 

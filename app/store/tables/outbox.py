@@ -17,7 +17,7 @@ from app.store.db import Timestamp, metadata
 deliveries = Table(
     "deliveries",
     metadata,
-    # Drawn while the key is locked, so it orders one key's messages.
+    # Assigned while the key is locked, so it orders one key's messages.
     Column("id", BigInteger, Identity(), primary_key=True),
     Column("channel", Text(collation="C"), nullable=False),
     Column("kind", Text, nullable=False),
@@ -40,13 +40,13 @@ deliveries = Table(
     Column("note", Text),
     # How many rows shared its last attempt, if it is in a group.
     Column("group_size", Integer),
-    # When its channel's fallback was offered it.
+    # When it was passed to its channel's fallback.
     Column("rerouted_at", Timestamp),
     # The time and the error of its first and latest failed attempts.
     Column("failures", JSONB),
     # One of the channel's addresses. Empty means all of them.
     Column("recipient", Text(collation="C"), nullable=False, server_default=""),
-    # Pending rows leave by urgency, then by turn. The turn is null once the row has finished.
+    # Pending rows are sent by urgency, then by turn. The turn is null once the row has finished.
     Column("urgency", SmallInteger, nullable=False, server_default="1"),
     Column("turn", BigInteger, server_default="0"),
     # A hash of its channel, urgency and alert name, while it waits for its first attempt.
@@ -104,6 +104,7 @@ group_holds = Table(
     Column("lease_token", BigInteger),
 )
 
+# The state of each channel's rate limit.
 channel_paces = Table(
     "channel_paces",
     metadata,

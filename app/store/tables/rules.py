@@ -2,7 +2,7 @@ from sqlalchemy import BigInteger, Column, Index, Table, Text
 
 from app.store.db import Timestamp, metadata
 
-# Kept by the rule's name, so that neither an edit nor a restart hands it a fresh budget.
+# Kept by the rule's name, so that neither an edit nor a restart resets its cooldown or cap.
 rule_fires = Table(
     "rule_fires",
     metadata,

@@ -12,6 +12,7 @@ silences = Table(
     Column("expires_at", Timestamp, nullable=False),
     Column("created_by", Text, nullable=False),
     Column("ended_by", Text),
+    # How many events it has silenced.
     Column("swallowed", BigInteger, nullable=False),
     # The maintenance window that it is an occurrence of.
     Column("window", Text),

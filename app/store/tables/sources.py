@@ -2,7 +2,7 @@ from sqlalchemy import Boolean, Column, Table
 
 from app.store.db import Timestamp, metadata
 
-# One row: the latest unbroken stretch in which some API process could accept hooks.
+# One row: the latest continuous period in which some API process could accept hooks.
 listening = Table(
     "listening",
     metadata,

@@ -10,12 +10,12 @@ sweeps = Table(
     Column("due_at", Timestamp, nullable=False),
     Column("started_at", Timestamp, nullable=False),
     Column("interval", Interval, nullable=False),
-    # When a pass last got its work done, or else when the first one began.
+    # When a run last succeeded. Until one has, when the first began.
     Column("finished_at", Timestamp, nullable=False),
     Column("worker", Text, nullable=False),
-    # Keeps other workers from overtaking a pass that runs long, or that no tick started.
+    # Keeps other workers from overtaking a run that lasts long, or that no tick started.
     Column("leased_until", Timestamp),
     Column("lease_token", Uuid),
-    # What the last pass failed to do.
+    # What the last run failed to do.
     Column("problem", Text),
 )

@@ -87,7 +87,7 @@ class ProbePool:
                     self._waiting.setdefault(probe.check.kind, deque()).append(probe)
 
     def take_results(self, most: int, wait_seconds: float) -> list[Result]:
-        """Quick targets' come first, so that they do not queue behind an outage's."""
+        """Fast targets' results come first, so that they do not queue behind an outage."""
         with self._changed:
             self._changed.wait_for(lambda: self._results, wait_seconds)
             self._results.sort(key=lambda result: not result.was_quick)
@@ -104,7 +104,7 @@ class ProbePool:
                     self._step(kind)
                 except Exception:
                     log.exception("probes failed", kind=kind)
-                    self._give_up(kind)
+                    self._reset_prober(kind)
             self._is_closing.wait(STEP_SECONDS)
         for prober in self._probers.values():
             prober.close()
@@ -140,8 +140,8 @@ class ProbePool:
             self._results.append(Result(probe, answer, was_quick))
             self._changed.notify()
 
-    def _give_up(self, kind: str) -> None:
-        """The other kinds go on, and this one starts afresh."""
+    def _reset_prober(self, kind: str) -> None:
+        """Fail this kind's probes in flight and discard its prober. Other kinds continue."""
         for probe in list(self._in_flight[kind].values()):
             self._finish(probe, time.monotonic(), PROBER_FAILED)
         if prober := self._probers.pop(kind, None):

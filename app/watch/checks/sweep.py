@@ -1,6 +1,6 @@
 """Probes the targets that are due, and records each answer as it comes.
 
-A target stays due until its answer is recorded, so a pass that ends early loses nothing.
+A target stays due until its answer is recorded, so a run that ends early loses nothing.
 """
 
 import time
@@ -27,26 +27,26 @@ from app.store.sweeps.run import SweepRun
 from app.store.tables.checks import check_targets, check_times
 from app.watch.checks.pool import PROBER_FAILED, Probe, ProbePool, Result
 
-# In an outage some probe is always in flight, so a pass would never end by itself.
+# In an outage some probe is always in flight, so a run would never end by itself.
 # This outlasts the slowest lookup and probe together.
-LONGEST_PASS_SECONDS = 30
-# So many of each check's quick targets have priority. More would let one outage take it all.
+LONGEST_RUN_SECONDS = 30
+# This many of each check's fast targets have priority. With more, one outage could take every slot.
 PRIORITY_TARGETS = 10
 
 
-class _Standing(NamedTuple):
+class _Schedule(NamedTuple):
     due_since: datetime | None
     was_quick: bool
 
 
-_NEVER_PROBED = _Standing(datetime.min.replace(tzinfo=UTC), was_quick=False)
+_NEVER_PROBED = _Schedule(datetime.min.replace(tzinfo=UTC), was_quick=False)
 
 
 def run_checks(sweep_run: SweepRun) -> None:
     settings = sweep_run.runtime.settings
-    ends_at = time.monotonic() + LONGEST_PASS_SECONDS
+    ends_at = time.monotonic() + LONGEST_RUN_SECONDS
     with ProbePool(settings) as pool:
-        # Ticks are skipped while this pass runs, so it looks for due targets at the same pace.
+        # Ticks are skipped during this run, so it looks for due targets once per tick itself.
         while True:
             for batch in in_batches(sweep_run.run(_no_longer_probed)):
                 sweep_run.run(partial(_retire, batch))
@@ -72,18 +72,18 @@ def _record_until(deadline: float, sweep_run: SweepRun, pool: ProbePool) -> bool
 
 
 def _due_probes(work: UnitOfWork) -> list[Probe]:
-    """Quick targets first. Checks take turns, so that a large one holds up no other."""
+    """Fast targets first, round-robin by check, so that a large check delays no other."""
     checks = [check for check in work.config().checks.values() if check.enabled]
     _begin_rounds(work, checks)
     stored = select(*check_targets.c["check", "target", "due_since", "was_quick"])
-    standings = {
-        (row.check, row.target): _Standing(row.due_since, bool(row.was_quick))
+    schedules = {
+        (row.check, row.target): _Schedule(row.due_since, bool(row.was_quick))
         for row in work.execute(stored)
     }
     ranked = []
     for check in checks:
-        its_own = {one: standings.get((check.name, one), _NEVER_PROBED) for one in check.targets}
-        due = [(not quick, since, target) for target, (since, quick) in its_own.items() if since]
+        of_check = {one: schedules.get((check.name, one), _NEVER_PROBED) for one in check.targets}
+        due = [(not quick, since, target) for target, (since, quick) in of_check.items() if since]
         for rank, (is_slow, since, target) in enumerate(sorted(due, key=lambda one: one[:2])):
             probe = Probe(check, target, has_priority=not is_slow and rank < PRIORITY_TARGETS)
             ranked.append(((is_slow, min(rank, PRIORITY_TARGETS), since, rank), probe))
@@ -103,7 +103,7 @@ def _begin_rounds(work: UnitOfWork, checks: list[Check]) -> None:
 
 def _record(results: list[Result], work: UnitOfWork) -> None:
     config, now = work.config(), work.now()
-    # A check that was changed or deleted meanwhile asked another question.
+    # Discard the results of checks that were changed or deleted meanwhile.
     results = [one for one in results if config.checks.get(one.probe.check.name) == one.probe.check]
     fresh = [TargetState(*one.probe.id) for one in results]
     keys = [state.key for state in fresh]
@@ -111,9 +111,9 @@ def _record(results: list[Result], work: UnitOfWork) -> None:
     rows, events = [], []
     for result, key, unseen in zip(results, keys, fresh, strict=True):
         check, answer = result.probe.check, result.answer
-        state, is_news = observe(check, stored.get(key, unseen), answer, now)
+        state, has_changed = observe(check, stored.get(key, unseen), answer, now)
         rows.append({**vars(state), "key": key, "due_since": None, "was_quick": result.was_quick})
-        if is_news:
+        if has_changed:
             events.append(transition_event(check, state, answer, config.netgroups.values()))
     raise_events(work, events, config)
     upsert(work, check_targets, rows)

@@ -117,9 +117,9 @@ def evaluator_status(work: UnitOfWork) -> EvaluatorStatus:
 
 def _first_expected_at(work: UnitOfWork) -> datetime:
     """For an evaluator that has never finished: when it first began, or else the API did."""
-    first_pass = select(sweeps.c.finished_at).where(sweeps.c.name == "monitors").scalar_subquery()
+    first_run = select(sweeps.c.finished_at).where(sweeps.c.name == "monitors").scalar_subquery()
     moment: datetime = work.execute(
-        select(func.coalesce(first_pass, listening.c.since))
+        select(func.coalesce(first_run, listening.c.since))
     ).scalar_one()
     return moment
 

@@ -35,7 +35,7 @@ LONGEST_PLATFORM_SECONDS = SECONDS_IN_ALL + 5
 
 
 @dataclass(frozen=True)
-class _Move:
+class _Change:
     key: str
     watch: SubjectState | None
     event: Event | None
@@ -80,8 +80,8 @@ def _evaluate(
     }
     watches = sweep_run.run(_read_watches)
     for name, reading in readings.items():
-        moves = list(_moves(monitors[name], reading, watches.get(name, {}), now))
-        for batch in in_batches(moves):
+        changes = list(_changes(monitors[name], reading, watches.get(name, {}), now))
+        for batch in in_batches(changes):
             sweep_run.attempt(partial(_apply, batch), f"the monitor {name}")
     sweep_run.run(partial(_save_status, readings, restarts, time.monotonic() - began))
 
@@ -112,9 +112,9 @@ def _save_status(
     upsert(work, evaluator, [status])
 
 
-def _moves(
+def _changes(
     monitor: Monitor[Any], reading: Reading, watches: dict[str, SubjectState], now: datetime
-) -> Iterator[_Move]:
+) -> Iterator[_Change]:
     seen = {observation.subject: observation for observation in reading.observations}
     for subject in sorted(seen.keys() | watches.keys()):
         before = watches.get(subject)
@@ -129,30 +129,30 @@ def _moves(
         has_just_fired = event is not None and event.status == FIRING
         measured = None if has_just_fired else latest_reading(monitor, latest)
         if after != before or measured is not None:
-            yield _Move(dedup_key(event_about(monitor, latest, FIRING)), after, event, measured)
+            yield _Change(dedup_key(event_about(monitor, latest, FIRING)), after, event, measured)
 
 
-def _apply(moves: list[_Move], work: UnitOfWork) -> None:
+def _apply(changes: list[_Change], work: UnitOfWork) -> None:
     config = work.config()
     redactor = work.runtime.redactor(config)
     # Readings come first, so that a resolve finds its alert up to date.
-    readings = received([move.reading for move in moves if move.reading], redactor)
+    readings = received([change.reading for change in changes if change.reading], redactor)
     inputs = [input_of(Cause.MEASURED, one.key, one.event) for one in readings]
-    inputs += received([move.event for move in moves if move.event], redactor)
+    inputs += received([change.event for change in changes if change.event], redactor)
     if inputs:
         process(work, config, inputs)
-    ended = [move.key for move in moves if move.watch is None]
+    ended = [change.key for change in changes if change.watch is None]
     work.execute(delete(monitor_watches).where(monitor_watches.c.key.in_(ended)))
     rows = [
-        {**asdict(move.watch), "key": move.key, "summary": redactor.text(move.watch.summary)}
-        for move in moves
-        if move.watch
+        {**asdict(change.watch), "key": change.key, "summary": redactor.text(change.watch.summary)}
+        for change in changes
+        if change.watch
     ]
     upsert(work, monitor_watches, rows)
 
 
 def _read_watches(work: UnitOfWork) -> dict[str, dict[str, SubjectState]]:
-    # Closing an alert by hand starts its subject afresh, so that it fires again if it persists.
+    # Closing an alert by hand resets its subject, so that it fires again if it persists.
     was_closed = monitor_watches.c.fired_as.is_not(None) & ~is_open(monitor_watches.c.key)
     work.execute(delete(monitor_watches).where(was_closed))
     watches: dict[str, dict[str, SubjectState]] = {}

@@ -19,12 +19,12 @@ from app.store.rows import WorkerRow
 from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.monitors import workers
 
-# A worker that died is no longer missed after this, if others serve its queues.
+# A dead worker is forgotten after this long, if others serve its queues.
 MISSED_FOR = timedelta(hours=1)
 
 
 def sign_in(tx: UnitOfWork, queues: Sequence[str]) -> None:
-    """Take the place of any worker for the same queues that died on this machine."""
+    """Register this worker, replacing any dead one for the same queues on this machine."""
     here = select(workers).where(workers.c.host == socket.gethostname())
     for worker in tx.execute(here).all():
         if worker.queues == sorted(queues) and not _is_running(int(worker.process)):

@@ -131,6 +131,6 @@ def test_a_silence_may_start_later_and_does_not_hide_one_in_force(world, hook):
     assert hook.fire("Late", host="db")["outcome"] == "silenced"
     world.advance("1m")
     assert hook.fire("After", host="db")["outcome"] == "notified"
-    assert "time to run" in world.post("/silences", later, expect=422)["message"]
+    assert "end in the future" in world.post("/silences", later, expect=422)["message"]
     naive = {**later, "starts_at": "2027-01-04T22:00:00"}
     assert "offset" in world.post("/silences", naive, expect=422)["message"]

@@ -1,4 +1,4 @@
-"""Monitors of what runs out: certificates, the last proof of a restore, and disk space."""
+"""Monitors of certificate expiry, the last verified restore, and disk space."""
 
 import shutil
 from dataclasses import dataclass

@@ -45,12 +45,12 @@ def delivery_trouble(facts: DatabaseFacts) -> str | None:
         if one.accepts_severity(CRITICAL)
     ]
     if paged and down.issuperset(paged):
-        return "every channel that hears critical alerts is down"
+        return "every channel that receives critical alerts is down"
     return None
 
 
 def backlog(facts: DatabaseFacts) -> Reading:
-    """Messages that wait for a worker. Those that wait for a receiver are channel-failing's."""
+    """Messages that wait for a worker. channel-failing covers those whose receiver fails."""
     is_failing = exists().where(
         channel_health.c.channel == deliveries.c.channel, channel_health.c.last_error.is_not(None)
     )
@@ -88,7 +88,7 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
         other.c.alert_id == deliveries.c.alert_id,
         other.c.state.concat("") == DeliveryState.DELIVERED,
         other.c.kind.in_(TELLS_OF_FIRING),
-        # Not one from before it rose to critical.
+        # A message sent before the alert became critical does not count.
         or_(
             other.c.event_id >= deliveries.c.event_id,
             and_(other.c.urgency == Urgency.TOP, ~other.c.is_summarised),
@@ -100,7 +100,7 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
         silences.c.starts_at <= facts.now,
         silences.c.expires_at > facts.now,
     )
-    needs_someone = select(alerts.c.name).where(
+    needs_attention = select(alerts.c.name).where(
         alerts.c.id == deliveries.c.alert_id,
         alerts.c.ending.is_(None),
         alerts.c.severity.concat("") == CRITICAL,
@@ -110,7 +110,7 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
         ~_IS_ABOUT_CHANNEL,
         ~has_arrived.correlate(deliveries),
     )
-    name = needs_someone.scalar_subquery()
+    name = needs_attention.scalar_subquery()
     waiting = select(
         *deliveries.c["alert_id", "queued_at", "last_error"], name.label("name")
     ).where(
@@ -130,7 +130,7 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
             age = facts.seconds_since(row.queued_at)
             summary = (
                 f"Alert {row.alert_id} ({row.name}) has been critical for {in_words(age)}, and no"
-                f" channel has been told so. {channel}: {row.last_error or 'still queued'}."
+                f" channel has been notified. {channel}: {row.last_error or 'still queued'}."
             )
             observations.append(Observation(channel, age, summary))
     return Reading(observations)
@@ -141,14 +141,14 @@ def failing_channels(facts: DatabaseFacts) -> Reading:
     reported = select(monitor_watches.c.subject).where(
         monitor_watches.c.monitor == CRITICAL_UNDELIVERED, monitor_watches.c.fired_as.is_not(None)
     )
-    left_alone = frozenset(facts.work.execute(reported).scalars())
+    already_reported = frozenset(facts.work.execute(reported).scalars())
     observations = []
     for channel in facts.config.enabled_channels:
         if failed := _oldest_failure(facts, channel):
             age = facts.seconds_since(failed[0])
             summary = f"Messages to {channel} have been failing for {in_words(age)}: {failed[1]}."
             observations.append(Observation(channel, age, summary))
-    return Reading(observations, unknown=left_alone)
+    return Reading(observations, unknown=already_reported)
 
 
 def _oldest_failure(facts: DatabaseFacts, channel: str) -> tuple[datetime, str] | None:
@@ -182,7 +182,7 @@ MONITORS = [
     ),
     Monitor(
         CHANNEL_FAILING,
-        "A channel's messages keep failing. The other channels are told.",
+        "A channel's messages keep failing. The other channels are notified.",
         failing_channels,
         "seconds",
         threshold=300,
@@ -192,7 +192,7 @@ MONITORS = [
     ),
     Monitor(
         CRITICAL_UNDELIVERED,
-        "A firing critical alert has reached none of its channels. Every other channel is told.",
+        "A firing critical alert has reached none of its channels. All others are notified.",
         undelivered_criticals,
         "seconds",
         threshold=LONGEST_UNDELIVERED_SECONDS,

@@ -1,4 +1,4 @@
-"""Monitors of what senders post, and of what rules make of it."""
+"""Monitors of what senders post, and of rules that fail on it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ def wrong_clocks(facts: DatabaseFacts) -> Reading:
 
 
 def _skew(source: Source, event: Event, received_at: datetime) -> timedelta:
-    """What the event proves. An alert may have begun long ago, but never in the future."""
+    """The clock error that the event proves. No alert can start in the future."""
     if event.valid_until and event.ends_at and event.ends_at <= received_at:
         return event.ends_at - VALIDITY - received_at
     moment = event.starts_at if event.status == FIRING else event.ends_at

@@ -12,7 +12,7 @@ from app.store.tables.sweeps import sweeps
 from app.watch.monitors.facts import DatabaseFacts, in_words
 from app.watch.monitors.workers import known_workers
 
-# After a stop of the whole installation, everything looks late until it has had a turn.
+# After a stop of the whole installation, everything looks late until it has run once.
 SETTLING = timedelta(minutes=1)
 
 
@@ -42,7 +42,7 @@ def late_sweeps(facts: DatabaseFacts) -> Reading:
 
 
 def describe_late(sweep: SweepRow, seconds: float) -> str:
-    late = f"The {sweep.name} sweep is {in_words(seconds)} late in getting its work done."
+    late = f"The {sweep.name} sweep is {in_words(seconds)} late."
     return f"{late} {sweep.problem}" if sweep.problem else late
 
 
@@ -62,7 +62,7 @@ MONITORS = [
     ),
     Monitor(
         "sweep-stalled",
-        "A sweep is late in getting its work done.",
+        "A sweep is late.",
         late_sweeps,
         "seconds",
         threshold=120,

@@ -1,4 +1,4 @@
-"""Monitors of the platform. They all look at one snapshot, read once in each pass."""
+"""Monitors of the platform. They all look at one snapshot, read once in each run."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Counts recent restarts by comparing each pass with the one before."""
+"""Counts recent restarts by comparing each run with the one before."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta

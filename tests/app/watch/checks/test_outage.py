@@ -87,7 +87,7 @@ def test_a_quick_target_is_probed_and_alerts_while_others_hang(world, quick, mon
 def test_targets_that_a_pass_left_unanswered_stay_due(world, hanging, monkeypatch):
     add_hanging(world, hanging, 3, timeout="200ms")
     with monkeypatch.context() as patch:
-        patch.setattr(checks, "LONGEST_PASS_SECONDS", 0)
+        patch.setattr(checks, "LONGEST_RUN_SECONDS", 0)
         world.sweep("checks")
     assert firing(world) == {}
 

@@ -242,18 +242,21 @@ def test_several_workers_send_each_message_once_and_in_order(world, hook, receiv
 
 
 def test_a_hanging_channel_does_not_hold_up_another(world, hook, receiver):
-    world.channel(receiver, "hanging")
+    # Longer than `eventually` waits, so that a timeout cannot be what lets the others through.
+    world.channel(receiver, "hanging", timeout="5m")
     let_go = threading.Event()
-    receiver.answer = lambda received: 200 if received.path == "/ops" or let_go.wait(60) else 500
+    receiver.answer = lambda received: 200 if received.path == "/ops" or let_go.wait(300) else 500
     fire_many(hook, 50)
 
     with ThreadPoolExecutor(1) as pool:
         draining = pool.submit(world.deliver)
-        eventually(lambda: len(receiver.news("/ops")) == 50)
-        hook.fire("Later")
-        eventually(lambda: ("fired", "Later") in receiver.news("/ops"))
-        hanging = [attempt for attempt in receiver.attempts if attempt.path == "/hanging"]
-        let_go.set()
+        try:
+            eventually(lambda: len(receiver.news("/ops")) == 50)
+            hook.fire("Later")
+            eventually(lambda: ("fired", "Later") in receiver.news("/ops"))
+            hanging = [attempt for attempt in receiver.attempts if attempt.path == "/hanging"]
+        finally:
+            let_go.set()
         draining.result()
 
     assert len(hanging) <= 17

@@ -121,7 +121,7 @@ def test_only_a_sound_backup_passes_the_drill_that_the_monitor_reads(world, hook
             copy.writestr(name, b"" if name == "events" else original.read(name))
     (tmp_path / "cut.zip").write_bytes((tmp_path / "sound.zip").read_bytes()[:500])
 
-    with pytest.raises(Unreadable, match="not a whole Tocsin backup"):
+    with pytest.raises(Unreadable, match="not a complete Tocsin backup"):
         Backup(tmp_path / "cut.zip")
     with pytest.raises(Unreadable, match="events table is damaged"):
         drill(world.runtime.database, Backup(tmp_path / "bad.zip"))

@@ -149,7 +149,7 @@ def test_why_tells_the_story_from_receipt_to_each_attempt_approval_and_job(
         ]
     )
     assert story[3] == "failed fired message to ops: HTTP 503"
-    assert story[-1] == "pager: it hears only critical and above"
+    assert story[-1] == "pager: it receives only critical and above"
 
 
 def test_why_says_when_nothing_arrived(cli, hook):

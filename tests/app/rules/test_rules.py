@@ -141,7 +141,7 @@ def test_dead_ends_are_pointed_out(world, receiver):
         [only] = world.rule(name, *args, **fields)["warnings"]
         return only
 
-    assert "already hears everything" in warning("a", channels=["all"])
+    assert "already receives every alert" in warning("a", channels=["all"])
     assert "event.labels.severity" in warning("b", "event.severity == 'page'")
     assert "Change its `on`" in warning("c", "event.status == 'resolved'")
     assert len(world.get("/status")["warnings"]) == 3

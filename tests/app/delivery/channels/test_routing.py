@@ -18,9 +18,9 @@ def test_a_condition_narrows_what_a_channel_hears_and_explain_says_why(world, ho
 
     assert explained(world, hook.fire(labels={"team": "web"})) == {
         "db": (False, "its condition is false: event.labels.team == 'db'"),
-        "not-dev": (True, "it hears info and above, and its condition holds"),
+        "not-dev": (True, "it receives info and above, and its condition is true"),
         "broken": (True, explained(world, hook.fire("Other"))["broken"][1]),
-        "pager": (False, "it hears only critical and above"),
+        "pager": (False, "it receives only critical and above"),
         "ruled": (True, "rule route sends to it"),
     }
     assert explained(world, hook.resolve())["not-dev"] == (

@@ -37,7 +37,7 @@ def test_a_sweep_that_keeps_skipping_an_item_is_late(world, receiver, sweep):
 
     state, detail, heartbeats = health()
     assert (state, heartbeats) == ("problem", 0)
-    assert f"The {sweep} sweep is 5m late in getting its work done. It failed on " in detail
+    assert f"The {sweep} sweep is 5m late. It failed on " in detail
 
     world.sql("ALTER TABLE events DROP CONSTRAINT broken")
     assert health() == ("ok", "All are on time.", 1)

@@ -228,9 +228,13 @@ class _Handle:
         return Response(status, retry_after, self._body)
 
     def _has_proxy_failed(self, error: int, status: int) -> bool:
+        tunnel_status = self.curl.getinfo(pycurl.HTTP_CONNECTCODE)
+        has_hung_up = error in (pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR, pycurl.E_GOT_NOTHING)
         return (
             error in (pycurl.E_COULDNT_RESOLVE_PROXY, pycurl.E_COULDNT_CONNECT)
-            or self.curl.getinfo(pycurl.HTTP_CONNECTCODE) >= HTTPStatus.MULTIPLE_CHOICES
+            or tunnel_status >= HTTPStatus.MULTIPLE_CHOICES
+            # Some proxies close a plain HTTP request that has a wrong login, without answering.
+            or (has_hung_up and not tunnel_status)
             or status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED
         )
 

@@ -58,15 +58,15 @@ def approval_notice(approval: ApprovalNotice, link: str) -> Notice:
     return Notice(f"{waiting} waiting for approval", text, {"Decide": link}, WARNING)
 
 
-def default_notice(news: Sequence[Message], public_url: str, most_listed: int) -> Notice:
-    first = news[0]
-    if len(news) == 1:
+def default_notice(messages: Sequence[Message], public_url: str, most_listed: int) -> Notice:
+    first = messages[0]
+    if len(messages) == 1:
         title, lines = _title_of_one(first), list(_lines_about_one(first))
         links = {"Alert": alert_url(public_url, first.alert_id)}
     else:
-        title, lines = _title_of_many(news), list(_lines_about_many(news, most_listed))
+        title, lines = _title_of_many(messages), list(_lines_about_many(messages, most_listed))
         links = {"Alerts": alerts_url(public_url)}
-    notes = dict.fromkeys(message.note for message in news if message.note)
+    notes = dict.fromkeys(message.note for message in messages if message.note)
     return Notice(
         title=title,
         text=printable("\n".join([*list(notes)[:3], *filter(None, lines)])),
@@ -76,25 +76,25 @@ def default_notice(news: Sequence[Message], public_url: str, most_listed: int) -
     )
 
 
-def summary_notice(news: Sequence[Message], public_url: str) -> Notice:
+def summary_notice(messages: Sequence[Message], public_url: str) -> Notice:
     """One message of counts, in place of the messages that exceed the rate limit."""
-    by_standing = Counter(_standing(message).lower() for message in news)
-    tally = ", ".join(f"{count:,} {standing}" for standing, count in by_standing.items())
-    by_name = Counter((_standing(message), message.subject.name) for message in news)
-    standings = list(dict.fromkeys(standing for standing, _ in by_name))
+    by_status = Counter(_status_of(message).lower() for message in messages)
+    tally = ", ".join(f"{count:,} {status}" for status, count in by_status.items())
+    by_name = Counter((_status_of(message), message.subject.name) for message in messages)
+    standings = list(dict.fromkeys(status for status, _ in by_name))
     worst_first = sorted(by_name.items(), key=lambda one: (standings.index(one[0][0]), -one[1]))
     lines = [
-        f"• {standing} · {_short(name, 60)}: {count:,}"
-        for (standing, name), count in worst_first[:MOST_NAMES_IN_SUMMARY]
+        f"• {status} · {_short(name, 60)}: {count:,}"
+        for (status, name), count in worst_first[:MOST_NAMES_IN_SUMMARY]
     ]
     if rest := worst_first[MOST_NAMES_IN_SUMMARY:]:
         lines.append(f"and {sum(count for _, count in rest):,} more, under {len(rest):,} names")
     return Notice(
-        title=f"Summary: {len(news):,} more alert{'s' if len(news) > 1 else ''} ({tally})",
+        title=f"Summary: {len(messages):,} more alert{'s' if len(messages) > 1 else ''} ({tally})",
         text="\n".join(["Too many to send one by one within this channel's rate limit.", *lines]),
         links={"Alerts": alerts_url(public_url)},
-        severity=news[0].subject.severity,
-        is_resolved=news[0].is_resolved,
+        severity=messages[0].subject.severity,
+        is_resolved=messages[0].is_resolved,
     )
 
 
@@ -114,20 +114,20 @@ def senders_links(event: Event) -> dict[str, str]:
 def _title_of_one(message: Message) -> str:
     event = message.subject
     where = f" on {_short(event.place, 60)}" if event.place else ""
-    return f"{_standing(message)}: {_short(event.name, 100)}{where}"
+    return f"{_status_of(message)}: {_short(event.name, 100)}{where}"
 
 
-def _title_of_many(news: Sequence[Message]) -> str:
-    names = {message.subject.name for message in news}
-    what = _short(news[0].subject.name, 80)
+def _title_of_many(messages: Sequence[Message]) -> str:
+    names = {message.subject.name for message in messages}
+    what = _short(messages[0].subject.name, 80)
     if len(names) > 1:
         what += f" and {len(names) - 1} more"
-    counts = Counter("resolved" if message.is_resolved else "firing" for message in news)
+    counts = Counter("resolved" if message.is_resolved else "firing" for message in messages)
     tally = ", ".join(f"{count:,} {state}" for state, count in counts.items())
-    return f"{_standing(news[0])}: {what} ({tally})"
+    return f"{_status_of(messages[0])}: {what} ({tally})"
 
 
-def _standing(message: Message) -> str:
+def _status_of(message: Message) -> str:
     if message.is_resolved:
         return "Resolved"
     severity = message.subject.severity
@@ -150,18 +150,18 @@ def _lines_about_one(message: Message) -> Iterator[str]:
     yield ", ".join(shown + _more(len(labels) - len(shown)))
 
 
-def _lines_about_many(news: Sequence[Message], most_listed: int) -> Iterator[str]:
-    if starts := [message.started_at for message in news if message.started_at]:
+def _lines_about_many(messages: Sequence[Message], most_listed: int) -> Iterator[str]:
+    if starts := [message.started_at for message in messages if message.started_at]:
         yield f"Since {_moment(min(starts))}"
-    has_one_name = len({message.subject.name for message in news}) == 1
-    has_one_standing = len(set(map(_standing, news))) == 1
-    for message in news[:most_listed]:
+    has_one_name = len({message.subject.name for message in messages}) == 1
+    has_one_status = len(set(map(_status_of, messages))) == 1
+    for message in messages[:most_listed]:
         event = message.subject
-        standing = "" if has_one_standing else _standing(message)
+        status = "" if has_one_status else _status_of(message)
         name = "" if has_one_name and event.place else _short(event.name, 40)
-        parts = (standing, name, _short(event.place, 40), _short(event.summary, 100))
+        parts = (status, name, _short(event.place, 40), _short(event.summary, 100))
         yield f"• {' · '.join(filter(None, parts))}"
-    yield from _more(len(news) - most_listed)
+    yield from _more(len(messages) - most_listed)
 
 
 def _period(message: Message, started_at: datetime) -> str:

@@ -45,15 +45,15 @@ class _Entries(dict[str, str]):
 
 
 def apply_template(
-    template: str, default: Notice, news: Sequence[Message], public_url: str
+    template: str, default: Notice, messages: Sequence[Message], public_url: str
 ) -> Notice:
     """Raises TemplateFailed."""
-    alerts = [_variables_of(message, public_url) for message in news[:MOST_ALERTS_SHOWN]]
-    resolved = sum(message.is_resolved for message in news)
+    alerts = [_variables_of(message, public_url) for message in messages[:MOST_ALERTS_SHOWN]]
+    resolved = sum(message.is_resolved for message in messages)
     variables = {
         "alert": alerts[0],
         "alerts": alerts,
-        "firing": len(news) - resolved,
+        "firing": len(messages) - resolved,
         "resolved": resolved,
         "title": default.title,
         "text": default.text,

@@ -8,7 +8,7 @@ def explained(world, event):
     return {one["channel"]: (one["status"] is not None, one["reason"]) for one in channels}
 
 
-def test_a_condition_narrows_what_a_channel_hears_and_explain_says_why(world, hook, receiver):
+def test_a_condition_narrows_what_a_channel_receives_and_explain_says_why(world, hook, receiver):
     world.channel(receiver, "db", when="event.labels.team == 'db'")
     world.channel(receiver, "not-dev", when="event.labels.env != 'dev'")
     world.channel(receiver, "broken", when="int(event.name) > 1")
@@ -83,7 +83,7 @@ def test_a_fallback_takes_over_only_while_its_channel_fails(world, hook, receive
     assert "is used by channel ops" in world.delete("/channels/spare", expect=409)["message"]
 
 
-def test_a_fallback_hears_of_an_alert_that_ended_meanwhile(world, hook, receiver, failing):
+def test_a_fallback_receives_an_alert_that_ended_meanwhile(world, hook, receiver, failing):
     hook.fire("Brief")
     hook.resolve("Brief")
     keep_trying(world)

@@ -202,7 +202,7 @@ def test_an_incident_closes_however_its_alert_ends(world, service, ending):
 
 
 @every_pager
-def test_a_pager_hears_critical_alerts_and_again_every_four_hours(world, hook, service):
+def test_a_pager_receives_critical_alerts_and_again_every_four_hours(world, hook, service):
     world.post("/channels", {"name": "ops", "kind": service.kind, **service.settings()})
     hook.fire("Minor")
     hook.fire("Major", severity="critical")

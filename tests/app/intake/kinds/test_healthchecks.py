@@ -12,13 +12,13 @@ def hook(world, ops):
     return world.source(kind="healthchecks")
 
 
-def test_each_flip_is_told_and_its_retries_are_not(hook):
+def test_each_state_change_notifies_and_its_retries_do_not(hook):
     outcomes = [hook.send(body)["outcome"] for body in (DOWN, DOWN, UP, UP, DOWN)]
 
     assert outcomes == ["notified", "duplicate", "notified", "duplicate", "notified"]
 
 
-def test_a_flip_to_down_past_the_window_is_a_new_episode(world, hook):
+def test_a_change_to_down_past_the_window_is_a_new_episode(world, hook):
     # Pausing a check that is down loses its resolve.
     first = hook.send(DOWN)
     world.advance("6m")

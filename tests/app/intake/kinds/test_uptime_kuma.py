@@ -27,7 +27,7 @@ def test_up_resolves_down_by_the_monitors_id(world, hook):
     assert world.queued() == ["fired", "resolved"]
 
 
-def test_a_reminder_stays_in_its_episode_and_a_new_flip_does_not(world, hook):
+def test_a_reminder_stays_in_its_episode_and_a_new_state_change_does_not(world, hook):
     first = hook.send(down())["alert_id"]
     world.advance("1h")
 

@@ -1,11 +1,18 @@
 """Turns a finished dry run into a drift event: names and counts, never a value."""
 
+from sqlalchemy import select
+
 from app.domain.events.model import FIRING, RESOLVED, Event
 from app.domain.events.severity import WARNING
+from app.domain.jobs.model import NewJob, Origin
 from app.domain.sources.model import DRIFT_SOURCE
-from app.jobs.notices import attribution
-from app.jobs.rows import action_of
+from app.jobs.rows import action_of, attribution
+from app.pipeline.new_jobs import next_job_id, open_jobs
+from app.store.alert_queries import each_firing
 from app.store.db import AnyRow
+from app.store.runtime import UnitOfWork
+from app.store.tables.alerts import alerts
+from app.store.tables.jobs import jobs
 
 
 def drift_found_by(job: AnyRow) -> Event | None:
@@ -35,3 +42,38 @@ def drift_found_by(job: AnyRow) -> Event | None:
 def clears(clean: Event, drifted: Event) -> bool:
     """Whether the clean run covered the hosts on which the drift was found."""
     return clean.labels.get("limit") in (None, "all", drifted.labels.get("limit"))
+
+
+def recheck_drift(work: UnitOfWork, fix: AnyRow) -> None:
+    """Given a job that succeeded: for its own drift alert, and any found under the same key."""
+    action = action_of(fix)
+    is_for_drift = fix.event is not None and fix.event["source"] == DRIFT_SOURCE
+    if action.is_dry_run or not (is_for_drift or action.place):
+        return
+    for alert_id, drift in list(each_firing(work, alerts.c.source == DRIFT_SOURCE)):
+        dry_run = work.execute(select(jobs).where(jobs.c.id == int(drift.labels["job_id"]))).first()
+        if dry_run is not None and (alert_id == fix.alert_id or dry_run.key == fix.key):
+            _open_recheck(work, fix, dry_run, alert_id)
+
+
+def _open_recheck(work: UnitOfWork, fix: AnyRow, dry_run: AnyRow, alert_id: int) -> None:
+    config, action = work.config(), action_of(dry_run)
+    if action.place is None or action.place[1] not in config.items_of(action.place[0]):
+        return
+    origin = Origin(
+        recheck_of=fix.id,
+        person=fix.person,
+        # The schedule is part of the drift's subject.
+        schedule=dry_run.schedule,
+        alert_id=alert_id,
+        event_id=fix.event_id if alert_id == fix.alert_id else alert_id,
+    )
+    recheck = NewJob(
+        id=next_job_id(work),
+        action=action,
+        origin=origin,
+        revision=config.revision,
+        require_approval=dry_run.is_gated,
+        approval_ttl=dry_run.approval_ttl,
+    )
+    open_jobs(work, config, [recheck], work.now())

@@ -1,9 +1,10 @@
 """The one gate at the start of a job. It reads what the conditions need, and records refusals."""
 
+from datetime import datetime
 from functools import cache, partial
 
 from marshmallow import ValidationError
-from sqlalchemy import select, update
+from sqlalchemy import func, insert, select, update
 
 from app.domain.alerts.model import is_acknowledged
 from app.domain.events.model import FIRING, Cause, Event, Outcome, event_from
@@ -11,6 +12,7 @@ from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.model import Pause
 from app.domain.jobs.states import JobState
 from app.domain.policies.inhibitors import Inhibitor
+from app.domain.rules.guardrails import Budget
 from app.jobs.conditions import (
     Candidate,
     Condition,
@@ -20,7 +22,6 @@ from app.jobs.conditions import (
     refusals_of,
 )
 from app.jobs.rows import action_of, is_planning, origin_of, place_of
-from app.jobs.starts import count_start, read_starts
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.inhibitors import current_inhibitor
 from app.store.alert_queries import BODY
@@ -31,6 +32,7 @@ from app.store.tables.approvals import approvals
 from app.store.tables.config import config_head
 from app.store.tables.events import events
 from app.store.tables.jobs import job_pause, jobs
+from app.store.tables.rules import rule_fires
 
 REFUSALS_KEPT = 20
 
@@ -168,3 +170,22 @@ class Gate:
     def _inhibitor_of(self, event: Event, alert_id: int) -> Inhibitor | None:
         inhibitions = self._situation.config.inhibitions
         return current_inhibitor(self._work, inhibitions, event, alert_id)
+
+
+def read_starts(tx: Transaction, account: str, reach: int) -> Budget:
+    """The account's last start, and its `reach`th last."""
+    its_own = rule_fires.c.account == _stored_as(account)
+    last = select(func.max(rule_fires.c.number)).where(its_own).correlate(None).scalar_subquery()
+    wanted = rule_fires.c.number.in_([last, last - reach + 1])
+    rows = tx.execute(select(rule_fires.c.number, rule_fires.c.fired_at).where(its_own, wanted))
+    return Budget({row.number: row.fired_at for row in rows})
+
+
+def count_start(tx: Transaction, account: str, now: datetime, event_id: int) -> None:
+    number = read_starts(tx, account, 1).count + 1
+    row = {"account": _stored_as(account), "number": number, "fired_at": now, "event_id": event_id}
+    tx.execute(insert(rule_fires).values(row))
+
+
+def _stored_as(account: str) -> str:
+    return f"(starts) {account}"

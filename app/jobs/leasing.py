@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, and_, exists, func, insert, select, update
 from app.domain.jobs.model import NewJob
 from app.domain.jobs.states import JobEnded, JobState, Verification
 from app.jobs.conditions import Condition
-from app.jobs.drift_recheck import recheck_drift
+from app.jobs.drift import recheck_drift
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
 from app.jobs.plans import forget_spent_plans, save_plan
 from app.jobs.rows import action_of, is_planning, origin_of

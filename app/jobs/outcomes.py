@@ -8,12 +8,14 @@ from datetime import datetime
 
 from sqlalchemy import exists, select, update
 
+from app.base.durations import format_duration
 from app.domain.alerts.model import Ending
 from app.domain.events.model import FIRING, Event, dedup_key, event_from
+from app.domain.events.severity import CRITICAL
 from app.domain.jobs.states import FAILURES, UNFINISHED, Verification
+from app.domain.sources.model import JOB_SOURCE
 from app.jobs.drift import clears, drift_found_by
-from app.jobs.notices import failure_of, fix_that_failed
-from app.jobs.rows import find_job
+from app.jobs.rows import attribution, find_job, starter_of
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
 from app.store.db import NOW, AnyRow
@@ -74,3 +76,38 @@ def _was_resolved_by(work: UnitOfWork, job: AnyRow, deadline: datetime) -> bool:
         resolutions.c.received_at.between(job.started_at, deadline),
     )
     return bool(work.execute(select(by_its_sender | after_being_closed)).scalar())
+
+
+def failure_of(job: AnyRow) -> Event:
+    ending = job.state.replace("_", " ")
+    summary = f"Job {job.id} ({job.kind}, started by {starter_of(job)}) {ending}: {job.error}"
+    return _notice(job, "JobFailed", summary)
+
+
+def fix_that_failed(job: AnyRow) -> Event:
+    summary = (
+        f"Job {job.id} of rule {job.rule} succeeded, but the fix did not work:"
+        f" {job.event['name']} was not resolved within {format_duration(job.verify_within)}."
+    )
+    return _notice(job, "FixDidNotWork", summary)
+
+
+def _notice(job: AnyRow, name: str, summary: str) -> Event:
+    """It has the labels of the alert that caused the job, so that it reaches the same team."""
+    own = {**attribution(job), "job_state": job.state}
+    causes = (job.event or {}).get("labels", {})
+    # With the other two, it would pass for that alert.
+    left_out = {*own, "alertname", "severity"}
+    inherited = {label: value for label, value in causes.items() if label not in left_out}
+    return Event(
+        source=JOB_SOURCE,
+        kind="job-outcome",
+        name=name,
+        status=FIRING,
+        severity=CRITICAL,
+        host=(job.event or {}).get("host", ""),
+        fingerprint=f"{name} {job.id}",
+        summary=summary,
+        labels=own | inherited,
+        one_shot=True,
+    )

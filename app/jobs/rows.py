@@ -64,3 +64,11 @@ def starter_of(job: AnyRow) -> str:
     if job.person is not None:
         return str(job.person)
     return f"rule {job.rule}" if job.rule else f"schedule {job.schedule}"
+
+
+def attribution(job: AnyRow) -> dict[str, str]:
+    """Labels by which a rule or a silence can single out a job's alerts."""
+    labels = {"job_id": job.id, "job_kind": job.kind, "rule": job.rule, "schedule": job.schedule}
+    if place := action_of(job).place:
+        labels[place[0]] = place[1]
+    return {name: str(value) for name, value in labels.items() if value is not None}

@@ -2,37 +2,32 @@
 
 from functools import partial
 
-from msgspec.structs import replace
 from sqlalchemy import exists, or_, select, update
 
-from app.domain.events.model import RESOLVED, Event
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.states import UNSTARTED, JobState
 from app.domain.messages.model import DeliveryState
-from app.domain.sources.model import GUARDRAIL_SOURCE
 from app.jobs.approvals import EXPIRY_REASON, HAS_LAPSED, release_approved
-from app.jobs.conditions import ALL_RULES, LIMIT_WINDOW, Condition, hourly_limit_lifts_at
+from app.jobs.conditions import Condition
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
 from app.jobs.leasing import WORKER_GONE
-from app.jobs.notices import LIMIT_ALERT, limit_reached
+from app.jobs.limit_alert import (
+    page_about_limit,
+    resolve_limit_alert_if_none_wait,
+)
 from app.jobs.plans import forget_spent_plans
 from app.jobs.staleness import NEEDS_READING
-from app.jobs.starts import count_start, read_starts
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
 from app.pipeline.new_jobs import send_notices
-from app.pipeline.service import raise_events
-from app.store.alert_queries import each_firing
 from app.store.db import NOW, AnyRow, AnySelect
 from app.store.outbox_rows import finish
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
-from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.jobs import jobs
 from app.store.tables.outbox import deliveries
 
-_LIMIT_PAGES = "(limit notice)"
 _IS_PENDING = approvals.c.state == ApprovalState.PENDING
 _IS_GATED = jobs.c.state == JobState.AWAITING_APPROVAL
 
@@ -41,9 +36,9 @@ def sweep_jobs(sweep_run: SweepRun) -> None:
     for step in (_expire, _reconcile, _interrupt_the_abandoned):
         sweep_run.run(step)
     if over_limit := sweep_run.run(_check_unstarted):
-        sweep_run.run(partial(_page_about_limit, over_limit))
+        sweep_run.run(partial(page_about_limit, over_limit))
     else:
-        sweep_run.run(_resolve_limit_alert_if_none_wait)
+        sweep_run.run(resolve_limit_alert_if_none_wait)
     sweep_run.run(_remind)
     sweep_run.run(forget_spent_plans)
     sweep_run.run(_wake)
@@ -61,30 +56,6 @@ def _check_unstarted(work: UnitOfWork) -> list[AnyRow]:
         if refusal and refusal.condition is Condition.HOURLY_LIMIT and job.state == JobState.QUEUED:
             over_limit.append(job)
     return over_limit
-
-
-def _page_about_limit(waiting: list[AnyRow], work: UnitOfWork) -> None:
-    """At most once an hour, however many jobs wait."""
-    now, last = work.now(), read_starts(work, _LIMIT_PAGES, 1).nth_last(1)
-    limit = work.runtime.settings.jobs_per_hour
-    lifts_at = hourly_limit_lifts_at(read_starts(work, ALL_RULES, limit), limit, now)
-    if lifts_at is not None and (last is None or now >= last + LIMIT_WINDOW):
-        count_start(work, _LIMIT_PAGES, now, waiting[0].event_id)
-        raise_events(work, [*_limit_resolves(work), limit_reached(limit, waiting, now, lifts_at)])
-
-
-def _resolve_limit_alert_if_none_wait(work: UnitOfWork) -> None:
-    """It stays open while a job that the limit delayed is queued, even if one can start now."""
-    if resolves := _limit_resolves(work):
-        queued = work.execute(select(jobs.c.refusals).where(jobs.c.state == JobState.QUEUED))
-        conditions = {one["condition"] for refusals in queued.scalars() for one in refusals}
-        if Condition.HOURLY_LIMIT not in conditions:
-            raise_events(work, resolves)
-
-
-def _limit_resolves(work: UnitOfWork) -> list[Event]:
-    firing = each_firing(work, alerts.c.source == GUARDRAIL_SOURCE, alerts.c.name == LIMIT_ALERT)
-    return [replace(event, status=RESOLVED) for _, event in firing]
 
 
 def _expire(work: UnitOfWork) -> None:

@@ -1,4 +1,4 @@
-"""The page behind an approval link. Link previewers fetch it, so a GET only shows."""
+"""The page behind an approval link. Chat apps fetch links to preview them, so a GET is safe."""
 
 import secrets
 
@@ -9,7 +9,6 @@ from app.access.roles import Actor
 from app.base.errors import Conflict, DomainError, NotFound
 from app.domain.jobs.approval import ApprovalState
 from app.jobs import approvals as service
-from app.store.paging import View
 
 blueprint = Blueprint("approval_page", __name__, template_folder="templates")
 
@@ -42,7 +41,7 @@ def _decide(holder: Actor, approval_id: int) -> Response:
         return _page(decide(runtime(), holder, approval_id, **_about_decider()), is_decider=True)
     except Conflict as refusal:
         approval = service.get_approval(runtime(), holder, approval_id)
-        # A link that is used or expired is a notice, never an error.
+        # A link that is used or expired shows a notice, not an error.
         is_pending = approval["state"] == ApprovalState.PENDING
         return _page(approval, str(refusal), 409) if is_pending else _page(approval)
 
@@ -56,7 +55,10 @@ def _about_decider() -> dict[str, str]:
 
 
 def _page(
-    approval: View | None, problem: str | None = None, status: int = 200, is_decider: bool = False
+    approval: service.ApprovalView | None,
+    problem: str | None = None,
+    status: int = 200,
+    is_decider: bool = False,
 ) -> Response:
     nonce = secrets.token_urlsafe()
     html = render_template(

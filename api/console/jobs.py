@@ -1,6 +1,7 @@
 from flask import Blueprint, request
 
 from api.console.context import Answer, actor, call, done, fragment, page, query_of
+from api.context import runtime
 from api.v1.approvals import ApprovalQuerySchema
 from api.v1.jobs import JobQuerySchema, OutputQuerySchema
 from app.access.roles import Permission
@@ -8,7 +9,7 @@ from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.request import PauseRequestSchema
 from app.domain.jobs.states import JobState
 from app.jobs import approvals, pausing, service
-from app.store.paging import PageRequest, View
+from app.store.paging import PageRequest
 
 blueprint = Blueprint("jobs", __name__)
 
@@ -22,8 +23,8 @@ def command_of(schedule: dict[str, object]) -> str:
 
 
 @blueprint.app_template_global()
-def current_pause() -> View:
-    return dict(call(pausing.get_pause))
+def current_pause() -> pausing.PauseView:
+    return pausing.get_pause(runtime(), actor())
 
 
 @blueprint.get("/jobs")
@@ -70,7 +71,7 @@ def pause() -> Answer:
 @blueprint.post("/jobs/resume")
 def resume() -> Answer:
     call(pausing.resume_jobs)
-    return done("Resumed. The jobs that waited start if they are still wanted.")
+    return done("Resumed. The jobs that waited start if their conditions still hold.")
 
 
 @blueprint.get("/approvals")

@@ -16,9 +16,10 @@ from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.states import JobState
 from app.jobs import approvals as service
-from app.store.paging import View
+from app.jobs.approvals import ApprovalView, LinkView
+from app.store.paging import Page
 
-blueprint = resource_blueprint("approvals", "Jobs that wait for a person's word.")
+blueprint = resource_blueprint("approvals", "Jobs that wait for a person to approve them.")
 
 
 class ApprovalSchema(Schema):
@@ -34,7 +35,9 @@ class ApprovalSchema(Schema):
     folder = fields.String()
     commit = fields.String(allow_none=True, metadata=doc("The git commit that will run."))
     env = fields.Dict(fields.String(), fields.String(), metadata=doc("Secrets are only named."))
-    waiting_reason = fields.String(allow_none=True, metadata=doc("What else holds its job."))
+    waiting_reason = fields.String(
+        allow_none=True, metadata=doc("Why its job would still wait after an approval.")
+    )
     action = VariantField(JOB_ACTIONS)
     plan = fields.Dict(allow_none=True, metadata=doc("For an apply: counts and resources."))
     created_at = fields.DateTime()
@@ -57,7 +60,7 @@ class LinkSchema(Schema):
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(ApprovalQuerySchema, location="query")
 @blueprint.response(200, page_of("Approval", fields.Nested(ApprovalSchema)))
-def list_approvals(query: dict[str, Any]) -> View:
+def list_approvals(query: dict[str, Any]) -> Page[ApprovalView]:
     """List approvals."""
     return service.list_approvals(runtime(), actor(), **query)
 
@@ -65,7 +68,7 @@ def list_approvals(query: dict[str, Any]) -> View:
 @blueprint.route("/<id:approval_id>")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, ApprovalSchema)
-def get_approval(approval_id: int) -> View:
+def get_approval(approval_id: int) -> ApprovalView:
     """Show an approval."""
     return service.get_approval(runtime(), actor(), approval_id)
 
@@ -73,7 +76,7 @@ def get_approval(approval_id: int) -> View:
 @blueprint.route("/<id:approval_id>/link")
 @blueprint.needs(Permission.APPROVE, 404)
 @blueprint.response(200, LinkSchema)
-def get_link(approval_id: int) -> View:
+def get_link(approval_id: int) -> LinkView:
     """Show the link with which anyone can decide this approval."""
     return service.get_link(runtime(), actor(), approval_id)
 
@@ -81,7 +84,7 @@ def get_link(approval_id: int) -> View:
 @blueprint.route("/<id:approval_id>/approve", methods=["POST"])
 @blueprint.needs(Permission.APPROVE, 404, 409)
 @blueprint.response(200, ApprovalSchema)
-def approve(approval_id: int) -> View:
+def approve(approval_id: int) -> ApprovalView:
     """Let the job start. A stale plan, silence or inhibition refuses this, and leaves it open."""
     return service.approve(runtime(), actor(), approval_id)
 
@@ -89,6 +92,6 @@ def approve(approval_id: int) -> View:
 @blueprint.route("/<id:approval_id>/reject", methods=["POST"])
 @blueprint.needs(Permission.APPROVE, 404, 409)
 @blueprint.response(200, ApprovalSchema)
-def reject(approval_id: int) -> View:
+def reject(approval_id: int) -> ApprovalView:
     """Cancel the job."""
     return service.reject(runtime(), actor(), approval_id)

@@ -18,7 +18,8 @@ from app.domain.jobs.request import JobRequestSchema
 from app.domain.jobs.states import JobState, Verification
 from app.jobs import service
 from app.jobs.conditions import Condition
-from app.store.paging import View
+from app.jobs.service import JobView, OutputView
+from app.store.paging import Page
 
 blueprint = resource_blueprint("jobs", "Commands that a rule, a schedule or a person started.")
 
@@ -83,14 +84,14 @@ class OutputQuerySchema(Schema):
 class OutputSchema(Schema):
     text = fields.String()
     next_offset = fields.Integer()
-    finished = fields.Boolean(metadata=doc("No more will come."))
+    finished = fields.Boolean(metadata=doc("The job has ended, so its output is complete."))
 
 
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(JobQuerySchema, location="query")
 @blueprint.response(200, page_of("Job", fields.Nested(JobSchema)))
-def list_jobs(query: dict[str, Any]) -> View:
+def list_jobs(query: dict[str, Any]) -> Page[JobView]:
     """List jobs."""
     return service.list_jobs(runtime(), actor(), **query)
 
@@ -99,7 +100,7 @@ def list_jobs(query: dict[str, Any]) -> View:
 @blueprint.needs(Permission.EXECUTE, 400, 413)
 @blueprint.arguments(JobRequestSchema)
 @blueprint.response(201, JobSchema)
-def start_job(body: dict[str, Any]) -> View:
+def start_job(body: dict[str, Any]) -> JobView:
     """Start a job. A tofu-apply plans first, and then waits for an approval."""
     return service.start_job(runtime(), actor(), **body)
 
@@ -107,7 +108,7 @@ def start_job(body: dict[str, Any]) -> View:
 @blueprint.route("/<id:job_id>")
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.response(200, JobSchema)
-def get_job(job_id: int) -> View:
+def get_job(job_id: int) -> JobView:
     """Show a job."""
     return service.get_job(runtime(), actor(), job_id)
 
@@ -116,7 +117,7 @@ def get_job(job_id: int) -> View:
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.arguments(OutputQuerySchema, location="query")
 @blueprint.response(200, OutputSchema)
-def read_output(query: dict[str, int], job_id: int) -> View:
+def read_output(query: dict[str, int], job_id: int) -> OutputView:
     """Read a job's output, even while it runs."""
     return service.read_output(runtime(), actor(), job_id, query["offset"])
 
@@ -124,7 +125,7 @@ def read_output(query: dict[str, int], job_id: int) -> View:
 @blueprint.route("/<id:job_id>/cancel", methods=["POST"])
 @blueprint.needs(Permission.RESPOND, 404, 409)
 @blueprint.response(200, JobSchema)
-def cancel_job(job_id: int) -> View:
+def cancel_job(job_id: int) -> JobView:
     """Cancel a job. One that is running is asked to stop."""
     return service.cancel_job(runtime(), actor(), job_id)
 
@@ -132,7 +133,7 @@ def cancel_job(job_id: int) -> View:
 @blueprint.route("/<id:job_id>/rerun", methods=["POST"])
 @blueprint.needs(Permission.EXECUTE, 404, 409, 422)
 @blueprint.response(201, JobSchema)
-def rerun_job(job_id: int) -> View:
+def rerun_job(job_id: int) -> JobView:
     """Run an ended job again, if its rule or schedule still allows it. It may need an approval."""
     return service.rerun_job(runtime(), actor(), job_id)
 
@@ -140,6 +141,6 @@ def rerun_job(job_id: int) -> View:
 @blueprint.route("/<id:job_id>/release", methods=["POST"])
 @blueprint.needs(Permission.EXECUTE, 404, 409)
 @blueprint.response(200, JobSchema)
-def release_job(job_id: int) -> View:
+def release_job(job_id: int) -> JobView:
     """Let other jobs have an interrupted job's key. First make sure its processes are dead."""
     return service.release_job(runtime(), actor(), job_id)

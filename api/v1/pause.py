@@ -8,7 +8,7 @@ from app.access.roles import Permission
 from app.base.fields import doc
 from app.domain.jobs.request import PauseRequestSchema
 from app.jobs import pausing
-from app.store.paging import View
+from app.jobs.pausing import PauseView
 
 blueprint = resource_blueprint("pause", "Stop the jobs of rules and schedules. Alerts still page.")
 
@@ -25,7 +25,7 @@ class PauseSchema(Schema):
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.response(200, PauseSchema)
-def get_pause() -> View:
+def get_pause() -> PauseView:
     """Show whether jobs are paused."""
     return pausing.get_pause(runtime(), actor())
 
@@ -34,14 +34,14 @@ def get_pause() -> View:
 @blueprint.needs(Permission.RESPOND, 400, 413)
 @blueprint.arguments(PauseRequestSchema)
 @blueprint.response(201, PauseSchema)
-def pause_jobs(body: dict[str, Any]) -> View:
-    """Start no job of a rule or a schedule for a while. This replaces any pause in force."""
+def pause_jobs(body: dict[str, Any]) -> PauseView:
+    """Start no job of a rule or a schedule for a while. This replaces the current pause, if any."""
     return pausing.pause_jobs(runtime(), actor(), **body)
 
 
 @blueprint.route("", methods=["DELETE"])
 @blueprint.needs(Permission.RESPOND)
 @blueprint.response(200, PauseSchema)
-def resume_jobs() -> View:
-    """End the pause. The jobs that waited start if they are still wanted."""
+def resume_jobs() -> PauseView:
+    """End the pause. The jobs that waited start if their conditions still hold."""
     return pausing.resume_jobs(runtime(), actor())

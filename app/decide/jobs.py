@@ -1,4 +1,4 @@
-"""Opening a rule's job, and withdrawing one that a resolve has overtaken."""
+"""Creates a rule's job, and withdraws its approval when its alert resolves."""
 
 from app.base.clock import format_moment
 from app.decide.batch import BatchDecision
@@ -16,24 +16,24 @@ Verdict = tuple[Outcome, str]
 
 
 def earlier_job(batch: BatchDecision, rule: Rule, alert: Alert) -> JobSummary | None:
-    """The rule's job for this episode that stands in the way of another."""
-    for note in batch.state.jobs.get(alert.key, ()):
-        is_its_own = (note.rule, note.alert_id, note.person) == (rule.name, alert.id, None)
-        if is_its_own and (note.bar or note.is_under_way):
-            is_lapsed = note.state is JobState.AWAITING_APPROVAL and not _is_pending(batch, note)
-            if not is_lapsed:
-                return note
+    """The rule's job for this alert that blocks a new one, if there is one."""
+    for job in batch.state.jobs.get(alert.key, ()):
+        is_its_own = (job.rule, job.alert_id, job.person) == (rule.name, alert.id, None)
+        if is_its_own and (job.bar or job.is_under_way):
+            has_expired = job.state is JobState.AWAITING_APPROVAL and not _is_pending(batch, job)
+            if not has_expired:
+                return job
     return None
 
 
-def behind_earlier_job(batch: BatchDecision, note: JobSummary) -> Verdict:
-    if note.bar is not None:
-        reason = f"its job {note.id} {note.bar}, so it starts nothing more for this episode"
+def behind_earlier_job(batch: BatchDecision, job: JobSummary) -> Verdict:
+    if job.bar is not None:
+        reason = f"its job {job.id} {job.bar}, so it starts no more jobs for this alert"
         return Outcome.RECORDED, reason
-    if _is_pending(batch, note):
-        return Outcome.AWAITING_APPROVAL, _pending(batch, note)
-    standing = "being verified" if note.verification else note.state
-    return Outcome.RECORDED, f"its job {note.id} is still {standing}"
+    if _is_pending(batch, job):
+        return Outcome.AWAITING_APPROVAL, _pending(batch, job)
+    progress = "being verified" if job.verification else job.state
+    return Outcome.RECORDED, f"its job {job.id} is still {progress}"
 
 
 def update_last_job(batch: BatchDecision, rule: Rule, event: Event) -> None:
@@ -42,14 +42,14 @@ def update_last_job(batch: BatchDecision, rule: Rule, event: Event) -> None:
         return
     budget = batch.state.budgets[rule.cooldown_account(event)]
     if (last := budget.last_job) is not None and last.is_unstarted:
-        notes = batch.state.jobs.get(last.alert_key, ())
-        budget.last_job = next((note for note in notes if note.id == last.id), last)
+        jobs = batch.state.jobs.get(last.alert_key, ())
+        budget.last_job = next((job for job in jobs if job.id == last.id), last)
 
 
 def is_replaced_by_newer_plan(
-    batch: BatchDecision, note: JobSummary, action: JobAction, event: Event
+    batch: BatchDecision, job: JobSummary, action: JobAction, event: Event
 ) -> bool:
-    return _is_pending(batch, note) and _plan_job_in(event, action) is not None
+    return _is_pending(batch, job) and _plan_job_in(event, action) is not None
 
 
 def open_job(
@@ -77,7 +77,7 @@ def open_job(
         plan_job_id=_plan_job_in(event, action),
     )
     batch.changes.jobs.append(job)
-    note = JobSummary(
+    summary = JobSummary(
         id=job.id,
         alert_key=alert.key,
         alert_id=alert.id,
@@ -86,11 +86,11 @@ def open_job(
         expires_at=batch.now + job.approval_ttl if job.is_gated else None,
     )
     if job.origin.alert_key is not None:
-        batch.state.jobs.setdefault(alert.key, []).append(note)
+        batch.state.jobs.setdefault(alert.key, []).append(summary)
     if rule.cooldown:
-        batch.state.budgets[rule.cooldown_account(event)].last_job = note
+        batch.state.budgets[rule.cooldown_account(event)].last_job = summary
     if job.is_gated:
-        reason = _pending(batch, note)
+        reason = _pending(batch, summary)
         return (Outcome.AWAITING_APPROVAL, reason), Answer("approval", False, reason)
     if job.plans_first:
         verdict = Outcome.QUEUED, f"job {job.id} queued to plan; the apply will need an approval"
@@ -99,15 +99,15 @@ def open_job(
 
 
 def withdraw_approvals(batch: BatchDecision, item: Input) -> str:
-    """Cancel the gated jobs of an alert that resolves. Returns a remark for its reason."""
+    """Cancel a resolved alert's jobs that need an approval. Returns text for the event's reason."""
     withdrawn = [
-        note
-        for note in batch.state.jobs.get(item.key, ())
-        if note.is_unstarted and note.expires_at is not None
+        job
+        for job in batch.state.jobs.get(item.key, ())
+        if job.is_unstarted and job.expires_at is not None
     ]
-    for note in withdrawn:
-        batch.cancel_job(note, "its alert resolved")
-    return "".join(f"; withdrew approval {note.id}" for note in withdrawn)
+    for job in withdrawn:
+        batch.cancel_job(job, "its alert resolved")
+    return "".join(f"; withdrew approval {job.id}" for job in withdrawn)
 
 
 def _plan_job_in(event: Event, action: JobAction) -> int | None:
@@ -116,11 +116,11 @@ def _plan_job_in(event: Event, action: JobAction) -> int | None:
     return action.plan_job_in(event.labels) if is_drift else None
 
 
-def _is_pending(batch: BatchDecision, note: JobSummary) -> bool:
-    is_gated = note.state is JobState.AWAITING_APPROVAL
-    return is_gated and note.expires_at is not None and batch.now < note.expires_at
+def _is_pending(batch: BatchDecision, job: JobSummary) -> bool:
+    is_gated = job.state is JobState.AWAITING_APPROVAL
+    return is_gated and job.expires_at is not None and batch.now < job.expires_at
 
 
-def _pending(batch: BatchDecision, note: JobSummary) -> str:
-    assert note.expires_at is not None
-    return f"approval {note.id} pending, expires {format_moment(note.expires_at, batch.now)}"
+def _pending(batch: BatchDecision, job: JobSummary) -> str:
+    assert job.expires_at is not None
+    return f"approval {job.id} pending, expires {format_moment(job.expires_at, batch.now)}"

@@ -1,60 +1,97 @@
 """Reading and deciding approvals."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import and_, case, select, update
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.base.errors import Conflict, NotFound
 from app.domain.jobs.approval import ApprovalState, is_link_token, link_to
 from app.domain.jobs.environment import HasEnvironment
 from app.domain.jobs.states import UNSTARTED, JobState
 from app.jobs.conditions import Condition, Refusal
 from app.jobs.gate import Gate
-from app.jobs.plans import forget_spent_plans
-from app.jobs.rows import action_of, find_job, lacks_commit, place_of, starter_of
+from app.jobs.plans import delete_unneeded_plans
+from app.jobs.rows import action_of, code_source_of, find_job, lacks_commit, starter_of
 from app.jobs.staleness import ask_for_reading, why_stale
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
-from app.store.db import NOW, AnyRow, Transaction
-from app.store.paging import PageRequest, View, read_page
+from app.store.db import NOW, Transaction
+from app.store.paging import Page, PageRequest, read_typed_page
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
-from app.store.tables.approvals import approvals
-from app.store.tables.jobs import jobs
+from app.store.tables.approvals import ApprovalRow, approvals
+from app.store.tables.jobs import JobRow, StoredJson, jobs
 
 EXPIRY_REASON = "its approval expired"
+# After an approval, the job has at least this share of `approval_ttl` to start.
 LEAST_SHARE_TO_START = 0.1
 
-HAS_LAPSED = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at <= NOW)
-# It has expired when its time is up, whether or not a sweep has noticed.
-_STATE = case((HAS_LAPSED, ApprovalState.EXPIRED.value), else_=approvals.c.state)
+HAS_EXPIRED = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at <= NOW)
+# An approval shows as expired at its deadline, even before a sweep has marked it.
+_STATE = case((HAS_EXPIRED, ApprovalState.EXPIRED.value), else_=approvals.c.state)
 _APPROVALS = select(*(c for c in approvals.c if c.name != "state"), _STATE.label("state"))
 
 # Whoever holds a link may decide its one approval, and nothing else.
 LINK_HOLDER = Actor("(approval link)", "responder")
 
 
+class ApprovalFields(TypedDict):
+    id: int
+    state: str
+    created_at: datetime
+    expires_at: datetime
+    decided_at: datetime | None
+    decided_by: str | None
+    reason: str | None
+
+
+class ApprovalView(ApprovalFields):
+    job_id: int
+    job_state: str
+    rule: str | None
+    started_by: str
+    will_run: str
+    folder: str
+    commit: str | None
+    env: dict[str, str]
+    waiting_reason: str | None
+    action: StoredJson
+    alert_id: int | None
+    event_id: int | None
+    # The event that started the job, with the `state` of its alert.
+    alert: StoredJson | None
+    # The result of the plan, with a summary in words.
+    plan: StoredJson | None
+    seconds_left: int
+    actions: dict[str, Action]
+
+
+class LinkView(TypedDict):
+    url: str
+
+
 @transactional
 def list_approvals(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
-) -> View:
+) -> Page[ApprovalView]:
     actor.require(Permission.VIEW)
     query = _APPROVALS.where(filters["state"] == _STATE) if filters else _APPROVALS
-    return read_page(work, query, page, partial(_present, work, actor))
+    return read_typed_page(work, query, page, partial(_present, work, actor))
 
 
 @transactional
-def get_approval(work: UnitOfWork, actor: Actor, approval_id: int) -> View:
+def get_approval(work: UnitOfWork, actor: Actor, approval_id: int) -> ApprovalView:
     actor.require(Permission.VIEW)
     return _present(work, actor, _find(work, approval_id))
 
 
 @transactional
-def get_link(work: UnitOfWork, actor: Actor, approval_id: int) -> View:
+def get_link(work: UnitOfWork, actor: Actor, approval_id: int) -> LinkView:
     actor.require(Permission.APPROVE)
     approval, runtime = _find(work, approval_id), work.runtime
     return {
@@ -66,16 +103,18 @@ def get_link(work: UnitOfWork, actor: Actor, approval_id: int) -> View:
 def link_holder(work: UnitOfWork, approval_id: int, token: str) -> Actor:
     salt = work.execute(select(approvals.c.salt).where(approvals.c.id == approval_id)).scalar()
     if not is_link_token(token, work.runtime.keyring, approval_id, salt or "") or salt is None:
-        raise NotFound("This link is not valid. Copy the whole of it from the message.")
+        raise NotFound("This link is not valid. Copy the whole link from the message.")
     return LINK_HOLDER
 
 
-def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider: str) -> View:
-    """A refusal does not spend the approval, so it can still be rejected."""
+def approve(
+    runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider: str
+) -> ApprovalView:
+    """If this is refused, the approval stays open and can still be rejected."""
     actor.require(Permission.APPROVE)
     ask_for_reading(runtime, approval_id)
 
-    def grant(work: UnitOfWork) -> View:
+    def grant(work: UnitOfWork) -> ApprovalView:
         approval = _lock_pending(work, approval_id)
         job = find_job(work, approval_id)
         obstacle = _obstacle_among(Gate(work).refusals_by_id(job.id)) or why_stale(
@@ -89,7 +128,7 @@ def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider
                 " for an error from git, and that a job worker is running. Then approve again."
             )
         decided = {"state": ApprovalState.APPROVED, "decided_at": NOW, "decided_by": actor.name}
-        # One that is given at the last moment still leaves its job time to start.
+        # An approval at the last moment must still leave its job time to start.
         expires_at = max(approval.expires_at, work.now() + job.approval_ttl * LEAST_SHARE_TO_START)
         its_own = update(approvals).where(approvals.c.id == approval_id)
         work.execute(its_own.values(**decided, expires_at=expires_at))
@@ -101,14 +140,16 @@ def approve(runtime: Runtime, /, actor: Actor, approval_id: int, **about_decider
 
 
 @transactional
-def reject(work: UnitOfWork, /, actor: Actor, approval_id: int, **about_decider: str) -> View:
+def reject(
+    work: UnitOfWork, /, actor: Actor, approval_id: int, **about_decider: str
+) -> ApprovalView:
     actor.require(Permission.APPROVE)
     _lock_pending(work, approval_id)
     reason = f"rejected by {actor.name}"
     cancel_unstarted(
         work, [approval_id], reason, approval_state=ApprovalState.REJECTED, by=actor.name
     )
-    forget_spent_plans(work)
+    delete_unneeded_plans(work)
     audit.record(work, actor, "approval.reject", approval_id, **about_decider)
     return _present(work, actor, _find(work, approval_id))
 
@@ -119,26 +160,38 @@ def release_approved(work: UnitOfWork, job_ids: list[int]) -> None:
         work.wake(WorkerTask.JOBS)
 
 
-def _find(tx: Transaction, approval_id: int) -> AnyRow:
+def approval_fields(approval: ApprovalRow) -> ApprovalFields:
+    return {
+        "id": approval.id,
+        "state": approval.state,
+        "created_at": approval.created_at,
+        "expires_at": approval.expires_at,
+        "decided_at": approval.decided_at,
+        "decided_by": approval.decided_by,
+        "reason": approval.reason,
+    }
+
+
+def _find(tx: Transaction, approval_id: int) -> ApprovalRow:
     row = tx.execute(_APPROVALS.where(approvals.c.id == approval_id)).first()
     if row is None:
         raise NotFound(f"There is no approval {approval_id}.")
     return row
 
 
-def _lock_pending(tx: Transaction, approval_id: int) -> AnyRow:
+def _lock_pending(tx: Transaction, approval_id: int) -> ApprovalRow:
     locked = select(approvals.c.id).where(approvals.c.id == approval_id)
     tx.execute(locked.with_for_update(key_share=True))
     approval = _find(tx, approval_id)
     if approval.state != ApprovalState.PENDING:
-        raise Conflict(_settled(approval))
+        raise Conflict(_why_closed(approval))
     return approval
 
 
-def _settled(approval: AnyRow) -> str:
+def _why_closed(approval: ApprovalRow) -> str:
     match approval.state:
         case ApprovalState.EXPIRED:
-            return "This approval expired, so nothing ran. Run the job again if it is still wanted."
+            return "This approval expired, so nothing ran. Run the job again if you still need it."
         case ApprovalState.WITHDRAWN:
             return f"This approval was withdrawn, so nothing ran: {approval.reason}."
         case _:
@@ -146,7 +199,7 @@ def _settled(approval: AnyRow) -> str:
 
 
 def _obstacle_among(refusals: list[Refusal]) -> str | None:
-    """Any other refusal only delays an approved job."""
+    """Why the job cannot be approved now. Other refusals only delay its start."""
     for refusal in refusals:
         if refusal.is_final:
             return f"This job can no longer start: {refusal.reason}."
@@ -155,49 +208,50 @@ def _obstacle_among(refusals: list[Refusal]) -> str | None:
     return None
 
 
-def _present(work: UnitOfWork, actor: Actor, approval: AnyRow) -> View:
+def _present(work: UnitOfWork, actor: Actor, approval: ApprovalRow) -> ApprovalView:
     job, now = find_job(work, approval.id), work.now()
-    settled = None if approval.state == ApprovalState.PENDING else _settled(approval)
+    why_closed = None if approval.state == ApprovalState.PENDING else _why_closed(approval)
     refusals = Gate(work).refusals_by_id(job.id) if job.state in UNSTARTED else []
-    obstacle = settled or _obstacle_among(refusals) or why_stale(work, approval, job)
+    obstacle = why_closed or _obstacle_among(refusals) or why_stale(work, approval, job)
     delays = (one.reason for one in refusals if one.condition is not Condition.APPROVAL)
     alert_state = work.execute(select(alerts.c.state).where(alerts.c.id == job.alert_id)).scalar()
+    action, source = action_of(job), code_source_of(work, job)
     plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
     return {
-        **approval._asdict(),
+        **approval_fields(approval),
         "commit": (plan_job or job).commit,
         "job_id": job.id,
         "job_state": job.state,
         "rule": job.rule,
         "started_by": starter_of(job),
-        "will_run": action_of(job).describe(),
-        **_surroundings(work, job),
+        "will_run": action.describe(),
+        "folder": source.describe() if source else action.describe_folder(),
+        "env": _variables_of([source, action] if source else [action]),
         "waiting_reason": next(delays, None),
         "action": job.action,
         "alert_id": job.alert_id,
         "event_id": job.event_id,
-        "alert": job.event and {**job.event, "state": alert_state},
+        "alert": {**job.event, "state": alert_state} if job.event else None,
         "plan": None if plan_job is None else _plan_view(plan_job),
-        "seconds_left": 0 if settled else int((approval.expires_at - now).total_seconds()),
+        "seconds_left": 0 if why_closed else int((approval.expires_at - now).total_seconds()),
         "actions": {
             "approve": actor.action(Permission.APPROVE, obstacle),
-            "reject": actor.action(Permission.APPROVE, settled),
+            "reject": actor.action(Permission.APPROVE, why_closed),
         },
     }
 
 
-def _surroundings(work: UnitOfWork, job: AnyRow) -> View:
-    """Where it runs, and its variables: both can change what a command does."""
-    action, place = action_of(job), place_of(work, job)
-    owners: list[HasEnvironment] = [action] if place is None else [place, action]
+def _variables_of(owners: list[HasEnvironment]) -> dict[str, str]:
+    """A secret is shown by its name, never by its value."""
     variables: dict[str, str] = {}
     for owner in owners:
         variables |= owner.env
         variables |= {name: f"(the secret {ref})" for name, ref in owner.secret_env.items()}
-    return {"folder": place.describe() if place else action.describe_folder(), "env": variables}
+    return variables
 
 
-def _plan_view(plan: AnyRow) -> View:
+def _plan_view(plan: JobRow) -> StoredJson:
+    assert plan.result is not None
     action = action_of(plan)
     warning, changes = action.warning_about(plan.result), action.describe_plan(plan.result)
     return {

@@ -12,7 +12,7 @@ from app.domain.config.kinds import ConfigKind
 from app.domain.config.snapshot import Config
 from app.domain.jobs.code_sources import CodeSource
 from app.domain.jobs.states import UNSTARTED
-from app.jobs.rows import place_of
+from app.jobs.rows import code_source_of
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.resources.service import Resource
 from app.store.runtime import Runtime, UnitOfWork
@@ -20,7 +20,7 @@ from app.store.tables.jobs import jobs
 
 
 class CodeSources(Resource[CodeSource]):
-    # Whoever chooses the files chooses what runs.
+    # Whoever can change the files that a job uses can run any command.
     permission = Permission.EXECUTE
 
     def __init__(self, kind: ConfigKind) -> None:
@@ -45,7 +45,7 @@ class CodeSources(Resource[CodeSource]):
         outdated = [
             job.id
             for job in unstarted
-            if job.action.get(self.kind.name) == name and place_of(work, job) != new
+            if job.action.get(self.kind.name) == name and code_source_of(work, job) != new
         ]
         if outdated:
             change = "deleted" if new is None else "changed"

@@ -1,4 +1,4 @@
-"""What must hold for a job to start. Nothing here reads a clock or the database."""
+"""The conditions for starting a job. Nothing here reads a clock or the database."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from app.domain.rules import guardrails
 from app.domain.rules.guardrails import Budget
 from app.domain.rules.model import Rule
 
-# The account of the limit across all rules, and its window.
+# The counter behind the hourly limit, which all rules share.
 ALL_RULES = "(all rules)"
 LIMIT_WINDOW = timedelta(hours=1)
 
@@ -44,20 +44,20 @@ class Condition(StrEnum):
 class Refusal:
     condition: Condition
     reason: str
-    # The job is cancelled. Otherwise it waits.
+    # If true the job is cancelled, and if false it waits.
     is_final: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """A job that has not started, and how things stand for it now."""
+    """A job that has not started, with the current state of its alert and approval."""
 
     action: JobAction
     origin: Origin
     is_gated: bool
     is_planning: bool
     # Its workspace or project, as the job would use it.
-    place: CodeSource | None
+    code_source: CodeSource | None
     # The event that its alert shows, or else the event that it was started for.
     event: Event | None
     # A duplicate does not change what its alert shows, but may have another severity or labels.
@@ -81,7 +81,7 @@ class Situation:
     now: datetime
     pause: Pause | None
     jobs_per_hour: int
-    # The starts that an account has counted, given how far back to look.
+    # Reads a counter's starts, given its name and how many starts to look back.
     starts: Callable[[str, int], Budget]
 
 
@@ -89,7 +89,7 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     """Every condition that does not hold. Those that cancel come before those that delay."""
     yield from _no_longer_wanted(job, situation)
     if unreadable := _unreadable(job, situation.config):
-        # Until it is mended, no one can tell what the configuration allows.
+        # Until it is fixed, Tocsin cannot tell what the configuration allows.
         yield Refusal(Condition.READABLE, unreadable)
     elif reason := _outdated(job, situation.config):
         yield Refusal(Condition.DEFINITION, reason, is_final=True)
@@ -97,15 +97,17 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         yield Refusal(Condition.PAUSE, situation.pause.describe(situation.now))
     yield from _silenced_or_inhibited(job, situation)
     if job.is_automatic and job.origin.rule is not None:
-        yield from _over_budget(job, situation)
+        yield from _over_limits(job, situation)
     if job.key_holder is not None:
-        yield Refusal(Condition.KEY, f"job {job.key_holder} holds its key")
+        yield Refusal(
+            Condition.KEY, f"job {job.key_holder} has the same key, and may still be running"
+        )
     if job.is_gated and job.approval is not ApprovalState.APPROVED:
         yield Refusal(Condition.APPROVAL, "it has not been approved")
 
 
 def accounts_of_start(job: Candidate, config: Config) -> set[str]:
-    """What a start counts in. A plan and its apply are one action of their rule."""
+    """The counters that this start adds to. A plan and its apply count once for their rule."""
     if not job.is_automatic or (rule := _rule_of(job, config)) is None or job.event is None:
         return set()
     own = () if job.is_planning else (rule.account, rule.cooldown_account(job.event))
@@ -119,7 +121,7 @@ def hourly_limit_lifts_at(starts: Budget, limit: int, now: datetime) -> datetime
 
 
 def rule_objection(rule: Rule, action: JobAction, event: Event, *, is_gated: bool) -> str | None:
-    """Why the rule, as it is now, would not open this job."""
+    """Why the rule, as it is now, would not create this job."""
     if not rule.enabled:
         return "its rule was turned off"
     if not (rule.is_live and rule.runs_job):
@@ -147,7 +149,7 @@ def schedule_objection(
 def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     if job.has_alert_ended:
         yield Refusal(Condition.ALERT_OPEN, "its alert ended", is_final=True)
-    # A person has taken over, so only what a person allows may run.
+    # A person has taken over, so only a job that a person started or approved may run.
     if job.is_acknowledged and job.is_automatic and not job.is_gated:
         yield Refusal(Condition.UNACKNOWLEDGED, "its alert was acknowledged", is_final=True)
     expires_at = job.approval_expires_at
@@ -165,7 +167,7 @@ def _unreadable(job: Candidate, config: Config) -> str | None:
 
 
 def _outdated(job: Candidate, config: Config) -> str | None:
-    if (named := job.action.place) and config.items_of(named[0]).get(named[1]) != job.place:
+    if (named := job.action.place) and config.items_of(named[0]).get(named[1]) != job.code_source:
         return f"its {named[0]} was changed"
     if job.origin.rule is not None:
         return _outdated_by_rule(job, config)
@@ -202,16 +204,16 @@ def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Ref
         yield Refusal(Condition.INHIBITION, reason)
 
 
-def _over_budget(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+def _over_limits(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     now, starts, limit = situation.now, situation.starts, situation.jobs_per_hour
     rule = _rule_of(job, situation.config)
     if rule is not None and job.event is not None and not job.is_planning:
-        cooled = guardrails.cooldown(rule, starts(rule.cooldown_account(job.event), 1), now)
-        if not cooled.passed:
-            yield Refusal(Condition.COOLDOWN, cooled.reason)
-        capped = guardrails.daily_cap(rule, starts(rule.account, rule.daily_cap or 1), now)
-        if not capped.passed:
-            yield Refusal(Condition.DAILY_CAP, capped.reason)
+        cooldown = guardrails.cooldown(rule, starts(rule.cooldown_account(job.event), 1), now)
+        if not cooldown.passed:
+            yield Refusal(Condition.COOLDOWN, cooldown.reason)
+        cap = guardrails.daily_cap(rule, starts(rule.account, rule.daily_cap or 1), now)
+        if not cap.passed:
+            yield Refusal(Condition.DAILY_CAP, cap.reason)
     if lifts_at := hourly_limit_lifts_at(starts(ALL_RULES, limit), limit, now):
         reason = (
             f"rules have reached their limit of {limit} jobs an hour;"

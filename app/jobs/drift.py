@@ -1,4 +1,4 @@
-"""Turns a finished dry run into a drift event: names and counts, never a value."""
+"""Turns a dry run's result into a drift event, and repeats the dry run after a fix."""
 
 from sqlalchemy import select
 
@@ -6,24 +6,25 @@ from app.domain.events.model import FIRING, RESOLVED, Event
 from app.domain.events.severity import WARNING
 from app.domain.jobs.model import NewJob, Origin
 from app.domain.sources.model import DRIFT_SOURCE
-from app.jobs.rows import action_of, attribution
+from app.jobs.rows import action_of, labels_of
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.store.alert_queries import each_firing
-from app.store.db import AnyRow
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import JobRow, jobs
 
 
-def drift_found_by(job: AnyRow) -> Event | None:
+def drift_found_by(job: JobRow) -> Event | None:
     """A firing event, a resolve for a clean run, or None if the job says nothing about drift."""
     has_applied = job.plan_job_id is not None
-    drift = None if has_applied else action_of(job).drift_in(job.result, job.schedule)
+    if has_applied or job.result is None:
+        return None
+    drift = action_of(job).drift_in(job.result, job.schedule)
     if drift is None:
         return None
-    has_drifted = job.result["has_changes"]
+    has_drifted: bool = job.result["has_changes"]
     if has_drifted and job.recheck_of is not None:
-        # The alert is open already. Raising it again would set off the fix that just failed.
+        # The alert is open already. Raising it again would restart the fix that just failed.
         return None
     return Event(
         source=DRIFT_SOURCE,
@@ -34,7 +35,7 @@ def drift_found_by(job: AnyRow) -> Event | None:
         host=drift.subject,
         fingerprint=f"{drift.alert_name} {drift.subject}",
         summary=drift.summary if has_drifted else f"{drift.subject} is clean.",
-        labels={**attribution(job), **drift.labels},
+        labels={**labels_of(job), **drift.labels},
         annotations=drift.annotations,
     )
 
@@ -44,8 +45,8 @@ def clears(clean: Event, drifted: Event) -> bool:
     return clean.labels.get("limit") in (None, "all", drifted.labels.get("limit"))
 
 
-def recheck_drift(work: UnitOfWork, fix: AnyRow) -> None:
-    """Given a job that succeeded: for its own drift alert, and any found under the same key."""
+def recheck_drift(work: UnitOfWork, fix: JobRow) -> None:
+    """After a successful fix, check its own drift alert again, and any with the fix's key."""
     action = action_of(fix)
     is_for_drift = fix.event is not None and fix.event["source"] == DRIFT_SOURCE
     if action.is_dry_run or not (is_for_drift or action.place):
@@ -56,7 +57,7 @@ def recheck_drift(work: UnitOfWork, fix: AnyRow) -> None:
             _open_recheck(work, fix, dry_run, alert_id)
 
 
-def _open_recheck(work: UnitOfWork, fix: AnyRow, dry_run: AnyRow, alert_id: int) -> None:
+def _open_recheck(work: UnitOfWork, fix: JobRow, dry_run: JobRow, alert_id: int) -> None:
     config, action = work.config(), action_of(dry_run)
     if action.place is None or action.place[1] not in config.items_of(action.place[0]):
         return

@@ -1,7 +1,12 @@
-"""The one gate at the start of a job. It reads what the conditions need, and records refusals."""
+"""The checks before a job starts: loads what `conditions` needs, and records each refusal.
 
+Starts are counted apart from the decisions that created the jobs, since a job may wait for long.
+"""
+
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache, partial
+from typing import Protocol
 
 from marshmallow import ValidationError
 from sqlalchemy import func, insert, select, update
@@ -21,17 +26,17 @@ from app.jobs.conditions import (
     accounts_of_start,
     refusals_of,
 )
-from app.jobs.rows import action_of, is_planning, origin_of, place_of
+from app.jobs.rows import action_of, code_source_of, is_planning, origin_of
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.inhibitors import current_inhibitor
 from app.store.alert_queries import BODY
-from app.store.db import NOW, AnyRow, Transaction
+from app.store.db import NOW, Transaction
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
 from app.store.tables.approvals import approvals
 from app.store.tables.config import config_head
 from app.store.tables.events import events
-from app.store.tables.jobs import job_pause, jobs
+from app.store.tables.jobs import JobRow, StoredJson, job_pause, jobs
 from app.store.tables.rules import rule_fires
 
 REFUSALS_KEPT = 20
@@ -58,6 +63,17 @@ JOBS_AT_GATE = (
 )
 
 
+class JobAtGate(JobRow, Protocol):
+    """A row of JOBS_AT_GATE."""
+
+    approval_state: str | None
+    approval_expires_at: datetime | None
+    alert_state: str | None
+    acknowledged_at: datetime | None
+    alert_body: StoredJson | None
+    key_holder: int | None
+
+
 def lock_gate(tx: Transaction) -> None:
     """Until the transaction ends, no one else starts a job, pauses or changes the configuration."""
     tx.advisory_lock("claiming jobs")
@@ -65,8 +81,8 @@ def lock_gate(tx: Transaction) -> None:
 
 
 def read_pause(tx: Transaction) -> Pause | None:
-    in_force = select(job_pause).where(job_pause.c.until > NOW)
-    row = tx.execute(in_force).first()
+    current = select(job_pause).where(job_pause.c.until > NOW)
+    row = tx.execute(current).first()
     return None if row is None else Pause(row.until, row.paused_by, row.reason)
 
 
@@ -84,7 +100,7 @@ class Gate:
             starts=cache(partial(read_starts, work)),
         )
 
-    def refusals_of(self, job: AnyRow) -> list[Refusal]:
+    def refusals_of(self, job: JobAtGate) -> list[Refusal]:
         try:
             candidate = self._candidate(job)
         except ValidationError:
@@ -95,25 +111,28 @@ class Gate:
     def refusals_by_id(self, job_id: int) -> list[Refusal]:
         return self.refusals_of(self._work.execute(JOBS_AT_GATE.where(jobs.c.id == job_id)).one())
 
-    def check(self, job: AnyRow) -> Refusal | None:
+    def check(self, job: JobAtGate) -> Refusal | None:
         """Cancel the job if it can never start, or record why it waits. None if it may start."""
         refusal = next(iter(self.refusals_of(job)), None)
         if refusal is not None and refusal.is_final:
             self._cancel(job, refusal)
         elif job.state == JobState.QUEUED:
-            self._note_wait(job, refusal)
+            self._record_wait(job, refusal)
         return refusal
 
-    def count_start(self, job: AnyRow) -> None:
+    def count_start(self, job: JobAtGate) -> None:
         for account in sorted(accounts_of_start(self._candidate(job), self._situation.config)):
+            assert job.event_id is not None
             count_start(self._work, account, self.now, job.event_id)
 
-    def record(self, job: AnyRow, refusal: Refusal) -> None:
+    def record(self, job: JobRow, refusal: Refusal) -> None:
         self._work.execute(
-            update(jobs).where(jobs.c.id == job.id).values(refusals=self._with(job, refusal))
+            update(jobs)
+            .where(jobs.c.id == job.id)
+            .values(refusals=self._refusals_with(job, refusal))
         )
 
-    def _cancel(self, job: AnyRow, refusal: Refusal) -> None:
+    def _cancel(self, job: JobAtGate, refusal: Refusal) -> None:
         if refusal.condition is Condition.APPROVAL_IN_TIME:
             expired = {"state": ApprovalState.EXPIRED, "decided_at": NOW, "decided_by": None}
             its_own = update(approvals).where(approvals.c.id == job.id)
@@ -121,21 +140,23 @@ class Gate:
         if cancel_unstarted(self._work, [job.id], refusal.reason):
             self.record(job, refusal)
 
-    def _note_wait(self, job: AnyRow, refusal: Refusal | None) -> None:
+    def _record_wait(self, job: JobAtGate, refusal: Refusal | None) -> None:
         reason = refusal and refusal.reason
         if reason == job.waiting_reason:
             return
-        # A job that someone has locked is being cancelled, and need not be waited for.
+        # A locked job is being cancelled, so skip it.
         queued = select(jobs.c.id).where(jobs.c.id == job.id, jobs.c.state == JobState.QUEUED)
         free = queued.with_for_update(key_share=True, skip_locked=True).correlate(None)
         noted = update(jobs).where(jobs.c.id.in_(free)).values(waiting_reason=reason)
-        self._work.execute(noted.values(refusals=self._with(job, refusal)) if refusal else noted)
+        self._work.execute(
+            noted.values(refusals=self._refusals_with(job, refusal)) if refusal else noted
+        )
 
-    def _with(self, job: AnyRow, refusal: Refusal) -> list[object]:
+    def _refusals_with(self, job: JobRow, refusal: Refusal) -> Sequence[object]:
         entry = {"at": self.now, "condition": refusal.condition, "reason": refusal.reason}
         return [*job.refusals, entry][-REFUSALS_KEPT:]
 
-    def _candidate(self, job: AnyRow) -> Candidate:
+    def _candidate(self, job: JobAtGate) -> Candidate:
         body = job.alert_body or job.event
         event = None if body is None else event_from(body)
         return Candidate(
@@ -143,18 +164,18 @@ class Gate:
             origin=origin_of(job),
             is_gated=job.is_gated,
             is_planning=is_planning(job),
-            place=place_of(self._work, job),
+            code_source=code_source_of(self._work, job),
             event=event,
             latest_duplicate=self._latest_duplicate_of(job),
             has_alert_ended=job.alert_key is not None and job.alert_state != FIRING,
             is_acknowledged=is_acknowledged(job.acknowledged_at, self.now),
             inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),
-            approval=job.approval_state and ApprovalState(job.approval_state),
+            approval=ApprovalState(job.approval_state) if job.approval_state else None,
             approval_expires_at=job.approval_expires_at,
             key_holder=job.key_holder,
         )
 
-    def _latest_duplicate_of(self, job: AnyRow) -> Event | None:
+    def _latest_duplicate_of(self, job: JobAtGate) -> Event | None:
         if job.alert_key is None:
             return None
         received = select(events.c.outcome, events.c.body).where(
@@ -167,13 +188,14 @@ class Gate:
         event = event_from(latest.body)
         return event if event.status == FIRING else None
 
-    def _inhibitor_of(self, event: Event, alert_id: int) -> Inhibitor | None:
+    def _inhibitor_of(self, event: Event, alert_id: int | None) -> Inhibitor | None:
+        assert alert_id is not None
         inhibitions = self._situation.config.inhibitions
         return current_inhibitor(self._work, inhibitions, event, alert_id)
 
 
 def read_starts(tx: Transaction, account: str, reach: int) -> Budget:
-    """The account's last start, and its `reach`th last."""
+    """The counter's latest start, and the one `reach` starts back."""
     its_own = rule_fires.c.account == _stored_as(account)
     last = select(func.max(rule_fires.c.number)).where(its_own).correlate(None).scalar_subquery()
     wanted = rule_fires.c.number.in_([last, last - reach + 1])
@@ -182,6 +204,7 @@ def read_starts(tx: Transaction, account: str, reach: int) -> Budget:
 
 
 def count_start(tx: Transaction, account: str, now: datetime, event_id: int) -> None:
+    """Callers must not overlap. Jobs are started under `lock_gate`."""
     number = read_starts(tx, account, 1).count + 1
     row = {"account": _stored_as(account), "number": number, "fired_at": now, "event_id": event_id}
     tx.execute(insert(rule_fires).values(row))

@@ -1,4 +1,4 @@
-"""A job's life on a worker, in the database: claimed at most once, renewed, and finished."""
+"""A worker's database steps for a job: claim it, renew its lease, save its output, finish it."""
 
 import secrets
 import socket
@@ -12,21 +12,23 @@ from app.domain.jobs.states import JobEnded, JobState, Verification
 from app.jobs.conditions import Condition
 from app.jobs.drift import recheck_drift
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
-from app.jobs.plans import forget_spent_plans, save_plan
+from app.jobs.plans import delete_unneeded_plans, save_plan
 from app.jobs.rows import action_of, is_planning, origin_of
 from app.jobs.running.execution import LEASE_RENEWAL_TIMEOUT, Findings
 from app.pipeline.job_transitions import end_jobs, move_jobs
 from app.pipeline.new_jobs import next_job_id, open_jobs
-from app.store.db import NOW, AnyRow, Transaction
+from app.store.db import NOW, Transaction
 from app.store.runtime import UnitOfWork, WorkerTask
-from app.store.tables.jobs import job_output, jobs
+from app.store.tables.jobs import JobRow, job_output, jobs
 
 LEASE = timedelta(seconds=LEASE_RENEWAL_TIMEOUT + 5)
 
-WORKER_GONE = "Its worker stopped or lost its lease. What the job had done by then is unknown."
+WORKER_GONE = (
+    "Its worker stopped or lost contact with the database. The job may have done part of its work."
+)
 
 
-def claim_job(work: UnitOfWork) -> AnyRow | None:
+def claim_job(work: UnitOfWork) -> JobRow | None:
     """Mark the oldest job that passes the gate as running. It is spawned once this commits."""
     is_queued = jobs.c.state == JobState.QUEUED
     if not work.execute(select(exists().where(is_queued))).scalar():
@@ -42,9 +44,9 @@ def claim_job(work: UnitOfWork) -> AnyRow | None:
     return None
 
 
-def renew_lease(tx: Transaction, job: AnyRow) -> JobEnded | None:
+def renew_lease(tx: Transaction, job: JobRow) -> JobEnded | None:
     """Returns the reason, if the job must now stop."""
-    renewed = update(jobs).where(_is_ours(job)).values(leased_until=NOW + LEASE)
+    renewed = update(jobs).where(_is_running(job)).values(leased_until=NOW + LEASE)
     row = tx.execute(renewed.returning(jobs.c.cancelled_by, jobs.c.cancel_reason)).first()
     if row is None:
         return JobEnded(WORKER_GONE, JobState.INTERRUPTED)
@@ -61,29 +63,29 @@ def save_output(tx: Transaction, job_id: int, text: str) -> None:
         tx.execute(insert(job_output).values(row))
 
 
-def finish_job(work: UnitOfWork, job: AnyRow, findings: Findings, ending: JobEnded | None) -> None:
+def finish_job(work: UnitOfWork, job: JobRow, findings: Findings, ending: JobEnded | None) -> None:
     if job.alert_key is not None:
-        # The pipeline's own lock, so that the alert cannot end between the check and the gate.
+        # The pipeline's lock, so that the alert cannot end before the apply's approval is stored.
         work.advisory_lock(job.alert_key)
     state = JobState.SUCCEEDED if ending is None else ending.state
     only_planned = is_planning(job)
-    is_verified = state is JobState.SUCCEEDED and job.verify_within and not only_planned
+    needs_verification = state is JobState.SUCCEEDED and job.verify_within and not only_planned
     finished = (
         end_jobs(JobState.RUNNING, state, None if ending is None else str(ending))
         .where(jobs.c.id == job.id)
-        .values(verification=Verification.PENDING if is_verified else None)
+        .values(verification=Verification.PENDING if needs_verification else None)
         .values({name: value for name, value in vars(findings).items() if name != "plan"})
     )
-    is_ours = work.execute(finished).rowcount == 1
-    # Even if a sweep gave up on this worker meanwhile, it now knows that the processes are dead.
+    was_running = work.execute(finished).rowcount == 1
+    # Release it even if a sweep marked the job as interrupted: its processes have now ended.
     release_key(work, job.id)
-    if is_ours and state is JobState.SUCCEEDED and findings.plan is not None:
+    if was_running and state is JobState.SUCCEEDED and findings.plan is not None:
         save_plan(work, work.runtime.keyring, job.id, findings.plan)
         if only_planned:
             _offer_apply(work, job)
-    if is_ours and state is JobState.SUCCEEDED and not only_planned:
+    if was_running and state is JobState.SUCCEEDED and not only_planned:
         recheck_drift(work, job)
-    forget_spent_plans(work)
+    delete_unneeded_plans(work)
 
 
 def release_key(work: UnitOfWork, job_id: int) -> bool:
@@ -93,7 +95,7 @@ def release_key(work: UnitOfWork, job_id: int) -> bool:
     return work.execute(released).rowcount == 1
 
 
-def _start(tx: Transaction, job_id: int, now: datetime) -> AnyRow | None:
+def _start(tx: Transaction, job_id: int, now: datetime) -> JobRow | None:
     return tx.execute(
         move_jobs(JobState.QUEUED, to=JobState.RUNNING)
         .where(jobs.c.id == job_id)
@@ -104,11 +106,11 @@ def _start(tx: Transaction, job_id: int, now: datetime) -> AnyRow | None:
     ).first()
 
 
-def _is_ours(job: AnyRow) -> ColumnElement[bool]:
+def _is_running(job: JobRow) -> ColumnElement[bool]:
     return and_(jobs.c.id == job.id, jobs.c.state == JobState.RUNNING)
 
 
-def _offer_apply(work: UnitOfWork, plan_job: AnyRow) -> None:
+def _offer_apply(work: UnitOfWork, plan_job: JobRow) -> None:
     gate = Gate(work)
     for refusal in gate.refusals_by_id(plan_job.id):
         # Someone who has acknowledged the alert may still want to approve the fix.

@@ -16,18 +16,17 @@ from app.jobs.conditions import ALL_RULES, LIMIT_WINDOW, Condition, hourly_limit
 from app.jobs.gate import count_start, read_starts
 from app.pipeline.service import raise_events
 from app.store.alert_queries import each_firing
-from app.store.db import AnyRow
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import JobRow, jobs
 
 LIMIT_ALERT = "JobLimitReached"
 
 
-def limit_reached(
-    limit: int, waiting: Sequence[AnyRow], now: datetime, lifts_at: datetime
+def _limit_reached(
+    limit: int, waiting: Sequence[JobRow], now: datetime, lifts_at: datetime
 ) -> Event:
-    rules = first_few(sorted({job.rule for job in waiting}))
+    rules = first_few(sorted({job.rule for job in waiting if job.rule}))
     return Event(
         source=GUARDRAIL_SOURCE,
         kind="job-limit",
@@ -47,14 +46,15 @@ def limit_reached(
 _LIMIT_PAGES = "(limit notice)"
 
 
-def page_about_limit(waiting: list[AnyRow], work: UnitOfWork) -> None:
+def page_about_limit(waiting: list[JobRow], work: UnitOfWork) -> None:
     """At most once an hour, however many jobs wait."""
     now, last = work.now(), read_starts(work, _LIMIT_PAGES, 1).nth_last(1)
     limit = work.runtime.settings.jobs_per_hour
     lifts_at = hourly_limit_lifts_at(read_starts(work, ALL_RULES, limit), limit, now)
     if lifts_at is not None and (last is None or now >= last + LIMIT_WINDOW):
+        assert waiting[0].event_id is not None
         count_start(work, _LIMIT_PAGES, now, waiting[0].event_id)
-        raise_events(work, [*_limit_resolves(work), limit_reached(limit, waiting, now, lifts_at)])
+        raise_events(work, [*_limit_resolves(work), _limit_reached(limit, waiting, now, lifts_at)])
 
 
 def resolve_limit_alert_if_none_wait(work: UnitOfWork) -> None:

@@ -1,4 +1,4 @@
-"""Feeds what finished jobs found into the pipeline: drift, failures, and fixes that did not work.
+"""Raises the alerts about finished jobs: drift, failures, and fixes that did not work.
 
 Each job is marked in the transaction that raises its event, so a restart neither loses nor
 repeats a page.
@@ -15,14 +15,14 @@ from app.domain.events.severity import CRITICAL
 from app.domain.jobs.states import FAILURES, UNFINISHED, Verification
 from app.domain.sources.model import JOB_SOURCE
 from app.jobs.drift import clears, drift_found_by
-from app.jobs.rows import attribution, find_job, starter_of
+from app.jobs.rows import find_job, labels_of, starter_of
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
-from app.store.db import NOW, AnyRow
+from app.store.db import NOW
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, resolutions
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import JobRow, jobs
 
 
 def report_outcomes(sweep_run: SweepRun) -> None:
@@ -34,13 +34,13 @@ def report_outcomes(sweep_run: SweepRun) -> None:
 
 def _report(work: UnitOfWork, job_id: int) -> None:
     job = find_job(work, job_id)
-    event = failure_of(job) if job.state in FAILURES else drift_found_by(job)
-    if event is not None and (event.status == FIRING or _closes_something(work, event)):
+    event = _job_failed(job) if job.state in FAILURES else drift_found_by(job)
+    if event is not None and (event.status == FIRING or _resolves_open_drift(work, event)):
         raise_events(work, [event])
     work.execute(update(jobs).where(jobs.c.id == job_id).values(is_unreported=False))
 
 
-def _closes_something(work: UnitOfWork, clean: Event) -> bool:
+def _resolves_open_drift(work: UnitOfWork, clean: Event) -> bool:
     is_open = (alerts.c.key == dedup_key(clean), alerts.c.resolved_at.is_(None))
     body = work.execute(select(BODY).where(*is_open)).scalar()
     return body is not None and clears(clean, event_from(body))
@@ -51,20 +51,21 @@ def _verify(work: UnitOfWork, job_id: int) -> None:
     this_job = update(jobs).where(jobs.c.id == job_id).values(verified_at=NOW)
     its_recheck = select(jobs).where(jobs.c.alert_id == job.alert_id, jobs.c.recheck_of == job_id)
     recheck, now = work.execute(its_recheck).first(), work.now()
+    assert job.finished_at is not None and job.verify_within is not None
     deadline = job.finished_at + job.verify_within
-    # Drift is resolved by Tocsin's own check, and that check's delay is no fault of the fix.
+    # Tocsin's own check resolves drift. A slow check must not count as a failed fix.
     is_being_checked = recheck is not None and (
         recheck.state in UNFINISHED or recheck.is_unreported
     )
     if _was_resolved_by(work, job, deadline if recheck is None else now):
         work.execute(this_job.values(verification=Verification.WORKED))
     elif now >= deadline and not is_being_checked:
-        raise_events(work, [fix_that_failed(job)])
+        raise_events(work, [_fix_did_not_work(job)])
         work.execute(this_job.values(verification=Verification.FAILED, bar="did not fix it"))
 
 
-def _was_resolved_by(work: UnitOfWork, job: AnyRow, deadline: datetime) -> bool:
-    """Only the sender's word counts: an expiry or a manual close proves nothing."""
+def _was_resolved_by(work: UnitOfWork, job: JobRow, deadline: datetime) -> bool:
+    """Only a resolve from the sender counts. An expiry or a manual close proves nothing."""
     by_its_sender = exists().where(
         alerts.c.id == job.alert_id,
         alerts.c.ending == Ending.RESOLVED,
@@ -78,27 +79,28 @@ def _was_resolved_by(work: UnitOfWork, job: AnyRow, deadline: datetime) -> bool:
     return bool(work.execute(select(by_its_sender | after_being_closed)).scalar())
 
 
-def failure_of(job: AnyRow) -> Event:
+def _job_failed(job: JobRow) -> Event:
     ending = job.state.replace("_", " ")
     summary = f"Job {job.id} ({job.kind}, started by {starter_of(job)}) {ending}: {job.error}"
-    return _notice(job, "JobFailed", summary)
+    return _alert_about(job, "JobFailed", summary)
 
 
-def fix_that_failed(job: AnyRow) -> Event:
+def _fix_did_not_work(job: JobRow) -> Event:
+    assert job.event is not None and job.verify_within is not None
     summary = (
         f"Job {job.id} of rule {job.rule} succeeded, but the fix did not work:"
         f" {job.event['name']} was not resolved within {format_duration(job.verify_within)}."
     )
-    return _notice(job, "FixDidNotWork", summary)
+    return _alert_about(job, "FixDidNotWork", summary)
 
 
-def _notice(job: AnyRow, name: str, summary: str) -> Event:
+def _alert_about(job: JobRow, name: str, summary: str) -> Event:
     """It has the labels of the alert that caused the job, so that it reaches the same team."""
-    own = {**attribution(job), "job_state": job.state}
-    causes = (job.event or {}).get("labels", {})
-    # With the other two, it would pass for that alert.
+    own = {**labels_of(job), "job_state": job.state}
+    alert_labels = (job.event or {}).get("labels", {})
+    # With `alertname` and `severity`, rules and silences would mistake it for that alert.
     left_out = {*own, "alertname", "severity"}
-    inherited = {label: value for label, value in causes.items() if label not in left_out}
+    inherited = {label: value for label, value in alert_labels.items() if label not in left_out}
     return Event(
         source=JOB_SOURCE,
         kind="job-outcome",

@@ -1,20 +1,33 @@
-"""Stopping every job that no person asked for. Alerts still page."""
+"""Pausing the jobs of rules and schedules. Alerts still page."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import TypedDict
 
 from sqlalchemy import delete, insert
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.jobs.gate import lock_gate, read_pause
 from app.pipeline.cancelled_jobs import ask_to_stop
-from app.store.paging import View
 from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.jobs import job_pause, jobs
 
 
+class PauseView(TypedDict):
+    paused: bool
+    until: datetime | None
+    paused_by: str | None
+    reason: str | None
+    actions: dict[str, Action]
+
+
+class NewPauseView(PauseView):
+    # The running jobs that were asked to stop.
+    stopping: list[int]
+
+
 @transactional
-def get_pause(work: UnitOfWork, actor: Actor) -> View:
+def get_pause(work: UnitOfWork, actor: Actor) -> PauseView:
     actor.require(Permission.VIEW)
     return _present(work, actor)
 
@@ -22,8 +35,8 @@ def get_pause(work: UnitOfWork, actor: Actor) -> View:
 @transactional
 def pause_jobs(
     work: UnitOfWork, actor: Actor, duration: timedelta, reason: str, cancel_running: bool
-) -> View:
-    """It replaces any pause in force. Once this returns, nothing more starts."""
+) -> NewPauseView:
+    """Replaces the current pause, if any. Once this returns, no rule or schedule starts a job."""
     actor.require(Permission.RESPOND)
     lock_gate(work)
     until, reason = work.now() + duration, work.runtime.redactor().text(reason)
@@ -38,7 +51,7 @@ def pause_jobs(
 
 
 @transactional
-def resume_jobs(work: UnitOfWork, actor: Actor) -> View:
+def resume_jobs(work: UnitOfWork, actor: Actor) -> PauseView:
     actor.require(Permission.RESPOND)
     lock_gate(work)
     work.execute(delete(job_pause))
@@ -47,12 +60,12 @@ def resume_jobs(work: UnitOfWork, actor: Actor) -> View:
     return _present(work, actor)
 
 
-def _present(work: UnitOfWork, actor: Actor) -> View:
+def _present(work: UnitOfWork, actor: Actor) -> PauseView:
     pause, permitted = read_pause(work), actor.action(Permission.RESPOND)
     return {
         "paused": pause is not None,
-        "until": pause and pause.until,
-        "paused_by": pause and pause.paused_by,
-        "reason": pause and pause.reason,
+        "until": pause.until if pause else None,
+        "paused_by": pause.paused_by if pause else None,
+        "reason": pause.reason if pause else None,
         "actions": {"pause": permitted, "resume": permitted},
     }

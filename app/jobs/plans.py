@@ -1,4 +1,4 @@
-"""Saved plans. One holds its workspace's whole state, so it is encrypted, and kept only briefly."""
+"""Saved plans. A plan holds its workspace's whole state, so it is encrypted and soon deleted."""
 
 import os
 from contextlib import suppress
@@ -37,22 +37,22 @@ def has_plan(tx: Transaction, job_id: int) -> bool:
     return bool(tx.execute(select(exists().where(plans.c.job_id == job_id))).scalar())
 
 
-def forget_spent_plans(tx: Transaction) -> None:
-    maker, user, later = jobs.alias("maker"), jobs.alias("applier"), jobs.alias("later")
-    is_used = exists().where(user.c.plan_job_id == maker.c.id)
+def delete_unneeded_plans(tx: Transaction) -> None:
+    planner, applier, later = jobs.alias("planner"), jobs.alias("applier"), jobs.alias("later")
+    is_used = exists().where(applier.c.plan_job_id == planner.c.id)
     is_superseded = exists().where(
-        later.c.key == maker.c.key, later.c.id > maker.c.id, later.c.result.is_not(None)
+        later.c.key == planner.c.key, later.c.id > planner.c.id, later.c.result.is_not(None)
     )
     is_needed = or_(
-        maker.c.is_unreported,
-        is_used.where(user.c.finished_at.is_(None)),
-        # A rule that was silenced or cooling down may yet ask for the newest.
-        and_(~is_used, ~is_superseded, maker.c.finished_at > NOW - UNUSED_PLAN_KEPT),
+        planner.c.is_unreported,
+        is_used.where(applier.c.finished_at.is_(None)),
+        # A rule that is silenced or in its cooldown may still need the newest plan.
+        and_(~is_used, ~is_superseded, planner.c.finished_at > NOW - UNUSED_PLAN_KEPT),
     )
-    spent = select(maker.c.id).where(maker.c.id.in_(select(plans.c.job_id)), ~is_needed)
-    tx.execute(delete(plans).where(plans.c.job_id.in_(spent)))
+    unneeded = select(planner.c.id).where(planner.c.id.in_(select(plans.c.job_id)), ~is_needed)
+    tx.execute(delete(plans).where(plans.c.job_id.in_(unneeded)))
 
 
 def _cipher(keyring: Keyring, job_id: int) -> AESGCM:
-    # A key for each job, so that no plan can be passed off as another's.
+    # A key for each job, so that one job's plan cannot be used as another's.
     return AESGCM(bytes.fromhex(keyring.derive("plan", str(job_id))))

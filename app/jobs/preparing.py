@@ -10,21 +10,21 @@ import msgspec
 from app.domain.events.model import event_from
 from app.domain.jobs.states import JobEnded
 from app.jobs.plans import read_plan
-from app.jobs.rows import action_of, find_job, place_of
+from app.jobs.rows import action_of, code_source_of, find_job
 from app.jobs.running.checkout import Checkout, SavedPlan
 from app.jobs.running.environment import inherited_environment, own_environment
 from app.jobs.running.execution import Execution
 from app.jobs.running.leftovers import MARKER_VARIABLE
 from app.jobs.running.output import Output
-from app.store.db import AnyRow
 from app.store.runtime import Runtime, UnitOfWork
+from app.store.tables.jobs import JobRow
 
 
-def checkout_of(work: UnitOfWork, job: AnyRow) -> Checkout:
+def checkout_of(work: UnitOfWork, job: JobRow) -> Checkout:
     runtime = work.runtime
     plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
-    place = place_of(work, job)
-    if place is None and (named := action_of(job).place):
+    source = code_source_of(work, job)
+    if source is None and (named := action_of(job).place):
         raise JobEnded(
             f"Its {named[0]} {named[1]} cannot be read. Save it again, then rerun the job."
         )
@@ -32,20 +32,21 @@ def checkout_of(work: UnitOfWork, job: AnyRow) -> Checkout:
     if plan_job is not None:
         content = read_plan(work, runtime.keyring, plan_job.id)
         if content is None:
-            raise JobEnded("Its plan is no longer kept, so nothing was applied.")
+            raise JobEnded("Its saved plan was deleted, so nothing was applied. Run the job again.")
+        assert plan_job.state_version is not None
         saved_plan = SavedPlan(content, plan_job.state_version)
     commit = (plan_job or job).commit
-    return Checkout(runtime.settings, runtime.secrets, job.key, place, saved_plan, commit)
+    return Checkout(runtime.settings, runtime.secrets, job.key, source, saved_plan, commit)
 
 
 @contextmanager
 def execution_of(
     runtime: Runtime,
-    job: AnyRow,
-    site: Checkout,
+    job: JobRow,
+    checkout: Checkout,
     marker: str,
     output: Output,
-    pulse: Callable[[], bool],
+    heartbeat: Callable[[], bool],
 ) -> Iterator[Execution]:
     action = action_of(job)
     scratch = scratch_folder(runtime, marker)
@@ -56,7 +57,11 @@ def execution_of(
         event_file.write_bytes(msgspec.json.encode(_event_of(job)))
         environment = {
             **inherited_environment(runtime.settings.job_env_allow),
-            **(own_environment(site.place, runtime.secrets) if site.place else {}),
+            **(
+                own_environment(checkout.code_source, runtime.secrets)
+                if checkout.code_source
+                else {}
+            ),
             **own_environment(action, runtime.secrets),
             "TOCSIN_JOB_ID": str(job.id),
             "TOCSIN_EVENT": str(event_file),
@@ -68,7 +73,7 @@ def execution_of(
             output=output,
             timeout=action.timeout,
             grace=action.grace,
-            pulse=pulse,
+            heartbeat=heartbeat,
         )
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -78,8 +83,8 @@ def scratch_folder(runtime: Runtime, marker: str) -> Path:
     return runtime.settings.jobs_dir / "running" / marker
 
 
-def _event_of(job: AnyRow) -> dict[str, object]:
+def _event_of(job: JobRow) -> dict[str, object]:
     if job.event is None:
         return {}
-    shape = msgspec.structs.asdict(event_from(job.event))
-    return {"id": job.event_id, "alert_id": job.alert_id, **shape}
+    fields = msgspec.structs.asdict(event_from(job.event))
+    return {"id": job.event_id, "alert_id": job.alert_id, **fields}

@@ -1,4 +1,4 @@
-"""Reading a stored job."""
+"""Reading stored jobs."""
 
 from dataclasses import fields
 
@@ -9,66 +9,67 @@ from app.domain.jobs.action import JobAction
 from app.domain.jobs.code_sources import CodeSource
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.model import Origin
-from app.store.db import AnyRow, Transaction
+from app.store.db import Transaction
 from app.store.runtime import UnitOfWork
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import JobRow, jobs
 
 
-def find_job(tx: Transaction, job_id: int) -> AnyRow:
+def find_job(tx: Transaction, job_id: int) -> JobRow:
     row = tx.execute(select(jobs).where(jobs.c.id == job_id)).first()
     if row is None:
         raise NotFound(f"There is no job {job_id}. It may have passed its retention.")
     return row
 
 
-def action_of(job: AnyRow) -> JobAction:
+def action_of(job: JobRow) -> JobAction:
     action: JobAction = JOB_ACTIONS.load(job.action)
     return action
 
 
-def is_planning(job: AnyRow) -> bool:
+def is_planning(job: JobRow) -> bool:
     """Whether it only makes the plan for another job, which then waits for an approval."""
-    return bool(job.kind != job.action["kind"])
+    return job.kind != str(job.action["kind"])
 
 
-def description_of(job: AnyRow) -> str:
+def description_of(job: JobRow) -> str:
     action = action_of(job)
     return action.describe_planning() if is_planning(job) else action.describe()
 
 
-def place_of(work: UnitOfWork, job: AnyRow) -> CodeSource | None:
+def code_source_of(work: UnitOfWork, job: JobRow) -> CodeSource | None:
     """Its workspace or project as it was configured when the job, or its plan, was made."""
     if (named := action_of(job).place) is None:
         return None
-    made_first = job if job.plan_job_id is None else find_job(work, job.plan_job_id)
-    config = work.runtime.configs.as_it_was(work, made_first.revision)
-    place: CodeSource | None = config.items_of(named[0]).get(named[1])
-    return place
+    first_job = job if job.plan_job_id is None else find_job(work, job.plan_job_id)
+    config = work.runtime.configs.as_it_was(work, first_job.revision)
+    source: CodeSource | None = config.items_of(named[0]).get(named[1])
+    return source
 
 
-def lacks_commit(work: UnitOfWork, job: AnyRow) -> bool:
+def lacks_commit(work: UnitOfWork, job: JobRow) -> bool:
     """Whether it needs an approval and runs from git, but its commit is not known yet."""
     if not job.is_gated or job.plan_job_id is not None or job.commit is not None:
         return False
-    place = place_of(work, job)
-    return place is not None and place.git is not None
+    source = code_source_of(work, job)
+    return source is not None and source.git is not None
 
 
-def origin_of(job: AnyRow) -> Origin:
+def origin_of(job: JobRow) -> Origin:
     return Origin(**{field.name: getattr(job, field.name) for field in fields(Origin)})
 
 
-def starter_of(job: AnyRow) -> str:
+def starter_of(job: JobRow) -> str:
     if job.recheck_of is not None:
         return f"the check after job {job.recheck_of}"
     if job.person is not None:
-        return str(job.person)
+        return job.person
     return f"rule {job.rule}" if job.rule else f"schedule {job.schedule}"
 
 
-def attribution(job: AnyRow) -> dict[str, str]:
-    """Labels by which a rule or a silence can single out a job's alerts."""
+def labels_of(job: JobRow) -> dict[str, str]:
+    """The labels of a job's alerts, for rules and silences to match."""
     labels = {"job_id": job.id, "job_kind": job.kind, "rule": job.rule, "schedule": job.schedule}
-    if place := action_of(job).place:
-        labels[place[0]] = place[1]
+    if source := action_of(job).place:
+        kind, name = source
+        labels[kind] = name
     return {name: str(value) for name, value in labels.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Starts the jobs whose time has come."""
+"""Starts the jobs of schedules that are due."""
 
 from sqlalchemy import exists, select, update
 
@@ -20,7 +20,7 @@ def _start(work: UnitOfWork, name: str) -> None:
     locked = select(schedule_times.c.due_at).where(this_one).with_for_update(key_share=True)
     due_at = work.execute(locked).scalar()
     config, now = work.config(), work.now()
-    # One that cannot be read stays due, and runs once it is mended.
+    # A schedule that cannot be read stays due, and runs once it is fixed.
     schedule = config.schedules.get(name)
     if schedule is None or due_at is None or now < due_at:
         return

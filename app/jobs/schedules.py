@@ -1,32 +1,38 @@
 """Configuring schedules, and starting one by hand."""
 
+from datetime import datetime
+from typing import TypedDict
+
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.domain.config import kinds
 from app.domain.config.snapshot import Config
 from app.domain.jobs.schedule import Schedule
 from app.jobs.conditions import schedule_objection
 from app.jobs.rows import action_of
-from app.jobs.service import open_for_person
+from app.jobs.service import JobView, open_for_person
 from app.pipeline.cancelled_jobs import cancel_unstarted_of
 from app.pipeline.new_jobs import next_job_id
 from app.resources.service import Resource
-from app.store.db import AnyRow
-from app.store.paging import View
 from app.store.runtime import Runtime, UnitOfWork
+from app.store.tables.jobs import JobRow
 from app.store.tables.schedules import schedule_times
+
+
+class ScheduleDetails(TypedDict):
+    next_run_at: datetime | None
 
 
 class Schedules(Resource[Schedule]):
     kind = kinds.SCHEDULE
     permission = Permission.EXECUTE
 
-    def run_now(self, runtime: Runtime, actor: Actor, name: str) -> View:
+    def run_now(self, runtime: Runtime, actor: Actor, name: str) -> JobView:
         actor.require(Permission.EXECUTE)
 
-        def start(work: UnitOfWork) -> View:
+        def start(work: UnitOfWork) -> JobView:
             config = work.config()
             job = self.find(config, name).new_job(next_job_id(work), config.revision, actor.name)
             return open_for_person(work, actor, config, job, "job.start")
@@ -34,7 +40,7 @@ class Schedules(Resource[Schedule]):
         return runtime.run(start)
 
     def saved(self, work: UnitOfWork, item: Schedule) -> None:
-        def objection(job: AnyRow) -> str | None:
+        def objection(job: JobRow) -> str | None:
             return schedule_objection(
                 item, action_of(job), is_gated=job.is_gated, is_automatic=job.person is None
             )
@@ -49,7 +55,7 @@ class Schedules(Resource[Schedule]):
             "timed_since": now,
             "timing": f"{item.every} {item.cron} {item.timezone}",
         }
-        # An edit that leaves the timing alone must not put the next run off.
+        # An edit that does not change the timing must not delay the next run.
         has_changed = schedule_times.c.timing != times["timing"]
         statement = insert(schedule_times).values(name=item.name, **times)
         work.execute(
@@ -60,11 +66,13 @@ class Schedules(Resource[Schedule]):
         _stop(work, item.name)
         cancel_unstarted_of(work, "schedule", item.name, lambda _: "its schedule was deleted")
 
-    def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Schedule) -> View:
+    def details(
+        self, work: UnitOfWork, actor: Actor, config: Config, item: Schedule
+    ) -> ScheduleDetails:
         due_at = select(schedule_times.c.due_at).where(schedule_times.c.name == item.name)
         return {"next_run_at": work.execute(due_at).scalar()}
 
-    def actions(self, actor: Actor, item: Schedule) -> View:
+    def actions(self, actor: Actor, item: Schedule) -> dict[str, Action]:
         return {**super().actions(actor, item), "run": actor.action(Permission.EXECUTE)}
 
 

@@ -1,14 +1,14 @@
-"""What people do with jobs."""
+"""Listing, starting, rerunning and cancelling jobs."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, TypedDict
 
 from sqlalchemy import exists, func, select
 
 from app.access import audit
-from app.access.roles import Actor, Permission
+from app.access.roles import Action, Actor, Permission
 from app.base.errors import Conflict
 from app.domain.config.snapshot import Config
 from app.domain.jobs.action import JobAction
@@ -21,34 +21,72 @@ from app.jobs.rows import action_of, description_of, find_job, origin_of, starte
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.resources.references import check_references
-from app.store.db import AnyRow
-from app.store.paging import PageRequest, View, equal_to, read_page
+from app.store.paging import Page, PageRequest, equal_to, read_typed_page
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
-from app.store.tables.jobs import job_output, jobs
+from app.store.tables.jobs import JobRow, StoredJson, StoredRefusal, job_output, jobs
 
 _HAS_ENDED = "This job has already ended."
 _HAS_NOT_ENDED = "This job has not ended yet."
-_HOLDS_NOTHING = "Only an interrupted job that still holds its key can be released."
+_NOT_RELEASABLE = "Only an interrupted job that still holds its key can be released."
+
+
+class JobView(TypedDict):
+    id: int
+    kind: str
+    action: StoredJson
+    key: str
+    plan_job_id: int | None
+    rule: str | None
+    schedule: str | None
+    alert_id: int | None
+    event_id: int | None
+    recheck_of: int | None
+    waiting_reason: str | None
+    refusals: list[StoredRefusal]
+    state: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    worker: str | None
+    holds_key: bool
+    exit_code: int | None
+    error: str | None
+    commit: str | None
+    result: StoredJson | None
+    apply_job_id: int | None
+    verification: str | None
+    verified_at: datetime | None
+    description: str
+    retry_blocked_reason: str | None
+    started_by: str
+    approval_id: int | None
+    actions: dict[str, Action]
+
+
+class OutputView(TypedDict):
+    text: str
+    next_offset: int
+    finished: bool
 
 
 @transactional
 def list_jobs(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
-) -> View:
+) -> Page[JobView]:
     actor.require(Permission.VIEW)
     query = select(jobs).where(*equal_to(jobs, filters))
-    return read_page(work, query, page, lambda job: present_job(actor, job))
+    return read_typed_page(work, query, page, lambda job: present_job(actor, job))
 
 
 @transactional
-def get_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
+def get_job(work: UnitOfWork, actor: Actor, job_id: int) -> JobView:
     actor.require(Permission.VIEW)
     return present_job(actor, find_job(work, job_id))
 
 
 @transactional
-def read_output(work: UnitOfWork, actor: Actor, job_id: int, offset: int) -> View:
+def read_output(work: UnitOfWork, actor: Actor, job_id: int, offset: int) -> OutputView:
     actor.require(Permission.VIEW)
     # The state is read first: if it has ended, the output read afterwards is complete.
     is_finished = find_job(work, job_id).state not in UNFINISHED
@@ -66,7 +104,7 @@ def start_job(
     action: JobAction,
     require_approval: bool,
     approval_ttl: timedelta,
-) -> View:
+) -> JobView:
     actor.require(Permission.EXECUTE)
     config = work.config()
     job = NewJob(
@@ -81,7 +119,7 @@ def start_job(
 
 
 @transactional
-def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
+def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> JobView:
     """A new job with the same action and event. Its rule or schedule must still allow it."""
     actor.require(Permission.EXECUTE)
     old, config = find_job(work, job_id), work.config()
@@ -108,7 +146,7 @@ def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
 
 
 @transactional
-def cancel_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
+def cancel_job(work: UnitOfWork, actor: Actor, job_id: int) -> JobView:
     """A running job is asked to stop, and is cancelled once it has."""
     actor.require(Permission.RESPOND)
     find_job(work, job_id)
@@ -121,28 +159,54 @@ def cancel_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
 
 
 @transactional
-def release_job(work: UnitOfWork, actor: Actor, job_id: int) -> View:
-    """A person vouches that an interrupted job's processes are dead."""
+def release_job(work: UnitOfWork, actor: Actor, job_id: int) -> JobView:
+    """A person confirms that an interrupted job's processes are dead."""
     actor.require(Permission.EXECUTE)
     find_job(work, job_id)
     if not release_key(work, job_id):
-        raise Conflict(_HOLDS_NOTHING)
+        raise Conflict(_NOT_RELEASABLE)
     audit.record(work, actor, "job.release", job_id)
     return present_job(actor, find_job(work, job_id))
 
 
-def open_for_person(work: UnitOfWork, actor: Actor, config: Config, job: NewJob, deed: str) -> View:
+def open_for_person(
+    work: UnitOfWork, actor: Actor, config: Config, job: NewJob, audit_action: str
+) -> JobView:
     check_references(config, job.action)
     open_jobs(work, config, [job], work.now())
-    audit.record(work, actor, deed, job.id, action=JOB_ACTIONS.dump(job.action))
+    audit.record(work, actor, audit_action, job.id, action=JOB_ACTIONS.dump(job.action))
     return present_job(actor, find_job(work, job.id))
 
 
-def present_job(actor: Actor, job: AnyRow) -> View:
+def present_job(actor: Actor, job: JobRow) -> JobView:
     has_ended = job.state not in UNFINISHED
     is_releasable = job.holds_key and has_ended
     return {
-        **job._asdict(),
+        "id": job.id,
+        "kind": job.kind,
+        "action": job.action,
+        "key": job.key,
+        "plan_job_id": job.plan_job_id,
+        "rule": job.rule,
+        "schedule": job.schedule,
+        "alert_id": job.alert_id,
+        "event_id": job.event_id,
+        "recheck_of": job.recheck_of,
+        "waiting_reason": job.waiting_reason,
+        "refusals": job.refusals,
+        "state": job.state,
+        "created_at": job.created_at,
+        "started_at": job.started_at,
+        "finished_at": job.finished_at,
+        "worker": job.worker,
+        "holds_key": job.holds_key,
+        "exit_code": job.exit_code,
+        "error": job.error,
+        "commit": job.commit,
+        "result": job.result,
+        "apply_job_id": job.apply_job_id,
+        "verification": job.verification,
+        "verified_at": job.verified_at,
         "description": description_of(job),
         "retry_blocked_reason": job.bar if job.rule and job.alert_key and not job.person else None,
         "started_by": starter_of(job),
@@ -150,12 +214,12 @@ def present_job(actor: Actor, job: AnyRow) -> View:
         "actions": {
             "cancel": actor.action(Permission.RESPOND, _HAS_ENDED if has_ended else None),
             "rerun": actor.action(Permission.EXECUTE, None if has_ended else _HAS_NOT_ENDED),
-            "release": actor.action(Permission.EXECUTE, None if is_releasable else _HOLDS_NOTHING),
+            "release": actor.action(Permission.EXECUTE, None if is_releasable else _NOT_RELEASABLE),
         },
     }
 
 
-def _requires_approval_now(config: Config, job: AnyRow) -> bool:
+def _requires_approval_now(config: Config, job: JobRow) -> bool:
     kind, name = ("rule", job.rule) if job.rule else ("schedule", job.schedule)
     if (kind, name) in config.unreadable:
         return True
@@ -163,7 +227,7 @@ def _requires_approval_now(config: Config, job: AnyRow) -> bool:
     return starter is not None and bool(starter.require_approval)
 
 
-def _lock_open_alert(work: UnitOfWork, job: AnyRow) -> bool:
+def _lock_open_alert(work: UnitOfWork, job: JobRow) -> bool:
     """Whether the job's alert is still open. If so, it cannot end before the commit."""
     if job.alert_key is None:
         return False

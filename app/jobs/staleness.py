@@ -15,6 +15,7 @@ import structlog
 from sqlalchemy import and_, select, update
 
 from app.domain.jobs.approval import ApprovalState
+from app.domain.jobs.model import StateVersion
 from app.domain.jobs.states import JobEnded
 from app.jobs.leasing import save_output
 from app.jobs.plans import has_plan
@@ -24,14 +25,14 @@ from app.jobs.runners import STATE_READERS
 from app.jobs.running.checkout import Checkout
 from app.jobs.running.execution import Execution
 from app.jobs.running.output import Output
-from app.store.db import AnyRow, Transaction
+from app.store.db import Transaction
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask
-from app.store.tables.approvals import approvals
-from app.store.tables.jobs import jobs
+from app.store.tables.approvals import ApprovalRow, approvals
+from app.store.tables.jobs import JobRow, jobs
 
 log = structlog.get_logger()
 
-# If no worker answers in time, what is on record decides. The job checks again when it starts.
+# With no answer by then, the last recorded state is used. The job checks again when it starts.
 READING_SECONDS = 15
 
 NEEDS_READING = and_(
@@ -52,7 +53,7 @@ def ask_for_reading(runtime: Runtime, approval_id: int) -> None:
 
 
 def take_readings(runtime: Runtime) -> None:
-    """On a job worker: answer everyone who has asked."""
+    """Runs on a job worker, and answers every open request."""
     unanswered = select(approvals.c.id, approvals.c.readings_asked).where(NEEDS_READING)
     for approval in runtime.run(lambda work: work.execute(unanswered).all()):
         job, version = runtime.run(partial(find_job, job_id=approval.id)), None
@@ -69,7 +70,7 @@ def take_readings(runtime: Runtime) -> None:
         runtime.run(partial(UnitOfWork.execute, statement=answer))
 
 
-def why_stale(tx: Transaction, approval: AnyRow, job: AnyRow) -> str | None:
+def why_stale(tx: Transaction, approval: ApprovalRow, job: JobRow) -> str | None:
     if job.plan_job_id is None:
         return None
     plan = find_job(tx, job.plan_job_id)
@@ -77,15 +78,24 @@ def why_stale(tx: Transaction, approval: AnyRow, job: AnyRow) -> str | None:
         jobs.c.key == job.key, jobs.c.id != plan.id, jobs.c.started_at >= plan.finished_at
     )
     since = tx.execute(later.order_by(jobs.c.started_at, jobs.c.id)).all()
-    # A live reading, or else the last that a job happened to take.
+    # The state that a worker just read, or else the last one that a job recorded.
     readings = [approval.state_version, *(other.state_version for other in reversed(since))]
-    current = next(filter(None, readings), plan.state_version)
-    if current != plan.state_version:
-        return _moved(job, plan, current, [other for other in since if other.plan_job_id])
-    return None if has_plan(tx, plan.id) else "The plan is no longer kept. Reject, and plan again."
+    current = next(filter(None, readings), None)
+    if current is not None and current != plan.state_version:
+        return _describe_state_change(
+            job, plan, current, [other for other in since if other.plan_job_id]
+        )
+    return (
+        None
+        if has_plan(tx, plan.id)
+        else "The saved plan was deleted. Reject this, and plan again."
+    )
 
 
-def _moved(job: AnyRow, plan: AnyRow, current: dict[str, object], applies: list[AnyRow]) -> str:
+def _describe_state_change(
+    job: JobRow, plan: JobRow, current: StateVersion, applies: list[JobRow]
+) -> str:
+    assert plan.state_version is not None
     movers = [
         f"job {other.id} ({other.kind}, started by {starter_of(other)})"
         for other in applies
@@ -111,7 +121,7 @@ def _ask(approval_id: int, work: UnitOfWork) -> int:
     return asked or 0
 
 
-def _pin_commit(runtime: Runtime, job: AnyRow) -> None:
+def _pin_commit(runtime: Runtime, job: JobRow) -> None:
     """The first commit found stays, because an approver may already have seen it."""
     try:
         with _reading(runtime, job) as (execution, checkout):
@@ -131,7 +141,7 @@ def _report_error(job_id: int, error: str, work: UnitOfWork) -> None:
         save_output(work, job_id, error)
 
 
-def _read_state_version(runtime: Runtime, job: AnyRow) -> dict[str, object] | None:
+def _read_state_version(runtime: Runtime, job: JobRow) -> StateVersion | None:
     try:
         with _reading(runtime, job) as (execution, checkout):
             return STATE_READERS[type(action_of(job))](execution, checkout)
@@ -141,7 +151,7 @@ def _read_state_version(runtime: Runtime, job: AnyRow) -> dict[str, object] | No
 
 
 @contextmanager
-def _reading(runtime: Runtime, job: AnyRow) -> Iterator[tuple[Execution, Checkout]]:
+def _reading(runtime: Runtime, job: JobRow) -> Iterator[tuple[Execution, Checkout]]:
     checkout = runtime.run(partial(checkout_of, job=job))
     marker, output = secrets.token_hex(16), Output(runtime.redactor())
     with execution_of(runtime, job, checkout, marker, output, lambda: True) as execution:

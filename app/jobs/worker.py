@@ -1,4 +1,4 @@
-"""What a job worker does when it is woken."""
+"""Runs the next job on a job worker."""
 
 import shutil
 import socket
@@ -18,9 +18,8 @@ from app.jobs.runners import RUNNERS
 from app.jobs.running.execution import Findings
 from app.jobs.running.leftovers import are_all_dead
 from app.jobs.running.output import Output
-from app.store.db import AnyRow
 from app.store.runtime import Runtime, UnitOfWork
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import JobRow, jobs
 
 log = structlog.get_logger()
 
@@ -34,18 +33,18 @@ def run_next_job(runtime: Runtime) -> bool:
     if job is None:
         return False
     with structlog.contextvars.bound_contextvars(job_id=job.id):
-        _Run(runtime, job).to_the_end()
+        _Run(runtime, job).run()
     return True
 
 
 class _Run:
-    def __init__(self, runtime: Runtime, job: AnyRow) -> None:
+    def __init__(self, runtime: Runtime, job: JobRow) -> None:
         self._runtime = runtime
         self._job = job
         self._output = Output(runtime.redactor())
         self._findings = Findings(commit=job.commit)
 
-    def to_the_end(self) -> None:
+    def run(self) -> None:
         log.info("job started", kind=self._job.kind)
         ending = None
         try:
@@ -65,13 +64,16 @@ class _Run:
         runtime, job = self._runtime, self._job
         if runtime.run(lambda work: lacks_commit(work, job)):
             raise JobEnded("Its approval did not name a commit, so nothing ran. Run it again.")
-        site = runtime.run(lambda work: checkout_of(work, job))
-        with execution_of(runtime, job, site, job.lease_token, self._output, self._pulse) as it:
-            it.findings = self._findings
+        checkout = runtime.run(lambda work: checkout_of(work, job))
+        assert job.lease_token is not None
+        with execution_of(
+            runtime, job, checkout, job.lease_token, self._output, self._heartbeat
+        ) as execution:
+            execution.findings = self._findings
             action = action_of(job)
-            RUNNERS[type(action)](action, it, site)
+            RUNNERS[type(action)](action, execution, checkout)
 
-    def _pulse(self) -> bool:
+    def _heartbeat(self) -> bool:
         def renew(work: UnitOfWork) -> JobEnded | None:
             ending = renew_lease(work, self._job)
             save_output(work, self._job.id, self._output.unsaved)
@@ -91,7 +93,7 @@ class _Run:
             finish_job(work, self._job, self._findings, ending)
             save_output(work, self._job.id, self._output.unsaved)
 
-        # If the database stays away, the lease runs out and the job is reported as interrupted.
+        # If the database stays down, the lease expires and the job is reported as interrupted.
         for _ in range(FINISHING_ATTEMPTS):
             try:
                 self._runtime.run(finish)
@@ -101,7 +103,7 @@ class _Run:
 
 
 def _release_dead_jobs(runtime: Runtime) -> None:
-    """Free the keys of jobs interrupted on this machine, once nothing of theirs is left."""
+    """Free the keys of jobs interrupted on this machine, once their processes have ended."""
     holding = select(jobs.c.id, jobs.c.lease_token).where(
         jobs.c.holds_key, jobs.c.state != JobState.RUNNING, jobs.c.worker == socket.gethostname()
     )

@@ -1,4 +1,4 @@
-"""Cancels jobs. Every change is guarded, so it may race a claim or a decision."""
+"""Cancels jobs. Each update checks the state, so it is safe beside a claim or an approval."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,9 +7,9 @@ from sqlalchemy import ColumnElement, select, update
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.states import UNSTARTED, JobState
 from app.pipeline.job_transitions import move_jobs
-from app.store.db import NOW, AnyRow, Transaction
+from app.store.db import NOW, Transaction
 from app.store.tables.approvals import approvals
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import JobRow, jobs
 
 
 def cancel_unstarted(
@@ -20,7 +20,7 @@ def cancel_unstarted(
     approval_state: ApprovalState = ApprovalState.WITHDRAWN,
     by: str | None = None,
 ) -> list[int]:
-    """Returns the jobs that it cancelled. If a person did, their rules stop for those alerts."""
+    """Returns the jobs that it cancelled. If `by` is set, their rules do not retry."""
     # Approvals are locked before jobs, here and everywhere.
     pending = update(approvals).where(
         approvals.c.id.in_(ids), approvals.c.state == ApprovalState.PENDING
@@ -36,7 +36,7 @@ def cancel_unstarted(
 
 
 def cancel_unstarted_of(
-    tx: Transaction, starter: str, name: str, why: Callable[[AnyRow], str | None]
+    tx: Transaction, starter: str, name: str, why: Callable[[JobRow], str | None]
 ) -> None:
     """Cancel each job that a rule or a schedule is waiting to run, if `why` gives a reason."""
     waiting = select(jobs).where(

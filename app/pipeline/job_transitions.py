@@ -8,7 +8,7 @@ from app.store.tables.jobs import jobs
 
 
 def move_jobs(*sources: JobState, to: JobState) -> Update:
-    """It changes only jobs that are still in one of those states, so it may race any other."""
+    """It changes only jobs that are still in one of those states, so concurrent moves are safe."""
     for source in sources:
         if to not in TRANSITIONS.get(source, ()):
             raise ValueError(f"A job cannot go from {source} to {to}.")
@@ -17,7 +17,7 @@ def move_jobs(*sources: JobState, to: JobState) -> Update:
 
 def end_jobs(source: JobState, ending: JobState, error: str | None) -> Update:
     """Any ending but success stops the job's rule from trying again for that alert."""
-    bars = {
+    retry_blocked_reasons = {
         JobState.FAILED: "failed",
         JobState.TIMED_OUT: "timed out",
         JobState.INTERRUPTED: "was interrupted",
@@ -27,6 +27,6 @@ def end_jobs(source: JobState, ending: JobState, error: str | None) -> Update:
         error=error,
         finished_at=NOW,
         leased_until=None,
-        bar=bars.get(ending),
+        bar=retry_blocked_reasons.get(ending),
         is_unreported=ending is JobState.SUCCEEDED or ending in FAILURES,
     )

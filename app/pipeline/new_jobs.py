@@ -1,4 +1,4 @@
-"""Writes new jobs. A gated one gets its approval and its notices in the same transaction."""
+"""Writes new jobs, with their approvals and approval messages, in one transaction."""
 
 import secrets
 from collections.abc import Sequence

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
+# A timeline entry or a part of one, from the service or as JSON.
 Item = dict[str, Any]
 
 _DECIDING = ("received", "reviewed", "overdue")
@@ -13,7 +14,7 @@ class Line(NamedTuple):
     at: datetime | str
     word: str
     text: str
-    # The event or the job that has more to say.
+    # The console page of its event or job.
     path: str | None = None
 
 
@@ -23,11 +24,11 @@ def story_of(events: list[Item]) -> list[Line]:
 
 
 def deciding_event(events: list[Item]) -> Item | None:
-    """The latest firing that told someone, or else the latest that could have."""
+    """The latest firing that caused a message or a job, or else the latest that was decided."""
     firings = [one for one in events if one["cause"] in _DECIDING and one["status"] == "firing"]
-    told = [one for one in firings if one["deliveries"] or one["jobs"]]
+    acted_on = [one for one in firings if one["deliveries"] or one["jobs"]]
     decided = [one for one in firings if one["outcome"] != "duplicate"]
-    return next(reversed(told or decided or firings), None)
+    return next(reversed(acted_on or decided or firings), None)
 
 
 def _lines(events: list[Item]) -> Iterator[Line]:
@@ -69,9 +70,9 @@ def _attempts(delivery: Item) -> Iterator[Line]:
         yield Line(delivery["last_attempt_at"], status, f"{what} will be tried again")
     elif status == "delivered":
         size = delivery["group_size"] or 1
-        company = f", with {size - 1} more" if size > 1 else ""
+        grouped = f", with {size - 1} more" if size > 1 else ""
         how = f", {delivery['detail']}" if delivery["detail"] else ""
-        text = f"{what}, at attempt {delivery['attempts']}{company}{how}"
+        text = f"{what}, at attempt {delivery['attempts']}{grouped}{how}"
         yield Line(delivery["finished_at"], status, text)
     else:
         yield Line(delivery["finished_at"], status, f"{what}: {delivery['detail']}")

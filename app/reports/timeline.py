@@ -1,15 +1,15 @@
-"""One alert's story: each event with its reason, and the messages and jobs it caused."""
-
-from collections import defaultdict
+"""An alert's timeline: each event with its reason, and the messages and jobs it caused."""
 
 from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
-from app.alerts.events import EVENTS, present_event
+from app.alerts.events import EVENTS, EventView, present_event
 from app.alerts.service import find_alert
-from app.jobs.service import present_job
-from app.store.delivery_status import DELIVERIES, present_delivery, update_reasons
-from app.store.paging import PageRequest, View, read_page
+from app.jobs.approvals import ApprovalFields, approval_fields
+from app.jobs.service import JobView, present_job
+from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery, update_reasons
+from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.rows import StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.approvals import approvals
 from app.store.tables.events import events
@@ -17,42 +17,51 @@ from app.store.tables.jobs import jobs
 from app.store.tables.outbox import deliveries
 
 
+class TimelineJob(JobView):
+    approval: ApprovalFields | None
+    # The messages that asked for its approval.
+    notices: list[DeliveryView]
+
+
+class TimelineEntry(EventView):
+    deliveries: list[DeliveryView]
+    jobs: list[TimelineJob]
+
+
 @transactional
-def alert_timeline(work: UnitOfWork, actor: Actor, alert_id: int, request: PageRequest) -> View:
+def alert_timeline(
+    work: UnitOfWork, actor: Actor, alert_id: int, request: PageRequest
+) -> Page[TimelineEntry]:
     actor.require(Permission.VIEW)
     find_alert(work, alert_id)
-    page = read_page(
-        work,
-        EVENTS.where(events.c.alert_id == alert_id),
-        request,
-        lambda row: {**present_event(row)},
-    )
+    page = read_typed_page(work, EVENTS.where(events.c.alert_id == alert_id), request, _entry)
     update_reasons(work, page["items"])
-    caused = defaultdict(list)
-    query = DELIVERIES.where(
-        deliveries.c.alert_id == alert_id,
-        deliveries.c.event_id.in_([event["id"] for event in page["items"]]),
-    )
+    entries = {entry["id"]: entry for entry in page["items"]}
+    query = DELIVERIES.where(deliveries.c.alert_id == alert_id, deliveries.c.event_id.in_(entries))
     for delivery in work.execute(query.order_by(deliveries.c.id)):
-        caused[delivery.event_id].append(present_delivery(delivery))
-    started = _jobs_of(work, actor, alert_id)
-    for event in page["items"]:
-        event["deliveries"] = caused[event["id"]]
-        event["jobs"] = [job for job in started if job["event_id"] == event["id"]]
+        entries[delivery.event_id]["deliveries"].append(present_delivery(delivery))
+    for job in _jobs_of(work, actor, alert_id):
+        if job["event_id"] in entries:
+            entries[job["event_id"]]["jobs"].append(job)
     return page
 
 
-def _jobs_of(work: UnitOfWork, actor: Actor, alert_id: int) -> list[View]:
+def _entry(event: StoredEventRow) -> TimelineEntry:
+    return {**present_event(event), "deliveries": [], "jobs": []}
+
+
+def _jobs_of(work: UnitOfWork, actor: Actor, alert_id: int) -> list[TimelineJob]:
     rows = work.execute(select(jobs).where(jobs.c.alert_id == alert_id).order_by(jobs.c.id)).all()
     if not rows:
         return []
     ids = [row.id for row in rows]
-    gates = {one.id: one for one in work.execute(select(approvals).where(approvals.c.id.in_(ids)))}
+    its_approvals = work.execute(select(approvals).where(approvals.c.id.in_(ids)))
+    approval_of = {approval.id: approval_fields(approval) for approval in its_approvals}
     notices = work.execute(DELIVERIES.where(deliveries.c.job_id.in_(ids))).all()
     return [
         {
             **present_job(actor, row),
-            "approval": gates[row.id]._asdict() if row.id in gates else None,
+            "approval": approval_of.get(row.id),
             "notices": [present_delivery(notice) for notice in notices if notice.job_id == row.id],
         }
         for row in rows

@@ -39,7 +39,7 @@ add_list(
 )
 add_show(jobs)
 add_action(jobs, "cancel", "Cancel a job, or ask a running one to stop.", "Job {id} is {state}.")
-add_action(jobs, "rerun", "Start a job like one that has ended.", "Job {id} is {state}.")
+add_action(jobs, "rerun", "Run an ended job again.", "Job {id} is {state}.")
 add_action(jobs, "release", "Free an interrupted job's key.", "Job {id} no longer holds its key.")
 
 _follow = click.option("--follow", "-f", is_flag=True, help="Print its output until it ends.")
@@ -48,7 +48,7 @@ _follow = click.option("--follow", "-f", is_flag=True, help="Print its output un
 @jobs.command()
 @click.argument("argv", nargs=-1)
 @click.option("--action", help="As YAML, such as '{kind: tofu-plan, workspace: net}'.")
-@click.option("--require-approval", is_flag=True, help="Wait for a person's word.")
+@click.option("--require-approval", is_flag=True, help="Wait for an approval before running.")
 @_follow
 @with_session
 def start(
@@ -106,7 +106,7 @@ def _what_will_run(approval: Item) -> str:
     return f"{warning} {approval['will_run']}" if warning else str(approval["will_run"])
 
 
-approvals = Noun("approvals", help="Jobs that wait for a person's word.")
+approvals = Noun("approvals", help="Jobs that wait for a person to approve them.")
 add_list(
     approvals,
     {

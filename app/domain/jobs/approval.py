@@ -1,4 +1,4 @@
-"""An approval shares its job's id."""
+"""An approval's states and its link. An approval has the same id as its job."""
 
 import base64
 import hmac
@@ -16,9 +16,9 @@ class ApprovalState(StrEnum):
 
 
 def link_token(keyring: Keyring, approval_id: int, salt: str) -> str:
-    """Derived, so that a reminder rebuilds the same link and a copy of the database holds none.
+    """Derived from the master key, so a reminder has the same link and the database has none.
 
-    The salt keeps a link from fitting another job that gets the same id after a restore.
+    The salt stops an old link from working for a new job that gets the same id after a restore.
     """
     key = bytes.fromhex(keyring.derive("approval", str(approval_id), salt))
     return base64.urlsafe_b64encode(key).decode().rstrip("=")

@@ -1,8 +1,8 @@
-"""A job that is about to be opened, and what the pipeline knows of those that exist."""
+"""A new job, the pipeline's summary of an existing one, and the pause."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -13,25 +13,32 @@ from app.domain.jobs.states import UNFINISHED, UNSTARTED, JobState, Verification
 APPROVAL_TTL = timedelta(minutes=30)
 DRIFT_APPROVAL_TTL = timedelta(hours=24)
 
-# What an alert about a job says of the job. Its other labels come from the alert that caused it.
+# The labels that an alert about a job sets itself. It inherits the rest from the job's alert.
 JOB_LABELS = {"job_id", "job_kind", "job_state", "rule", "schedule", "workspace", "project"}
+
+
+class StateVersion(TypedDict):
+    """Identifies one version of an OpenTofu state."""
+
+    serial: int
+    lineage: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """Who wanted a job, and why. With a `person`, the rest says what they ran again."""
+    """Who started a job, and why. A rerun has `person` and the other fields of the first job."""
 
     rule: str | None = None
     schedule: str | None = None
     person: str | None = None
     alert_id: int | None = None
-    # Set while the job's fate is tied to its alert's.
+    # Set if the job must be cancelled when its alert ends.
     alert_key: str | None = None
     event_id: int | None = None
     event: Any = None
-    # The rule's cooldown that it started.
+    # Which cooldown of its rule it started.
     cooldown_account: str | None = None
-    # The fix after which this dry run looks for drift again.
+    # For a dry run that checks a fix: the id of the fix.
     recheck_of: int | None = None
 
 
@@ -49,7 +56,7 @@ class NewJob:
 
     @property
     def plans_first(self) -> bool:
-        """An apply without a plan only makes one. Its success opens the gated job."""
+        """An apply without a plan only plans. A second job then applies, after an approval."""
         return self.action.needs_plan and self.plan_job_id is None
 
     @property
@@ -67,7 +74,7 @@ class NewJob:
 
 
 class JobSummary(msgspec.Struct, kw_only=True, gc=False):
-    """A rule's job that still bears on its alert."""
+    """A rule's job that affects how its alert's next event is decided."""
 
     id: int
     alert_key: str
@@ -75,13 +82,13 @@ class JobSummary(msgspec.Struct, kw_only=True, gc=False):
     rule: str
     state: JobState
     verification: Verification | None = None
-    # Why its rule may start nothing more for this episode.
+    # Why its rule starts no more jobs for this alert.
     bar: str | None = None
     # Set if it has, or had, an approval.
     expires_at: datetime | None = None
     # Who ran it again.
     person: str | None = None
-    # Tells a job that was cancelled while it ran from one that never started.
+    # False for a job that was cancelled before it ran.
     has_started: bool = False
 
     @property
@@ -94,8 +101,8 @@ class JobSummary(msgspec.Struct, kw_only=True, gc=False):
         return self.state in UNSTARTED
 
     def will_never_start(self, now: datetime) -> bool:
-        has_lapsed = self.is_unstarted and self.expires_at is not None and self.expires_at <= now
-        return has_lapsed or (self.state is JobState.CANCELLED and not self.has_started)
+        has_expired = self.is_unstarted and self.expires_at is not None and self.expires_at <= now
+        return has_expired or (self.state is JobState.CANCELLED and not self.has_started)
 
     @property
     def is_under_way(self) -> bool:

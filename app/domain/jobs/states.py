@@ -20,7 +20,7 @@ class Verification(StrEnum):
     FAILED = "failed"
 
 
-# Every change that a job's state may make. A job starts at most once, since none leads back.
+# The allowed changes of state. None leads back, so a job starts at most once.
 TRANSITIONS = {
     JobState.AWAITING_APPROVAL: {JobState.QUEUED, JobState.CANCELLED, JobState.INTERRUPTED},
     JobState.QUEUED: {JobState.RUNNING, JobState.CANCELLED},
@@ -39,7 +39,7 @@ FAILURES = (JobState.FAILED, JobState.TIMED_OUT, JobState.INTERRUPTED)
 
 
 class JobEnded(Exception):
-    """The job cannot go on. The message is shown as its error."""
+    """The job cannot continue. The message is shown as its error."""
 
     def __init__(self, message: str, state: JobState = JobState.FAILED) -> None:
         super().__init__(message)

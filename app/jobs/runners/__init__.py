@@ -7,6 +7,7 @@ from app.domain.jobs.action import JobAction
 from app.domain.jobs.kinds.playbook import Playbook
 from app.domain.jobs.kinds.shell import Shell
 from app.domain.jobs.kinds.tofu import Tofu
+from app.domain.jobs.model import StateVersion
 from app.jobs.runners.playbook import run_playbook
 from app.jobs.runners.shell import run_shell
 from app.jobs.runners.tofu import read_tofu_state_version, run_tofu
@@ -19,6 +20,6 @@ RUNNERS: dict[type[JobAction], Callable[[Any, Execution, Checkout], None]] = {
     Playbook: run_playbook,
 }
 # For each kind that applies a saved plan: how to read the version of the state that it changes.
-STATE_READERS: dict[type[JobAction], Callable[[Execution, Checkout], dict[str, Any]]] = {
+STATE_READERS: dict[type[JobAction], Callable[[Execution, Checkout], StateVersion]] = {
     Tofu: read_tofu_state_version,
 }

@@ -7,6 +7,6 @@ from app.jobs.running.checkout import Checkout
 from app.jobs.running.execution import Command, Execution
 
 
-def run_shell(action: Shell, execution: Execution, site: Checkout) -> None:
+def run_shell(action: Shell, execution: Execution, checkout: Checkout) -> None:
     folder = Path(action.cwd) if action.cwd else execution.scratch
     execution.run(Command(action.argv or (), folder, stops_its_helpers=False))

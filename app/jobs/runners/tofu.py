@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
+from app.domain.jobs.action import Result
 from app.domain.jobs.kinds.tofu import DESTRUCTIVE, Tofu, count_destructive
+from app.domain.jobs.model import StateVersion
 from app.domain.jobs.states import JobEnded
 from app.jobs.running.checkout import Checkout, SavedPlan
 from app.jobs.running.execution import Command, Execution
@@ -21,31 +22,35 @@ _HAS_CHANGES = 2
 _COUNTS = ("add", "change", "remove", "import", "forget")
 _WAIT_FOR_LOCK = "-lock-timeout=5m"
 _BACKEND_CHANGED = "Backend configuration changed"
-_REMEDY = "Install OpenTofu, or set TOCSIN_TOFU_BINARY to its path or to terraform."
+_INSTALL_HINT = "Install OpenTofu, or set TOCSIN_TOFU_BINARY to its path or to terraform."
 
 
-class _StateVersion(msgspec.Struct):
+class _StateFile(msgspec.Struct):
     """The two fields of a state that are not secret."""
 
     serial: int = 0
     lineage: str = ""
 
 
-def run_tofu(action: Tofu, execution: Execution, site: Checkout) -> None:
+def run_tofu(action: Tofu, execution: Execution, checkout: Checkout) -> None:
     """Without a saved plan, even an apply only plans."""
-    tool = _Tool(execution, site, site.folder(execution))
+    tool = _Tool(execution, checkout, checkout.folder(execution))
     tool.initialise()
     execution.findings.state_version = tool.state_version()
-    if site.saved_plan is None:
+    if checkout.saved_plan is None:
         _plan(tool, execution)
     else:
-        _apply(tool, execution, site.saved_plan)
+        _apply(tool, execution, checkout.saved_plan)
 
 
-def read_tofu_state_version(execution: Execution, site: Checkout) -> dict[str, Any]:
-    """As quickly as possible: a person is waiting."""
-    tool = _Tool(execution, site, site.folder(execution, refresh=False))
-    if site.place and site.place.git and not (tool.folder / ".terraform").exists():
+def read_tofu_state_version(execution: Execution, checkout: Checkout) -> StateVersion:
+    """Skips the fetch and `init` where it can, because an approver is waiting."""
+    tool = _Tool(execution, checkout, checkout.folder(execution, refresh=False))
+    if (
+        checkout.code_source
+        and checkout.code_source.git
+        and not (tool.folder / ".terraform").exists()
+    ):
         tool.initialise()
     return tool.state_version()
 
@@ -53,7 +58,7 @@ def read_tofu_state_version(execution: Execution, site: Checkout) -> dict[str, A
 @dataclass(frozen=True)
 class _Tool:
     execution: Execution
-    site: Checkout
+    checkout: Checkout
     folder: Path
 
     def run(
@@ -61,12 +66,12 @@ class _Tool:
         arguments: Sequence[str],
         translate: Callable[[str], str] | None = None,
         output_file: Path | None = None,
-        good: Sequence[int] = (0,),
+        ok_statuses: Sequence[int] = (0,),
     ) -> int:
-        argv = [self.site.settings.tofu_binary, *arguments]
+        argv = [self.checkout.settings.tofu_binary, *arguments]
         environment = {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
-        command = Command(argv, self.folder, _REMEDY, environment, translate, output_file)
-        return self.execution.run(command, good=good)
+        command = Command(argv, self.folder, _INSTALL_HINT, environment, translate, output_file)
+        return self.execution.run(command, ok_statuses=ok_statuses)
 
     def initialise(self) -> None:
         lines: list[str] = []
@@ -78,19 +83,19 @@ class _Tool:
         try:
             self.run(["init", "-no-color"], keep)
         except JobEnded:
-            # Only then, since -reconfigure forgets any backend settings that were given by hand.
+            # Not every time, since -reconfigure drops backend settings that were given by hand.
             if not any(_BACKEND_CHANGED in line for line in lines):
                 raise
             self.execution.say("Using the new backend as it is. No state is copied to it.")
             self.run(["init", "-no-color", "-reconfigure"])
 
-    def state_version(self) -> dict[str, Any]:
+    def state_version(self) -> StateVersion:
         state_file = self.execution.scratch / "state"
         self.run(["state", "pull", "-no-color"], output_file=state_file)
         # Before the first apply there is no state, and nothing is printed.
-        version = msgspec.json.decode(state_file.read_bytes().strip() or b"{}", type=_StateVersion)
+        version = msgspec.json.decode(state_file.read_bytes().strip() or b"{}", type=_StateFile)
         state_file.unlink()
-        return msgspec.structs.asdict(version)
+        return {"serial": version.serial, "lineage": version.lineage}
 
 
 @dataclass
@@ -102,7 +107,7 @@ class _Report:
     resources: list[dict[str, str]] = field(default_factory=list)
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Result:
         listed = sorted(self.resources, key=_destructive_first)
         return {
             "counts": self.counts,
@@ -136,7 +141,7 @@ def _plan(tool: _Tool, execution: Execution) -> None:
     report, plan_file = _Report(execution.output.redactor.text), execution.scratch / "plan"
     arguments = ["plan", "-json", "-detailed-exitcode", _WAIT_FOR_LOCK, f"-out={plan_file}"]
     # A change of outputs alone gives this status with every count at zero.
-    has_changes = tool.run(arguments, report.read, good=(0, _HAS_CHANGES)) == _HAS_CHANGES
+    has_changes = tool.run(arguments, report.read, ok_statuses=(0, _HAS_CHANGES)) == _HAS_CHANGES
     execution.findings.result = {"has_changes": has_changes, **report.summary}
     if has_changes:
         if plan_file.stat().st_size > LARGEST_PLAN:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from app.base.secrets import Secrets
 from app.base.settings import Settings
 from app.domain.jobs.code_sources import CodeSource, Git
+from app.domain.jobs.model import StateVersion
 from app.domain.jobs.states import JobEnded
 from app.jobs.running.execution import Execution
 from app.jobs.running.git import Fetcher
@@ -19,7 +19,7 @@ from app.jobs.running.git import Fetcher
 @dataclass(frozen=True)
 class SavedPlan:
     content: bytes
-    state_version: dict[str, Any]
+    state_version: StateVersion
 
 
 @dataclass(frozen=True)
@@ -30,37 +30,39 @@ class Checkout:
     secrets: Secrets
     # Jobs with one key never overlap, so each key has a checkout of its own.
     key: str
-    place: CodeSource | None
+    code_source: CodeSource | None
     saved_plan: SavedPlan | None = None
     # The commit that was approved. Without one, the job runs the latest commit of the ref.
     commit: str | None = None
 
     def folder(self, execution: Execution, *, refresh: bool = True) -> Path:
-        """The place's folder. A git checkout is first moved to the commit to run."""
-        assert self.place is not None
-        if self.place.git is None:
-            return Path(str(self.place.path))
-        # Kept between jobs, with its untracked files: they may be all there is of a state.
+        """The folder to run in. A git checkout is first moved to the commit to run."""
+        assert self.code_source is not None
+        if self.code_source.git is None:
+            return Path(str(self.code_source.path))
+        # Kept between jobs, with its untracked files: one may be the only copy of a state.
         checkout = self.kept_folder("checkouts")
         with _locked(checkout):
             if refresh or not (checkout / ".git" / "index").exists():
-                wanted = self.commit or self.place.git.ref
+                wanted = self.commit or self.code_source.git.ref
                 fetcher = Fetcher(execution, self.settings, checkout)
-                execution.findings.commit = fetcher.update(self._url_of(self.place.git), wanted)
-        return checkout / self.place.git.directory
+                execution.findings.commit = fetcher.update(
+                    self._url_of(self.code_source.git), wanted
+                )
+        return checkout / self.code_source.git.directory
 
     def latest_commit(self, execution: Execution) -> str:
-        assert self.place is not None and self.place.git is not None
+        assert self.code_source is not None and self.code_source.git is not None
         # Not in the checkout, which a running job may be using.
-        folder, git = self.kept_folder("commits"), self.place.git
+        folder, git = self.kept_folder("commits"), self.code_source.git
         with _locked(folder):
             return Fetcher(execution, self.settings, folder).resolve(self._url_of(git), git.ref)
 
     def kept_folder(self, purpose: str) -> Path:
         """A folder that only jobs with this key use, and that is kept between them."""
-        assert self.place is not None
+        assert self.code_source is not None
         digest = hashlib.sha256(self.key.encode()).hexdigest()[:12]
-        folder = self.settings.jobs_dir / purpose / f"{self.place.name}-{digest}"
+        folder = self.settings.jobs_dir / purpose / f"{self.code_source.name}-{digest}"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 

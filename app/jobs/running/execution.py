@@ -1,4 +1,4 @@
-"""One job's run: its environment, its clock, and the commands that it starts."""
+"""One job's run: its environment, its timeout, and the commands that it starts."""
 
 import os
 import select
@@ -11,14 +11,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from app.base.durations import format_duration
+from app.domain.jobs.action import Result
+from app.domain.jobs.model import StateVersion
 from app.domain.jobs.states import JobEnded, JobState
 from app.jobs.running.leftovers import KEEPER
 from app.jobs.running.output import Output
 
-PULSE_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 # Without a renewal for this long, the keeper stops the command. The lease itself lasts longer.
 LEASE_RENEWAL_TIMEOUT = 25
 LONGEST_LINE = 1024 * 1024
@@ -29,13 +31,13 @@ class Command:
     argv: Sequence[str]
     folder: Path
     # What to tell someone whose worker lacks the program.
-    remedy: str = "Install it there, or give its full path."
+    install_hint: str = "Install it there, or give its full path."
     environment: Mapping[str, str] = field(default_factory=dict)
     # Turns one line of its output into what is shown.
     translate: Callable[[str], str] | None = None
-    # Its standard output goes here, unseen.
+    # Its standard output goes to this file, and is not shown.
     output_file: Path | None = None
-    # It stops its own helpers when asked, so only it gets the polite signal.
+    # It stops its own helpers when asked, so only it gets the first SIGTERM.
     stops_its_helpers: bool = True
 
 
@@ -45,8 +47,8 @@ class Findings:
 
     exit_code: int | None = None
     commit: str | None = None
-    result: dict[str, Any] | None = None
-    state_version: dict[str, Any] | None = None
+    result: Result | None = None
+    state_version: StateVersion | None = None
     plan: bytes | None = None
 
 
@@ -58,19 +60,19 @@ class Execution:
     output: Output
     timeout: timedelta
     grace: timedelta
-    # Saves output and renews the lease. It says whether it could, or raises JobEnded.
-    pulse: Callable[[], bool]
+    # Saves output and renews the lease. Returns False if it could not, or raises JobEnded.
+    heartbeat: Callable[[], bool]
     findings: Findings = field(default_factory=Findings)
 
     def __post_init__(self) -> None:
-        self._began = self._renewed = self._pulsed = time.monotonic()
+        self._began = self._renewed = self._last_heartbeat = time.monotonic()
         self._ending: JobEnded | None = None
 
     def say(self, line: str) -> None:
         self.output.write(line + "\n")
 
-    def run(self, command: Command, *, good: Sequence[int] = (0,)) -> int:
-        """Run a command to its end. Raises JobEnded unless its status is one of `good`."""
+    def run(self, command: Command, *, ok_statuses: Sequence[int] = (0,)) -> int:
+        """Run a command to its end. Raises JobEnded unless its status is one of `ok_statuses`."""
         if self._ending is not None:
             raise self._ending
         self.say(f"$ {shlex.join(command.argv)}")
@@ -79,18 +81,18 @@ class Execution:
             assert keeper.stdin is not None and keeper.stdout is not None
             self._follow(keeper.stdout.fileno(), keeper.stdin, command)
         self.findings.exit_code = status = keeper.returncode
-        # A command that did its work just as it was asked to stop has still been stopped.
+        # A job that was asked to stop counts as stopped, even if its command then exited with 0.
         if self._ending is not None:
             raise self._ending
-        if status not in good:
+        if status not in ok_statuses:
             cause = f": {self.output.last_line[:500]}" if self.output.last_line else ""
             raise JobEnded(f"{Path(command.argv[0]).name} exited with status {status}{cause}")
         return status
 
-    def capture(self, command: Command, *, good: Sequence[int] = (0,)) -> str:
+    def capture(self, command: Command, *, ok_statuses: Sequence[int] = (0,)) -> str:
         """Run a command, and return its standard output instead of showing it."""
         captured = self.scratch / "captured"
-        self.run(replace(command, output_file=captured), good=good)
+        self.run(replace(command, output_file=captured), ok_statuses=ok_statuses)
         text = os.fsdecode(captured.read_bytes())
         captured.unlink()
         return text
@@ -102,7 +104,7 @@ class Execution:
         program = command.argv[0]
         located = str(command.folder / program) if os.sep in program else program
         if shutil.which(located, path=environment["PATH"]) is None:
-            raise JobEnded(f"{program} is not installed on the job worker. {command.remedy}")
+            raise JobEnded(f"{program} is not installed on the job worker. {command.install_hint}")
         settings = [
             str(self.grace.total_seconds()),
             str(LEASE_RENEWAL_TIMEOUT),
@@ -121,10 +123,10 @@ class Execution:
             start_new_session=True,
         )
 
-    def _follow(self, reader: int, lifeline: IO[bytes], command: Command) -> None:
+    def _follow(self, reader: int, keeper_input: IO[bytes], command: Command) -> None:
         unfinished = b""
         while True:
-            if select.select([reader], [], [], PULSE_SECONDS)[0]:
+            if select.select([reader], [], [], HEARTBEAT_SECONDS)[0]:
                 chunk = os.read(reader, 65536)
                 if not chunk:
                     break
@@ -136,7 +138,7 @@ class Execution:
                 )
                 self._show(unfinished[:end], command)
                 unfinished = unfinished[end:]
-            self._keep_alive(lifeline)
+            self._keep_alive(keeper_input)
         self._show(unfinished and unfinished + b"\n", command)
         self._check_lease()
 
@@ -147,26 +149,26 @@ class Execution:
         if text:
             self.output.write(text)
 
-    def _keep_alive(self, lifeline: IO[bytes]) -> None:
+    def _keep_alive(self, keeper_input: IO[bytes]) -> None:
         now = time.monotonic()
-        if now - self._pulsed < PULSE_SECONDS:
+        if now - self._last_heartbeat < HEARTBEAT_SECONDS:
             return
-        self._pulsed = now
+        self._last_heartbeat = now
         self._check_lease()
         if now - self._began > self.timeout.total_seconds():
             limit = format_duration(self.timeout)
             self._end(JobEnded(f"It ran for longer than {limit}.", JobState.TIMED_OUT))
         try:
-            if self.pulse():
+            if self.heartbeat():
                 self._renewed = now
                 if self._ending is None:
-                    lifeline.write(b".")
+                    keeper_input.write(b".")
         except JobEnded as ending:
             self._end(ending)
         except BrokenPipeError:
             pass
         if self._ending is not None:
-            lifeline.close()
+            keeper_input.close()
 
     def _check_lease(self) -> None:
         if time.monotonic() - self._renewed > LEASE_RENEWAL_TIMEOUT:

@@ -1,6 +1,6 @@
 """Moves a git checkout to a commit, with its submodules, under the address policy.
 
-A file that is missing changes what a plan does, so a checkout is whole or the job fails.
+A missing file changes what a plan does, so the job fails unless the checkout is complete.
 """
 
 import re

@@ -1,10 +1,10 @@
-"""A small process between a worker and a job's command, which sees that nothing outlives them.
+"""Supervises a job's command, so that none of its processes outlives the job or the worker.
 
-    python -m app.jobs.running.keeper GRACE SILENCE everyone|leader OUTPUT_FILE COMMAND...
+    python -m app.jobs.running.keeper GRACE RENEWAL_TIMEOUT everyone|leader OUTPUT_FILE COMMAND...
 
 The worker writes a byte to standard input each time it renews the job's lease. If that input
-closes (the worker died, or wants the job stopped) or stays silent for SILENCE seconds, the command
-is stopped: one SIGTERM, GRACE seconds, then SIGKILL.
+closes (the worker died, or wants the job stopped) or gets no byte for RENEWAL_TIMEOUT seconds, the
+command is stopped: one SIGTERM, GRACE seconds, then SIGKILL.
 """
 
 import os
@@ -26,7 +26,9 @@ CANNOT_RUN = 126
 _PAUSE = 0.02
 
 
-def main(grace: str, silence: str, first_told: str, output_file: str, *command: str) -> int:
+def main(
+    grace: str, renewal_timeout: str, signal_first: str, output_file: str, *command: str
+) -> int:
     adopt_orphans()
     must_stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: must_stop.set())
@@ -45,24 +47,24 @@ def main(grace: str, silence: str, first_told: str, output_file: str, *command: 
     os.close(writer)
     relay = threading.Thread(target=_relay, args=(reader,), daemon=True)
     relay.start()
-    threading.Thread(target=_listen, args=(float(silence), must_stop), daemon=True).start()
+    threading.Thread(target=_listen, args=(float(renewal_timeout), must_stop), daemon=True).start()
 
     while leader.poll() is None and not must_stop.wait(_PAUSE):
         pass
-    _stop_everything(leader, float(grace), only_leader_first=first_told == "leader")
-    relay.join(float(silence))
+    _stop_everything(leader, float(grace), only_leader_first=signal_first == "leader")
+    relay.join(float(renewal_timeout))
     status = leader.wait()
     return status if status >= 0 else 128 - status
 
 
-def _listen(silence: float, must_stop: threading.Event) -> None:
-    while select.select([0], [], [], silence)[0] and os.read(0, 4096):
+def _listen(renewal_timeout: float, must_stop: threading.Event) -> None:
+    while select.select([0], [], [], renewal_timeout)[0] and os.read(0, 4096):
         pass
     must_stop.set()
 
 
 def _relay(reader: int) -> None:
-    """Go on reading after the worker has gone: a broken pipe would cut a polite stop short."""
+    """Keep reading after the worker has gone, or a broken pipe would kill the command early."""
     while chunk := os.read(reader, 65536):
         with suppress(BrokenPipeError):
             while chunk:
@@ -74,7 +76,7 @@ def _stop_everything(
 ) -> None:
     deadline = time.monotonic() + grace
     # A second signal makes OpenTofu abort without saving its state.
-    told: set[int] = set()
+    signalled: set[int] = set()
     is_first_round = True
     while living := _descendants():
         is_leader_running = leader.poll() is None
@@ -83,9 +85,9 @@ def _stop_everything(
         elif is_first_round or not is_leader_running:
             # While the leader cleans up, its helpers are left to it.
             spares_helpers = is_leader_running and only_leader_first
-            due = {leader.pid} if spares_helpers else living - told
+            due = {leader.pid} if spares_helpers else living - signalled
             _signal(due, signal.SIGTERM)
-            told |= due
+            signalled |= due
         is_first_round = False
         time.sleep(_PAUSE)
 
@@ -101,7 +103,7 @@ def _descendants() -> set[int]:
 
 def _signal(processes: set[int], number: signal.Signals) -> None:
     for process in processes:
-        # One that went through sudo cannot be signalled. The job then lasts until it ends.
+        # A process started through sudo cannot be signalled. The job then lasts until it ends.
         with suppress(ProcessLookupError, PermissionError):
             os.kill(process, number)
 

@@ -1,4 +1,4 @@
-"""Finds what known_hosts calls a git server, as ssh does when it is given the server's name."""
+"""Finds the name under which known_hosts lists a git server, in the same way as ssh."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from app.base.egress.git_url import remote_of
 from app.jobs.running.execution import Command, Execution
 
-_REMEDY = "Install OpenSSH's client."
+_INSTALL_HINT = "Install OpenSSH's client."
 _NOT_FOUND = 1
 
 
@@ -17,7 +17,7 @@ def host_key_name(execution: Execution, url: str) -> str:
     port = urlsplit(url).port if url.startswith("ssh://") else None
     # The port and the files may come from ssh's own configuration.
     argv = ["ssh", "-T", "-G", *([f"-p{port}"] if port else []), "--", host]
-    lines = execution.capture(Command(argv, execution.scratch, _REMEDY)).splitlines()
+    lines = execution.capture(Command(argv, execution.scratch, _INSTALL_HINT)).splitlines()
     options = dict(line.partition(" ")[::2] for line in lines)
     if "hostkeyalias" in options or options["port"] == "22":
         return options.get("hostkeyalias", host)
@@ -30,7 +30,9 @@ def host_key_name(execution: Execution, url: str) -> str:
 def _is_listed(execution: Execution, name: str, files: list[str]) -> bool:
     paths = [path for file in files if (path := Path(file).expanduser()).is_file()]
     for path in paths:
-        search = Command(["ssh-keygen", "-F", name, "-f", str(path)], execution.scratch, _REMEDY)
-        if execution.capture(search, good=(0, _NOT_FOUND)):
+        search = Command(
+            ["ssh-keygen", "-F", name, "-f", str(path)], execution.scratch, _INSTALL_HINT
+        )
+        if execution.capture(search, ok_statuses=(0, _NOT_FOUND)):
             return True
     return False

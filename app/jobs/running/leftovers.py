@@ -9,7 +9,7 @@ KEEPER = "app.jobs.running.keeper"
 
 
 def are_all_dead(marker: str) -> bool:
-    """Whether the job has left nothing on this machine. What has lost its keeper is killed."""
+    """Whether the job has no process left on this machine. Kills any whose keeper has died."""
     marked = [
         process
         for process in psutil.process_iter(["environ", "cmdline"])

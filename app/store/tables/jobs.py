@@ -1,3 +1,8 @@
+"""Jobs, their output, their saved plans, and the pause."""
+
+from datetime import datetime, timedelta
+from typing import Any, Protocol, TypedDict
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -15,10 +20,12 @@ from sqlalchemy import (
     text,
 )
 
+from app.domain.jobs.model import StateVersion
 from app.store.db import Timestamp, metadata
 
 job_ids = Sequence("job_ids", metadata=metadata)
 
+# The jobs that the pipeline must know of when it decides their alert's next event.
 BEARS_ON_ALERT = "finished_at IS NULL OR bar IS NOT NULL OR verification = 'pending'"
 
 jobs = Table(
@@ -34,7 +41,7 @@ jobs = Table(
     Column("is_gated", Boolean, nullable=False),
     Column("approval_ttl", Interval, nullable=False),
     Column("verify_within", Interval),
-    # Who wanted it.
+    # Who started it.
     Column("rule", Text),
     Column("schedule", Text),
     Column("person", Text),
@@ -44,7 +51,7 @@ jobs = Table(
     Column("event", JSON(none_as_null=True)),
     Column("cooldown_account", Text(collation="C")),
     Column("recheck_of", BigInteger),
-    # What kept it from starting: now, and each time that changed.
+    # Why it has not started: the current reason, and the earlier ones.
     Column("waiting_reason", Text),
     Column("refusals", JSON, nullable=False, server_default="[]"),
     # Its run.
@@ -55,12 +62,12 @@ jobs = Table(
     Column("worker", Text),
     Column("lease_token", Text),
     Column("leased_until", Timestamp),
-    # From its start until its processes are known to be dead.
+    # True from its start until its processes are known to be dead.
     Column("holds_key", Boolean, nullable=False, server_default="false"),
     Column("cancelled_by", Text),
     # Why a running job was asked to stop. It becomes the `error` once the job has stopped.
     Column("cancel_reason", Text),
-    # What came of it.
+    # Its outcome.
     Column("exit_code", Integer),
     Column("error", Text),
     Column("commit", Text),
@@ -68,6 +75,7 @@ jobs = Table(
     Column("state_version", JSON(none_as_null=True)),
     # The job that waits to apply the plan that this one made for it.
     Column("apply_job_id", BigInteger),
+    # Why its rule starts no more jobs for its alert.
     Column("bar", Text),
     Column("verification", Text),
     Column("verified_at", Timestamp),
@@ -88,6 +96,59 @@ jobs = Table(
     Index("jobs_unreported", "id", postgresql_where=text("is_unreported")),
 )
 
+# An action, an event or a result. Its keys depend on its kind.
+StoredJson = dict[str, Any]
+
+
+class StoredRefusal(TypedDict):
+    at: str
+    condition: str
+    reason: str
+
+
+class JobRow(Protocol):
+    """The columns of `jobs` that are read from a whole row."""
+
+    id: int
+    kind: str
+    action: StoredJson
+    key: str
+    plan_job_id: int | None
+    rule: str | None
+    schedule: str | None
+    alert_id: int | None
+    event_id: int | None
+    recheck_of: int | None
+    waiting_reason: str | None
+    refusals: list[StoredRefusal]
+    state: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    worker: str | None
+    holds_key: bool
+    exit_code: int | None
+    error: str | None
+    commit: str | None
+    result: StoredJson | None
+    apply_job_id: int | None
+    verification: str | None
+    verified_at: datetime | None
+    revision: int
+    is_gated: bool
+    approval_ttl: timedelta
+    verify_within: timedelta | None
+    person: str | None
+    alert_key: str | None
+    event: StoredJson | None
+    cooldown_account: str | None
+    lease_token: str | None
+    state_version: StateVersion | None
+    # Why its rule starts no more jobs for its alert.
+    bar: str | None
+    is_unreported: bool
+
+
 job_output = Table(
     "job_output",
     metadata,
@@ -104,7 +165,7 @@ plans = Table(
     Column("sealed", LargeBinary, nullable=False),
 )
 
-# At most one row. It may have run out.
+# At most one row. It stays after the pause has ended.
 job_pause = Table(
     "job_pause",
     metadata,

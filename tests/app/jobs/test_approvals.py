@@ -82,7 +82,7 @@ def test_a_used_link_is_a_notice_that_changes_and_reveals_nothing(world, hook, g
     world.post("/approvals/1/approve", expect=409)
     world.advance("11m")
     again = hook.fire("NginxDown", host="web-01", labels=LABELS)
-    assert "was rejected by (approval link), so it starts nothing more" in json.dumps(again)
+    assert "was rejected by (approval link), so it starts no more jobs" in json.dumps(again)
     assert world.job_states() == ["cancelled"]
 
 

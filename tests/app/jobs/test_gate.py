@@ -262,7 +262,7 @@ def test_an_unreadable_rule_or_inhibition_holds_the_jobs_of_rules(world, hook, k
     assert world.job_states() == ["succeeded"] * 2
 
 
-def test_an_unreadable_schedule_runs_once_it_is_mended(world):
+def test_an_unreadable_schedule_runs_once_it_is_fixed(world):
     world.post("/schedules", {"name": "s", "every": "1m", "action": FIX})
     spoil(world, "schedule", "s")
     world.advance("1m")

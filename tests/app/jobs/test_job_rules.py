@@ -141,8 +141,8 @@ def test_after_a_failure_only_a_person_or_a_new_episode_tries_again(world, hook)
     hook.fire()
     world.run_jobs()
 
-    barred = reason_of(repeat(world, hook))
-    assert barred == "its job 1 failed, so it starts nothing more for this episode"
+    blocked = reason_of(repeat(world, hook))
+    assert blocked == "its job 1 failed, so it starts no more jobs for this alert"
     assert world.count("/jobs") == 1
     assert world.post("/jobs/1/rerun")["state"] == "queued"
     hook.resolve()

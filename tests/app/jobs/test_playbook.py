@@ -25,7 +25,7 @@ def drift_states(world):
     return [alert["state"] for alert in world.items("/alerts?source=drift")]
 
 
-def test_drift_is_found_gated_mended_and_checked_again_at_once(world, folder):
+def test_drift_is_found_gated_fixed_and_checked_again_at_once(world, folder):
     when = "event.name == 'AnsibleDrift'"
     world.job_rule(playbook(limit="all"), when=when, require_approval=True)
 

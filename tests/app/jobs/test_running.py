@@ -128,7 +128,7 @@ def test_a_job_that_loses_its_lease_is_stopped_and_never_run_again(world, backgr
 
 def test_the_keeper_stops_a_job_whose_worker_has_gone_silent(world, monkeypatch):
     monkeypatch.setattr(execution, "LEASE_RENEWAL_TIMEOUT", 0.3)
-    monkeypatch.setattr(execution, "PULSE_SECONDS", 600)
+    monkeypatch.setattr(execution, "HEARTBEAT_SECONDS", 600)
 
     assert run(world, shell("sleep", "600"))["state"] == "interrupted"
 

@@ -23,7 +23,7 @@ class CallbackModule(CallbackBase):
 
     def __init__(self) -> None:
         super().__init__()
-        # Ansible's recap counts a host whose absence was ignored as fine.
+        # Ansible's recap does not count unreachable hosts under `ignore_unreachable`.
         self._unreachable: Counter[str] = Counter()
 
     def v2_runner_on_unreachable(self, result: Any) -> None:

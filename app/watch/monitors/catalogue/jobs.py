@@ -1,7 +1,8 @@
 """Monitors of jobs and schedules."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import takewhile
+from typing import Protocol
 
 from sqlalchemy import exists, func, select
 
@@ -11,13 +12,19 @@ from app.domain.watches.monitor import Monitor, Observation, Reading
 from app.jobs.conditions import Condition
 from app.jobs.gate import JOBS_AT_GATE, Gate
 from app.jobs.rows import action_of
-from app.store.db import AnyRow
 from app.store.tables.jobs import jobs
 from app.store.tables.schedules import schedule_times
 from app.watch.monitors.facts import DatabaseFacts, in_words
 
 RECENT = timedelta(hours=24)
 MOST_COUNTED = 100
+
+
+class _ScheduleRow(Protocol):
+    due_at: datetime
+    timed_since: datetime
+    succeeded_at: datetime | None
+    is_busy: bool
 
 
 def failing_jobs(facts: DatabaseFacts) -> Reading:
@@ -39,7 +46,7 @@ def failing_jobs(facts: DatabaseFacts) -> Reading:
 def waiting_jobs(facts: DatabaseFacts) -> Reading:
     gate = Gate(facts.work)
     queued = facts.work.execute(JOBS_AT_GATE.where(jobs.c.state == JobState.QUEUED)).all()
-    # One that a pause, a silence or a guardrail holds is waiting on purpose.
+    # A job that waits for a pause, a silence or a guardrail is no problem.
     waiting = [
         (job.approval_decided_at or job.created_at, job.id)
         for job in queued
@@ -67,17 +74,19 @@ def stalled_schedules(facts: DatabaseFacts) -> Reading:
     for row in facts.work.execute(query).all():
         if schedule := facts.config.schedules.get(row.name):
             missed = _missed_runs(facts, schedule, row)
-            summary = f"Schedule {row.name} has not succeeded in its last {missed} turns."
+            summary = f"Schedule {row.name} has not succeeded in its last {missed} runs."
             observations.append(Observation(row.name, missed, summary))
     return Reading(observations)
 
 
-def _missed_runs(facts: DatabaseFacts, schedule: Schedule, row: AnyRow) -> int:
-    """By the clock, so that runs which never started count too."""
-    due_at, turns = max(row.timed_since, row.succeeded_at or row.timed_since), 0
-    while turns < MOST_COUNTED and (due_at := schedule.next_after(row.due_at, due_at)) <= facts.now:
-        turns += 1
-    return max(turns - row.is_busy, 0)
+def _missed_runs(facts: DatabaseFacts, schedule: Schedule, row: _ScheduleRow) -> int:
+    """Counts scheduled times, so that runs which never started count too."""
+    due_at, missed = max(row.timed_since, row.succeeded_at or row.timed_since), 0
+    while (
+        missed < MOST_COUNTED and (due_at := schedule.next_after(row.due_at, due_at)) <= facts.now
+    ):
+        missed += 1
+    return max(missed - row.is_busy, 0)
 
 
 MONITORS = [
@@ -98,9 +107,9 @@ MONITORS = [
     ),
     Monitor(
         "schedule-stalled",
-        "A schedule's latest turns have passed without a success.",
+        "A schedule has not succeeded in its latest runs.",
         stalled_schedules,
-        "turns",
+        "runs",
         threshold=2,
         duration=timedelta(minutes=1),
     ),

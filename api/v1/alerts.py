@@ -21,8 +21,8 @@ from app.base.fields import Choice, Name, Text, doc
 from app.domain.alerts.model import Ending
 from app.domain.events.model import STATUSES
 from app.domain.events.severity import RANK
-from app.reports.timeline import alert_timeline
-from app.store.paging import Page, View
+from app.reports.timeline import TimelineEntry, alert_timeline
+from app.store.paging import Page
 
 blueprint = resource_blueprint(
     "alerts", "An alert lasts from its first firing event until it resolves."
@@ -108,7 +108,7 @@ def get_alert(alert_id: int) -> AlertDetailView:
 @blueprint.needs(Permission.VIEW, 404)
 @blueprint.arguments(PageQuerySchema, location="query")
 @blueprint.response(200, page_of("Timeline", fields.Nested(TimelineEntrySchema)))
-def get_timeline(query: dict[str, Any], alert_id: int) -> View:
+def get_timeline(query: dict[str, Any], alert_id: int) -> Page[TimelineEntry]:
     """List an alert's events, each with the messages and jobs that it caused."""
     return alert_timeline(runtime(), actor(), alert_id, query["page"])
 

@@ -1,6 +1,5 @@
 """Configuring rules."""
 
-from collections.abc import Mapping
 from typing import TypedDict
 
 from app.access.roles import Actor, Permission
@@ -12,19 +11,19 @@ from app.domain.expressions.conditions import check_compiled
 from app.domain.expressions.syntax import BadExpression
 from app.domain.rules.model import Rule, names_job
 from app.jobs.conditions import rule_objection
-from app.jobs.record import record_of
+from app.jobs.record import RuleRecord, record_of
 from app.jobs.rows import action_of
 from app.pipeline.cancelled_jobs import cancel_unstarted_of
 from app.resources.service import Resource
 from app.rules.warnings import warnings_about
-from app.store.db import AnyRow
 from app.store.runtime import UnitOfWork
+from app.store.tables.jobs import JobRow
 
 
 class RuleDetails(TypedDict):
     error: str | None
     warnings: list[str]
-    record: Mapping[str, object] | None
+    record: RuleRecord | None
 
 
 class Rules(Resource[Rule]):
@@ -43,7 +42,8 @@ class Rules(Resource[Rule]):
         check_compiled("when", item.compiled)
 
     def saved(self, work: UnitOfWork, item: Rule) -> None:
-        def objection(job: AnyRow) -> str | None:
+        def objection(job: JobRow) -> str | None:
+            assert job.event is not None
             event = event_from(job.event)
             return rule_objection(item, action_of(job), event, is_gated=job.is_gated)
 

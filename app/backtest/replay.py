@@ -83,7 +83,7 @@ class Replay:
             self._review([row.key], row.received_at)
         elif row.cause is Cause.REVIEWED and (alert.escalate_at or _NEVER) < row.received_at:
             # An escalation that found the alert held left no event, and asked for this review.
-            alert.owed_revision = row.revision
+            alert.recheck_revision = row.revision
         # The reason of a rerouting begins with the channel that was failing.
         by = row.reason.partition(" ")[0]
         changes = self._simulator.follow_up(row.cause, row.key, row.received_at, by)

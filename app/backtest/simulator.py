@@ -128,8 +128,8 @@ class Simulator:
     def _set_timers(self, alert: Alert) -> None:
         if alert.inhibited_by is not None:
             self._waiting_on[alert.inhibited_by].add(alert.key)
-        elif alert.owed_at is not None or self._latest:
-            self._set_timer(alert.owed_at, alert.id, Cause.REVIEWED, alert.key)
+        elif alert.recheck_at is not None or self._latest:
+            self._set_timer(alert.recheck_at, alert.id, Cause.REVIEWED, alert.key)
         if alert.escalate_at is not None:
             self._set_timer(alert.escalate_at, alert.id, Cause.ESCALATED, alert.key)
         if alert.expires_at is not None and self._expires(alert):

@@ -1,4 +1,4 @@
-"""Choosing who hears about a firing alert that nothing has swallowed."""
+"""Chooses the channels for a firing alert that is not silenced, inhibited or a duplicate."""
 
 from dataclasses import dataclass
 
@@ -18,68 +18,74 @@ class Announcement:
     outcome: Outcome
     reason: str
     decisions: list[Decision] | None = None
-    # No one was told, no rule acted and no escalation began, and something is still withheld.
+    # Nothing was sent, run or escalated, and a guardrail still holds a rule back.
     is_only_waiting: bool = False
 
 
 def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
-    """Queue the messages that are due. `record_announcement` must follow, unless none were."""
+    """Apply the rules and queue the messages. Then call `record_announcement` if any were."""
     event = item.event
     if is_acknowledged(alert.acknowledged_at, batch.now):
         batch.schedule_recheck(alert, None)
-        reason = f"acknowledged by {alert.acknowledged_by}, so no one is told again"
+        reason = f"acknowledged by {alert.acknowledged_by}, so no more notifications are sent"
         return Announcement(Outcome.RECORDED, reason)
 
-    ruling = apply_rules(batch, item, alert)
-    recheck_at = ruling.lifts_at
+    results = apply_rules(batch, item, alert)
+    recheck_at = results.lifts_at
     if batch.config.out_of_action("rule"):
         recheck_at = min(filter(None, (recheck_at, batch.now + RECHECK_UNREADABLE_AFTER)))
     batch.schedule_recheck(alert, recheck_at)
     chosen = batch.config.router.matching_channels(event)
-    if ruling.channels:
-        chosen = sorted({*chosen, *ruling.channels})
+    if results.channels:
+        chosen = sorted({*chosen, *results.channels})
     rank = RANK[event.severity]
     channels = [
         name
         for name in chosen
-        if alert.told.get(name, NOT_NOTIFIED) < rank and name != event.not_for
+        if alert.notified_rank_by_channel.get(name, NOT_NOTIFIED) < rank
+        and name != event.excluded_channel
     ]
-    batch.tell(alert, channels)
-    running = len(alert.clocks or ())
+    batch.notify(alert, channels)
+    timers_before = len(alert.clocks or ())
     set_timers(batch, event, alert, channels)
-    has_started_clock = len(alert.clocks or ()) > running
+    has_started_timer = len(alert.clocks or ()) > timers_before
     if channels:
-        result = ruling.outranking(Outcome.NOTIFIED, queued_for(channels))
+        result = results.outcome_over(Outcome.NOTIFIED, queued_for(channels))
     else:
-        result = ruling.outranking(Outcome.RECORDED, _why_no_one(batch, event, alert))
-    is_news = bool(channels) or ruling.has_acted or has_started_clock
-    is_only_waiting = recheck_at is not None and not is_news
-    return Announcement(*result, ruling.decisions, is_only_waiting)
+        result = results.outcome_over(Outcome.RECORDED, _why_not_sent(batch, event, alert))
+    has_done_something = bool(channels) or results.has_acted or has_started_timer
+    is_only_waiting = recheck_at is not None and not has_done_something
+    return Announcement(*result, results.decisions, is_only_waiting)
 
 
 def record_announcement(
-    batch: BatchDecision, item: Input, alert: Alert, made: Announcement
+    batch: BatchDecision, item: Input, alert: Alert, announcement: Announcement
 ) -> Receipt:
     batch.anchor(alert)
-    return batch.record(item, made.outcome, made.reason, alert.id, decisions=made.decisions)
+    return batch.record(
+        item, announcement.outcome, announcement.reason, alert.id, decisions=announcement.decisions
+    )
 
 
-def _why_no_one(batch: BatchDecision, event: Event, alert: Alert) -> str:
+def _why_not_sent(batch: BatchDecision, event: Event, alert: Alert) -> str:
     rank = RANK[event.severity]
-    off = batch.config.router_if_all_on.matching_channels(event)
+    matching = batch.config.router_if_all_on.matching_channels(event)
     if off := [
-        name for name in off if alert.told.get(name, NOT_NOTIFIED) < rank and name != event.not_for
+        name
+        for name in matching
+        if alert.notified_rank_by_channel.get(name, NOT_NOTIFIED) < rank
+        and name != event.excluded_channel
     ]:
         return f"not sent while these channels are turned off: {', '.join(off)}"
-    if alert.told:
-        return f"still firing; already {queued_for(sorted(alert.told))}"
+    if alert.notified_rank_by_channel:
+        return f"still firing; already {queued_for(sorted(alert.notified_rank_by_channel))}"
     if unreadable := batch.config.out_of_action("rule"):
         return f"no channel was chosen while these rules cannot be read: {', '.join(unreadable)}"
-    if event.quiet:
-        return "severity none reaches a channel only by a rule, and none chose one"
+    if event.rules_only:
+        return "an alert with severity none is sent only by a rule, and no rule chose a channel"
     if any(
         channel.accepts_severity(event.severity)
         for channel in batch.config.enabled_channels.values()
     ):
-        return "it meets no channel's condition, and no rule chose one"
-    return f"no channel hears {event.severity} alerts, and no rule chose one"
+        return "it matches no channel's condition, and no rule chose a channel"
+    return f"no channel receives {event.severity} alerts, and no rule chose a channel"

@@ -128,8 +128,8 @@ class BatchDecision:
             fired_at=self.now,
             last_seen_at=self.now,
             repeats=0,
-            told={},
-            acted={},
+            notified_rank_by_channel={},
+            acted_rank_by_rule={},
         )
         self.state.alerts[item.key] = self.changes.opened[alert.id] = alert
         self.note_matches(alert, item)
@@ -174,15 +174,15 @@ class BatchDecision:
 
     def schedule_recheck(self, alert: Alert, at: datetime | None) -> None:
         """Decide the alert again at that time. None cancels the recheck."""
-        alert.owed_at = at
-        alert.owed_revision = None if at is None else self.config.revision
+        alert.recheck_at = at
+        alert.recheck_revision = None if at is None else self.config.revision
         if alert.inhibited_by is not None:
             alert.inhibited_by = alert.inhibition_token = None
             self.state.inhibitors.mark(alert.id, is_inhibited=False)
 
     def recheck_after_inhibitor(self, alert: Alert, inhibitor: Inhibitor) -> None:
         """Decide the alert again when the inhibitor ends or stops matching."""
-        alert.owed_at, alert.owed_revision = None, self.config.revision
+        alert.recheck_at, alert.recheck_revision = None, self.config.revision
         alert.inhibited_by, alert.inhibition_token = inhibitor.alert_id, inhibitor.key
         self.state.inhibitors.mark(alert.id, is_inhibited=True)
 
@@ -204,7 +204,7 @@ class BatchDecision:
             return []
         # A channel that is turned off gets the resolve when it is turned on again.
         known = self.config.channels
-        channels = sorted({*alert.told, *extra_channels} & known.keys())
+        channels = sorted({*alert.notified_rank_by_channel, *extra_channels} & known.keys())
         if ending is Ending.EXPIRED and self.event.log is not None:
             # The end of a log alert's hour is not a recovery. Only paging channels get a resolve,
             # because their incidents must be closed.
@@ -225,10 +225,10 @@ class BatchDecision:
         job.state = JobState.CANCELLED
         self.changes.cancelled_jobs.setdefault(reason, []).append(job.id)
 
-    def tell(self, alert: Alert, channels: list[str], note: str | None = None) -> None:
+    def notify(self, alert: Alert, channels: list[str], note: str | None = None) -> None:
         """Send the alert at its current severity, and remember that these channels have it."""
         self.send(DeliveryKind.FIRED, alert, channels, note)
-        alert.told.update(dict.fromkeys(channels, RANK[alert.severity]))
+        alert.notified_rank_by_channel.update(dict.fromkeys(channels, RANK[alert.severity]))
 
     def send(
         self,
@@ -251,6 +251,8 @@ class BatchDecision:
 
     def _group_at(self, channel: Channel, alert: Alert) -> str | None:
         """The group is fixed by the first message, because a resolve may lack the labels."""
-        if channel.name not in alert.told and (group := channel.group_of(self.event)):
+        if channel.name not in alert.notified_rank_by_channel and (
+            group := channel.group_of(self.event)
+        ):
             alert.groups = {**(alert.groups or {}), channel.name: group}
         return (alert.groups or {}).get(channel.name)

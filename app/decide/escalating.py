@@ -19,18 +19,18 @@ class _Timer(NamedTuple):
     due_at: datetime
     channel: str
     kind: DeliveryKind
-    # Who set it, in words.
+    # What set it, as shown in the reason.
     owner: str
     period: timedelta
 
 
-def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_told: list[str]) -> None:
-    """Call after the channels of a firing alert have been chosen and told."""
+def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_notified: list[str]) -> None:
+    """Call after the channels of a firing alert have been chosen and notified."""
     has_unreadable_escalation = bool(batch.config.out_of_action("escalation"))
     if not (batch.config.has_timers or has_unreadable_escalation):
         alert.clocks = alert.escalate_at = None
         return
-    restarted = {_clock_of(channel) for channel in just_told}
+    restarted = {_reminder_timer_name(channel) for channel in just_notified}
     alert.clocks = {name: at for name, at in (alert.clocks or {}).items() if name not in restarted}
     due_times = [timer.due_at for timer in _timers(batch, event, alert)]
     if has_unreadable_escalation:
@@ -40,7 +40,7 @@ def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_told: list
 
 
 def send_what_is_due(batch: BatchDecision, event: Event, alert: Alert) -> dict[str, str]:
-    """Returns each channel that gets a message, with the reason."""
+    """Send due reminders and escalations. Returns the reason for each channel."""
     sent: dict[str, str] = {}
     for timer in list(_timers(batch, event, alert)):
         if timer.due_at > batch.now or timer.channel in sent:
@@ -51,43 +51,43 @@ def send_what_is_due(batch: BatchDecision, event: Event, alert: Alert) -> dict[s
             sent[timer.channel] = f"reminder for {timer.channel}: every {period}, by {timer.owner}"
         else:
             note = f"Escalated: not acknowledged after {period} ({timer.owner})."
-            batch.tell(alert, [timer.channel], note)
+            batch.notify(alert, [timer.channel], note)
             sent[timer.channel] = f"escalation to {timer.channel}: after {period}, by {timer.owner}"
     set_timers(batch, event, alert, list(sent))
     return sent
 
 
 def pause_timers(alert: Alert, until: datetime) -> None:
-    """They start from the beginning then."""
+    """Stop the timers until that time, when they start again from zero."""
     if alert.clocks:
         alert.clocks = dict.fromkeys(alert.clocks, until)
         alert.escalate_at = until
 
 
 def _timers(batch: BatchDecision, event: Event, alert: Alert) -> Iterator[_Timer]:
-    """Every message to come, steps first. A clock that is not running yet starts now."""
+    """All future messages, escalation steps first. A timer that is not running starts now."""
     clocks = alert.clocks = alert.clocks or {}
     enabled, rank = batch.config.enabled_channels, RANK[alert.severity]
-    is_private = event.quiet and not alert.told
-    escalations = [] if is_private else batch.config.escalations.matching(event)
+    is_unrouted = event.rules_only and not alert.notified_rank_by_channel
+    escalations = [] if is_unrouted else batch.config.escalations.matching(event)
     periods = []
     for escalation in escalations:
         owner = f"escalation {escalation.name}"
         began = clocks.setdefault(owner, batch.now)
         for step in escalation.steps:
             for name in step.channels:
-                is_untold = alert.told.get(name, NOT_NOTIFIED) < rank
-                if is_untold and name in enabled and name != event.not_for:
+                is_unnotified = alert.notified_rank_by_channel.get(name, NOT_NOTIFIED) < rank
+                if is_unnotified and name in enabled and name != event.excluded_channel:
                     yield _Timer(began + step.after, name, DeliveryKind.FIRED, owner, step.after)
         if escalation.remind_every:
             periods.append((escalation.remind_every, owner))
-    for name in sorted(alert.told.keys() & enabled.keys()):
+    for name in sorted(alert.notified_rank_by_channel.keys() & enabled.keys()):
         own = enabled[name].remind_every
-        if its_periods := periods + ([(own, "its remind_every")] if own else []):
-            period, owner = min(its_periods)
-            last_told = clocks.setdefault(_clock_of(name), batch.now)
-            yield _Timer(last_told + period, name, DeliveryKind.REMINDER, owner, period)
+        if channel_periods := periods + ([(own, "its remind_every")] if own else []):
+            period, owner = min(channel_periods)
+            last_notified = clocks.setdefault(_reminder_timer_name(name), batch.now)
+            yield _Timer(last_notified + period, name, DeliveryKind.REMINDER, owner, period)
 
 
-def _clock_of(channel: str) -> str:
+def _reminder_timer_name(channel: str) -> str:
     return f"channel {channel}"

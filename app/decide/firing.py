@@ -99,7 +99,7 @@ def _silence(
         batch.schedule_recheck(alert, silence.expires_at)
         if source.resends:
             batch.anchor(alert)
-    elif source.resends and alert.owed_at == silence.expires_at:
+    elif source.resends and alert.recheck_at == silence.expires_at:
         return Receipt(alert.anchor_id, Outcome.SILENCED)
     return batch.record_silenced(item, silence, alert.id)
 
@@ -125,8 +125,8 @@ def is_duplicate(config: Config, event: Event, alert: Alert, source: Source, now
 def _duplicated_event_id(
     config: Config, event: Event, alert: Alert, source: Source, now: datetime
 ) -> int | None:
-    if source.resends and alert.owed_at is not None:
-        is_recheck_due = alert.owed_at <= now or alert.owed_revision != config.revision
+    if source.resends and alert.recheck_at is not None:
+        is_recheck_due = alert.recheck_at <= now or alert.recheck_revision != config.revision
         if is_recheck_due:
             return None
     is_in_window = episodes.is_duplicate_firing(event, alert, source.dedup_window, now)
@@ -145,7 +145,7 @@ def _supersede(batch: BatchDecision, item: Input, old: Alert) -> Alert:
     batch.end(old, Ending.SUPERSEDED, episodes.clamped(item.event.starts_at, batch.now))
     new = batch.open(item)
     new.supersedes, new.groups = old.id, old.groups
-    new.told = dict.fromkeys(old.told, NOT_NOTIFIED)
+    new.notified_rank_by_channel = dict.fromkeys(old.notified_rank_by_channel, NOT_NOTIFIED)
     return new
 
 
@@ -162,8 +162,8 @@ def _refresh(alert: Alert, item: Input, source: Source) -> None:
         alert.acknowledged_at = alert.acknowledged_by = alert.acknowledged_note = None
     # After a fall in severity, the next rise is sent again.
     ceiling = NOT_NOTIFIED if source.repeats_notify else RANK[event.severity]
-    alert.told = _capped(alert.told, ceiling)
-    alert.acted = _capped(alert.acted, ceiling)
+    alert.notified_rank_by_channel = _capped(alert.notified_rank_by_channel, ceiling)
+    alert.acted_rank_by_rule = _capped(alert.acted_rank_by_rule, ceiling)
     alert.severity = event.severity
     alert.name, alert.host = event.name, event.host
     alert.anchor_id = alert.anchor_at = None

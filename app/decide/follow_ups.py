@@ -65,7 +65,7 @@ def expire(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
 
 def review(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     """Decide again an alert that a silence, an inhibition or a guardrail held back."""
-    if alert.owed_revision is None or item.event.severity != alert.severity:
+    if alert.recheck_revision is None or item.event.severity != alert.severity:
         return None
     if _is_suppressed(batch, item, alert):
         return None
@@ -97,7 +97,11 @@ def escalate(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
 def remind_after_silence(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     """Remind the channels that had the alert before a silence. `review` notifies the others."""
     rank, enabled = RANK[alert.severity], batch.config.enabled_channels
-    channels = sorted(name for name, sent in alert.told.items() if sent >= rank and name in enabled)
+    channels = sorted(
+        name
+        for name, sent in alert.notified_rank_by_channel.items()
+        if sent >= rank and name in enabled
+    )
     if not channels or is_acknowledged(alert.acknowledged_at, batch.now):
         return None
     silence = batch.silence_over(item)
@@ -122,7 +126,10 @@ def take_reading(batch: BatchDecision, item: Input) -> None:
 def catch_up(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     """Send the alert to the channel `item.by`, which was turned off when the alert fired."""
     name, rank = item.by, RANK[alert.severity]
-    is_notified = alert.told.get(name, NOT_NOTIFIED) >= rank or name == item.event.not_for
+    is_notified = (
+        alert.notified_rank_by_channel.get(name, NOT_NOTIFIED) >= rank
+        or name == item.event.excluded_channel
+    )
     if (
         is_notified
         or name not in batch.config.enabled_channels
@@ -136,11 +143,13 @@ def catch_up(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
         return None
     if _is_suppressed(batch, item, alert):
         return None
-    if not is_routed and all(alert.acted.get(rule.account, NOT_NOTIFIED) < rank for rule in rules):
+    if not is_routed and all(
+        alert.acted_rank_by_rule.get(rule.account, NOT_NOTIFIED) < rank for rule in rules
+    ):
         # Only rules choose this channel, and they must pass their guardrails first.
         batch.schedule_recheck(alert, batch.now)
         return None
-    batch.tell(alert, [name], "Sent now that this channel is turned on again.")
+    batch.notify(alert, [name], "Sent now that this channel is turned on again.")
     set_timers(batch, item.event, alert, [name])
     reason = f"{name} is turned on again; {queued_for([name])}"
     return batch.record(item, Outcome.NOTIFIED, reason, alert.id)
@@ -150,14 +159,14 @@ def reroute(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     """Send the alert to the fallback of channel `item.by`, whose last error is `item.note`."""
     failing = batch.config.channels.get(item.by)
     name = failing and failing.fallback
-    if not name or name not in batch.config.enabled_channels or name == item.event.not_for:
+    if not name or name not in batch.config.enabled_channels or name == item.event.excluded_channel:
         return None
-    is_notified = alert.told.get(name, NOT_NOTIFIED) >= RANK[alert.severity]
+    is_notified = alert.notified_rank_by_channel.get(name, NOT_NOTIFIED) >= RANK[alert.severity]
     if is_notified or is_acknowledged(alert.acknowledged_at, batch.now):
         return None
     # Silences and inhibitions are not checked: the message was queued before they began.
     batch.touch(alert)
-    batch.tell(alert, [name], fallback_note(item.by, item.note))
+    batch.notify(alert, [name], fallback_note(item.by, item.note))
     set_timers(batch, item.event, alert, [name])
     reason = f"{item.by} is failing ({item.note}), so its fallback takes over; {queued_for([name])}"
     return batch.record(item, Outcome.NOTIFIED, reason, alert.id)

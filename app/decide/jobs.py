@@ -8,7 +8,7 @@ from app.domain.events.model import FIRING, Event, Outcome
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.model import APPROVAL_TTL, DRIFT_APPROVAL_TTL, JobSummary, NewJob, Origin
 from app.domain.jobs.states import JobState
-from app.domain.rules.guardrails import Answer
+from app.domain.rules.guardrails import GuardrailResult
 from app.domain.rules.model import Rule
 from app.domain.sources.model import DRIFT_SOURCE
 
@@ -54,7 +54,7 @@ def is_replaced_by_newer_plan(
 
 def open_job(
     batch: BatchDecision, rule: Rule, action: JobAction, item: Input, alert: Alert
-) -> tuple[Verdict, Answer]:
+) -> tuple[Verdict, GuardrailResult]:
     """Returns the verdict, and the answer of the last guardrail: approval."""
     event = item.event
     usual_ttl = DRIFT_APPROVAL_TTL if event.source == DRIFT_SOURCE else APPROVAL_TTL
@@ -91,11 +91,13 @@ def open_job(
         batch.state.budgets[rule.cooldown_account(event)].last_job = summary
     if job.is_gated:
         reason = _pending(batch, summary)
-        return (Outcome.AWAITING_APPROVAL, reason), Answer("approval", False, reason)
+        return (Outcome.AWAITING_APPROVAL, reason), GuardrailResult("approval", False, reason)
     if job.plans_first:
         verdict = Outcome.QUEUED, f"job {job.id} queued to plan; the apply will need an approval"
-        return verdict, Answer("approval", True, "a plan needs none")
-    return (Outcome.QUEUED, f"job {job.id} queued"), Answer("approval", True, "none required")
+        return verdict, GuardrailResult("approval", True, "a plan needs none")
+    return (Outcome.QUEUED, f"job {job.id} queued"), GuardrailResult(
+        "approval", True, "none required"
+    )
 
 
 def withdraw_approvals(batch: BatchDecision, item: Input) -> str:

@@ -51,7 +51,7 @@ def record_ending(
         result = Outcome.RECORDED, f"{what_happened}; the alert had not been sent to any channel"
     if results is None:
         return batch.record(item, *result, alert_id)
-    return batch.record(item, *results.outranking(*result), alert_id, decisions=results.decisions)
+    return batch.record(item, *results.outcome_over(*result), alert_id, decisions=results.decisions)
 
 
 def remember_resolve(batch: BatchDecision, item: Input, alert_id: int | None) -> None:

@@ -19,7 +19,7 @@ from app.domain.events.severity import CRITICAL, RANK
 from app.domain.rules.decision import Decision
 from app.domain.rules.guardrails import (
     CAP_WINDOW,
-    Answer,
+    GuardrailResult,
     accounts_spent,
     ask_guardrails,
     notice_account,
@@ -60,7 +60,7 @@ class RuleResults:
     # When the first live rule that a guardrail held back may act.
     lifts_at: datetime | None = None
 
-    def outranking(self, outcome: Outcome, reason: str) -> Verdict:
+    def outcome_over(self, outcome: Outcome, reason: str) -> Verdict:
         """The event's outcome and reason. A job or a guardrail's refusal wins over those given."""
         for higher in _OUTCOMES_BY_PRIORITY if self.decisions else ():
             for decision in self.decisions:
@@ -98,14 +98,17 @@ class _RuleRun:
     item: Input
     alert: Alert
     results: RuleResults
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[GuardrailResult] = field(default_factory=list)
     job_id: int | None = None
 
     def apply(self, error: str | None) -> Verdict:
         if self.rule.runs_job and error is not None:
             return Outcome.RECORDED, f"it does not match, because {error}"
         is_firing = self.item.event.status == FIRING
-        if is_firing and self.alert.acted.get(self.rule.account, NOT_NOTIFIED) >= self._rank:
+        if (
+            is_firing
+            and self.alert.acted_rank_by_rule.get(self.rule.account, NOT_NOTIFIED) >= self._rank
+        ):
             return Outcome.RECORDED, "it has already acted on this alert"
         return self._run_job() if self.rule.runs_job else self._notify()
 
@@ -116,7 +119,7 @@ class _RuleRun:
     @property
     def _is_rise(self) -> bool:
         """Whether the rule has already sent this alert, but only at a lower severity."""
-        event, acted = self.item.event, self.alert.acted
+        event, acted = self.item.event, self.alert.acted_rank_by_rule
         was_sent = event.status == FIRING and self.rule.account in acted
         return was_sent and self.rule.account_for(event.severity) not in acted
 
@@ -187,11 +190,11 @@ class _RuleRun:
         return refusal, answer.reason
 
     def _mark_acted(self) -> None:
-        self.alert.acted[self.rule.account] = self._rank
+        self.alert.acted_rank_by_rule[self.rule.account] = self._rank
         if self.rule.cooldown:
             # A repeat lowers the ranks, so the keys record the highest severity that was sent.
             for severity in severities_up_to(self.item.event.severity):
-                self.alert.acted[self.rule.account_for(severity)] = self._rank
+                self.alert.acted_rank_by_rule[self.rule.account_for(severity)] = self._rank
         self.results.has_acted = True
 
 

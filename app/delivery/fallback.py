@@ -109,7 +109,7 @@ def _copy_resolves(work: UnitOfWork, channel: Channel, ids: list[int], error: st
     now, copies = work.now(), []
     for row in work.execute(query.where(wanted).order_by(deliveries.c.id)):
         event = event_from(row.body)
-        if event.not_for == fallback.name:
+        if event.excluded_channel == fallback.name:
             continue
         copy = NewDelivery(fallback.name, row.kind, row.key, row.alert_id, row.event_id)
         copy.name, copy.urgency = event.name, urgency_of(DeliveryKind.RESOLVED, event.severity)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from app.domain.events.model import event_from
+from app.domain.events.model import event_as_dict, event_from
 from app.domain.jobs.states import JobEnded
 from app.jobs.plans import read_plan
 from app.jobs.rows import action_of, code_source_of, find_job
@@ -86,5 +86,5 @@ def scratch_folder(runtime: Runtime, marker: str) -> Path:
 def _event_of(job: JobRow) -> dict[str, object]:
     if job.event is None:
         return {}
-    fields = msgspec.structs.asdict(event_from(job.event))
+    fields = event_as_dict(event_from(job.event))
     return {"id": job.event_id, "alert_id": job.alert_id, **fields}

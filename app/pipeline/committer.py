@@ -26,7 +26,7 @@ COMMIT_TIMEOUT_SECONDS = 20
 SMALL_REQUEST_EVENTS = 10
 GATHERING_SECONDS = 0.005
 # A request with this many events gains little from sharing a transaction.
-WORTH_ITS_OWN = 50
+LARGE_REQUEST_EVENTS = 50
 # Each holds a connection, and a slot of PostgreSQL's lock table for each of its keys.
 MOST_OWN_TRANSACTIONS = 2
 
@@ -69,7 +69,7 @@ class Committer:
         return was_crowded
 
     def _submit(self, request: _Request) -> list[Receipt]:
-        is_large = len(request.inputs) >= WORTH_ITS_OWN
+        is_large = len(request.inputs) >= LARGE_REQUEST_EVENTS
         if is_large and self._own_transactions.acquire(blocking=False):
             # In the caller's thread, so that one batch is decided while another is written.
             try:

@@ -109,7 +109,7 @@ def _why_not_chosen(
 ) -> str:
     if not channel.enabled:
         return "it is turned off"
-    if event.not_for == channel.name:
+    if event.excluded_channel == channel.name:
         return "the alert is about this channel"
     if row.outcome in _SUPPRESSED or row.cause not in ANNOUNCING:
         return f"there was nothing to send: {event_reason}"
@@ -121,7 +121,7 @@ def _why_not_chosen(
         config, channel, row
     ):
         return "it was already chosen for this alert"
-    if event.quiet or channel.min_severity is None:
+    if event.rules_only or channel.min_severity is None:
         return "only a rule could choose it, and none did"
     if not channel.accepts_severity(event.severity):
         return f"it receives only {channel.min_severity} and above"

@@ -18,7 +18,7 @@ def clamped(moment: datetime | None, now: datetime) -> datetime:
 def is_stale_firing(event: Event, resolution: Resolution | None, now: datetime) -> bool:
     # Compare only the sender's own times, because its clock may differ from ours. A state change
     # is sent only once, so it is never stale: it may be the only notice of an outage.
-    if resolution is None or resolution.sender_ended_at is None or event.flip:
+    if resolution is None or resolution.sender_ended_at is None or event.is_state_change:
         return False
     began_earlier = event.starts_at is not None and event.starts_at < resolution.sender_ended_at
     return began_earlier and now - resolution.received_at < REPLICA_LAG
@@ -31,7 +31,7 @@ def is_stale_resolve(event: Event, alert: Alert) -> bool:
 
 
 def starts_new_episode(event: Event, alert: Alert, window: timedelta, now: datetime) -> bool:
-    if event.flip and now - alert.fired_at > window:
+    if event.is_state_change and now - alert.fired_at > window:
         return True
     if event.starts_at is None or event.overlapped:
         return False

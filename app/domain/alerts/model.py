@@ -23,7 +23,10 @@ class Ending(StrEnum):
 
 
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
-    """One episode of a condition. Its id is that of the event which opened it."""
+    """One episode of a condition. Its id is that of the event which opened it.
+
+    Where a field has a `name`, that is its column.
+    """
 
     id: int
     key: str
@@ -45,12 +48,12 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     anchor_at: datetime | None = None
     expires_at: datetime | None = None
     # It was held back. Decide it again at this time, or when the configuration changes.
-    owed_at: datetime | None = None
-    owed_revision: int | None = None
+    recheck_at: datetime | None = msgspec.field(name="owed_at", default=None)
+    recheck_revision: int | None = msgspec.field(name="owed_revision", default=None)
     # For each channel, the rank of the severity that it was last sent.
-    told: dict[str, int]
+    notified_rank_by_channel: dict[str, int] = msgspec.field(name="told")
     # For each rule that acted on it, the rank of the severity at that time.
-    acted: dict[str, int]
+    acted_rank_by_rule: dict[str, int] = msgspec.field(name="acted")
     # For each channel that groups, the group that it is in until the episode ends.
     groups: dict[str, str] | None = None
     # When each escalation began, and when each channel with reminders was last notified.

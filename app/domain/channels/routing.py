@@ -25,7 +25,7 @@ class Router:
     def matching_channels(self, event: Event) -> list[str]:
         if event.for_every_channel:
             return self._every_channel
-        if event.quiet:
+        if event.rules_only:
             return []
         always = self.unconditional[event.severity]
         if self._conditional is None:

@@ -23,6 +23,8 @@ class LogLine(msgspec.Struct, gc=False):
 
 
 class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """Where a field has a `name`, that is its key in stored JSON and in what a job is given."""
+
     source: str
     kind: str
     name: str
@@ -46,16 +48,16 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     may_be_replaced: bool = False
     url: str = ""
     # Severity "none": only a rule sends it to a channel.
-    quiet: bool = False
+    rules_only: bool = msgspec.field(name="quiet", default=False)
     # No resolve will follow.
     one_shot: bool = False
     # The sender reports changes only, so this is never a repeat of an old failure.
-    flip: bool = False
+    is_state_change: bool = msgspec.field(name="flip", default=False)
     # A monitor's reading.
     value: float | None = None
     threshold: float | None = None
     # The alert is about this channel, so it must not be sent there.
-    not_for: str | None = None
+    excluded_channel: str | None = msgspec.field(name="not_for", default=None)
     # The usual channels have failed, so it goes to all, whatever their filters say.
     for_every_channel: bool = False
     # The probe results that changed a check's state.
@@ -116,6 +118,11 @@ decode_event = msgspec.json.Decoder(Event).decode
 def event_from(body: object) -> Event:
     """The event in a stored `body` column."""
     return msgspec.convert(body, Event)
+
+
+def event_as_dict(event: Event) -> dict[str, object]:
+    """Every field under its JSON name, even those that have their default."""
+    return {one.encode_name: getattr(event, one.name) for one in msgspec.structs.fields(Event)}
 
 
 def dedup_key(event: Event) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from app.domain.events.model import Outcome
-from app.domain.rules.guardrails import Answer
+from app.domain.rules.guardrails import GuardrailResult
 from app.domain.rules.model import Rule
 
 
@@ -18,7 +18,7 @@ class Decision(msgspec.Struct, kw_only=True, gc=False):
     error: str | None
     outcome: Outcome
     reason: str
-    guardrails: list[Answer]
+    guardrails: list[GuardrailResult]
     job_id: int | None = None
 
 

@@ -52,7 +52,7 @@ class Budget:
 _NO_FIRES = Budget()
 
 
-class Answer(msgspec.Struct, omit_defaults=True, gc=False):
+class GuardrailResult(msgspec.Struct, omit_defaults=True, gc=False):
     name: str
     passed: bool
     reason: str
@@ -60,32 +60,32 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     lifts_at: datetime | None = None
 
 
-def cooldown(rule: Rule, budget: Budget, now: datetime) -> Answer:
+def cooldown(rule: Rule, budget: Budget, now: datetime) -> GuardrailResult:
     if not rule.cooldown:
-        return Answer("cooldown", True, "no cooldown")
+        return GuardrailResult("cooldown", True, "no cooldown")
     setting = f"cooldown {format_duration(rule.cooldown)}"
     last = budget.nth_last(1)
     if last is None or now >= last + rule.cooldown:
-        return Answer("cooldown", True, f"{setting}, not running")
+        return GuardrailResult("cooldown", True, f"{setting}, not running")
     eligible = last + rule.cooldown
     shown = format_moment(eligible, now, with_seconds=rule.cooldown < _SHORT_COOLDOWN)
     reason = f"{setting}, next eligible {shown}"
-    return Answer("cooldown", False, reason, eligible)
+    return GuardrailResult("cooldown", False, reason, eligible)
 
 
-def daily_cap(rule: Rule, budget: Budget, now: datetime) -> Answer:
+def daily_cap(rule: Rule, budget: Budget, now: datetime) -> GuardrailResult:
     if not rule.daily_cap:
-        return Answer("daily_cap", True, "no daily cap")
+        return GuardrailResult("daily_cap", True, "no daily cap")
     oldest = budget.nth_last(rule.daily_cap)
     if oldest is None or now >= oldest + CAP_WINDOW:
-        return Answer("daily_cap", True, f"daily cap {rule.daily_cap} not reached")
+        return GuardrailResult("daily_cap", True, f"daily cap {rule.daily_cap} not reached")
     reason = f"daily cap {rule.daily_cap} reached; rule {rule.name} throttled but still armed"
-    return Answer("daily_cap", False, reason, oldest + CAP_WINDOW)
+    return GuardrailResult("daily_cap", False, reason, oldest + CAP_WINDOW)
 
 
 def ask_guardrails(
     rule: Rule, event: Event, budgets: Mapping[str, Budget], now: datetime, *, is_rise: bool = False
-) -> tuple[list[Answer], Outcome | None]:
+) -> tuple[list[GuardrailResult], Outcome | None]:
     """Each guardrail's answer, up to the first refusal, and that refusal's outcome."""
 
     def budget(account: str) -> Budget:
@@ -94,13 +94,17 @@ def ask_guardrails(
     # Silence and dedup have already been checked, and approval comes later.
     cooled = cooldown(rule, budget(rule.cooldown_account(event)), now)
     if not cooled.passed and is_rise:
-        cooled = Answer("cooldown", True, "the severity rose, so the cooldown does not apply")
+        cooled = GuardrailResult(
+            "cooldown", True, "the severity rose, so the cooldown does not apply"
+        )
     if (
         not cooled.passed
         and (job := refundable_job(rule, event, budgets, now))
         and job.will_never_start(now)
     ):
-        cooled = Answer("cooldown", True, f"job {job.id} never started, so its cooldown is lifted")
+        cooled = GuardrailResult(
+            "cooldown", True, f"job {job.id} never started, so its cooldown is lifted"
+        )
     if not cooled.passed:
         return [cooled], Outcome.COOLDOWN
     capped = daily_cap(rule, budget(rule.account), now)

@@ -25,7 +25,7 @@ def labelled_event(
         name=labels.get("alertname", UNNAMED),
         status=status,
         severity=severity_of(severity),
-        quiet=is_quiet(severity),
+        rules_only=is_quiet(severity),
         host=labels.get("host") or host_of(instance),
         instance=instance,
         fingerprint=fingerprint,

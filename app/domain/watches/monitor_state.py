@@ -59,7 +59,7 @@ def event_about(monitor: Monitor[Any], watch: SubjectState, status: str) -> Even
         labels={"monitor": monitor.name, "subject": watch.subject},
         value=watch.value,
         threshold=monitor.threshold,
-        not_for=watch.subject if monitor.is_about_channel else None,
+        excluded_channel=watch.subject if monitor.is_about_channel else None,
         for_every_channel=monitor.is_for_every_channel,
     )
 

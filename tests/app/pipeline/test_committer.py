@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from app.pipeline.committer import MOST_OWN_TRANSACTIONS, WORTH_ITS_OWN
+from app.pipeline.committer import LARGE_REQUEST_EVENTS, MOST_OWN_TRANSACTIONS
 from tests.support.waiting import eventually
 
 BLOCKED = """
@@ -13,9 +13,9 @@ def test_a_crowded_process_asks_one_sender_to_connect_again(world, hook):
     senders = MOST_OWN_TRANSACTIONS + 1
 
     def post(sender):
-        alerts = [{"name": f"Alert {sender} {number}"} for number in range(WORTH_ITS_OWN)]
+        alerts = [{"name": f"Alert {sender} {number}"} for number in range(LARGE_REQUEST_EVENTS)]
         answer = world.app.test_client().post(hook.path, json=alerts)
-        assert len(answer.json["events"]) == WORTH_ITS_OWN
+        assert len(answer.json["events"]) == LARGE_REQUEST_EVENTS
         return answer.headers.get("Connection")
 
     with ThreadPoolExecutor(senders) as pool:

@@ -148,7 +148,7 @@ def test_an_acknowledgement_quiets_repeats_for_a_day(world, hook):
     world.post(f"/alerts/{alert_id}/acknowledge", expect=409)
 
     world.advance("23h")
-    assert hook.fire()["reason"] == "acknowledged by admin, so no one is told again"
+    assert hook.fire()["reason"] == "acknowledged by admin, so no more notifications are sent"
     world.advance("1h")
     assert hook.fire()["outcome"] == "notified"
 

@@ -62,7 +62,7 @@ def generic_event(source: Source, fields: dict[str, Any]) -> Event | Unusable:
         name=name or summary or UNNAMED,
         status=status_of(fields.get("status")),
         severity=severity_of(severity),
-        quiet=is_quiet(severity),
+        rules_only=is_quiet(severity),
         host=host,
         instance=instance,
         fingerprint=fingerprint,

@@ -49,7 +49,7 @@ class HealthchecksSource(Source):
             ends_at=changed_at if is_up else None,
             # The integration's Test button.
             one_shot=name == "TEST",
-            flip=True,
+            is_state_change=True,
         )
         return [event]
 

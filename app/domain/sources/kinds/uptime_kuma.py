@@ -82,7 +82,7 @@ class UptimeKumaSource(Source):
             name=name,
             status=RESOLVED if status == _UP else FIRING,
             severity=severity_of(severity),
-            quiet=is_quiet(severity),
+            rules_only=is_quiet(severity),
             host=labels.get("host") or host_of(address),
             instance=address,
             fingerprint=f"monitor-{identity}",
@@ -91,7 +91,7 @@ class UptimeKumaSource(Source):
             annotations=map_of({"description": monitor.get("description")}),
             starts_at=None if status == _UP else moment,
             ends_at=moment if status == _UP else None,
-            flip=is_state_change,
+            is_state_change=is_state_change,
         )
 
     def _notice(self, message: str) -> Event:
@@ -106,7 +106,7 @@ class UptimeKumaSource(Source):
             fingerprint=short_hash(message),
             summary=message,
             one_shot=True,
-            flip=True,
+            is_state_change=True,
         )
 
 

@@ -75,7 +75,7 @@ def _skew(source: Source, event: Event, received_at: datetime) -> timedelta:
         return timedelta()
     offset = moment - received_at
     is_too_old = source.resends and event.status != FIRING and -offset > OLDEST_RESOLVE
-    return offset if offset > timedelta() or event.flip or is_too_old else timedelta()
+    return offset if offset > timedelta() or event.is_state_change or is_too_old else timedelta()
 
 
 def _recent(

@@ -11,7 +11,7 @@ from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
 from marshmallow import Schema
 
-from app.backtest.cases import TestCaseSchema
+from app.backtest.rule_test_schemas import TestCaseSchema
 from app.config_files.document import SECTIONS
 from app.domain.rules.model import RULE_ACTIONS
 

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from app.decide.announce import announce, record_announcement
 from app.decide.batch import BatchDecision, digest_of
 from app.decide.inhibiting import inhibitor_of, record_inhibited
 from app.decide.model import Input, Receipt
+from app.decide.notifying import announce, record_announcement
 from app.decide.stale_firings import (
     NO_RESOLVE_FOLLOWED,
     STALE_FIRING,

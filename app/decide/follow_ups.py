@@ -6,12 +6,12 @@ that its input no longer applies returns None, and records no event.
 
 from msgspec.structs import replace
 
-from app.decide.announce import announce, record_announcement
 from app.decide.batch import BatchDecision
 from app.decide.escalating import pause_timers, send_what_is_due, set_timers
 from app.decide.inhibiting import inhibitor_of
 from app.decide.log_lines import keep_closed_for_its_hour
 from app.decide.model import Input, Receipt
+from app.decide.notifying import announce, record_announcement
 from app.decide.resolving import record_ending
 from app.domain.alerts.model import (
     ACKNOWLEDGEMENT_LASTS,

@@ -37,7 +37,7 @@ def config() -> None:
 @with_session
 def validate(session: Session, paths: tuple[Path, ...], partial: bool) -> None:
     """Check files or folders, without a server."""
-    from app.backtest.testing import read_cases
+    from app.backtest.rule_tests import read_cases
     from app.config_files.document import config_of, read_entries
     from app.reports.status import routing_warnings
 
@@ -117,7 +117,7 @@ def unreadable(session: Session, delete: tuple[str, str] | None) -> None:
 @with_session
 def test(session: Session, paths: tuple[Path, ...]) -> None:
     """Run the files' rule tests, without a server."""
-    from app.backtest.testing import read_cases, run_cases
+    from app.backtest.rule_tests import read_cases, run_cases
     from app.config_files.document import config_of, read_entries
 
     files = ConfigFiles(paths)

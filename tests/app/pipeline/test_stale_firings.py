@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.backtest.testing import read_cases, run_cases
+from app.backtest.rule_tests import read_cases, run_cases
 from tests.app.backtest.test_backtest import backtest
 from tests.support.bodies import alert, group
 

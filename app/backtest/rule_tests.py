@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from app.backtest.cases import Case, Expectation, Step, TestCaseSchema
+from app.backtest.rule_test_schemas import Case, Expectation, Step, TestCaseSchema
 from app.backtest.silences import silences_of_windows
 from app.backtest.simulator import Simulator
 from app.base.errors import Invalid

@@ -7,7 +7,7 @@ from typing import Any
 from celery import signals
 
 from app.base.errors import Unavailable
-from app.jobs.staleness import take_readings
+from app.jobs.approval_readings import take_readings
 from app.jobs.worker import run_next_job
 from app.store.runtime import WorkerTask
 from tasks.celery import app

@@ -138,7 +138,7 @@ class Replay:
         is_verified = job.verification is not None and summary.state is JobState.SUCCEEDED
         is_verifying = is_verified and _is_in_verification_time(job, now)
         summary.verification = Verification.PENDING if is_verifying else None
-        summary.bar = None if summary.is_under_way else job.retry_blocked_reason
+        summary.retry_blocked_reason = None if summary.is_under_way else job.retry_blocked_reason
 
 
 def _state_at(job: RecordedJob, now: datetime) -> JobState:

@@ -159,7 +159,7 @@ class _Run:
             if action == "approve":
                 summary.state = JobState.SUCCEEDED
             else:
-                summary.state, summary.bar = JobState.CANCELLED, "was rejected"
+                summary.state, summary.retry_blocked_reason = JobState.CANCELLED, "was rejected"
 
     def _check_names(self, expected: Expectation) -> None:
         config = self._simulator.config

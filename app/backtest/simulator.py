@@ -155,4 +155,4 @@ class Simulator:
         jobs = self.state.jobs[key]
         for job in jobs:
             self._progress_job(job, self.now)
-        jobs[:] = [job for job in jobs if job.is_under_way or job.bar]
+        jobs[:] = [job for job in jobs if job.is_under_way or job.retry_blocked_reason]

@@ -19,7 +19,7 @@ def earlier_job(batch: BatchDecision, rule: Rule, alert: Alert) -> JobSummary | 
     """The rule's job for this alert that blocks a new one, if there is one."""
     for job in batch.state.jobs.get(alert.key, ()):
         is_its_own = (job.rule, job.alert_id, job.person) == (rule.name, alert.id, None)
-        if is_its_own and (job.bar or job.is_under_way):
+        if is_its_own and (job.retry_blocked_reason or job.is_under_way):
             has_expired = job.state is JobState.AWAITING_APPROVAL and not _is_pending(batch, job)
             if not has_expired:
                 return job
@@ -27,8 +27,10 @@ def earlier_job(batch: BatchDecision, rule: Rule, alert: Alert) -> JobSummary | 
 
 
 def behind_earlier_job(batch: BatchDecision, job: JobSummary) -> Verdict:
-    if job.bar is not None:
-        reason = f"its job {job.id} {job.bar}, so it starts no more jobs for this alert"
+    if job.retry_blocked_reason is not None:
+        reason = (
+            f"its job {job.id} {job.retry_blocked_reason}, so it starts no more jobs for this alert"
+        )
         return Outcome.RECORDED, reason
     if _is_pending(batch, job):
         return Outcome.AWAITING_APPROVAL, _pending(batch, job)

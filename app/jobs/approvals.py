@@ -13,11 +13,11 @@ from app.base.errors import Conflict, NotFound
 from app.domain.jobs.approval import ApprovalState, is_link_token, link_to
 from app.domain.jobs.environment import HasEnvironment
 from app.domain.jobs.states import UNSTARTED, JobState
+from app.jobs.approval_readings import ask_for_reading, why_stale
 from app.jobs.conditions import Condition, Refusal
 from app.jobs.gate import Gate
 from app.jobs.plans import delete_unneeded_plans
 from app.jobs.rows import action_of, code_source_of, find_job, lacks_commit, starter_of
-from app.jobs.staleness import ask_for_reading, why_stale
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
 from app.store.db import NOW, Transaction

@@ -1,23 +1,26 @@
-"""Configuring schedules, and starting one by hand."""
+"""Configuring schedules, and starting their jobs when due or by hand."""
 
 from datetime import datetime
 from typing import TypedDict
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, exists, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from app.access.roles import Action, Actor, Permission
 from app.domain.config import kinds
 from app.domain.config.snapshot import Config
 from app.domain.jobs.schedule import Schedule
+from app.domain.jobs.states import UNFINISHED
 from app.jobs.conditions import schedule_objection
 from app.jobs.rows import action_of
 from app.jobs.service import JobView, open_for_person
 from app.pipeline.cancelled_jobs import cancel_unstarted_of
-from app.pipeline.new_jobs import next_job_id
+from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.resources.service import Resource
+from app.store.db import NOW
 from app.store.runtime import Runtime, UnitOfWork
-from app.store.tables.jobs import JobRow
+from app.store.sweeps.run import SweepRun
+from app.store.tables.jobs import JobRow, jobs
 from app.store.tables.schedules import schedule_times
 
 
@@ -81,3 +84,25 @@ def _stop(work: UnitOfWork, name: str) -> None:
 
 
 schedules = Schedules()
+
+
+def start_due_schedules(sweep_run: SweepRun) -> None:
+    sweep_run.each(select(schedule_times.c.name).where(schedule_times.c.due_at <= NOW), _start)
+
+
+def _start(work: UnitOfWork, name: str) -> None:
+    this_one = schedule_times.c.name == name
+    locked = select(schedule_times.c.due_at).where(this_one).with_for_update(key_share=True)
+    due_at = work.execute(locked).scalar()
+    config, now = work.config(), work.now()
+    # A schedule that cannot be read stays due, and runs once it is fixed.
+    schedule = config.schedules.get(name)
+    if schedule is None or due_at is None or now < due_at:
+        return
+    work.execute(
+        update(schedule_times).where(this_one).values(due_at=schedule.next_after(due_at, now))
+    )
+    # Runs must not pile up behind one that is slow, or is waiting for a person.
+    is_busy = exists().where(jobs.c.schedule == name, jobs.c.state.in_(UNFINISHED))
+    if not work.execute(select(is_busy)).scalar():
+        open_jobs(work, config, [schedule.new_job(next_job_id(work), config.revision)], now)

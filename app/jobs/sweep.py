@@ -7,6 +7,7 @@ from sqlalchemy import exists, or_, select, update
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.states import UNSTARTED, JobState
 from app.domain.messages.model import DeliveryState
+from app.jobs.approval_readings import NEEDS_READING
 from app.jobs.approvals import EXPIRY_REASON, HAS_EXPIRED, release_approved
 from app.jobs.conditions import Condition
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
@@ -16,7 +17,6 @@ from app.jobs.limit_alert import (
     resolve_limit_alert_if_none_wait,
 )
 from app.jobs.plans import delete_unneeded_plans
-from app.jobs.staleness import NEEDS_READING
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
 from app.pipeline.new_jobs import send_notices

@@ -9,7 +9,7 @@ from app.alerts.window_sweep import plan_windows
 from app.delivery.fallback import reroute_failing
 from app.delivery.sweep import sweep_outbox
 from app.jobs.outcomes import report_outcomes
-from app.jobs.schedule_sweep import start_due_schedules
+from app.jobs.schedules import start_due_schedules
 from app.jobs.sweep import sweep_jobs
 from app.maintenance.retention import prune
 from app.reports.tally_sweep import tally_events

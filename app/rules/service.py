@@ -11,8 +11,7 @@ from app.domain.expressions.conditions import check_compiled
 from app.domain.expressions.syntax import BadExpression
 from app.domain.rules.model import Rule, names_job
 from app.jobs.conditions import rule_objection
-from app.jobs.record import RuleRecord, record_of
-from app.jobs.rows import action_of
+from app.jobs.rows import RuleRecord, action_of, record_of
 from app.pipeline.cancelled_jobs import cancel_unstarted_of
 from app.resources.service import Resource
 from app.rules.warnings import warnings_about

@@ -10,7 +10,7 @@ from app.base.settings import Settings
 from app.delivery.dispatcher import Dispatcher
 from app.domain.events.raw import unpack
 from app.intake.listening import mark_listening
-from app.jobs.staleness import take_readings
+from app.jobs.approval_readings import take_readings
 from app.jobs.worker import run_next_job
 from app.maintenance.sweeps import SWEEPS
 from app.store.db import Database

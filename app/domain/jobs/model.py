@@ -83,7 +83,7 @@ class JobSummary(msgspec.Struct, kw_only=True, gc=False):
     state: JobState
     verification: Verification | None = None
     # Why its rule starts no more jobs for this alert.
-    bar: str | None = None
+    retry_blocked_reason: str | None = msgspec.field(default=None, name="bar")
     # Set if it has, or had, an approval.
     expires_at: datetime | None = None
     # Who ran it again.

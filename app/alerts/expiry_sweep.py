@@ -24,7 +24,7 @@ Moment = ColumnElement[datetime]
 
 def expire_alerts(sweep_run: SweepRun) -> None:
     # Tocsin is rejecting these sources' posts, so a missing repeat proves nothing.
-    unreadable_sources = sweep_run.run(lambda work: work.config()).out_of_action("source")
+    unreadable_sources = sweep_run.run(lambda work: work.config()).names_without_stand_in("source")
     overdue = select(watchdogs).where(
         _has_expired(watchdogs.c.seen_at, watchdogs.c.due_at),
         watchdogs.c.source.not_in(unreadable_sources),

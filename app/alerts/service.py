@@ -14,7 +14,7 @@ from app.decide.model import Input, input_of
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, Cause, event_from
-from app.domain.messages.model import TELLS_OF_FIRING, DeliveryState
+from app.domain.messages.model import FIRING_KINDS, DeliveryState
 from app.pipeline.service import process
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.delivery_status import DeliveryView, announcements, deliveries_of, present_delivery
@@ -30,7 +30,7 @@ _ALREADY_ACKNOWLEDGED = "This alert is already acknowledged."
 # Null once retention has deleted the alert's messages.
 _DELIVERED_TO = select(
     func.array_agg(case((deliveries.c.state == DeliveryState.DELIVERED, deliveries.c.channel)))
-).where(deliveries.c.alert_id == alerts.c.id, deliveries.c.kind.in_(TELLS_OF_FIRING))
+).where(deliveries.c.alert_id == alerts.c.id, deliveries.c.kind.in_(FIRING_KINDS))
 ALERTS = WHOLE_ALERTS.add_columns(_DELIVERED_TO.scalar_subquery().label("delivered_to"))
 
 
@@ -133,7 +133,7 @@ def present_alert(actor: Actor, row: NotifiedAlertRow, config: Config, now: date
     event = event_from(row.body)
     is_open = row.state == FIRING
     acknowledged = is_open and is_acknowledged(row.acknowledged_at, now)
-    silence = config.silences.covering(event, now) if is_open else None
+    silence = config.silences.active_for(event, now) if is_open else None
     obstacle = None if is_open else _ALREADY_RESOLVED
     return {
         **event_fields(event),

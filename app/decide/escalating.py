@@ -26,7 +26,7 @@ class _Timer(NamedTuple):
 
 def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_notified: list[str]) -> None:
     """Call after the channels of a firing alert have been chosen and notified."""
-    has_unreadable_escalation = bool(batch.config.out_of_action("escalation"))
+    has_unreadable_escalation = bool(batch.config.names_without_stand_in("escalation"))
     if not (batch.config.has_timers or has_unreadable_escalation):
         alert.clocks = alert.escalate_at = None
         return

@@ -134,7 +134,7 @@ def _duplicated_event_id(
 
 
 def _starts_new_episode(event: Event, alert: Alert, source: Source, now: datetime) -> bool:
-    if source.repeats_flips and is_acknowledged(alert.acknowledged_at, now):
+    if source.repeats_state_changes and is_acknowledged(alert.acknowledged_at, now):
         # It may be the same outage, and someone is working on that.
         return False
     return episodes.starts_new_episode(event, alert, source.dedup_window, now)

@@ -32,7 +32,7 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
 
     results = apply_rules(batch, item, alert)
     recheck_at = results.lifts_at
-    if batch.config.out_of_action("rule"):
+    if batch.config.names_without_stand_in("rule"):
         recheck_at = min(filter(None, (recheck_at, batch.now + RECHECK_UNREADABLE_AFTER)))
     batch.schedule_recheck(alert, recheck_at)
     chosen = batch.config.router.matching_channels(event)
@@ -69,7 +69,7 @@ def record_announcement(
 
 def _why_not_sent(batch: BatchDecision, event: Event, alert: Alert) -> str:
     rank = RANK[event.severity]
-    matching = batch.config.router_if_all_on.matching_channels(event)
+    matching = batch.config.router_including_disabled.matching_channels(event)
     if off := [
         name
         for name in matching
@@ -79,7 +79,7 @@ def _why_not_sent(batch: BatchDecision, event: Event, alert: Alert) -> str:
         return f"not sent while these channels are turned off: {', '.join(off)}"
     if alert.notified_rank_by_channel:
         return f"still firing; already {queued_for(sorted(alert.notified_rank_by_channel))}"
-    if unreadable := batch.config.out_of_action("rule"):
+    if unreadable := batch.config.names_without_stand_in("rule"):
         return f"no channel was chosen while these rules cannot be read: {', '.join(unreadable)}"
     if event.rules_only:
         return "an alert with severity none is sent only by a rule, and no rule chose a channel"

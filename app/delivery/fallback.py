@@ -12,7 +12,7 @@ from app.delivery.outbox.resuming import overtaken
 from app.domain.channels.model import Channel
 from app.domain.events.model import Cause, event_from
 from app.domain.messages.model import (
-    TELLS_OF_FIRING,
+    FIRING_KINDS,
     DeliveryKind,
     DeliveryState,
     NewDelivery,
@@ -61,7 +61,7 @@ def _reroute_batch(channel: Channel, work: UnitOfWork) -> bool:
     if not rows:
         return False
     error = health.last_error or rows[0].last_error
-    firing = {row.alert_id for row in rows if row.kind in TELLS_OF_FIRING}
+    firing = {row.alert_id for row in rows if row.kind in FIRING_KINDS}
     # Resolves first: they are older than any firing of the same key that is still open.
     _copy_resolves(work, channel, [row.id for row in rows], error)
     still_open = WHOLE_ALERTS.where(alerts.c.id.in_(firing), alerts.c.resolved_at.is_(None))

@@ -41,5 +41,5 @@ def preview(
         event = event_from(alert.body)
         message = example_message(kind, event, alert.id, alert.started_at, alert.resolved_at)
     tried = replace(channel, template=channel.template if template is None else template or None)
-    notice, error = tried.wording([message], work.runtime.settings.public_url)
+    notice, error = tried.notice_and_error([message], work.runtime.settings.public_url)
     return {"title": notice.title, "text": notice.text, "links": notice.links, "error": error}

@@ -12,7 +12,7 @@ from app.base.errors import NotFound
 from app.delivery.outbox.health import Health
 from app.delivery.outbox.results import retry_at_once
 from app.delivery.outbox.resuming import overtaken
-from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import BY_INDEX_ONLY, NOW, Transaction
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
 from app.store.outbox import requeue
@@ -117,7 +117,7 @@ def try_again_now(work: UnitOfWork, channel: str) -> None:
 
 def withdraw_pending(tx: Transaction, channel: str) -> None:
     """For a channel that is turned off. Alert messages resume when it is turned on."""
-    is_about_alert = deliveries.c.kind.in_([*TELLS_OF_FIRING, DeliveryKind.RESOLVED])
+    is_about_alert = deliveries.c.kind.in_([*FIRING_KINDS, DeliveryKind.RESOLVED])
     _drop_pending(tx, channel, "the channel was turned off", resume_at=case((is_about_alert, NOW)))
 
 

@@ -101,7 +101,7 @@ def _describe_state_change(
         for other in applies
         if other.result is not None or other.state_version is None
     ]
-    _, name = action_of(job).place or (None, job.key)
+    _, name = action_of(job).code_source or (None, job.key)
     return (
         f"The plan is stale: the state of {name} moved from serial"
         f" {plan.state_version['serial']} to {current['serial']} after job {plan.id} planned it."

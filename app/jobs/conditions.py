@@ -160,14 +160,16 @@ def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]
 
 def _unreadable(job: Candidate, config: Config) -> str | None:
     for kind, name in sorted(config.unreadable):
-        is_its_own = (kind, name) in (("schedule", job.origin.schedule), job.action.place)
+        is_its_own = (kind, name) in (("schedule", job.origin.schedule), job.action.code_source)
         if is_its_own or (job.origin.rule and kind in ("rule", "inhibition")):
             return f"the stored {kind} {name} cannot be read"
     return None
 
 
 def _outdated(job: Candidate, config: Config) -> str | None:
-    if (named := job.action.place) and config.items_of(named[0]).get(named[1]) != job.code_source:
+    if (named := job.action.code_source) and config.items_of(named[0]).get(
+        named[1]
+    ) != job.code_source:
         return f"its {named[0]} was changed"
     if job.origin.rule is not None:
         return _outdated_by_rule(job, config)
@@ -194,7 +196,7 @@ def _outdated_by_rule(job: Candidate, config: Config) -> str | None:
 
 def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     now = situation.now
-    if silence := job.event and situation.config.silences.covering(job.event, now):
+    if silence := job.event and situation.config.silences.active_for(job.event, now):
         until = format_moment(silence.expires_at, now)
         yield Refusal(Condition.SILENCE, f"silence {silence.id} covers its alert until {until} UTC")
     if inhibitor := job.inhibitor:

@@ -49,7 +49,7 @@ def recheck_drift(work: UnitOfWork, fix: JobRow) -> None:
     """After a successful fix, check its own drift alert again, and any with the fix's key."""
     action = action_of(fix)
     is_for_drift = fix.event is not None and fix.event["source"] == DRIFT_SOURCE
-    if action.is_dry_run or not (is_for_drift or action.place):
+    if action.is_dry_run or not (is_for_drift or action.code_source):
         return
     for alert_id, drift in list(each_firing(work, alerts.c.source == DRIFT_SOURCE)):
         dry_run = work.execute(select(jobs).where(jobs.c.id == int(drift.labels["job_id"]))).first()
@@ -59,7 +59,9 @@ def recheck_drift(work: UnitOfWork, fix: JobRow) -> None:
 
 def _open_recheck(work: UnitOfWork, fix: JobRow, dry_run: JobRow, alert_id: int) -> None:
     config, action = work.config(), action_of(dry_run)
-    if action.place is None or action.place[1] not in config.items_of(action.place[0]):
+    if action.code_source is None or action.code_source[1] not in config.items_of(
+        action.code_source[0]
+    ):
         return
     origin = Origin(
         recheck_of=fix.id,

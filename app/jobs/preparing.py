@@ -24,7 +24,7 @@ def checkout_of(work: UnitOfWork, job: JobRow) -> Checkout:
     runtime = work.runtime
     plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
     source = code_source_of(work, job)
-    if source is None and (named := action_of(job).place):
+    if source is None and (named := action_of(job).code_source):
         raise JobEnded(
             f"Its {named[0]} {named[1]} cannot be read. Save it again, then rerun the job."
         )

@@ -41,7 +41,7 @@ def description_of(job: JobRow) -> str:
 
 def code_source_of(work: UnitOfWork, job: JobRow) -> CodeSource | None:
     """Its workspace or project as it was configured when the job, or its plan, was made."""
-    if (named := action_of(job).place) is None:
+    if (named := action_of(job).code_source) is None:
         return None
     first_job = job if job.plan_job_id is None else find_job(work, job.plan_job_id)
     config = work.runtime.configs.as_it_was(work, first_job.revision)
@@ -72,7 +72,7 @@ def starter_of(job: JobRow) -> str:
 def labels_of(job: JobRow) -> dict[str, str]:
     """The labels of a job's alerts, for rules and silences to match."""
     labels = {"job_id": job.id, "job_kind": job.kind, "rule": job.rule, "schedule": job.schedule}
-    if source := action_of(job).place:
+    if source := action_of(job).code_source:
         kind, name = source
         labels[kind] = name
     return {name: str(value) for name, value in labels.items() if value is not None}

@@ -68,7 +68,7 @@ def _job_row(job: NewJob, now: datetime) -> dict[str, object]:
 
 
 def _approval_row(config: Config, job: NewJob, now: datetime) -> dict[str, object]:
-    named = job.action.place
+    named = job.action.code_source
     code = config.items_of(named[0]).get(named[1]) if named else None
     # A job worker looks up the commit, so that the approval can show it. A plan has one already.
     needs_commit = code is not None and code.git is not None and job.plan_job_id is None

@@ -51,7 +51,7 @@ def _references_in(item: object) -> Iterator[Reference]:
             yield from _references_in(item.action)
         case Schedule():
             yield from _references_in(item.action)
-        case JobAction(place=(kind, name)):
+        case JobAction(code_source=(kind, name)):
             yield Reference(f"action.{kind}", kind, name)
         case Channel(fallback=str(name)):
             yield Reference("fallback", "channel", name)

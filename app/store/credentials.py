@@ -36,7 +36,7 @@ class HookKeys:
         self._unreadable_tokens = {
             token
             for kind, purpose in (("source", "hook-token"), ("heartbeat", "ping-token"))
-            for name in config.out_of_action(kind)
+            for name in config.names_without_stand_in(kind)
             for token in _tokens(keyring, purpose, name, config.rotation_count(kind, name))
         }
         everyone = self.by_name.values()
@@ -80,8 +80,12 @@ def hook_keys(keyring: Keyring, config: Config) -> HookKeys:
 
 def _has_lost_tokens(config: Config) -> bool:
     """Whether an unreadable item has a token that cannot be derived from its name."""
-    sources = (config.unreadable_items["source", name] for name in config.out_of_action("source"))
-    return bool(config.out_of_action("rotation")) or any(s.spec.get("token_ref") for s in sources)
+    sources = (
+        config.unreadable_items["source", name] for name in config.names_without_stand_in("source")
+    )
+    return bool(config.names_without_stand_in("rotation")) or any(
+        s.spec.get("token_ref") for s in sources
+    )
 
 
 def _derive(keyring: Keyring, config: Config, source: Source) -> Credentials:

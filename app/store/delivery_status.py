@@ -10,7 +10,7 @@ from typing import Protocol, TypedDict
 from sqlalchemy import case, select
 
 from app.domain.events.model import Cause
-from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import NOW, Transaction
 from app.store.rows import DeliveryRow, FailedAttempt
 from app.store.tables.outbox import channel_health, deliveries
@@ -155,7 +155,7 @@ def announcements(rows: Sequence[DeliveryStatusRow]) -> list[DeliveryStatusRow]:
     best: dict[tuple[str, str], DeliveryStatusRow] = {}
     for row in rows:
         known = best.get((row.channel, row.recipient))
-        is_delivered_firing = row.kind in TELLS_OF_FIRING and row.state == DeliveryState.DELIVERED
+        is_delivered_firing = row.kind in FIRING_KINDS and row.state == DeliveryState.DELIVERED
         if row.kind == DeliveryKind.FIRED or (
             is_delivered_firing and (known is None or known.state != DeliveryState.DELIVERED)
         ):

@@ -11,7 +11,7 @@ from typing import Any
 import click
 from wcwidth import wcswidth
 
-from app.base.controls import CONTROLS
+from app.base.control_characters import CONTROLS
 from app.base.durations import roughly
 from app.reports.tones import tone
 

@@ -76,12 +76,12 @@ def after(
         retries = sum(
             not attempt.lease.is_first_try and (attempt.lease.is_probe or not health.failures)
             for attempt in attempts
-            if not attempt.earns_plain_try
+            if not attempt.should_retry_as_plain
         )
         is_answering = all(failure.is_receiver_up for _, failure in failed)
         if retries or (first_tries and not (is_answering and health.failures)):
             health = _holding_retries(health, policy, now, jitter)
-        elif any(attempt.earns_plain_try for attempt in attempts):
+        elif any(attempt.should_retry_as_plain for attempt in attempts):
             health = replace(health, retries_held_until=None)
         if first_tries:
             health = _holding_first_tries(health, first_tries, policy, now, jitter)

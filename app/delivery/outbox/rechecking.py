@@ -10,7 +10,7 @@ from app.delivery.outbox.results import log_abandoned
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, Ending, is_acknowledged
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
-from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Lease, Message
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Lease, Message
 from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR
 from app.domain.messages.retry import LAST_ATTEMPT_WITHIN
 from app.store.db import Transaction
@@ -101,7 +101,7 @@ def recheck(
 ) -> set[int]:
     """Withdraws or regroups rows that must not be sent now. Returns their ids. Lock them first."""
     holds = Holds(tx, config, now)
-    firings = [one for one in messages if one.kind in TELLS_OF_FIRING and one.event is not None]
+    firings = [one for one in messages if one.kind in FIRING_KINDS and one.event is not None]
     holds.read_ahead(message.subject for message in firings)
     endings = {ending.id: ending for ending in _too_old(messages, config, now)}
     for message in firings:
@@ -182,7 +182,7 @@ def _why_unneeded(message: Message, channel: Channel, history: _History) -> str 
     firings = [
         one
         for one in history.siblings
-        if one.kind in TELLS_OF_FIRING and one.id < message.id and not one.recipient
+        if one.kind in FIRING_KINDS and one.id < message.id and not one.recipient
     ]
     if message.kind is DeliveryKind.REMINDER:
         is_early = any(_is_as_recent(one, message) for one in firings)

@@ -179,7 +179,7 @@ def _results(
             result.group_size = len(lease.messages)
         if isinstance(outcome, Delivered):
             result.message_id = outcome.message_id
-        elif attempt.earns_plain_try:
+        elif attempt.should_retry_as_plain:
             result.state, result.not_before = DeliveryState.PENDING, now
             result.error, result.is_plain = outcome.reason, True
         else:

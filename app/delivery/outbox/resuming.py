@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, exists, or_, select, update
 from app.delivery.outbox.reading import read_messages
 from app.delivery.outbox.rechecking import recheck
 from app.domain.config.snapshot import Config
-from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import NOW, Transaction
 from app.store.outbox import requeue
 from app.store.rows import DeliveryRow
@@ -87,7 +87,7 @@ def overtaken() -> ColumnElement[bool]:
     )
     return or_(
         and_(
-            deliveries.c.kind.in_(TELLS_OF_FIRING),
+            deliveries.c.kind.in_(FIRING_KINDS),
             or_(ended_at.scalar_subquery().is_not(None), is_repeated),
         ),
         and_(deliveries.c.kind == DeliveryKind.RESOLVED, fires_again),

@@ -46,7 +46,7 @@ class Notice:
         return " · ".join(f"[{label}]({url})" for label, url in self.links.items())
 
 
-def latest_news(messages: Sequence[Message]) -> list[Message]:
+def latest_per_alert(messages: Sequence[Message]) -> list[Message]:
     """Each alert's latest message: firing before resolved, and the most severe first."""
     latest = {message.alert_id: message for message in messages}.values()
     return sorted(latest, key=lambda one: (one.is_resolved, -RANK[one.subject.severity], one.id))

@@ -23,7 +23,7 @@ from app.domain.channels.notice import (
     Notice,
     approval_notice,
     default_notice,
-    latest_news,
+    latest_per_alert,
     plain_notice,
     summary_notice,
 )
@@ -56,18 +56,20 @@ class TemplatedChannel(Channel):
         if first.approval is not None:
             notice = approval_notice(first.approval, context.link_to(first.approval))
         elif first.is_summarised:
-            notice = summary_notice(latest_news(messages), public_url)
+            notice = summary_notice(latest_per_alert(messages), public_url)
         elif is_plain:
-            notice = default_notice(latest_news(messages), public_url, most_listed=0)
+            notice = default_notice(latest_per_alert(messages), public_url, most_listed=0)
         else:
-            notice, problem = self.wording(messages, public_url)
+            notice, problem = self.notice_and_error(messages, public_url)
             if problem is not None:
                 log.warning("template failed", channel=self.name, problem=problem)
         return plain_notice(notice) if is_plain else notice
 
-    def wording(self, messages: Sequence[Message], public_url: str) -> tuple[Notice, str | None]:
+    def notice_and_error(
+        self, messages: Sequence[Message], public_url: str
+    ) -> tuple[Notice, str | None]:
         """The message and None, or the default message and the template's error."""
-        latest = latest_news(messages)
+        latest = latest_per_alert(messages)
         default = default_notice(latest, public_url, self.most_listed)
         if self.template is None:
             return default, None
@@ -81,7 +83,7 @@ class TemplatedChannel(Channel):
     def validate(self) -> None:
         super().validate()
         for kind in (DeliveryKind.FIRED, DeliveryKind.RESOLVED):
-            _, problem = self.wording([example_message(kind)], "")
+            _, problem = self.notice_and_error([example_message(kind)], "")
             if problem is not None:
                 raise Invalid("template", problem)
 

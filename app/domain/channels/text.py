@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from app.base.controls import CONTROLS
+from app.base.control_characters import CONTROLS
 
 ELLIPSIS = "…"
 LONGEST_LINK = 1000

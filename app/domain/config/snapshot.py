@@ -71,7 +71,7 @@ class Config:
                 if (kind, name) not in self.unreadable:
                     yield kind, name, item
 
-    def out_of_action(self, kind: str) -> list[str]:
+    def names_without_stand_in(self, kind: str) -> list[str]:
         """The names of the unreadable items that have no stand-in."""
         unreadable = self.unreadable_items.values()
         return [one.name for one in unreadable if one.kind == kind and one.stand_in is None]
@@ -100,7 +100,7 @@ class Config:
         return Router(self.enabled_channels.values())
 
     @cached_property
-    def router_if_all_on(self) -> Router:
+    def router_including_disabled(self) -> Router:
         return Router(self.channels.values())
 
     @cached_property

@@ -45,7 +45,7 @@ class JobAction(HasEnvironment):
         raise NotImplementedError
 
     @property
-    def place(self) -> tuple[str, str] | None:
+    def code_source(self) -> tuple[str, str] | None:
         """The kind and name of the configuration that says where its files are."""
         return None
 
@@ -91,7 +91,7 @@ class JobAction(HasEnvironment):
         """What a run that changed nothing found. None if it says nothing about drift."""
         return None
 
-    def aimed_at(self, target: Target) -> Self:
+    def for_target(self, target: Target) -> Self:
         raise ValidationError(f"A {self.kind} action cannot have targets. Remove them.")
 
     def check_complete(self, *, is_for_rule: bool) -> None:

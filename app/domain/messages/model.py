@@ -29,7 +29,7 @@ class DeliveryKind(StrEnum):
     TEST = "test"
 
 
-TELLS_OF_FIRING = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
+FIRING_KINDS = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
 
 
 class Urgency(IntEnum):
@@ -225,5 +225,5 @@ class Attempt:
         return self.result if isinstance(self.result, Failure) else None
 
     @property
-    def earns_plain_try(self) -> bool:
+    def should_retry_as_plain(self) -> bool:
         return self.failure is not None and self.failure.is_body_refused and not self.lease.is_plain

@@ -95,7 +95,7 @@ class SilenceSet:
     def __bool__(self) -> bool:
         return bool(self._silences)
 
-    def covering(self, event: Event, now: datetime) -> Silence | None:
+    def active_for(self, event: Event, now: datetime) -> Silence | None:
         return in_force(self.matching(event), now)
 
     def matching(self, event: Event) -> list[Silence]:

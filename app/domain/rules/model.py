@@ -146,7 +146,7 @@ class Rule:
         if self.targets is None:
             return self.action
         target = self.targets.get(event.host)
-        return None if target is None else self.action.aimed_at(target)
+        return None if target is None else self.action.for_target(target)
 
 
 class RuleSchema(ModelSchema):
@@ -180,6 +180,6 @@ def _check_job_rule(action: JobAction, rule: dict[str, Any]) -> None:
             action.check_complete(is_for_rule=True)
         for host, target in (rule["targets"] or {}).items():
             path = f"targets.{host}"
-            action.aimed_at(target)
+            action.for_target(target)
     except ValidationError as error:
         raise ValidationError(error.messages, path) from None

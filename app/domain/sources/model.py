@@ -77,7 +77,7 @@ class Source:
     # It repeats every alert each minute, and one that it stops repeating has ended.
     resends: ClassVar[bool] = False
     # It may report a change to "down" for something that was down already.
-    repeats_flips: ClassVar[bool] = False
+    repeats_state_changes: ClassVar[bool] = False
     # Fields of the sender's body that are credentials, whatever they are called.
     secret_fields: ClassVar[frozenset[str]] = frozenset()
     keeps_raw_body: ClassVar[bool] = True

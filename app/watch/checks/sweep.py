@@ -135,7 +135,7 @@ def _no_longer_probed(work: UnitOfWork) -> list[str]:
     checks = [check for check in config.checks.values() if check.enabled]
     wanted = {(check.name, target) for check in checks for target in check.targets}
     # Nothing is known of an unreadable check's targets, so their alerts stay.
-    unreadable = config.out_of_action("check")
+    unreadable = config.names_without_stand_in("check")
     return [
         row.key
         for row in stored

@@ -34,7 +34,7 @@ def test_the_index_finds_what_a_full_scan_finds(matcher_lists, event):
 
     matching = [silence for silence in silences if silence.matches(event)]
 
-    assert SilenceSet(silences).covering(event, NOW) == (matching[-1] if matching else None)
+    assert SilenceSet(silences).active_for(event, NOW) == (matching[-1] if matching else None)
 
 
 def test_an_item_is_filed_under_its_rarest_clause():

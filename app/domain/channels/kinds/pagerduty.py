@@ -11,7 +11,7 @@ from app.base.egress.messages import Request
 from app.base.fields import Choice, JsonObject, SecretRef
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, url_field
-from app.domain.channels.notice import Notice, latest_news
+from app.domain.channels.notice import Notice, latest_per_alert
 from app.domain.channels.templated import PagingChannel, PagingSchema
 from app.domain.channels.text import json_bytes, one_line, truncated
 from app.domain.messages.model import Message
@@ -47,7 +47,7 @@ class PagerDutyChannel(PagingChannel):
             "dedup_key": messages[0].incident,
             "event_action": "resolve" if notice.is_resolved else "trigger",
         }
-        details = {} if notice.is_resolved else _details(notice, latest_news(messages)[0])
+        details = {} if notice.is_resolved else _details(notice, latest_per_alert(messages)[0])
         return json_request(url, {**body, **details})
 
 

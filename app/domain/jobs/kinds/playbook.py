@@ -41,7 +41,7 @@ class Playbook(JobAction):
         return f"playbook:{self.project}/{Path(self.playbook)}"
 
     @property
-    def place(self) -> tuple[str, str]:
+    def code_source(self) -> tuple[str, str]:
         return PROJECT, self.project
 
     @property
@@ -52,7 +52,7 @@ class Playbook(JobAction):
         verb = "check" if self.check else "run"
         return f"{verb} {self.playbook} of {self.project} on {self.limit or 'all its hosts'}"
 
-    def aimed_at(self, target: Target) -> Self:
+    def for_target(self, target: Target) -> Self:
         return replace(self, limit=read_target(target, "limit", _limit_field()))
 
     def check_complete(self, *, is_for_rule: bool) -> None:

@@ -41,7 +41,7 @@ class Shell(JobAction):
     def describe_folder(self) -> str:
         return self.cwd or "an empty folder of its own"
 
-    def aimed_at(self, target: Target) -> Self:
+    def for_target(self, target: Target) -> Self:
         return replace(self, argv=read_target(target, "argv", _argv_field()))
 
     def check_complete(self, *, is_for_rule: bool) -> None:

@@ -24,7 +24,7 @@ class Tofu(JobAction):
         return f"tofu:{self.workspace}"
 
     @property
-    def place(self) -> tuple[str, str]:
+    def code_source(self) -> tuple[str, str]:
         return WORKSPACE, self.workspace
 
     @property

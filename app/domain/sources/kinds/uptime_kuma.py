@@ -38,7 +38,7 @@ _EMPTY_URLS = {"", "http://", "https://"}
 class UptimeKumaSource(Source):
     kind: Annotated[str, Choice(["uptime-kuma"])]
 
-    repeats_flips = True
+    repeats_state_changes = True
     # `response` is whatever the monitored service answered.
     secret_fields = frozenset({"response", "headers", "basic_auth_pass"})
     body_advice = "In Uptime Kuma, choose the request body preset application/json."

@@ -8,7 +8,7 @@ from app.delivery.outbox.health import Health
 from app.delivery.transports import sendable_channels
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
 from app.domain.events.severity import CRITICAL
-from app.domain.messages.model import TELLS_OF_FIRING, DeliveryKind, DeliveryState, Urgency
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Urgency
 from app.domain.sources.model import MONITOR_SOURCE
 from app.domain.watches.monitor import Monitor, Observation, Reading
 from app.store.outbox_rows import IS_PENDING, in_state
@@ -87,7 +87,7 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
     has_arrived = exists().where(
         other.c.alert_id == deliveries.c.alert_id,
         other.c.state.concat("") == DeliveryState.DELIVERED,
-        other.c.kind.in_(TELLS_OF_FIRING),
+        other.c.kind.in_(FIRING_KINDS),
         # A message sent before the alert became critical does not count.
         or_(
             other.c.event_id >= deliveries.c.event_id,

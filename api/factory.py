@@ -1,9 +1,11 @@
 """Builds the Flask application."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from flask import Flask
+from flask.json.provider import DefaultJSONProvider
 from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
 
@@ -13,7 +15,6 @@ from api.console.factory import mount_console
 from api.converters import CONVERTERS, IdConverter, NameConverter
 from api.errors import register_error_handlers
 from api.request_ids import identify_requests
-from api.serialising import JsonProvider
 from api.v1 import BLUEPRINTS
 from app.domain.rules.model import RULE_ACTIONS
 from app.intake.hooks import Intake
@@ -72,3 +73,14 @@ def attach_runtime(app: Flask, runtime: Runtime, is_broker_up: Callable[[], bool
     app.extensions["tocsin.is_broker_up"] = is_broker_up
     app.extensions["tocsin.intake"] = Intake(runtime)
     mount_console(app, runtime)
+
+
+class JsonProvider(DefaultJSONProvider):
+    sort_keys = False
+
+    @staticmethod
+    def default(value: Any) -> Any:
+        # Flask's own choice is the date format of HTTP headers.
+        if isinstance(value, datetime):
+            return value.isoformat()
+        return DefaultJSONProvider.default(value)

@@ -15,8 +15,8 @@ from app.store.configuration import ConfigCache
 from app.store.db import NOW, Database, Transaction
 from app.store.schema_version import stored_version
 from app.store.tables import metadata
-from app.store.tables.backups import restore_drills
 from app.store.tables.jobs import jobs
+from app.store.tables.watch import restore_drills
 from migrations.runner import upgrade
 
 _OTHER_CONNECTIONS = """

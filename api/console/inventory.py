@@ -6,7 +6,7 @@ from api.console.context import Answer, call, done, page, pages_of
 from app.domain.events.severity import RANK
 from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.service import list_jobs
-from app.reports.condition import read_condition
+from app.reports.status import read_condition
 from app.reports.triage import AlertList, read_alert_list, read_attention
 from app.store.paging import PageRequest
 from app.watch.monitors import service as monitors

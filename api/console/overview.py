@@ -7,7 +7,7 @@ from api.console.context import Answer, call, fragment, page
 from app.jobs.approvals import list_approvals
 from app.reports.activity import read_activity
 from app.reports.checkup import Finding, find_problems
-from app.reports.condition import read_condition
+from app.reports.status import read_condition
 from app.reports.triage import count_attention, read_attention
 from app.store.paging import PageRequest
 

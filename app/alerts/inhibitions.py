@@ -9,7 +9,7 @@ from app.resources.service import Resource
 from app.store.alert_queries import each_firing
 from app.store.db import upsert
 from app.store.runtime import UnitOfWork
-from app.store.tables.inhibitions import inhibitors
+from app.store.tables.alerts import inhibitors
 
 
 class Inhibitions(Resource[Inhibition]):

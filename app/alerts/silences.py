@@ -1,25 +1,28 @@
 """Starting, ending and listing silences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import TypedDict
 
-from sqlalchemy import select, update
+import msgspec
+from sqlalchemy import ColumnElement, Text, cast, func, insert, select, update
 
 from app.access import audit
 from app.access.roles import Action, Actor, Permission
-from app.alerts.silence_rows import add_silence
-from app.alerts.silenced_alerts import covered_alerts
 from app.base.durations import format_duration
 from app.base.errors import Conflict, Invalid, NotFound
 from app.domain.events.model import Event
 from app.domain.policies.silence import Matcher, is_global
 from app.domain.policies.silence_request import SilenceRequest
+from app.store.alert_queries import BODY, each_firing
 from app.store.configuration import raise_revision
+from app.store.db import Transaction
 from app.store.paging import Page, PageRequest, read_typed_page
 from app.store.rows import SilenceRow
 from app.store.runtime import UnitOfWork, transactional
+from app.store.tables.alerts import alerts
 from app.store.tables.silences import silences
 
 STATES = ("scheduled", "active", "expired")
@@ -130,3 +133,46 @@ def _present(actor: Actor, row: SilenceRow, now: datetime) -> SilenceView:
         "state": "expired" if is_over else "scheduled" if now < row.starts_at else "active",
         "actions": {"end": actor.action(Permission.RESPOND, obstacle)},
     }
+
+
+_INSERT_SILENCED = "INSERT INTO silenced_alerts SELECT %(silence)s, unnest(%(alerts)s::bigint[])"
+
+
+def add_silence(
+    tx: Transaction,
+    matchers: Sequence[Matcher],
+    comment: str,
+    author: str,
+    starts_at: datetime,
+    expires_at: datetime,
+    window: str | None = None,
+) -> SilenceRow:
+    row = {
+        "matchers": [asdict(matcher) for matcher in matchers],
+        "comment": comment,
+        "starts_at": starts_at,
+        "expires_at": expires_at,
+        "created_by": author,
+        "swallowed": 0,
+        "window": window,
+    }
+    added = tx.execute(insert(silences).values(row).returning(silences)).one()
+    matching = [alert_id for alert_id, _ in covered_alerts(tx, matchers)]
+    tx.execute_sql(_INSERT_SILENCED, {"silence": added.id, "alerts": matching})
+    return added
+
+
+def covered_alerts(tx: Transaction, matchers: Sequence[Matcher]) -> Iterator[tuple[int, Event]]:
+    prefilters = [
+        _prefilter(matcher) for matcher in matchers if matcher.op == "=" and matcher.value
+    ]
+    for alert_id, event in each_firing(tx, *prefilters):
+        if all(matcher.matches(event) for matcher in matchers):
+            yield alert_id, event
+
+
+def _prefilter(matcher: Matcher) -> ColumnElement[bool]:
+    """Lets the database skip most of the alerts that cannot match."""
+    if matcher.field in ("source", "name", "host", "severity"):
+        return alerts.c[matcher.field] == matcher.value
+    return func.strpos(cast(BODY, Text), msgspec.json.encode(matcher.value).decode()) > 0

@@ -16,9 +16,8 @@ from app.domain.events.model import Cause, Outcome
 from app.domain.policies.silence import Silence, silence_from
 from app.store.db import BY_INDEX_ONLY, Database, Transaction
 from app.store.tables.alerts import alerts
-from app.store.tables.approvals import approvals
 from app.store.tables.events import events
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import approvals, jobs
 from app.store.tables.silences import silences
 
 MOST_EVENTS = 2_000_000

@@ -21,8 +21,7 @@ from app.domain.messages.model import (
 from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
-from app.store.outbox import enqueue
-from app.store.outbox_rows import IS_PENDING, in_state
+from app.store.outbox import IS_PENDING, enqueue, in_state
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts

@@ -15,8 +15,7 @@ from app.delivery.outbox.resuming import overtaken
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import BY_INDEX_ONLY, NOW, Transaction
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
-from app.store.outbox import requeue
-from app.store.outbox_rows import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state
+from app.store.outbox import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state, requeue
 from app.store.paging import Page, PageRequest, equal_to, read_typed_page
 from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts

@@ -10,7 +10,7 @@ from app.domain.events.model import FIRING, Cause
 from app.domain.messages.model import DeliveryKind, Urgency
 from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
-from app.store.outbox_rows import IS_PENDING
+from app.store.outbox import IS_PENDING
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts

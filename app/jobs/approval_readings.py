@@ -27,8 +27,7 @@ from app.jobs.running.execution import Execution
 from app.jobs.running.output import Output
 from app.store.db import Transaction
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask
-from app.store.tables.approvals import ApprovalRow, approvals
-from app.store.tables.jobs import JobRow, jobs
+from app.store.tables.jobs import ApprovalRow, JobRow, approvals, jobs
 
 log = structlog.get_logger()
 

@@ -24,8 +24,7 @@ from app.store.db import NOW, Transaction
 from app.store.paging import Page, PageRequest, read_typed_page
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
-from app.store.tables.approvals import ApprovalRow, approvals
-from app.store.tables.jobs import JobRow, StoredJson, jobs
+from app.store.tables.jobs import ApprovalRow, JobRow, StoredJson, approvals, jobs
 
 EXPIRY_REASON = "its approval expired"
 # After an approval, the job has at least this share of `approval_ttl` to start.

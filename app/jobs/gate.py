@@ -32,12 +32,10 @@ from app.pipeline.inhibitors import current_inhibitor
 from app.store.alert_queries import BODY
 from app.store.db import NOW, Transaction
 from app.store.runtime import UnitOfWork
-from app.store.tables.alerts import alerts
-from app.store.tables.approvals import approvals
+from app.store.tables.alerts import alerts, rule_fires
 from app.store.tables.config import config_head
 from app.store.tables.events import events
-from app.store.tables.jobs import JobRow, StoredJson, job_pause, jobs
-from app.store.tables.rules import rule_fires
+from app.store.tables.jobs import JobRow, StoredJson, approvals, job_pause, jobs
 
 REFUSALS_KEPT = 20
 

@@ -20,8 +20,7 @@ from app.resources.service import Resource
 from app.store.db import NOW
 from app.store.runtime import Runtime, UnitOfWork
 from app.store.sweeps.run import SweepRun
-from app.store.tables.jobs import JobRow, jobs
-from app.store.tables.schedules import schedule_times
+from app.store.tables.jobs import JobRow, jobs, schedule_times
 
 
 class ScheduleDetails(TypedDict):

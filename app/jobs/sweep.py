@@ -21,11 +21,10 @@ from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
 from app.pipeline.new_jobs import send_notices
 from app.store.db import NOW, AnySelect
-from app.store.outbox_rows import finish
+from app.store.outbox import finish
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
-from app.store.tables.approvals import approvals
-from app.store.tables.jobs import JobRow, jobs
+from app.store.tables.jobs import JobRow, approvals, jobs
 from app.store.tables.outbox import deliveries
 
 _IS_PENDING = approvals.c.state == ApprovalState.PENDING

@@ -31,11 +31,10 @@ from app.domain.sources.model import Source
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.access import sessions, sign_in_attempts
-from app.store.tables.alerts import alerts, resolutions, sender_series
+from app.store.tables.alerts import alerts, resolutions, rule_fires, sender_series
 from app.store.tables.events import events, raw_bodies
 from app.store.tables.jobs import jobs
 from app.store.tables.outbox import deliveries, group_holds
-from app.store.tables.rules import rule_fires
 from app.store.tables.silences import silenced_alerts, silences
 
 BATCH = 2000

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 
-from app.alerts.escalation_sweep import send_due_escalations
+from app.alerts.escalations import send_due_escalations
 from app.alerts.expiry_sweep import expire_alerts
 from app.alerts.recheck_sweep import recheck_withheld
-from app.alerts.window_sweep import plan_windows
+from app.alerts.windows import plan_windows
 from app.delivery.fallback import reroute_failing
 from app.delivery.sweep import sweep_outbox
 from app.jobs.outcomes import report_outcomes
 from app.jobs.schedules import start_due_schedules
 from app.jobs.sweep import sweep_jobs
 from app.maintenance.retention import prune
-from app.reports.tally_sweep import tally_events
+from app.reports.activity import tally_events
 from app.store.sweeps.run import SweepRun
 from app.watch.checks.sweep import run_checks
-from app.watch.heartbeat_sweep import fire_late_heartbeats
+from app.watch.heartbeats import fire_late_heartbeats
 from app.watch.monitors.sweep import evaluate_monitors
 from app.watch.outbound_heartbeat import send_outbound_heartbeat
 

@@ -8,8 +8,7 @@ from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.states import UNSTARTED, JobState
 from app.pipeline.job_transitions import move_jobs
 from app.store.db import NOW, Transaction
-from app.store.tables.approvals import approvals
-from app.store.tables.jobs import JobRow, jobs
+from app.store.tables.jobs import JobRow, approvals, jobs
 
 
 def cancel_unstarted(

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from app.decide.model import LogLoss
 from app.store.db import Transaction, upsert
-from app.store.tables.log_alerts import log_losses
+from app.store.tables.sources import log_losses
 
 log = structlog.get_logger()
 

@@ -14,8 +14,7 @@ from app.domain.messages.model import DeliveryKind, NewDelivery
 from app.store.db import Transaction
 from app.store.outbox import enqueue
 from app.store.runtime import UnitOfWork, WorkerTask
-from app.store.tables.approvals import approvals
-from app.store.tables.jobs import job_ids, jobs
+from app.store.tables.jobs import approvals, job_ids, jobs
 
 
 def next_job_id(tx: Transaction) -> int:

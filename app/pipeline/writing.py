@@ -7,10 +7,15 @@ import msgspec
 from app.decide.model import Changes
 from app.store.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
 from app.store.outbox import ENQUEUE
-from app.store.tables.alerts import alerts, resolutions, sender_series, watchdogs
+from app.store.tables.alerts import (
+    alerts,
+    inhibitors,
+    resolutions,
+    rule_fires,
+    sender_series,
+    watchdogs,
+)
 from app.store.tables.events import events
-from app.store.tables.inhibitions import inhibitors
-from app.store.tables.rules import rule_fires
 from app.store.tables.silences import silenced_alerts
 
 _encode = msgspec.json.Encoder().encode

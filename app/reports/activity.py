@@ -9,6 +9,7 @@ from app.access.roles import Actor, Permission
 from app.alerts.events import first_event_since
 from app.store.db import Transaction, upsert
 from app.store.runtime import UnitOfWork, transactional
+from app.store.sweeps.run import SweepRun
 from app.store.tables.events import events
 from app.store.tables.overview import tallied
 
@@ -113,3 +114,8 @@ def read_activity(work: UnitOfWork, actor: Actor, step: timedelta, steps: int) -
         for source, name, count in work.execute_sql(_NOISIEST, {"now": now})
     ]
     return {"counts": counts, "noisiest": noisiest}
+
+
+def tally_events(sweep_run: SweepRun) -> None:
+    while sweep_run.has_time and sweep_run.run(tally_more):
+        pass

@@ -15,7 +15,7 @@ from app.domain.config.snapshot import Config
 from app.reports.status import pause_warnings, routing_warnings
 from app.store.rows import WorkerRow
 from app.store.runtime import Runtime, UnitOfWork, transactional
-from app.store.tables.monitors import workers
+from app.store.tables.watch import workers
 from app.store.writable import prove_writable
 from app.watch.monitors.catalogue.machinery import describe_late, scheduled_sweeps
 from app.watch.monitors.facts import DatabaseFacts

@@ -8,6 +8,8 @@ from typing import TypedDict
 from sqlalchemy import func, select
 
 from app.access.roles import Actor, Permission
+from app.delivery.outbox.health import Health
+from app.delivery.service import failing_channels
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING
 from app.domain.events.severity import CRITICAL, RANK
@@ -16,9 +18,10 @@ from app.rules.warnings import warnings_about
 from app.store.db import BY_INDEX_ONLY
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
-from app.store.tables.monitors import workers
+from app.store.tables.events import events
 from app.store.tables.outbox import deliveries
 from app.store.tables.sweeps import sweeps
+from app.store.tables.watch import workers
 from app.watch.monitors.service import EvaluatorStatus, evaluator_status
 
 VERSION = version("tocsin")
@@ -143,3 +146,31 @@ def _has_catch_all(config: Config) -> bool:
         for rule in config.rules.in_order
         if rule.enabled and rule.is_live and rule.on == FIRING
     )
+
+
+class HealthSummary(TypedDict):
+    failing_channels: list[Health]
+    evaluator: EvaluatorStatus
+    warnings: list[str]
+    unreadable: int
+    has_channel: bool
+    has_event: bool
+    is_young: bool
+
+
+@transactional
+def read_condition(work: UnitOfWork, actor: Actor) -> HealthSummary:
+    actor.require(Permission.VIEW)
+    config = work.config()
+    first_at = work.execute(select(events.c.received_at).order_by(events.c.id).limit(1)).scalar()
+    return {
+        "failing_channels": failing_channels(work),
+        "evaluator": evaluator_status(work),
+        "warnings": routing_warnings(config, work.runtime.settings.public_url)
+        if config.channels
+        else [],
+        "unreadable": len(config.unreadable),
+        "has_channel": bool(config.channels),
+        "has_event": first_at is not None,
+        "is_young": first_at is None or work.now() - first_at < timedelta(hours=1),
+    }

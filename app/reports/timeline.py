@@ -11,9 +11,8 @@ from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
 from app.store.paging import Page, PageRequest, read_typed_page
 from app.store.rows import StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
-from app.store.tables.approvals import approvals
 from app.store.tables.events import events
-from app.store.tables.jobs import jobs
+from app.store.tables.jobs import approvals, jobs
 from app.store.tables.outbox import deliveries
 
 

@@ -29,7 +29,7 @@ from app.store.db import NOW, AnySelect
 from app.store.paging import equal_to
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.alerts import alerts
-from app.store.tables.approvals import approvals
+from app.store.tables.jobs import approvals
 from app.store.tables.silences import silenced_alerts, silences
 
 # Counting every alert of a large storm would slow each page down.

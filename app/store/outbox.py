@@ -1,4 +1,4 @@
-"""Adds rows to the outbox, in the transaction of the change that they announce.
+"""Adds and ends outbox rows. A row is added in the transaction of the change that it announces.
 
 Equally urgent rows are sent round-robin by alert name. `turn` is a row's round: a name's rows get
 consecutive turns, and a name with nothing waiting starts at the current turn.
@@ -7,9 +7,11 @@ consecutive turns, and a name with nothing waiting starts at the current turn.
 from collections.abc import Sequence
 
 import msgspec
+from sqlalchemy import ColumnElement, and_, case, func, update
 
-from app.domain.messages.model import NewDelivery, Urgency
-from app.store.db import Transaction
+from app.domain.messages.model import DeliveryState, NewDelivery, Urgency
+from app.store.db import NOW, Transaction
+from app.store.tables.outbox import deliveries
 
 # With this many critical rows waiting, a row with a new alert name goes before them all.
 _CROWD = 3
@@ -83,3 +85,32 @@ def requeue(tx: Transaction, ids: Sequence[int]) -> None:
     """Make finished rows pending again, under their own ids and with a new retry window."""
     if ids:
         tx.execute_sql(_REQUEUE, {"ids": list(ids), "now": tx.now()})
+
+
+# The condition on `turn` lets the query use the index of pending rows.
+IS_PENDING = and_(deliveries.c.turn.is_not(None), deliveries.c.state == DeliveryState.PENDING)
+
+
+def in_state(state: str) -> ColumnElement[bool]:
+    return IS_PENDING if state == DeliveryState.PENDING else deliveries.c.state == state
+
+
+def finish(
+    tx: Transaction,
+    state: DeliveryState,
+    reason: str,
+    *which: ColumnElement[bool],
+    **more: object,
+) -> list[int]:
+    """End rows without sending them. A send already in flight loses its lease."""
+    ended = update(deliveries).where(*which).returning(deliveries.c.id)
+    values = dict.fromkeys(("lease_token", "leased_until", "turn", "turn_key"))
+    ended = ended.values(state=state, last_error=reason, finished_at=NOW, **values, **more)
+    return list(tx.execute(ended).scalars())
+
+
+# For `finish`, where the rows may be in flight: such a send may still arrive.
+ATTEMPTED_IF_LEASED = case(
+    (deliveries.c.lease_token.is_(None), deliveries.c.last_attempt_at),
+    else_=func.coalesce(deliveries.c.last_attempt_at, NOW),
+)

@@ -9,7 +9,7 @@ from app.delivery.outbox.leasing import lease_end, lease_rest_of_group
 from app.domain.channels.model import Channel
 from app.domain.messages.model import Attempt, DeliveryState, Lease, Urgency
 from app.store.db import Transaction, upsert
-from app.store.outbox_rows import finish
+from app.store.outbox import finish
 from app.store.tables.outbox import deliveries, group_holds
 
 _INCIDENT_STILL_OPEN = "other alerts of its incident still fire"

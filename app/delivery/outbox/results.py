@@ -27,8 +27,7 @@ from app.domain.messages.model import (
 )
 from app.domain.messages.retry import RetryPolicy
 from app.store.db import Transaction
-from app.store.outbox import enqueue
-from app.store.outbox_rows import IS_PENDING
+from app.store.outbox import IS_PENDING, enqueue
 from app.store.tables.outbox import channel_health, deliveries
 
 log = structlog.get_logger()

@@ -102,3 +102,26 @@ watchdogs = Table(
     Column("anchor_at", Timestamp, nullable=False),
     Column("alarm", JSON, nullable=False),
 )
+
+
+# The inhibition keys (`token`) of the firing alerts that can inhibit others.
+inhibitors = Table(
+    "inhibitors",
+    metadata,
+    Column("token", Text(collation="C"), primary_key=True),
+    Column("alert_id", BigInteger, primary_key=True),
+    Column("inhibition", Text, nullable=False),
+    Index("inhibitors_by_alert", "alert_id"),
+)
+
+
+# Kept by the rule's name, so that neither an edit nor a restart resets its cooldown or cap.
+rule_fires = Table(
+    "rule_fires",
+    metadata,
+    Column("account", Text(collation="C"), primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("fired_at", Timestamp, nullable=False),
+    Column("event_id", BigInteger, nullable=False),
+    Index("rule_fires_by_age", "fired_at"),
+)

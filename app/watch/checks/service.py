@@ -12,7 +12,7 @@ from app.domain.watches.check import Check
 from app.domain.watches.history import results_in
 from app.resources.service import Resource
 from app.store.runtime import UnitOfWork
-from app.store.tables.checks import check_targets, check_times
+from app.store.tables.watch import check_targets, check_times
 
 
 class TargetView(TypedDict):

@@ -24,7 +24,7 @@ from app.store.alert_queries import is_open
 from app.store.db import upsert
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
-from app.store.tables.checks import check_targets, check_times
+from app.store.tables.watch import check_targets, check_times
 from app.watch.checks.pool import PROBER_FAILED, Probe, ProbePool, Result
 
 # In an outage some probe is always in flight, so a run would never end by itself.

@@ -12,8 +12,7 @@ from app.base.settings import Settings
 from app.domain.config.snapshot import Config
 from app.domain.watches.monitor import Monitor, Reading
 from app.store.runtime import Runtime, UnitOfWork
-from app.store.tables.backups import restore_drills
-from app.store.tables.checks import check_targets
+from app.store.tables.watch import check_targets, restore_drills
 from app.watch.monitors import catalogue
 from app.watch.monitors.catalogue.ageing import Files
 from app.watch.monitors.catalogue.platform import PlatformFacts

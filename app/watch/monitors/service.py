@@ -19,9 +19,9 @@ from app.store import configuration as store
 from app.store.managed_items import read_managed_items, warning_about
 from app.store.paging import Page
 from app.store.runtime import Runtime, UnitOfWork, transactional
-from app.store.tables.monitors import evaluator, monitor_watches
 from app.store.tables.sources import listening
 from app.store.tables.sweeps import sweeps
+from app.store.tables.watch import evaluator, monitor_watches
 from app.watch.monitors.catalogue import monitors_under
 
 LATE_AFTER_INTERVALS = 3

@@ -23,7 +23,7 @@ from app.store.alert_queries import is_open
 from app.store.db import upsert
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
-from app.store.tables.monitors import evaluator, monitor_watches
+from app.store.tables.watch import evaluator, monitor_watches
 from app.watch.monitors.catalogue import monitors_under
 from app.watch.monitors.catalogue.platform import PlatformFacts
 from app.watch.monitors.platform.api import SECONDS_IN_ALL

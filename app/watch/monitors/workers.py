@@ -17,7 +17,7 @@ from app.jobs.running.environment import inherited_environment
 from app.store.db import NOW, Transaction
 from app.store.rows import WorkerRow
 from app.store.runtime import Runtime, UnitOfWork
-from app.store.tables.monitors import workers
+from app.store.tables.watch import workers
 
 # A dead worker is forgotten after this long, if others serve its queues.
 MISSED_FOR = timedelta(hours=1)

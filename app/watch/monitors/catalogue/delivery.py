@@ -11,11 +11,11 @@ from app.domain.events.severity import CRITICAL
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Urgency
 from app.domain.sources.model import MONITOR_SOURCE
 from app.domain.watches.monitor import Monitor, Observation, Reading
-from app.store.outbox_rows import IS_PENDING, in_state
+from app.store.outbox import IS_PENDING, in_state
 from app.store.tables.alerts import alerts
-from app.store.tables.monitors import monitor_watches
 from app.store.tables.outbox import channel_health, channel_paces, deliveries
 from app.store.tables.silences import silenced_alerts, silences
+from app.store.tables.watch import monitor_watches
 from app.watch.monitors.catalogue.machinery import SETTLING
 from app.watch.monitors.facts import DatabaseFacts, in_words
 

@@ -12,8 +12,7 @@ from app.domain.watches.monitor import Monitor, Observation, Reading
 from app.jobs.conditions import Condition
 from app.jobs.gate import JOBS_AT_GATE, Gate
 from app.jobs.rows import action_of
-from app.store.tables.jobs import jobs
-from app.store.tables.schedules import schedule_times
+from app.store.tables.jobs import jobs, schedule_times
 from app.watch.monitors.facts import DatabaseFacts, in_words
 
 RECENT = timedelta(hours=24)

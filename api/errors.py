@@ -37,7 +37,7 @@ def register_error_handlers(app: Flask) -> None:
     app.register_error_handler(Exception, _unexpected)
 
 
-def never_blame_the_sender(blueprint: Blueprint) -> None:
+def treat_errors_as_server_errors(blueprint: Blueprint) -> None:
     """For routes that validate no input: there, these errors mean a fault in Tocsin."""
     for kind in (ValidationError, errors.Invalid, errors.Conflict, errors.Throttled):
         blueprint.register_error_handler(kind, _server_error)

@@ -8,7 +8,7 @@ from marshmallow import Schema, fields
 
 from api.blueprint import Blueprint, Route, read_body
 from api.context import bearer_token
-from api.errors import never_blame_the_sender
+from api.errors import treat_errors_as_server_errors
 from app.base.errors import Unauthenticated
 from app.base.fields import Choice, doc
 from app.domain.events.model import Outcome
@@ -17,7 +17,7 @@ from app.domain.sources.model import Post
 from app.intake.hooks import Intake
 
 blueprint = Blueprint("hooks", __name__, description="Where senders post alerts.")
-never_blame_the_sender(blueprint)
+treat_errors_as_server_errors(blueprint)
 
 
 class ReceiptSchema(Schema):

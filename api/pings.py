@@ -4,12 +4,12 @@ from marshmallow import Schema, fields
 
 from api.blueprint import Blueprint, Route
 from api.context import caller_address, runtime
-from api.errors import never_blame_the_sender
+from api.errors import treat_errors_as_server_errors
 from app.intake.peers import check_allowed
 from app.watch.heartbeats import record_ping
 
 blueprint = Blueprint("pings", __name__, description="Where heartbeats are pinged.")
-never_blame_the_sender(blueprint)
+treat_errors_as_server_errors(blueprint)
 
 _METHODS = ["GET", "POST"]
 

@@ -6,7 +6,7 @@ from api.console.context import Answer, call, done, page, pages_of
 from app.domain.events.severity import RANK
 from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.service import list_jobs
-from app.reports.status import read_condition
+from app.reports.status import read_health_summary
 from app.reports.triage import AlertList, read_alert_list, read_attention
 from app.store.paging import PageRequest
 from app.watch.monitors import service as monitors
@@ -53,7 +53,10 @@ def drift() -> Answer:
 
 @blueprint.get("/monitors")
 def list_monitors() -> Answer:
-    listed, evaluator = call(monitors.list_monitors)["items"], call(read_condition)["evaluator"]
+    listed, evaluator = (
+        call(monitors.list_monitors)["items"],
+        call(read_health_summary)["evaluator"],
+    )
     return page("monitors.html", monitors=listed, evaluator=evaluator, severities=RANK)
 
 

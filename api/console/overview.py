@@ -7,7 +7,7 @@ from api.console.context import Answer, call, fragment, page
 from app.jobs.approvals import list_approvals
 from app.reports.activity import read_activity
 from app.reports.checkup import Finding, find_problems
-from app.reports.status import read_condition
+from app.reports.status import read_health_summary
 from app.reports.triage import count_attention, read_attention
 from app.store.paging import PageRequest
 
@@ -20,7 +20,7 @@ PERIODS = {"1h": (timedelta(minutes=1), 60), "24h": (timedelta(minutes=30), 48)}
 
 @blueprint.get("/")
 def overview() -> Answer:
-    condition = call(read_condition)
+    condition = call(read_health_summary)
     period = request.args.get("period")
     if period not in PERIODS:
         period = "1h" if condition["is_young"] else "24h"

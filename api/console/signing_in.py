@@ -31,7 +31,7 @@ def by_password() -> Answer:
 @blueprint.get("/sign-in/link/<token>")
 def link(token: str) -> Answer:
     """Chat previews and mail scanners fetch links, so this only shows a button."""
-    return fragment("sign_in_link.html", name=sessions.name_behind_link(runtime(), token))
+    return fragment("sign_in_link.html", name=sessions.user_name_for_link(runtime(), token))
 
 
 @blueprint.post("/sign-in/link/<token>")

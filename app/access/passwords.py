@@ -38,7 +38,7 @@ def is_password(password: str, stored: str | None) -> bool:
         return False
 
 
-def spend_attempt(tx: Transaction, name: str, address: str) -> None:
+def count_attempt(tx: Transaction, name: str, address: str) -> None:
     """Counted before the password is checked, so that guesses made at once are all counted."""
     tx.advisory_lock("signing in")
     limits = _limits(name, address)
@@ -50,7 +50,7 @@ def spend_attempt(tx: Transaction, name: str, address: str) -> None:
     tx.execute(insert(sign_in_attempts).values([{"key": key, "at": NOW} for key in limits]))
 
 
-def forgive_attempts(tx: Transaction, name: str, address: str) -> None:
+def clear_attempts(tx: Transaction, name: str, address: str) -> None:
     """Earlier failures from the address still count: an attacker may have a valid account too."""
     pair, *others = _limits(name, address)
     latest = select(func.max(sign_in_attempts.c.id)).where(sign_in_attempts.c.key.in_(others))

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from app.access import audit
 from app.access.claims import Identity
-from app.access.passwords import forgive_attempts, hash_password, is_password, spend_attempt
+from app.access.passwords import clear_attempts, count_attempt, hash_password, is_password
 from app.access.roles import SYSTEM, Actor, Permission
 from app.access.tokens import digest_of
 from app.access.users import actor_of, add_user, find_user
@@ -54,7 +54,7 @@ class SignedIn:
     has_password: bool
     is_local: bool
     # They may choose a password without giving the current one.
-    is_vouched_for: bool
+    may_reset_password: bool
 
 
 @transactional
@@ -74,7 +74,7 @@ def resume(work: UnitOfWork, token: str) -> SignedIn | None:
         name=user.name,
         has_password=user.password_hash is not None,
         is_local=user.subject is None,
-        is_vouched_for=user.is_fresh or user.password_hash is None,
+        may_reset_password=user.is_fresh or user.password_hash is None,
     )
 
 
@@ -87,7 +87,7 @@ def sign_in_by_password(runtime: Runtime, name: str, password: str, browser: Bro
 
 
 @transactional
-def name_behind_link(work: UnitOfWork, token: str) -> str:
+def user_name_for_link(work: UnitOfWork, token: str) -> str:
     if (user := find_user(work, *_has_valid_link(token))) is None:
         raise NotFound(_BAD_LINK)
     return user.name
@@ -128,7 +128,7 @@ def change_password(
     """It ends the user's other sessions."""
     if not me.is_local:
         raise Conflict("You sign in through the identity provider, which keeps your password.")
-    if not me.is_vouched_for and not _user_with_password(runtime, me.name, present, browser):
+    if not me.may_reset_password and not _user_with_password(runtime, me.name, present, browser):
         raise Invalid("present", "That is not your current password.")
     hashed = hash_password(new)
 
@@ -182,13 +182,13 @@ def _user_with_password(
     runtime: Runtime, name: str, password: str, browser: Browser
 ) -> UserRow | None:
     def look_up(work: UnitOfWork) -> UserRow | None:
-        spend_attempt(work, name, browser.address)
+        count_attempt(work, name, browser.address)
         return find_user(work, users.c.name == name) if name.isprintable() else None
 
     user = runtime.run(look_up)
     if not is_password(password, user.password_hash if user else None):
         return None
-    runtime.run(lambda work: forgive_attempts(work, name, browser.address))
+    runtime.run(lambda work: clear_attempts(work, name, browser.address))
     return user
 
 

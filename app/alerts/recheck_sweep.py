@@ -24,7 +24,7 @@ _STALE_FIRINGS = select(
 ).where(resolutions.c.recheck_at <= select(NOW).scalar_subquery())
 
 
-def recheck_withheld(sweep_run: SweepRun) -> None:
+def recheck_suppressed(sweep_run: SweepRun) -> None:
     remind_after_silences(sweep_run)
     is_due = alerts.c.owed_at <= select(NOW).scalar_subquery()
     # A silence may have been ended early, or a guardrail loosened.

@@ -17,7 +17,12 @@ from app.domain.events.model import FIRING, Cause, event_from
 from app.domain.messages.model import FIRING_KINDS, DeliveryState
 from app.pipeline.service import process
 from app.store.alert_queries import WHOLE_ALERTS
-from app.store.delivery_status import DeliveryView, announcements, deliveries_of, present_delivery
+from app.store.delivery_status import (
+    DeliveryView,
+    deliveries_of,
+    firing_deliveries,
+    present_delivery,
+)
 from app.store.paging import Page, PageRequest, equal_to, read_typed_page
 from app.store.rows import AlertRow
 from app.store.runtime import UnitOfWork, transactional
@@ -85,7 +90,7 @@ def list_alerts(
 def get_alert(work: UnitOfWork, actor: Actor, alert_id: int) -> AlertDetailView:
     actor.require(Permission.VIEW)
     alert = present_alert(actor, find_alert(work, alert_id), work.config(), work.now())
-    rows = announcements(deliveries_of(work, [alert_id]).get(alert_id, []))
+    rows = firing_deliveries(deliveries_of(work, [alert_id]).get(alert_id, []))
     return {**alert, "notifications": [present_delivery(row) for row in rows]}
 
 

@@ -72,7 +72,7 @@ def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> S
 def preview_silence(work: UnitOfWork, actor: Actor, matchers: Sequence[Matcher]) -> SilencePreview:
     """The newest firing alerts that a silence with these matchers would match."""
     actor.require(Permission.VIEW)
-    matching = list(islice(covered_alerts(work, matchers), MOST_PREVIEWED))
+    matching = list(islice(matching_alerts(work, matchers), MOST_PREVIEWED))
     return {"alerts": matching, "is_all": len(matching) < MOST_PREVIEWED}
 
 
@@ -157,12 +157,12 @@ def add_silence(
         "window": window,
     }
     added = tx.execute(insert(silences).values(row).returning(silences)).one()
-    matching = [alert_id for alert_id, _ in covered_alerts(tx, matchers)]
+    matching = [alert_id for alert_id, _ in matching_alerts(tx, matchers)]
     tx.execute_sql(_INSERT_SILENCED, {"silence": added.id, "alerts": matching})
     return added
 
 
-def covered_alerts(tx: Transaction, matchers: Sequence[Matcher]) -> Iterator[tuple[int, Event]]:
+def matching_alerts(tx: Transaction, matchers: Sequence[Matcher]) -> Iterator[tuple[int, Event]]:
     prefilters = [
         _prefilter(matcher) for matcher in matchers if matcher.op == "=" and matcher.value
     ]

@@ -33,7 +33,7 @@ class ChannelQueue:
         self._in_flight: set[Lease] = set()
 
     @property
-    def room(self) -> int:
+    def capacity(self) -> int:
         """How many more rows to lease. It waits until a whole batch is worth fetching."""
         if self.channel.is_throttled:
             # Rows queued here would later be sent in a burst, without their group's newer rows.
@@ -72,13 +72,13 @@ class ChannelQueue:
                 # Another worker could take the row before this one could renew its lease.
                 self.unsent.append(lease)
 
-    def give_up_waiting(self) -> None:
+    def release_waiting(self) -> None:
         self.unsent += self._waiting
         self._waiting.clear()
 
-    def give_up_if_slow(self) -> None:
+    def release_if_slow(self) -> None:
         if self._waiting and time.monotonic() - self._waiting_since > LONGEST_WAIT_SECONDS:
-            self.give_up_waiting()
+            self.release_waiting()
 
     def _has_slot_for(self, lease: Lease) -> bool:
         extra = SLOTS_FOR_CRITICALS if _is_critical(lease) and not self.channel.is_throttled else 0

@@ -15,7 +15,7 @@ from app.delivery.channel_queue import ChannelQueue
 from app.delivery.outbox.health import Health
 from app.delivery.outbox.leasing import lease_due, note_probes, renew
 from app.delivery.outbox.rechecking import still_wanted
-from app.delivery.outbox.results import give_back, record_results
+from app.delivery.outbox.results import record_results, release_leases
 from app.delivery.outbox.throttling import lease_throttled
 from app.delivery.transports import Transports, sendable_channels
 from app.domain.channels.model import Channel
@@ -135,15 +135,15 @@ class Dispatcher:
         """One transaction: write what has ended, and lease more. True if it withdrew rows."""
         for queue in self._queues.values():
             if self._is_stopping:
-                queue.give_up_waiting()
-            queue.give_up_if_slow()
+                queue.release_waiting()
+            queue.release_if_slow()
         taken = self._runtime.run(self._record_and_lease)
         for name, queue in self._queues.items():
             _report(queue)
             queue.ended, queue.unsent = [], []
             channel = taken.config.enabled_channels.get(name)
             if channel is None or (queue.is_paused and name in taken.healths):
-                queue.give_up_waiting()
+                queue.release_waiting()
             queue.channel = channel or queue.channel
             queue.is_paused = False
         by_channel = defaultdict(list)
@@ -159,16 +159,16 @@ class Dispatcher:
         now, revision, failing = _decode(work.execute_sql(_READ_STATE, {}).scalar_one())
         config = self._runtime.configs.at_head(work, revision)
         queues = self._queues.values()
-        give_back(work, [lease for queue in queues for lease in queue.unsent], now)
+        release_leases(work, [lease for queue in queues for lease in queue.unsent], now)
         ended = [attempt for queue in queues for attempt in queue.ended]
         healths = {health.channel: health for health in failing}
         healths |= record_results(work, ended, config.channels, now)
         renew(work, [lease for queue in queues for lease in queue.expiring], now)
         healths = {name: health for name, health in healths.items() if health.last_error}
         capacities = [
-            (channel, room)
+            (channel, capacity)
             for channel in sendable_channels(config).values()
-            if (room := self._room(channel))
+            if (capacity := self._capacity(channel))
         ]
         leased = lease_due(
             work, [pair for pair in capacities if not pair[0].is_throttled], healths, now
@@ -181,11 +181,11 @@ class Dispatcher:
         has_withdrawn = len(leases) < len(leased)
         return _Round(config, healths, leases + throttled_leases, is_waiting, has_withdrawn)
 
-    def _room(self, channel: Channel) -> int:
+    def _capacity(self, channel: Channel) -> int:
         return (
             0
             if self._is_stopping
-            else (self._queues.get(channel.name) or ChannelQueue(channel)).room
+            else (self._queues.get(channel.name) or ChannelQueue(channel)).capacity
         )
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, and_, exists, or_, select, true, update
 from app.alerts.service import input_about
 from app.decide.follow_ups import fallback_note
 from app.delivery.outbox.health import Health
-from app.delivery.outbox.resuming import overtaken
+from app.delivery.outbox.resuming import is_outdated
 from app.domain.channels.model import Channel
 from app.domain.events.model import Cause, event_from
 from app.domain.messages.model import (
@@ -101,7 +101,7 @@ def _copy_resolves(work: UnitOfWork, channel: Channel, ids: list[int], error: st
         deliveries.c.id.in_(ids),
         deliveries.c.kind == DeliveryKind.RESOLVED,
         ~was_notified,
-        ~overtaken(),
+        ~is_outdated(),
     )
     alert = WHOLE_ALERTS.subquery("alert")
     query = select(deliveries, alert.c.body).join(alert, alert.c.id == deliveries.c.alert_id)

@@ -11,7 +11,7 @@ from app.access.roles import Actor, Permission
 from app.base.errors import NotFound
 from app.delivery.outbox.health import Health
 from app.delivery.outbox.results import retry_at_once
-from app.delivery.outbox.resuming import overtaken
+from app.delivery.outbox.resuming import is_outdated
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import BY_INDEX_ONLY, NOW, Transaction
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
@@ -138,7 +138,7 @@ def replay_abandoned(tx: Transaction, channel: str) -> ReplayCounts:
         DeliveryState.DROPPED,
         "not replayed: the alert has changed since",
         abandoned,
-        overtaken(),
+        is_outdated(),
     )
     reset = update(deliveries).where(abandoned).values(attempts=0, is_overdue=False)
     replayed = tx.execute(reset.returning(deliveries.c.id)).scalars().all()

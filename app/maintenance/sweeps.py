@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from app.alerts.escalations import send_due_escalations
 from app.alerts.expiry_sweep import expire_alerts
-from app.alerts.recheck_sweep import recheck_withheld
+from app.alerts.recheck_sweep import recheck_suppressed
 from app.alerts.windows import plan_windows
 from app.delivery.fallback import reroute_failing
 from app.delivery.sweep import sweep_outbox
@@ -22,7 +22,7 @@ from app.watch.outbound_heartbeat import send_outbound_heartbeat
 SWEEPS: dict[str, Callable[[SweepRun], None]] = {
     "outbox": sweep_outbox,
     "expiry": expire_alerts,
-    "review": recheck_withheld,
+    "review": recheck_suppressed,
     "escalation": send_due_escalations,
     "fallback": reroute_failing,
     "windows": plan_windows,

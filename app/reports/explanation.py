@@ -22,8 +22,8 @@ from app.store.delivery_status import (
     DeliveryStatusRow,
     DeliveryView,
     Status,
-    announcements,
     deliveries_of,
+    firing_deliveries,
     present_delivery,
     update_reasons,
 )
@@ -181,7 +181,7 @@ def explain_channels(
     """`deliveries` are all of the alert's, oldest first."""
     to_everyone = [one for one in deliveries if not one.recipient]
     caused = {one.channel: one for one in to_everyone if one.event_id == row.id}
-    earlier = announcements([one for one in to_everyone if (one.event_id or 0) < row.id])
+    earlier = firing_deliveries([one for one in to_everyone if (one.event_id or 0) < row.id])
     announced = {one.channel: one for one in earlier}
     explained: list[ChannelExplanation] = []
     for name, channel in sorted(config.channels.items()):

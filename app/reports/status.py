@@ -159,7 +159,7 @@ class HealthSummary(TypedDict):
 
 
 @transactional
-def read_condition(work: UnitOfWork, actor: Actor) -> HealthSummary:
+def read_health_summary(work: UnitOfWork, actor: Actor) -> HealthSummary:
     actor.require(Permission.VIEW)
     config = work.config()
     first_at = work.execute(select(events.c.received_at).order_by(events.c.id).limit(1)).scalar()

@@ -150,7 +150,7 @@ def deliveries_of(
     return by_alert
 
 
-def announcements(rows: Sequence[DeliveryStatusRow]) -> list[DeliveryStatusRow]:
+def firing_deliveries(rows: Sequence[DeliveryStatusRow]) -> list[DeliveryStatusRow]:
     """For each channel, the row that best shows whether it was notified that the alert fires."""
     best: dict[tuple[str, str], DeliveryStatusRow] = {}
     for row in rows:
@@ -176,7 +176,7 @@ def update_reasons(tx: Transaction, events: Sequence[EventReason]) -> None:
     for event, match in naming:
         rows = by_alert.get(event["alert_id"], [])
         if match[1]:
-            rows = announcements([row for row in rows if (row.event_id or 0) <= event["id"]])
+            rows = firing_deliveries([row for row in rows if (row.event_id or 0) <= event["id"]])
         else:
             rows = [row for row in rows if row.event_id == event["id"]]
         if rows:

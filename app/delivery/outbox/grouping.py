@@ -56,13 +56,13 @@ def gather(tx: Transaction, channel: Channel, leases: list[Lease], now: datetime
             _join(tx, gathered[key], lease)
     for lease in gathered.values():
         if lease.first.group_key is not None:
-            room = max(channel.most_rows_in_message - len(lease.messages), 0)
-            lease.messages += lease_rest_of_group(tx, lease, room, now)
+            capacity = max(channel.most_rows_in_message - len(lease.messages), 0)
+            lease.messages += lease_rest_of_group(tx, lease, capacity, now)
             lease.messages.sort(key=lambda message: message.id)
     return list(gathered.values())
 
 
-def withdraw_early_closings(tx: Transaction, channel: Channel, leases: list[Lease]) -> list[Lease]:
+def withdraw_early_resolves(tx: Transaction, channel: Channel, leases: list[Lease]) -> list[Lease]:
     """A group is one incident, which only the last of its alerts may close. Returns the rest."""
     early = [lease for lease in leases if channel.pages and _closes_too_early(tx, lease)]
     if ids := [message.id for lease in early for message in lease.messages]:

@@ -154,16 +154,16 @@ _RENEW = """
 """
 
 # A channel, and how many more messages this worker can take on for it.
-Rooms = Sequence[tuple[Channel, int]]
+Capacities = Sequence[tuple[Channel, int]]
 
 
 def lease_due(
-    tx: Transaction, rooms: Rooms, healths: Mapping[str, Health], now: datetime
+    tx: Transaction, capacities: Capacities, healths: Mapping[str, Health], now: datetime
 ) -> list[Lease]:
     """Up to `room` rows for each channel. A failing channel only gets probes."""
     healthy: list[_Wanted] = []
     probes: list[Lease] = []
-    for channel, room in rooms:
+    for channel, room in capacities:
         health = healths.get(channel.name)
         if health is None:
             healthy.append(_Wanted(channel.name, room))

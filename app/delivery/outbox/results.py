@@ -83,7 +83,7 @@ _WRITE_RESULTS = """
     WHERE d.id = result.id AND d.lease_token IS NOT DISTINCT FROM result.token
 """
 
-_GIVE_BACK = """
+_RELEASE = """
     UPDATE deliveries AS d SET lease_token = NULL, leased_until = NULL
     FROM unnest(%(ids)s::bigint[], %(tokens)s::bigint[]) AS unsent (id, token)
     WHERE d.id = unsent.id AND d.lease_token = unsent.token
@@ -130,9 +130,9 @@ def record_results(
     }
 
 
-def give_back(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> None:
+def release_leases(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> None:
     if unsent:
-        tx.execute_sql(_GIVE_BACK, rows_of(unsent))
+        tx.execute_sql(_RELEASE, rows_of(unsent))
     for lease in unsent:
         hold_group(tx, lease, until=now)
 

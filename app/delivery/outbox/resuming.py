@@ -46,7 +46,7 @@ def resume_withdrawn(tx: Transaction, config: Config) -> int:
         return 0
     locked = set(tx.execute_sql(_TRY_KEYS, {"keys": [row.key for row in rows]}).scalars())
     ids = [row.id for row in rows if row.key in locked]
-    states = select(deliveries, overtaken().label("is_overtaken")).where(deliveries.c.id.in_(ids))
+    states = select(deliveries, is_outdated().label("is_overtaken")).where(deliveries.c.id.in_(ids))
     now = tx.now()
     wanted = [
         row.id
@@ -60,7 +60,7 @@ def resume_withdrawn(tx: Transaction, config: Config) -> int:
     return len(ids)
 
 
-def overtaken() -> ColumnElement[bool]:
+def is_outdated() -> ColumnElement[bool]:
     """Whether an unsent row is outdated, because its alert has changed or was sent since."""
     ended_at = select(alerts.c.resolved_at).where(alerts.c.id == deliveries.c.alert_id)
     later = deliveries.alias("later")

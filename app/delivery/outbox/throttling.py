@@ -10,10 +10,10 @@ from app.delivery.outbox.grouping import (
     gather,
     hold_in_flight,
     postpone_held,
-    withdraw_early_closings,
+    withdraw_early_resolves,
 )
 from app.delivery.outbox.health import Health
-from app.delivery.outbox.leasing import Rooms, lease_due
+from app.delivery.outbox.leasing import Capacities, lease_due
 from app.delivery.outbox.rechecking import still_wanted
 from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
 from app.domain.channels.model import Channel
@@ -37,20 +37,24 @@ _MAX_EMPTY_LEASES = 10
 
 
 def lease_throttled(
-    tx: Transaction, config: Config, rooms: Rooms, healths: Mapping[str, Health], now: datetime
+    tx: Transaction,
+    config: Config,
+    capacities: Capacities,
+    healths: Mapping[str, Health],
+    now: datetime,
 ) -> tuple[list[Lease], bool]:
     """The leases, and whether it is worth looking again in a moment."""
-    if not rooms:
+    if not capacities:
         return [], False
-    parameters = {"names": [channel.name for channel, _ in rooms], "now": now}
+    parameters = {"names": [channel.name for channel, _ in capacities], "now": now}
     due = set(tx.execute_sql(_DUE_SOON, parameters).scalars())
     leases = []
-    for channel, room in rooms:
+    for channel, capacity in capacities:
         if (
             channel.name in due
             and tx.execute_sql(_TRY_CHANNEL_LOCK, {"name": channel.name}).scalar()
         ):
-            leases += _lease_within_rate_limit(tx, config, channel, room, healths, now)
+            leases += _lease_within_rate_limit(tx, config, channel, capacity, healths, now)
     return leases, bool(due)
 
 
@@ -58,18 +62,18 @@ def _lease_within_rate_limit(
     tx: Transaction,
     config: Config,
     channel: Channel,
-    room: int,
+    capacity: int,
     healths: Mapping[str, Health],
     now: datetime,
 ) -> list[Lease]:
     postpone_held(tx, channel.name, now)
     if (rate_limit := channel.rate_limit) is None:
-        return _lease_messages(tx, config, channel, room, healths, now)
+        return _lease_messages(tx, config, channel, capacity, healths, now)
     row = tx.execute(select(channel_paces).where(channel_paces.c.channel == channel.name)).first()
     stored = RateLimitState(**row._asdict()) if row else RateLimitState(channel.name, now)
     state = replace(stored)
-    room = min(room, rate_limit.allowance(state.spent_until, now))
-    leases = _lease_messages(tx, config, channel, room, healths, now) if room else []
+    capacity = min(capacity, rate_limit.allowance(state.spent_until, now))
+    leases = _lease_messages(tx, config, channel, capacity, healths, now) if capacity else []
     if leases:
         rate_limit.spend(len(leases), state, now)
     # A channel that is down gets no summary: its backlog may fit the limit once it is back.
@@ -85,15 +89,15 @@ def _lease_messages(
     tx: Transaction,
     config: Config,
     channel: Channel,
-    room: int,
+    capacity: int,
     healths: Mapping[str, Health],
     now: datetime,
 ) -> list[Lease]:
     for _ in range(_MAX_EMPTY_LEASES):
-        if not (rows := lease_due(tx, [(channel, room)], healths, now)):
+        if not (rows := lease_due(tx, [(channel, capacity)], healths, now)):
             break
         leases = still_wanted(tx, config, gather(tx, channel, rows, now), now)
-        if leases := withdraw_early_closings(tx, channel, leases):
+        if leases := withdraw_early_resolves(tx, channel, leases):
             hold_in_flight(tx, leases, now)
             return leases
     return []

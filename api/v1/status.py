@@ -22,19 +22,19 @@ class CallerSchema(Schema):
 
 class SweepSchema(Schema):
     name = fields.String()
-    epoch = fields.Integer(metadata=doc("How many passes have begun."))
+    epoch = fields.Integer(metadata=doc("How many runs have begun."))
     started_at = fields.DateTime()
-    finished_at = fields.DateTime(metadata=doc("When a pass last got its work done."))
-    problem = fields.String(allow_none=True, metadata=doc("What the last pass failed on."))
+    finished_at = fields.DateTime(metadata=doc("When a run last succeeded."))
+    problem = fields.String(allow_none=True, metadata=doc("What the last run failed on."))
     worker = fields.String()
 
 
 class EvaluatorSchema(Schema):
     enabled = fields.Boolean()
     evaluated_at = optional_time()
-    seconds = fields.Float(allow_none=True, metadata=doc("How long its last pass took."))
+    seconds = fields.Float(allow_none=True, metadata=doc("How long its last run took."))
     worker = fields.String(allow_none=True)
-    is_late = fields.Boolean(metadata=doc("No pass for three intervals."))
+    is_late = fields.Boolean(metadata=doc("No run for three intervals."))
 
 
 class WorkerSchema(Schema):
@@ -56,7 +56,7 @@ class StatusSchema(Schema):
     now = fields.DateTime()
     caller = fields.Nested(CallerSchema)
     revision = fields.Integer(metadata=doc("Of the configuration."))
-    warnings = fields.List(fields.String(), metadata=doc("Configuration that is a dead end."))
+    warnings = fields.List(fields.String(), metadata=doc("Likely mistakes in the configuration."))
     problems = fields.List(
         fields.Nested(FindingSchema), metadata=doc("The checkup's, but for Redis.")
     )

@@ -1,4 +1,4 @@
-"""Tells people when PostgreSQL cannot be written. No other message goes without an outbox row."""
+"""Notifies channels when PostgreSQL cannot be written. Only these messages skip the outbox."""
 
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 REPORTED_AFTER = timedelta(minutes=1)
 # Every worker uses this one, so a paging service keeps one incident.
 INCIDENT_KEY = "tocsin-database-unwritable"
-# A channel that has not taken the news of the recovery by then is left alone.
+# The recovery notice is retried for this long.
 RECOVERY_TRIED_FOR = timedelta(hours=24)
 
 
@@ -32,39 +32,39 @@ class DatabaseWatch:
         self._runtime = runtime
         self._failing_since: datetime | None = None
         self._notice: Message | None = None
-        # The channels that have yet to take the notice, and those that may have the outage's.
-        self._to_tell: dict[str, Channel] = {}
+        # Channels that still need the notice, and channels that may have got the outage notice.
+        self._to_notify: dict[str, Channel] = {}
         self._tried: dict[str, Channel] = {}
 
     def check(self, now: datetime) -> None:
         try:
             self._runtime.run(prove_writable)
-            # Kept for when it can no longer be read.
+            # Cache the configuration now, since it cannot be read during an outage.
             self._runtime.current_config()
         except Unavailable as error:
             self._note_failure(str(error), now)
         else:
             self._note_success(now)
-        if self._notice is not None and self._to_tell:
+        if self._notice is not None and self._to_notify:
             self._send(self._notice)
 
     def _note_failure(self, cause: str, now: datetime) -> None:
         since = self._failing_since = self._failing_since or now
         is_reported = self._notice is not None and not self._notice.is_resolved
         if now - since >= REPORTED_AFTER and not is_reported:
-            log.error("PostgreSQL cannot be written; telling channels directly", cause=cause)
+            log.error("PostgreSQL cannot be written; notifying channels directly", cause=cause)
             self._notice = _outage_notice(cause, since, now)
-            self._to_tell = self._channels_for_criticals()
-            self._tried |= self._to_tell
+            self._to_notify = self._channels_for_criticals()
+            self._tried |= self._to_notify
 
     def _note_success(self, now: datetime) -> None:
         self._failing_since = None
         if self._notice is None:
             return
         if not self._notice.is_resolved:
-            self._notice, self._to_tell = _recovery_notice(self._notice, now), dict(self._tried)
-        elif not self._to_tell or now - self._notice.queued_at > RECOVERY_TRIED_FOR:
-            self._notice, self._to_tell, self._tried = None, {}, {}
+            self._notice, self._to_notify = _recovery_notice(self._notice, now), dict(self._tried)
+        elif not self._to_notify or now - self._notice.queued_at > RECOVERY_TRIED_FOR:
+            self._notice, self._to_notify, self._tried = None, {}, {}
 
     def _channels_for_criticals(self) -> dict[str, Channel]:
         """Those that get criticals by severity or from a rule. If none does, every channel."""
@@ -79,7 +79,7 @@ class DatabaseWatch:
         } or dict(usable)
 
     def _send(self, notice: Message) -> None:
-        for name, channel in list(self._to_tell.items()):
+        for name, channel in list(self._to_notify.items()):
             try:
                 self._transports.send(channel, [notice], partial(self._note_result, name))
             except Exception as error:
@@ -91,7 +91,7 @@ class DatabaseWatch:
         if isinstance(result, Failure):
             log.warning("notice about PostgreSQL failed", channel=channel, reason=result.reason)
         else:
-            del self._to_tell[channel]
+            del self._to_notify[channel]
 
     @cached_property
     def _transports(self) -> Transports:
@@ -105,7 +105,7 @@ def _outage_notice(cause: str, since: datetime, now: datetime) -> Message:
         name="DatabaseUnwritable",
         status=FIRING,
         severity=CRITICAL,
-        summary=f"Tocsin cannot write to PostgreSQL, so it takes and sends no alerts. {cause}",
+        summary=f"Tocsin cannot write to PostgreSQL, so it cannot receive or send alerts. {cause}",
     )
     return Message(
         id=_id_at(now),

@@ -73,7 +73,7 @@ def _check_all(work: UnitOfWork, postgresql: Finding, *other_servers: Finding) -
         detail = "Workers and sweeps cannot report until PostgreSQL can be written."
         findings.append(Finding("workers", WARNING, detail))
     findings += [
-        *_needs(work, config, alive),
+        *_requirements(work, config, alive),
         *_channels(work),
         *(Finding("jobs", WARNING, warning) for warning in pause_warnings(work)),
         *_configuration(config, work.runtime.settings.public_url),
@@ -94,7 +94,7 @@ def _postgresql(runtime: Runtime) -> Finding:
 
 def _redis(is_up: bool) -> Finding:
     if is_up:
-        return Finding("Redis", OK, "It takes writes.")
+        return Finding("Redis", OK, "It accepts writes.")
     detail = "It does not answer, or refuses writes. Messages and sweeps go on, but jobs wait."
     remedy = "Start it, or correct TOCSIN_REDIS_URL. The API's log has the cause."
     return Finding("Redis", PROBLEM, detail, remedy)
@@ -124,7 +124,9 @@ def _outbound_heartbeat(facts: DatabaseFacts) -> Iterator[Finding]:
         yield Finding("outbound heartbeat", PROBLEM, f"It is withheld, because {reason}.")
 
 
-def _needs(work: UnitOfWork, config: Config, alive: Sequence[WorkerRow]) -> Iterator[Finding]:
+def _requirements(
+    work: UnitOfWork, config: Config, alive: Sequence[WorkerRow]
+) -> Iterator[Finding]:
     lacks = dict.fromkeys(missing_requirements(work.runtime, config, [API]), "the API")
     for worker in alive:
         lacks |= {
@@ -132,7 +134,7 @@ def _needs(work: UnitOfWork, config: Config, alive: Sequence[WorkerRow]) -> Iter
         }
     for sort in dict.fromkeys(need.sort for need in requirements_of(config)):
         if not any(need.sort == sort for need in lacks):
-            yield Finding(f"{sort}s", OK, "Every one that the configuration names is there.")
+            yield Finding(f"{sort}s", OK, "All that the configuration needs were found.")
     for need, place in lacks.items():
         detail = f"{need.user} needs {need.name}, which {place} lacks."
         remedy = "Install it there, on the PATH."

@@ -42,7 +42,7 @@ Timestamp = DateTime(timezone=True)
 NOW = func.tocsin_now(type_=Timestamp)
 
 ATTEMPTS = 4
-WORTH_REPEATING = {
+RETRYABLE_ERRORS = {
     errorcodes.DEADLOCK_DETECTED,
     errorcodes.SERIALIZATION_FAILURE,
     errorcodes.OUT_OF_MEMORY,  # The shared lock table is full for a moment.
@@ -52,13 +52,13 @@ _TOO_BUSY = "The database is too busy. Try again shortly."
 _NOT_ANSWERING = "The database is not answering. Try again shortly."
 _CAUSES = {
     errorcodes.DISK_FULL: "The database's disk is full. Free some space, and try again.",
-    errorcodes.READ_ONLY_SQL_TRANSACTION: "The database is read-only. Try again once it is not.",
+    errorcodes.READ_ONLY_SQL_TRANSACTION: "The database is read-only. Try again later.",
     errorcodes.INSUFFICIENT_PRIVILEGE: "The database role lacks a right. The log says which.",
     errorcodes.LOCK_NOT_AVAILABLE: _TOO_BUSY,
-    **dict.fromkeys(WORTH_REPEATING, _TOO_BUSY),
+    **dict.fromkeys(RETRYABLE_ERRORS, _TOO_BUSY),
 }
 
-# A paused process loses its locks after the idle timeout. Waiters outlast that, and go on.
+# A paused process loses its locks after the idle timeout. The lock timeout is longer.
 # The keepalives end the sessions that a network cut left behind, within a minute.
 SESSION_SETUP = """
     SET idle_in_transaction_session_timeout = '10s';
@@ -75,8 +75,8 @@ SESSION_SETUP = """
     SELECT pg_backend_pid();
 """
 
-# For transactions that only look rows up by an index. Statistics lag behind a storm, and would talk
-# the planner into scanning a table that it believes to be empty, or to be all pending.
+# For transactions that only look rows up by an index. Statistics lag behind a storm, and would make
+# the planner scan a table that it believes to be empty, or to be all pending.
 BY_INDEX_ONLY = """
     SET LOCAL enable_seqscan = off;
     SET LOCAL enable_bitmapscan = off;
@@ -157,8 +157,8 @@ class Database:
         for _ in range(ATTEMPTS):
             try:
                 return self._attempt(work)
-            except _Repeat as repeat:
-                cause = repeat.__cause__
+            except _Retry as retry:
+                cause = retry.__cause__
             except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
                 cause = error
                 break
@@ -191,12 +191,12 @@ class Database:
                 result = work(transaction)
             except exc.DBAPIError as error:
                 code = getattr(error.orig, "pgcode", None)
-                if error.connection_invalidated or code in WORTH_REPEATING:
-                    raise _Repeat from error
+                if error.connection_invalidated or code in RETRYABLE_ERRORS:
+                    raise _Retry from error
                 if code == errorcodes.READ_ONLY_SQL_TRANSACTION:
                     # After a failover the pool still points at the old primary.
                     connection.invalidate()
-                    raise _Repeat from error
+                    raise _Retry from error
                 raise
             # A failed commit may have taken effect, so it is never repeated here.
             connection.commit()
@@ -226,5 +226,5 @@ def upsert_sql(table: Table, parameter: str) -> str:
     return f"{insert_sql(table, parameter)} ON CONFLICT ({key}) DO UPDATE SET {', '.join(rest)}"
 
 
-class _Repeat(Exception):
-    """The transaction was rolled back for a reason that another attempt may not meet."""
+class _Retry(Exception):
+    """The transaction was rolled back for a temporary reason."""

@@ -20,8 +20,8 @@ from app.watch.monitors.workers import known_workers
 
 log = structlog.get_logger()
 
-MISSED_TURNS = 3
-# A pass may be slow, and its lock outlives a holder that was killed.
+MISSED_INTERVALS = 3
+# A run may be slow, and its lock outlives a holder that was killed.
 SLACK = timedelta(seconds=30)
 
 # The operator set the URL, not an API user.
@@ -53,11 +53,11 @@ def reason_to_withhold(facts: DatabaseFacts) -> str | None:
     if facts.config.unreadable:
         return "part of the stored configuration cannot be read"
     for sweep in scheduled_sweeps(facts):
-        is_late = facts.now - sweep.finished_at > MISSED_TURNS * sweep.interval + SLACK
+        is_late = facts.now - sweep.finished_at > MISSED_INTERVALS * sweep.interval + SLACK
         if is_late and sweep.name != "proof-of-life":
             return f"the {sweep.name} sweep is not finishing"
-    heard_since = facts.now - MISSED_TURNS * work.runtime.settings.sweep_interval
-    if not any("deliveries" in w.queues and w.seen_at > heard_since for w in known_workers(work)):
+    alive_since = facts.now - MISSED_INTERVALS * work.runtime.settings.sweep_interval
+    if not any("deliveries" in w.queues and w.seen_at > alive_since for w in known_workers(work)):
         return "no delivery worker is alive"
     return delivery_trouble(facts)
 

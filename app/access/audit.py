@@ -8,7 +8,7 @@ from sqlalchemy import insert, select
 
 from app.access.roles import Actor, Permission
 from app.store.db import NOW
-from app.store.paging import Page, PageRequest, equal_to, read_typed_page
+from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import audit_entries
 
@@ -43,7 +43,7 @@ def list_entries(
 ) -> Page[AuditEntryView]:
     actor.require(Permission.VIEW)
     query = select(audit_entries).where(*equal_to(audit_entries, filters))
-    return read_typed_page(
+    return read_page(
         work,
         query,
         page,

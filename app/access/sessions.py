@@ -15,7 +15,7 @@ from app.access.tokens import digest_of
 from app.access.users import actor_of, add_user, find_user
 from app.base.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from app.store.db import NOW
-from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.paging import Page, PageRequest, read_page
 from app.store.rows import UserRow
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.access import sessions, users
@@ -151,7 +151,7 @@ def list_sessions(
     shown = sessions.c["id", "method", "address", "agent", "created_at", "expires_at"]
     query = select(*shown, users.c.name.label("user")).join(users, users.c.id == sessions.c.user_id)
     query = query.where(_belongs_to(actor)) if only_own else query
-    return read_typed_page(
+    return read_page(
         work,
         query.where(sessions.c.expires_at > NOW),
         page,

@@ -12,7 +12,7 @@ from app.access import audit
 from app.access.roles import SYSTEM, Action, Actor, Permission
 from app.base.errors import Conflict, NotFound, Unauthenticated
 from app.store.db import NOW
-from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.paging import Page, PageRequest, read_page
 from app.store.rows import TokenRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import tokens
@@ -64,7 +64,7 @@ def ensure_admin_token(work: UnitOfWork, token: str) -> bool:
 @transactional
 def list_tokens(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[TokenView]:
     actor.require(Permission.MANAGE_ACCESS)
-    return read_typed_page(work, select(*_SHOWN), page, lambda row: _present(actor, row))
+    return read_page(work, select(*_SHOWN), page, lambda row: _present(actor, row))
 
 
 @transactional

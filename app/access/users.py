@@ -12,7 +12,7 @@ from app.access.roles import SYSTEM, Action, Actor, Permission
 from app.access.tokens import digest_of
 from app.base.errors import Conflict, NotFound
 from app.store.db import NOW, Transaction
-from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.paging import Page, PageRequest, read_page
 from app.store.rows import UserRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import sessions, users
@@ -45,7 +45,7 @@ def actor_of(user: UserRow) -> Actor:
 @transactional
 def list_users(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[UserView]:
     actor.require(Permission.MANAGE_ACCESS)
-    return read_typed_page(work, select(users), page, lambda user: present_user(actor, user))
+    return read_page(work, select(users), page, lambda user: present_user(actor, user))
 
 
 @transactional

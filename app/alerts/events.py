@@ -12,7 +12,7 @@ from app.domain.events.model import Event, LogLine, event_from
 from app.domain.events.raw import unpack
 from app.store.db import Transaction
 from app.store.delivery_status import update_reasons
-from app.store.paging import Page, PageRequest, equal_to, read_typed_page
+from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.rows import StoredDecision, StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events, raw_bodies
@@ -72,7 +72,7 @@ def list_events(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
 ) -> Page[EventView]:
     actor.require(Permission.VIEW)
-    found = read_typed_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
+    found = read_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
     update_reasons(work, found["items"])
     return found
 

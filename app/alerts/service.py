@@ -23,7 +23,7 @@ from app.store.delivery_status import (
     firing_deliveries,
     present_delivery,
 )
-from app.store.paging import Page, PageRequest, equal_to, read_typed_page
+from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.rows import AlertRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
@@ -83,7 +83,7 @@ def list_alerts(
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
     query = ALERTS.where(*equal_to(alerts, filters))
-    return read_typed_page(work, query, page, lambda row: present_alert(actor, row, config, now))
+    return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
 
 
 @transactional

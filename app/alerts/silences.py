@@ -19,7 +19,7 @@ from app.domain.policies.silence_request import SilenceRequest
 from app.store.alert_queries import BODY, each_firing
 from app.store.configuration import raise_revision
 from app.store.db import Transaction
-from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.paging import Page, PageRequest, read_page
 from app.store.rows import SilenceRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
@@ -106,7 +106,7 @@ def list_silences(
         is_over, has_begun = silences.c.expires_at <= now, silences.c.starts_at <= now
         in_state = (~is_over & ~has_begun, ~is_over & has_begun, is_over)
         query = query.where(in_state[STATES.index(state)])
-    return read_typed_page(work, query, page, lambda row: _present(actor, row, now))
+    return read_page(work, query, page, lambda row: _present(actor, row, now))
 
 
 def _find(work: UnitOfWork, silence_id: int) -> SilenceRow:

@@ -16,7 +16,7 @@ from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import BY_INDEX_ONLY, NOW, Transaction
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
 from app.store.outbox import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state, requeue
-from app.store.paging import Page, PageRequest, equal_to, read_typed_page
+from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, deliveries
@@ -46,7 +46,7 @@ def list_deliveries(
     query = DELIVERIES.where(*equal_to(deliveries, filters))
     if "state" in filters:
         query = query.where(in_state(filters["state"]))
-    return read_typed_page(work, query, page, present_delivery)
+    return read_page(work, query, page, present_delivery)
 
 
 @transactional

@@ -21,7 +21,7 @@ from app.jobs.rows import action_of, code_source_of, find_job, lacks_commit, sta
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
 from app.store.db import NOW, Transaction
-from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.paging import Page, PageRequest, read_page
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.jobs import ApprovalRow, JobRow, StoredJson, approvals, jobs
@@ -80,7 +80,7 @@ def list_approvals(
 ) -> Page[ApprovalView]:
     actor.require(Permission.VIEW)
     query = _APPROVALS.where(filters["state"] == _STATE) if filters else _APPROVALS
-    return read_typed_page(work, query, page, partial(_present, work, actor))
+    return read_page(work, query, page, partial(_present, work, actor))
 
 
 @transactional

@@ -21,7 +21,7 @@ from app.jobs.rows import action_of, description_of, find_job, origin_of, starte
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.resources.references import check_references
-from app.store.paging import Page, PageRequest, equal_to, read_typed_page
+from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.jobs import JobRow, StoredJson, StoredRefusal, job_output, jobs
@@ -76,7 +76,7 @@ def list_jobs(
 ) -> Page[JobView]:
     actor.require(Permission.VIEW)
     query = select(jobs).where(*equal_to(jobs, filters))
-    return read_typed_page(work, query, page, lambda job: present_job(actor, job))
+    return read_page(work, query, page, lambda job: present_job(actor, job))
 
 
 @transactional

@@ -8,7 +8,7 @@ from app.alerts.service import find_alert
 from app.jobs.approvals import ApprovalFields, approval_fields
 from app.jobs.service import JobView, present_job
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery, update_reasons
-from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.paging import Page, PageRequest, read_page
 from app.store.rows import StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events
@@ -33,7 +33,7 @@ def alert_timeline(
 ) -> Page[TimelineEntry]:
     actor.require(Permission.VIEW)
     find_alert(work, alert_id)
-    page = read_typed_page(work, EVENTS.where(events.c.alert_id == alert_id), request, _entry)
+    page = read_page(work, EVENTS.where(events.c.alert_id == alert_id), request, _entry)
     update_reasons(work, page["items"])
     entries = {entry["id"]: entry for entry in page["items"]}
     query = DELIVERIES.where(deliveries.c.alert_id == alert_id, deliveries.c.event_id.in_(entries))

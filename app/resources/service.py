@@ -24,7 +24,7 @@ from app.store.managed_items import (
     warned_if_managed,
     warning_about,
 )
-from app.store.paging import Page, PageRequest, read_typed_page
+from app.store.paging import Page, PageRequest, read_page
 from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.config import config_items
 
@@ -66,7 +66,7 @@ class Resource(Generic[Item]):
                 config_items.c.kind == self.kind.name, store.part_of(config.revision)
             )
             managed_by = read_managed_items(work, self.kind.name)
-            return read_typed_page(
+            return read_page(
                 work,
                 query,
                 page,

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar, cast
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
 from sqlalchemy import ColumnElement, Table, func, select
 
 from app.store.db import AnyRow, AnySelect, Transaction
-
-View = dict[str, Any]
-
 
 Item = TypeVar("Item")
 
@@ -28,10 +25,6 @@ class PageRequest:
     count: bool = False
 
 
-def row_view(row: AnyRow) -> View:
-    return row._asdict()
-
-
 def equal_to(table: Table, filters: Mapping[str, Any]) -> list[ColumnElement[bool]]:
     return [table.c[column] == value for column, value in filters.items()]
 
@@ -40,23 +33,17 @@ def read_page(
     tx: Transaction,
     query: AnySelect,
     request: PageRequest,
-    present: Callable[[AnyRow], View] = row_view,
-) -> View:
+    present: Callable[[AnyRow], Item],
+) -> Page[Item]:
     """One page of `query`, which must select an `id` that grows with time."""
     position = query.selected_columns.id
     window = query if request.cursor is None else query.where(position < request.cursor)
     rows = tx.execute(window.order_by(position.desc()).limit(request.limit + 1)).all()
     shown = rows[: request.limit]
-    page: View = {
+    page: Page[Item] = {
         "items": [present(row) for row in shown],
         "next_cursor": str(shown[-1].id) if len(rows) > len(shown) else None,
     }
     if request.count:
         page["total"] = tx.execute(select(func.count()).select_from(query.subquery())).scalar_one()
     return page
-
-
-def read_typed_page(
-    tx: Transaction, query: AnySelect, request: PageRequest, present: Callable[[AnyRow], Item]
-) -> Page[Item]:
-    return cast(Page[Item], read_page(tx, query, request, cast(Any, present)))

@@ -77,17 +77,26 @@ class Connector:
         if len(hosts) > 1:
             parameters = {"target_session_attrs": "read-write", **parameters}
             if "hostaddr" not in parameters:
-                parameters |= self._last_used_first(hosts, str(parameters.get("port", "")))
+                return self._connect_to_any(hosts, parameters)
         connection: DriverConnection = psycopg2.connect(**parameters)
-        self._last_used = connection.info.host, str(connection.info.port)
         return connection
 
-    def _last_used_first(self, hosts: list[str], port_list: str) -> dict[str, str]:
-        """Otherwise every new connection would wait for a dead first host to time out."""
-        ports = [port or "5432" for port in port_list.split(",")]
+    def _connect_to_any(self, hosts: list[str], parameters: dict[str, Any]) -> DriverConnection:
+        """libpq would give up at a host that accepts and then hangs up, as a proxy does."""
+        ports = [port or "5432" for port in str(parameters.get("port", "")).split(",")]
         servers = zip(hosts, ports, strict=True)
-        ordered = sorted(servers, key=lambda server: server != self._last_used)
-        return {"host": ",".join(h for h, _ in ordered), "port": ",".join(p for _, p in ordered)}
+        failures = []
+        # Otherwise every new connection would wait for a dead first host to time out.
+        for host, port in sorted(servers, key=lambda server: server != self._last_used):
+            this_server: dict[str, Any] = {**parameters, "host": host, "port": port}
+            try:
+                connection: DriverConnection = psycopg2.connect(**this_server)
+            except psycopg2.OperationalError as error:
+                failures.append(str(error))
+            else:
+                self._last_used = host, port
+                return connection
+        raise psycopg2.OperationalError("".join(failures))
 
 
 @dataclass(frozen=True)

@@ -161,6 +161,7 @@ class _Handle:
     def __init__(self, trust: TrustStore) -> None:
         self._addresses: tuple[Address, ...] = ()
         self._is_proxied = False
+        self._is_encrypted = False
         self._received = 0
         self._body = b""
         self._is_probing = False
@@ -186,6 +187,7 @@ class _Handle:
     def prepare(self, request: Request, route: _Route) -> None:
         self._addresses = route.addresses
         self._is_proxied = route.proxy_url is not None
+        self._is_encrypted = request.url.lower().startswith("https:")
         self._received, self._body = 0, b""
         headers = [f"{name}: {value}" for name, value in request.headers.items()]
         self.curl.setopt(pycurl.URL, request.url)
@@ -234,7 +236,7 @@ class _Handle:
             error in (pycurl.E_COULDNT_RESOLVE_PROXY, pycurl.E_COULDNT_CONNECT)
             or tunnel_status >= HTTPStatus.MULTIPLE_CHOICES
             # Some proxies close a plain HTTP request that has a wrong login, without answering.
-            or (has_hung_up and not tunnel_status)
+            or (has_hung_up and not self._is_encrypted)
             or status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED
         )
 

@@ -34,7 +34,10 @@ _HAVE_OWN_PAGE = ("rules", "channels", "sources", "heartbeats")
 _ROTATED = "The old address of {name} no longer works."
 _VERBS: dict[tuple[str, str], tuple[Callable[..., Mapping[str, object]], str]] = {
     ("channels", "test"): (channels.send_test, "A test message to {channel} is on its way."),
-    ("channels", "replay"): (channels.replay, "Queued {replayed} again, and dropped {skipped}."),
+    ("channels", "replay"): (
+        channels.replay,
+        "Queued {replayed} again, and dropped {skipped} that were out of date.",
+    ),
     ("sources", "rotate"): (sources.rotate, _ROTATED),
     ("heartbeats", "rotate"): (heartbeats.rotate, _ROTATED),
     ("schedules", "run"): (schedules.run_now, "Job {id} is {state}."),

@@ -100,7 +100,8 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         yield from _over_limits(job, situation)
     if job.key_holder is not None:
         yield Refusal(
-            Condition.KEY, f"job {job.key_holder} has the same key, and may still be running"
+            Condition.KEY,
+            f"job {job.key_holder} may still be running the same thing",
         )
     if job.is_gated and job.approval is not ApprovalState.APPROVED:
         yield Refusal(Condition.APPROVAL, "it has not been approved")

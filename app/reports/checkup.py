@@ -155,4 +155,4 @@ def _channels(work: UnitOfWork) -> Iterator[Finding]:
     for health in failing_channels(work):
         name = health.channel
         remedy = f"Fix it, and run `tocsin channels test {name}`."
-        yield Finding(f"channel {name}", PROBLEM, f"Its last error: {health.last_error}.", remedy)
+        yield Finding(f"channel {name}", PROBLEM, f"It is failing ({health.last_error}).", remedy)

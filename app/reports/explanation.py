@@ -253,8 +253,10 @@ def _why_not_chosen(
         config, channel, row
     ):
         return "it was already chosen for this alert"
-    if event.rules_only or channel.min_severity is None:
+    if event.rules_only:
         return "only a rule could choose it, and none did"
+    if channel.min_severity is None:
+        return "no rule chose it, though an escalation or a fallback may use it later"
     if not channel.accepts_severity(event.severity):
         return f"it receives only {channel.min_severity} and above"
     return f"its condition is {first_failure(conditions) or 'false'}"

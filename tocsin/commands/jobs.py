@@ -106,6 +106,10 @@ def _what_will_run(approval: Item) -> str:
     return f"{warning} {approval['will_run']}" if warning else str(approval["will_run"])
 
 
+def _expiry(approval: Item) -> str | None:
+    return relative("expires_at")(approval) if approval["state"] == "pending" else None
+
+
 approvals = Noun("approvals", help="Jobs that wait for a person to approve them.")
 add_list(
     approvals,
@@ -113,7 +117,7 @@ add_list(
         "id": "id",
         "state": "state",
         "by": "started_by",
-        "expires": relative("expires_at"),
+        "expires": _expiry,
         "decided by": "decided_by",
         "will run": _what_will_run,
     },

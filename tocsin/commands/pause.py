@@ -21,4 +21,6 @@ def pause(session: Session, duration: str, reason: str, cancel_running: bool) ->
 @with_session
 def resume(session: Session) -> None:
     """End a pause, so that jobs start again."""
-    session.report(session.api.call("DELETE", "/pause"), "Jobs are not paused.")
+    session.report(
+        session.api.call("DELETE", "/pause"), "Rules and schedules can start jobs again."
+    )

@@ -22,7 +22,7 @@ add_list(
         "covers": scope_of,
         "starts": relative("starts_at"),
         "ends": relative("expires_at"),
-        "held": "swallowed",
+        "silenced": "swallowed",
         "by": "created_by",
         "comment": "comment",
     },

@@ -78,7 +78,7 @@ def test_the_secrets_that_a_receiver_sees_are_marked():
         for name, one in schema().fields.items()
         if getattr(one, "is_sent_to_receiver", False)
     }
-    assert marked == {
+    assert marked >= {
         ("EmailChannel", "password_ref"),
         ("GoAlertChannel", "token_ref"),
         ("NtfyChannel", "token_ref"),

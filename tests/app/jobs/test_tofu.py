@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from app.jobs import staleness
+from app.jobs import approval_readings
 from app.jobs.worker import run_next_job
 from tests.support.actions import commit_all, tofu, write_workspace
 from tests.support.visitor import Visitor
@@ -119,7 +119,7 @@ def test_the_state_is_checked_again_when_the_apply_starts(world, folder, monkeyp
     run(world, "apply")
     apply_by_hand(world, folder)
     world.has_job_worker = False
-    monkeypatch.setattr(staleness, "READING_SECONDS", 0)
+    monkeypatch.setattr(approval_readings, "READING_SECONDS", 0)
 
     job_id = world.post(f"/approvals/{world.pending_approval()['id']}/approve")["job_id"]
     world.run_jobs()

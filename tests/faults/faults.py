@@ -47,10 +47,11 @@ class Faults:
             "pause a lease holder": partial(self._pause, "deliveries", _HOLDS_LEASE, 0.4),
             "pause a sweeper": partial(self._pause, "sweeps", "SELECT", 0),
             "pause a job worker": partial(self._pause, "jobs", "SELECT", 0),
+            # Before the kills, because it needs an API and one may be paused already.
+            "change the configuration": self._change_configuration,
             **{f"kill {role}": partial(self._kill, role) for role in ROLES},
             "kill a worker's children": self._kill_children,
             **{f"receivers {how.__name__}": partial(self._misbehave, how) for how in MISBEHAVIOURS},
-            "change the configuration": self._change_configuration,
             "fail Redis over": partial(self._fail_over, cluster.redis),
             "flush Redis": self._flush_redis,
             "restart Redis": partial(self._restart, cluster.redis, signal.SIGKILL),

@@ -27,7 +27,8 @@ PAGES = """
     /api/v1/alerts /api/v1/alerts?state=firing /api/v1/alerts?severity=critical&state=resolved
     /api/v1/alerts?name=absent
     /api/v1/events /api/v1/events?cursor=500000 /api/v1/events?outcome=stale /api/v1/deliveries
-    /api/v1/deliveries?state=abandoned /api/v1/silences /api/v1/rules /api/v1/channels
+    /api/v1/deliveries?state=abandoned /api/v1/deliveries?state=pending
+    /api/v1/silences /api/v1/rules /api/v1/channels
 """
 
 

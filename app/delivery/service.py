@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, TypedDict
 
 import structlog
-from sqlalchemy import and_, case, desc, func, select, union_all, update
+from sqlalchemy import and_, any_, case, desc, func, select, union_all, update
 
 from app.access.roles import Actor, Permission
 from app.base.errors import NotFound
@@ -22,6 +22,10 @@ from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, deliveries
 
 log = structlog.get_logger()
+
+# No index has pending rows by id. Listing them first keeps the planner from walking every row.
+_PENDING_IDS = select(deliveries.c.id).where(IS_PENDING).correlate(None).scalar_subquery()
+_IS_AMONG_PENDING = deliveries.c.id == any_(func.array(_PENDING_IDS))
 
 
 class ChannelStatus(TypedDict):
@@ -44,8 +48,9 @@ def list_deliveries(
 ) -> Page[DeliveryView]:
     actor.require(Permission.VIEW)
     query = DELIVERIES.where(*equal_to(deliveries, filters))
-    if "state" in filters:
-        query = query.where(in_state(filters["state"]))
+    if filters.get("state") == DeliveryState.PENDING:
+        work.execute_sql(BY_INDEX_ONLY, {})
+        query = query.where(_IS_AMONG_PENDING)
     return read_page(work, query, page, present_delivery)
 
 
@@ -57,7 +62,12 @@ def latest_deliveries(
     # State by state, because that is how the indexes hold a channel's rows.
     of_channel = DELIVERIES.where(deliveries.c.channel == channel)
     newest = of_channel.order_by(deliveries.c.id.desc()).limit(count)
-    each = union_all(*(newest.where(in_state(state)) for state in DeliveryState))
+    states = [
+        _IS_AMONG_PENDING if one == DeliveryState.PENDING else in_state(one)
+        for one in DeliveryState
+    ]
+    each = union_all(*(newest.where(state) for state in states))
+    work.execute_sql(BY_INDEX_ONLY, {})
     return [present_delivery(row) for row in work.execute(each.order_by(desc("id")).limit(count))]
 
 

@@ -1,11 +1,12 @@
 """Debian's Postfix on loopback, as strict as a company's, relaying to a test's mailbox."""
 
 import os
-import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from tests.support.programs import debian_files
 from tests.support.waiting import eventually, free_port, is_listening
@@ -97,5 +98,8 @@ def running_postfix(relay_port):
             assert process.poll() is None
             yield server
         finally:
-            os.killpg(process.pid, signal.SIGTERM)
+            # Not fakeroot itself, which stops its own daemon only when it exits normally.
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    child.terminate()
             process.wait()

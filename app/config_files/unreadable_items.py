@@ -21,7 +21,7 @@ class UnreadableViewWithKind(UnreadableView):
 @transactional
 def list_unreadable(work: UnitOfWork, actor: Actor) -> Page[UnreadableViewWithKind]:
     actor.require(Permission.VIEW)
-    managed_by, stored = read_managed_items(work), work.config().unreadable_items
+    managed_by, stored = read_managed_items(work), work.config().unreadable
     items: list[UnreadableViewWithKind] = [
         {"kind": item.kind, **present_unreadable(actor, item, _permission_for(item), managed_by)}
         for _, item in sorted(stored.items())
@@ -34,7 +34,7 @@ def delete_unreadable(runtime: Runtime, actor: Actor, kind: str, name: str) -> N
 
     def delete(work: UnitOfWork) -> None:
         config = store.begin_change(work, runtime.configs)
-        if (item := config.unreadable_items.get((kind, name))) is None:
+        if (item := config.unreadable.get((kind, name))) is None:
             raise NotFound(f"There is no unreadable {kind} named {name}.")
         if resource := SECTIONS.get(f"{kind}s"):
             resource.delete_within(work, actor, config, name)

@@ -144,7 +144,7 @@ def _requirements(
 
 
 def _configuration(config: Config, public_url: str) -> Iterator[Finding]:
-    for item in config.unreadable_items.values():
+    for item in config.unreadable.values():
         remedy = "Replace or delete it. `tocsin config unreadable` shows what is stored."
         yield Finding("configuration", PROBLEM, item.sentence, remedy)
     for warning in routing_warnings(config, public_url):

@@ -116,10 +116,10 @@ def explain_rules(config: Config, row: StoredEventRow, event: Event) -> list[Rul
         explained.append(_explain_rule(rule, event, decision, obstacle))
         if decision and decision["matched"] and rule.stop and rule.is_live:
             obstacle = f"rule {rule.name} matched first, and stops later rules"
-    for (kind, name), problem in config.unreadable.items():
+    for (kind, name), item in config.unreadable.items():
         if kind == "rule":
             decision = decisions.get(name) or _no_decision(
-                name, LIVE, "", f"it cannot be read: {problem}"
+                name, LIVE, "", f"it cannot be read: {item.problem}"
             )
             explained.append({**decision, "when": "", "conditions": []})
     return explained

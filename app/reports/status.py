@@ -120,7 +120,7 @@ def pause_warnings(work: UnitOfWork) -> list[str]:
 
 
 def warnings_of(config: Config, public_url: str) -> list[str]:
-    unreadable = [item.sentence for item in config.unreadable_items.values()]
+    unreadable = [item.sentence for item in config.unreadable.values()]
     return unreadable + routing_warnings(config, public_url)
 
 

@@ -81,7 +81,7 @@ def hook_keys(keyring: Keyring, config: Config) -> HookKeys:
 def _has_lost_tokens(config: Config) -> bool:
     """Whether an unreadable item has a token that cannot be derived from its name."""
     sources = (
-        config.unreadable_items["source", name] for name in config.names_without_stand_in("source")
+        config.unreadable["source", name] for name in config.names_without_stand_in("source")
     )
     return bool(config.names_without_stand_in("rotation")) or any(
         s.spec.get("token_ref") for s in sources

@@ -29,9 +29,8 @@ class Config:
     ) -> None:
         self.revision = revision
         # Stored items that no longer validate, by kind and name. `items` may hold a stand-in.
-        self.unreadable_items = {(one.kind, one.name): one for one in unreadable}
+        self.unreadable = {(one.kind, one.name): one for one in unreadable}
         # Why each one is unreadable.
-        self.unreadable = {key: one.problem for key, one in self.unreadable_items.items()}
         self._items = items
         self.sources: Mapping[str, Source] = self.items_of("source")
         self.channels: Mapping[str, Channel] = self.items_of("channel")
@@ -53,15 +52,15 @@ class Config:
             items.setdefault(kind, {})[name] = item
             if item is None:
                 del items[kind][name]
-        still_unreadable = [one for key, one in self.unreadable_items.items() if key not in changes]
+        still_unreadable = [one for key, one in self.unreadable.items() if key not in changes]
         return Config(self.revision, items, unreadable=still_unreadable)
 
     def with_silences(self, silences: Iterable[Silence]) -> "Config":
-        return Config(self.revision, self._items, silences, self.unreadable_items.values())
+        return Config(self.revision, self._items, silences, self.unreadable.values())
 
     def stored_of(self, kind: str) -> Mapping[str, Any]:
         """Like `items_of`, but an unreadable item is an UnreadableItem, not its stand-in."""
-        unreadable = {one.name: one for one in self.unreadable_items.values() if one.kind == kind}
+        unreadable = {one.name: one for one in self.unreadable.values() if one.kind == kind}
         return {**self.items_of(kind), **unreadable} if unreadable else self.items_of(kind)
 
     def every_item(self) -> Iterator[tuple[str, str, Any]]:
@@ -73,7 +72,7 @@ class Config:
 
     def names_without_stand_in(self, kind: str) -> list[str]:
         """The names of the unreadable items that have no stand-in."""
-        unreadable = self.unreadable_items.values()
+        unreadable = self.unreadable.values()
         return [one.name for one in unreadable if one.kind == kind and one.stand_in is None]
 
     def source(self, name: str) -> Source:

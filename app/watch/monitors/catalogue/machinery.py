@@ -47,7 +47,7 @@ def describe_late(sweep: SweepRow, seconds: float) -> str:
 
 
 def unreadable_config(facts: DatabaseFacts) -> Reading:
-    items = facts.config.unreadable_items.values()
+    items = facts.config.unreadable.values()
     return Reading([Observation(f"{one.kind} {one.name}", 1, one.sentence) for one in items])
 
 

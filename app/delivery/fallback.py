@@ -14,14 +14,13 @@ from app.domain.events.model import Cause, event_from
 from app.domain.messages.model import (
     FIRING_KINDS,
     DeliveryKind,
-    DeliveryState,
     NewDelivery,
     urgency_of,
 )
 from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
-from app.store.outbox import IS_PENDING, enqueue, in_state
+from app.store.outbox import IS_ABANDONED, IS_PENDING, enqueue
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
@@ -50,7 +49,7 @@ def _reroute_batch(channel: Channel, work: UnitOfWork) -> bool:
         return False
     stuck = select(deliveries).where(
         deliveries.c.channel == channel.name,
-        or_(IS_PENDING, in_state(DeliveryState.ABANDONED)),
+        or_(IS_PENDING, IS_ABANDONED),
         deliveries.c.recipient == "",
         deliveries.c.rerouted_at.is_(None),
         deliveries.c.alert_id.is_not(None),

@@ -15,7 +15,7 @@ from app.delivery.outbox.resuming import is_outdated
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import BY_INDEX_ONLY, NOW, Transaction
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
-from app.store.outbox import ATTEMPTED_IF_LEASED, IS_PENDING, finish, in_state, requeue
+from app.store.outbox import ATTEMPTED_IF_LEASED, IS_ABANDONED, IS_PENDING, finish, requeue
 from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
@@ -63,7 +63,7 @@ def latest_deliveries(
     of_channel = DELIVERIES.where(deliveries.c.channel == channel)
     newest = of_channel.order_by(deliveries.c.id.desc()).limit(count)
     states = [
-        _IS_AMONG_PENDING if one == DeliveryState.PENDING else in_state(one)
+        _IS_AMONG_PENDING if one == DeliveryState.PENDING else deliveries.c.state == one
         for one in DeliveryState
     ]
     each = union_all(*(newest.where(state) for state in states))
@@ -87,7 +87,7 @@ def find_delivery(tx: Transaction, delivery_id: int) -> DeliveryView:
 def channel_status(tx: Transaction, channel: str) -> ChannelStatus:
     tx.execute_sql(BY_INDEX_ONLY, {})
     of_channel = deliveries.c.channel == channel
-    abandoned = select(func.count()).where(of_channel, in_state(DeliveryState.ABANDONED))
+    abandoned = select(func.count()).where(of_channel, IS_ABANDONED)
     counts = tx.execute(
         select(
             func.count().label("pending"),
@@ -139,7 +139,7 @@ def forget_pending(tx: Transaction, channel: str) -> None:
 
 def replay_abandoned(tx: Transaction, channel: str) -> ReplayCounts:
     """Queue a channel's abandoned messages again, except those that are outdated."""
-    abandoned = and_(deliveries.c.channel == channel, in_state(DeliveryState.ABANDONED))
+    abandoned = and_(deliveries.c.channel == channel, IS_ABANDONED)
     # Held until the commit, so that no alert resolves between the check and the replay.
     their_alerts = alerts.c.id.in_(select(deliveries.c.alert_id).where(abandoned))
     tx.execute(select(alerts.c.id).where(their_alerts).order_by("id").with_for_update(read=True))

@@ -89,10 +89,7 @@ def requeue(tx: Transaction, ids: Sequence[int]) -> None:
 
 # The condition on `turn` lets the query use the index of pending rows.
 IS_PENDING = and_(deliveries.c.turn.is_not(None), deliveries.c.state == DeliveryState.PENDING)
-
-
-def in_state(state: str) -> ColumnElement[bool]:
-    return IS_PENDING if state == DeliveryState.PENDING else deliveries.c.state == state
+IS_ABANDONED = deliveries.c.state == DeliveryState.ABANDONED
 
 
 def finish(

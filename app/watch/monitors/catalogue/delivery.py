@@ -11,7 +11,7 @@ from app.domain.events.severity import CRITICAL
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Urgency
 from app.domain.sources.model import MONITOR_SOURCE
 from app.domain.watches.monitor import Monitor, Observation, Reading
-from app.store.outbox import IS_PENDING, in_state
+from app.store.outbox import IS_ABANDONED, IS_PENDING
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, channel_paces, deliveries
 from app.store.tables.silences import silenced_alerts, silences
@@ -158,7 +158,7 @@ def _oldest_failure(facts: DatabaseFacts, channel: str) -> tuple[datetime, str] 
     is_own = exists().where(alerts.c.id == deliveries.c.alert_id, _IS_ABOUT_CHANNEL)
     failed = select(deliveries.c.queued_at, deliveries.c.last_error).where(
         deliveries.c.channel == channel,
-        or_(IS_PENDING, in_state(DeliveryState.ABANDONED)),
+        or_(IS_PENDING, IS_ABANDONED),
         deliveries.c.attempts > 0,
         or_(
             IS_PENDING,

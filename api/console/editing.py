@@ -7,6 +7,7 @@ from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, call, done, fragment, page
 from api.console.forms import Form, Texts, texts_of_post, texts_of_spec
+from api.console.item_state import read_state
 from api.context import runtime
 from app.base.errors import Conflict, Invalid, NotFound, each_error
 from app.config_files.document import SECTIONS
@@ -134,6 +135,7 @@ def _page(
         f"items/{section}.html" if section in _HAVE_OWN_PAGE else "items/item.html",
         section=section,
         item=item,
+        state=read_state(section, item) if item else {},
         form=form,
         problems=problems or {},
         listed_at=EDITABLE[section],

@@ -121,7 +121,7 @@ def _outage_notice(cause: str, since: datetime, now: datetime) -> Message:
 
 
 def _recovery_notice(outage: Message, now: datetime) -> Message:
-    event = replace(outage.subject, summary="Tocsin can write to PostgreSQL again.")
+    event = replace(outage.about, summary="Tocsin can write to PostgreSQL again.")
     ending = {"resolved_at": now, "ending": Ending.RESOLVED, "kind": DeliveryKind.RESOLVED}
     return replace(outage, id=_id_at(now), queued_at=now, event=event, **ending)
 

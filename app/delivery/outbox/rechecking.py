@@ -102,7 +102,7 @@ def recheck(
     """Withdraws or regroups rows that must not be sent now. Returns their ids. Lock them first."""
     holds = Holds(tx, config, now)
     firings = [one for one in messages if one.kind in FIRING_KINDS and one.event is not None]
-    holds.read_ahead(message.subject for message in firings)
+    holds.read_ahead(message.about for message in firings)
     endings = {ending.id: ending for ending in _too_old(messages, config, now)}
     for message in firings:
         if ending := _recheck_firing(message, config.channels[message.channel], holds, now):
@@ -148,7 +148,7 @@ def _recheck_firing(
     has_ended = message.resolved_at is not None
     if has_ended and _is_pointless_once_ended(message, channel):
         return _Ending(message.id, "its alert ended before it was sent")
-    if hold := holds.on(message.alert_id, message.subject):
+    if hold := holds.on(message.alert_id, message.about):
         if has_ended:
             return _Ending(message.id, hold.reason)
         return _Ending(message.id, hold.reason, None, hold.until, hold.inhibited_by)
@@ -166,7 +166,7 @@ def _is_pointless_once_ended(message: Message, channel: Channel) -> bool:
     if message.kind is DeliveryKind.REMINDER:
         return True
     # A log alert that expires after its hour has not recovered.
-    is_over = message.subject.log is None or message.ending is not Ending.EXPIRED
+    is_over = message.about.log is None or message.ending is not Ending.EXPIRED
     return channel.pages and is_over and (message.last_attempt_at is None or message.is_summarised)
 
 

@@ -118,7 +118,7 @@ def _waiting_longer_than(
     # The summary itself takes one slot.
     slots, names = 1, set[str]()
     for unit in units:
-        criticals = {one.subject.name for one in unit if _is_firing_critical(one)}
+        criticals = {one.about.name for one in unit if _is_firing_critical(one)}
         must_stay = not criticals <= names or any(_goes_alone(one, channel) for one in unit)
         names |= criticals
         needed = 1 if unit[0].group_key else len(unit)

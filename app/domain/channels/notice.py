@@ -49,7 +49,7 @@ class Notice:
 def latest_per_alert(messages: Sequence[Message]) -> list[Message]:
     """Each alert's latest message: firing before resolved, and the most severe first."""
     latest = {message.alert_id: message for message in messages}.values()
-    return sorted(latest, key=lambda one: (one.is_resolved, -RANK[one.subject.severity], one.id))
+    return sorted(latest, key=lambda one: (one.is_resolved, -RANK[one.about.severity], one.id))
 
 
 def approval_notice(approval: ApprovalNotice, link: str) -> Notice:
@@ -70,8 +70,8 @@ def default_notice(messages: Sequence[Message], public_url: str, most_listed: in
     return Notice(
         title=title,
         text=printable("\n".join([*list(notes)[:3], *filter(None, lines)])),
-        links={**links, **senders_links(first.subject)},
-        severity=first.subject.severity,
+        links={**links, **senders_links(first.about)},
+        severity=first.about.severity,
         is_resolved=first.is_resolved,
     )
 
@@ -80,7 +80,7 @@ def summary_notice(messages: Sequence[Message], public_url: str) -> Notice:
     """One message of counts, in place of the messages that exceed the rate limit."""
     by_status = Counter(_status_of(message).lower() for message in messages)
     tally = ", ".join(f"{count:,} {status}" for status, count in by_status.items())
-    by_name = Counter((_status_of(message), message.subject.name) for message in messages)
+    by_name = Counter((_status_of(message), message.about.name) for message in messages)
     standings = list(dict.fromkeys(status for status, _ in by_name))
     worst_first = sorted(by_name.items(), key=lambda one: (standings.index(one[0][0]), -one[1]))
     lines = [
@@ -93,7 +93,7 @@ def summary_notice(messages: Sequence[Message], public_url: str) -> Notice:
         title=f"Summary: {len(messages):,} more alert{'s' if len(messages) > 1 else ''} ({tally})",
         text="\n".join(["Too many to send one by one within this channel's rate limit.", *lines]),
         links={"Alerts": alerts_url(public_url)},
-        severity=messages[0].subject.severity,
+        severity=messages[0].about.severity,
         is_resolved=messages[0].is_resolved,
     )
 
@@ -112,14 +112,14 @@ def senders_links(event: Event) -> dict[str, str]:
 
 
 def _title_of_one(message: Message) -> str:
-    event = message.subject
+    event = message.about
     where = f" on {_short(event.place, 60)}" if event.place else ""
     return f"{_status_of(message)}: {_short(event.name, 100)}{where}"
 
 
 def _title_of_many(messages: Sequence[Message]) -> str:
-    names = {message.subject.name for message in messages}
-    what = _short(messages[0].subject.name, 80)
+    names = {message.about.name for message in messages}
+    what = _short(messages[0].about.name, 80)
     if len(names) > 1:
         what += f" and {len(names) - 1} more"
     counts = Counter("resolved" if message.is_resolved else "firing" for message in messages)
@@ -130,12 +130,12 @@ def _title_of_many(messages: Sequence[Message]) -> str:
 def _status_of(message: Message) -> str:
     if message.is_resolved:
         return "Resolved"
-    severity = message.subject.severity
+    severity = message.about.severity
     return f"Still {severity}" if message.kind is DeliveryKind.REMINDER else severity.capitalize()
 
 
 def _lines_about_one(message: Message) -> Iterator[str]:
-    event = message.subject
+    event = message.about
     yield truncated(event.summary, 600)
     if (description := event.annotations.get("description", "")) != event.summary:
         yield truncated(description, 600)
@@ -153,10 +153,10 @@ def _lines_about_one(message: Message) -> Iterator[str]:
 def _lines_about_many(messages: Sequence[Message], most_listed: int) -> Iterator[str]:
     if starts := [message.started_at for message in messages if message.started_at]:
         yield f"Since {_moment(min(starts))}"
-    has_one_name = len({message.subject.name for message in messages}) == 1
+    has_one_name = len({message.about.name for message in messages}) == 1
     has_one_status = len(set(map(_status_of, messages))) == 1
     for message in messages[:most_listed]:
-        event = message.subject
+        event = message.about
         status = "" if has_one_status else _status_of(message)
         name = "" if has_one_name and event.place else _short(event.name, 40)
         parts = (status, name, _short(event.place, 40), _short(event.summary, 100))

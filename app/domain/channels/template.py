@@ -88,7 +88,7 @@ def example_message(
 
 
 def _variables_of(message: Message, public_url: str) -> JsonObject:
-    event = message.subject
+    event = message.about
     links = senders_links(event)
     return {
         "id": message.alert_id,

@@ -143,7 +143,8 @@ class Message(msgspec.Struct, array_like=True, gc=False):
         return self.kind is DeliveryKind.RESOLVED
 
     @property
-    def subject(self) -> Event:
+    def about(self) -> Event:
+        """The event that it announces."""
         if self.event is None and self.alert_id is not None:
             raise LookupError(f"alert {self.alert_id} is gone")
         return self.event or _TEST_EVENT

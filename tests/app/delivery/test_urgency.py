@@ -51,7 +51,7 @@ def titles(service):
 def next_leased(world, count):
     channel = world.runtime.current_config().channels["ops"]
     leases = world.runtime.run(lambda work: lease_due(work, [(channel, count)], {}, world.now))
-    return [(lease.first.kind, lease.first.subject.name) for lease in leases]
+    return [(lease.first.kind, lease.first.about.name) for lease in leases]
 
 
 def test_messages_leave_by_urgency_and_names_take_turns(world, hook, ops):

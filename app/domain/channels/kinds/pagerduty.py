@@ -59,7 +59,7 @@ def _details(notice: Notice, worst: Message) -> JsonObject:
     if notice.is_plain:
         summary = f"{notice.title} {notice.text}"[:LARGEST_SUMMARY]
         return {"payload": {"summary": summary, "source": "Tocsin", "severity": notice.severity}}
-    event = worst.subject
+    event = worst.about
     if worst.is_summarised:
         event = replace(event, host="", instance="", labels={})
     own_link, *other_links = notice.links.items()

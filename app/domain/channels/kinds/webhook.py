@@ -193,7 +193,7 @@ def _subject(messages: Sequence[Message], context: RenderContext) -> JsonObject:
 
 
 def _alert(message: Message, public_url: str) -> JsonObject:
-    event = message.subject
+    event = message.about
     return {
         "id": message.alert_id,
         "rule": event.name,

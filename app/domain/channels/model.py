@@ -17,7 +17,7 @@ from app.domain.events.model import Event
 from app.domain.events.severity import INFO, RANK
 from app.domain.expressions.conditions import Compiled, ConditionField, check_compiled, for_routing
 from app.domain.matching.fields import FieldNames, digest_of_values, values_of
-from app.domain.messages.model import Message, Result
+from app.domain.messages.model import DeliveryKind, Message, Result
 from app.domain.messages.rate_limit import RateLimit
 from app.domain.messages.retry import RetryPolicy, RetrySchema
 
@@ -72,6 +72,10 @@ class Channel:
 
     # It opens an incident, which must be closed however the alert ends.
     pages: ClassVar[bool] = False
+    # Which of an acknowledgement and its withdrawal it is sent.
+    acknowledgement_kinds: ClassVar[tuple[DeliveryKind, ...]] = ()
+    # The `group_by` that a form offers for a new channel, in place of the default.
+    proposed_group_by: ClassVar[tuple[str, ...] | None] = None
     most_in_flight: ClassVar[int] = 16
     most_rows_in_message: ClassVar[int] = 10_000
     # It can render a message in a simpler form, for when the usual one is refused.

@@ -117,6 +117,8 @@ class PagingChannel(TemplatedChannel, HttpChannel):
     remind_every: RemindEvery = timedelta(hours=4)
 
     pages: ClassVar[bool] = True
+    # Not the default, because a new failure that joins an acknowledged incident wakes no one.
+    proposed_group_by: ClassVar[tuple[str, ...] | None] = ("name", "labels.namespace")
 
 
 class PagingSchema(ChannelSchema):

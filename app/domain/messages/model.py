@@ -25,11 +25,17 @@ class DeliveryKind(StrEnum):
     FIRED = "fired"
     REMINDER = "reminder"
     RESOLVED = "resolved"
+    ACKNOWLEDGED = "acknowledged"
+    UNACKNOWLEDGED = "unacknowledged"
     APPROVAL = "approval"
     TEST = "test"
 
 
 FIRING_KINDS = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
+ACKNOWLEDGEMENT_KINDS = (DeliveryKind.ACKNOWLEDGED, DeliveryKind.UNACKNOWLEDGED)
+
+# Starts the group key of acknowledgements, so that they never share a message with firings.
+ACKNOWLEDGEMENT_GROUP = "acknowledged "
 
 
 class Urgency(IntEnum):
@@ -76,7 +82,7 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     # Rows with one channel and group key may be rendered as one message.
     group_key: str | None = None
     not_before: datetime | None = None
-    # Why it goes here, if an escalation or a failing channel is the reason.
+    # Why it goes here, if an escalation or a failing channel is the reason. Or who acknowledged.
     note: str | None = None
     # Its alert's name. Equally urgent messages are sent round-robin by name.
     name: str = ""
@@ -152,7 +158,7 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     @property
     def incident(self) -> str:
         """What a receiver should keep together: a firing, its reminders and its resolve."""
-        return self.group_key or self.key
+        return (self.group_key or self.key).removeprefix(ACKNOWLEDGEMENT_GROUP)
 
 
 def identity_of(messages: Sequence[Message]) -> str:

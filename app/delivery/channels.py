@@ -35,7 +35,7 @@ from app.store.tables.outbox import (
 # Long enough for a phone to ring.
 TEST_INCIDENT_LASTS = timedelta(minutes=5)
 
-_TURNED_OFF = "This channel is turned off. Set enabled to true first."
+_TURNED_OFF = "This channel is turned off. Turn it on first."
 
 
 class ChannelDetails(TypedDict):

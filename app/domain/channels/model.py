@@ -72,6 +72,7 @@ class Channel:
 
     # It opens an incident, which must be closed however the alert ends.
     pages: ClassVar[bool] = False
+    is_read_by_people: ClassVar[bool] = False
     # Which of an acknowledgement and its withdrawal it is sent.
     acknowledgement_kinds: ClassVar[tuple[DeliveryKind, ...]] = ()
     # The `group_by` that a form offers for a new channel, in place of the default.

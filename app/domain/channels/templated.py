@@ -46,6 +46,7 @@ class TemplatedChannel(Channel):
         ),
     ] = None
 
+    is_read_by_people: ClassVar[bool] = True
     # How many alerts of a group the default message names.
     most_listed: ClassVar[int] = 12
     has_plain_form: ClassVar[bool] = True

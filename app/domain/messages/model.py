@@ -34,6 +34,8 @@ class DeliveryKind(StrEnum):
 FIRING_KINDS = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
 ACKNOWLEDGEMENT_KINDS = (DeliveryKind.ACKNOWLEDGED, DeliveryKind.UNACKNOWLEDGED)
 
+# Starts the note of the firing which says that its condition is flapping.
+FLAPPING_NOTE = "Flapping:"
 # Starts the group key of acknowledgements, so that they never share a message with firings.
 ACKNOWLEDGEMENT_GROUP = "acknowledged "
 

@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 from flask import g
 from markupsafe import Markup
 
-from app.base.durations import format_duration, roughly
+from app.base.clock import label_utc
+from app.base.durations import format_elapsed, roughly
 from app.domain.channels.text import web_link
 from app.domain.policies.matcher_notation import write_matcher
 from app.reports.tones import tone
@@ -26,18 +27,19 @@ def badge(word: object) -> Markup:
 
 
 def ago(moment: datetime | str | None) -> Markup:
+    """How long ago or ahead it is, and then the time itself."""
     if moment is None:
         return Markup("never")
     distance = g.now - _moment_of(moment)
     amount = roughly(abs(distance))
-    return _time(
-        moment, f"{amount} ago" if distance > timedelta(seconds=-1) else f"in {amount}", "near"
+    relative = f"{amount} ago" if distance > timedelta(seconds=-1) else f"in {amount}"
+    return Markup('<span class="relative">{}</span> <span class="beside">({})</span>').format(
+        relative, _time(moment, "%b %d, %H:%M", "minute")
     )
 
 
 def stamp(moment: datetime | str) -> Markup:
-    """A timestamp that console.js converts to the reader's time zone."""
-    return _time(moment, f"{_moment_of(moment):%b %d, %H:%M:%S} UTC", "exact")
+    return _time(moment, "%b %d, %H:%M:%S", "second")
 
 
 def capped(count: int) -> str:
@@ -58,9 +60,12 @@ def silence_url(alert: Mapping[str, Any]) -> str:
     return "/new/silence?" + urlencode({"matchers": "\n".join(map(write_matcher, matchers))})
 
 
-def _time(moment: datetime | str, text: str, sort: str) -> Markup:
-    exact = _moment_of(moment).isoformat()
-    return Markup('<time class="{}" datetime="{}">{}</time>').format(sort, exact, text)
+def _time(moment: datetime | str, pattern: str, precision: str) -> Markup:
+    """times.js converts it to the reader's time zone."""
+    exact = _moment_of(moment)
+    return Markup('<time datetime="{}" data-precision="{}">{} UTC</time>').format(
+        exact.isoformat(), precision, exact.strftime(pattern)
+    )
 
 
 def _moment_of(moment: datetime | str) -> datetime:
@@ -70,8 +75,9 @@ def _moment_of(moment: datetime | str) -> datetime:
 FILTERS: dict[str, Callable[..., Any]] = {
     **{one.__name__: one for one in (tone, badge, ago, stamp, capped, number, scope, silence_url)},
     "web_link": web_link,
-    "duration": format_duration,
+    "duration": format_elapsed,
     "roughly": roughly,
+    "label_utc": label_utc,
     "as_json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
     "without_colour_codes": lambda text: _COLOUR_CODES.sub("", text),
 }

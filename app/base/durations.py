@@ -43,9 +43,17 @@ def format_duration(duration: timedelta) -> str:
     return text or "0s"
 
 
+def format_elapsed(duration: timedelta) -> str:
+    """A measured length, with no more digits than a reader needs: 198ms, 8.2s, 3m5s."""
+    seconds = duration.total_seconds()
+    if 1 <= seconds < 60:
+        return f"{round(seconds, 1):g}s"
+    return format_duration(duration if seconds < 1 else timedelta(seconds=round(seconds)))
+
+
 def roughly(duration: timedelta) -> str:
-    """In one unit, for a reader."""
-    for unit in "dhm":
-        if duration >= 2 * UNITS[unit]:
-            return f"{duration // UNITS[unit]}{unit}"
-    return f"{duration // UNITS['s']}s"
+    """To the nearest whole number of one unit, for a reader."""
+    for unit, most in (("s", 120), ("m", 120), ("h", 48)):
+        if (amount := round(duration / UNITS[unit])) < most:
+            return f"{amount}{unit}"
+    return f"{round(duration / UNITS['d'])}d"

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.support.command_line import serving
 from tests.support.programs import chromium
 from tests.support.visitor import Visitor
 
@@ -31,3 +32,17 @@ def page():
         yield tab
         browser.close()
     assert errors == []
+
+
+@pytest.fixture
+def site(world, page):
+    """Its address. The page is signed in, and its timers run only when they are told to."""
+    with serving(world) as url:
+        world.restart(public_url=url)
+        page.clock.install()
+        page.goto(world.post("/users", {"name": "admin", "role": "admin"})["link"])
+        page.get_by_role("button").click()
+        # A list does not refresh under the pointer.
+        page.mouse.move(0, 0)
+        yield url
+        page.goto("about:blank")

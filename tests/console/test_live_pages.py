@@ -1,26 +1,12 @@
 """Chromium, against a world whose alerts the test decides."""
 
-import pytest
 from playwright.sync_api import expect
 
 from app.reports.triage import SEARCHED_AT_FIRST, SEARCHED_AT_ONCE
 from tests.support.actions import shell
-from tests.support.command_line import serving
 
 MARKUP = "\"'><img src=x onerror=alert(1)></title></textarea><script>alert(2)</script>{{7*7}}"
 SCRIPT_URL = " JaVaScript:alert(3)"
-
-
-@pytest.fixture
-def site(world, page):
-    """Its address. The page is signed in, and its timers run only when they are told to."""
-    with serving(world) as url:
-        world.restart(public_url=url)
-        page.clock.install()
-        page.goto(world.post("/users", {"name": "admin", "role": "admin"})["link"])
-        page.get_by_role("button").click()
-        yield url
-        page.goto("about:blank")
 
 
 def test_markup_in_every_field_shows_as_text(world, hook, ops, page, site):

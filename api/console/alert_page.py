@@ -1,0 +1,53 @@
+"""One alert's page, and the actions that only this page offers."""
+
+from flask import Blueprint, request
+from marshmallow import Schema
+
+from api.console.context import Answer, call, done, page, query_of
+from api.v1.common import Id
+from api.v1.notes import NewNoteSchema
+from app.alerts import notes, service
+from app.alerts.silences import get_silence
+from app.reports.explanation import explain_event
+from app.reports.recurrence import read_recurrence
+from app.reports.story import deciding_event, story_of
+from app.reports.timeline import alert_timeline
+from app.store.paging import PageRequest
+
+blueprint = Blueprint("alert_page", __name__)
+
+EVENTS_ON_A_PAGE = 100
+
+
+class PositionSchema(Schema):
+    before = Id()
+
+
+@blueprint.get("/alerts/<id:alert_id>")
+def alert(alert_id: int) -> Answer:
+    shown = PageRequest(EVENTS_ON_A_PAGE, query_of(PositionSchema()).get("before"))
+    timeline = call(alert_timeline, alert_id, shown, fold=True)
+    events = timeline["items"][::-1]
+    deciding = deciding_event(events)
+    found = call(service.get_alert, alert_id)
+    # Notes are kept for longer than events, which otherwise bring them along.
+    kept_notes = [] if events else call(notes.list_notes, alert_id, PageRequest(1000))["items"]
+    return page(
+        "alert.html",
+        alert=found,
+        story=story_of(events),
+        kept_notes=kept_notes[::-1],
+        earlier=timeline["next_cursor"],
+        explanation=deciding and call(explain_event, deciding["id"]),
+        silence=found["silence_id"] and call(get_silence, found["silence_id"]),
+        recurrence=call(read_recurrence, alert_id),
+        longest_note=notes.LONGEST_NOTE,
+    )
+
+
+@blueprint.post("/alerts/<id:alert_id>/notes")
+def add_note(alert_id: int) -> Answer:
+    # A browser sends each line break as two characters, but counts it as one.
+    text = request.form.get("text", "").replace("\r\n", "\n")
+    call(notes.add_note, alert_id, NewNoteSchema().load({"text": text})["text"])
+    return done("Added your note.", f"/alerts/{alert_id}")

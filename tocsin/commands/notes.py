@@ -1,5 +1,6 @@
 """`tocsin alerts note` and `tocsin alerts history`."""
 
+import sys
 from datetime import datetime
 
 import click
@@ -15,7 +16,7 @@ from tocsin.remote.terminal import Item, cell, dim, moment, print_json, print_ta
 @with_session
 def note(session: Session, id: int, text: tuple[str, ...]) -> None:
     """Add a note to an alert's timeline. If TEXT is -, read it from standard input."""
-    written = click.get_text_stream("stdin").read() if text == ("-",) else " ".join(text)
+    written = sys.stdin.read() if text == ("-",) else " ".join(text)
     added = session.api.post(f"/alerts/{id}/notes", {"text": written})
     session.report(added, f"Added a note to alert {id}.")
 
@@ -32,9 +33,17 @@ def history(session: Session, id: int) -> None:
     print_recurrence(earlier)
     if earlier["episodes"]:
         say()
-        columns = {"id": "id", "severity": "severity", "started": relative("started_at")}
-        more = {"lasted": _lasted, "ending": "ending", "acknowledged by": "acknowledged_by"}
-        print_table(earlier["episodes"], {**columns, **more})
+        print_table(
+            earlier["episodes"],
+            {
+                "id": "id",
+                "severity": "severity",
+                "started": relative("started_at"),
+                "lasted": _lasted,
+                "ending": "ending",
+                "acknowledged by": "acknowledged_by",
+            },
+        )
 
 
 def print_recurrence(earlier: Item) -> None:

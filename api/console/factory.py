@@ -10,6 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from api.console import (
     access,
+    alert_page,
     alerts,
     editing,
     events,
@@ -33,6 +34,7 @@ LARGEST_FORM = 1024 * 1024
 
 _PAGES = (
     overview,
+    alert_page,
     alerts,
     events,
     silences,

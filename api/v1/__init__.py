@@ -14,6 +14,7 @@ from api.v1 import (
     jobs,
     monitors,
     netgroups,
+    notes,
     on_call,
     pause,
     rules,
@@ -27,6 +28,7 @@ from api.v1 import (
 
 BLUEPRINTS = [
     alerts.blueprint,
+    notes.blueprint,
     events.blueprint,
     rules.blueprint,
     silences.blueprint,

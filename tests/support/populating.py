@@ -36,6 +36,7 @@ def populate(world, receiver):
     for name in ("Gated", "Held", "Muted", "Over", "Over"):
         hook.fire(name, summary=AWKWARD)
     hook.resolve("Over")
+    world.post("/alerts/1/notes", {"text": AWKWARD})
     world.source("am", "alertmanager").send(group(alert("Watchdog")))
     world.source("prom", "prometheus").send([alert("Series", starts=world.now)])
     world.source("logs", "log").send({"msg": "ALERT: low", "unlisted": 1})

@@ -13,8 +13,8 @@ from app.domain.expressions.syntax import (
     operands,
     text_literal,
 )
-from app.domain.matching.fields import MAP_FIELDS, is_field
 from app.domain.matching.index import Clause, Term
+from app.domain.matching.names import MAP_FIELDS, is_field
 
 _MOST_ALTERNATIVES = 3
 _ANY_TEXT = "(?s)."

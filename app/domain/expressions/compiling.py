@@ -8,7 +8,7 @@ from cel_expr_python import cel
 
 from app.domain.expressions.environment import ENVIRONMENT
 from app.domain.expressions.syntax import BadExpression
-from app.domain.matching.fields import MAP_FIELDS, TEXT_FIELDS
+from app.domain.matching.names import MAP_FIELDS, TEXT_FIELDS
 
 LONGEST_EXPRESSION = 4096
 

@@ -8,7 +8,7 @@ from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from app.domain.matching.fields import MAP_FIELDS, TEXT_FIELDS
+from app.domain.matching.names import MAP_FIELDS, TEXT_FIELDS
 
 _EVENT_TYPE = "tocsin.Event"
 

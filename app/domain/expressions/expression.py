@@ -21,8 +21,9 @@ from app.domain.expressions.syntax import (
     serialized,
     tree_of,
 )
-from app.domain.matching.fields import MAP_FIELDS, TEXT_FIELDS, reader_of
+from app.domain.matching.fields import reader_of
 from app.domain.matching.index import Clause
+from app.domain.matching.names import MAP_FIELDS, TEXT_FIELDS
 
 # Of this thread's processor time, so that a busy machine cannot change a decision.
 MOST_SECONDS = 0.1

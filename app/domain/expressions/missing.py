@@ -10,7 +10,7 @@ from cel.expr.checked_pb2 import CheckedExpr
 from cel.expr.syntax_pb2 import Expr
 
 from app.domain.expressions.syntax import IN, INDEX, Node, Tree, field_read_by, kind_of, walk
-from app.domain.matching.fields import MAP_FIELDS
+from app.domain.matching.names import MAP_FIELDS
 
 
 def with_missing_as_empty(tree: Tree) -> Tree:

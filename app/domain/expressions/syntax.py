@@ -6,7 +6,7 @@ from typing import Any
 from cel.expr.checked_pb2 import CheckedExpr
 from google.protobuf import any_pb2
 
-from app.domain.matching.fields import MAP_FIELDS, TEXT_FIELDS
+from app.domain.matching.names import MAP_FIELDS, TEXT_FIELDS
 
 # A cel.expr.Expr, and a cel.expr.CheckedExpr. Their package ships no types.
 Node = Any

@@ -11,28 +11,11 @@ from xxhash import xxh3_128_hexdigest
 
 from app.base.fields import Text, doc
 from app.domain.events.model import Event
-
-TEXT_FIELDS = (
-    "source",
-    "kind",
-    "name",
-    "status",
-    "severity",
-    "host",
-    "instance",
-    "fingerprint",
-    "summary",
-)
-MAP_FIELDS = ("labels", "annotations")
+from app.domain.matching.names import TEXT_FIELDS, is_field
 
 LONGEST_PATTERN = 1024
 # Matching time grows with the compiled size, which counted repeats multiply.
 LARGEST_PROGRAM = 4000
-
-
-def is_field(field: str) -> bool:
-    group, _, name = field.partition(".")
-    return field in TEXT_FIELDS or (group in MAP_FIELDS and name != "")
 
 
 def reader_of(field: str) -> Callable[[Event], Any]:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import re2
 
 from app.domain.events.model import Event
-from app.domain.matching.fields import MAP_FIELDS
+from app.domain.matching.names import MAP_FIELDS
 
 T = TypeVar("T")
 

@@ -7,12 +7,15 @@ from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 from app.base.fields import Choice, Text, doc
+from app.domain.events.cleaning import LONGEST_LABEL
 from app.domain.events.model import FIRING, Event
 from app.domain.events.severity import RANK
-from app.domain.matching.fields import check_field, compile_pattern, reader_of
+from app.domain.matching.fields import compile_pattern, reader_of
 from app.domain.matching.index import Clause, Index, Term
+from app.domain.matching.names import CONTAINS
+from app.domain.matching.words import fold, words_of
 
-OPERATORS = ("=", "!=", "=~", "!~")
+OPERATORS = ("=", "!=", "=~", "!~", CONTAINS)
 
 # Fields that every firing event has, with all their values where those are few.
 _KNOWN_VALUES = {"status": [FIRING], "severity": list(RANK)}
@@ -25,25 +28,25 @@ _compiled = lru_cache(maxsize=4096)(compile_pattern)
 @dataclass(frozen=True, kw_only=True)
 class Matcher:
     field: Annotated[
-        str, Text(256, validate=check_field, metadata=doc("An event field, or labels.NAME."))
+        str, Text(256, metadata=doc("An event field, labels.NAME, or text for a free word."))
     ]
     op: Annotated[str, Choice(OPERATORS)] = "="
-    value: Annotated[str, Text()]
+    value: Annotated[str, Text(LONGEST_LABEL)]
 
     def matches(self, event: Event) -> bool:
-        return self._accepts(self._read(event) or "")
+        return self.accepts(self._read(event) or "")
 
     def matches_everything(self) -> bool:
         if self.field in _KNOWN_VALUES:
-            return all(map(self._accepts, _KNOWN_VALUES[self.field]))
+            return all(map(self.accepts, _KNOWN_VALUES[self.field]))
         is_never_empty = self.field in _NEVER_EMPTY
         if self.op == "=~":
-            return all(map(self._accepts, _VARIED_TEXTS + ([] if is_never_empty else [""])))
+            return all(map(self.accepts, _VARIED_TEXTS + ([] if is_never_empty else [""])))
         return is_never_empty and self.op != "=" and self.value == ""
 
     def requires_value(self) -> bool:
         """If it does not, a misspelt or missing label lets it match every alert."""
-        return not self._accepts("") and not self.matches_everything()
+        return not self.accepts("") and not self.matches_everything()
 
     def clause(self) -> Clause:
         if self.op == "=":
@@ -52,14 +55,16 @@ class Matcher:
             return (Term(self.field, anchored(self.value), is_pattern=True),)
         return ()
 
-    def _accepts(self, text: str) -> bool:
+    def accepts(self, text: str) -> bool:
+        if self.op == CONTAINS:
+            return fold(self.value) in text
         if self.op in ("=", "!="):
             return (text == self.value) == (self.op == "=")
         return bool(self._pattern.search(text)) == (self.op == "=~")
 
     @cached_property
     def _read(self) -> Callable[[Event], str | None]:
-        return reader_of(self.field)
+        return words_of if self.op == CONTAINS else reader_of(self.field)
 
     @cached_property
     def _pattern(self) -> Any:

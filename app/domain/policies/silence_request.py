@@ -8,12 +8,25 @@ from typing import Annotated, Any, ClassVar
 from marshmallow import ValidationError, fields, validate, validates_schema
 
 from app.base.fields import DictSchema, Duration, ModelSchema, Text, doc
-from app.domain.matching.fields import compile_pattern
+from app.domain.matching.fields import check_field, compile_pattern
+from app.domain.matching.names import ANY_TEXT, CONTAINS
 from app.domain.policies.silence import Matcher, anchored, is_global, needs_confirming
+
+MOST_MATCHERS = 50
 
 
 class MatcherSchema(ModelSchema):
     model = Matcher
+
+    @validates_schema
+    def _names_a_field(self, matcher: dict[str, str], **_: Any) -> None:
+        if matcher["op"] != CONTAINS:
+            try:
+                check_field(matcher["field"])
+            except ValidationError as error:
+                raise ValidationError(error.messages, "field") from None
+        elif matcher["field"] != ANY_TEXT or not matcher["value"].strip():
+            raise ValidationError(f"{CONTAINS} takes the field {ANY_TEXT}, and a word.", "op")
 
     @validates_schema
     def _compiles(self, matcher: dict[str, str], **_: Any) -> None:
@@ -46,7 +59,7 @@ class Scope:
         list[Matcher],
         fields.List(
             fields.Nested(MatcherSchema),
-            validate=validate.Length(max=50),
+            validate=validate.Length(max=MOST_MATCHERS),
             metadata=doc("All must match."),
         ),
     ] = field(default_factory=list)

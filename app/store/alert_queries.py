@@ -6,7 +6,7 @@ from sqlalchemy import JSON, ColumnElement, Text, cast, exists, func, select
 
 from app.domain.events.model import FIRING, Event, decode_event
 from app.store.db import Transaction
-from app.store.tables.alerts import alerts
+from app.store.tables.alerts import ALERT_CONTENT, alerts
 from app.store.tables.events import events
 
 READ_AT_ONCE = 2000
@@ -15,7 +15,9 @@ READ_AT_ONCE = 2000
 _opening = events.alias("opening")
 _opening_body = select(_opening.c.body).where(_opening.c.id == alerts.c.id).correlate(alerts)
 BODY = func.coalesce(alerts.c.body, _opening_body.scalar_subquery(), type_=JSON)
-WHOLE_ALERTS = select(*(column for column in alerts.c if column.name != "body"), BODY.label("body"))
+WHOLE_ALERTS = select(
+    *(column for column in alerts.c if column.name not in ALERT_CONTENT), BODY.label("body")
+)
 
 
 def is_open(key: ColumnElement[str] | str) -> ColumnElement[bool]:

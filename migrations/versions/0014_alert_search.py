@@ -1,8 +1,47 @@
 """Alerts keep what they are searched and grouped by."""
 
+import json
+import unicodedata
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
+
 revision = "0014"
 down_revision = "0013"
 
 
+_READ = sa.text("""
+    SELECT id, coalesce(body, (SELECT body FROM events WHERE id = alerts.id)) AS body
+    FROM alerts WHERE id > :after ORDER BY id LIMIT 2000
+""")
+_WRITE = sa.text("""
+    UPDATE alerts SET search_fields = new.fields, search_words = new.words
+    FROM json_to_recordset(:rows) AS new (id bigint, fields jsonb, words text)
+    WHERE alerts.id = new.id AND alerts.id BETWEEN :first AND :last
+""")
+_SEARCHED = ("name", "source", "severity", "host", "instance", "fingerprint", "summary")
+
+
 def upgrade() -> None:
-    pass
+    op.add_column("alerts", sa.Column("search_fields", JSONB))
+    op.add_column("alerts", sa.Column("search_words", sa.Text(collation="C")))
+    # In Python, because the database's locale may know the case of ASCII letters only.
+    connection, last = op.get_bind(), -1
+    while found := connection.execute(_READ, {"after": last}).all():
+        rows = [_searchable(row.id, row.body) for row in found if isinstance(row.body, dict)]
+        first, last = found[0].id, found[-1].id
+        connection.execute(_WRITE, {"rows": json.dumps(rows), "first": first, "last": last})
+
+
+def _searchable(alert_id: int, body: dict[str, Any]) -> dict[str, Any]:
+    labels, annotations = body.get("labels", {}), body.get("annotations", {})
+    values = [*(body.get(name, "") for name in _SEARCHED), *labels.values(), *annotations.values()]
+    words = unicodedata.normalize("NFC", "\x1f".join(dict.fromkeys(values)).casefold())
+    fields = {name: body.get(name, "") for name in ("kind", "instance", "fingerprint")}
+    return {
+        "id": alert_id,
+        "fields": {**fields, "labels": labels},
+        "words": words.replace("\n", " "),
+    }

@@ -1,4 +1,4 @@
-"""Free words, which are looked for in an event's values, whatever their case."""
+"""What a search looks at. Free words are found in an event's values, whatever their case."""
 
 import unicodedata
 
@@ -30,3 +30,13 @@ def words_of(event: Event) -> str:
         )
     )
     return fold(_SEPARATOR.join(values))
+
+
+def searched_fields(event: Event) -> dict[str, object]:
+    """What alerts are often matched or grouped by, besides what has a column of its own."""
+    return {
+        "kind": event.kind,
+        "instance": event.instance,
+        "fingerprint": event.fingerprint,
+        "labels": event.labels,
+    }

@@ -25,9 +25,8 @@ class CronField(Text):
 
 
 class TimezoneField(Text):
-    def __init__(self) -> None:
-        described = doc("The zone that cron is read in.")
-        super().__init__(64, validate=_check_timezone, metadata=described)
+    def __init__(self, description: str = "The zone that cron is read in.") -> None:
+        super().__init__(64, validate=_check_timezone, metadata=doc(description))
 
 
 def _check_cron(expression: str) -> None:

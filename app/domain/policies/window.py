@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -11,6 +11,7 @@ from marshmallow import ValidationError, fields, validates_schema
 
 from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField
 from app.base.fields import Duration, FullMatch, ModelSchema, Name, doc
+from app.base.local_time import moment_of, wall_time_of
 from app.domain.policies.silence_request import Scope, ScopeSchema
 
 # The clocks never change by more than this.
@@ -40,8 +41,8 @@ class Window(Scope):
         zone = ZoneInfo(self.timezone)
         reach = (self.duration or timedelta(days=1)) + _LARGEST_SHIFT
         last_start = None
-        for wall_time in CronSim(self.cron, (after - reach).astimezone(zone).replace(tzinfo=None)):
-            start = _moment_of(wall_time, zone)
+        for wall_time in CronSim(self.cron, wall_time_of(after - reach, zone)):
+            start = moment_of(wall_time, zone)
             end = start + self.duration if self.duration else self._closing(wall_time, zone)
             if end > max(start, after) and start != last_start:
                 last_start = start
@@ -49,16 +50,7 @@ class Window(Scope):
 
     def _closing(self, opening: datetime, zone: ZoneInfo) -> datetime:
         closing = datetime.combine(opening.date(), time.fromisoformat(str(self.until).zfill(5)))
-        return _moment_of(closing if closing > opening else closing + timedelta(days=1), zone)
-
-
-def _moment_of(wall_time: datetime, zone: ZoneInfo) -> datetime:
-    """The first moment with that local time, or the next one if daylight saving skips it."""
-    while True:
-        moment = wall_time.replace(tzinfo=zone).astimezone(UTC)
-        if moment.astimezone(zone).replace(tzinfo=None) == wall_time:
-            return moment
-        wall_time = wall_time.replace(second=0) + timedelta(minutes=1)
+        return moment_of(closing if closing > opening else closing + timedelta(days=1), zone)
 
 
 class WindowSchema(ScopeSchema, ModelSchema):

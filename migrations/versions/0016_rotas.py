@@ -1,0 +1,8 @@
+"""Overrides of rotas, and private calendar feeds."""
+
+revision = "0016"
+down_revision = "0015"
+
+
+def upgrade() -> None:
+    pass

@@ -17,6 +17,7 @@ from app.domain.events.model import FIRING, RESOLVED, Event, Outcome
 from app.domain.events.severity import RANK
 from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState
+from app.domain.matching.words import searched_fields, words_of
 from app.domain.messages.model import DeliveryKind, NewDelivery, urgency_of
 from app.domain.policies.inhibitors import Inhibitor
 from app.domain.policies.silence import Silence, in_force
@@ -122,6 +123,8 @@ class BatchDecision:
             host=event.host,
             severity=event.severity,
             state=FIRING,
+            search_fields=searched_fields(event),
+            search_words=words_of(event),
             digest=digest_of(item.body),
             started_at=clamped(event.starts_at, self.now),
             sender_started_at=event.starts_at,
@@ -163,6 +166,8 @@ class BatchDecision:
         if (digest := digest_of(item.body)) != alert.digest:
             self.touch(alert)
             alert.body, alert.digest = msgspec.Raw(item.body), digest
+            alert.search_fields = searched_fields(item.event)
+            alert.search_words = words_of(item.event)
 
     def anchor(self, alert: Alert) -> None:
         """Start the dedup window at the event that is about to be recorded."""

@@ -19,10 +19,10 @@ from app.domain.policies.inhibitors import Inhibitors
 from app.pipeline.inhibitors import inhibitors_sql
 from app.pipeline.locks import LOCK, lock_parameters
 from app.store.db import BY_INDEX_ONLY, Prepared, Transaction
-from app.store.tables.alerts import alerts, watchdogs
+from app.store.tables.alerts import ALERT_CONTENT, alerts, watchdogs
 from app.store.tables.jobs import BEARS_ON_ALERT
 
-_ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name != "body")
+_ALERT_COLUMNS = ", ".join(column.name for column in alerts.c if column.name not in ALERT_CONTENT)
 _WATCHDOG_COLUMNS = ", ".join(column.name for column in watchdogs.c if column.name != "alarm")
 
 # Separate from the locking statement: a statement sees only what was committed before it began.

@@ -8,6 +8,7 @@ from app.decide.model import Changes
 from app.store.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
 from app.store.outbox import ENQUEUE
 from app.store.tables.alerts import (
+    ALERT_CONTENT,
     alerts,
     inhibitors,
     resolutions,
@@ -22,8 +23,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 _EVENT_FIELDS = ", ".join(column.name for column in events.c if column.name != "body")
-_ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at", "body"}
-_ALERT_VARIABLES = [column.name for column in alerts.c if column.name not in _ALERT_CONSTANTS]
+_ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "fired_at"}
+_ALERT_VARIABLES = [
+    column.name for column in alerts.c if column.name not in (*_ALERT_CONSTANTS, *ALERT_CONTENT)
+]
 
 
 def _delete_sql(table: str, parameter: str) -> str:
@@ -42,7 +45,7 @@ _STATEMENTS = {
     "changed": f"""
         UPDATE alerts
         SET {", ".join(f"{name} = new.{name}" for name in _ALERT_VARIABLES)},
-            body = coalesce(new.body, alerts.body)
+            {", ".join(f"{name} = coalesce(new.{name}, alerts.{name})" for name in ALERT_CONTENT)}
         FROM {rows_sql(alerts, "changed")} AS new WHERE alerts.id = new.id
     """,
     "opened": insert_sql(alerts, "opened"),

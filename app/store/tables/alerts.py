@@ -1,4 +1,5 @@
 from sqlalchemy import JSON, BigInteger, Column, Index, Table, Text, text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from app.store.db import Timestamp, metadata
 
@@ -40,6 +41,9 @@ alerts = Table(
     Column("inhibition_token", Text(collation="C")),
     Column("name", Text(collation="C"), nullable=False),
     Column("supersedes", BigInteger),
+    # Taken from the body, so that a search reads this table alone.
+    Column("search_fields", JSONB),
+    Column("search_words", Text(collation="C")),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot make the planner choose the wrong index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
@@ -63,6 +67,9 @@ alerts = Table(
     # With room on its page, a repeated alert is updated without touching any index.
     postgresql_with={"fillfactor": 70},
 )
+
+# The pipeline never loads these, and writes them only when an alert's event says something new.
+ALERT_CONTENT = ("body", "search_fields", "search_words")
 
 resolutions = Table(
     "resolutions",

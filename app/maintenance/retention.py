@@ -34,6 +34,7 @@ from app.store.tables.access import sessions, sign_in_attempts
 from app.store.tables.alerts import alerts, resolutions, rule_fires, sender_series
 from app.store.tables.events import events, raw_bodies
 from app.store.tables.jobs import jobs
+from app.store.tables.notes import alert_notes
 from app.store.tables.outbox import deliveries, group_holds
 from app.store.tables.silences import silenced_alerts, silences
 
@@ -81,6 +82,8 @@ def prune(sweep_run: SweepRun) -> None:
     has_no_recheck = resolutions.c.recheck_at.is_(None)
     sweep_run.run(partial(_prune_state, resolutions.c.anchor_at, repeats_over, only=has_no_recheck))
     sweep_run.run(_prune_silenced_alerts)
+    has_no_alert = ~exists().where(alerts.c.id == alert_notes.c.alert_id)
+    sweep_run.run(partial(_prune_state, alert_notes.c.created_at, now, only=has_no_alert))
 
 
 def _prune_silenced_alerts(work: UnitOfWork) -> None:

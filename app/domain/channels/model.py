@@ -12,6 +12,7 @@ from app.base.egress.messages import DEFAULT_TIMEOUT, Mail, Request
 from app.base.egress.policy import Destination
 from app.base.fields import Choice, Duration, ModelSchema, Name, doc
 from app.base.secrets import Secrets
+from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import RenderContext
 from app.domain.events.model import Event
 from app.domain.events.severity import INFO, RANK
@@ -81,6 +82,8 @@ class Channel:
     most_rows_in_message: ClassVar[int] = 10_000
     # It can render a message in a simpler form, for when the usual one is refused.
     has_plain_form: ClassVar[bool] = False
+    # What a contact's `to` holds. None if this kind cannot address one person.
+    address_form: ClassVar[AddressForm | None] = None
 
     @cached_property
     def compiled(self) -> Compiled | None:

@@ -17,6 +17,7 @@ from app.base.egress.messages import Mail, MailResult, MailServer, Tls
 from app.base.egress.policy import Destination
 from app.base.fields import Choice, FullMatch, SecretRef, Text, doc
 from app.base.secrets import Secrets
+from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import RenderContext
 from app.domain.channels.model import ChannelSchema
 from app.domain.channels.templated import ChatChannel
@@ -73,6 +74,10 @@ class EmailChannel(ChatChannel):
 
     most_in_flight: ClassVar[int] = 2
     most_listed: ClassVar[int] = 500
+    address_form = AddressForm(
+        r"[A-Za-z0-9_'+=-]+(\.[A-Za-z0-9_'+=-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*",
+        "one mail address without a name, such as p1@example.com",
+    )
 
     @property
     def server(self) -> MailServer:

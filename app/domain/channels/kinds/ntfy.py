@@ -9,6 +9,7 @@ from marshmallow import ValidationError, fields, validates_schema
 
 from app.base.egress.messages import Request
 from app.base.fields import Choice, FullMatch, SecretRef, doc
+from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, url_field
 from app.domain.channels.model import ChannelSchema
@@ -22,6 +23,7 @@ from app.domain.messages.rate_limit import RateLimit
 LARGEST_TITLE = 250
 LARGEST_MESSAGE = 3500
 
+_TOPIC = r"[A-Za-z0-9_-]{1,64}"
 _PRIORITIES = {CRITICAL: 5, WARNING: 4, INFO: 3}
 _RESOLVED_PRIORITY = 2
 _TAGS = {CRITICAL: "rotating_light", WARNING: "warning", INFO: "information_source"}
@@ -34,7 +36,7 @@ class NtfyChannel(ChatService):
     topic: Annotated[
         str | None,
         fields.String(
-            validate=FullMatch(r"[A-Za-z0-9_-]{1,64}", "Use up to 64 letters, digits, '_' or '-'."),
+            validate=FullMatch(_TOPIC, "Use up to 64 letters, digits, '_' or '-'."),
             metadata=doc("Give this or topic_ref."),
         ),
     ] = None
@@ -54,6 +56,7 @@ class NtfyChannel(ChatService):
     ] = None
 
     message_id_path = ("id",)
+    address_form = AddressForm(_TOPIC, "a topic of up to 64 letters, digits, '_' or '-'")
 
     @property
     def rate_limit(self) -> RateLimit:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from app.base.egress.messages import Request, Response
 from app.base.fields import Choice, JsonObject
+from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, value_in
 from app.domain.channels.model import ChannelSchema
@@ -37,6 +38,7 @@ class SlackChannel(ChatWebhook):
     kind: Annotated[str, Choice(["slack"])]
 
     message_id_path = ("ts",)
+    address_form = AddressForm(r"[UW][A-Z0-9]{2,20}", "a Slack member ID, such as U012AB3CD")
 
     @property
     def rate_limit(self) -> RateLimit:

@@ -10,6 +10,7 @@ from marshmallow import fields, pre_load, validate
 
 from app.base.egress.messages import Request, Response
 from app.base.fields import Choice, FullMatch, SecretRef, doc
+from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, number_in, url_field, value_in, wait_in
 from app.domain.channels.model import ChannelSchema
@@ -48,6 +49,8 @@ class TelegramChannel(ChatService):
     url: Annotated[str, url_field("The Bot API's server.")] = "https://api.telegram.org"
 
     message_id_path = ("result", "message_id")
+    # The id of a group is negative.
+    address_form = AddressForm(r"[0-9]{1,20}", "the number of a private chat, such as 123456789")
 
     @property
     def rate_limit(self) -> RateLimit:

@@ -20,6 +20,7 @@ from app.base.errors import Invalid
 from app.base.fields import Choice, JsonObject, SecretRef, doc
 from app.base.secrets import Secrets
 from app.domain.alerts.model import alert_url
+from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import BadSecret, RenderContext
 from app.domain.channels.http import HttpChannel, url_field
 from app.domain.channels.model import Channel, ChannelSchema
@@ -61,6 +62,8 @@ class WebhookChannel(HttpChannel):
     ] = OWN
 
     most_rows_in_message: ClassVar[int] = 1000
+    # Only an operator knows what a custom receiver does with a message.
+    address_form = AddressForm(r".+", "the receiver's name for this person", is_self_service=False)
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         identity, timestamp = identity_of(messages), int(time.time())

@@ -63,6 +63,13 @@ alerts = Table(
     Index(
         "alerts_unusual", "state", "severity", "id", postgresql_where=text("severity <> 'warning'")
     ),
+    Index(
+        "alerts_by_group",
+        text("(groups::jsonb) jsonb_path_ops"),
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+        postgresql_where=text("groups IS NOT NULL AND ending IS NULL"),
+    ),
     Index("alerts_inhibited", "id", postgresql_where=text("inhibited_by IS NOT NULL")),
     # With room on its page, a repeated alert is updated without touching any index.
     postgresql_with={"fillfactor": 70},

@@ -9,8 +9,9 @@ from app.base.errors import Invalid, Unavailable
 from app.base.fields import NAME_PATTERN
 from app.base.logs import configure_logging
 from app.base.settings import Settings
-from app.store.runtime import Runtime
+from app.store.runtime import Runtime, UnitOfWork
 from app.store.schema_version import check_usable, remember_master_key
+from app.store.stored_secrets import seal_secrets_again
 from tocsin.database_rights import explaining_missing_rights
 
 
@@ -44,9 +45,13 @@ def open_runtime(settings: Settings) -> Runtime:
 def prepare_database(runtime: Runtime, *, new_master_key: bool = False) -> None:
     from migrations.runner import migrate
 
+    def adopt_keys(work: UnitOfWork) -> None:
+        remember_master_key(work, runtime.keyring, replace=new_master_key)
+        seal_secrets_again(work, runtime.keyring)
+
     with explaining_missing_rights():
         migrate(runtime.database)
-        runtime.run(lambda work: remember_master_key(work, runtime.keyring, replace=new_master_key))
+        runtime.run(adopt_keys)
 
 
 def check_before_forking(settings: Settings) -> None:

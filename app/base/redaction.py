@@ -11,6 +11,8 @@ MASK = "[redacted]"
 
 # Masking anything shorter would damage ordinary words.
 SHORTEST_KNOWN_VALUE = 6
+# The start of a value is enough for a hint, and keeps the expression small.
+_HINT_LENGTH = 64
 
 # Plain "secret" is absent on purpose: Kubernetes alerts use it for the name of a Secret.
 _STRONG_NAME = (
@@ -64,12 +66,15 @@ class Redactor:
     def __init__(self, known_values: Iterable[str] = ()) -> None:
         # A job's output is redacted as it comes, so each line of a secret is a secret too.
         parts = {part for value in known_values for part in (value, *value.splitlines())}
+        # Space around a pasted value is dropped before it is sent.
+        parts |= {part.strip() for part in parts}
         long_enough = {part for part in parts if len(part) >= SHORTEST_KNOWN_VALUE}
         # Longest first, in case one secret contains another.
         self._known = sorted(long_enough, key=len, reverse=True)
-        as_json = [msgspec.json.encode(value)[1:-1].decode() for value in self._known]
+        starts = sorted({value[:_HINT_LENGTH] for value in self._known})
+        as_json = [msgspec.json.encode(start)[1:-1].decode() for start in starts]
         hints = [_FIELD_NAME, *(hint for _, hint in _PATTERNS)]
-        hints += map(re2.escape, self._known + as_json)
+        hints += map(re2.escape, dict.fromkeys(starts + as_json))
         options = re2.Options()
         options.case_sensitive = False
         options.never_capture = True

@@ -1,36 +1,26 @@
 """Saved plans. A plan holds its workspace's whole state, so it is encrypted and soon deleted."""
 
-import os
-from contextlib import suppress
 from datetime import timedelta
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import and_, delete, exists, insert, or_, select
 
 from app.base.keys import Keyring
+from app.base.sealing import seal, unseal
 from app.store.db import NOW, Transaction
 from app.store.tables.jobs import jobs, plans
 
 UNUSED_PLAN_KEPT = timedelta(days=7)
 
-_NONCE_BYTES = 12
-
 
 def save_plan(tx: Transaction, keyring: Keyring, job_id: int, plan: bytes) -> None:
-    nonce = os.urandom(_NONCE_BYTES)
-    sealed = nonce + _cipher(keyring, job_id).encrypt(nonce, plan, None)
+    # A key for each job, so that one job's plan cannot be used as another's.
+    sealed = seal(keyring, "plan", str(job_id), plan)
     tx.execute(insert(plans).values(job_id=job_id, sealed=sealed))
 
 
 def read_plan(tx: Transaction, keyring: Keyring, job_id: int) -> bytes | None:
     sealed = tx.execute(select(plans.c.sealed).where(plans.c.job_id == job_id)).scalar()
-    if sealed is None:
-        return None
-    for one in keyring.accepted:
-        with suppress(InvalidTag):
-            return _cipher(one, job_id).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
-    return None
+    return None if sealed is None else unseal(keyring, "plan", str(job_id), sealed)
 
 
 def has_plan(tx: Transaction, job_id: int) -> bool:
@@ -51,8 +41,3 @@ def delete_unneeded_plans(tx: Transaction) -> None:
     )
     unneeded = select(planner.c.id).where(planner.c.id.in_(select(plans.c.job_id)), ~is_needed)
     tx.execute(delete(plans).where(plans.c.job_id.in_(unneeded)))
-
-
-def _cipher(keyring: Keyring, job_id: int) -> AESGCM:
-    # A key for each job, so that one job's plan cannot be used as another's.
-    return AESGCM(bytes.fromhex(keyring.derive("plan", str(job_id))))

@@ -7,7 +7,11 @@ from pathlib import Path
 
 import msgspec
 
+from app.base.secret_fields import secrets_in
+from app.base.secrets import Secrets
 from app.domain.events.model import event_as_dict, event_from
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.code_sources import CodeSource
 from app.domain.jobs.states import JobEnded
 from app.jobs.plans import read_plan
 from app.jobs.rows import action_of, code_source_of, find_job
@@ -17,6 +21,7 @@ from app.jobs.running.execution import Execution
 from app.jobs.running.leftovers import MARKER_VARIABLE
 from app.jobs.running.output import Output
 from app.store.runtime import Runtime, UnitOfWork
+from app.store.stored_secrets import mark_given_to_job
 from app.store.tables.jobs import JobRow
 
 
@@ -36,7 +41,23 @@ def checkout_of(work: UnitOfWork, job: JobRow) -> Checkout:
         assert plan_job.state_version is not None
         saved_plan = SavedPlan(content, plan_job.state_version)
     commit = (plan_job or job).commit
-    return Checkout(runtime.settings, runtime.secrets, job.key, source, saved_plan, commit)
+    secrets = _secrets_for(work, action_of(job), source)
+    return Checkout(runtime.settings, secrets, job.key, source, saved_plan, commit)
+
+
+def _secrets_for(work: UnitOfWork, action: JobAction, source: CodeSource | None) -> Secrets:
+    # This reads the stored secrets again if one has changed.
+    work.config()
+    every, usable = work.runtime.secrets, work.runtime.secrets.for_jobs()
+    names = {use.reference for owner in (action, source) if owner for use in secrets_in(owner)}
+    for name in sorted(names):
+        if usable.get(name) is None and every.get(name) is not None:
+            raise JobEnded(
+                f"The secret {name} was stored by someone without the execute permission,"
+                " so no job can use it. Ask an admin to store it again."
+            )
+    mark_given_to_job(work, names)
+    return usable
 
 
 @contextmanager
@@ -58,11 +79,11 @@ def execution_of(
         environment = {
             **inherited_environment(runtime.settings.job_env_allow),
             **(
-                own_environment(checkout.code_source, runtime.secrets)
+                own_environment(checkout.code_source, checkout.secrets)
                 if checkout.code_source
                 else {}
             ),
-            **own_environment(action, runtime.secrets),
+            **own_environment(action, checkout.secrets),
             "TOCSIN_JOB_ID": str(job.id),
             "TOCSIN_EVENT": str(event_file),
             MARKER_VARIABLE: marker,

@@ -65,6 +65,8 @@ class _Run:
         if runtime.run(lambda work: lacks_commit(work, job)):
             raise JobEnded("Its approval did not name a commit, so nothing ran. Run it again.")
         checkout = runtime.run(lambda work: checkout_of(work, job))
+        # A secret may have been stored since the job was claimed.
+        self._output = Output(runtime.redactor())
         assert job.lease_token is not None
         with execution_of(
             runtime, job, checkout, job.lease_token, self._output, self._heartbeat

@@ -16,6 +16,7 @@ from app.domain.config.unreadable import UnreadableItem, without_unknown_fields
 from app.domain.matching.fields import digest_of_values
 from app.resources.exporting import without_defaults
 from app.resources.references import check_references, check_unused
+from app.resources.secret_sharing import check_secret_sharing
 from app.store import configuration as store
 from app.store.managed_items import (
     ItemId,
@@ -207,6 +208,7 @@ class Resource(Generic[Item]):
             config = store.begin_change(work, runtime.configs)
             precondition(config)
             check_references(config, item)
+            check_secret_sharing(work, config, item, config.items_of(self.kind.name).get(item.name))
             self.validate_conflicts(runtime, config, item)
             self.write(work, config, item)
             audit.record(work, actor, f"alert.{self.kind.name}.{verb}", item.name, **spec)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import structlog
 from sqlalchemy import ColumnElement, and_, insert, or_, select, update
 
+from app.base.keys import Keyring
 from app.domain.config.kinds import ConfigKind, Spec
 from app.domain.config.snapshot import Config
 from app.domain.config.unreadable import UnreadableItem, load_stored
 from app.domain.policies.silence import Silence, silence_from
 from app.store.db import NOW, Transaction
+from app.store.stored_secrets import OpenedSecrets, open_secrets
 from app.store.tables.config import config_head, config_items
 from app.store.tables.silences import silences
 
@@ -30,8 +32,11 @@ class _Loaded(NamedTuple):
 class ConfigCache:
     """One process's copy of the configuration, reloaded when the revision moves."""
 
-    def __init__(self) -> None:
+    def __init__(self, keyring: Keyring | None = None) -> None:
+        """With a keyring, it also keeps the stored secrets."""
         self.cached = Config(-1, {})
+        self.secrets = OpenedSecrets({}, frozenset())
+        self._keyring = keyring
         self._loading = threading.Lock()
         # A row never changes, so what was built from it serves every revision that has it.
         self._built: dict[int, _Loaded] = {}
@@ -45,6 +50,9 @@ class ConfigCache:
             return config
         with self._loading:
             if self.cached.revision != revision:
+                # First, so that no thread sees the new revision with the old secrets.
+                if self._keyring is not None:
+                    self.secrets = open_secrets(tx, self._keyring)
                 self._built = self._load_rows(tx, revision)
                 self.cached = _config_of(revision, self._built.values(), _load_silences(tx))
             return self.cached

@@ -39,9 +39,9 @@ class Runtime:
             settings.previous_master_key and settings.previous_master_key.get_secret_value()
         )
         self.keyring = Keyring(key, previous_key or None)
-        self.secrets = Secrets(settings.secrets_dir)
         self.policy = AddressPolicy.from_settings(settings)
-        self.configs = ConfigCache()
+        self.configs = ConfigCache(self.keyring)
+        self.secrets = Secrets(settings.secrets_dir, lambda: self.configs.secrets.by_name)
         # Set when the process has been asked to stop, so that long work ends early.
         self.is_stopping = threading.Event()
         client_secret = (
@@ -58,7 +58,8 @@ class Runtime:
     def redactor(self, config: Config | None = None) -> Redactor:
         """A redactor that also knows the value of every secret this process can see."""
         hook_secrets = hook_keys(self.keyring, config or self.configs.cached).values
-        return redactor_for(self._own_secrets, hook_secrets, self.secrets.values())
+        local, stored = self.secrets.local_values(), self.configs.secrets.values
+        return redactor_for(self._own_secrets, hook_secrets, local, stored)
 
 
 class UnitOfWork(Transaction):

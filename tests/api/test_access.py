@@ -125,6 +125,8 @@ def changes(world, receiver):
     yield "POST", "/config/apply", {"config": {"sources": [specs["source"]]}}, "alert.config.apply"
     store_row(world, "rota", "x", {})
     yield "DELETE", "/config/unreadable/rota/x", None, "alert.config.delete"
+    yield "PUT", "/secrets/TOCSIN_SECRET_X", {"value": "a value"}, "alert.secret.set"
+    yield "DELETE", "/secrets/TOCSIN_SECRET_X", None, "alert.secret.delete"
     yield "POST", "/tokens", {"name": "x", "role": "viewer"}, "access.token.create"
     yield "DELETE", "/tokens/x", None, "access.token.revoke"
     yield "POST", "/users", {"name": "x", "role": "viewer"}, "access.user.create"

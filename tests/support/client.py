@@ -87,6 +87,11 @@ class Client:
         matchers = [{"field": field, "op": "=", "value": value} for field, value in equal.items()]
         return self.post("/silences", {"matchers": matchers, "for": duration})
 
+    def store_secret(self, name, value, **options):
+        reference = f"TOCSIN_SECRET_{name}"
+        self.call("PUT", f"/secrets/{reference}", {"value": value}, **options)
+        return reference
+
     def token_for(self, role):
         return self.post("/tokens", {"name": role, "role": role})["token"]
 

@@ -16,6 +16,7 @@ from tocsin.local.instance import TOKEN_FILE, data_path
 
 MASTER_KEY_FILE = "master.key"
 _PREVIOUS_KEY_FILE = "master.key.previous"
+_UNUSED_KEY_MARKER = "rotation-needs-restart"
 _PRIVATE_FILE = re.compile(rf"master\.key(\.previous)?|admin\.token|secrets/{REFERENCE_PATTERN}")
 _RUN_PREFIX = "tocsin-run-"
 
@@ -68,8 +69,16 @@ class DataFolder:
             raise Conflict(f"{self.path} holds no master key. Give --data-dir.")
         (self.path / MASTER_KEY_FILE).rename(self.path / _PREVIOUS_KEY_FILE)
         self.master_key()
+        (self.path / _UNUSED_KEY_MARKER).touch()
+
+    def note_master_key_in_use(self) -> None:
+        (self.path / _UNUSED_KEY_MARKER).unlink(missing_ok=True)
 
     def forget_previous_key(self) -> None:
+        if (self.path / _UNUSED_KEY_MARKER).exists():
+            raise Conflict(
+                "Restart Tocsin first. Until then, only the old key can decrypt the stored secrets."
+            )
         (self.path / _PREVIOUS_KEY_FILE).unlink(missing_ok=True)
 
     def private_files(self) -> dict[str, bytes]:

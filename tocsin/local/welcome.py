@@ -23,6 +23,7 @@ def prepare_and_welcome(
 ) -> str:
     runtime = open_runtime(settings)
     prepare_database(runtime)
+    folder.note_master_key_in_use()
     token = keep_private(folder.admin_token, new_token)
     if ensure_admin_token(runtime, token) and starting is None:
         sources.create(runtime, SYSTEM, {"name": FIRST_SOURCE, "kind": "generic"})

@@ -8,7 +8,8 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 
 from app.base.egress.git_url import remote_of
 from app.base.egress.policy import Refused
-from app.base.fields import ModelSchema, Name, SecretRef, Text, doc
+from app.base.fields import ModelSchema, Name, Text, doc
+from app.base.secret_fields import JobSecretRef
 from app.domain.jobs.environment import HasEnvironment
 
 WORKSPACE, PROJECT = "workspace", "project"
@@ -31,7 +32,7 @@ class Git:
         str | None, Text(2048, metadata=doc("https, ssh or file. Give this or url_ref."))
     ] = None
     url_ref: Annotated[
-        str | None, SecretRef("The secret that holds the URL, when it carries credentials.")
+        str | None, JobSecretRef("The secret that holds the URL, when it carries credentials.")
     ] = None
     ref: Annotated[
         str,

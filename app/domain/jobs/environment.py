@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, validate
 
-from app.base.fields import SecretRef, Text, doc
+from app.base.fields import Text, doc
+from app.base.secret_fields import JobSecretRef
 
 
 def _variable_name(name: str) -> None:
@@ -31,5 +32,5 @@ class HasEnvironment:
         _variables(Text(8192), "Variables to set. Anyone who can view can read them."),
     ] = field(default_factory=dict)
     secret_env: Annotated[
-        Mapping[str, str], _variables(SecretRef(""), "Variables to set from named secrets.")
+        Mapping[str, str], _variables(JobSecretRef(""), "Variables to set from named secrets.")
     ] = field(default_factory=dict)

@@ -8,7 +8,8 @@ from typing import Annotated, Any, ClassVar, Protocol
 from marshmallow import ValidationError, fields, validates
 
 from app.base.errors import Unauthenticated
-from app.base.fields import Duration, ModelSchema, Name, SecretRef, Text, doc
+from app.base.fields import Duration, ModelSchema, Name, Text, doc
+from app.base.secret_fields import SourceSecretRef
 from app.domain.events.model import Event
 from app.domain.sources.body import parse_json
 
@@ -66,7 +67,8 @@ class Source:
         False
     )
     token_ref: Annotated[
-        str | None, SecretRef("Take the hook's token from this secret instead of deriving it.")
+        str | None,
+        SourceSecretRef("Take the hook's token from this secret instead of deriving it."),
     ] = None
     # Only a WatchedSource can set these two.
     watchdog: str | None = None

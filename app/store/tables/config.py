@@ -1,6 +1,18 @@
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Table, Text, text
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Identity,
+    Index,
+    LargeBinary,
+    Table,
+    Text,
+    text,
+)
 
-from app.store.db import metadata
+from app.store.db import Timestamp, metadata
 
 # One row. Writers raise the revision first, which also locks out other writers.
 config_head = Table(
@@ -37,4 +49,20 @@ managed_items = Table(
     Column("kind", Text, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("origin", Text, nullable=False),
+)
+
+# A write raises the revision, so that every process reads these again.
+stored_secrets = Table(
+    "stored_secrets",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    # The value, encrypted once under each master key.
+    Column("sealed", ARRAY(LargeBinary), nullable=False),
+    # Whoever wrote this value had the execute permission.
+    Column("is_for_jobs", Boolean, nullable=False),
+    Column("was_given_to_job", Boolean, nullable=False, server_default="false"),
+    Column("created_at", Timestamp, nullable=False),
+    Column("updated_at", Timestamp, nullable=False),
+    Column("updated_by", Text, nullable=False),
 )

@@ -194,6 +194,7 @@ class Pager(Service):
     def __init__(self, world, receiver):
         super().__init__(world, receiver)
         self.open = set()
+        self.acknowledged = set()
         self.opened = 0
 
     def keep(self, key, is_closing):
@@ -210,6 +211,9 @@ class PagerDuty(Pager):
     def check(self, received, body):
         assert received.path == self.path and len(received.raw) <= 512_000
         assert body["routing_key"] == TOKEN and 0 < len(body["dedup_key"]) <= 255
+        if body["event_action"] == "acknowledge":
+            self.acknowledged |= {body["dedup_key"]} & self.open
+            return
         if body["event_action"] != "resolve":
             payload = body["payload"]
             assert body["event_action"] == "trigger" and payload["source"]
@@ -220,6 +224,8 @@ class PagerDuty(Pager):
     def shown(self, body):
         if body["event_action"] == "resolve":
             return "Resolved"
+        if body["event_action"] == "acknowledge":
+            return "Acknowledged"
         if "links" not in body:
             return body["payload"]["summary"]
         links = [body["client_url"], *(link["href"] for link in body["links"])]

@@ -7,12 +7,9 @@ from sqlalchemy import update
 
 from app.delivery.outbox.leasing import lease_end, lease_rest_of_group
 from app.domain.channels.model import Channel
-from app.domain.messages.model import Attempt, DeliveryState, Lease, Urgency
+from app.domain.messages.model import ACKNOWLEDGEMENT_KINDS, Attempt, Lease, Urgency
 from app.store.db import Transaction, upsert
-from app.store.outbox import finish
 from app.store.tables.outbox import deliveries, group_holds
-
-_INCIDENT_STILL_OPEN = "other alerts of its incident still fire"
 
 _POSTPONE = f"""
     UPDATE deliveries AS d SET not_before = held.held_until
@@ -28,17 +25,6 @@ _POSTPONE = f"""
         ) AS waiting
     ) AS held
     WHERE d.id = held.id
-"""
-# An alert that was never paged, or only in a summary, is no part of the incident.
-_INCIDENT_HAS_FIRING_ALERT = """
-    SELECT EXISTS (
-        SELECT FROM alerts
-        WHERE state = 'firing' AND groups ->> %(channel)s = %(group)s AND EXISTS (
-            SELECT FROM (SELECT * FROM deliveries WHERE alert_id = alerts.id OFFSET 0) AS paged
-            WHERE channel = %(channel)s AND group_key = %(group)s AND last_attempt_at IS NOT NULL
-            OFFSET 0
-        )
-    )
 """
 
 
@@ -62,14 +48,6 @@ def gather(tx: Transaction, channel: Channel, leases: list[Lease], now: datetime
     return list(gathered.values())
 
 
-def withdraw_early_resolves(tx: Transaction, channel: Channel, leases: list[Lease]) -> list[Lease]:
-    """A group is one incident, which only the last of its alerts may close. Returns the rest."""
-    early = [lease for lease in leases if channel.pages and _closes_too_early(tx, lease)]
-    if ids := [message.id for lease in early for message in lease.messages]:
-        finish(tx, DeliveryState.DROPPED, _INCIDENT_STILL_OPEN, deliveries.c.id.in_(ids))
-    return [lease for lease in leases if lease not in early]
-
-
 def hold_in_flight(tx: Transaction, leases: Sequence[Lease], now: datetime) -> None:
     grouped = [lease for lease in leases if lease.first.group_key is not None]
     upsert(tx, group_holds, [_hold_row(lease, now) for lease in grouped])
@@ -80,7 +58,10 @@ def start_intervals(
 ) -> None:
     for attempt in attempts:
         is_whole = len(attempt.lease.messages) < channel.most_rows_in_message
-        pauses = channel.group_by is not None and attempt.failure is None and is_whole
+        is_group = (
+            channel.group_by is not None and attempt.lease.first.kind not in ACKNOWLEDGEMENT_KINDS
+        )
+        pauses = is_group and attempt.failure is None and is_whole
         hold_group(tx, attempt.lease, until=now + channel.group_interval if pauses else now)
 
 
@@ -109,11 +90,3 @@ def _hold_row(lease: Lease, now: datetime) -> dict[str, object]:
         "held_until": lease_end(now),
         "lease_token": lease.token,
     }
-
-
-def _closes_too_early(tx: Transaction, lease: Lease) -> bool:
-    latest = {message.alert_id: message for message in lease.messages}.values()
-    if lease.first.group_key is None or not all(message.is_resolved for message in latest):
-        return False
-    incident = {"channel": lease.first.channel, "group": lease.first.group_key}
-    return bool(tx.execute_sql(_INCIDENT_HAS_FIRING_ALERT, incident).scalar())

@@ -10,12 +10,22 @@ from app.delivery.outbox.results import log_abandoned
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, Ending, is_acknowledged
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
-from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Lease, Message
+from app.domain.messages.model import (
+    ACKNOWLEDGEMENT_GROUP,
+    ACKNOWLEDGEMENT_KINDS,
+    FIRING_KINDS,
+    DeliveryKind,
+    DeliveryState,
+    Lease,
+    Message,
+)
 from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR
 from app.domain.messages.retry import LAST_ATTEMPT_WITHIN
 from app.store.db import Transaction
 
 TOO_OLD = "not sent: too old by the time a worker could try"
+_ENDED = "its alert ended before it was sent"
+_NEVER_SENT = "this channel was never sent its alert"
 
 
 class _Ending(msgspec.Struct, omit_defaults=True):
@@ -64,8 +74,8 @@ _END = f"""
 
 _REJOIN_SUMMARY = """
     UPDATE deliveries AS d
-    SET is_summarised = true, group_key = joining.key, not_before = %(at)s, turn_key = NULL,
-        lease_token = NULL, leased_until = NULL
+    SET is_summarised = (d.kind = 'reminder'), group_key = joining.key, not_before = %(at)s,
+        turn_key = NULL, lease_token = NULL, leased_until = NULL
     FROM unnest(%(ids)s::bigint[], %(keys)s::text[]) AS joining (id, key)
     WHERE d.id = joining.id
 """
@@ -118,7 +128,7 @@ def recheck(
     unneeded, rejoining = [], {}
     for message, history in zip(dependent, _read_histories(tx, dependent), strict=True):
         channel = config.channels[message.channel]
-        if reason := _why_unneeded(message, channel, history):
+        if reason := _why_unneeded(message, channel, history, now):
             unneeded.append(_Ending(message.id, reason))
         elif summary := _summary_to_rejoin(message, channel, history):
             rejoining[message.id] = summary
@@ -147,7 +157,7 @@ def _recheck_firing(
     assert message.alert_id is not None
     has_ended = message.resolved_at is not None
     if has_ended and _is_pointless_once_ended(message, channel):
-        return _Ending(message.id, "its alert ended before it was sent")
+        return _Ending(message.id, _ENDED)
     if hold := holds.on(message.alert_id, message.about):
         if has_ended:
             return _Ending(message.id, hold.reason)
@@ -170,7 +180,9 @@ def _is_pointless_once_ended(message: Message, channel: Channel) -> bool:
     return channel.pages and is_over and (message.last_attempt_at is None or message.is_summarised)
 
 
-def _why_unneeded(message: Message, channel: Channel, history: _History) -> str | None:
+def _why_unneeded(
+    message: Message, channel: Channel, history: _History, now: datetime
+) -> str | None:
     if message.recipient and message.recipient not in channel.recipients:
         return "its recipient was removed from the channel"
     if message.recipient:
@@ -187,15 +199,28 @@ def _why_unneeded(message: Message, channel: Channel, history: _History) -> str 
     if message.kind is DeliveryKind.REMINDER:
         is_early = any(_is_as_recent(one, message) for one in firings)
         return "an earlier message about it was still on its way" if is_early else None
+    if message.kind in ACKNOWLEDGEMENT_KINDS:
+        return _why_acknowledgement_is_unneeded(message, channel, firings, now)
     return None if history.has_predecessor else _why_resolve_is_unneeded(channel, firings)
 
 
 def _summary_to_rejoin(message: Message, channel: Channel, history: _History) -> str | None:
-    """An alert that was paged in a summary is reminded under that incident, not a new one."""
-    if not channel.pages or message.kind is not DeliveryKind.REMINDER or message.is_summarised:
+    """An alert that was paged in a summary is reminded and acknowledged under that incident."""
+    if not channel.pages or message.kind not in (DeliveryKind.REMINDER, DeliveryKind.ACKNOWLEDGED):
         return None
-    summaries = [one.summary for one in history.siblings if one.was_attempted]
-    return summaries[0] if summaries and all(summaries) else None
+    summaries = [
+        one.summary or ""
+        for one in history.siblings
+        if one.was_attempted and one.kind not in ACKNOWLEDGEMENT_KINDS
+    ]
+    if not summaries or not all(summaries) or message.is_summarised:
+        return None
+    key = (
+        summaries[0]
+        if message.kind is DeliveryKind.REMINDER
+        else ACKNOWLEDGEMENT_GROUP + summaries[0]
+    )
+    return None if key == message.group_key else key
 
 
 def _is_as_recent(firing: _Sibling, reminder: Message) -> bool:
@@ -205,17 +230,32 @@ def _is_as_recent(firing: _Sibling, reminder: Message) -> bool:
     return is_coming and firing.kind is DeliveryKind.FIRED
 
 
+def _why_acknowledgement_is_unneeded(
+    message: Message, channel: Channel, firings: list[_Sibling], now: datetime
+) -> str | None:
+    if channel.pages and message.resolved_at is not None:
+        return _ENDED
+    if channel.pages and not is_acknowledged(message.acknowledged_at, now):
+        return "its alert is no longer acknowledged"
+    return _NEVER_SENT if _attempted(firings) == [] else None
+
+
 def _why_resolve_is_unneeded(channel: Channel, firings: list[_Sibling]) -> str | None:
-    # With no firing on record, a rule chose the resolve alone.
-    is_on_record = any(one.kind is DeliveryKind.FIRED for one in firings)
-    if not is_on_record or any(one.state is DeliveryState.PENDING for one in firings):
+    if (attempted := _attempted(firings)) is None:
         return None
-    attempted = [one for one in firings if one.was_attempted]
     if not attempted:
-        return "this channel was never sent its alert"
+        return _NEVER_SENT
     if channel.pages and all(one.summary for one in attempted):
         return "its alert was paged in a summary, which closes with its last alert"
     return None
+
+
+def _attempted(firings: list[_Sibling]) -> list[_Sibling] | None:
+    """None if one is still to be sent, or none is on record, as when a rule chose the resolve."""
+    is_on_record = any(one.kind is DeliveryKind.FIRED for one in firings)
+    if not is_on_record or any(one.state is DeliveryState.PENDING for one in firings):
+        return None
+    return [one for one in firings if one.was_attempted]
 
 
 def _is_superseded(copy: Message, history: _History) -> bool:

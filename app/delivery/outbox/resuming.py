@@ -7,7 +7,12 @@ from sqlalchemy import ColumnElement, and_, exists, or_, select, update
 from app.delivery.outbox.reading import read_messages
 from app.delivery.outbox.rechecking import recheck
 from app.domain.config.snapshot import Config
-from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
+from app.domain.messages.model import (
+    ACKNOWLEDGEMENT_KINDS,
+    FIRING_KINDS,
+    DeliveryKind,
+    DeliveryState,
+)
 from app.store.db import NOW, Transaction
 from app.store.outbox import requeue
 from app.store.rows import DeliveryRow
@@ -73,6 +78,7 @@ def is_outdated() -> ColumnElement[bool]:
     is_repeated = exists().where(
         later.c.alert_id == deliveries.c.alert_id,
         is_later,
+        later.c.kind.not_in(ACKNOWLEDGEMENT_KINDS),
         or_(
             later.c.kind == DeliveryKind.FIRED,
             later.c.kind == deliveries.c.kind,
@@ -91,6 +97,10 @@ def is_outdated() -> ColumnElement[bool]:
             or_(ended_at.scalar_subquery().is_not(None), is_repeated),
         ),
         and_(deliveries.c.kind == DeliveryKind.RESOLVED, fires_again),
+        and_(
+            deliveries.c.kind.in_(ACKNOWLEDGEMENT_KINDS),
+            exists().where(later.c.alert_id == deliveries.c.alert_id, is_later),
+        ),
     )
 
 

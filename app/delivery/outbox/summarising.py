@@ -13,7 +13,14 @@ from app.delivery.outbox.reading import read_messages
 from app.delivery.outbox.rechecking import recheck
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
-from app.domain.messages.model import DeliveryKind, DeliveryState, Message, NewDelivery, Urgency
+from app.domain.messages.model import (
+    ACKNOWLEDGEMENT_KINDS,
+    DeliveryKind,
+    DeliveryState,
+    Message,
+    NewDelivery,
+    Urgency,
+)
 from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR, RateLimit, RateLimitState
 from app.store.db import Transaction, upsert
 from app.store.outbox import current_turn_sql, enqueue
@@ -59,7 +66,14 @@ def summarise_excess(
         return
     messages = read_messages(tx, ids, now)
     withdrawn = recheck(tx, config, messages, now)
-    units = _units([message for message in messages if message.id not in withdrawn])
+    # A count of alerts cannot stand in for an acknowledgement.
+    units = _units(
+        [
+            one
+            for one in messages
+            if one.id not in withdrawn and one.kind not in ACKNOWLEDGEMENT_KINDS
+        ]
+    )
     excess: list[Message] = []
     if any(_waiting_longer_than(LONGEST_WAIT, units, channel, rate_limit, state, now)):
         excess = [

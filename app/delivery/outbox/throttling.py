@@ -10,12 +10,13 @@ from app.delivery.outbox.grouping import (
     gather,
     hold_in_flight,
     postpone_held,
-    withdraw_early_resolves,
 )
 from app.delivery.outbox.health import Health
+from app.delivery.outbox.incidents import withdraw_premature
 from app.delivery.outbox.leasing import Capacities, lease_due
 from app.delivery.outbox.rechecking import still_wanted
 from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
+from app.delivery.outbox.totals import add_totals
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import Lease
@@ -97,7 +98,8 @@ def _lease_messages(
         if not (rows := lease_due(tx, [(channel, capacity)], healths, now)):
             break
         leases = still_wanted(tx, config, gather(tx, channel, rows, now), now)
-        if leases := withdraw_early_resolves(tx, channel, leases):
+        if leases := withdraw_premature(tx, channel, leases, now):
+            add_totals(tx, channel, leases)
             hold_in_flight(tx, leases, now)
             return leases
     return []

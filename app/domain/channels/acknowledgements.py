@@ -21,7 +21,8 @@ def acknowledgement_for(
     # The row keeps the person's words, since the alert forgets them when it is unacknowledged.
     words = alert.acknowledged_note if kind is DeliveryKind.ACKNOWLEDGED else None
     delivery.note = f"by {by}: {words}" if words else f"by {by}"
-    delivery.urgency = Urgency.HIGH
+    # A paging service escalates until it hears of this.
+    delivery.urgency = Urgency.HIGH if channel.pages else Urgency.NORMAL
     if channel.pages:
         group = (alert.groups or {}).get(channel.name)
     else:

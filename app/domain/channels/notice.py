@@ -1,21 +1,25 @@
-"""The default message for people: what, where, since when, and where to look."""
+"""The default messages for people: what, where, since when, and where to look."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
 from app.base.durations import format_duration
 from app.domain.alerts.model import Ending, alert_url, alerts_url
-from app.domain.channels.text import one_line, printable, truncated, web_link
+from app.domain.channels.listing import alert_lines, duration_of, shared_labels, shared_text
+from app.domain.channels.news import NAMESPACE, News, shared_value
+from app.domain.channels.text import LONGEST_LINK, printable, short, truncated, web_link
+from app.domain.channels.titles import status_of, status_of_group, title_of, topic_of
 from app.domain.events.model import Event
-from app.domain.events.severity import RANK, WARNING
+from app.domain.events.severity import WARNING
 from app.domain.messages.model import ApprovalNotice, DeliveryKind, Message
+from app.domain.policies.matcher_notation import write_equalities
 
-MOST_LABELS = 12
-MOST_NAMES_IN_SUMMARY = 20
+MOST_NOTES = 3
+MOST_COUNTS = 6
 
-_LABELS_SHOWN_ELSEWHERE = {"alertname", "severity", "host", "instance", "peer_ip", "peer_netgroup"}
 _ENDINGS = {
     Ending.CLOSED: "Closed by hand",
     Ending.EXPIRED: "Expired",
@@ -33,7 +37,10 @@ class Notice:
     # By label. The one that leads to Tocsin is first.
     links: dict[str, str]
     severity: str
+    # Nothing that it is about fires any more.
     is_resolved: bool = False
+    # It tells only of recoveries, though other alerts of its group may still fire.
+    is_calm: bool = False
     # Set after the service refused the full message. Only the required fields are sent.
     is_plain: bool = False
 
@@ -46,63 +53,76 @@ class Notice:
         return " · ".join(f"[{label}]({url})" for label, url in self.links.items())
 
 
-def latest_per_alert(messages: Sequence[Message]) -> list[Message]:
-    """Each alert's latest message: firing before resolved, and the most severe first."""
-    latest = {message.alert_id: message for message in messages}.values()
-    return sorted(latest, key=lambda one: (one.is_resolved, -RANK[one.about.severity], one.id))
+@dataclass(frozen=True)
+class Layout:
+    """What differs between the messages of two channels."""
+
+    public_url: str
+    zone: ZoneInfo
+    # How many alerts of a group get a line.
+    most_listed: int
+
+    def moment(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M %Z}"
+
+    def link_to_alerts(self, values: Mapping[str, str], *, have_ended: bool) -> dict[str, str]:
+        """The console's list of the alerts with these values, given by field."""
+        query = [f"match={quote(write_equalities(values), safe='')}"] if values else []
+        query += ["state=resolved"] if have_ended else []
+        everything = alerts_url(self.public_url)
+        link = f"{everything}?{'&'.join(query)}"
+        return {"Alerts": link if query and len(link) <= LONGEST_LINK else everything}
 
 
-def approval_notice(approval: ApprovalNotice, link: str) -> Notice:
+def approval_notice(approval: ApprovalNotice, link: str, layout: Layout) -> Notice:
     waiting = "A job is" if approval.pending == 1 else f"{approval.pending} jobs are"
-    text = f"This one expires at {_moment(approval.expires_at)}."
+    text = f"This one expires at {layout.moment(approval.expires_at)}."
     return Notice(f"{waiting} waiting for approval", text, {"Decide": link}, WARNING)
 
 
-def default_notice(messages: Sequence[Message], public_url: str, most_listed: int) -> Notice:
-    first = messages[0]
-    if len(messages) == 1:
-        title, lines = _title_of_one(first), list(_lines_about_one(first))
-        links = {"Alert": alert_url(public_url, first.alert_id)}
+def default_notice(news: News, layout: Layout) -> Notice:
+    first = news.first
+    if news.is_about_one:
+        lines = _lines_about_one(first, layout)
+        links = {"Alert": alert_url(layout.public_url, first.alert_id)}
     else:
-        title, lines = _title_of_many(messages), list(_lines_about_many(messages, most_listed))
-        links = {"Alerts": alerts_url(public_url)}
-    notes = dict.fromkeys(message.note for message in messages if message.note)
+        lines = _lines_about_group(news, layout)
+        links = layout.link_to_alerts(news.group_values, have_ended=not news.firing)
+    notes = list(dict.fromkeys(message.note for message in news.changes if message.note))
     return Notice(
-        title=title,
-        text=printable("\n".join([*list(notes)[:3], *filter(None, lines)])),
+        title=title_of(news),
+        text=_text_of([*notes[:MOST_NOTES], *lines]),
         links={**links, **senders_links(first.about)},
-        severity=first.about.severity,
-        is_resolved=first.is_resolved,
+        # A new warning must not sound like the critical that its group already had.
+        severity=news.severity if first.is_resolved else first.about.severity,
+        is_resolved=not news.firing,
+        is_calm=first.is_resolved,
     )
 
 
-def summary_notice(messages: Sequence[Message], public_url: str) -> Notice:
-    """One message of counts, in place of the messages that exceed the rate limit."""
-    by_status = Counter(_status_of(message).lower() for message in messages)
-    tally = ", ".join(f"{count:,} {status}" for status, count in by_status.items())
-    by_name = Counter((_status_of(message), message.about.name) for message in messages)
-    standings = list(dict.fromkeys(status for status, _ in by_name))
-    worst_first = sorted(by_name.items(), key=lambda one: (standings.index(one[0][0]), -one[1]))
-    lines = [
-        f"• {status} · {_short(name, 60)}: {count:,}"
-        for (status, name), count in worst_first[:MOST_NAMES_IN_SUMMARY]
-    ]
-    if rest := worst_first[MOST_NAMES_IN_SUMMARY:]:
-        lines.append(f"and {sum(count for _, count in rest):,} more, under {len(rest):,} names")
-    return Notice(
-        title=f"Summary: {len(messages):,} more alert{'s' if len(messages) > 1 else ''} ({tally})",
-        text="\n".join(["Too many to send one by one within this channel's rate limit.", *lines]),
-        links={"Alerts": alerts_url(public_url)},
-        severity=messages[0].about.severity,
-        is_resolved=messages[0].is_resolved,
-    )
+def acknowledgement_notice(messages: Sequence[Message], layout: Layout) -> Notice:
+    """The messages are all of one kind, and by one person."""
+    news, first = News(messages, others=(), group_by=()), messages[0]
+    by_whom, _, words = (first.note or "").partition(": ")
+    verb = "Acknowledged" if first.kind is DeliveryKind.ACKNOWLEDGED else "Unacknowledged"
+    title = f"{verb} {short(by_whom, 40)}: {topic_of(news)}"
+    lines = [truncated(words, 1000)]
+    if first.kind is DeliveryKind.UNACKNOWLEDGED:
+        lines.append("No one has taken this on now. Reminders and escalation continue.")
+    if news.is_about_one:
+        links = {"Alert": alert_url(layout.public_url, first.alert_id)}
+    else:
+        title += f" ({len(messages):,} alerts)"
+        lines += alert_lines(messages, layout.most_listed, shows_status=False)
+        links = layout.link_to_alerts(common_values(messages), have_ended=False)
+    return Notice(title, _text_of(lines), links, news.severity)
 
 
 def plain_notice(notice: Notice) -> Notice:
     """Only the title and Tocsin's own address, with nothing that a service could object to."""
     title = notice.title.encode("ascii", "replace").decode()
     address = next(iter(notice.links.values()))
-    return replace(notice, title=title[:100], text=address, links={}, is_plain=True)
+    return replace(notice, title=title[:150], text=address, links={}, is_plain=True)
 
 
 def senders_links(event: Event) -> dict[str, str]:
@@ -111,74 +131,63 @@ def senders_links(event: Event) -> dict[str, str]:
     return {label: url for label, url in links.items() if url}
 
 
-def _title_of_one(message: Message) -> str:
+def common_values(messages: Sequence[Message]) -> dict[str, str]:
+    """What finds alerts that are not of one group."""
+    events = [message.about for message in messages]
+    return {field: value for field in ("name", NAMESPACE) if (value := shared_value(field, events))}
+
+
+def _text_of(lines: Iterable[str]) -> str:
+    return printable("\n".join(filter(None, lines)))
+
+
+def _lines_about_one(message: Message, layout: Layout) -> Iterator[str]:
     event = message.about
-    where = f" on {_short(event.place, 60)}" if event.place else ""
-    return f"{_status_of(message)}: {_short(event.name, 100)}{where}"
-
-
-def _title_of_many(messages: Sequence[Message]) -> str:
-    names = {message.about.name for message in messages}
-    what = _short(messages[0].about.name, 80)
-    if len(names) > 1:
-        what += f" and {len(names) - 1} more"
-    counts = Counter("resolved" if message.is_resolved else "firing" for message in messages)
-    tally = ", ".join(f"{count:,} {state}" for state, count in counts.items())
-    return f"{_status_of(messages[0])}: {what} ({tally})"
-
-
-def _status_of(message: Message) -> str:
-    if message.is_resolved:
-        return "Resolved"
-    severity = message.about.severity
-    return f"Still {severity}" if message.kind is DeliveryKind.REMINDER else severity.capitalize()
-
-
-def _lines_about_one(message: Message) -> Iterator[str]:
-    event = message.about
-    yield truncated(event.summary, 600)
-    if (description := event.annotations.get("description", "")) != event.summary:
-        yield truncated(description, 600)
+    yield from shared_text([message], is_past=message.is_resolved)
     if event.value is not None and event.threshold is not None:
         yield f"Value {event.value:g}, threshold {event.threshold:g}"
     if event.log is not None and (message.repeats or 0) > 1:
         yield f"Logged {message.repeats} times this hour"
     if message.started_at is not None:
-        yield f"{_period(message, message.started_at)} · source {event.source}"
-    labels = [pair for pair in event.labels.items() if pair[0] not in _LABELS_SHOWN_ELSEWHERE]
-    shown = [f"{_short(name, 30)}={_short(value, 60)}" for name, value in labels[:MOST_LABELS]]
-    yield ", ".join(shown + _more(len(labels) - len(shown)))
+        yield f"{_period(message, message.started_at, layout)} · source {event.source}"
+    yield shared_labels([message])
 
 
-def _lines_about_many(messages: Sequence[Message], most_listed: int) -> Iterator[str]:
-    if starts := [message.started_at for message in messages if message.started_at]:
-        yield f"Since {_moment(min(starts))}"
-    has_one_name = len({message.about.name for message in messages}) == 1
-    has_one_status = len(set(map(_status_of, messages))) == 1
-    for message in messages[:most_listed]:
-        event = message.about
-        status = "" if has_one_status else _status_of(message)
-        name = "" if has_one_name and event.place else _short(event.name, 40)
-        parts = (status, name, _short(event.place, 40), _short(event.summary, 100))
-        yield f"• {' · '.join(filter(None, parts))}"
-    yield from _more(len(messages) - most_listed)
+def _lines_about_group(news: News, layout: Layout) -> Iterator[str]:
+    changes = news.changes
+    yield from shared_text(changes, is_past=not news.firing)
+    if news.since is not None and news.firing:
+        yield f"Since {layout.moment(news.since)}"
+    elif news.since is not None:
+        yield _period(max(changes, key=_end_of), news.since, layout)
+    for attribute in ("severity", "name", "namespace") if news.firing else ():
+        yield _counts(news, attribute)
+    yield shared_labels(changes)
+    if news.others and news.new_count == len(changes):
+        # Otherwise the lines would pass for the whole group.
+        yield "New:"
+    statuses = {status_of(message) for message in changes}
+    shows_status = bool(news.resolved) or statuses != {status_of_group(news)}
+    yield from alert_lines(changes, layout.most_listed, shows_status=shows_status)
 
 
-def _period(message: Message, started_at: datetime) -> str:
-    if not message.is_resolved or message.resolved_at is None:
-        return f"Since {_moment(started_at)}"
-    lasted = timedelta(seconds=round((message.resolved_at - started_at).total_seconds()))
+def _counts(news: News, attribute: str) -> str:
+    counts = news.count_by(attribute).most_common()
+    if len(counts) < 2:
+        return ""
+    shown = [f"{short(value, 40) or 'none'} {count:,}" for value, count in counts[:MOST_COUNTS]]
+    if rest := counts[MOST_COUNTS:]:
+        shown.append(f"others {sum(count for _, count in rest):,}")
+    return f"Firing by {attribute}: {', '.join(shown)}"
+
+
+def _end_of(message: Message) -> datetime:
+    return message.resolved_at or message.queued_at
+
+
+def _period(message: Message, started_at: datetime, layout: Layout) -> str:
+    lasted = duration_of(message, since=started_at)
+    if lasted is None:
+        return f"Since {layout.moment(started_at)}"
     ending = _ENDINGS.get(message.ending or Ending.RESOLVED, "Ended")
-    return f"{ending} at {_moment(message.resolved_at)}, after {format_duration(lasted)}"
-
-
-def _more(count: int) -> list[str]:
-    return [f"and {count:,} more"] if count > 0 else []
-
-
-def _short(text: str, limit: int) -> str:
-    return truncated(one_line(text[: 4 * limit]), limit)
-
-
-def _moment(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"
+    return f"{ending} at {layout.moment(_end_of(message))}, after {format_duration(lasted)}"

@@ -1,15 +1,18 @@
 """A channel's message template. Its first line is the title."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from jinja2 import Undefined
 
+from app.base.durations import format_duration
 from app.base.fields import JsonObject
 from app.domain.alerts.model import alert_url
-from app.domain.channels.notice import Notice, senders_links
+from app.domain.alerts.subject import subject_of
+from app.domain.channels.listing import duration_of
+from app.domain.channels.news import News
+from app.domain.channels.notice import Layout, Notice, senders_links
 from app.domain.channels.sandbox import TemplateFailed, render
 from app.domain.channels.text import one_line, printable
 from app.domain.events.model import FIRING, RESOLVED, Event
@@ -44,17 +47,15 @@ class _Entries(dict[str, str]):
         return Undefined(name=name)
 
 
-def apply_template(
-    template: str, default: Notice, messages: Sequence[Message], public_url: str
-) -> Notice:
+def apply_template(template: str, default: Notice, news: News, layout: Layout) -> Notice:
     """Raises TemplateFailed."""
-    alerts = [_variables_of(message, public_url) for message in messages[:MOST_ALERTS_SHOWN]]
-    resolved = sum(message.is_resolved for message in messages)
+    alerts = [_variables_of(message, layout) for message in news.changes[:MOST_ALERTS_SHOWN]]
     variables = {
         "alert": alerts[0],
         "alerts": alerts,
-        "firing": len(messages) - resolved,
-        "resolved": resolved,
+        "firing": news.firing_count,
+        "new": news.new_count,
+        "resolved": len(news.resolved),
         "title": default.title,
         "text": default.text,
     }
@@ -87,12 +88,14 @@ def example_message(
     )
 
 
-def _variables_of(message: Message, public_url: str) -> JsonObject:
+def _variables_of(message: Message, layout: Layout) -> JsonObject:
     event = message.about
     links = senders_links(event)
+    lasted = duration_of(message, message.started_at)
     return {
         "id": message.alert_id,
         "name": event.name,
+        "subject": subject_of(event),
         "status": RESOLVED if message.is_resolved else FIRING,
         "severity": event.severity,
         "source": event.source,
@@ -103,13 +106,14 @@ def _variables_of(message: Message, public_url: str) -> JsonObject:
         "threshold": event.threshold,
         "labels": _Entries(event.labels),
         "annotations": _Entries(event.annotations),
-        "started_at": _text_of(message.started_at),
-        "resolved_at": _text_of(message.resolved_at if message.is_resolved else None),
-        "url": alert_url(public_url, message.alert_id),
+        "started_at": _text_of(message.started_at, layout),
+        "resolved_at": _text_of(message.resolved_at if message.is_resolved else None, layout),
+        "lasted": "" if lasted is None else format_duration(lasted),
+        "url": alert_url(layout.public_url, message.alert_id),
         "runbook_url": links.get("Runbook", ""),
         "source_url": links.get("Source", ""),
     }
 
 
-def _text_of(moment: datetime | None) -> str:
-    return "" if moment is None else f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+def _text_of(moment: datetime | None, layout: Layout) -> str:
+    return "" if moment is None else f"{moment.astimezone(layout.zone):%Y-%m-%d %H:%M:%S %Z}"

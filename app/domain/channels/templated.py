@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Annotated, Any, ClassVar
+from zoneinfo import ZoneInfo
 
 import structlog
 from marshmallow import ValidationError, validates
 
+from app.base.cron import DEFAULT_TIMEZONE, TimezoneField
 from app.base.errors import Invalid
 from app.base.fields import SecretRef, Text, doc
 from app.domain.channels.context import RenderContext
@@ -19,19 +21,21 @@ from app.domain.channels.model import (
     MinSeverity,
     RemindEvery,
 )
+from app.domain.channels.news import News, latest_per_alert
 from app.domain.channels.notice import (
+    Layout,
     Notice,
+    acknowledgement_notice,
     approval_notice,
     default_notice,
-    latest_per_alert,
     plain_notice,
-    summary_notice,
 )
 from app.domain.channels.sandbox import TemplateFailed
+from app.domain.channels.summary import summary_notice
 from app.domain.channels.template import LONGEST_TEMPLATE, apply_template, example_message
 from app.domain.channels.text import one_line
 from app.domain.events.severity import CRITICAL
-from app.domain.messages.model import DeliveryKind, Message
+from app.domain.messages.model import ACKNOWLEDGEMENT_KINDS, DeliveryKind, Message
 
 log = structlog.get_logger()
 
@@ -45,6 +49,9 @@ class TemplatedChannel(Channel):
             metadata=doc("Jinja that gives plain text. Its first line is the title."),
         ),
     ] = None
+    timezone: Annotated[str, TimezoneField("The zone of the times in its messages.")] = (
+        DEFAULT_TIMEZONE
+    )
 
     is_read_by_people: ClassVar[bool] = True
     # How many alerts of a group the default message names.
@@ -54,12 +61,15 @@ class TemplatedChannel(Channel):
     def notice(self, messages: Sequence[Message], context: RenderContext) -> Notice:
         first, public_url = messages[0], context.settings.public_url
         is_plain = any(message.is_plain for message in messages)
+        layout = self._layout(public_url)
         if first.approval is not None:
-            notice = approval_notice(first.approval, context.link_to(first.approval))
+            notice = approval_notice(first.approval, context.link_to(first.approval), layout)
+        elif first.kind in ACKNOWLEDGEMENT_KINDS:
+            notice = acknowledgement_notice(latest_per_alert(messages), layout)
         elif first.is_summarised:
-            notice = summary_notice(latest_per_alert(messages), public_url)
+            notice = summary_notice(self.news(messages), layout)
         elif is_plain:
-            notice = default_notice(latest_per_alert(messages), public_url, most_listed=0)
+            notice = default_notice(self.news(messages), replace(layout, most_listed=0))
         else:
             notice, problem = self.notice_and_error(messages, public_url)
             if problem is not None:
@@ -70,16 +80,22 @@ class TemplatedChannel(Channel):
         self, messages: Sequence[Message], public_url: str
     ) -> tuple[Notice, str | None]:
         """The message and None, or the default message and the template's error."""
-        latest = latest_per_alert(messages)
-        default = default_notice(latest, public_url, self.most_listed)
+        news, layout = self.news(messages), self._layout(public_url)
+        default = default_notice(news, layout)
         if self.template is None:
             return default, None
         try:
-            return apply_template(self.template, default, latest, public_url), None
+            return apply_template(self.template, default, news, layout), None
         except TemplateFailed as failure:
             problem = one_line(str(failure))
             text = f"{default.text}\n(The channel's template failed: {problem})"
             return replace(default, text=text), problem
+
+    def news(self, messages: Sequence[Message]) -> News:
+        return News(latest_per_alert(messages), messages[0].others, self.group_by or ())
+
+    def _layout(self, public_url: str) -> Layout:
+        return Layout(public_url, ZoneInfo(self.timezone), self.most_listed)
 
     def validate(self) -> None:
         super().validate()
@@ -99,6 +115,8 @@ class ChatChannel(TemplatedChannel):
 @dataclass(frozen=True, kw_only=True)
 class ChatService(ChatChannel, HttpChannel):
     """A chat service with an HTTP API."""
+
+    acknowledgement_kinds: ClassVar[tuple[DeliveryKind, ...]] = ACKNOWLEDGEMENT_KINDS
 
 
 @dataclass(frozen=True, kw_only=True)

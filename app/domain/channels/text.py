@@ -71,3 +71,7 @@ def web_link(text: str) -> str | None:
     link = quote(text, safe="%/:?#=&+,;$")
     # A link that is cut leads nowhere.
     return link if len(link) <= LONGEST_LINK else None
+
+
+def short(text: str, limit: int) -> str:
+    return truncated(one_line(text[: 4 * limit]), limit)

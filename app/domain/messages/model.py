@@ -109,6 +109,17 @@ class ApprovalNotice(msgspec.Struct, array_like=True, gc=False):
     pending: int
 
 
+class Tally(msgspec.Struct, array_like=True, gc=False):
+    """How many alerts of one sort fire in a group."""
+
+    name: str
+    severity: str
+    # Empty if they have none, or are too many to read it.
+    namespace: str
+    count: int
+    since: datetime | None
+
+
 class Message(msgspec.Struct, array_like=True, gc=False):
     """A leased delivery, with what a channel needs in order to render it."""
 
@@ -138,6 +149,8 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     is_overdue: bool = False
     is_plain: bool = False
     is_summarised: bool = False
+    # What else fires in its group. Set on the first row of a lease, once that is complete.
+    others: Sequence[Tally] = ()
 
     @property
     def must_arrive(self) -> bool:
@@ -149,6 +162,10 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     @property
     def is_resolved(self) -> bool:
         return self.kind is DeliveryKind.RESOLVED
+
+    @property
+    def is_flapping(self) -> bool:
+        return self.kind is DeliveryKind.FIRED and (self.note or "").startswith(FLAPPING_NOTE)
 
     @property
     def about(self) -> Event:
@@ -214,6 +231,12 @@ class Lease:
     @property
     def first(self) -> Message:
         return self.messages[0]
+
+    @property
+    def is_only_resolves(self) -> bool:
+        """Whether each of its conditions has ended since it last fired."""
+        latest = {message.key: message for message in self.messages}
+        return all(message.is_resolved for message in latest.values())
 
     @property
     def is_first_try(self) -> bool:

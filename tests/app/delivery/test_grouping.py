@@ -57,7 +57,9 @@ def test_a_group_keeps_its_interval_and_holds_up_no_other(world, hook, slack):
     assert titles_after(world, slack, "49s") == []
     waiting = world.items("/deliveries?state=pending")
     assert {datetime.fromisoformat(row["not_before"]) for row in waiting} == {interval_ends}
-    assert titles_after(world, slack, "1s") == ["Warning: NodeDown (1 firing, 1 resolved)"]
+    assert titles_after(world, slack, "1s") == [
+        "Warning: NodeDown on node-2 (1 firing, 1 resolved)"
+    ]
 
 
 def test_an_alert_that_ends_within_the_wait_is_still_told(world, hook, slack):
@@ -77,7 +79,9 @@ def test_a_resolve_without_labels_joins_its_firings_group(world, hook, slack):
     for team in ("db", "web"):
         storm(hook, [1, 2], team, status="resolved")
     titles = titles_after(world, slack, "1m") + titles_after(world, slack, "2s")
-    assert titles == ["Resolved: db (2 resolved)", "Resolved: web (2 resolved)"]
+    assert titles == [
+        f"Resolved: {team} on node-1, node-2 · team={team} (2 resolved)" for team in ("db", "web")
+    ]
 
 
 def test_a_group_that_failed_is_retried_whole_with_what_came_since(world, hook, slack):

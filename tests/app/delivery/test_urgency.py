@@ -126,7 +126,10 @@ def test_what_does_not_fit_in_two_minutes_goes_as_a_summary(world, hook, start, 
     counted = int(re.match(r"Summary: (\d+) more alerts \(\1 info\)", summary)[1])
     assert counted + len(service.texts) - 3 == 500
     assert "• Info · Alert" in summary and "/alerts" in summary
-    assert {"A job is waiting for approval", "Warning: Disk (3 firing)"} <= set(titles(service))
+    assert {
+        "A job is waiting for approval",
+        "Warning: Disk on node-0, node-1, node-2 (3 firing)",
+    } <= set(titles(service))
     assert "(counted in a summary" in world.get(f"/events/{last['id']}")["reason"]
 
 

@@ -55,6 +55,8 @@ class NtfyChannel(ChatService):
         ),
     ] = None
 
+    # Each message is a push to a phone.
+    acknowledgement_kinds = ()
     message_id_path = ("id",)
     address_form = AddressForm(_TOPIC, "a topic of up to 64 letters, digits, '_' or '-'")
 
@@ -68,7 +70,7 @@ class NtfyChannel(ChatService):
             "topic": self.topic or context.token(str(self.topic_ref)),
             "title": truncated(notice.title, LARGEST_TITLE, size=json_bytes),
             "message": truncated(notice.text or notice.title, LARGEST_MESSAGE, size=json_bytes),
-            "priority": _RESOLVED_PRIORITY if notice.is_resolved else _PRIORITIES[notice.severity],
+            "priority": _RESOLVED_PRIORITY if notice.is_calm else _PRIORITIES[notice.severity],
             "tags": ["white_check_mark" if notice.is_resolved else _TAGS[notice.severity]],
         }
         if not notice.is_plain:

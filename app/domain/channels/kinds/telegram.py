@@ -16,7 +16,7 @@ from app.domain.channels.http import json_request, number_in, url_field, value_i
 from app.domain.channels.model import ChannelSchema
 from app.domain.channels.templated import ChatService
 from app.domain.channels.text import truncated, utf16_units, without_mentions
-from app.domain.messages.model import Failure, Message
+from app.domain.messages.model import DeliveryKind, Failure, Message
 from app.domain.messages.rate_limit import RateLimit
 
 LONGEST_TITLE = 256
@@ -73,6 +73,8 @@ class TelegramChannel(ChatService):
         }
         if notice.is_plain:
             del body["entities"]
+        if messages[0].kind is DeliveryKind.ACKNOWLEDGED:
+            body["disable_notification"] = True
         if self.thread_id is not None:
             body["message_thread_id"] = self.thread_id
         token = quote(context.token(self.token_ref), safe=":")

@@ -20,6 +20,7 @@ from app.base.errors import Invalid
 from app.base.fields import Choice, JsonObject, SecretRef, doc
 from app.base.secrets import Secrets
 from app.domain.alerts.model import alert_url
+from app.domain.alerts.subject import subject_of
 from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import BadSecret, RenderContext
 from app.domain.channels.http import HttpChannel, url_field
@@ -70,7 +71,7 @@ class WebhookChannel(HttpChannel):
         body = msgspec.json.encode(
             {
                 "version": CONTRACT_VERSION,
-                **_subject(messages, context),
+                **_content(messages, context),
                 "installation": context.settings.installation,
                 "sentAt": datetime.fromtimestamp(timestamp, UTC),
             }
@@ -181,7 +182,7 @@ def _standard_headers(
     }
 
 
-def _subject(messages: Sequence[Message], context: RenderContext) -> JsonObject:
+def _content(messages: Sequence[Message], context: RenderContext) -> JsonObject:
     first, public_url = messages[0], context.settings.public_url
     if (approval := first.approval) is not None:
         url = context.link_to(approval)
@@ -202,6 +203,8 @@ def _alert(message: Message, public_url: str) -> JsonObject:
         "rule": event.name,
         "title": event.name,
         "subject": event.instance or event.host,
+        # `subject` is older, and receivers rely on its meaning.
+        "about": subject_of(event),
         "severity": event.severity,
         "summary": event.summary,
         "value": event.value,

@@ -42,7 +42,7 @@ def test_a_preview_saves_and_sends_nothing(world, hook, slack):
     alert_id = hook.fire(host="db-7")["alert_id"]
     before = world.dump()
 
-    assert world.post("/channels/ops/preview")["title"] == "Critical: DiskFull on db-1"
+    assert world.post("/channels/ops/preview")["title"] == "Critical: DiskFull on db-1 /var"
     tried = world.post(
         "/channels/ops/preview", {"template": "{{ alert.host }}", "alert_id": alert_id}
     )

@@ -37,6 +37,7 @@ def test_the_message_follows_the_contract(world, hook, receiver):
             "rule": "DiskFull",
             "title": "DiskFull",
             "subject": "db:9100",
+            "about": "db",
             "severity": "critical",
             "summary": "97 %",
             "value": None,

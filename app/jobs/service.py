@@ -10,6 +10,7 @@ from sqlalchemy import exists, func, select
 from app.access import audit
 from app.access.roles import Action, Actor, Permission
 from app.base.errors import Conflict
+from app.base.secret_fields import secrets_in
 from app.domain.config.snapshot import Config
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.kinds import JOB_ACTIONS
@@ -21,8 +22,10 @@ from app.jobs.rows import action_of, description_of, find_job, origin_of, starte
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.resources.references import check_references
+from app.resources.secret_sharing import check_secret_sharing
 from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.runtime import UnitOfWork, transactional
+from app.store.stored_secrets import mark_given_to_job
 from app.store.tables.alerts import alerts
 from app.store.tables.jobs import JobRow, StoredJson, StoredRefusal, job_output, jobs
 
@@ -107,6 +110,8 @@ def start_job(
 ) -> JobView:
     actor.require(Permission.EXECUTE)
     config = work.config()
+    check_secret_sharing(work, config, action)
+    mark_given_to_job(work, [use.reference for use in secrets_in(action)])
     job = NewJob(
         id=next_job_id(work),
         action=action,

@@ -1,6 +1,6 @@
-"""Decides suppressed alerts again once their silence, inhibition or guardrail may be over."""
+"""Decides suppressed alerts again once a silence, inhibition, guardrail or flapping may be over."""
 
-from sqlalchemy import delete, exists, or_, select, tuple_
+from sqlalchemy import any_, delete, exists, func, or_, select, tuple_
 
 from app.alerts.service import input_about
 from app.decide.model import input_of
@@ -11,7 +11,7 @@ from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
-from app.store.tables.alerts import alerts, inhibitors, resolutions
+from app.store.tables.alerts import alerts, flaps, inhibitors, resolutions
 from app.store.tables.config import config_head
 from app.store.tables.events import events
 from app.store.tables.outbox import deliveries
@@ -23,9 +23,15 @@ _STALE_FIRINGS = select(
     select(events.c.body).where(events.c.id == resolutions.c.stale_event_id).label("body"),
 ).where(resolutions.c.recheck_at <= select(NOW).scalar_subquery())
 
+_SETTLED_IDS = select(flaps.c.alert_id).where(
+    flaps.c.flap_id.is_not(None), flaps.c.settles_at <= select(NOW).scalar_subquery()
+)
+_SETTLED_FLAPS = WHOLE_ALERTS.where(alerts.c.id == any_(func.array(_SETTLED_IDS.scalar_subquery())))
+
 
 def recheck_suppressed(sweep_run: SweepRun) -> None:
     remind_after_silences(sweep_run)
+    feed(sweep_run, _SETTLED_FLAPS, lambda alert: input_about(alert, Cause.SETTLED))
     is_due = alerts.c.owed_at <= select(NOW).scalar_subquery()
     # A silence may have been ended early, or a guardrail loosened.
     has_config_changed = alerts.c.owed_revision < select(config_head.c.revision).scalar_subquery()

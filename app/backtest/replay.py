@@ -8,11 +8,12 @@ from app.backtest.history import History, Recorded, RecordedJob
 from app.backtest.simulator import Simulator
 from app.decide.model import Changes, EventRow, Input
 from app.decide.stale_firings import NO_RESOLVE_FOLLOWED
+from app.domain.alerts.model import Alert
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Outcome, decode_event
 from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState, Verification
-from app.domain.messages.model import DeliveryKind
+from app.domain.messages.model import FIRING_KINDS
 from app.domain.rules.decision import rule_that_chose
 from app.domain.sources.model import GUARDRAIL_SOURCE
 
@@ -70,26 +71,31 @@ class Replay:
     def follow_up(self, row: Recorded) -> Changes:
         """Repeat what a person or a sweep really did, if it applies in this replay too."""
         alert = self._simulator.state.alerts.get(row.key)
-        if alert is None:
-            if row.cause is not Cause.REVIEWED or not row.reason.startswith(NO_RESOLVE_FOLLOWED):
-                return Changes()
+        if alert is None and row.reason.startswith(NO_RESOLVE_FOLLOWED):
             # The stale firing itself may be from before the period.
             firing = Input(Cause.RECEIVED, row.key, decode_event(row.body), bytes(row.body))
             return self.receive([row], [firing])
-        if row.cause is Cause.EXPIRED:
-            alert.expires_at = row.received_at
-        elif row.cause is Cause.ESCALATED:
-            # A review that only set its timers again left no event.
-            self._review([row.key], row.received_at)
-        elif row.cause is Cause.REVIEWED and (alert.escalate_at or _NEVER) < row.received_at:
-            # An escalation that found the alert held left no event, and asked for this review.
-            alert.recheck_revision = row.revision
+        if alert is not None:
+            self._prepare(alert, row)
+        elif row.cause is Cause.REVIEWED:
+            return Changes()
         # The reason of a rerouting begins with the channel that was failing.
         by = row.reason.partition(" ")[0]
         changes = self._simulator.follow_up(row.cause, row.key, row.received_at, by)
         self._add_effects(changes)
         self._link_jobs(changes, {changes.events[0].id: row.id} if changes.events else {})
         return changes
+
+    def _prepare(self, alert: Alert, row: Recorded) -> None:
+        """Repeat what led to this follow-up without leaving an event."""
+        if row.cause is Cause.EXPIRED:
+            alert.expires_at = row.received_at
+        elif row.cause is Cause.ESCALATED:
+            # A review may have set its timers again.
+            self._review([row.key], row.received_at)
+        elif row.cause is Cause.REVIEWED and (alert.escalate_at or _NEVER) < row.received_at:
+            # An escalation found the alert held, and asked for this review.
+            alert.recheck_revision = row.revision
 
     def _review(self, keys: Iterable[str], now: datetime) -> None:
         for changes in self._simulator.review_what_is_due(keys, now):
@@ -106,7 +112,7 @@ class Replay:
         rows = {row.id: row for row in changes.events}
         rules = self._simulator.config.items_of("rule")
         for delivery in changes.deliveries:
-            if delivery.kind is not DeliveryKind.RESOLVED:
+            if delivery.kind in FIRING_KINDS:
                 row = rows[delivery.event_id or 0]
                 chooser = rule_that_chose(delivery.channel, row.decisions or (), rules)
                 self._add(PAGE, delivery.channel, chooser, row, changes)

@@ -9,7 +9,8 @@ from app.base.fields import Choice, Duration, FullMatch, HelpfulSchema, Name, Te
 from app.domain.events.model import STATUSES, Outcome
 from app.domain.policies.silence_request import SilenceRequest, SilenceRequestSchema
 
-ACTIONS = ("event", "acknowledge", "close", "silence", "approve", "reject")
+_EVENT_ACTIONS = ("event", "acknowledge", "unacknowledge", "close")
+ACTIONS = (*_EVENT_ACTIONS, "silence", "approve", "reject")
 # A Monday.
 USUAL_START = datetime(2027, 1, 4, 12, tzinfo=UTC)
 
@@ -29,6 +30,7 @@ class Step(TypedDict, total=False):
     at: timedelta
     event: EventFields
     acknowledge: EventFields
+    unacknowledge: EventFields
     close: EventFields
     silence: SilenceRequest
     approve: str
@@ -77,6 +79,7 @@ class TestStepSchema(HelpfulSchema):
     at = Duration("From the start. By default, the same as the step before.")
     event = fields.Nested(TestEventSchema)
     acknowledge = fields.Nested(TestEventSchema)
+    unacknowledge = fields.Nested(TestEventSchema)
     close = fields.Nested(TestEventSchema)
     silence = fields.Nested(SilenceRequestSchema)
     approve = Name(metadata=doc("The rule whose pending approvals are given."))
@@ -88,7 +91,7 @@ class TestStepSchema(HelpfulSchema):
         given = [action for action in ACTIONS if action in step]
         if len(given) > 1:
             raise ValidationError(f"Put this in a step of its own, after {given[0]}.", given[1])
-        has_event = not set(given).isdisjoint(("event", "acknowledge", "close"))
+        has_event = not set(given).isdisjoint(_EVENT_ACTIONS)
         if not has_event and not step["expect"].keys().isdisjoint(("outcome", "reason")):
             raise ValidationError(
                 "Only a step with an event can expect an outcome or a reason.", "expect"

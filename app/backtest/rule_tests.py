@@ -16,14 +16,22 @@ from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Event, dedup_key
 from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind
 from app.domain.policies.silence import Silence
 from app.domain.sources.kinds.generic import generic_event
 from app.domain.sources.model import RESERVED_NAMES
 from app.resources.references import must_exist
 
-_EventAction = Literal["event", "acknowledge", "close"]
+_EventAction = Literal["event", "acknowledge", "unacknowledge", "close"]
 
-_CAUSES: dict[_EventAction, Cause] = {"acknowledge": Cause.ACKNOWLEDGED, "close": Cause.CLOSED}
+_CAUSES: dict[_EventAction, Cause] = {
+    "acknowledge": Cause.ACKNOWLEDGED,
+    "unacknowledge": Cause.UNACKNOWLEDGED,
+    "close": Cause.CLOSED,
+}
+
+# A message that only shows an acknowledgement is left out: no rule decides it.
+_STATE_KINDS = (*FIRING_KINDS, DeliveryKind.RESOLVED)
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,7 @@ class _Run:
         for action, cause in _CAUSES.items():
             if action in step:
                 key = dedup_key(self._event(step, action))
-                if key not in self._simulator.state.alerts:
+                if self._simulator.current_alert(key) is None:
                     raise Invalid(action, "No such alert is open at this point.")
                 return self._simulator.follow_up(cause, key, now, by="a test")
         if request := step.get("silence"):
@@ -192,8 +200,9 @@ def _compare_event(expected: Expectation, own: Changes) -> Iterator[tuple[str, s
 
 
 def _compare_effects(expected: Expectation, happened: list[Changes]) -> Iterator[tuple[str, str]]:
+    messages = [one for each in happened for one in each.deliveries if one.kind in _STATE_KINDS]
     actual = {
-        "messages": [f"{one.kind} {one.channel}" for each in happened for one in each.deliveries],
+        "messages": [f"{one.kind} {one.channel}" for one in messages],
         "jobs": [str(job.origin.rule) for each in happened for job in each.jobs],
     }
     for field, names in (("jobs", expected.get("jobs")), ("messages", expected.get("messages"))):

@@ -63,17 +63,25 @@ class Simulator:
         changes = decide(self.config, self.state, inputs, self.now)
         self._follow(changes)
         self._follow_stale_firings(changes)
+        self._follow_flaps(changes)
         return changes
 
     def follow_up(
         self, cause: Cause, key: str, now: datetime, by: str = "", note: str = ""
     ) -> Changes:
-        """What a person or a sweep does to the key's open alert, if it has one."""
-        if (alert := self.state.alerts.get(key)) is None:
-            return self._review_stale_firing(key, now) if cause is Cause.REVIEWED else Changes()
+        """What a person or a sweep does to the key's current alert, if it has one."""
+        if cause is Cause.REVIEWED and key not in self.state.alerts:
+            return self._review_stale_firing(key, now)
+        if (alert := self.current_alert(key)) is None:
+            return Changes()
         body = self._bodies[key]
         item = Input(cause, key, decode_event(body), body, alert_id=alert.id, by=by, note=note)
         return self.decide([item], now)
+
+    def current_alert(self, key: str) -> Alert | None:
+        """The key's open alert or, between two flaps, the one that ended last."""
+        flaps = self.state.flaps.get(key)
+        return self.state.alerts.get(key) or (flaps.ended_alert if flaps else None)
 
     def run_timers(self, until: datetime, late_by: timedelta = timedelta()) -> Iterator[Changes]:
         while self._timers and self._timers[0].due_at <= until:
@@ -106,12 +114,13 @@ class Simulator:
     def _follow(self, changes: Changes) -> None:
         """Do the work of the database and the sweeps: keep bodies and set timers."""
         for alert in itertools.chain(changes.changed.values(), changes.opened.values()):
-            if alert.resolved_at is None:
-                if body := alert.body or changes.bodies.get(alert.id):
-                    self._bodies[alert.key], alert.body = bytes(body), None
-                self._set_timers(alert)
-            elif alert.key not in self.state.alerts:
+            current = self.current_alert(alert.key)
+            if current is None:
                 self._bodies.pop(alert.key, None)
+            elif current is alert and (body := alert.body or changes.bodies.get(alert.id)):
+                self._bodies[alert.key], alert.body = bytes(body), None
+            if alert.resolved_at is None:
+                self._set_timers(alert)
         for inhibitor_id in changes.inhibition_keys:
             for key in self._waiting_on.pop(inhibitor_id, ()):
                 if (held := self.state.alerts.get(key)) and held.inhibited_by == inhibitor_id:
@@ -124,6 +133,12 @@ class Simulator:
             elif body := changes.bodies.get(resolution.stale_event_id):
                 self._stale_firings[key] = body
                 self._set_timer(resolution.recheck_at, 0, Cause.REVIEWED, key)
+
+    def _follow_flaps(self, changes: Changes) -> None:
+        for key, flaps in changes.flaps.items():
+            self._set_timer(flaps.settles_at, flaps.alert_id or 0, Cause.SETTLED, key)
+            if self.current_alert(key) is None:
+                self._bodies.pop(key, None)
 
     def _set_timers(self, alert: Alert) -> None:
         if alert.inhibited_by is not None:

@@ -1,6 +1,6 @@
 """The steps that decisions are built from. Each updates the state and notes what to write."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 import msgspec
@@ -10,7 +10,8 @@ from app.base.clock import format_moment
 from app.base.durations import format_duration
 from app.decide.model import Changes, EventRow, Input, Receipt, State
 from app.domain.alerts.episodes import clamped
-from app.domain.alerts.model import Alert, Ending
+from app.domain.alerts.flapping import FLAP_WINDOW, FLAPPING_NOTE, FlapState, is_flapping
+from app.domain.alerts.model import NOT_NOTIFIED, Alert, Ending
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, RESOLVED, Event, Outcome
@@ -136,6 +137,8 @@ class BatchDecision:
         )
         self.state.alerts[item.key] = self.changes.opened[alert.id] = alert
         self.note_matches(alert, item)
+        if (flaps := self.state.flaps.get(item.key)) and flaps.note_firing(alert):
+            self.touch_flaps(flaps)
         return alert
 
     def note_matches(self, alert: Alert, item: Input) -> None:
@@ -161,6 +164,14 @@ class BatchDecision:
         """Mark the alert as changed, so that its row is written."""
         if alert.id not in self.changes.opened:
             self.changes.changed[alert.id] = alert
+
+    def touch_flaps(self, flaps: FlapState) -> None:
+        self.state.flaps[flaps.key] = self.changes.flaps[flaps.key] = flaps
+
+    def forget_flaps(self, key: str) -> None:
+        if flaps := self.state.flaps.get(key):
+            flaps.forget()
+            self.touch_flaps(flaps)
 
     def update_body(self, alert: Alert, item: Input) -> None:
         if (digest := digest_of(item.body)) != alert.digest:
@@ -194,7 +205,12 @@ class BatchDecision:
     def end(
         self, alert: Alert, ending: Ending, at: datetime, extra_channels: Iterable[str] = ()
     ) -> list[str]:
-        """End the alert. Returns the channels that get its resolve."""
+        """End the alert. Returns the channels that get its resolve now."""
+        waiting = flaps.held_channels if (flaps := self.state.flaps.get(alert.key)) else ()
+        # A channel that is turned off gets the resolve when it is turned on again.
+        known = self.config.channels
+        chosen = {*alert.notified_rank_by_channel, *extra_channels, *waiting} & known.keys()
+        channels = sorted(chosen.difference(self._hold_resolve(alert, ending, chosen)))
         self.touch(alert)
         del self.state.alerts[alert.key]
         alert.state = RESOLVED
@@ -207,9 +223,6 @@ class BatchDecision:
         if ending is Ending.SUPERSEDED:
             # The problem continues. The next alert's resolve will close both.
             return []
-        # A channel that is turned off gets the resolve when it is turned on again.
-        known = self.config.channels
-        channels = sorted({*alert.notified_rank_by_channel, *extra_channels} & known.keys())
         if ending is Ending.EXPIRED and self.event.log is not None:
             # The end of a log alert's hour is not a recovery. Only paging channels get a resolve,
             # because their incidents must be closed.
@@ -219,6 +232,25 @@ class BatchDecision:
         else:
             self.send(DeliveryKind.RESOLVED, alert, channels)
         return channels
+
+    def _hold_resolve(self, alert: Alert, ending: Ending, channels: set[str]) -> list[str]:
+        """Count the alert towards flapping. Returns the channels whose resolve must wait."""
+        flaps = self.state.flaps.get(alert.key)
+        if ending is Ending.CLOSED:
+            self.forget_flaps(alert.key)
+        elif flaps is not None and is_flapping(alert.flapping_until, self.now):
+            flaps.hold(alert, self.read_by_people(channels), self.now)
+            self.touch_flaps(flaps)
+            return flaps.held_channels
+        elif flaps or (self.now - alert.fired_at <= FLAP_WINDOW and self.event.log is None):
+            flaps = flaps or FlapState(key=alert.key, ended_at=self.now)
+            flaps.note_ending(alert, self.now)
+            self.touch_flaps(flaps)
+        return []
+
+    def read_by_people(self, channels: Iterable[str]) -> list[str]:
+        known = self.config.channels
+        return sorted(name for name in channels if name in known and known[name].is_read_by_people)
 
     def cancel_jobs_of(self, alert: Alert, reason: str, *, even_if_up_to_a_person: bool) -> None:
         for job in self.state.jobs.get(alert.key, ()):
@@ -232,8 +264,15 @@ class BatchDecision:
 
     def notify(self, alert: Alert, channels: list[str], note: str | None = None) -> None:
         """Send the alert at its current severity, and remember that these channels have it."""
-        self.send(DeliveryKind.FIRED, alert, channels, note)
-        alert.notified_rank_by_channel.update(dict.fromkeys(channels, RANK[alert.severity]))
+        ranks, unaware = alert.notified_rank_by_channel, []
+        if is_flapping(alert.flapping_until, self.now):
+            readers = self.read_by_people(channels)
+            unaware = [name for name in readers if ranks.get(name, NOT_NOTIFIED) == NOT_NOTIFIED]
+            flapping_note = f"{note} {FLAPPING_NOTE}" if note else FLAPPING_NOTE
+            self.send(DeliveryKind.FIRED, alert, unaware, flapping_note)
+        others = [name for name in channels if name not in unaware] if unaware else channels
+        self.send(DeliveryKind.FIRED, alert, others, note)
+        ranks.update(dict.fromkeys(channels, RANK[alert.severity]))
 
     def send(
         self,
@@ -261,3 +300,7 @@ class BatchDecision:
         ):
             alert.groups = {**(alert.groups or {}), channel.name: group}
         return (alert.groups or {}).get(channel.name)
+
+
+# Decides an input about an alert that exists. Returns None if the input no longer applies.
+FollowUp = Callable[[BatchDecision, Input, Alert], Receipt | None]

@@ -4,32 +4,41 @@ It uses no clock and no database: the caller loads `State` first (see `needs.py`
 the `Changes` afterwards.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
-from app.decide import follow_ups, watchdog
-from app.decide.batch import BatchDecision
+from app.decide import flapping, follow_ups, responding, watchdog
+from app.decide.batch import BatchDecision, FollowUp
 from app.decide.firing import decide_firing, decide_stale_firing_again
 from app.decide.inhibiting import inhibitors_first
 from app.decide.log_lines import decide_log_line
 from app.decide.model import Changes, Input, Receipt, State
 from app.decide.resolving import decide_resolve
-from app.domain.alerts.model import Alert
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, Cause, Outcome
 from app.domain.sources.kinds.log import LogSource
 from app.domain.sources.model import Source
 
-_FOLLOW_UPS: dict[Cause, Callable[[BatchDecision, Input, Alert], Receipt | None]] = {
-    Cause.ACKNOWLEDGED: follow_ups.acknowledge,
-    Cause.CLOSED: follow_ups.close,
+_FOLLOW_UPS: dict[Cause, FollowUp] = {
+    Cause.ACKNOWLEDGED: responding.acknowledge,
+    Cause.UNACKNOWLEDGED: responding.unacknowledge,
+    Cause.CLOSED: responding.close,
     Cause.EXPIRED: follow_ups.expire,
     Cause.REVIEWED: follow_ups.review,
     Cause.ESCALATED: follow_ups.escalate,
     Cause.REROUTED: follow_ups.reroute,
     Cause.ENABLED: follow_ups.catch_up,
     Cause.UNSILENCED: follow_ups.remind_after_silence,
+    Cause.SETTLED: flapping.settle,
 }
+# To a person, the flaps of a condition are one alert. These apply to the latest of them.
+_FOR_ANY_FLAP = (
+    Cause.ACKNOWLEDGED,
+    Cause.UNACKNOWLEDGED,
+    Cause.CLOSED,
+    Cause.REROUTED,
+    Cause.SETTLED,
+)
 
 
 def decide(config: Config, state: State, inputs: Sequence[Input], now: datetime) -> Changes:
@@ -58,10 +67,18 @@ def _decide_one(batch: BatchDecision, item: Input) -> Receipt | None:
     if item.cause is Cause.MEASURED:
         follow_ups.take_reading(batch, item)
         return None
-    alert = batch.state.alerts.get(item.key)
-    if alert is None or alert.id != item.alert_id:
+    return _follow_up(batch, item)
+
+
+def _follow_up(batch: BatchDecision, item: Input) -> Receipt | None:
+    alert, flaps = batch.state.alerts.get(item.key), batch.state.flaps.get(item.key)
+    follow_up = _FOLLOW_UPS[item.cause]
+    if flaps is not None and item.cause in _FOR_ANY_FLAP and flaps.includes(item.alert_id):
+        if alert is None:
+            return flapping.follow_up_between_flaps(batch, item, flaps, follow_up)
+    elif alert is None or alert.id != item.alert_id:
         return None
-    return _FOLLOW_UPS[item.cause](batch, item, alert)
+    return follow_up(batch, item, alert)
 
 
 def _decide_received(batch: BatchDecision, item: Input, source: Source) -> Receipt:

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from app.decide.batch import BatchDecision, digest_of
+from app.decide.flapping import release_overdue_resolve
 from app.decide.inhibiting import inhibitor_of, record_inhibited
 from app.decide.model import Input, Receipt
 from app.decide.notifying import announce, record_announcement
@@ -13,6 +14,7 @@ from app.decide.stale_firings import (
     hold_stale_firing,
 )
 from app.domain.alerts import episodes
+from app.domain.alerts.flapping import is_flapping
 from app.domain.alerts.model import (
     NOT_NOTIFIED,
     ONE_SHOT_LASTS,
@@ -39,14 +41,15 @@ def decide_firing(batch: BatchDecision, item: Input, source: Source) -> Receipt:
 
     anchor_id = None
     if alert is None:
+        release_overdue_resolve(batch, item)
         alert = batch.open(item)
     elif _starts_new_episode(event, alert, source, now):
-        alert = _supersede(batch, item, alert)
+        alert = _supersede(batch, item, alert, source)
     else:
         anchor_id = _duplicated_event_id(batch.config, event, alert, source, now)
         _count_repeat(batch, alert)
         if anchor_id is None:
-            _refresh(alert, item, source)
+            _refresh(batch, alert, item, source)
             batch.update_body(alert, item)
             batch.note_matches(alert, item)
     alert.expires_at = _expiry(item, source, now)
@@ -140,12 +143,16 @@ def _starts_new_episode(event: Event, alert: Alert, source: Source, now: datetim
     return episodes.starts_new_episode(event, alert, source.dedup_window, now)
 
 
-def _supersede(batch: BatchDecision, item: Input, old: Alert) -> Alert:
+def _supersede(batch: BatchDecision, item: Input, old: Alert, source: Source) -> Alert:
     """Replace an alert whose resolve was lost. Its incidents stay open until the new one ends."""
     batch.end(old, Ending.SUPERSEDED, episodes.clamped(item.event.starts_at, batch.now))
+    if source.repeats_state_changes:
+        # It may be one long outage, which must not look like flapping.
+        batch.forget_flaps(item.key)
     new = batch.open(item)
     new.supersedes, new.groups = old.id, old.groups
-    new.notified_rank_by_channel = dict.fromkeys(old.notified_rank_by_channel, NOT_NOTIFIED)
+    for name in old.notified_rank_by_channel:
+        new.notified_rank_by_channel.setdefault(name, NOT_NOTIFIED)
     return new
 
 
@@ -155,14 +162,18 @@ def _count_repeat(batch: BatchDecision, alert: Alert) -> None:
     alert.last_seen_at = batch.now
 
 
-def _refresh(alert: Alert, item: Input, source: Source) -> None:
+def _refresh(batch: BatchDecision, alert: Alert, item: Input, source: Source) -> None:
     event = item.event
     if RANK[event.severity] > RANK[alert.severity] and alert.acknowledged_at is not None:
-        alert.clocks = None
-        alert.acknowledged_at = alert.acknowledged_by = alert.acknowledged_note = None
+        alert.end_acknowledgement()
     # After a fall in severity, the next rise is sent again.
     ceiling = NOT_NOTIFIED if source.repeats_notify else RANK[event.severity]
-    alert.notified_rank_by_channel = _capped(alert.notified_rank_by_channel, ceiling)
+    ranks = alert.notified_rank_by_channel
+    alert.notified_rank_by_channel = _capped(ranks, ceiling)
+    if is_flapping(alert.flapping_until, batch.now):
+        # Those who were told that it flaps get no repeats.
+        for name in batch.read_by_people(ranks):
+            alert.notified_rank_by_channel[name] = min(ranks[name], RANK[event.severity])
     alert.acted_rank_by_rule = _capped(alert.acted_rank_by_rule, ceiling)
     alert.severity = event.severity
     alert.name, alert.host = event.name, event.host

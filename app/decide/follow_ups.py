@@ -1,16 +1,13 @@
-"""Decides what a person or a sweep does to an open alert.
+"""Decides what a sweep does to an open alert.
 
 The alert was read before its key was locked, so it may have changed since. A function that finds
 that its input no longer applies returns None, and records no event.
 """
 
-from msgspec.structs import replace
-
 from app.decide.batch import BatchDecision
-from app.decide.escalating import pause_timers, send_what_is_due, set_timers
+from app.decide.escalating import send_what_is_due, set_timers
 from app.decide.inhibiting import inhibitor_of
-from app.decide.log_lines import keep_closed_for_its_hour
-from app.decide.model import Input, Receipt
+from app.decide.model import Input, Receipt, as_resolved
 from app.decide.notifying import announce, record_announcement
 from app.decide.resolving import record_ending
 from app.domain.alerts.model import (
@@ -20,31 +17,11 @@ from app.domain.alerts.model import (
     Ending,
     is_acknowledged,
 )
-from app.domain.events.model import RESOLVED, Outcome, encode_event
+from app.domain.events.model import Outcome
 from app.domain.events.severity import RANK
 from app.domain.messages.model import DeliveryKind, queued_for
 
 _LOG_ALERT_EXPIRED = "a log alert lasts until the end of its hour"
-
-
-def acknowledge(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
-    if is_acknowledged(alert.acknowledged_at, batch.now):
-        return None
-    batch.touch(alert)
-    alert.acknowledged_at = batch.now
-    alert.acknowledged_by = item.by
-    alert.acknowledged_note = item.note
-    pause_timers(alert, until=batch.now + ACKNOWLEDGEMENT_LASTS)
-    # A person has taken over. Pending approvals stay, because that person decides them.
-    batch.cancel_jobs_of(alert, "its alert was acknowledged", even_if_up_to_a_person=False)
-    return batch.record(item, Outcome.RECORDED, _done_by("acknowledged", item), alert.id)
-
-
-def close(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
-    channels = batch.end(alert, Ending.CLOSED, batch.now)
-    if item.event.log is not None:
-        keep_closed_for_its_hour(batch, item, alert)
-    return record_ending(batch, _as_resolved(item), alert.id, _done_by("closed", item), channels)
 
 
 def expire(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
@@ -53,21 +30,21 @@ def expire(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     channels = batch.end(alert, Ending.EXPIRED, batch.now)
     if item.event.log is not None and not channels:
         reason = f"expired: {_LOG_ALERT_EXPIRED}"
-        return batch.record(_as_resolved(item), Outcome.RECORDED, reason, alert.id)
+        return batch.record(as_resolved(item), Outcome.RECORDED, reason, alert.id)
     if item.event.log is not None:
         why = _LOG_ALERT_EXPIRED
     elif item.event.one_shot:
         why = "this kind of alert is never resolved by its sender"
     else:
         why = "it was not sent again"
-    return record_ending(batch, _as_resolved(item), alert.id, f"expired: {why}", channels)
+    return record_ending(batch, as_resolved(item), alert.id, f"expired: {why}", channels)
 
 
 def review(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     """Decide again an alert that a silence, an inhibition or a guardrail held back."""
     if alert.recheck_revision is None or item.event.severity != alert.severity:
         return None
-    if _is_suppressed(batch, item, alert):
+    if is_suppressed(batch, item, alert):
         return None
     announcement = announce(batch, item, alert)
     # Many alerts may wait for one budget, so a try that changes nothing is not recorded.
@@ -80,7 +57,7 @@ def escalate(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     is_due = alert.escalate_at is not None and alert.escalate_at <= batch.now
     if not is_due or item.event.severity != alert.severity:
         return None
-    if _is_suppressed(batch, item, alert):
+    if is_suppressed(batch, item, alert):
         # The review that follows sets the timers again.
         alert.escalate_at = None
         return None
@@ -141,7 +118,7 @@ def catch_up(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     is_routed = name in batch.config.router.matching_channels(item.event)
     if not (is_routed or rules) or is_acknowledged(alert.acknowledged_at, batch.now):
         return None
-    if _is_suppressed(batch, item, alert):
+    if is_suppressed(batch, item, alert):
         return None
     if not is_routed and all(
         alert.acted_rank_by_rule.get(rule.account, NOT_NOTIFIED) < rank for rule in rules
@@ -176,7 +153,7 @@ def fallback_note(failing: str, error: str) -> str:
     return f"Sent here because channel {failing} is failing ({error})."
 
 
-def _is_suppressed(batch: BatchDecision, item: Input, alert: Alert) -> bool:
+def is_suppressed(batch: BatchDecision, item: Input, alert: Alert) -> bool:
     """Whether the alert is silenced or inhibited. If it is, this schedules its recheck."""
     batch.touch(alert)
     if silence := batch.silence_over(item):
@@ -186,12 +163,3 @@ def _is_suppressed(batch: BatchDecision, item: Input, alert: Alert) -> bool:
         batch.recheck_after_inhibitor(alert, inhibitor)
         return True
     return False
-
-
-def _done_by(verb: str, item: Input) -> str:
-    return f"{verb} by {item.by}: {item.note}" if item.note else f"{verb} by {item.by}"
-
-
-def _as_resolved(item: Input) -> Input:
-    event = replace(item.event, status=RESOLVED)
-    return replace(item, event=event, body=encode_event(event))

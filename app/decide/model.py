@@ -7,12 +7,14 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from app.base.redaction import Redactor
+from app.domain.alerts.flapping import FlapState
 from app.domain.alerts.model import Alert, Resolution, Watchdog
 from app.domain.alerts.series import SeriesSet
 from app.domain.events.cleaning import clean
-from app.domain.events.model import Cause, Event, Outcome, dedup_key, encode_event
+from app.domain.events.model import RESOLVED, Cause, Event, Outcome, dedup_key, encode_event
 from app.domain.events.raw import RawBody
 from app.domain.jobs.model import JobSummary, NewJob
 from app.domain.messages.model import NewDelivery
@@ -56,6 +58,11 @@ class Input(msgspec.Struct, gc=False):
 
 def input_of(cause: Cause, key: str, event: Event, **more: Any) -> Input:
     return Input(cause, key, event, encode_event(event), **more)
+
+
+def as_resolved(item: Input) -> Input:
+    event = replace(item.event, status=RESOLVED)
+    return replace(item, event=event, body=encode_event(event))
 
 
 def received(
@@ -124,6 +131,7 @@ class State:
     alerts: dict[str, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
+    flaps: dict[str, FlapState] = field(default_factory=dict)
     # For the keys that Prometheus has just posted. `interpret_posts` updates them.
     series: dict[str, SeriesSet] = field(default_factory=dict)
     # By account: those that `accounts_needed` names.
@@ -157,6 +165,7 @@ class Changes:
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
     series: dict[str, SeriesSet] = field(default_factory=dict)
+    flaps: dict[str, FlapState] = field(default_factory=dict)
     # By alert, all the inhibition keys that it now has, each with the inhibition's name.
     inhibition_keys: dict[int, dict[str, str]] = field(default_factory=dict)
     # By alert, all the silences that now match it.

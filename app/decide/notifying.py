@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass
 
+from app.base.durations import format_duration
 from app.decide.batch import BatchDecision
-from app.decide.escalating import RECHECK_UNREADABLE_AFTER, set_timers
+from app.decide.escalating import RECHECK_UNREADABLE_AFTER, send_what_is_due, set_timers
 from app.decide.model import Input, Receipt
 from app.decide.rules import apply_rules
+from app.domain.alerts.flapping import (
+    FIRINGS_TO_FLAP,
+    FLAP_WINDOW,
+    has_inherited_acknowledgement,
+    is_flapping,
+)
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
 from app.domain.events.model import Event, Outcome
 from app.domain.events.severity import RANK
@@ -25,7 +32,8 @@ class Announcement:
 def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
     """Apply the rules and queue the messages. Then call `record_announcement` if any were."""
     event = item.event
-    if is_acknowledged(alert.acknowledged_at, batch.now):
+    is_taken = is_acknowledged(alert.acknowledged_at, batch.now)
+    if is_taken and not has_inherited_acknowledgement(alert):
         batch.schedule_recheck(alert, None)
         reason = f"acknowledged by {alert.acknowledged_by}, so no more notifications are sent"
         return Announcement(Outcome.RECORDED, reason)
@@ -45,12 +53,24 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
         if alert.notified_rank_by_channel.get(name, NOT_NOTIFIED) < rank
         and name != event.excluded_channel
     ]
+    if is_taken:
+        # People hear no more, but a webhook gets every flap.
+        quiet = {*batch.read_by_people(channels), *alert.notified_rank_by_channel}
+        channels = [name for name in channels if name not in quiet]
     batch.notify(alert, channels)
     timers_before = len(alert.clocks or ())
     set_timers(batch, event, alert, channels)
     has_started_timer = len(alert.clocks or ()) > timers_before
+    remarks = []
+    if is_flapping(alert.flapping_until, batch.now):
+        # A step that fell due between two flaps is sent now: this flap may end before a sweep.
+        due = {} if is_taken else send_what_is_due(batch, event, alert)
+        channels = sorted({*channels, *due})
+        remarks = [_describe_flap(batch, alert, channels), *due.values()]
     if channels:
-        result = results.outcome_over(Outcome.NOTIFIED, queued_for(channels))
+        result = results.outcome_over(Outcome.NOTIFIED, "; ".join([*remarks, queued_for(channels)]))
+    elif remarks and (is_taken or alert.notified_rank_by_channel):
+        result = results.outcome_over(Outcome.RECORDED, remarks[0])
     else:
         result = results.outcome_over(Outcome.RECORDED, _why_not_sent(batch, event, alert))
     has_done_something = bool(channels) or results.has_acted or has_started_timer
@@ -65,6 +85,17 @@ def record_announcement(
     return batch.record(
         item, announcement.outcome, announcement.reason, alert.id, decisions=announcement.decisions
     )
+
+
+def _describe_flap(batch: BatchDecision, alert: Alert, sent_to: list[str]) -> str:
+    if alert.flap_id == alert.id:
+        reason = f"flapping: {FIRINGS_TO_FLAP} firings in {format_duration(FLAP_WINDOW)}"
+    else:
+        reason = f"flapping since alert {alert.flap_id}"
+    if is_acknowledged(alert.acknowledged_at, batch.now):
+        reason += f", and acknowledged by {alert.acknowledged_by}"
+    quiet = batch.read_by_people(alert.notified_rank_by_channel.keys() - sent_to)
+    return f"{reason}, so nothing new goes to {', '.join(quiet)}" if quiet else reason
 
 
 def _why_not_sent(batch: BatchDecision, event: Event, alert: Alert) -> str:

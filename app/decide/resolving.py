@@ -1,5 +1,6 @@
 """Decides a resolve from a sender."""
 
+from app.base.clock import format_moment
 from app.decide.batch import BatchDecision
 from app.decide.jobs import withdraw_approvals
 from app.decide.model import Input, Receipt
@@ -9,7 +10,7 @@ from app.domain.alerts import episodes
 from app.domain.alerts.model import Alert, Ending, Resolution
 from app.domain.events.model import Outcome
 from app.domain.messages.model import queued_for
-from app.domain.sources.model import Source
+from app.domain.sources.model import CHECK_SOURCE, HEARTBEAT_SOURCE, Source
 
 
 def decide_resolve(batch: BatchDecision, item: Input, source: Source) -> Receipt:
@@ -31,6 +32,9 @@ def decide_resolve(batch: BatchDecision, item: Input, source: Source) -> Receipt
     is_silenced = batch.silence_over(item) is not None
     is_suppressed = is_silenced or alert.inhibited_by is not None
     results = None if is_suppressed else apply_rules(batch, item, alert)
+    if item.event.is_state_change or source.name in (CHECK_SOURCE, HEARTBEAT_SOURCE):
+        # Other senders repeat the text of the firing.
+        alert.recovery = item.event.summary or None
     ended_at = episodes.clamped(item.event.ends_at, batch.now)
     channels = batch.end(alert, Ending.RESOLVED, ended_at, results.channels if results else ())
     what_happened = "resolved under a silence" if is_silenced else "resolved"
@@ -45,13 +49,24 @@ def record_ending(
     channels: list[str],
     results: RuleResults | None = None,
 ) -> Receipt:
+    hold = _describe_hold(batch, item.key)
     if channels:
-        result = Outcome.NOTIFIED, f"{what_happened}; {queued_for(channels)}"
+        result = Outcome.NOTIFIED, f"{what_happened}{hold}; {queued_for(channels)}"
+    elif hold:
+        result = Outcome.RECORDED, what_happened + hold
     else:
         result = Outcome.RECORDED, f"{what_happened}; the alert had not been sent to any channel"
     if results is None:
         return batch.record(item, *result, alert_id)
     return batch.record(item, *results.outcome_over(*result), alert_id, decisions=results.decisions)
+
+
+def _describe_hold(batch: BatchDecision, key: str) -> str:
+    flaps = batch.state.flaps.get(key)
+    if flaps is None or flaps.settles_at is None or not flaps.held_channels:
+        return ""
+    until = format_moment(flaps.settles_at, batch.now)
+    return f"; flapping, so the resolve for {', '.join(flaps.held_channels)} is held until {until}"
 
 
 def remember_resolve(batch: BatchDecision, item: Input, alert_id: int | None) -> None:

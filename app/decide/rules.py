@@ -13,7 +13,8 @@ from app.decide.jobs import (
     update_last_job,
 )
 from app.decide.model import Input, input_of
-from app.domain.alerts.model import NOT_NOTIFIED, Alert
+from app.domain.alerts.flapping import is_flapping
+from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
 from app.domain.events.model import FIRING, Cause, Event, Outcome, dedup_key
 from app.domain.events.severity import CRITICAL, RANK
 from app.domain.rules.decision import Decision
@@ -110,7 +111,21 @@ class _RuleRun:
             and self.alert.acted_rank_by_rule.get(self.rule.account, NOT_NOTIFIED) >= self._rank
         ):
             return Outcome.RECORDED, "it has already acted on this alert"
+        if is_firing and self.alert.flap_id and (reason := self._why_skip_flap()):
+            return Outcome.RECORDED, reason
         return self._run_job() if self.rule.runs_job else self._notify()
+
+    def _why_skip_flap(self) -> str | None:
+        alert, now = self.alert, self.batch.now
+        if self.rule.runs_job:
+            is_taken = is_acknowledged(alert.acknowledged_at, now)
+            return f"{alert.acknowledged_by} acknowledged an earlier flap" if is_taken else None
+        # A flap that sends nothing must not spend the rule's cooldown or cap.
+        ranks = alert.notified_rank_by_channel
+        all_know = all(ranks.get(name, NOT_NOTIFIED) >= self._rank for name in self.rule.channels)
+        if all_know and is_flapping(alert.flapping_until, now):
+            return "its channels already know that the alert is flapping"
+        return None
 
     @property
     def _rank(self) -> int:

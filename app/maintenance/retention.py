@@ -23,15 +23,17 @@ from sqlalchemy import (
 from app.access.passwords import ATTEMPT_WINDOW
 from app.base.durations import parse_duration
 from app.base.settings import Settings
+from app.domain.alerts.flapping import FLAP_WINDOW
 from app.domain.config.snapshot import Config
 from app.domain.jobs.states import Verification
 from app.domain.messages.model import DeliveryKind
 from app.domain.rules.model import LONGEST_COOLDOWN
 from app.domain.sources.model import Source
+from app.store.flaps import STILL_FLAPS
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.access import sessions, sign_in_attempts
-from app.store.tables.alerts import alerts, resolutions, rule_fires, sender_series
+from app.store.tables.alerts import alerts, flaps, resolutions, rule_fires, sender_series
 from app.store.tables.events import events, raw_bodies
 from app.store.tables.jobs import jobs
 from app.store.tables.notes import alert_notes
@@ -81,6 +83,8 @@ def prune(sweep_run: SweepRun) -> None:
     repeats_over = now - window - RESOLVE_REPEATED_FOR
     has_no_recheck = resolutions.c.recheck_at.is_(None)
     sweep_run.run(partial(_prune_state, resolutions.c.anchor_at, repeats_over, only=has_no_recheck))
+    is_calm = flaps.c.flap_id.is_(None)
+    sweep_run.run(partial(_prune_state, flaps.c.ended_at, now - FLAP_WINDOW, only=is_calm))
     sweep_run.run(_prune_silenced_alerts)
     has_no_alert = ~exists().where(alerts.c.id == alert_notes.c.alert_id)
     sweep_run.run(partial(_prune_state, alert_notes.c.created_at, now, only=has_no_alert))
@@ -130,12 +134,16 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
         exists().where(later.c.anchor_id == events.c.id, later.c.body.is_(None)),
     )
     # Messages are rendered from their alert, and an abandoned one can still be replayed.
-    is_alert_needed = exists().where(deliveries.c.alert_id == alerts.c.id)
+    is_alert_needed = or_(exists().where(deliveries.c.alert_id == alerts.c.id), STILL_FLAPS)
     shows_who_was_notified = and_(
         deliveries.c.kind == DeliveryKind.FIRED,
         exists().where(
             alerts.c.id == deliveries.c.alert_id,
-            or_(alerts.c.resolved_at.is_(None), alerts.c.resolved_at >= deliveries_cutoff),
+            or_(
+                alerts.c.resolved_at.is_(None),
+                alerts.c.resolved_at >= deliveries_cutoff,
+                STILL_FLAPS,
+            ),
         ),
     )
     jobs_cutoff = now - settings.keep_jobs

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from app.decide.model import Ids, Input, State
 from app.decide.needs import inhibition_keys_needed
 from app.decide.series import prometheus_source_of
+from app.domain.alerts.flapping import FlapState
 from app.domain.alerts.model import Alert, Resolution, Watchdog
 from app.domain.alerts.series import SeriesSet
 from app.domain.config.snapshot import Config
@@ -40,6 +41,7 @@ _LOAD = Prepared(
             ) AS found
         ),
         'resolutions', array(SELECT found FROM resolutions AS found WHERE key = ANY(batch.keys)),
+        'flaps', array(SELECT found FROM flaps AS found WHERE key = ANY(batch.keys)),
         'watchdogs', array(
             SELECT found FROM (
                 SELECT {_WATCHDOG_COLUMNS} FROM watchdogs WHERE key = ANY(batch.keys)
@@ -82,6 +84,7 @@ class _Stored(msgspec.Struct):
     event_ids: list[int]
     alerts: list[Alert]
     resolutions: list[Resolution]
+    flaps: list[FlapState]
     watchdogs: list[Watchdog]
     series: list[SeriesSet]
     jobs: list[JobSummary]
@@ -134,6 +137,7 @@ def _state_of(stored: _Stored) -> State:
         event_ids=Ids(stored.event_ids),
         alerts={alert.key: alert for alert in stored.alerts},
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
+        flaps={one.key: one for one in stored.flaps},
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
         series={one.key: one for one in stored.series},
         inhibitors=Inhibitors(stored.inhibitors),

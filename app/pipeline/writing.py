@@ -3,13 +3,16 @@
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from app.decide.model import Changes
+from app.domain.alerts.flapping import FlapState
 from app.store.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
 from app.store.outbox import ENQUEUE
 from app.store.tables.alerts import (
     ALERT_CONTENT,
     alerts,
+    flaps,
     inhibitors,
     resolutions,
     rule_fires,
@@ -50,6 +53,7 @@ _STATEMENTS = {
     """,
     "opened": insert_sql(alerts, "opened"),
     "resolutions": upsert_sql(resolutions, "resolutions"),
+    "flaps": upsert_sql(flaps, "flaps"),
     "series": upsert_sql(sender_series, "series"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
     "former_inhibitors": _delete_sql("inhibitors", "former_inhibitors"),
@@ -88,6 +92,7 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         "changed": list(changes.changed.values()),
         "opened": list(changes.opened.values()),
         "resolutions": list(changes.resolutions.values()),
+        "flaps": [_without_content(one) for one in changes.flaps.values()],
         "series": list(changes.series.values()),
         "watchdogs": list(changes.watchdogs.values()),
         "former_inhibitors": [one for one in changes.inhibition_keys if one not in changes.opened],
@@ -114,3 +119,9 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         sql = ";".join(tx.call_of(one) for name, one in _PREPARED.items() if name in parameters)
         bodies = b"\n".join(changes.bodies.values()).decode()
         tx.execute_sql(sql, {**parameters, "bodies": bodies, "now": now})
+
+
+def _without_content(state: FlapState) -> FlapState:
+    if state.ended_alert is None:
+        return state
+    return replace(state, ended_alert=replace(state.ended_alert, **dict.fromkeys(ALERT_CONTENT)))

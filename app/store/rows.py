@@ -48,6 +48,10 @@ class AlertRow(Protocol):
     resolved_at: datetime | None
     ending: str | None
     supersedes: int | None
+    flap_id: int | None
+    flapping_until: datetime | None
+    first_acknowledged_at: datetime | None
+    recovery: str | None
     owed_at: datetime | None
     escalate_at: datetime | None
     inhibited_by: int | None

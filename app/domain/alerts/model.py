@@ -72,6 +72,19 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     ending: Ending | None = None
     # The open episode that this one replaced. Its channels wait for this one's resolve.
     supersedes: int | None = None
+    # For an alert of a flapping condition: the alert with which the flapping began.
+    flap_id: int | None = None
+    # If it ends before then, the channels that people read get its resolve later.
+    flapping_until: datetime | None = None
+    # When a person first acknowledged this very alert. It is never cleared.
+    first_acknowledged_at: datetime | None = None
+    # What its resolve said, if the sender has separate words for a recovery.
+    recovery: str | None = None
+
+    def end_acknowledgement(self) -> None:
+        """Its timers start from zero when they are next set."""
+        self.clocks = self.escalate_at = None
+        self.acknowledged_at = self.acknowledged_by = self.acknowledged_note = None
 
 
 class Resolution(msgspec.Struct, kw_only=True, gc=False):

@@ -91,6 +91,7 @@ class Cause(StrEnum):
     RECEIVED = "received"
     REFUSED = "refused"
     ACKNOWLEDGED = "acknowledged"
+    UNACKNOWLEDGED = "unacknowledged"
     CLOSED = "closed"
     EXPIRED = "expired"
     REVIEWED = "reviewed"
@@ -104,12 +105,14 @@ class Cause(StrEnum):
     UNSILENCED = "unsilenced"
     # A channel was turned on again.
     ENABLED = "enabled"
+    # A flapping condition has stayed resolved, or stayed firing.
+    SETTLED = "settled"
     # A monitor has a new reading for its open alert. No event is recorded.
     MEASURED = "measured"
 
 
 # The causes for which the rules are applied.
-ANNOUNCING = (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE)
+ANNOUNCING = (Cause.RECEIVED, Cause.REVIEWED, Cause.OVERDUE, Cause.UNACKNOWLEDGED)
 
 encode_event = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode

@@ -41,12 +41,17 @@ alerts = Table(
     Column("inhibition_token", Text(collation="C")),
     Column("name", Text(collation="C"), nullable=False),
     Column("supersedes", BigInteger),
+    Column("flap_id", BigInteger),
+    Column("flapping_until", Timestamp),
+    Column("first_acknowledged_at", Timestamp),
+    Column("recovery", Text),
     # Taken from the body, so that a search reads this table alone.
     Column("search_fields", JSONB),
     Column("search_words", Text(collation="C")),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot make the planner choose the wrong index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
+    Index("alerts_ended_by_key", "key", "id", postgresql_where=text("resolved_at IS NOT NULL")),
     Index("alerts_by_state", "state", "id"),
     Index("alerts_by_source", "source", "id"),
     Index("alerts_by_name", "name", "id"),
@@ -92,6 +97,23 @@ resolutions = Table(
     Column("recheck_at", Timestamp),
     Index("resolutions_by_age", "anchor_at"),
     Index("resolutions_to_recheck", "recheck_at", postgresql_where=text("recheck_at IS NOT NULL")),
+)
+
+# The columns are those of `FlapState`.
+flaps = Table(
+    "flaps",
+    metadata,
+    Column("key", Text(collation="C"), primary_key=True),
+    Column("firings", JSON, nullable=False),
+    Column("ended_at", Timestamp, nullable=False),
+    Column("clocks", JSON),
+    Column("flap_id", BigInteger),
+    Column("alert_id", BigInteger),
+    Column("settles_at", Timestamp),
+    Column("held_channels", JSONB, nullable=False),
+    Column("ended_alert", JSON),
+    Index("flaps_by_age", "ended_at"),
+    Index("flaps_under_way", "settles_at", postgresql_where=text("flap_id IS NOT NULL")),
 )
 
 sender_series = Table(

@@ -82,6 +82,11 @@ def rich_config():
     }
 
 
+NEXT_DUE = """
+    SELECT least(min(least(owed_at, escalate_at)), (SELECT min(settles_at) FROM flaps)) FROM alerts
+"""
+
+
 class Day:
     """Random senders and people, with the sweeps ticking as they do in production."""
 
@@ -108,7 +113,7 @@ class Day:
             for name in SWEEPS:
                 world.advance("1ms")
                 world.sweep(name)
-            due = world.sql("SELECT min(least(owed_at, escalate_at)) FROM alerts")[0][0] or end
+            due = world.sql(NEXT_DUE)[0][0] or end
             world.set_clock(min(max(due, world.now) + timedelta(seconds=3), end))
             world.advance("0")
         for name in SWEEPS:
@@ -161,7 +166,7 @@ def test_the_unchanged_configuration_reproduces_every_decision(world, seed):
 
     assert report["reproduced"] == report["events"] > 60
     pages = Counter(
-        row["channel"] for row in world.items("/deliveries") if row["kind"] != "resolved"
+        row["channel"] for row in world.items("/deliveries") if row["kind"] in ("fired", "reminder")
     )
     assert {row["channel"]: row["after"] for row in report["by_channel"]} == pages
     assert report["jobs"]["after"] == world.count("/jobs") > 0

@@ -22,6 +22,7 @@ _CONTENTS = {
         "config": "config",
         "backtest": "backtest",
         "channels": "channels",
+        "secrets": "secrets",
         "resources": "sources rules inhibitions escalations windows checks heartbeats monitors"
         " schedules workspaces projects netgroups",
         "access": "users sessions tokens audit",

@@ -17,6 +17,7 @@ def populate(world, receiver):
     world.runtime.run(partial(remember_master_key, keyring=world.runtime.keyring, replace=False))
     world.channel(receiver, approvals=True)
     hook = world.source()
+    world.call("PUT", "/secrets/TOCSIN_SECRET_STORED", {"value": "a stored value"})
     lan = {"name": "lan", "prefixes": ["192.0.2.0/24"]}
     world.post("/config/apply", {"config": {"netgroups": [lan]}})
     world.post("/workspaces", {"name": "net", "path": "/srv/net"})

@@ -11,6 +11,8 @@ from app.domain.config.snapshot import Config
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.schedule import Schedule
 from app.domain.policies.escalation import Escalation
+from app.domain.rotas.person import Person
+from app.domain.rotas.rota import Rota
 from app.domain.rules.model import Rule
 from app.domain.sources.model import RESERVED_NAMES
 
@@ -25,6 +27,10 @@ def check_references(config: Config, item: object) -> None:
     for field, kind, name in _references_in(item):
         if kind != "source" or name not in RESERVED_NAMES:
             must_exist(field, name, config.stored_of(kind))
+    if isinstance(item, Person):
+        _check_person(config, item)
+    elif isinstance(item, Channel):
+        _check_fits_contacts(config, item)
 
 
 def check_unused(config: Config, deleted: Collection[tuple[str, str]]) -> None:
@@ -43,6 +49,24 @@ def must_exist(field: str, name: str, known: Collection[str]) -> None:
         raise Invalid(field, f"{name} does not exist.{remedy}")
 
 
+def _check_person(config: Config, person: Person) -> None:
+    # The stand-in for an unreadable channel cannot say what its addresses look like.
+    stored = config.stored_of("channel").items()
+    person.check_addresses({name: one for name, one in stored if isinstance(one, Channel)})
+    for name in person.actor_names:
+        for other in config.roster.people_acting_as(name):
+            if other.name != person.name:
+                field = "token_name" if name == person.token_name else "user"
+                raise Invalid(field, f"{other.name} is linked to it too. Link it to one person.")
+
+
+def _check_fits_contacts(config: Config, channel: Channel) -> None:
+    for person in config.roster.people.values():
+        if any(one.channel == channel.name and one.problem_on(channel) for one in person.contacts):
+            problem = f"{person.name} has a contact on this channel that does not fit this kind."
+            raise Invalid("kind", f"{problem} Change that contact first.")
+
+
 def _references_in(item: object) -> Iterator[Reference]:
     match item:
         case Rule():
@@ -59,3 +83,14 @@ def _references_in(item: object) -> Iterator[Reference]:
             for number, step in enumerate(item.steps):
                 field = f"steps.{number}.channels"
                 yield from (Reference(field, "channel", name) for name in step.channels)
+        case Person():
+            yield from (
+                Reference(f"contacts.{number}.channel", "channel", contact.channel)
+                for number, contact in enumerate(item.contacts)
+            )
+        case Rota():
+            yield from (
+                Reference(f"layers.{number}.people", "person", name)
+                for number, layer in enumerate(item.layers)
+                for name in layer.people
+            )

@@ -13,6 +13,8 @@ from app.domain.jobs.schedule import ScheduleSchema
 from app.domain.policies.escalation import EscalationSchema
 from app.domain.policies.inhibition import InhibitionSchema
 from app.domain.policies.window import WindowSchema
+from app.domain.rotas.person import PersonSchema
+from app.domain.rotas.rota import RotaSchema
 from app.domain.rules.model import RuleSchema
 from app.domain.sources.kinds import SOURCE_KINDS
 from app.domain.sources.netgroups import NetgroupSchema
@@ -48,6 +50,8 @@ NETGROUP = ConfigKind("netgroup", {"": NetgroupSchema})
 RULE = ConfigKind("rule", {"": RuleSchema})
 INHIBITION = ConfigKind("inhibition", {"": InhibitionSchema})
 ESCALATION = ConfigKind("escalation", {"": EscalationSchema})
+PERSON = ConfigKind("person", {"": PersonSchema})
+ROTA = ConfigKind("rota", {"": RotaSchema})
 WINDOW = ConfigKind("window", {"": WindowSchema})
 WORKSPACE = ConfigKind(code_sources.WORKSPACE, {"": code_sources.WorkspaceSchema})
 PROJECT = ConfigKind(code_sources.PROJECT, {"": code_sources.ProjectSchema})
@@ -66,6 +70,8 @@ KINDS = {
         RULE,
         INHIBITION,
         ESCALATION,
+        PERSON,
+        ROTA,
         WINDOW,
         WORKSPACE,
         PROJECT,

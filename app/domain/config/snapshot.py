@@ -1,6 +1,6 @@
 """Everything that was configured at one revision. It never changes, and needs no database."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ from app.domain.jobs.schedule import Schedule
 from app.domain.policies.escalation import Escalation
 from app.domain.policies.inhibition import InhibitionSet
 from app.domain.policies.silence import Silence, SilenceSet
+from app.domain.rotas.roster import Roster
+from app.domain.rotas.rota import Override
 from app.domain.rules.ruleset import RuleSet
 from app.domain.sources.model import Source, own_source
 from app.domain.sources.netgroups import Netgroup
@@ -26,11 +28,11 @@ class Config:
         items: Mapping[str, Mapping[str, Any]],
         silences: Iterable[Silence] = (),
         unreadable: Iterable[UnreadableItem] = (),
+        overrides: Sequence[Override] = (),
     ) -> None:
         self.revision = revision
         # Stored items that no longer validate, by kind and name. `items` may hold a stand-in.
         self.unreadable = {(one.kind, one.name): one for one in unreadable}
-        # Why each one is unreadable.
         self._items = items
         self.sources: Mapping[str, Source] = self.items_of("source")
         self.channels: Mapping[str, Channel] = self.items_of("channel")
@@ -41,6 +43,8 @@ class Config:
         self.rules = RuleSet(self.items_of("rule").values())
         self.inhibitions = InhibitionSet(self.items_of("inhibition").values())
         self.silences = SilenceSet(silences)
+        # Oldest first. Those that are over stay, for calendars and backtests.
+        self._overrides = overrides
 
     def items_of(self, kind: str) -> Mapping[str, Any]:
         return self._items.get(kind, {})
@@ -53,10 +57,11 @@ class Config:
             if item is None:
                 del items[kind][name]
         still_unreadable = [one for key, one in self.unreadable.items() if key not in changes]
-        return Config(self.revision, items, unreadable=still_unreadable)
+        return Config(self.revision, items, (), still_unreadable, self._overrides)
 
     def with_silences(self, silences: Iterable[Silence]) -> "Config":
-        return Config(self.revision, self._items, silences, self.unreadable.values())
+        unreadable = self.unreadable.values()
+        return Config(self.revision, self._items, silences, unreadable, self._overrides)
 
     def stored_of(self, kind: str) -> Mapping[str, Any]:
         """Like `items_of`, but an unreadable item is an UnreadableItem, not its stand-in."""
@@ -106,6 +111,10 @@ class Config:
     def escalations(self) -> Selector[Escalation]:
         by_name = sorted(self.items_of("escalation").items())
         return Selector(((one, one.compiled) for _, one in by_name if one.enabled), on_error=True)
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.items_of("person"), self.items_of("rota"), self._overrides)
 
     @cached_property
     def has_timers(self) -> bool:

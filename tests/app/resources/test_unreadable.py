@@ -116,13 +116,13 @@ def test_files_export_replace_and_prune_them(world):
 
 def test_the_command_line_shows_and_deletes_them(world, cli):
     spoil_one_of_each(world)
-    store_row(world, "rota", "night", {"people": ["a"]})
+    store_row(world, "gadget", "night", {"people": ["a"]})
 
     assert all("x cannot be read" in cli.run(f"{kind}s list").output for kind in SPECS)
     assert "not a name" in cli("checks show x")
-    assert "rota night: This release has no such kind" in cli("config unreadable")
+    assert "gadget night: This release has no such kind" in cli("config unreadable")
 
-    cli("config unreadable --delete rota night")
+    cli("config unreadable --delete gadget night")
     cli("checks remove x")
     assert len(unreadable(world)) == len(SPECS) - 1
 
@@ -130,7 +130,7 @@ def test_the_command_line_shows_and_deletes_them(world, cli):
 def test_the_console_shows_replaces_and_deletes_them(world):
     admin = Visitor(world).signed_in_as("admin")
     spoil_one_of_each(world)
-    store_row(world, "rota", "night", {"people": ["<b>"]})
+    store_row(world, "gadget", "night", {"people": ["<b>"]})
     for path in ("/", "/sources", "/channels", "/rules", "/routing", "/silences", "/checks"):
         assert "unreadable" in admin.text(path), path
     assert "unreadable" in admin.text("/drift")
@@ -143,7 +143,7 @@ def test_the_console_shows_replaces_and_deletes_them(world):
     for kind, spec in SPECS.items():
         text = yaml.safe_dump(json.loads(json.dumps(spec)))
         assert admin.post(f"/unreadable/{kind}/x", {"yaml": text}).status_code == 303, kind
-    admin.post("/unreadable/rota/night/delete")
+    admin.post("/unreadable/gadget/night/delete")
 
     assert "Every stored item can be read" in admin.text("/unreadable")
 

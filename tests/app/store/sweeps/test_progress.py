@@ -98,7 +98,7 @@ def test_a_hanging_platform_delays_no_other_monitor(world, hanging_platform):
     with ThreadPoolExecutor(1) as threads:
         threads.submit(world.sweep, "monitors")
         eventually(lambda: world.get("/status")["evaluator"]["evaluated_at"])
-        store_row(world, "rota", "night", {})
+        store_row(world, "gadget", "night", {})
         assert eventually(lambda: firing(world)) == ["config-unreadable"]
         hanging_platform.set()
 

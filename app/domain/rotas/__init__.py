@@ -1,0 +1,1 @@
+"""People, rotas, and who is on call when."""

@@ -8,6 +8,7 @@ import app.store.tables.jobs
 import app.store.tables.notes
 import app.store.tables.outbox
 import app.store.tables.overview
+import app.store.tables.rotas
 import app.store.tables.silences
 import app.store.tables.sources
 import app.store.tables.sweeps

@@ -43,10 +43,15 @@ def browser() -> Browser:
     return Browser(str(caller_address()), one_line(request.user_agent.string[:200]))
 
 
-def csrf_token() -> str:
+def csrf_secret() -> str:
     if "csrf" not in session:
         session["csrf"] = secrets.token_urlsafe()
     return str(session["csrf"])
+
+
+def csrf_token() -> str:
+    """Its second part is new on every page. That tells a new action from a repeated one."""
+    return f"{csrf_secret()}.{g.setdefault('page_id', secrets.token_urlsafe(12))}"
 
 
 def is_htmx() -> bool:
@@ -98,8 +103,12 @@ def url_with(**changes: object) -> str:
 def done(message: str, to: str | None = None, *, sort: str = "done") -> Response:
     """Redirect, by default to the previous page, and show a message there."""
     flash(message[:500], sort)
+    return redirect(to or previous_page(), 303)
+
+
+def previous_page() -> str:
     came_from = urlsplit(request.referrer or "/")
-    return redirect(to or local_path(came_from._replace(scheme="", netloc="").geturl()), 303)
+    return local_path(came_from._replace(scheme="", netloc="").geturl())
 
 
 def local_path(wanted: str) -> str:

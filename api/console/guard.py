@@ -10,7 +10,19 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 from werkzeug.http import HTTP_STATUS_CODES
 
-from api.console.context import Answer, csrf_token, done, fragment, is_htmx, may, url_with
+from api.console.acting_once import act_once
+from api.console.context import (
+    Answer,
+    csrf_secret,
+    csrf_token,
+    done,
+    fragment,
+    is_htmx,
+    local_path,
+    may,
+    previous_page,
+    url_with,
+)
 from api.context import runtime
 from api.errors import status_of
 from app.access.sessions import resume
@@ -28,12 +40,16 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
 }
-_STALE_FORM = "This form is out of date, or came from another site. Reload the page and try again."
+_STALE_FORM = (
+    "Nothing was done: this form is out of date, or came from another site."
+    " Reload its page and try again."
+)
 
 
 def guard(console: Flask) -> None:
     console.before_request(_admit)
     console.after_request(_add_headers)
+    act_once(console)
     console.register_error_handler(DomainError, _refused)
     console.register_error_handler(ValidationError, _invalid)
     console.register_error_handler(HTTPException, _http_error)
@@ -47,18 +63,29 @@ def _admit() -> Response | None:
     g.me = resume(runtime(), session["token"]) if "token" in session else None
     if g.me is None and request.blueprint != "signing_in":
         return _to_sign_in()
-    if request.method not in ("GET", "HEAD", "OPTIONS"):
-        given = request.form.get("csrf", "").encode(errors="replace")
-        if not hmac.compare_digest(given, csrf_token().encode()):
-            raise Forbidden(_STALE_FORM)
-    return None
+    if request.method in ("GET", "HEAD", "OPTIONS") or _has_csrf_token():
+        return None
+    if request.endpoint == "signing_in.sign_out":
+        if g.me is None:
+            return redirect("/sign-in", 303)
+    elif request.blueprint == "signing_in" and g.me is not None:
+        # An earlier press, or another tab, has signed in since this form was shown.
+        return redirect(local_path(request.args.get("next", "/")), 303)
+    raise Forbidden(_STALE_FORM)
+
+
+def _has_csrf_token() -> bool:
+    given = request.form.get("csrf", "").partition(".")[0]
+    return hmac.compare_digest(given.encode(errors="replace"), csrf_secret().encode())
 
 
 def _to_sign_in() -> Response:
     if is_htmx():
         # Reloading the page leads to the sign-in, and then back to it.
         return make_response("", 200, {"HX-Refresh": "true"})
-    wanted = request.full_path.rstrip("?") if request.method == "GET" else "/"
+    if request.method == "POST":
+        return redirect(f"/sign-in?{urlencode({'next': previous_page(), 'unsent': 1})}", 303)
+    wanted = request.full_path.rstrip("?")
     return redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}", 303)
 
 

@@ -108,7 +108,9 @@ def test_no_form_is_taken_without_its_token(full, admin):
 
     for path in paths(full, "POST"):
         for token in ({}, {"csrf": "guessed é"}):
-            assert admin.client.post(path, data={**FIELDS, **token}).status_code == 403, path
+            answer = admin.client.post(path, data={**FIELDS, **token})
+            # Whoever is signed in already is only sent on.
+            assert answer.status_code == (303 if path.startswith("/sign-in") else 403), path
     assert full.dump() == before
 
 

@@ -1,9 +1,11 @@
 // Live refresh that pauses while the user is busy, and small page helpers.
 
 const POINTER_RESTS_MS = 1500;
+const SUBMIT_TAKES_MS = 30000;
 const TOAST_MS = 6000;
 let pointerMovedAt = -Infinity;
 let toastTimer;
+let submittedAt = -Infinity;
 
 function on(name, selector, handle) {
   document.addEventListener(name, (event) => {
@@ -33,17 +35,6 @@ function isInUse(region) {
   );
 }
 
-function showLocalTimes() {
-  const format = new Intl.DateTimeFormat(undefined, {
-    month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-  });
-  for (const time of document.querySelectorAll("time:not([title])")) {
-    const moment = new Date(time.dateTime);
-    time.title = moment.toString();
-    if (time.className === "exact") time.textContent = format.format(moment);
-  }
-}
-
 function showCountInTitle() {
   const count = document.getElementById("count-alerts");
   const title = document.title.replace(/^\(\d+\+?\) /, "");
@@ -57,7 +48,8 @@ for (const name of ["htmx:beforeRequest", "htmx:beforeSwap"]) {
   document.addEventListener(name, (event) => {
     const region = event.detail.target;
     if (!region.matches("[data-live]")) return;
-    const isPaused = document.hidden || isInUse(region);
+    // A refresh would renew the forms, and a second press would then count as a new action.
+    const isPaused = performance.now() - submittedAt < SUBMIT_TAKES_MS || document.hidden || isInUse(region);
     region.classList.toggle("is-paused", isPaused);
     if (isPaused) event.preventDefault();
   });
@@ -75,9 +67,6 @@ document.addEventListener("htmx:afterRequest", (event) => {
   if (!successful && !wasReplacedByTyping) toast("Tocsin is not answering, so this page may be out of date.", true);
   showCountInTitle();
 });
-
-document.addEventListener("htmx:afterSettle", showLocalTimes);
-showLocalTimes();
 
 on("click", "[data-reason]", (button) => toast(button.dataset.reason));
 
@@ -111,6 +100,7 @@ on("change", "[data-ticks]", (all) => {
 
 on("submit", "form", (form, event) => {
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
+  if (!event.defaultPrevented) submittedAt = performance.now();
   for (const offset of form.querySelectorAll("[data-offset-of]")) {
     // That day's own offset, which may not be today's.
     const day = new Date(document.getElementById(offset.dataset.offsetOf).value || Date.now());

@@ -1,4 +1,4 @@
-from sqlalchemy import JSON, BigInteger, Column, Identity, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Identity, LargeBinary, Table, Text
 
 from app.store.db import Timestamp, metadata
 
@@ -60,4 +60,14 @@ sign_in_attempts = Table(
     Column("id", BigInteger, Identity(), primary_key=True),
     Column("key", Text, nullable=False, index=True),
     Column("at", Timestamp, nullable=False),
+)
+
+# A form that was posted to the console. The same post again gets the same answer.
+form_submissions = Table(
+    "form_submissions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("created_at", Timestamp, nullable=False, index=True),
+    # Encrypted with a key that only the browser's session holds. Null while the action runs.
+    Column("answer", LargeBinary),
 )

@@ -38,6 +38,7 @@ from app.store.tables.events import events, raw_bodies
 from app.store.tables.jobs import jobs
 from app.store.tables.notes import alert_notes
 from app.store.tables.outbox import deliveries, group_holds
+from app.store.tables.rotas import rota_overrides
 from app.store.tables.silences import silenced_alerts, silences
 
 BATCH = 2000
@@ -76,6 +77,7 @@ def prune(sweep_run: SweepRun) -> None:
         (sender_series.c.forget_at, timedelta()),
         (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
         (group_holds.c.held_until, timedelta()),
+        (rota_overrides.c.ends_at, sweep_run.runtime.settings.keep_alerts),
         (sessions.c.expires_at, timedelta()),
         (sign_in_attempts.c.at, ATTEMPT_WINDOW),
     ):

@@ -14,6 +14,7 @@ from app.domain.config.kinds import RULE, ConfigKind, Spec
 from app.domain.config.snapshot import Config
 from app.domain.config.unreadable import UnreadableItem, without_unknown_fields
 from app.domain.matching.fields import digest_of_values
+from app.domain.rules.model import Rule
 from app.resources.exporting import without_defaults
 from app.resources.references import check_references, check_unused
 from app.resources.secret_sharing import check_secret_sharing
@@ -73,6 +74,24 @@ class Resource(Generic[Item]):
                 page,
                 lambda row: self._present(work, actor, config, items[row.name], managed_by),
             )
+
+        return runtime.run(read)
+
+    def browse(
+        self, runtime: Runtime, actor: Actor, text: str, page: PageRequest
+    ) -> Page[ItemView]:
+        """Those whose names contain `text`, by priority and name. The cursor is an offset."""
+        actor.require(Permission.VIEW)
+
+        def read(work: UnitOfWork) -> Page[ItemView]:
+            config, managed_by = work.config(), read_managed_items(work, self.kind.name)
+            stored = config.stored_of(self.kind.name).values()
+            found = sorted((one for one in stored if text.lower() in one.name.lower()), key=_rank)
+            start = page.cursor or 0
+            end = start + page.limit
+            shown = [self._present(work, actor, config, i, managed_by) for i in found[start:end]]
+            next_cursor = str(end) if end < len(found) else None
+            return {"items": shown, "next_cursor": next_cursor, "total": len(found)}
 
         return runtime.run(read)
 
@@ -266,6 +285,12 @@ class Resource(Generic[Item]):
 
     def actions(self, actor: Actor, item: Item) -> dict[str, Action]:
         return {"configure": actor.action(self.permission_to_save(item))}
+
+
+def _rank(item: Named) -> tuple[bool, int, str]:
+    """An unreadable item comes first, because it needs attention."""
+    priority = item.priority if isinstance(item, Rule) else 0
+    return not isinstance(item, UnreadableItem), priority, item.name
 
 
 def present_unreadable(

@@ -6,11 +6,13 @@ from flask import Blueprint, Response, make_response, render_template, request
 
 from api.context import caller_address, runtime
 from app.access.roles import Actor
+from app.base.clock import label_utc
 from app.base.errors import Conflict, DomainError, NotFound
 from app.domain.jobs.approval import ApprovalState
 from app.jobs import approvals as service
 
 blueprint = Blueprint("approval_page", __name__, template_folder="templates")
+blueprint.add_app_template_filter(label_utc)
 
 LARGEST_FORM = 4096
 LONGEST_NAME = 100

@@ -1,6 +1,7 @@
 from flask import Blueprint, request
 
 from api.console.context import Answer, actor, browser, call, done, me, page, query_of
+from api.console.paging import page_request
 from api.context import runtime
 from api.v1.audit import AuditQuerySchema
 from api.v1.tokens import TokenRequestSchema
@@ -8,17 +9,19 @@ from api.v1.users import RoleSchema, UserRequestSchema
 from app.access import audit, sessions, tokens, users
 from app.access.passwords import SHORTEST_PASSWORD
 from app.access.roles import ROLES, Permission
-from app.store.paging import PageRequest
 
 blueprint = Blueprint("access", __name__)
-
-_ALL = PageRequest(1000)
 
 
 @blueprint.get("/audit")
 def audit_trail() -> Answer:
     query = query_of(AuditQuerySchema(exclude=["limit", "count"]))
-    return page("audit.html", entries=call(audit.list_entries, **query), filters=query["filters"])
+    return page(
+        "audit.html",
+        entries=call(audit.search_entries, **query),
+        filters=query["filters"],
+        known=call(audit.recent_names),
+    )
 
 
 @blueprint.get("/users")
@@ -69,7 +72,7 @@ def revoke_session(session_id: int) -> Answer:
 
 @blueprint.get("/account")
 def account() -> Answer:
-    own = call(sessions.list_sessions, _ALL, only_own=True)["items"]
+    own = call(sessions.list_sessions, page_request("sessions"), only_own=True)
     return page("account.html", sessions=own, shortest=SHORTEST_PASSWORD)
 
 
@@ -95,7 +98,7 @@ def _users_page(secret: tuple[str, str] | None = None) -> str:
             "tokens": tokens.list_tokens,
             "sessions": sessions.list_sessions,
         }
-        listed = {name: call(service, _ALL)["items"] for name, service in services.items()}
+        listed = {name: call(service, page_request(name)) for name, service in services.items()}
     return page("users.html", listed=listed, secret=secret, roles=list(ROLES))
 
 

@@ -3,11 +3,13 @@
 from flask import Blueprint, request
 
 from api.console.context import Answer, call, done, page, pages_of
+from api.console.paging import page_request
+from app.alerts.service import list_alerts
+from app.domain.events.model import FIRING
 from app.domain.events.severity import RANK
 from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.service import list_jobs
 from app.reports.status import read_health_summary
-from app.reports.triage import AlertList, read_alert_list, read_attention
 from app.store.paging import PageRequest
 from app.watch.monitors import service as monitors
 
@@ -45,9 +47,8 @@ def drift() -> Answer:
     for schedule in listed["schedules"]["items"]:
         runs = call(list_jobs, {"schedule": schedule["name"]}, PageRequest(1))["items"]
         schedule["last_job"] = runs[0] if runs else None
-    only_drift = {"source": DRIFT_SOURCE}
-    drifted = call(read_attention, only_drift, 50)["items"]
-    drifted += call(read_alert_list, AlertList.QUIET, only_drift, 50, None)["items"]
+    open_drift = {"source": DRIFT_SOURCE, "state": FIRING}
+    drifted = call(list_alerts, open_drift, page_request("drifted", 20))
     return page("drift.html", drifted=drifted, **listed)
 
 

@@ -1,19 +1,18 @@
-from flask import Blueprint, request
+from flask import Blueprint, redirect, request
 
 from api.console.context import Answer, actor, call, done, fragment, page, query_of
+from api.console.paging import page_request
 from api.context import runtime
-from api.v1.approvals import ApprovalQuerySchema
 from api.v1.jobs import JobQuerySchema, OutputQuerySchema
 from app.access.roles import Permission
 from app.domain.jobs.kinds import JOB_ACTIONS
-from app.domain.jobs.request import PauseRequestSchema
+from app.domain.jobs.request import JobRequestSchema, PauseRequestSchema
 from app.domain.jobs.states import JobState
 from app.jobs import approvals, pausing, service
-from app.store.paging import PageRequest
+from app.jobs.schedules import schedules
 
 blueprint = Blueprint("jobs", __name__)
 
-_ON_JOB = {"cancel": service.cancel_job, "rerun": service.rerun_job, "release": service.release_job}
 _ON_APPROVAL = {"approve": approvals.approve, "reject": approvals.reject}
 
 
@@ -49,12 +48,35 @@ def more_output(job_id: int) -> Answer:
     return fragment("parts/output.html", job={"id": job_id}, output=output)
 
 
-@blueprint.post("/jobs/<id:job_id>/<any(cancel, rerun, release):verb>")
-def act_on_job(job_id: int, verb: str) -> Answer:
-    result = call(_ON_JOB[verb], job_id)
-    return done(
-        f"Job {result['id']} is {result['state'].replace('_', ' ')}.", f"/jobs/{result['id']}"
-    )
+@blueprint.post("/jobs/<id:job_id>/cancel")
+def cancel(job_id: int) -> Answer:
+    if call(service.cancel_job, job_id)["stop_reason"]:
+        # Its page says that it is stopping, for as long as that is true.
+        return redirect(f"/jobs/{job_id}", 303)
+    return done(f"Cancelled job {job_id}.", f"/jobs/{job_id}")
+
+
+@blueprint.post("/jobs/<id:job_id>/release")
+def release(job_id: int) -> Answer:
+    call(service.release_job, job_id)
+    return done(f"Released the key of job {job_id}.", f"/jobs/{job_id}")
+
+
+@blueprint.post("/jobs/<id:job_id>/rerun")
+def rerun(job_id: int) -> Answer:
+    return _show_new(call(service.rerun_job, job_id))
+
+
+@blueprint.post("/schedules/<name:name>/run")
+def run_schedule(name: str) -> Answer:
+    return _show_new(call(schedules.run_now, name))
+
+
+@blueprint.post("/workspaces/<name:name>/<any(plan, apply):verb>")
+def run_tofu(name: str, verb: str) -> Answer:
+    actor().require(Permission.EXECUTE)
+    wanted = JobRequestSchema().load({"action": {"kind": f"tofu-{verb}", "workspace": name}})
+    return _show_new(call(service.start_job, **wanted))
 
 
 @blueprint.post("/jobs/pause")
@@ -76,15 +98,19 @@ def resume() -> Answer:
 
 @blueprint.get("/approvals")
 def list_approvals() -> Answer:
-    cursor = query_of(ApprovalQuerySchema(only=["cursor"]))["page"].cursor
     return page(
         "approvals.html",
-        pending=call(approvals.list_approvals, {"state": "pending"}, PageRequest(20))["items"],
-        latest=call(approvals.list_approvals, {}, PageRequest(15, cursor)),
+        pending=call(approvals.list_waiting, page_request("waiting", 20)),
+        closed=call(approvals.list_closed, page_request("closed", 15)),
     )
 
 
 @blueprint.post("/approvals/<id:approval_id>/<any(approve, reject):verb>")
 def decide(approval_id: int, verb: str) -> Answer:
     approval = call(_ON_APPROVAL[verb], approval_id)
-    return done(f"Job {approval_id} is {approval['state']}.", f"/jobs/{approval_id}")
+    return done(f"{approval['state'].capitalize()} job {approval_id}.", f"/jobs/{approval_id}")
+
+
+def _show_new(job: service.JobView) -> Answer:
+    """The message stays on the page, so it must not name a state that will change."""
+    return done(f"Requested job {job['id']}.", f"/jobs/{job['id']}")

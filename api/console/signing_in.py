@@ -31,12 +31,16 @@ def by_password() -> Answer:
 @blueprint.get("/sign-in/link/<token>")
 def link(token: str) -> Answer:
     """Chat previews and mail scanners fetch links, so this only shows a button."""
-    return fragment("sign_in_link.html", name=sessions.user_name_for_link(runtime(), token))
+    holder = sessions.holder_of_link(runtime(), token)
+    # Someone who has a password and needs a link has forgotten the password.
+    wanted = "/account" if holder.has_password else "/"
+    return fragment("sign_in_link.html", holder=holder, wanted=wanted)
 
 
 @blueprint.post("/sign-in/link/<token>")
 def by_link(token: str) -> Answer:
-    return _begin(sessions.sign_in_by_link(runtime(), token, browser()), "/")
+    # The guard has compared the form's token with the one in this browser's cookie.
+    return _begin(sessions.sign_in_by_link(runtime(), token, browser(), session["csrf"]), _wanted())
 
 
 @blueprint.get("/sign-in/oidc")

@@ -36,6 +36,9 @@ class JobSchema(Schema):
     state = Choice(JobState)
     description = fields.String(metadata=doc("What it runs, in words."))
     waiting_reason = fields.String(allow_none=True, metadata=doc("Why it has not started."))
+    stop_reason = fields.String(
+        allow_none=True, metadata=doc("Why it was asked to stop, while it still runs.")
+    )
     action = VariantField(JOB_ACTIONS)
     key = fields.String(metadata=doc("Jobs with one key never overlap."))
     holds_key = fields.Boolean()
@@ -74,6 +77,8 @@ class JobQuerySchema(PageQuerySchema):
     kind = Choice(JOB_KINDS)
     rule = Name()
     schedule = Name()
+    workspace = Name()
+    project = Name()
     alert_id = Id()
 
 

@@ -1,10 +1,10 @@
 """The append-only record of what people changed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
-from sqlalchemy import insert, select
+from sqlalchemy import ColumnElement, func, insert, select
 
 from app.access.roles import Actor, Permission
 from app.store.db import NOW
@@ -42,10 +42,43 @@ def list_entries(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
 ) -> Page[AuditEntryView]:
     actor.require(Permission.VIEW)
-    query = select(audit_entries).where(*equal_to(audit_entries, filters))
+    return _read(work, equal_to(audit_entries, filters), page)
+
+
+@transactional
+def search_entries(
+    work: UnitOfWork, actor: Actor, filters: Mapping[str, str], page: PageRequest
+) -> Page[AuditEntryView]:
+    """In any case. A name finds both the user and the token, and part of an action is enough."""
+    actor.require(Permission.VIEW)
+    conditions: list[ColumnElement[bool]] = []
+    if name := filters.get("actor", "").lower():
+        conditions.append(func.lower(audit_entries.c.actor).in_([name, f"@{name}"]))
+    for word in filters.get("action", "").split():
+        conditions.append(audit_entries.c.action.icontains(word, autoescape=True))
+    if subject := filters.get("subject", "").lower():
+        conditions.append(func.lower(audit_entries.c.subject) == subject)
+    return _read(work, conditions, page)
+
+
+@transactional
+def recent_names(work: UnitOfWork, actor: Actor) -> dict[str, list[str]]:
+    """The actors and actions of the latest entries, to suggest as filters."""
+    actor.require(Permission.VIEW)
+    latest = select(audit_entries).order_by(audit_entries.c.id.desc()).limit(2000).subquery()
+    pairs = work.execute(select(latest.c.actor, latest.c.action).distinct()).all()
+    return {
+        "actors": sorted({pair.actor for pair in pairs}),
+        "actions": sorted({pair.action for pair in pairs}),
+    }
+
+
+def _read(
+    work: UnitOfWork, conditions: Sequence[ColumnElement[bool]], page: PageRequest
+) -> Page[AuditEntryView]:
     return read_page(
         work,
-        query,
+        select(audit_entries).where(*conditions),
         page,
         lambda row: {
             "id": row.id,

@@ -38,10 +38,15 @@ def is_password(password: str, stored: str | None) -> bool:
         return False
 
 
-def count_attempt(tx: Transaction, name: str, address: str) -> None:
+def account_of(name: str, stored: str | None) -> str:
+    """What guesses are counted against. A new password starts a new count, and ends a lock-out."""
+    return f"{name}\n{stored}"
+
+
+def count_attempt(tx: Transaction, account: str, address: str) -> None:
     """Counted before the password is checked, so that guesses made at once are all counted."""
     tx.advisory_lock("signing in")
-    limits = _limits(name, address)
+    limits = _limits(account, address)
     recent = select(sign_in_attempts.c.key, func.count()).where(
         sign_in_attempts.c.key.in_(limits), sign_in_attempts.c.at > NOW - ATTEMPT_WINDOW
     )
@@ -50,17 +55,17 @@ def count_attempt(tx: Transaction, name: str, address: str) -> None:
     tx.execute(insert(sign_in_attempts).values([{"key": key, "at": NOW} for key in limits]))
 
 
-def clear_attempts(tx: Transaction, name: str, address: str) -> None:
+def clear_attempts(tx: Transaction, account: str, address: str) -> None:
     """Earlier failures from the address still count: an attacker may have a valid account too."""
-    pair, *others = _limits(name, address)
+    pair, *others = _limits(account, address)
     latest = select(func.max(sign_in_attempts.c.id)).where(sign_in_attempts.c.key.in_(others))
     this_one = sign_in_attempts.c.id.in_(latest.group_by(sign_in_attempts.c.key))
     tx.execute(delete(sign_in_attempts).where((sign_in_attempts.c.key == pair) | this_one))
 
 
-def _limits(name: str, address: str) -> dict[str, int]:
-    """The lowest limit is per name and address, so that a stranger cannot lock someone out."""
-    counted = {f"{name}\n{address}": 5, f"\n{address}": 30, f"{name}\n": 50}
+def _limits(account: str, address: str) -> dict[str, int]:
+    """The lowest limit is per account and address, so that a stranger cannot lock someone out."""
+    counted = {f"{account}\n{address}": 5, f"\n{address}": 30, f"{account}\n": 50}
     # Hashed, because people type their password where the name goes.
     return {hashlib.sha256(key.encode()).hexdigest(): limit for key, limit in counted.items()}
 

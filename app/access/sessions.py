@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypedDict
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, exists, insert, select, update
 
 from app.access import audit
 from app.access.claims import Identity
-from app.access.passwords import clear_attempts, count_attempt, hash_password, is_password
+from app.access.passwords import (
+    account_of,
+    clear_attempts,
+    count_attempt,
+    hash_password,
+    is_password,
+)
 from app.access.roles import SYSTEM, Actor, Permission
 from app.access.tokens import digest_of
 from app.access.users import actor_of, add_user, find_user
@@ -26,6 +32,7 @@ PROVIDER_SESSION_LASTS = timedelta(hours=12)
 # For this long after signing in by link, a user can set a password without the old one.
 PASSWORD_RESET_WINDOW = timedelta(hours=1)
 
+_SECOND_TAP = timedelta(minutes=1)
 _BAD_LINK = "This link has been used or has expired. Ask an admin for another."
 
 
@@ -43,6 +50,12 @@ class SessionView(TypedDict):
 class Browser:
     address: str
     agent: str
+
+
+@dataclass(frozen=True)
+class LinkHolder:
+    name: str
+    has_password: bool
 
 
 @dataclass(frozen=True)
@@ -87,18 +100,25 @@ def sign_in_by_password(runtime: Runtime, name: str, password: str, browser: Bro
 
 
 @transactional
-def user_name_for_link(work: UnitOfWork, token: str) -> str:
+def holder_of_link(work: UnitOfWork, token: str) -> LinkHolder:
     if (user := find_user(work, *_has_valid_link(token))) is None:
         raise NotFound(_BAD_LINK)
-    return user.name
+    return LinkHolder(user.name, has_password=user.password_hash is not None)
 
 
 @transactional
-def sign_in_by_link(work: UnitOfWork, token: str, browser: Browser) -> str:
+def sign_in_by_link(work: UnitOfWork, token: str, browser: Browser, browser_secret: str) -> str:
+    """On a double tap, a browser drops the first answer. The second gives it the same session."""
+    session_token = work.runtime.keyring.derive("session by link", token, browser_secret)
     spent = update(users).where(*_has_valid_link(token)).values(link_digest=None)
-    if (user := work.execute(spent.returning(users)).first()) is None:
+    if user := work.execute(spent.returning(users)).first():
+        return _start_session(work, user, "link", browser, session_token)
+    has_just_begun = exists().where(
+        sessions.c.digest == digest_of(session_token), sessions.c.created_at > NOW - _SECOND_TAP
+    )
+    if not work.execute(select(has_just_begun)).scalar():
         raise NotFound(_BAD_LINK)
-    return _start_session(work, user, "link", browser)
+    return session_token
 
 
 def sign_in_by_provider(runtime: Runtime, identity: Identity, browser: Browser) -> str:
@@ -125,7 +145,7 @@ def sign_in_by_provider(runtime: Runtime, identity: Identity, browser: Browser) 
 def change_password(
     runtime: Runtime, me: SignedIn, present: str, new: str, browser: Browser
 ) -> None:
-    """It ends the user's other sessions."""
+    """It ends the user's other sessions, and cancels a sign-in link that was not used."""
     if not me.is_local:
         raise Conflict("You sign in through the identity provider, which keeps your password.")
     if not me.may_reset_password and not _user_with_password(runtime, me.name, present, browser):
@@ -133,7 +153,8 @@ def change_password(
     hashed = hash_password(new)
 
     def change(work: UnitOfWork) -> None:
-        work.execute(update(users).where(users.c.id == me.user_id).values(password_hash=hashed))
+        own_row = update(users).where(users.c.id == me.user_id)
+        work.execute(own_row.values(password_hash=hashed, link_digest=None))
         of_user = sessions.c.user_id == me.user_id
         work.execute(delete(sessions).where(of_user, sessions.c.id != me.session_id))
         work.execute(update(sessions).where(of_user).values(method="password"))
@@ -181,19 +202,23 @@ def revoke_session(work: UnitOfWork, actor: Actor, session_id: int) -> None:
 def _user_with_password(
     runtime: Runtime, name: str, password: str, browser: Browser
 ) -> UserRow | None:
-    def look_up(work: UnitOfWork) -> UserRow | None:
-        count_attempt(work, name, browser.address)
-        return find_user(work, users.c.name == name) if name.isprintable() else None
+    def look_up(work: UnitOfWork) -> tuple[UserRow | None, str]:
+        user = find_user(work, users.c.name == name) if name.isprintable() else None
+        account = account_of(name, user.password_hash if user else None)
+        count_attempt(work, account, browser.address)
+        return user, account
 
-    user = runtime.run(look_up)
+    user, account = runtime.run(look_up)
     if not is_password(password, user.password_hash if user else None):
         return None
-    runtime.run(lambda work: clear_attempts(work, name, browser.address))
+    runtime.run(lambda work: clear_attempts(work, account, browser.address))
     return user
 
 
-def _start_session(work: UnitOfWork, user: UserRow, method: str, browser: Browser) -> str:
-    token = secrets.token_urlsafe(32)
+def _start_session(
+    work: UnitOfWork, user: UserRow, method: str, browser: Browser, token: str | None = None
+) -> str:
+    token = token or secrets.token_urlsafe(32)
     lasts = PROVIDER_SESSION_LASTS if user.subject else SESSION_LASTS
     row = {"digest": digest_of(token), "user_id": user.id, "method": method, **vars(browser)}
     work.execute(insert(sessions).values(**row, created_at=NOW, expires_at=NOW + lasts))

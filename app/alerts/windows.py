@@ -1,12 +1,12 @@
 """Maintenance windows. Their next occurrences are stored as silences, so each starts on time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import TypedDict
 
 from sqlalchemy import delete, func, select, update
 
-from app.access.roles import Actor
+from app.access.roles import Actor, Permission
 from app.alerts.silences import add_silence
 from app.base.errors import Invalid
 from app.domain.config import kinds
@@ -16,7 +16,9 @@ from app.domain.policies.window import Window
 from app.resources.service import Resource
 from app.store import configuration as store
 from app.store.db import Transaction
-from app.store.runtime import UnitOfWork
+from app.store.paging import Page, PageRequest, read_page
+from app.store.rows import SilenceRow
+from app.store.runtime import UnitOfWork, transactional
 from app.store.sweeps.run import SweepRun
 from app.store.tables.silences import silences
 
@@ -24,6 +26,16 @@ from app.store.tables.silences import silences
 class WindowDetails(TypedDict):
     starts_at: datetime | None
     ends_at: datetime | None
+
+
+class Occurrence(TypedDict):
+    # That of its silence.
+    id: int
+    state: str
+    starts_at: datetime
+    ends_at: datetime
+    ended_by: str | None
+    silenced: int
 
 
 class Windows(Resource[Window]):
@@ -34,10 +46,13 @@ class Windows(Resource[Window]):
             raise Invalid("confirm", problem)
 
     def saved(self, work: UnitOfWork, item: Window) -> None:
+        """An occurrence that someone cancelled or ended stays so."""
         now = work.now()
-        withdraw(work, item, now)
+        periods = list(unplanned(item, None, now))
+        called_off = _called_off(work, item, now) & {start for start, _ in periods}
+        withdraw(work, item, now, keep=called_off)
         if item.enabled:
-            plan(work, item, unplanned(item, None, now))
+            plan(work, item, (period for period in periods if period[0] not in called_off))
 
     def removing(self, work: UnitOfWork, config: Config, item: Window) -> None:
         withdraw(work, item, work.now())
@@ -45,8 +60,8 @@ class Windows(Resource[Window]):
     def details(
         self, work: UnitOfWork, actor: Actor, config: Config, item: Window
     ) -> WindowDetails:
-        """The occurrence in progress, or else the next."""
-        coming = next(item.occurrences(work.now()), None) if item.enabled else None
+        """The occurrence in progress, or else the next that no one has cancelled."""
+        coming = _coming(work, item, work.now()) if item.enabled else None
         starts_at, ends_at = coming or (None, None)
         return {"starts_at": starts_at, "ends_at": ends_at}
 
@@ -57,6 +72,61 @@ windows = Windows()
 PLANNED_AHEAD = 2
 
 Period = tuple[datetime, datetime]
+
+
+@transactional
+def list_occurrences(
+    work: UnitOfWork, actor: Actor, name: str, page: PageRequest
+) -> Page[Occurrence]:
+    actor.require(Permission.VIEW)
+    now = work.now()
+    query = select(silences).where(silences.c.window == name)
+    return read_page(work, query, page, lambda row: _present_occurrence(row, now))
+
+
+def _present_occurrence(row: SilenceRow, now: datetime) -> Occurrence:
+    if row.expires_at > now:
+        state = "scheduled" if row.starts_at > now else "open"
+    else:
+        state = "cancelled" if row.expires_at < row.starts_at else "ended"
+    return {
+        "id": row.id,
+        "state": state,
+        "starts_at": row.starts_at,
+        "ends_at": row.expires_at,
+        "ended_by": row.ended_by,
+        "silenced": row.swallowed,
+    }
+
+
+def _coming(tx: Transaction, window: Window, now: datetime) -> Period | None:
+    """It is read from the silences, since they are what takes effect."""
+    its_own = silences.c.window == window.name
+    not_over = select(*silences.c["starts_at", "expires_at"]).where(
+        its_own, silences.c.expires_at > now
+    )
+    if row := tx.execute(not_over.order_by(silences.c.starts_at).limit(1)).first():
+        return row.starts_at, row.expires_at
+    planned = tx.execute(select(func.max(silences.c.starts_at)).where(its_own)).scalar()
+    after = max(planned or now, now)
+    return next((period for period in window.occurrences(after) if period[0] > after), None)
+
+
+def _called_off(tx: Transaction, window: Window, now: datetime) -> set[datetime]:
+    """The starts of the occurrences that a person cancelled, and now if one ended the current."""
+    current = next(window.occurrences(now), None)
+    if current is None:
+        return set()
+    by_a_person = select(silences.c.starts_at).where(
+        silences.c.window == window.name,
+        silences.c.starts_at >= min(current[0], now),
+        silences.c.ended_by != _author(window),
+    )
+    return {max(start, now) for start in tx.execute(by_a_person).scalars()}
+
+
+def _author(window: Window) -> str:
+    return f"window {window.name}"
 
 
 def last_planned(tx: Transaction) -> dict[str, datetime]:
@@ -84,17 +154,20 @@ def unplanned(window: Window, planned: datetime | None, now: datetime) -> Iterat
 
 
 def plan(tx: Transaction, window: Window, periods: Iterator[Period]) -> None:
+    author = _author(window)
     for start, end in periods:
-        author = f"window {window.name}"
         add_silence(tx, window.matchers, window.comment, author, start, end, window=window.name)
 
 
-def withdraw(tx: Transaction, window: Window, now: datetime) -> None:
-    """Delete the window's future silences, and end the current one."""
+def withdraw(
+    tx: Transaction, window: Window, now: datetime, keep: Collection[datetime] = ()
+) -> None:
+    """End the window's current silence. Delete its future ones, unless they start at `keep`."""
     its_own = silences.c.window == window.name
-    tx.execute(delete(silences).where(its_own, silences.c.starts_at > now))
+    future = delete(silences).where(its_own, silences.c.starts_at > now)
+    tx.execute(future.where(silences.c.starts_at.not_in(keep)))
     running = update(silences).where(its_own, silences.c.expires_at > now)
-    tx.execute(running.values(expires_at=now, ended_by=f"window {window.name}"))
+    tx.execute(running.values(expires_at=now, ended_by=_author(window)))
 
 
 def plan_windows(sweep_run: SweepRun) -> None:

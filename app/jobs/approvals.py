@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypedDict
 
-from sqlalchemy import and_, case, select, update
+from sqlalchemy import and_, case, func, select, tuple_, update
 
 from app.access import audit
 from app.access.roles import Action, Actor, Permission
@@ -31,6 +31,7 @@ EXPIRY_REASON = "its approval expired"
 LEAST_SHARE_TO_START = 0.1
 
 HAS_EXPIRED = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at <= NOW)
+_IS_WAITING = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at > NOW)
 # An approval shows as expired at its deadline, even before a sweep has marked it.
 _STATE = case((HAS_EXPIRED, ApprovalState.EXPIRED.value), else_=approvals.c.state)
 _APPROVALS = select(*(c for c in approvals.c if c.name != "state"), _STATE.label("state"))
@@ -81,6 +82,30 @@ def list_approvals(
     actor.require(Permission.VIEW)
     query = _APPROVALS.where(filters["state"] == _STATE) if filters else _APPROVALS
     return read_page(work, query, page, partial(_present, work, actor))
+
+
+@transactional
+def list_waiting(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[ApprovalView]:
+    """The one closest to its expiry comes first."""
+    actor.require(Permission.VIEW)
+    order = approvals.c["expires_at", "id"]
+    query = _APPROVALS.where(_IS_WAITING).order_by(*order).limit(page.limit + 1)
+    last_seen = select(*order).where(approvals.c.id == page.cursor)
+    if position := work.execute(last_seen).first():
+        query = query.where(tuple_(*order) > tuple(position))
+    rows = work.execute(query).all()
+    shown = rows[: page.limit]
+    return {
+        "items": [_present(work, actor, row) for row in shown],
+        "next_cursor": str(shown[-1].id) if len(rows) > len(shown) else None,
+        "total": work.execute(select(func.count()).where(_IS_WAITING)).scalar_one(),
+    }
+
+
+@transactional
+def list_closed(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[ApprovalView]:
+    actor.require(Permission.VIEW)
+    return read_page(work, _APPROVALS.where(~_IS_WAITING), page, partial(_present, work, actor))
 
 
 @transactional

@@ -1,15 +1,25 @@
 """Turns a dry run's result into a drift event, and repeats the dry run after a fix."""
 
+from pathlib import Path
+
 from sqlalchemy import select
 
-from app.domain.events.model import FIRING, RESOLVED, Event
+from app.access.roles import SYSTEM
+from app.alerts.service import input_about
+from app.domain.config.snapshot import Config
+from app.domain.events.model import FIRING, RESOLVED, Cause, Event
 from app.domain.events.severity import WARNING
+from app.domain.jobs.action import JobAction
+from app.domain.jobs.code_sources import PROJECT, WORKSPACE
+from app.domain.jobs.kinds.playbook import Playbook
 from app.domain.jobs.model import NewJob, Origin
 from app.domain.sources.model import DRIFT_SOURCE
 from app.jobs.rows import action_of, labels_of
+from app.pipeline.feeding import feed
 from app.pipeline.new_jobs import next_job_id, open_jobs
-from app.store.alert_queries import each_firing
+from app.store.alert_queries import WHOLE_ALERTS, each_firing
 from app.store.runtime import UnitOfWork
+from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
 from app.store.tables.jobs import JobRow, jobs
 
@@ -43,6 +53,47 @@ def drift_found_by(job: JobRow) -> Event | None:
 def clears(clean: Event, drifted: Event) -> bool:
     """Whether the clean run covered the hosts on which the drift was found."""
     return clean.labels.get("limit") in (None, "all", drifted.labels.get("limit"))
+
+
+def why_unwatched(config: Config, drift: Event) -> str | None:
+    """Why no later run could ever resolve this drift, if that is so."""
+    for kind in (WORKSPACE, PROJECT):
+        if (name := drift.labels.get(kind)) and name not in config.stored_of(kind):
+            return f"Its {kind} {name} was deleted."
+    # Only Ansible's drift belongs to its schedule. Any plan resolves a workspace's.
+    name, playbook = drift.labels.get("schedule"), drift.labels.get("playbook")
+    if name is None or playbook is None:
+        return None
+    if name not in config.stored_of("schedule"):
+        return f"Its schedule {name} was deleted."
+    schedule = config.schedules.get(name)
+    if schedule is None or _checks(schedule.action, playbook):
+        return None
+    return f"Its schedule {name} no longer checks {playbook}."
+
+
+def _checks(action: JobAction, playbook: str) -> bool:
+    return isinstance(action, Playbook) and action.check and Path(action.playbook).name == playbook
+
+
+def close_unwatched_drift(sweep_run: SweepRun) -> None:
+    """It is closed and not resolved, because no run has shown that the drift is gone."""
+    if not (reasons := sweep_run.run(_unwatched)):
+        return
+    feed(
+        sweep_run,
+        WHOLE_ALERTS.where(alerts.c.id.in_(reasons)),
+        lambda alert: input_about(alert, Cause.CLOSED, SYSTEM.name, reasons[alert.id]),
+    )
+
+
+def _unwatched(work: UnitOfWork) -> dict[int, str]:
+    config = work.config()
+    return {
+        alert_id: reason
+        for alert_id, drift in each_firing(work, alerts.c.source == DRIFT_SOURCE)
+        if (reason := why_unwatched(config, drift))
+    }
 
 
 def recheck_drift(work: UnitOfWork, fix: JobRow) -> None:

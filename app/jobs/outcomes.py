@@ -14,7 +14,7 @@ from app.domain.events.model import FIRING, Event, dedup_key, event_from
 from app.domain.events.severity import CRITICAL
 from app.domain.jobs.states import FAILURES, UNFINISHED, Verification
 from app.domain.sources.model import JOB_SOURCE
-from app.jobs.drift import clears, drift_found_by
+from app.jobs.drift import clears, close_unwatched_drift, drift_found_by, why_unwatched
 from app.jobs.rows import find_job, labels_of, starter_of
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
@@ -30,14 +30,22 @@ def report_outcomes(sweep_run: SweepRun) -> None:
     sweep_run.each(unreported.order_by(jobs.c.finished_at, jobs.c.id), _report)
     # After the reports, because a clean run is what resolves a drift alert.
     sweep_run.each(select(jobs.c.id).where(jobs.c.verification == Verification.PENDING), _verify)
+    close_unwatched_drift(sweep_run)
 
 
 def _report(work: UnitOfWork, job_id: int) -> None:
     job = find_job(work, job_id)
-    event = _job_failed(job) if job.state in FAILURES else drift_found_by(job)
-    if event is not None and (event.status == FIRING or _resolves_open_drift(work, event)):
-        raise_events(work, [event])
+    if job.state in FAILURES:
+        raise_events(work, [_job_failed(job)])
+    elif (drift := drift_found_by(job)) and _is_news(work, drift):
+        raise_events(work, [drift])
     work.execute(update(jobs).where(jobs.c.id == job_id).values(is_unreported=False))
+
+
+def _is_news(work: UnitOfWork, drift: Event) -> bool:
+    if drift.status == FIRING:
+        return why_unwatched(work.config(), drift) is None
+    return _resolves_open_drift(work, drift)
 
 
 def _resolves_open_drift(work: UnitOfWork, clean: Event) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, TypedDict
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from app.access import audit
 from app.access.roles import Action, Actor, Permission
@@ -13,7 +13,9 @@ from app.base.errors import Conflict
 from app.base.secret_fields import secrets_in
 from app.domain.config.snapshot import Config
 from app.domain.jobs.action import JobAction
+from app.domain.jobs.code_sources import PROJECT, WORKSPACE
 from app.domain.jobs.kinds import JOB_ACTIONS
+from app.domain.jobs.kinds.tofu import PLAN, Tofu
 from app.domain.jobs.model import NewJob, Origin
 from app.domain.jobs.states import UNFINISHED
 from app.jobs.gate import Gate
@@ -48,6 +50,7 @@ class JobView(TypedDict):
     waiting_reason: str | None
     refusals: list[StoredRefusal]
     state: str
+    stop_reason: str | None
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -78,7 +81,7 @@ def list_jobs(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
 ) -> Page[JobView]:
     actor.require(Permission.VIEW)
-    query = select(jobs).where(*equal_to(jobs, filters))
+    query = select(jobs).where(*(_filter_by(name, value) for name, value in filters.items()))
     return read_page(work, query, page, lambda job: present_job(actor, job))
 
 
@@ -186,6 +189,7 @@ def open_for_person(
 def present_job(actor: Actor, job: JobRow) -> JobView:
     has_ended = job.state not in UNFINISHED
     is_releasable = job.holds_key and has_ended
+    stop_reason = None if has_ended else job.cancel_reason
     return {
         "id": job.id,
         "kind": job.kind,
@@ -200,6 +204,7 @@ def present_job(actor: Actor, job: JobRow) -> JobView:
         "waiting_reason": job.waiting_reason,
         "refusals": job.refusals,
         "state": job.state,
+        "stop_reason": stop_reason,
         "created_at": job.created_at,
         "started_at": job.started_at,
         "finished_at": job.finished_at,
@@ -222,6 +227,16 @@ def present_job(actor: Actor, job: JobRow) -> JobView:
             "release": actor.action(Permission.EXECUTE, None if is_releasable else _NOT_RELEASABLE),
         },
     }
+
+
+def _filter_by(name: str, value: Any) -> ColumnElement[bool]:
+    """A job's key names its workspace or project, and has an index."""
+    if name == WORKSPACE:
+        return jobs.c.key == Tofu(kind=PLAN, workspace=value).key
+    if name == PROJECT:
+        return jobs.c.key.startswith(f"playbook:{value}/", autoescape=True)
+    [condition] = equal_to(jobs, {name: value})
+    return condition
 
 
 def _requires_approval_now(config: Config, job: JobRow) -> bool:

@@ -26,7 +26,7 @@ add_list(
         "by": "started_by",
         "created": relative("created_at"),
         "key": "key",
-        "note": lambda job: job["error"] or job["waiting_reason"],
+        "note": lambda job: job["error"] or job["waiting_reason"] or job["stop_reason"],
     },
     {
         "state": "awaiting_approval queued running succeeded failed timed_out cancelled"
@@ -34,6 +34,8 @@ add_list(
         "kind": "shell tofu-plan tofu-apply playbook",
         "rule": str,
         "schedule": str,
+        "workspace": str,
+        "project": str,
         "alert_id": int,
     },
 )

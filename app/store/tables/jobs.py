@@ -127,6 +127,7 @@ class JobRow(Protocol):
     finished_at: datetime | None
     worker: str | None
     holds_key: bool
+    cancel_reason: str | None
     exit_code: int | None
     error: str | None
     commit: str | None

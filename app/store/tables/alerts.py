@@ -1,4 +1,4 @@
-from sqlalchemy import JSON, BigInteger, Column, Index, Table, Text, text
+from sqlalchemy import JSON, BigInteger, Column, Index, Table, Text, literal_column, text
 from sqlalchemy.dialects.postgresql import JSONB
 
 from app.store.db import Timestamp, metadata
@@ -70,7 +70,8 @@ alerts = Table(
     ),
     Index(
         "alerts_by_group",
-        text("(groups::jsonb) jsonb_path_ops"),
+        literal_column("(groups::jsonb)").label("groups"),
+        postgresql_ops={"groups": "jsonb_path_ops"},
         postgresql_using="gin",
         postgresql_with={"fastupdate": "off"},
         postgresql_where=text("groups IS NOT NULL AND ending IS NULL"),

@@ -21,6 +21,7 @@ from sqlalchemy import (
 )
 
 from app.access.passwords import ATTEMPT_WINDOW
+from app.access.sessions import SESSION_LASTS
 from app.base.durations import parse_duration
 from app.base.settings import Settings
 from app.domain.alerts.flapping import FLAP_WINDOW
@@ -32,7 +33,7 @@ from app.domain.sources.model import Source
 from app.store.flaps import STILL_FLAPS
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
-from app.store.tables.access import sessions, sign_in_attempts
+from app.store.tables.access import form_submissions, sessions, sign_in_attempts
 from app.store.tables.alerts import alerts, flaps, resolutions, rule_fires, sender_series
 from app.store.tables.events import events, raw_bodies
 from app.store.tables.jobs import jobs
@@ -79,6 +80,7 @@ def prune(sweep_run: SweepRun) -> None:
         (group_holds.c.held_until, timedelta()),
         (rota_overrides.c.ends_at, sweep_run.runtime.settings.keep_alerts),
         (sessions.c.expires_at, timedelta()),
+        (form_submissions.c.created_at, SESSION_LASTS),
         (sign_in_attempts.c.at, ATTEMPT_WINDOW),
     ):
         sweep_run.run(partial(_prune_state, column, now - kept_for))

@@ -18,6 +18,8 @@ channels:
   - name: pager
     kind: pagerduty
     routing_key_ref: TOCSIN_SECRET_PAGERDUTY
+    # One incident for a namespace's crashing pods. Without this, each pod opens its own.
+    group_by: [name, labels.namespace]
 
   - name: mail
     kind: email

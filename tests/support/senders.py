@@ -23,7 +23,7 @@ def running_alertmanager(folder, webhook, **route):
 
 
 @contextmanager
-def running_prometheus(folder, tocsin_port, hook_path, rules):
+def running_prometheus(folder, tocsin_port, hook_path, rules, scrape_configs=()):
     """It evaluates the rules several times a second, and sends to Tocsin with nothing between."""
     folder.mkdir(exist_ok=True)
     (folder / "rules.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
@@ -33,6 +33,7 @@ def running_prometheus(folder, tocsin_port, hook_path, rules):
     }
     configuration = {
         "global": {"evaluation_interval": "500ms", "external_labels": {"prometheus_replica": "a"}},
+        "scrape_configs": list(scrape_configs),
         "rule_files": ["rules.yml"],
         "alerting": {"alertmanagers": [tocsin]},
     }

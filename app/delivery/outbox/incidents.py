@@ -22,7 +22,8 @@ _SUMMARY_MEMBERS = """
     ) AS counted, LATERAL (SELECT * FROM alerts WHERE id = counted.alert_id OFFSET 0) AS member
     WHERE member.ending IS NULL
 """
-# An alert that was never paged, or only in another summary, is no part of the incident.
+# An alert that was never paged, or only in another summary, is no part of the incident. A flap has
+# no page of its own.
 _READ_INCIDENT = f"""
     SELECT count(*), count(*) FILTER (WHERE acknowledged_at > %(lapsed_at)s), max(acknowledgement)
     FROM (({GROUP_MEMBERS}) UNION ALL ({_SUMMARY_MEMBERS})) AS member, LATERAL (
@@ -31,7 +32,7 @@ _READ_INCIDENT = f"""
         FROM (SELECT * FROM deliveries WHERE alert_id = member.id OFFSET 0) AS own
         WHERE channel = %(channel)s
     ) AS sent
-    WHERE was_paged
+    WHERE was_paged OR member.flap_id IS NOT NULL
 """
 
 

@@ -34,7 +34,7 @@ def messages_sql(rows: str) -> str:
                     FROM approvals WHERE id = d.job_id
                 ) END,
                 a.acknowledged_at, d.recipient, d.urgency, d.not_before, d.last_attempt_at,
-                d.is_overdue, d.is_plain, d.is_summarised
+                d.is_overdue, d.is_plain, d.is_summarised, a.recovery
             )
             FROM {rows} AS d
             LEFT JOIN LATERAL (SELECT * FROM alerts WHERE id = d.alert_id OFFSET 0) AS a ON true

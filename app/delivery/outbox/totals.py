@@ -13,12 +13,18 @@ from app.store.db import Transaction
 # A namespace is read from the alert's JSON, which is too slow for more alerts than this.
 MOST_NAMESPACES_READ = 2000
 
-# Written as the index `alerts_by_group` is, which no other index can stand in for.
+# The first part is written as the index `alerts_by_group` is, so that no other index fits.
+# The second is the flapping alerts, which the channel takes for firing while their resolve is held.
 GROUP_MEMBERS = """
     SELECT * FROM alerts
     WHERE groups IS NOT NULL AND ending IS NULL
         AND groups::jsonb @> jsonb_build_object(%(channel)s::text, %(group)s::text)
-    OFFSET 0
+    UNION ALL
+    SELECT ended.* FROM flaps, LATERAL (
+        SELECT * FROM alerts WHERE id = flaps.alert_id OFFSET 0
+    ) AS ended
+    WHERE flaps.flap_id IS NOT NULL AND held_channels ? %(channel)s AND ended.ending IS NOT NULL
+        AND ended.groups ->> %(channel)s = %(group)s
 """
 # A summary is of no one group, so its totals are those of its alerts' names.
 _OF_SAME_NAMES = """

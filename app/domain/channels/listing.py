@@ -45,14 +45,22 @@ def shared_labels(messages: Sequence[Message]) -> str:
     return ", ".join([*pairs[:MOST_LABELS], *_more(len(pairs) - MOST_LABELS)])
 
 
-def alert_lines(messages: Sequence[Message], most: int, *, shows_status: bool) -> Iterator[str]:
+def alert_lines(
+    messages: Sequence[Message], most: int, *, shows_status: bool, shows_name: bool
+) -> Iterator[str]:
     events = [message.about for message in messages]
-    varying = {field for field in ("name", "summary") if shared_value(field, events) is None}
+    shows_summary = shared_value("summary", events) is None
     unshown = _UNSHOWN_LABELS | shared_of([event.labels for event in events]).keys()
     alike = defaultdict(list)
     for message in messages[:most]:
-        status = _status_and_duration(message) if shows_status else ""
-        parts = [status, *_what_differs(message.about, varying, unshown)]
+        event, subject = message.about, subject_of(message.about)
+        parts = (
+            _status_and_duration(message) if shows_status else "",
+            short(event.name, 40) if shows_name or not subject else "",
+            subject,
+            _summary_of(message) if shows_summary else "",
+            _own_labels(event, subject, unshown),
+        )
         line = " · ".join(filter(None, parts))
         alike[truncated(line, LONGEST_LINE)].append(message)
     for line, its_messages in alike.items():
@@ -74,20 +82,21 @@ def _status_and_duration(message: Message) -> str:
     return status_of(message)
 
 
-def _what_differs(event: Event, varying: set[str], unshown: set[str]) -> Iterator[str]:
-    subject = subject_of(event)
-    if "name" in varying or not subject:
-        yield short(event.name, 40)
-    yield subject
+def _summary_of(message: Message) -> str:
+    summary = short(message.about.summary, 100)
+    if not message.is_resolved:
+        return summary
+    return short(message.recovery or "", 100) or (summary and f"Was: {summary}")
+
+
+def _own_labels(event: Event, subject: str, unshown: set[str]) -> str:
     in_subject = {subject, *subject.split(), *subject.split("/")}
     differing = [
         name
         for name, value in event.labels.items()
         if name not in unshown and value not in in_subject
     ]
-    if "summary" in varying:
-        yield short(event.summary, 100)
-    yield ", ".join(_pairs(event.labels, differing[:MOST_LABELS_IN_LINE]))
+    return ", ".join(_pairs(event.labels, differing[:MOST_LABELS_IN_LINE]))
 
 
 def _told_apart(messages: Sequence[Message]) -> list[str]:

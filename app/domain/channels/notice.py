@@ -113,7 +113,9 @@ def acknowledgement_notice(messages: Sequence[Message], layout: Layout) -> Notic
         links = {"Alert": alert_url(layout.public_url, first.alert_id)}
     else:
         title += f" ({len(messages):,} alerts)"
-        lines += alert_lines(messages, layout.most_listed, shows_status=False)
+        lines += alert_lines(
+            messages, layout.most_listed, shows_status=False, shows_name=len(news.names) > 1
+        )
         links = layout.link_to_alerts(common_values(messages), have_ended=False)
     return Notice(title, _text_of(lines), links, news.severity)
 
@@ -143,6 +145,8 @@ def _text_of(lines: Iterable[str]) -> str:
 
 def _lines_about_one(message: Message, layout: Layout) -> Iterator[str]:
     event = message.about
+    if message.is_resolved and message.recovery not in (None, event.summary):
+        yield truncated(str(message.recovery), 600)
     yield from shared_text([message], is_past=message.is_resolved)
     if event.value is not None and event.threshold is not None:
         yield f"Value {event.value:g}, threshold {event.threshold:g}"
@@ -168,7 +172,10 @@ def _lines_about_group(news: News, layout: Layout) -> Iterator[str]:
         yield "New:"
     statuses = {status_of(message) for message in changes}
     shows_status = bool(news.resolved) or statuses != {status_of_group(news)}
-    yield from alert_lines(changes, layout.most_listed, shows_status=shows_status)
+    has_one_name = {message.about.name for message in changes}.union(news.names) == {news.names[0]}
+    yield from alert_lines(
+        changes, layout.most_listed, shows_status=shows_status, shows_name=not has_one_name
+    )
 
 
 def _counts(news: News, attribute: str) -> str:

@@ -149,6 +149,8 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     is_overdue: bool = False
     is_plain: bool = False
     is_summarised: bool = False
+    # The resolve's own words, if its sender has any.
+    recovery: str | None = None
     # What else fires in its group. Set on the first row of a lease, once that is complete.
     others: Sequence[Tally] = ()
 

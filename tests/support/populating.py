@@ -46,7 +46,7 @@ def populate(world, receiver):
     world.post("/pause", {"for": "1h"})
     world.deliver()
     world.silence(name="Held")
-    Visitor(world).signed_in_as("viewer")
+    Visitor(world).signed_in_as("viewer").post("/account/password")
     Visitor(world).sign_in("viewer", "a wrong password")
     world.advance("2m")
     for sweep in ("checks", "monitors", "tallies"):

@@ -14,6 +14,7 @@ from app.backtest.report import (
     RuleCounts,
     time_as_text,
 )
+from app.domain.alerts.subject import subject_of
 from app.domain.events.model import decode_event
 
 EXAMPLES_OF_EACH = 3
@@ -81,6 +82,7 @@ class Comparison:
                 source=event.source,
                 name=event.name,
                 host=event.host,
+                subject=subject_of(event),
             )
             self._examples.append((effect.at, example))
 

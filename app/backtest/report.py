@@ -37,6 +37,7 @@ class Example(TypedDict):
     source: str
     name: str
     host: str
+    subject: str
 
 
 class Differences(TypedDict):

@@ -10,6 +10,7 @@ from app.decide.rules import apply_rules
 from app.domain.alerts.flapping import (
     FIRINGS_TO_FLAP,
     FLAP_WINDOW,
+    describe_quiet_firing,
     has_inherited_acknowledgement,
     is_flapping,
 )
@@ -68,14 +69,16 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
         channels = sorted({*channels, *due})
         remarks = [_describe_flap(batch, alert, channels), *due.values()]
     if channels:
-        result = results.outcome_over(Outcome.NOTIFIED, "; ".join([*remarks, queued_for(channels)]))
-    elif remarks and (is_taken or alert.notified_rank_by_channel):
-        result = results.outcome_over(Outcome.RECORDED, remarks[0])
+        outcome, reason = results.outcome_over(Outcome.NOTIFIED, queued_for(channels))
     else:
-        result = results.outcome_over(Outcome.RECORDED, _why_not_sent(batch, event, alert))
+        is_explained = remarks and (is_taken or alert.notified_rank_by_channel)
+        why = "" if is_explained else _why_not_sent(batch, event, alert)
+        outcome, reason = results.outcome_over(Outcome.RECORDED, why)
+    if remarks:
+        reason = "; ".join(filter(None, [*remarks, reason]))
     has_done_something = bool(channels) or results.has_acted or has_started_timer
     is_only_waiting = recheck_at is not None and not has_done_something
-    return Announcement(*result, results.decisions, is_only_waiting)
+    return Announcement(outcome, reason, results.decisions, is_only_waiting)
 
 
 def record_announcement(
@@ -95,7 +98,7 @@ def _describe_flap(batch: BatchDecision, alert: Alert, sent_to: list[str]) -> st
     if is_acknowledged(alert.acknowledged_at, batch.now):
         reason += f", and acknowledged by {alert.acknowledged_by}"
     quiet = batch.read_by_people(alert.notified_rank_by_channel.keys() - sent_to)
-    return f"{reason}, so nothing new goes to {', '.join(quiet)}" if quiet else reason
+    return f"{reason}, {describe_quiet_firing(quiet)}" if quiet else reason
 
 
 def _why_not_sent(batch: BatchDecision, event: Event, alert: Alert) -> str:

@@ -1,12 +1,12 @@
 """Decides a resolve from a sender."""
 
-from app.base.clock import format_moment
 from app.decide.batch import BatchDecision
 from app.decide.jobs import withdraw_approvals
 from app.decide.model import Input, Receipt
 from app.decide.rules import RuleResults, apply_rules
 from app.decide.stale_firings import drop_stale_firing, is_from_earlier_episode
 from app.domain.alerts import episodes
+from app.domain.alerts.flapping import describe_held_resolve
 from app.domain.alerts.model import Alert, Ending, Resolution
 from app.domain.events.model import Outcome
 from app.domain.messages.model import queued_for
@@ -65,8 +65,7 @@ def _describe_hold(batch: BatchDecision, key: str) -> str:
     flaps = batch.state.flaps.get(key)
     if flaps is None or flaps.settles_at is None or not flaps.held_channels:
         return ""
-    until = format_moment(flaps.settles_at, batch.now)
-    return f"; flapping, so the resolve for {', '.join(flaps.held_channels)} is held until {until}"
+    return f"; flapping, {describe_held_resolve(flaps.held_channels, flaps.settles_at, batch.now)}"
 
 
 def remember_resolve(batch: BatchDecision, item: Input, alert_id: int | None) -> None:

@@ -211,7 +211,8 @@ def _over_limits(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     now, starts, limit = situation.now, situation.starts, situation.jobs_per_hour
     rule = _rule_of(job, situation.config)
     if rule is not None and job.event is not None and not job.is_planning:
-        cooldown = guardrails.cooldown(rule, starts(rule.cooldown_account(job.event), 1), now)
+        last_start = starts(rule.cooldown_account(job.event), 1)
+        cooldown = guardrails.cooldown(rule, job.event, last_start, now)
         if not cooldown.passed:
             yield Refusal(Condition.COOLDOWN, cooldown.reason)
         cap = guardrails.daily_cap(rule, starts(rule.account, rule.daily_cap or 1), now)

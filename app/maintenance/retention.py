@@ -28,7 +28,8 @@ from app.domain.alerts.flapping import FLAP_WINDOW
 from app.domain.config.snapshot import Config
 from app.domain.jobs.states import Verification
 from app.domain.messages.model import DeliveryKind
-from app.domain.rules.model import LONGEST_COOLDOWN
+from app.domain.rules.guardrails import CAP_WINDOW
+from app.domain.rules.model import LONGEST_COOLDOWN, PER_VALUE
 from app.domain.sources.model import Source
 from app.store.flaps import STILL_FLAPS
 from app.store.runtime import UnitOfWork
@@ -87,6 +88,9 @@ def prune(sweep_run: SweepRun) -> None:
     repeats_over = now - window - RESOLVE_REPEATED_FOR
     has_no_recheck = resolutions.c.recheck_at.is_(None)
     sweep_run.run(partial(_prune_state, resolutions.c.anchor_at, repeats_over, only=has_no_recheck))
+    is_per_value = rule_fires.c.account.contains(PER_VALUE)
+    cooled_down = now - _longest_cooldown_per_value(config)
+    sweep_run.run(partial(_prune_state, rule_fires.c.fired_at, cooled_down, only=is_per_value))
     is_calm = flaps.c.flap_id.is_(None)
     sweep_run.run(partial(_prune_state, flaps.c.ended_at, now - FLAP_WINDOW, only=is_calm))
     sweep_run.run(_prune_silenced_alerts)
@@ -200,3 +204,9 @@ def _prune_batch(pruning: _Pruning, after: Any, work: UnitOfWork) -> Any:
 
 def _longest_window(config: Config) -> timedelta:
     return max([Source.dedup_window, *(source.dedup_window for source in config.sources.values())])
+
+
+def _longest_cooldown_per_value(config: Config) -> timedelta:
+    """At least a day, so that making a cooldown longer does not find it empty."""
+    cooldowns = (rule.cooldown for rule in config.rules.in_order if rule.cooldown_by)
+    return max([CAP_WINDOW, *filter(None, cooldowns)])

@@ -11,6 +11,7 @@ import msgspec
 
 from app.domain.jobs.model import JobSummary
 from app.domain.rules.guardrails import Budget
+from app.domain.rules.model import PER_VALUE
 from app.pipeline.locks import LOCK, lock_parameters
 from app.store.db import Prepared, Transaction
 
@@ -75,7 +76,9 @@ class StoredBudgets:
 
     def claim(self) -> bool:
         """Lock them all until the commit. False if another batch spent one since `read`."""
-        self._tx.execute_sql(self._tx.call_of(LOCK), lock_parameters(self.accounts))
+        # Locks are scarce. The rule's own account is spent with each value's, and guards it.
+        shared = [account for account in self.accounts if PER_VALUE not in account]
+        self._tx.execute_sql(self._tx.call_of(LOCK), lock_parameters(shared))
         latest = self._query(before=_ANY_EVENT)
         return self._counts_in(latest) == self._counts_in(self._stored)
 

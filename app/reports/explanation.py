@@ -8,12 +8,14 @@ import msgspec
 from app.access.roles import Actor, Permission
 from app.alerts.events import EventView, find_event, present_event
 from app.base.durations import format_duration
+from app.domain.alerts.flapping import kept_quiet_in
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.events.model import ANNOUNCING, FIRING, Cause, Event, Outcome, event_from
 from app.domain.expressions.conditions import Compiled, result_of
 from app.domain.expressions.expression import Errored, Expression
 from app.domain.matching.fields import reader_of
+from app.domain.messages.model import ACKNOWLEDGEMENT_KINDS
 from app.domain.policies.inhibition import Inhibition
 from app.domain.rules.decision import Decision, rule_that_chose
 from app.domain.rules.model import LIVE, Rule
@@ -161,6 +163,9 @@ _SUPPRESSED = (
     Outcome.DUPLICATE,
 )
 
+_KNOWS_OF_FLAPPING = "it already knows that the alert is flapping"
+_RESOLVE_IS_HELD = "the alert is flapping, so its resolve is held until it stays resolved"
+
 
 class ChannelExplanation(TypedDict):
     channel: str
@@ -193,6 +198,8 @@ def explain_channels(
         elif name in announced and event.status == FIRING and row.decisions is not None:
             delivery = announced[name]
             reason = f"event {delivery.event_id} already chose it for this alert"
+        elif name in kept_quiet_in(row.reason):
+            reason = _KNOWS_OF_FLAPPING if event.status == FIRING else _RESOLVE_IS_HELD
         else:
             reason = _why_not_chosen(config, channel, row, event, event_reason, conditions)
         shown = None if delivery is None else present_delivery(delivery)
@@ -212,6 +219,8 @@ def explain_channels(
 def _why_chosen(
     config: Config, channel: Channel, row: StoredEventRow, event: Event, delivery: DeliveryRow
 ) -> str:
+    if delivery.kind in ACKNOWLEDGEMENT_KINDS:
+        return "it was sent the alert, and shows acknowledgements"
     if delivery.note is not None:
         return delivery.note
     if row.cause == Cause.ESCALATED:

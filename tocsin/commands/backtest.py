@@ -13,7 +13,7 @@ _DIFFERENCES = ("gained", "lost", "delayed")
 _COUNTS = {name: name for name in ("before", "after", *_DIFFERENCES)}
 _EXAMPLES: Columns = {
     "at": lambda example: moment(example["at"]),
-    **{name: name for name in ("change", "what", "channel", "rule", "name", "host")},
+    **{name: name for name in ("change", "what", "channel", "rule", "name", "subject")},
 }
 
 

@@ -4,10 +4,12 @@ Each flap is an alert of its own, and a webhook gets them all. A channel that pe
 long alert instead: it begins with the third firing, and ends when the condition stays resolved.
 """
 
+import re
 from datetime import datetime, timedelta
 
 import msgspec
 
+from app.base.clock import format_moment
 from app.domain.alerts.model import Alert
 from app.domain.events.severity import RANK
 
@@ -21,6 +23,8 @@ FLAPPING_NOTE = (
     " or if its state does not change for 10 minutes."
 )
 STEADY_NOTE = "Still firing: it has now lasted 10 minutes without a break."
+
+_QUIET_CHANNELS = re.compile(r"so (?:nothing new goes to|the resolve for) ([\w.-]+(?:, [\w.-]+)*)")
 
 
 class FlapState(msgspec.Struct, kw_only=True, gc=False):
@@ -52,7 +56,7 @@ class FlapState(msgspec.Struct, kw_only=True, gc=False):
         """Call with each new alert. Returns whether it is a flap."""
         now, earlier = alert.fired_at, self.firings
         window_ends_at = earlier[0] + FLAP_WINDOW if len(earlier) == FIRINGS_TO_FLAP - 1 else None
-        if self.flap_id is None and (window_ends_at is None or now > window_ends_at):
+        if self.flap_id is None and (window_ends_at is None or now >= window_ends_at):
             return False
         self.flap_id = alert.flap_id = self.flap_id or alert.id
         self.alert_id, self.settles_at = alert.id, now + SETTLES_AFTER
@@ -114,3 +118,17 @@ def is_flapping(flapping_until: datetime | None, now: datetime) -> bool:
 def has_inherited_acknowledgement(alert: Alert) -> bool:
     """Whether a person acknowledged an earlier flap, and not this one."""
     return alert.acknowledged_at is not None and alert.first_acknowledged_at is None
+
+
+def describe_quiet_firing(channels: list[str]) -> str:
+    return f"so nothing new goes to {', '.join(channels)}"
+
+
+def describe_held_resolve(channels: list[str], until: datetime, now: datetime) -> str:
+    return f"so the resolve for {', '.join(channels)} is held until {format_moment(until, now)}"
+
+
+def kept_quiet_in(reason: str) -> list[str]:
+    """The channels that a stored reason names in one of the two phrases above."""
+    match = _QUIET_CHANNELS.search(reason)
+    return match[1].split(", ") if match else []

@@ -19,6 +19,7 @@ from app.domain.rules.model import Rule
 CAP_WINDOW = timedelta(hours=24)
 # Below this, a time in minutes is too coarse to say when the cooldown ends.
 _SHORT_COOLDOWN = timedelta(minutes=5)
+_LONGEST_VALUE_SHOWN = 100
 
 
 class Fire(msgspec.Struct, gc=False):
@@ -60,10 +61,10 @@ class GuardrailResult(msgspec.Struct, omit_defaults=True, gc=False):
     lifts_at: datetime | None = None
 
 
-def cooldown(rule: Rule, budget: Budget, now: datetime) -> GuardrailResult:
+def cooldown(rule: Rule, event: Event, budget: Budget, now: datetime) -> GuardrailResult:
     if not rule.cooldown:
         return GuardrailResult("cooldown", True, "no cooldown")
-    setting = f"cooldown {format_duration(rule.cooldown)}"
+    setting = f"cooldown {format_duration(rule.cooldown)}{_scope_of_cooldown(rule, event)}"
     last = budget.nth_last(1)
     if last is None or now >= last + rule.cooldown:
         return GuardrailResult("cooldown", True, f"{setting}, not running")
@@ -71,6 +72,16 @@ def cooldown(rule: Rule, budget: Budget, now: datetime) -> GuardrailResult:
     shown = format_moment(eligible, now, with_seconds=rule.cooldown < _SHORT_COOLDOWN)
     reason = f"{setting}, next eligible {shown}"
     return GuardrailResult("cooldown", False, reason, eligible)
+
+
+def _scope_of_cooldown(rule: Rule, event: Event) -> str:
+    if not rule.cooldown_by:
+        return ""
+    pairs = (
+        f"{name.removeprefix('labels.')}={value[:_LONGEST_VALUE_SHOWN] or '(none)'}"
+        for name, value in rule.cooldown_values(event).items()
+    )
+    return f" for {' '.join(pairs)}"
 
 
 def daily_cap(rule: Rule, budget: Budget, now: datetime) -> GuardrailResult:
@@ -92,7 +103,7 @@ def ask_guardrails(
         return budgets[account] if rule.is_guarded else _NO_FIRES
 
     # Silence and dedup have already been checked, and approval comes later.
-    cooled = cooldown(rule, budget(rule.cooldown_account(event)), now)
+    cooled = cooldown(rule, event, budget(rule.cooldown_account(event)), now)
     if not cooled.passed and is_rise:
         cooled = GuardrailResult(
             "cooldown", True, "the severity rose, so the cooldown does not apply"
@@ -121,8 +132,8 @@ def refundable_job(
     if not (rule.runs_job and rule.cooldown):
         return None
     budget, refunds = budgets[rule.cooldown_account(event)], budgets[refund_account(rule, event)]
-    is_running = not cooldown(rule, budget, now).passed
-    return budget.last_job if is_running and cooldown(rule, refunds, now).passed else None
+    is_running = not cooldown(rule, event, budget, now).passed
+    return budget.last_job if is_running and cooldown(rule, event, refunds, now).passed else None
 
 
 def refund_account(rule: Rule, event: Event) -> str:

@@ -15,11 +15,14 @@ from app.domain.expressions.conditions import Compiled, ConditionField, for_acti
 from app.domain.jobs.action import JobAction, Target
 from app.domain.jobs.kinds import JOB_KINDS
 from app.domain.jobs.request import LONGEST_TTL, SHORTEST_TTL, require_approval_field
+from app.domain.matching.fields import FieldNames, digest_of_values, values_of
 from app.domain.rules.notify import Notify, NotifySchema
 from app.domain.sources.model import CHECK_SOURCE
 
 LIVE, SHADOW = "live", "shadow"
 LONGEST_COOLDOWN = "30d"
+# In the name of each account that `cooldown_by` makes. No rule's name can contain it.
+PER_VALUE = " (per value) "
 
 
 RULE_ACTIONS = Variants({"notify": NotifySchema, **JOB_KINDS})
@@ -64,6 +67,10 @@ class Rule:
             longest=LONGEST_COOLDOWN,
         ),
     ] = None
+    cooldown_by: Annotated[
+        Sequence[str],
+        FieldNames("Each set of values has its own cooldown. The daily cap stays per rule."),
+    ] = field(default_factory=list)
     daily_cap: Annotated[
         int | None,
         fields.Integer(
@@ -132,13 +139,19 @@ class Rule:
     def cooldown_account(self, event: Event, severity: str | None = None) -> str:
         """The name that its cooldown is counted under.
 
-        It is per host only for the rule's own targets, since a sender can invent any host name.
+        Unless `cooldown_by` says so, it is per host only for the rule's own targets, since a
+        sender can invent any host name.
         """
         account = self.account_for(severity or event.severity)
+        if self.cooldown_by:
+            return account + PER_VALUE + digest_of_values([self.cooldown_values(event)])
         if event.source == CHECK_SOURCE:
             return f"{account} at {event.fingerprint}"
         is_target = self.targets is not None and event.host in self.targets
         return f"{account} at {event.host}" if is_target else account
+
+    def cooldown_values(self, event: Event) -> dict[str, str]:
+        return dict(zip(self.cooldown_by, values_of(self.cooldown_by, event), strict=True))
 
     def job_for(self, event: Event) -> JobAction | None:
         """The job to run, or None if the event's host is not one of the rule's targets."""
@@ -158,6 +171,8 @@ class RuleSchema(ModelSchema):
 
     @validates_schema
     def _fits_its_action(self, rule: dict[str, Any], **_: Any) -> None:
+        if rule["cooldown_by"] and not rule["cooldown"]:
+            raise ValidationError("Set a cooldown too, or remove this.", "cooldown_by")
         if isinstance(rule["action"], JobAction):
             _check_job_rule(rule["action"], rule)
             return
@@ -174,6 +189,11 @@ def names_job(spec: Mapping[str, Any]) -> bool:
 def _check_job_rule(action: JobAction, rule: dict[str, Any]) -> None:
     if rule["verify_within"] and rule["on"] != FIRING:
         raise ValidationError("A resolved alert has no fix to verify.", "verify_within")
+    if rule["cooldown_by"] and rule["daily_cap"] is None:
+        raise ValidationError(
+            "Set a daily cap. With cooldown_by, each new value would otherwise start a job.",
+            "daily_cap",
+        )
     path = "action"
     try:
         if rule["targets"] is None:

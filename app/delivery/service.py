@@ -56,11 +56,13 @@ def list_deliveries(
 
 @transactional
 def latest_deliveries(
-    work: UnitOfWork, actor: Actor, channel: str, count: int = 10
+    work: UnitOfWork, actor: Actor, channel: str, count: int = 10, before: int | None = None
 ) -> list[DeliveryView]:
     actor.require(Permission.VIEW)
     # State by state, because that is how the indexes hold a channel's rows.
     of_channel = DELIVERIES.where(deliveries.c.channel == channel)
+    if before is not None:
+        of_channel = of_channel.where(deliveries.c.id < before)
     newest = of_channel.order_by(deliveries.c.id.desc()).limit(count)
     states = [
         _IS_AMONG_PENDING if one == DeliveryState.PENDING else deliveries.c.state == one

@@ -114,6 +114,7 @@ def changes(world, receiver):
     for kind in reversed(specs):
         yield "DELETE", f"/{kind}s/x", None, f"alert.{kind}.delete"
     yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"
+    yield "POST", f"/alerts/{alert}/unacknowledge", None, "alert.unacknowledge"
     yield "POST", f"/alerts/{alert}/close", None, "alert.close"
     yield (
         "POST",

@@ -2,20 +2,22 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import structlog
 from sqlalchemy import ColumnElement, and_, insert, or_, select, update
 
 from app.base.keys import Keyring
-from app.domain.config.kinds import ConfigKind, Spec
+from app.domain.config.kinds import ROTA, ConfigKind, Spec
 from app.domain.config.snapshot import Config
 from app.domain.config.unreadable import UnreadableItem, load_stored
 from app.domain.policies.silence import Silence, silence_from
+from app.domain.rotas.rota import Override
 from app.store.db import NOW, Transaction
 from app.store.stored_secrets import OpenedSecrets, open_secrets
 from app.store.tables.config import config_head, config_items
+from app.store.tables.rotas import rota_overrides
 from app.store.tables.silences import silences
 
 log = structlog.get_logger()
@@ -54,14 +56,17 @@ class ConfigCache:
                 if self._keyring is not None:
                     self.secrets = open_secrets(tx, self._keyring)
                 self._built = self._load_rows(tx, revision)
-                self.cached = _config_of(revision, self._built.values(), _load_silences(tx))
+                rows = self._built.values()
+                has_rotas = any(row.kind == ROTA.name for row in rows)
+                overrides = _load_overrides(tx) if has_rotas else []
+                self.cached = _config_of(revision, rows, _load_silences(tx), overrides)
             return self.cached
 
     def as_it_was(self, tx: Transaction, revision: int) -> Config:
-        """A past revision, without its silences."""
+        """A past revision, without its silences and overrides."""
         if (config := self.cached).revision == revision:
             return config
-        return _config_of(revision, self._load_rows(tx, revision).values(), ())
+        return _config_of(revision, self._load_rows(tx, revision).values(), (), ())
 
     def _load_rows(self, tx: Transaction, revision: int) -> dict[int, _Loaded]:
         return {
@@ -71,7 +76,12 @@ class ConfigCache:
         }
 
 
-def _config_of(revision: int, rows: Iterable[_Loaded], in_force: Iterable[Silence]) -> Config:
+def _config_of(
+    revision: int,
+    rows: Iterable[_Loaded],
+    in_force: Iterable[Silence],
+    overrides: Sequence[Override],
+) -> Config:
     items: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     unreadable = []
     for kind, name, item in rows:
@@ -80,7 +90,7 @@ def _config_of(revision: int, rows: Iterable[_Loaded], in_force: Iterable[Silenc
             item = item.stand_in
         if item is not None:
             items[kind][name] = item
-    return Config(revision, dict(items), in_force, unreadable)
+    return Config(revision, dict(items), in_force, unreadable, overrides)
 
 
 def part_of(revision: int) -> ColumnElement[bool]:
@@ -124,3 +134,8 @@ def _load_silences(tx: Transaction) -> list[Silence]:
         except (TypeError, ValueError):
             log.exception("a stored silence is unreadable, so it silences nothing", silence=row.id)
     return loaded
+
+
+def _load_overrides(tx: Transaction) -> list[Override]:
+    rows = tx.execute(select(rota_overrides).order_by(rota_overrides.c.id))
+    return [Override(**row._mapping) for row in rows]

@@ -124,8 +124,8 @@ def changes(world, receiver):
     )
     yield "DELETE", f"/silences/{world.items('/silences')[-1]['id']}", None, "alert.silence.end"
     yield "POST", "/config/apply", {"config": {"sources": [specs["source"]]}}, "alert.config.apply"
-    store_row(world, "rota", "x", {})
-    yield "DELETE", "/config/unreadable/rota/x", None, "alert.config.delete"
+    store_row(world, "gadget", "x", {})
+    yield "DELETE", "/config/unreadable/gadget/x", None, "alert.config.delete"
     yield "PUT", "/secrets/TOCSIN_SECRET_X", {"value": "a value"}, "alert.secret.set"
     yield "DELETE", "/secrets/TOCSIN_SECRET_X", None, "alert.secret.delete"
     yield "POST", "/tokens", {"name": "x", "role": "viewer"}, "access.token.create"

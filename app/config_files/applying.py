@@ -7,6 +7,7 @@ from app.access.roles import Actor, Permission
 from app.config_files.document import SECTIONS, Document, Entry, Problems, read_entries
 from app.config_files.planning import ChangeView, KeptView, Plan, make_plan
 from app.reports.status import warnings_of
+from app.resources.secret_sharing import check_secret_sharing
 from app.store import configuration as store
 from app.store.managed_items import mark, read_managed_items
 from app.store.runtime import Runtime, UnitOfWork, transactional
@@ -56,6 +57,7 @@ def apply_config(
             else make_plan(before, entries, read_managed_items(work), prune=prune)
         )
         _check_permitted(actor, final)
+        _check_secret_sharing(work, final)
         for change in final.changes:
             if change.entry is None:
                 change.resource.erase(work, before, change.before)
@@ -86,6 +88,15 @@ def _validate_destinations_and_conflicts(runtime: Runtime, plan: Plan) -> None:
         with problems.at(entry.section, entry.position):
             entry.resource.validate_destination(runtime, entry.item)
             entry.resource.validate_conflicts(runtime, plan.config, entry.item)
+    problems.raise_any()
+
+
+def _check_secret_sharing(work: UnitOfWork, plan: Plan) -> None:
+    problems = Problems()
+    for change in plan.changes:
+        if entry := change.entry:
+            with problems.at(entry.section, entry.position):
+                check_secret_sharing(work, plan.config, entry.item, change.before)
     problems.raise_any()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from app.base.fields import secrets_in
+from app.base.secret_fields import secrets_in
 from app.domain.config.snapshot import Config
 from app.domain.jobs.kinds.shell import Shell
 
@@ -34,7 +34,7 @@ def requirements_of(config: Config) -> list[Requirement]:
             needs += [
                 Requirement(role, SECRET, use.reference, user)
                 for use in secrets_in(item)
-                if not use.field.may_be_unset
+                if not use.may_be_unset
             ]
             needs += [Requirement(role, PROGRAM, one, user) for one in _programs_of(kind, item)]
     return needs

@@ -10,6 +10,7 @@ from app.domain.channels.news import shared_value
 from app.domain.channels.text import short, truncated
 from app.domain.channels.titles import status_of
 from app.domain.events.model import Event
+from app.domain.events.severity import RANK
 from app.domain.messages.model import Message
 
 MOST_LABELS = 12
@@ -52,7 +53,7 @@ def alert_lines(
     shows_summary = shared_value("summary", events) is None
     unshown = _UNSHOWN_LABELS | shared_of([event.labels for event in events]).keys()
     alike = defaultdict(list)
-    for message in messages[:most]:
+    for message in sorted(messages[:most], key=_reading_order):
         event, subject = message.about, subject_of(message.about)
         parts = (
             _status_and_duration(message) if shows_status else "",
@@ -74,6 +75,11 @@ def duration_of(message: Message, since: datetime | None) -> timedelta | None:
     if not message.is_resolved or message.resolved_at is None or since is None:
         return None
     return timedelta(seconds=round((message.resolved_at - since).total_seconds()))
+
+
+def _reading_order(message: Message) -> tuple[bool, int, str, str]:
+    event = message.about
+    return message.is_resolved, -RANK[event.severity], event.name, subject_of(event)
 
 
 def _status_and_duration(message: Message) -> str:

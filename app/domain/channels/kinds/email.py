@@ -27,6 +27,8 @@ from app.domain.messages.model import Delivered, Failure, Message, Result, ident
 LONGEST_SUBJECT = 200
 IMPLICIT_TLS_PORT = 465
 
+_POLICY = SMTP.clone(refold_source="none")
+
 
 def _address_of(text: str) -> Address:
     name, address = parseaddr(text)
@@ -122,16 +124,25 @@ class EmailChannel(ChatChannel):
         sender = _address_of(self.sender)
         # Two installations may mail one person, and mail programs drop an id that they have seen.
         suffix = f"{context.keyring.derive('mail')[:8]}@{sender.domain}"
-        mail = EmailMessage(SMTP)
+        mail = EmailMessage(_POLICY)
         mail["From"] = sender
         mail["To"] = [_address_of(recipient) for recipient in self.to]
-        mail["Subject"] = truncated(notice.title, LONGEST_SUBJECT, without_encoded_words)
+        _set_subject(mail, notice.title)
         mail["Date"] = datetime.now(UTC)
         mail["Message-ID"] = f"<{identity_of(messages)}.{suffix}>"
         mail["References"] = f"<{messages[0].incident.replace(' ', '-')}.{suffix}>"
         mail["Auto-Submitted"] = "auto-generated"
         mail.set_content(f"{notice.text}\n\n{notice.link_lines}", cte="quoted-printable")
         return mail
+
+
+def _set_subject(mail: EmailMessage, title: str) -> None:
+    subject = truncated(title, LONGEST_SUBJECT, without_encoded_words)
+    if subject.isascii() and subject.isprintable():
+        # Folding may move all of it to the next line, and some readers then see a space before it.
+        mail.set_raw("Subject", subject)
+    else:
+        mail["Subject"] = subject
 
 
 def _refusal(code: int) -> Failure:

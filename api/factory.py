@@ -73,6 +73,7 @@ def attach_runtime(app: Flask, runtime: Runtime, is_broker_up: Callable[[], bool
     app.extensions["tocsin.is_broker_up"] = is_broker_up
     app.extensions["tocsin.intake"] = Intake(runtime)
     mount_console(app, runtime)
+    app.extensions["tocsin.console"].extensions["tocsin.is_broker_up"] = is_broker_up
 
 
 class JsonProvider(DefaultJSONProvider):

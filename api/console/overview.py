@@ -3,10 +3,14 @@ from datetime import timedelta
 from flask import Blueprint, request
 
 from api.console.chart import draw
-from api.console.context import Answer, call, fragment, page
+from api.console.context import Answer, call, done, fragment, page
+from api.context import is_broker_up
+from app.alerts.practice import raise_practice_alert
+from app.config_files.document import SECTIONS
 from app.jobs.approvals import list_approvals
 from app.reports.activity import read_activity
-from app.reports.checkup import Finding, find_problems
+from app.reports.checkup import find_faults
+from app.reports.first_run import read_first_run
 from app.reports.status import read_health_summary
 from app.reports.triage import count_attention, read_attention
 from app.store.paging import PageRequest
@@ -14,8 +18,11 @@ from app.store.paging import PageRequest
 blueprint = Blueprint("overview", __name__)
 
 ALERTS_SHOWN = 6
+FINDINGS_SHOWN = 8
 # The width of a bar, and how many there are.
 PERIODS = {"1h": (timedelta(minutes=1), 60), "24h": (timedelta(minutes=30), 48)}
+
+_SECTION_OF_KIND = {resource.kind.name: section for section, resource in SECTIONS.items()}
 
 
 @blueprint.get("/")
@@ -30,15 +37,28 @@ def overview() -> Answer:
         alerts=call(read_attention, {}, ALERTS_SHOWN)["items"],
         approvals=call(list_approvals, {"state": "pending"}, PageRequest(3))["items"],
         condition=condition,
-        problems=[one for one in call(find_problems) if _has_no_card(one)],
+        findings=call(find_faults, is_broker_up()),
+        findings_shown=None if request.args.get("problems") == "all" else FINDINGS_SHOWN,
+        first_run=call(read_first_run),
         chart=draw(activity["counts"]),
         noisiest=activity["noisiest"],
         period=period,
     )
 
 
-def _has_no_card(problem: Finding) -> bool:
-    return problem.subject != "configuration" and not problem.subject.startswith("channel ")
+@blueprint.post("/alerts/practice")
+def raise_practice() -> Answer:
+    alert_id = call(raise_practice_alert)
+    return done("This is the practice alert. Acknowledge it.", f"/alerts/{alert_id}")
+
+
+@blueprint.app_template_filter()
+def item_path(kind: str, name: str | None) -> str:
+    """The page of an item, or without a name, of its kind."""
+    if kind not in _SECTION_OF_KIND:
+        return "/unreadable"
+    section = _SECTION_OF_KIND[kind]
+    return f"/{section}" if name is None or kind == "monitor" else f"/{section}/{name}"
 
 
 @blueprint.get("/attention")

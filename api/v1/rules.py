@@ -45,7 +45,6 @@ ConfigurationRoutes(
     details={
         "error": fields.String(allow_none=True, metadata=doc("Why it no longer compiles.")),
         "record": fields.Nested(RuleRecordSchema, allow_none=True),
-        "warnings": fields.List(fields.String()),
     },
 )
 

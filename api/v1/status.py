@@ -4,14 +4,17 @@ from api.context import actor, is_broker_up, runtime
 from api.v1.common import optional_time, resource_blueprint
 from app.access.roles import Permission
 from app.base.fields import Choice, doc
-from app.reports.checkup import OK, PROBLEM, WARNING, Checkup, Finding, find_problems, run_checkup
+from app.reports.checkup import Checkup, find_faults, run_checkup
 from app.reports.status import StatusView, read_status
+from app.resources.findings import CONFIGURATION, OK, PROBLEM, WARNING, Finding
 
 blueprint = resource_blueprint("status", "How the installation is doing.")
 
 
 class StatusWithProblems(StatusView):
+    findings: list[Finding]
     problems: list[Finding]
+    warnings: list[str]
 
 
 class CallerSchema(Schema):
@@ -49,6 +52,9 @@ class FindingSchema(Schema):
     state = Choice([OK, WARNING, PROBLEM])
     detail = fields.String()
     remedy = fields.String(allow_none=True)
+    kind = fields.String(allow_none=True, metadata=doc("The kind of item to change."))
+    name = fields.String(allow_none=True, metadata=doc("The item to change."))
+    secret = fields.String(allow_none=True, metadata=doc("The secret that is missing."))
 
 
 class StatusSchema(Schema):
@@ -56,9 +62,12 @@ class StatusSchema(Schema):
     now = fields.DateTime()
     caller = fields.Nested(CallerSchema)
     revision = fields.Integer(metadata=doc("Of the configuration."))
-    warnings = fields.List(fields.String(), metadata=doc("Likely mistakes in the configuration."))
-    problems = fields.List(
-        fields.Nested(FindingSchema), metadata=doc("The checkup's, but for Redis.")
+    findings = fields.List(
+        fields.Nested(FindingSchema), metadata=doc("The checkup's problems, then its warnings.")
+    )
+    problems = fields.List(fields.Nested(FindingSchema), metadata=doc("Only its problems."))
+    warnings = fields.List(
+        fields.String(), metadata=doc("Its warnings, and the configuration's problems, as text.")
     )
     alerts_firing = fields.Dict(fields.String(), fields.Integer())
     deliveries_pending = fields.Integer()
@@ -78,8 +87,17 @@ class CheckupSchema(Schema):
 @blueprint.response(200, StatusSchema)
 def get_status() -> StatusWithProblems:
     """Show the installation's status, and who the caller is."""
-    problems = find_problems(runtime(), actor())
-    return {**read_status(runtime(), actor()), "problems": problems}
+    findings = find_faults(runtime(), actor(), is_broker_up())
+    return {
+        **read_status(runtime(), actor()),
+        "findings": findings,
+        "problems": [one for one in findings if one.state == PROBLEM],
+        "warnings": [one.sentence for one in findings if _is_warning(one)],
+    }
+
+
+def _is_warning(finding: Finding) -> bool:
+    return finding.state == WARNING or finding.subject in (CONFIGURATION, "secrets", "programs")
 
 
 @blueprint.route("/checkup")

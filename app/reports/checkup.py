@@ -1,30 +1,26 @@
 """What is wrong with the installation, and how to fix it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypedDict
-
-from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
 from app.base.errors import Unavailable
 from app.delivery.service import failing_channels
-from app.domain.config.requirements import API, SECRET, Requirement, requirements_of
+from app.domain.config.requirements import requirements_of
 from app.domain.config.snapshot import Config
-from app.reports.status import pause_warnings, routing_warnings
+from app.jobs.gate import read_pause
+from app.resources.findings import OK, PROBLEM, WARNING, Finding, Setup
+from app.resources.missing_requirements import live_workers
+from app.resources.warnings import findings_about
 from app.store.rows import WorkerRow
 from app.store.runtime import Runtime, UnitOfWork, transactional
-from app.store.tables.watch import workers
 from app.store.writable import prove_writable
 from app.watch.monitors.catalogue.machinery import describe_late, scheduled_sweeps
 from app.watch.monitors.facts import DatabaseFacts
-from app.watch.monitors.workers import missing_requirements
+from app.watch.monitors.service import evaluator_status
 from app.watch.outbound_heartbeat import reason_to_withhold
 
-OK, WARNING, PROBLEM = "ok", "warning", "problem"
-
-_SILENT_AFTER = timedelta(seconds=30)
 _LATE_AFTER = timedelta(seconds=30)
 _QUEUES = {
     "deliveries": "no message is sent",
@@ -32,14 +28,6 @@ _QUEUES = {
     "probes": "no check or monitor runs",
     "jobs": "no job starts",
 }
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    state: str
-    detail: str
-    remedy: str | None = None
 
 
 class Checkup(TypedDict):
@@ -53,31 +41,26 @@ def run_checkup(runtime: Runtime, actor: Actor, is_redis_up: bool) -> Checkup:
     return _check_all(runtime, _postgresql(runtime), _redis(is_redis_up))
 
 
-def find_problems(runtime: Runtime, actor: Actor) -> list[Finding]:
-    """For pages that must answer at once, so it does not wait for Redis."""
-    actor.require(Permission.VIEW)
-    findings = _check_all(runtime, _postgresql(runtime))["findings"]
-    return [finding for finding in findings if finding.state == PROBLEM]
+def find_faults(runtime: Runtime, actor: Actor, is_redis_up: bool) -> list[Finding]:
+    """The checkup's problems, and then its warnings."""
+    findings = run_checkup(runtime, actor, is_redis_up)["findings"]
+    return [one for state in (PROBLEM, WARNING) for one in findings if one.state == state]
 
 
 @transactional
 def _check_all(work: UnitOfWork, postgresql: Finding, *other_servers: Finding) -> Checkup:
     config, now = work.config(), work.now()
-    alive = work.execute(select(workers).where(workers.c.seen_at > now - _SILENT_AFTER)).all()
+    alive = live_workers(work)
     findings = [postgresql, *other_servers]
     if postgresql.state == OK:
         facts = DatabaseFacts(work, config, now)
         findings += [_queue(queue, alive) for queue in _QUEUES]
-        findings += [_sweeps(facts), *_outbound_heartbeat(facts)]
+        findings += [_sweeps(facts), *_evaluator(work), *_outbound_heartbeat(facts)]
     else:
         detail = "Workers and sweeps cannot report until PostgreSQL can be written."
         findings.append(Finding("workers", WARNING, detail))
-    findings += [
-        *_requirements(work, config, alive),
-        *_channels(work),
-        *(Finding("jobs", WARNING, warning) for warning in pause_warnings(work)),
-        *_configuration(config, work.runtime.settings.public_url),
-    ]
+    faults = findings_about(Setup(config, now, work))
+    findings += [*_met_requirements(config, faults), *_channels(work), *_pause(work), *faults]
     return {
         "findings": findings,
         "settled": all(worker.revision == config.revision for worker in alive),
@@ -124,35 +107,30 @@ def _outbound_heartbeat(facts: DatabaseFacts) -> Iterator[Finding]:
         yield Finding("outbound heartbeat", PROBLEM, f"It is withheld, because {reason}.")
 
 
-def _requirements(
-    work: UnitOfWork, config: Config, alive: Sequence[WorkerRow]
-) -> Iterator[Finding]:
-    lacks = dict.fromkeys(missing_requirements(work.runtime, config, [API]), "the API")
-    for worker in alive:
-        lacks |= {
-            Requirement(*need): f"the {need[0]} worker on {worker.host}" for need in worker.lacks
-        }
-    for sort in dict.fromkeys(need.sort for need in requirements_of(config)):
-        if not any(need.sort == sort for need in lacks):
-            yield Finding(f"{sort}s", OK, "All that the configuration needs were found.")
-    for need, place in lacks.items():
-        detail = f"{need.user} needs {need.name}, which {place} lacks."
-        remedy = "Install it there, on the PATH."
-        if need.sort == SECRET:
-            remedy = "Set that variable there, or write a file of that name in TOCSIN_SECRETS_DIR."
-        yield Finding(f"{need.sort}s", PROBLEM, detail, remedy)
+def _evaluator(work: UnitOfWork) -> Iterator[Finding]:
+    evaluator = evaluator_status(work)
+    if evaluator["is_late"]:
+        detail = "They have never been read."
+        if evaluator["evaluated_at"]:
+            detail = "Their reading is more than three intervals late."
+        yield Finding("monitors", PROBLEM, detail, "Read the probe workers' log.", "monitor")
 
 
-def _configuration(config: Config, public_url: str) -> Iterator[Finding]:
-    for item in config.unreadable.values():
-        remedy = "Replace or delete it. `tocsin config unreadable` shows what is stored."
-        yield Finding("configuration", PROBLEM, item.sentence, remedy)
-    for warning in routing_warnings(config, public_url):
-        yield Finding("configuration", WARNING, warning)
+def _met_requirements(config: Config, faults: Sequence[Finding]) -> Iterator[Finding]:
+    for subject in dict.fromkeys(f"{need.sort}s" for need in requirements_of(config)):
+        if all(fault.subject != subject for fault in faults):
+            yield Finding(subject, OK, "All that the configuration needs were found.")
+
+
+def _pause(work: UnitOfWork) -> Iterator[Finding]:
+    if pause := read_pause(work):
+        detail = f"{pause.describe(work.now())}. Run `tocsin resume` to end it."
+        yield Finding("jobs", WARNING, detail)
 
 
 def _channels(work: UnitOfWork) -> Iterator[Finding]:
     for health in failing_channels(work):
         name = health.channel
-        remedy = f"Fix it, and run `tocsin channels test {name}`."
-        yield Finding(f"channel {name}", PROBLEM, f"It is failing ({health.last_error}).", remedy)
+        detail = f"Channel {name} is failing ({health.last_error})."
+        remedy = "Fix it, and send it a test."
+        yield Finding(f"channel {name}", PROBLEM, detail, remedy, "channel", name)

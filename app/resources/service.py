@@ -1,6 +1,7 @@
 """Creating, reading, changing and deleting any kind of named configuration."""
 
-from collections.abc import Callable, Mapping
+import builtins
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, Generic, Protocol, TypedDict, TypeVar, cast
 
 from sqlalchemy import select
@@ -18,6 +19,7 @@ from app.domain.rules.model import Rule
 from app.resources.exporting import without_defaults
 from app.resources.references import check_references, check_unused
 from app.resources.secret_sharing import check_secret_sharing
+from app.resources.warnings import warnings_about_items
 from app.store import configuration as store
 from app.store.managed_items import (
     ItemId,
@@ -40,7 +42,7 @@ Item = TypeVar("Item", bound=Named)
 
 # Any TypedDict fits this.
 Details = Mapping[str, object]
-# An item's fields, its details, `managed_by` and `actions`. The keys depend on the item's kind.
+# An item's fields, details, `warnings`, `managed_by` and `actions`. The keys depend on its kind.
 ItemView = JsonObject
 
 
@@ -67,12 +69,9 @@ class Resource(Generic[Item]):
             query = select(config_items.c.id, config_items.c.name).where(
                 config_items.c.kind == self.kind.name, store.part_of(config.revision)
             )
-            managed_by = read_managed_items(work, self.kind.name)
-            return read_page(
-                work,
-                query,
-                page,
-                lambda row: self._present(work, actor, config, items[row.name], managed_by),
+            rows = read_page(work, query, page, lambda row: items[row.name])
+            return cast(
+                Page[ItemView], {**rows, "items": self._present(work, actor, config, rows["items"])}
             )
 
         return runtime.run(read)
@@ -84,12 +83,12 @@ class Resource(Generic[Item]):
         actor.require(Permission.VIEW)
 
         def read(work: UnitOfWork) -> Page[ItemView]:
-            config, managed_by = work.config(), read_managed_items(work, self.kind.name)
+            config = work.config()
             stored = config.stored_of(self.kind.name).values()
             found = sorted((one for one in stored if text.lower() in one.name.lower()), key=_rank)
             start = page.cursor or 0
             end = start + page.limit
-            shown = [self._present(work, actor, config, i, managed_by) for i in found[start:end]]
+            shown = self._present(work, actor, config, found[start:end])
             next_cursor = str(end) if end < len(found) else None
             return {"items": shown, "next_cursor": next_cursor, "total": len(found)}
 
@@ -100,8 +99,7 @@ class Resource(Generic[Item]):
 
         def read(work: UnitOfWork) -> ItemView:
             config = work.config()
-            managed_by = read_managed_items(work, self.kind.name)
-            return self._present(work, actor, config, self.find_stored(config, name), managed_by)
+            return self._present(work, actor, config, [self.find_stored(config, name)])[0]
 
         return runtime.run(read)
 
@@ -164,7 +162,11 @@ class Resource(Generic[Item]):
         """An item without its defaults, and its version."""
         actor.require(Permission.VIEW)
         item = self.find(runtime.current_config(), name)
-        return without_defaults(self.kind, item), self.version_of(self.kind.dump(item))
+        spec = self.shown_to(actor, without_defaults(self.kind, item))
+        return spec, self.version_of(self.shown_to(actor, self.kind.dump(item)))
+
+    def shown_to(self, actor: Actor, spec: Spec) -> Spec:
+        return spec if actor.may(Permission.CONFIGURE) else self.concealed(spec)
 
     def delete(self, runtime: Runtime, actor: Actor, name: str) -> str | None:
         """Returns a warning if a file manages it."""
@@ -221,7 +223,7 @@ class Resource(Generic[Item]):
         actor.require(self.permission_to_save(item))
         self.validate(item)
         self.validate_destination(runtime, item)
-        spec = self.kind.dump(item)
+        spec = self.concealed(self.kind.dump(item))
 
         def save(work: UnitOfWork) -> None:
             config = store.begin_change(work, runtime.configs)
@@ -236,21 +238,25 @@ class Resource(Generic[Item]):
         return self.get(runtime, actor, item.name)
 
     def _present(
-        self,
-        work: UnitOfWork,
-        actor: Actor,
-        config: Config,
-        item: Item | UnreadableItem,
-        managed_by: dict[ItemId, str],
-    ) -> ItemView:
-        if isinstance(item, UnreadableItem):
-            return {**present_unreadable(actor, item, self.permission_to_change(item), managed_by)}
-        return {
-            **self.kind.dump(item),
-            **self.details(work, actor, config, item),
-            "managed_by": managed_by.get((self.kind.name, item.name)),
-            "actions": self.actions(actor, item),
-        }
+        self, work: UnitOfWork, actor: Actor, config: Config, items: Sequence[Item | UnreadableItem]
+    ) -> builtins.list[ItemView]:
+        kind = self.kind.name
+        managed_by = read_managed_items(work, kind)
+        warnings = warnings_about_items(work, config, kind, [item.name for item in items])
+
+        def view_of(item: Item | UnreadableItem) -> ItemView:
+            if isinstance(item, UnreadableItem):
+                view = present_unreadable(actor, item, self.permission_to_change(item), managed_by)
+                return {**view, "stored": self.shown_to(actor, item.spec)}
+            return {
+                **self.shown_to(actor, self.kind.dump(item)),
+                **self.details(work, actor, config, item),
+                "warnings": warnings[item.name],
+                "managed_by": managed_by.get((kind, item.name)),
+                "actions": self.actions(actor, item),
+            }
+
+        return [view_of(item) for item in items]
 
     def permission_to_change(self, stored: Item | UnreadableItem) -> Permission:
         if not isinstance(stored, UnreadableItem):
@@ -263,6 +269,10 @@ class Resource(Generic[Item]):
 
     def merged(self, before: Spec, changes: Spec) -> Spec:
         return {**before, **changes}
+
+    def concealed(self, spec: Spec) -> Spec:
+        """For the audit trail, and for readers who may not configure. `spec` may be partial."""
+        return spec
 
     def validate(self, item: Item) -> None:
         """Checks beyond the schema's. They run on saving, not on loading a stored item."""

@@ -14,14 +14,12 @@ from app.jobs.conditions import rule_objection
 from app.jobs.rows import RuleRecord, action_of, record_of
 from app.pipeline.cancelled_jobs import cancel_unstarted_of
 from app.resources.service import Resource
-from app.rules.warnings import warnings_about
 from app.store.runtime import UnitOfWork
 from app.store.tables.jobs import JobRow
 
 
 class RuleDetails(TypedDict):
     error: str | None
-    warnings: list[str]
     record: RuleRecord | None
 
 
@@ -55,7 +53,6 @@ class Rules(Resource[Rule]):
         is_broken = isinstance(item.compiled, BadExpression)
         return {
             "error": str(item.compiled) if is_broken else None,
-            "warnings": warnings_about(item, config),
             "record": record_of(work, item.name, item.action.kind) if item.runs_job else None,
         }
 

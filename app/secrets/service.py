@@ -17,6 +17,8 @@ from app.base.secret_fields import Purpose
 from app.base.secrets import PREFIX, REFERENCE_PATTERN, Origin
 from app.config_files.document import SECTIONS
 from app.domain.config.snapshot import Config
+from app.resources.findings import Finding, Setup
+from app.resources.missing_requirements import unmet_requirements
 from app.resources.secret_users import secret_users
 from app.store import configuration as store
 from app.store.db import NOW, AnyRow
@@ -64,6 +66,12 @@ def list_secrets(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[Secr
 def get_secret(work: UnitOfWork, actor: Actor, name: str) -> SecretView:
     actor.require(Permission.VIEW)
     return _present(work.runtime, actor, work.config(), _find(work, name))
+
+
+@transactional
+def missing_secrets(work: UnitOfWork, actor: Actor) -> list[Finding]:
+    actor.require(Permission.VIEW)
+    return [one for one in unmet_requirements(Setup(work.config(), work.now(), work)) if one.secret]
 
 
 def store_secret(runtime: Runtime, actor: Actor, name: str, value: str) -> SecretView:

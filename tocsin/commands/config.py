@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -39,12 +40,17 @@ def validate(session: Session, paths: tuple[Path, ...], partial: bool) -> None:
     """Check files or folders, without a server."""
     from app.backtest.rule_tests import read_cases
     from app.config_files.document import config_of, read_entries
-    from app.reports.status import routing_warnings
+    from app.domain.config.snapshot import Config
+    from app.resources.findings import Setup
+    from app.resources.warnings import findings_about
 
     files = ConfigFiles(paths)
     with files.locating_errors():
         entries = read_entries(files.sections)
-        warnings = [] if partial else routing_warnings(config_of(entries))
+        items = {entry.id: entry.item for entry in entries}
+        given = Config(0, {}).changed(items) if partial else config_of(entries)
+        findings = findings_about(Setup(given, datetime.now(UTC), is_partial=partial))
+        warnings = [finding.sentence for finding in findings]
         read_cases(files.tests)
     counts = Counter(entry.section for entry in entries)
     summary = ", ".join(_counted(count, section[:-1]) for section, count in counts.items())

@@ -41,10 +41,8 @@ def status(session: Session) -> None:
             "monitors read": relative("evaluated_at")(answer["evaluator"]),
         }
     )
-    for problem in answer["problems"]:
-        warn(f"{problem['subject']}: {problem['detail']}")
-    for warning in answer["warnings"]:
-        warn(warning)
+    for finding in answer["findings"]:
+        warn(f"{finding['subject']}: {finding['detail']} {finding['remedy'] or ''}".strip())
 
 
 @click.command()

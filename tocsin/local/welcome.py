@@ -5,7 +5,7 @@ from app.access.tokens import ensure_admin_token, new_token
 from app.access.users import first_link
 from app.base.settings import Settings
 from app.intake.sources import sources
-from app.reports.status import routing_warnings
+from app.resources.warnings import warnings_about_config
 from tocsin.local.folder import DataFolder, keep_private
 from tocsin.preparing import StartingConfig, open_runtime, prepare_database
 
@@ -40,7 +40,7 @@ def prepare_and_welcome(
     if FIRST_SOURCE in config.sources:
         hook_path = sources.get(runtime, SYSTEM, FIRST_SOURCE)["hook_path"]
         lines += ["", "Raise a first alert:", f"  curl {url}{hook_path} -d '{FIRST_ALERT}'"]
-    if not is_demo and (warnings := routing_warnings(config, settings.public_url)):
+    if not is_demo and (warnings := warnings_about_config(runtime, config)):
         lines += ["", *warnings]
     runtime.database.engine.dispose()
     return "\n" + "\n".join(lines) + "\n"

@@ -1,10 +1,9 @@
 """What a job's commands may see: a short allow-list, plus what the job itself names."""
 
 import os
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
+from app.base.programs import program_path
 from app.base.secrets import Secrets
 from app.domain.jobs.environment import HasEnvironment
 from app.domain.jobs.states import JobEnded
@@ -24,8 +23,6 @@ def own_environment(owner: HasEnvironment, secrets: Secrets) -> dict[str, str]:
 def inherited_environment(also: Sequence[str]) -> dict[str, str]:
     # Tocsin's own settings hold the database URL and the master key, and can never be passed on.
     names = [name for name in (*INHERITED, *also) if not name.startswith("TOCSIN_")]
-    # Last, so that a tool installed beside Tocsin is found.
-    path = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
     passed_on = {name: os.environ[name] for name in names if name in os.environ}
     # Ansible refuses to start without a UTF-8 locale.
-    return {"LANG": "C.UTF-8", **passed_on, "PATH": path}
+    return {"LANG": "C.UTF-8", **passed_on, "PATH": program_path()}

@@ -1,7 +1,7 @@
 """Reading monitors and changing their parameters."""
 
 from datetime import datetime, timedelta
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 from sqlalchemy import func, select
 
@@ -15,6 +15,7 @@ from app.domain.config.snapshot import Config
 from app.domain.config.unreadable import without_unknown_fields
 from app.domain.watches.monitor import Monitor, MonitorSettings
 from app.resources.service import Resource
+from app.resources.warnings import warnings_about_items
 from app.store import configuration as store
 from app.store.managed_items import read_managed_items, warning_about
 from app.store.paging import Page
@@ -41,7 +42,7 @@ class MonitorView(TypedDict):
     pending: int
     firing: int
     managed_by: str | None
-    warnings: NotRequired[list[str]]
+    warnings: list[str]
     actions: dict[str, Action]
 
 
@@ -96,7 +97,7 @@ def update_monitor(runtime: Runtime, actor: Actor, name: str, changes: Spec) -> 
     runtime.run(save)
     monitor = get_monitor(runtime, actor, name)
     if monitor["managed_by"] is not None:
-        monitor["warnings"] = [warning_about(name, monitor["managed_by"])]
+        monitor["warnings"].insert(0, warning_about(name, monitor["managed_by"]))
     return monitor
 
 
@@ -138,6 +139,8 @@ def _present(work: UnitOfWork, actor: Actor, monitors: list[Monitor[Any]]) -> li
     ).group_by(monitor_watches.c.monitor)
     counts = {name: (watched, firing) for name, watched, firing in work.execute(counted)}
     origins = read_managed_items(work, kinds.MONITOR.name)
+    names = [monitor.name for monitor in monitors]
+    warnings = warnings_about_items(work, work.config(), kinds.MONITOR.name, names)
     views: list[MonitorView] = []
     for monitor in monitors:
         state, detail = sources.get(monitor.name, (None, "It has not been evaluated yet."))
@@ -157,6 +160,7 @@ def _present(work: UnitOfWork, actor: Actor, monitors: list[Monitor[Any]]) -> li
                 "pending": watched - firing,
                 "firing": firing,
                 "managed_by": origins.get((kinds.MONITOR.name, monitor.name)),
+                "warnings": warnings[monitor.name],
                 "actions": {"configure": actor.action(Permission.CONFIGURE)},
             }
         )

@@ -1,22 +1,19 @@
 """Workers' heartbeats."""
 
 import os
-import shutil
 import socket
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
 
 import psutil
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
-from app.domain.config.requirements import SECRET, TOFU, Requirement, requirements_of
-from app.domain.config.snapshot import Config
-from app.jobs.running.environment import inherited_environment
+from app.domain.config.requirements import requirements_of
+from app.resources.missing_requirements import missing_here
 from app.store.db import NOW, Transaction
 from app.store.rows import WorkerRow
-from app.store.runtime import Runtime, UnitOfWork
+from app.store.runtime import UnitOfWork
 from app.store.tables.watch import workers
 
 # A dead worker is forgotten after this long, if others serve its queues.
@@ -35,30 +32,11 @@ def sign_in(tx: UnitOfWork, queues: Sequence[str]) -> None:
 def beat(tx: UnitOfWork, queues: Sequence[str]) -> None:
     this_one = {"host": socket.gethostname(), "process": str(os.getpid())}
     config = tx.config()
-    lacks = [list(need) for need in missing_requirements(tx.runtime, config, queues)]
+    needs = [need for need in requirements_of(config) if need.role in queues]
+    lacks = [list(need) for need in missing_here(tx.runtime, needs)]
     latest = {"queues": sorted(queues), "seen_at": NOW, "revision": config.revision, "lacks": lacks}
     statement = insert(workers).values(**this_one, **latest)
     tx.execute(statement.on_conflict_do_update(index_elements=list(this_one), set_=latest))
-
-
-def missing_requirements(
-    runtime: Runtime, config: Config, roles: Sequence[str]
-) -> list[Requirement]:
-    """What those roles need, and this process cannot find."""
-    path = inherited_environment(())["PATH"]
-
-    @cache
-    def has(sort: str, name: str) -> bool:
-        if sort == SECRET:
-            return runtime.secrets.get(name) is not None
-        program = runtime.settings.tofu_binary if name == TOFU else name
-        return shutil.which(program, path=path) is not None
-
-    return [
-        need
-        for need in requirements_of(config)
-        if need.role in roles and not has(need.sort, need.name)
-    ]
 
 
 def sign_out(tx: Transaction) -> None:

@@ -62,7 +62,8 @@ def test_no_view_of_health_looks_well_on_a_read_only_database(world, postgres):
     assert "read-only" in visitor.text("/")
     assert "\ntocsin_database_up 0.0\n" in visitor.get("/metrics").text
     # The workers cannot report, which is no fault of theirs.
-    assert [one["subject"] for one in world.get("/status")["problems"]] == ["PostgreSQL"]
+    subjects = [one["subject"] for one in world.get("/status")["problems"]]
+    assert subjects == ["PostgreSQL", "Redis"]
 
 
 def test_the_overview_and_status_show_a_missing_worker(world):

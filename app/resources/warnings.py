@@ -1,0 +1,68 @@
+"""The one list of what can be wrong with a configuration.
+
+The Overview, `doctor`, `/status`, each item and the `config` commands all show its findings.
+To add a warning, write a function that yields it, and add the function to a list below.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from app.domain.config.snapshot import Config
+from app.resources import routing_warnings as routing
+from app.resources import value_warnings as values
+from app.resources.findings import CONFIGURATION, PROBLEM, Finding, Setup, warning
+from app.resources.missing_requirements import unmet_requirements
+from app.resources.secret_users import forbidden_sharing
+from app.store.runtime import UnitOfWork, transactional
+
+Inspection = Callable[[Setup], Iterable[Finding]]
+
+
+def _unreadable_items(setup: Setup) -> Iterator[Finding]:
+    for (kind, name), item in setup.config.unreadable.items():
+        remedy = "Replace or delete it. `tocsin config unreadable` shows what is stored."
+        yield Finding(CONFIGURATION, PROBLEM, item.sentence, remedy, kind, name)
+
+
+def _shared_secrets(setup: Setup) -> Iterator[Finding]:
+    """Saving refuses this, but an earlier release or a file may have it."""
+    for kind, name, item in setup.enabled_items():
+        for use, other in forbidden_sharing(setup.config, item):
+            detail = f"{kind.capitalize()} {name} shares {use.reference} with {other}."
+            remedy = "Give each its own secret: anyone who can configure could read this one."
+            yield warning(kind, name, detail, remedy)
+
+
+_OF_SINGLE_ITEMS: tuple[Inspection, ...] = (
+    _unreadable_items,
+    values.rules_that_never_match,
+    values.unknown_severities,
+    values.negative_thresholds,
+)
+_OF_THE_WHOLE: tuple[Inspection, ...] = (
+    routing.rule_channels,
+    routing.escalation_steps,
+    routing.fallbacks,
+    unmet_requirements,
+    _shared_secrets,
+    routing.alerts_that_reach_no_one,
+    routing.approvals_that_reach_no_one,
+)
+
+
+def findings_about(setup: Setup) -> list[Finding]:
+    inspections = _OF_SINGLE_ITEMS if setup.is_partial else _OF_SINGLE_ITEMS + _OF_THE_WHOLE
+    return list(dict.fromkeys(finding for inspect in inspections for finding in inspect(setup)))
+
+
+@transactional
+def warnings_about_config(work: UnitOfWork, config: Config) -> list[str]:
+    return [one.sentence for one in findings_about(Setup(config, work.now(), work))]
+
+
+def warnings_about_items(
+    work: UnitOfWork, config: Config, kind: str, names: Iterable[str]
+) -> dict[str, list[str]]:
+    """By name."""
+    items = {(kind, name) for name in names}
+    findings = findings_about(Setup(config, work.now(), work, only=items))
+    return {item[1]: [one.sentence for one in findings if one.is_about(item)] for item in items}

@@ -20,6 +20,7 @@ from app.domain.messages.model import (
 from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
+from app.store.flaps import is_resolve_held
 from app.store.outbox import IS_ABANDONED, IS_PENDING, enqueue
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
@@ -62,7 +63,8 @@ def _reroute_batch(channel: Channel, work: UnitOfWork) -> bool:
     firing = {row.alert_id for row in rows if row.kind in FIRING_KINDS}
     # Resolves first: they are older than any firing of the same key that is still open.
     _copy_resolves(work, channel, [row.id for row in rows], error)
-    still_open = WHOLE_ALERTS.where(alerts.c.id.in_(firing), alerts.c.resolved_at.is_(None))
+    is_open = or_(alerts.c.resolved_at.is_(None), is_resolve_held(channel.name))
+    still_open = WHOLE_ALERTS.where(alerts.c.id.in_(firing), is_open)
     inputs = [
         input_about(alert, Cause.REROUTED, channel.name, error)
         for alert in work.execute(still_open.order_by(alerts.c.id))

@@ -10,6 +10,7 @@ from app.domain.events.model import FIRING, Cause
 from app.domain.messages.model import DeliveryKind, Urgency
 from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
+from app.store.flaps import ended_at_for
 from app.store.outbox import IS_PENDING
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
@@ -72,14 +73,14 @@ def _check_pending(work: UnitOfWork) -> None:
 
 def _lower_urgency_of_resolved(work: UnitOfWork, channel: str) -> None:
     """A resolved critical alert no longer goes before those that still fire."""
-    ended_at = select(alerts.c.resolved_at).where(alerts.c.id == deliveries.c.alert_id)
+    ended_at = ended_at_for(deliveries.c.alert_id, channel)
     ended = select(deliveries.c.id).where(
         deliveries.c.channel == channel,
         IS_PENDING,
         deliveries.c.urgency == Urgency.TOP,
         deliveries.c.kind == DeliveryKind.FIRED,
         ~deliveries.c.is_summarised,
-        ended_at.scalar_subquery().is_not(None),
+        ended_at.is_not(None),
     )
     if ids := work.execute(ended.with_for_update(key_share=True, skip_locked=True)).scalars().all():
         demoted = update(deliveries).where(deliveries.c.id.in_(ids))

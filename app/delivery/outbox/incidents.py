@@ -10,29 +10,35 @@ from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
 from app.domain.channels.model import Channel
 from app.domain.messages.model import DeliveryKind, DeliveryState, Lease
 from app.store.db import Transaction
+from app.store.flaps import ended_flaps_sql, is_resolve_held_sql
 from app.store.outbox import finish, requeue
 from app.store.tables.outbox import deliveries
 
 _STILL_OPEN = "other alerts of its incident still fire"
 _PARTLY_ACKNOWLEDGED = "other alerts of its incident are not acknowledged"
 
-_SUMMARY_MEMBERS = """
+_SUMMARY_MEMBERS = f"""
     SELECT member.* FROM (
         SELECT DISTINCT alert_id FROM deliveries WHERE is_summarised AND group_key = %(group)s
     ) AS counted, LATERAL (SELECT * FROM alerts WHERE id = counted.alert_id OFFSET 0) AS member
-    WHERE member.ending IS NULL
+    WHERE member.ending IS NULL OR {is_resolve_held_sql("member", "%(channel)s")}
 """
-# An alert that was never paged, or only in another summary, is no part of the incident. A flap has
-# no page of its own.
+# An alert that was never paged, or only in another summary, is no part of the incident. The page of
+# a flap is that of an earlier one.
 _READ_INCIDENT = f"""
     SELECT count(*), count(*) FILTER (WHERE acknowledged_at > %(lapsed_at)s), max(acknowledgement)
     FROM (({GROUP_MEMBERS}) UNION ALL ({_SUMMARY_MEMBERS})) AS member, LATERAL (
         SELECT bool_or(group_key = %(group)s AND last_attempt_at IS NOT NULL) AS was_paged,
             max(id) FILTER (WHERE kind = '{DeliveryKind.ACKNOWLEDGED}') AS acknowledgement
-        FROM (SELECT * FROM deliveries WHERE alert_id = member.id OFFSET 0) AS own
+        FROM (
+            SELECT member.id UNION
+            SELECT id FROM {ended_flaps_sql("member")} AS flap WHERE member.flap_id IS NOT NULL
+        ) AS episode (alert_id), LATERAL (
+            SELECT * FROM deliveries WHERE alert_id = episode.alert_id OFFSET 0
+        ) AS own
         WHERE channel = %(channel)s
     ) AS sent
-    WHERE was_paged OR member.flap_id IS NOT NULL
+    WHERE was_paged
 """
 
 

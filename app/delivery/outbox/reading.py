@@ -7,6 +7,7 @@ import msgspec
 
 from app.domain.messages.model import Message
 from app.store.db import Transaction
+from app.store.flaps import is_resolve_held_sql
 
 decode_messages = msgspec.json.Decoder(list[Message]).decode
 
@@ -19,7 +20,7 @@ def messages_sql(rows: str) -> str:
         SELECT array_to_json(array(
             SELECT json_build_array(
                 d.id, d.channel, d.kind, d.key, d.attempts, d.queued_at, d.group_key, d.note,
-                d.event_id, d.alert_id, a.started_at, a.fired_at, a.resolved_at, a.ending,
+                d.event_id, d.alert_id, a.started_at, a.fired_at, ended.resolved_at, ended.ending,
                 a.repeats,
                 -- A message describes its own change, even if the alert has moved on since.
                 CASE WHEN d.kind = 'fired' AND d.event_id IS DISTINCT FROM a.anchor_id
@@ -38,6 +39,9 @@ def messages_sql(rows: str) -> str:
             )
             FROM {rows} AS d
             LEFT JOIN LATERAL (SELECT * FROM alerts WHERE id = d.alert_id OFFSET 0) AS a ON true
+            LEFT JOIN LATERAL (
+                SELECT a.resolved_at, a.ending WHERE NOT {is_resolve_held_sql("a", "d.channel")}
+            ) AS ended ON true
         ))::text
     """
 

@@ -22,8 +22,10 @@ from app.domain.messages.model import (
 from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR
 from app.domain.messages.retry import LAST_ATTEMPT_WITHIN
 from app.store.db import Transaction
+from app.store.flaps import ended_flaps_sql
 
 TOO_OLD = "not sent: too old by the time a worker could try"
+ACKNOWLEDGED = "its alert was acknowledged"
 _ENDED = "its alert ended before it was sent"
 _NEVER_SENT = "this channel was never sent its alert"
 
@@ -80,17 +82,29 @@ _REJOIN_SUMMARY = """
     WHERE d.id = joining.id
 """
 
-_READ_HISTORIES = """
+# To a channel that people read, the flaps of a condition are one alert.
+_READ_HISTORIES = f"""
     SELECT array_to_json(array(
         SELECT json_build_array(own.id, array(
             SELECT json_build_array(
                 id, kind, recipient, event_id, state, last_attempt_at IS NOT NULL,
                 CASE WHEN is_summarised THEN group_key END, resume_at IS NOT NULL, finished_at
             )
-            FROM (SELECT * FROM deliveries WHERE alert_id = own.alert_id OFFSET 0) AS other
+            FROM (SELECT * FROM deliveries WHERE alert_id = ANY(episodes.ids) OFFSET 0) AS other
             WHERE other.channel = own.channel AND other.id <> own.id
-        ), coalesce((SELECT supersedes IS NOT NULL FROM alerts WHERE id = own.alert_id), false))
-        FROM json_to_recordset(%(rows)s) AS own (id bigint, alert_id bigint, channel text)
+        ), coalesce(episodes.has_predecessor, false))
+        FROM json_to_recordset(%(rows)s) AS own (
+            id bigint, alert_id bigint, channel text, is_read boolean
+        ), LATERAL (
+            SELECT array_agg(id) AS ids, bool_or(supersedes IS NOT NULL) AS has_predecessor FROM (
+                SELECT id, supersedes FROM alerts WHERE id = own.alert_id
+                UNION ALL
+                SELECT flap.* FROM (
+                    SELECT key, flap_id FROM alerts
+                    WHERE id = own.alert_id AND own.is_read AND flap_id IS NOT NULL OFFSET 0
+                ) AS a, LATERAL {ended_flaps_sql("a")} AS flap
+            ) AS episode
+        ) AS episodes
     ))::text
 """
 _decode_histories = msgspec.json.Decoder(list[_History]).decode
@@ -126,7 +140,7 @@ def recheck(
         if one.kind is not DeliveryKind.FIRED or one.recipient
     ]
     unneeded, rejoining = [], {}
-    for message, history in zip(dependent, _read_histories(tx, dependent), strict=True):
+    for message, history in zip(dependent, _read_histories(tx, config, dependent), strict=True):
         channel = config.channels[message.channel]
         if reason := _why_unneeded(message, channel, history, now):
             unneeded.append(_Ending(message.id, reason))
@@ -166,9 +180,9 @@ def _recheck_firing(
         return None
     if message.is_overdue:
         lapses_at = message.acknowledged_at + ACKNOWLEDGEMENT_LASTS
-        return _Ending(message.id, "its alert was acknowledged", None, lapses_at)
+        return _Ending(message.id, ACKNOWLEDGED, None, lapses_at)
     if message.kind is DeliveryKind.REMINDER:
-        return _Ending(message.id, "its alert was acknowledged")
+        return _Ending(message.id, ACKNOWLEDGED)
     return None
 
 
@@ -268,10 +282,18 @@ def _is_superseded(copy: Message, history: _History) -> bool:
     )
 
 
-def _read_histories(tx: Transaction, messages: Sequence[Message]) -> list[_History]:
+def _read_histories(tx: Transaction, config: Config, messages: Sequence[Message]) -> list[_History]:
     if not messages:
         return []
-    rows = [{"id": one.id, "alert_id": one.alert_id, "channel": one.channel} for one in messages]
+    rows = [
+        {
+            "id": one.id,
+            "alert_id": one.alert_id,
+            "channel": one.channel,
+            "is_read": config.channels[one.channel].is_read_by_people,
+        }
+        for one in messages
+    ]
     found = tx.execute_sql(_READ_HISTORIES, {"rows": msgspec.json.encode(rows).decode()})
     return _decode_histories(found.scalar_one())
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, and_, exists, or_, select, update
 
 from app.delivery.outbox.reading import read_messages
-from app.delivery.outbox.rechecking import recheck
+from app.delivery.outbox.rechecking import ACKNOWLEDGED, recheck
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import (
     ACKNOWLEDGEMENT_KINDS,
@@ -14,6 +14,7 @@ from app.domain.messages.model import (
     DeliveryState,
 )
 from app.store.db import NOW, Transaction
+from app.store.flaps import ended_at_for
 from app.store.outbox import requeue
 from app.store.rows import DeliveryRow
 from app.store.tables.alerts import alerts
@@ -35,7 +36,12 @@ def resume_withdrawn(tx: Transaction, config: Config) -> int:
     inhibitor_ended_at = select(inhibitor.c.resolved_at).where(
         inhibitor.c.id == deliveries.c.inhibited_by
     )
+    acknowledged_at = select(alerts.c.acknowledged_at).where(alerts.c.id == deliveries.c.alert_id)
+    is_no_longer_acknowledged = and_(
+        deliveries.c.last_error == ACKNOWLEDGED, acknowledged_at.scalar_subquery().is_(None)
+    )
     may_be_sendable = or_(
+        is_no_longer_acknowledged,
         deliveries.c.resume_at <= select(NOW).scalar_subquery(),
         deliveries.c.withdrawn_revision < config.revision,
         inhibitor_ended_at.scalar_subquery().is_not(None),
@@ -67,7 +73,7 @@ def resume_withdrawn(tx: Transaction, config: Config) -> int:
 
 def is_outdated() -> ColumnElement[bool]:
     """Whether an unsent row is outdated, because its alert has changed or was sent since."""
-    ended_at = select(alerts.c.resolved_at).where(alerts.c.id == deliveries.c.alert_id)
+    ended_at = ended_at_for(deliveries.c.alert_id, deliveries.c.channel)
     later = deliveries.alias("later")
     is_later = and_(
         later.c.channel == deliveries.c.channel,
@@ -94,7 +100,7 @@ def is_outdated() -> ColumnElement[bool]:
     return or_(
         and_(
             deliveries.c.kind.in_(FIRING_KINDS),
-            or_(ended_at.scalar_subquery().is_not(None), is_repeated),
+            or_(ended_at.is_not(None), is_repeated),
         ),
         and_(deliveries.c.kind == DeliveryKind.RESOLVED, fires_again),
         and_(

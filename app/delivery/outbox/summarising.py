@@ -23,8 +23,8 @@ from app.domain.messages.model import (
 )
 from app.domain.messages.rate_limit import SUMMARY_GATHERS_FOR, RateLimit, RateLimitState
 from app.store.db import Transaction, upsert
+from app.store.flaps import ended_at_for
 from app.store.outbox import current_turn_sql, enqueue
-from app.store.tables.alerts import alerts
 from app.store.tables.outbox import deliveries, open_summaries
 
 LONGEST_WAIT = timedelta(minutes=2)
@@ -94,8 +94,8 @@ def close_summaries(tx: Transaction) -> None:
         rows = select(deliveries.c.alert_id, deliveries.c.state, deliveries.c.last_attempt_at)
         of_it = rows.where(deliveries.c.is_summarised, deliveries.c.group_key == summary.key)
         member = of_it.offset(0).subquery()
-        has_ended = select(alerts.c.resolved_at).where(alerts.c.id == member.c.alert_id)
-        is_open = (member.c.state == DeliveryState.PENDING) | has_ended.scalar_subquery().is_(None)
+        has_ended = ended_at_for(member.c.alert_id, summary.channel)
+        is_open = (member.c.state == DeliveryState.PENDING) | has_ended.is_(None)
         if tx.execute(select(exists().select_from(member).where(is_open))).scalar():
             continue
         tx.execute(delete(open_summaries).where(open_summaries.c.key == summary.key))

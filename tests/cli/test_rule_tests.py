@@ -60,6 +60,20 @@ def test_silences_expiry_approvals_and_watchdogs_take_their_course(offline, step
     assert run(offline, steps).endswith("1 passed, 0 failed.\n")
 
 
+def test_a_timeline_can_flap_and_take_back_an_acknowledgement(offline):
+    flap = ["event: {name: A}", "event: {name: A, status: resolved}"]
+    steps = [
+        *flap * 2,
+        "{event: {name: A}, expect: {reason: flapping, messages: [ops]}}",
+        "{at: 1m, event: {name: A, status: resolved}, expect: {reason: held, messages: []}}",
+        "{acknowledge: {name: A}, expect: {messages: []}}",
+        "{unacknowledge: {name: A}, expect: {reason: start again}}",
+        "{at: 10m59s, expect: {messages: []}}",
+        "{at: 11m, expect: {messages: [resolved ops]}}",
+    ]
+    assert run(offline, steps).endswith("1 passed, 0 failed.\n")
+
+
 @pytest.mark.parametrize(
     ("steps", "problem"),
     [

@@ -276,3 +276,42 @@ def test_shadow_mode_reports_the_same_going_forward(cli, world, hook, ops):
     report = cli.json("rules shadow route")
     assert report["outcomes"] == {"notified": 2, "cooldown": 4}
     assert "would send to ops" in cli("rules shadow route --since 16m")
+
+
+def test_quiet_flaps_are_no_pages_and_are_reproduced(world):
+    chat = {"name": "chat", "kind": "slack", "url_ref": "TOCSIN_SECRET_UNSET"}
+    config = {"channels": [chat, webhook("program")]}
+    world.post("/config/apply", {"config": config})
+    hook = world.source()
+    for verb in (None, None, None, "acknowledge", None, "unacknowledge", None):
+        alert_id = hook.fire()["alert_id"]
+        world.advance("1m")
+        hook.resolve()
+        world.advance("1m")
+        if verb:
+            world.post(f"/alerts/{alert_id}/{verb}")
+    world.advance("9m")
+    world.sweep("review")
+
+    report = backtest(world, config)
+
+    assert report["reproduced"] == report["events"] == 17
+    assert {row["channel"]: row["after"] for row in report["by_channel"]} == {
+        "chat": 3,
+        "program": 7,
+    }
+
+
+def test_a_cooldown_per_value_gains_pages_and_names_their_subject(world):
+    rule = notify("route", "true", "ops", cooldown="1h")
+    config = {"channels": [webhook("ops", min_severity=None)], "rules": [rule]}
+    world.post("/config/apply", {"config": config})
+    hook = world.source()
+    for pod, namespace in enumerate(["shop", "mail", "mail"]):
+        hook.fire(instance=str(pod), labels={"namespace": namespace, "pod": f"pod-{pod}"})
+
+    report = backtest(world, {**config, "rules": [{**rule, "cooldown_by": ["labels.namespace"]}]})
+
+    assert [(one["change"], one["subject"]) for one in report["examples"]] == [
+        ("gained", "mail/pod-1")
+    ]

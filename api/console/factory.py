@@ -18,6 +18,7 @@ from api.console import (
     jobs,
     overview,
     previews,
+    secrets,
     signing_in,
     silences,
     unreadable,
@@ -44,6 +45,7 @@ _PAGES = (
     previews,
     unreadable,
     access,
+    secrets,
     signing_in,
 )
 

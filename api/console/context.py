@@ -23,7 +23,7 @@ from app.store.paging import Page, PageRequest
 
 Answer = str | tuple[str, int] | Response
 
-ITEMS_ON_A_PAGE = 100
+ITEMS_ON_A_PAGE = 50
 
 
 def me() -> SignedIn:
@@ -82,13 +82,14 @@ def query_of(schema: Schema, **more: str) -> JsonObject:
 
 
 def pages_of(*sections: str) -> dict[str, Page[ItemView]]:
-    """A page of each section's items. A cursor belongs to the section that `of` names."""
+    """A page of each section's items. `cursor` and `find` belong to the one that `of` names."""
     cursor = query_of(PageQuerySchema(only=["cursor"]))["page"].cursor
-    cursors = {request.args.get("of"): cursor}
-    return {
-        one: call(SECTIONS[one].list, PageRequest(ITEMS_ON_A_PAGE, cursors.get(one)))
-        for one in sections
-    }
+    asked = {request.args.get("of"): (request.args.get("find", "").strip(), cursor)}
+    pages = {}
+    for section in sections:
+        text, start = asked.get(section, ("", None))
+        pages[section] = call(SECTIONS[section].browse, text, PageRequest(ITEMS_ON_A_PAGE, start))
+    return pages
 
 
 def url_with(**changes: object) -> str:

@@ -1,96 +1,156 @@
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from flask import Blueprint, request
-from marshmallow import Schema, fields, validate
+from marshmallow import Schema, ValidationError, fields, validate
 
-from api.console.context import Answer, actor, call, done, page, query_of
+from api.console.context import Answer, actor, call, done, fragment, is_htmx, page, query_of
+from api.console.searching import (
+    TEMPLATE_GLOBALS,
+    problem_with_search,
+    read_page_search,
+    read_search,
+    typed_search,
+)
 from api.v1.alerts import NoteSchema
 from api.v1.common import Id
 from app.access.roles import Permission
 from app.alerts import service
-from app.base.errors import Conflict, NotFound
-from app.base.fields import Choice, Text
-from app.domain.events.severity import RANK
-from app.reports.explanation import explain_event
-from app.reports.story import deciding_event, story_of
-from app.reports.timeline import alert_timeline
-from app.reports.triage import AlertList, read_alert_list, read_attention
+from app.alerts.acknowledging import acknowledge_each, acknowledge_seen
+from app.alerts.groups import BY_NAME, labels_in_all
+from app.alerts.suggestions import suggest
+from app.base.errors import Invalid
+from app.base.fields import Choice
+from app.domain.matching.names import short_name
+from app.domain.search import GroupingField, Search
+from app.reports import triage
+from app.reports.triage import AlertList
 from app.store.paging import PageRequest
 
 blueprint = Blueprint("alerts", __name__)
+for _function in TEMPLATE_GLOBALS:
+    blueprint.add_app_template_global(_function)
 
+LISTS = (AlertList.ATTENTION, AlertList.QUIET, AlertList.HISTORY)
 PAGE_SIZE = 50
-# How many alerts the second and third sections show when all three are on one page.
-PREVIEW_SIZE = 15
-MOST_AT_ONCE = 200
+GROUPS_ON_A_PAGE = 30
+# How much the second and third sections show when all three are on one page.
+PREVIEW_SIZE = 10
+MOST_TICKED = 200
+UNGROUPED = ["labels.none"]
 
 
-class FilterSchema(Schema):
-    show = Choice(["attention", AlertList.QUIET, AlertList.HISTORY])
-    text = Text(200)
-    severity = Choice(RANK)
-    source = Text()
-    host = Text()
+class ViewSchema(Schema):
+    show = Choice(LISTS)
+    by = GroupingField(load_default=BY_NAME)
     before = Id()
     # True if the previous page ended within the critical alerts, which come first.
     among_critical = fields.Boolean()
+    skip = Id()
+
+
+@dataclass(frozen=True)
+class Section:
+    items: Sequence[Any]
+    # The parameters of the link to its next page.
+    next_page: dict[str, object] | None
+    is_grouped: bool = False
+    # Of alerts, on every page. Only the first section is counted.
+    count: int = 0
+    shared_labels: dict[str, str] = field(default_factory=dict)
 
 
 @blueprint.get("/alerts")
 def alerts() -> Answer:
-    filters = query_of(FilterSchema())
-    show, before = filters.pop("show", None), filters.pop("before", None)
-    among_critical = filters.pop("among_critical", before is None)
-    sections = {}
-    if show in (None, "attention"):
-        sections["attention"] = call(read_attention, filters, PAGE_SIZE, before, among_critical)
-    for list_name in (AlertList.QUIET, AlertList.HISTORY):
-        if show in (None, list_name):
-            sections[list_name] = call(
-                read_alert_list, list_name, filters, PAGE_SIZE if show else PREVIEW_SIZE, before
-            )
-    searching = [
-        list_name for list_name, one in sections.items() if one["next_cursor"] and not one["items"]
-    ]
-    return page("alerts.html", sections=sections, searching=searching, filters=filters, show=show)
-
-
-@blueprint.get("/alerts/<id:alert_id>")
-def alert(alert_id: int) -> Answer:
-    before = query_of(FilterSchema(only=["before"])).get("before")
-    timeline = call(alert_timeline, alert_id, PageRequest(100, before))
-    deciding = deciding_event(timeline["items"][::-1])
+    typed = typed_search(request.args)
+    try:
+        searched, view = read_page_search(), query_of(ViewSchema())
+        newest = call(triage.newest_alert_id)
+        shown = [AlertList(view["show"])] if "show" in view else list(LISTS)
+        if searched.search and is_htmx():
+            # The history is too long to search again at every refresh.
+            shown = [one for one in shown if one is not AlertList.HISTORY]
+        sections = {one: _read_section(one, searched.search, view) for one in shown}
+    except (ValidationError, Invalid) as error:
+        problem = problem_with_search(error)
+        return page("alerts.html", typed=typed, searched=None, problem=problem, groupings=()), 422
     return page(
-        "alert.html",
-        alert=call(service.get_alert, alert_id),
-        story=story_of(timeline["items"][::-1]),
-        earlier=timeline["next_cursor"],
-        explanation=deciding and call(explain_event, deciding["id"]),
+        "alerts.html",
+        typed=typed,
+        searched=searched,
+        problem=None,
+        sections=sections,
+        newest=newest,
+        groupings=_groupings(sections.get(AlertList.ATTENTION)),
     )
+
+
+@blueprint.get("/alerts/suggestions")
+def suggestions() -> Answer:
+    typed = request.args.get("match", "")
+    found = call(suggest, typed) if typed.isprintable() else []
+    return fragment("parts/suggestions.html", suggestions=found)
 
 
 @blueprint.post("/alerts/<id:alert_id>/acknowledge")
 def acknowledge(alert_id: int) -> Answer:
-    return done(f"Acknowledged {call(service.acknowledge_alert, alert_id, _note())['name']}.")
+    return done(f"Acknowledged {_title(call(service.acknowledge_alert, alert_id, _note()))}.")
 
 
 @blueprint.post("/alerts/<id:alert_id>/close")
 def close(alert_id: int) -> Answer:
-    return done(f"Closed {call(service.close_alert, alert_id, _note())['name']}.")
+    return done(f"Closed {_title(call(service.close_alert, alert_id, _note()))}.")
 
 
 @blueprint.post("/alerts/acknowledge")
 def acknowledge_several() -> Answer:
     actor().require(Permission.RESPOND)
-    length = validate.Length(1, MOST_AT_ONCE, error="Select at least one alert first.")
+    if "all" in request.form:
+        newest = Id().deserialize(request.form.get("newest", ""))
+        count = call(acknowledge_seen, read_search(request.form).search, newest)
+        return done(f"Acknowledged {count:,} alert{'' if count == 1 else 's'}.")
+    length = validate.Length(1, MOST_TICKED, error="Select at least one alert first.")
     ids = fields.List(Id(), validate=length).deserialize(request.form.getlist("id"))
-    count = 0
-    for alert_id in ids:
-        # It may have resolved, or been acknowledged, since the page was loaded.
-        with suppress(Conflict, NotFound):
-            call(service.acknowledge_alert, alert_id, "")
-            count += 1
-    return done(f"Acknowledged {count} of {len(ids)}.")
+    return done(f"Acknowledged {call(acknowledge_each, ids)} of {len(ids)}.")
+
+
+def _read_section(which: AlertList, search: Search, view: dict[str, Any]) -> Section:
+    is_preview = "show" not in view and which is not AlertList.ATTENTION
+    rows = PREVIEW_SIZE if is_preview else PAGE_SIZE
+    if which is AlertList.HISTORY or view["by"] == UNGROUPED:
+        return _read_rows(which, search, view, rows)
+    wanted = PageRequest(PREVIEW_SIZE if is_preview else GROUPS_ON_A_PAGE, view.get("skip"))
+    groups = call(triage.read_grouped_list, which, search, view["by"], wanted, rows)
+    next_page = {"skip": groups["next_cursor"]} if groups["next_cursor"] else None
+    return Section(groups["items"], next_page, is_grouped=True, count=groups["alerts"])
+
+
+def _read_rows(which: AlertList, search: Search, view: dict[str, Any], limit: int) -> Section:
+    before, count = view.get("before"), 0
+    if which is AlertList.ATTENTION:
+        among_critical = view.get("among_critical", before is None)
+        found = call(triage.read_attention, {}, limit, before, among_critical, search)
+        count = call(triage.count_matching, which, search)
+    else:
+        found = call(triage.read_alert_list, which, {}, limit, before, search)
+    cursor = {"before": found["next_cursor"], "among_critical": found.get("among_critical") or None}
+    labels = [alert["labels"] for alert in found["items"]]
+    shared = labels_in_all(labels) if len(labels) > 1 else {}
+    return Section(found["items"], found["next_cursor"] and cursor, False, count, shared)
+
+
+def _groupings(section: Section | None) -> list[str]:
+    """What to offer under Group by."""
+    items = section.items if section else ()
+    shown = (alert for item in items for alert in item.get("alerts", [item]))
+    labels = {short_name(f"labels.{name}") for alert in shown for name in alert["labels"]}
+    own = sorted(one for one in labels if not one.startswith("labels."))
+    return ["name", "none", "severity", "source", "host", *own[:30]]
+
+
+def _title(alert: service.AlertView) -> str:
+    return f"{alert['name']} ({alert['subject']})" if alert["subject"] else alert["name"]
 
 
 def _note() -> str:

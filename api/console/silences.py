@@ -1,21 +1,34 @@
+import re
+from dataclasses import asdict
 from typing import Any
 
 from flask import Blueprint, request
-from marshmallow import ValidationError
+from marshmallow import Schema, ValidationError
 
 from api.console.context import Answer, actor, call, done, page, pages_of, query_of
+from api.console.searching import telling_labels
+from api.v1.common import Id
 from api.v1.silences import SilenceQuerySchema
 from app.access.roles import Permission
 from app.alerts import silences as service
+from app.alerts.service import AlertView, get_alert
 from app.base.errors import Invalid
 from app.base.fields import JsonObject, describe_errors
-from app.domain.policies.matcher_notation import read_matcher
+from app.domain.policies.matcher_notation import write_equalities
 from app.domain.policies.silence_request import SilenceRequestSchema
+from app.domain.search import parse_match
 from app.store.paging import PageRequest
 
 blueprint = Blueprint("silences", __name__)
 
 DURATIONS = ("30m", "1h", "4h", "24h", "7d")
+MOST_WIDER_SCOPES = 12
+
+_LABELS = {"matchers": "Matchers", "for": "For", "starts_at": "Starting", "comment": "Comment"}
+
+
+class _AlertSchema(Schema):
+    alert = Id()
 
 
 @blueprint.get("/silences")
@@ -31,7 +44,13 @@ def silences() -> Answer:
 
 @blueprint.get("/new/silence")
 def new_silence() -> Answer:
-    return _form(request.args)
+    alert_id = query_of(_AlertSchema()).get("alert")
+    if alert_id is None:
+        return _form(request.args)
+    alert = call(get_alert, alert_id)
+    exactly = write_equalities(_identity_of(alert))
+    scopes = {"Only this alert": exactly, **{one: one for one in _wider_than(alert)}}
+    return _form({"matchers": exactly, **request.args}, scopes=scopes)
 
 
 @blueprint.post("/new/silence")
@@ -55,29 +74,63 @@ def create_silence() -> Answer:
 
 @blueprint.post("/silences/<id:silence_id>/end")
 def end_silence(silence_id: int) -> Answer:
-    call(service.end_silence, silence_id)
+    if call(service.end_silence, silence_id)["cancelled"]:
+        return done(f"Cancelled silence {silence_id}. It had not begun.")
     return done(f"Ended silence {silence_id}. Alerts that still fire will now notify.")
 
 
 def scope_in(form: Any) -> JsonObject:
-    lines = filter(str.strip, form.get("matchers", "").split("\n"))
-    matchers = [read_matcher(line) for line in lines]
+    try:
+        matchers = [asdict(matcher) for matcher in parse_match(form.get("matchers", ""))]
+    except ValidationError as error:
+        raise ValidationError(error.messages, "matchers") from None
     is_meant = "everything" in form
     if not matchers and not is_meant:
-        raise Invalid("matchers", "Enter at least one matcher, such as host=web-01.")
+        raise Invalid("Matchers", "Enter at least one, such as host=web-01.")
     return {"matchers": matchers, "global": is_meant and not matchers, "confirm": is_meant}
 
 
 def problem_in(error: ValidationError | Invalid) -> str:
     if isinstance(error, Invalid):
-        return str(error)
-    if "confirm" in error.messages:
+        return f"{_LABELS.get(error.field, error.field)}: {error.problem}"
+    errors = (
+        error.messages if isinstance(error.messages, dict) else {error.field_name: error.messages}
+    )
+    if "confirm" in errors:
         return (
             "No matcher requires a value, so these could silence every alert. Check their spelling,"
             " or tick the box if you mean that."
         )
-    return describe_errors(error.messages)
+    return describe_errors({_LABELS.get(name, name): one for name, one in errors.items()})
 
 
-def _form(given: Any, problem: str | None = None) -> str:
-    return page("silence_form.html", given=given, problem=problem, durations=DURATIONS)
+def _identity_of(alert: AlertView) -> dict[str, str]:
+    """What no other alert has, now or later. The labels in its subject make that readable."""
+    subject = set(re.split("[ /]", alert["subject"])) | set(alert["subject"].split())
+    labels = {
+        f"labels.{name}": one for name, one in alert["labels"].items() if one in subject - {""}
+    }
+    place = (
+        {} if alert["fingerprint"] and (labels or not alert["host"]) else {"host": alert["host"]}
+    )
+    return {
+        "name": alert["name"],
+        **dict(list(labels.items())[:3]),
+        **place,
+        "source": alert["source"],
+        "fingerprint": alert["fingerprint"],
+    }
+
+
+def _wider_than(alert: AlertView) -> list[str]:
+    name = {"name": alert["name"]}
+    host = {"host": alert["host"]} if alert["host"] else {}
+    others = list((host | telling_labels(alert)).items())[:MOST_WIDER_SCOPES]
+    scopes = [*(name | {field: value} for field, value in others), name, host]
+    return [write_equalities(scope) for scope in scopes if scope]
+
+
+def _form(given: Any, problem: str | None = None, scopes: dict[str, str] | None = None) -> str:
+    return page(
+        "silence_form.html", given=given, problem=problem, durations=DURATIONS, scopes=scopes
+    )

@@ -1,6 +1,6 @@
 from typing import Any
 
-from marshmallow import Schema, fields
+from marshmallow import Schema, fields, validate
 
 from api.context import actor, runtime
 from api.v1.approvals import ApprovalSchema
@@ -14,13 +14,17 @@ from api.v1.common import (
 from api.v1.deliveries import DeliverySchema
 from api.v1.events import EventSchema, ShapeSchema
 from api.v1.jobs import JobSchema
+from api.v1.searching import SearchQuerySchema, take_search
 from app.access.roles import Permission
 from app.alerts import service
+from app.alerts.acknowledging import acknowledge_matching
+from app.alerts.groups import BY_NAME, GroupPage, list_groups
 from app.alerts.service import AlertDetailView, AlertView
 from app.base.fields import Choice, Name, Text, doc
 from app.domain.alerts.model import Ending
 from app.domain.events.model import STATUSES
 from app.domain.events.severity import RANK
+from app.domain.search import GroupingField, MatchField, MomentField
 from app.reports.timeline import TimelineEntry, alert_timeline
 from app.store.paging import Page
 
@@ -41,6 +45,7 @@ class AlertSchema(ShapeSchema):
     expires_at = optional_time()
     resolved_at = optional_time()
     ending = Choice(Ending, allow_none=True)
+    recovery = fields.String(allow_none=True, metadata=doc("What its resolve said, if anything."))
     supersedes = fields.Integer(
         allow_none=True, metadata=doc("The earlier alert that it replaced, which never resolved.")
     )
@@ -65,7 +70,7 @@ class AlertDetailSchema(AlertSchema):
     )
 
 
-class AlertQuerySchema(PageQuerySchema):
+class AlertQuerySchema(SearchQuerySchema):
     state = Choice(STATUSES)
     source = Name()
     name = Text()
@@ -75,6 +80,49 @@ class AlertQuerySchema(PageQuerySchema):
 
 class NoteSchema(Schema):
     note = Text(load_default="")
+
+
+class GroupQuerySchema(AlertQuerySchema):
+    by = GroupingField()
+
+
+class GroupSchema(Schema):
+    labels = fields.Dict(fields.String(), fields.String(), metadata=doc("For each field of `by`."))
+    match = fields.String(metadata=doc("Add it to the request's own, to select this group."))
+    count = fields.Integer()
+    severity = Choice(RANK, metadata=doc("The worst."))
+    started_at = fields.DateTime(metadata=doc("Of its oldest alert."))
+    acknowledged = fields.Integer()
+    silenced = fields.Integer()
+    inhibited = fields.Integer()
+    shared_labels = fields.Dict(
+        fields.String(),
+        fields.String(),
+        allow_none=True,
+        metadata=doc("Those that all its alerts have. Null if there were too many to compare."),
+    )
+    alert_ids = fields.List(fields.Integer(), metadata=doc("Its five worst and newest alerts."))
+    subjects = fields.List(fields.String(), metadata=doc("Of those alerts."))
+
+
+class GroupPageSchema(Schema):
+    items = fields.List(fields.Nested(GroupSchema), metadata=doc("Worst first, then newest."))
+    next_cursor = fields.String(allow_none=True)
+    total = fields.Integer(metadata=doc("How many groups there are."))
+    alerts = fields.Integer(metadata=doc("How many alerts they have."))
+
+
+class AcknowledgeMatchingSchema(NoteSchema):
+    match = MatchField(
+        required=True,
+        validate=validate.Length(min=1, error="To acknowledge every alert, write status=firing."),
+    )
+    since = MomentField("First received then or later.")
+    until = MomentField("First received then or earlier.")
+
+
+class AcknowledgedSchema(Schema):
+    acknowledged = fields.Integer(metadata=doc("Without those that already were."))
 
 
 class TimelineJobSchema(JobSchema):
@@ -94,6 +142,26 @@ class TimelineEntrySchema(EventSchema):
 def list_alerts(query: dict[str, Any]) -> Page[AlertView]:
     """List alerts."""
     return service.list_alerts(runtime(), actor(), **query)
+
+
+@blueprint.route("/groups")
+@blueprint.needs(Permission.VIEW)
+@blueprint.arguments(GroupQuerySchema, location="query")
+@blueprint.response(200, GroupPageSchema)
+def list_alert_groups(query: dict[str, Any]) -> GroupPage:
+    """Count alerts in groups. By default the firing ones, by name."""
+    by = query["filters"].pop("by", BY_NAME)
+    return list_groups(runtime(), actor(), by=by, **query)
+
+
+@blueprint.route("/acknowledge", methods=["POST"])
+@blueprint.needs(Permission.RESPOND, 400, 413)
+@blueprint.arguments(AcknowledgeMatchingSchema)
+@blueprint.response(200, AcknowledgedSchema)
+def acknowledge_alerts(body: dict[str, Any]) -> dict[str, int]:
+    """Acknowledge every firing alert that matches."""
+    count = acknowledge_matching(runtime(), actor(), take_search(body), body["note"])
+    return {"acknowledged": count}
 
 
 @blueprint.route("/<id:alert_id>")

@@ -3,7 +3,7 @@ from typing import Any
 from marshmallow import Schema, fields
 
 from api.context import actor, runtime
-from api.v1.common import Id, PageQuerySchema, optional_time, page_of, resource_blueprint
+from api.v1.common import Id, optional_time, page_of, resource_blueprint
 from api.v1.explanations import (
     ChannelExplanationSchema,
     DecisionSchema,
@@ -11,6 +11,7 @@ from api.v1.explanations import (
     InhibitionExplanationSchema,
     RuleExplanationSchema,
 )
+from api.v1.searching import SearchQuerySchema
 from app.access.roles import Permission
 from app.alerts import events as service
 from app.alerts.events import EventView, RawBodyView
@@ -33,6 +34,7 @@ class ShapeSchema(Schema):
     host = fields.String()
     instance = fields.String()
     fingerprint = fields.String()
+    subject = fields.String(metadata=doc("What it is about, such as db-1 /var."))
     summary = fields.String()
     labels = fields.Dict(fields.String(), fields.String())
     annotations = fields.Dict(fields.String(), fields.String())
@@ -58,7 +60,7 @@ class EventSchema(ShapeSchema):
     )
 
 
-class EventQuerySchema(PageQuerySchema):
+class EventQuerySchema(SearchQuerySchema):
     source = Name()
     outcome = Choice(Outcome)
     alert_id = Id()
@@ -86,7 +88,7 @@ class RawBodySchema(Schema):
 @blueprint.arguments(EventQuerySchema, location="query")
 @blueprint.response(200, page_of("Event", fields.Nested(EventSchema)))
 def list_events(query: dict[str, Any]) -> Page[EventView]:
-    """List events."""
+    """List events. With `match`, a page may be short and still have a next_cursor."""
     return service.list_events(runtime(), actor(), **query)
 
 

@@ -1,21 +1,32 @@
 """Reading stored events."""
 
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any, TypedDict
 
-from sqlalchemy import JSON, func, select
+from sqlalchemy import JSON, exists, func, select
 
 from app.access.roles import Actor, Permission
+from app.alerts.event_search import matching_ids
 from app.base.errors import NotFound
+from app.domain.alerts.subject import subject_of
 from app.domain.events.model import Event, LogLine, event_from
 from app.domain.events.raw import unpack
-from app.store.db import Transaction
+from app.domain.policies.silence import Matcher
+from app.domain.search import EVERYTHING, Search
+from app.store.alert_search import within
+from app.store.db import AnySelect, Transaction
 from app.store.delivery_status import update_reasons
 from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.rows import StoredDecision, StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events, raw_bodies
+
+# One page of a search goes back this many events. Its cursor leads to the rest.
+MOST_SEARCHED = 250_000
+# Ids grow with time, except among transactions that ran at the same time.
+_ID_DISORDER = timedelta(minutes=1)
 
 _anchor = events.alias("anchor")
 _anchors_body = select(_anchor.c.body).where(_anchor.c.id == events.c.anchor_id).scalar_subquery()
@@ -37,6 +48,7 @@ class EventFields(TypedDict):
     host: str
     instance: str
     fingerprint: str
+    subject: str
     summary: str
     labels: dict[str, str]
     annotations: dict[str, str]
@@ -69,11 +81,47 @@ class RawBodyView(TypedDict):
 
 @transactional
 def list_events(
-    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+    work: UnitOfWork,
+    actor: Actor,
+    filters: Mapping[str, Any],
+    page: PageRequest,
+    search: Search = EVERYTHING,
 ) -> Page[EventView]:
     actor.require(Permission.VIEW)
-    found = read_page(work, EVENTS.where(*equal_to(events, filters)), page, present_event)
+    query = EVENTS.where(*equal_to(events, filters))
+    if search:
+        since, until = search.period(work.now())
+        query = query.where(*within(events.c.received_at, since, until))
+        if since:
+            query = query.where(events.c.id >= first_event_since(work, since - _ID_DISORDER))
+        if until and until < work.now():
+            query = query.where(events.c.id < first_event_since(work, until + _ID_DISORDER))
+    if search.match:
+        found = _read_matching(work, query, search.match, page)
+    else:
+        found = read_page(work, query, page, present_event)
     update_reasons(work, found["items"])
+    return found
+
+
+def _read_matching(
+    tx: Transaction, query: AnySelect, matchers: Sequence[Matcher], page: PageRequest
+) -> Page[EventView]:
+    rest = query if page.cursor is None else query.where(events.c.id < page.cursor)
+    newest = tx.execute(rest.with_only_columns(func.max(events.c.id))).scalar() or 0
+    floor = newest - MOST_SEARCHED + 1
+    found_ids = matching_ids(tx, rest.where(events.c.id >= floor), matchers)
+    ids = list(islice(found_ids, page.limit + 1))
+    found = read_page(
+        tx, EVENTS.where(events.c.id.in_(ids)), PageRequest(page.limit), present_event
+    )
+    if (
+        not found["next_cursor"]
+        and tx.execute(select(exists(rest.where(events.c.id < floor)))).scalar()
+    ):
+        found["next_cursor"] = str(floor)
+    if page.count:
+        found["total"] = sum(1 for _ in matching_ids(tx, query, matchers))
     return found
 
 
@@ -149,6 +197,7 @@ def event_fields(event: Event) -> EventFields:
         "host": event.host,
         "instance": event.instance,
         "fingerprint": event.fingerprint,
+        "subject": subject_of(event),
         "summary": event.summary,
         "labels": event.labels,
         "annotations": event.annotations,

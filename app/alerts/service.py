@@ -15,8 +15,10 @@ from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, Cause, event_from
 from app.domain.messages.model import FIRING_KINDS, DeliveryState
+from app.domain.search import EVERYTHING, Search
 from app.pipeline.service import process
 from app.store.alert_queries import WHOLE_ALERTS
+from app.store.alert_search import search_conditions
 from app.store.delivery_status import (
     DeliveryView,
     deliveries_of,
@@ -56,6 +58,7 @@ class AlertView(EventFields):
     expires_at: datetime | None
     resolved_at: datetime | None
     ending: str | None
+    recovery: str | None
     supersedes: int | None
     owed_at: datetime | None
     escalate_at: datetime | None
@@ -78,11 +81,15 @@ class AlertDetailView(AlertView):
 
 @transactional
 def list_alerts(
-    work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
+    work: UnitOfWork,
+    actor: Actor,
+    filters: Mapping[str, Any],
+    page: PageRequest,
+    search: Search = EVERYTHING,
 ) -> Page[AlertView]:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
-    query = ALERTS.where(*equal_to(alerts, filters))
+    query = ALERTS.where(*search_conditions(work, search, *equal_to(alerts, filters)))
     return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
 
 
@@ -156,6 +163,7 @@ def present_alert(actor: Actor, row: NotifiedAlertRow, config: Config, now: date
         "expires_at": row.expires_at,
         "resolved_at": row.resolved_at,
         "ending": row.ending,
+        "recovery": row.recovery,
         "supersedes": row.supersedes,
         "owed_at": row.owed_at,
         "escalate_at": row.escalate_at,

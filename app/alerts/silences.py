@@ -1,32 +1,34 @@
 """Starting, ending and listing silences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import TypedDict
 
-import msgspec
-from sqlalchemy import ColumnElement, Text, cast, func, insert, select, update
+from sqlalchemy import func, insert, literal, select, tuple_, update
 
 from app.access import audit
 from app.access.roles import Action, Actor, Permission
 from app.base.durations import format_duration
 from app.base.errors import Conflict, Invalid, NotFound
-from app.domain.events.model import Event
-from app.domain.policies.silence import Matcher, is_global
+from app.domain.alerts.subject import subject_of
+from app.domain.events.model import FIRING, Event
+from app.domain.policies.matcher_notation import write_matchers
+from app.domain.policies.silence import Matcher, is_global, write_scope
 from app.domain.policies.silence_request import SilenceRequest
-from app.store.alert_queries import BODY, each_firing
+from app.store.alert_queries import each_firing
+from app.store.alert_search import Condition, conditions_for
 from app.store.configuration import raise_revision
-from app.store.db import Transaction
-from app.store.paging import Page, PageRequest, read_page
+from app.store.db import AnySelect, Transaction
+from app.store.paging import Page, PageRequest, page_from, read_page
 from app.store.rows import SilenceRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
-from app.store.tables.silences import silences
+from app.store.tables.silences import silenced_alerts, silences
 
 STATES = ("scheduled", "active", "expired")
-MOST_PREVIEWED = 1000
+PREVIEWED = 8
 FURTHEST_START = timedelta(days=366)
 
 
@@ -37,20 +39,25 @@ _Scope = TypedDict("_Scope", {"global": bool})
 class SilenceView(_Scope):
     id: int
     matchers: list[dict[str, str]]
+    match: str
     comment: str
     starts_at: datetime
     expires_at: datetime
     created_by: str
     window: str | None
     ended_by: str | None
+    # It was ended before it began.
+    cancelled: bool
     swallowed: int
     state: str
     actions: dict[str, Action]
 
 
 class SilencePreview(TypedDict):
-    alerts: list[tuple[int, Event]]
-    is_all: bool
+    # Each with its id and its subject.
+    alerts: list[tuple[int, Event, str]]
+    count: int
+    match: str
 
 
 @transactional
@@ -72,8 +79,14 @@ def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> S
 def preview_silence(work: UnitOfWork, actor: Actor, matchers: Sequence[Matcher]) -> SilencePreview:
     """The newest firing alerts that a silence with these matchers would match."""
     actor.require(Permission.VIEW)
-    matching = list(islice(matching_alerts(work, matchers), MOST_PREVIEWED))
-    return {"alerts": matching, "is_all": len(matching) < MOST_PREVIEWED}
+    covered = _covered_by(work, matchers)
+    count = work.execute(select(func.count()).select_from(alerts).where(*covered)).scalar_one()
+    newest = islice(each_firing(work, *covered, at_once=PREVIEWED), PREVIEWED)
+    return {
+        "alerts": [(alert_id, event, subject_of(event)) for alert_id, event in newest],
+        "count": count,
+        "match": write_scope(matchers),
+    }
 
 
 @transactional
@@ -106,7 +119,21 @@ def list_silences(
         is_over, has_begun = silences.c.expires_at <= now, silences.c.starts_at <= now
         in_state = (~is_over & ~has_begun, ~is_over & has_begun, is_over)
         query = query.where(in_state[STATES.index(state)])
+    if state == "scheduled":
+        return _soonest_first(work, actor, query, page, now)
     return read_page(work, query, page, lambda row: _present(actor, row, now))
+
+
+def _soonest_first(
+    work: UnitOfWork, actor: Actor, query: AnySelect, request: PageRequest, now: datetime
+) -> Page[SilenceView]:
+    order, rest = (silences.c.starts_at, silences.c.id), query
+    if request.cursor is not None:
+        last = silences.alias("last")
+        its_start = select(last.c.starts_at).where(last.c.id == request.cursor).scalar_subquery()
+        rest = query.where(tuple_(*order) > tuple_(its_start, literal(request.cursor)))
+    rows = work.execute(rest.order_by(*order).limit(request.limit + 1)).all()
+    return page_from(work, query, rows, request, lambda row: _present(actor, row, now))
 
 
 def _find(work: UnitOfWork, silence_id: int) -> SilenceRow:
@@ -122,20 +149,19 @@ def _present(actor: Actor, row: SilenceRow, now: datetime) -> SilenceView:
     return {
         "id": row.id,
         "matchers": row.matchers,
+        "match": write_matchers(row.matchers),
         "comment": row.comment,
         "starts_at": row.starts_at,
         "expires_at": row.expires_at,
         "created_by": row.created_by,
         "window": row.window,
         "ended_by": row.ended_by,
+        "cancelled": row.expires_at < row.starts_at,
         "swallowed": row.swallowed,
         "global": is_global(Matcher(**matcher) for matcher in row.matchers),
         "state": "expired" if is_over else "scheduled" if now < row.starts_at else "active",
         "actions": {"end": actor.action(Permission.RESPOND, obstacle)},
     }
-
-
-_INSERT_SILENCED = "INSERT INTO silenced_alerts SELECT %(silence)s, unnest(%(alerts)s::bigint[])"
 
 
 def add_silence(
@@ -157,22 +183,10 @@ def add_silence(
         "window": window,
     }
     added = tx.execute(insert(silences).values(row).returning(silences)).one()
-    matching = [alert_id for alert_id, _ in matching_alerts(tx, matchers)]
-    tx.execute_sql(_INSERT_SILENCED, {"silence": added.id, "alerts": matching})
+    covered = select(literal(added.id), alerts.c.id).where(*_covered_by(tx, matchers))
+    tx.execute(insert(silenced_alerts).from_select(["silence_id", "alert_id"], covered))
     return added
 
 
-def matching_alerts(tx: Transaction, matchers: Sequence[Matcher]) -> Iterator[tuple[int, Event]]:
-    prefilters = [
-        _prefilter(matcher) for matcher in matchers if matcher.op == "=" and matcher.value
-    ]
-    for alert_id, event in each_firing(tx, *prefilters):
-        if all(matcher.matches(event) for matcher in matchers):
-            yield alert_id, event
-
-
-def _prefilter(matcher: Matcher) -> ColumnElement[bool]:
-    """Lets the database skip most of the alerts that cannot match."""
-    if matcher.field in ("source", "name", "host", "severity"):
-        return alerts.c[matcher.field] == matcher.value
-    return func.strpos(cast(BODY, Text), msgspec.json.encode(matcher.value).decode()) > 0
+def _covered_by(tx: Transaction, matchers: Sequence[Matcher]) -> list[Condition]:
+    return conditions_for(tx, matchers, alerts.c.state == FIRING)

@@ -40,6 +40,9 @@ class Search:
         return since, until
 
 
+EVERYTHING = Search()
+
+
 def parse_match(text: str) -> list[Matcher]:
     """Raises ValidationError, which quotes the matcher that is wrong."""
     try:
@@ -92,6 +95,8 @@ def _moment(text: str) -> Moment:
         return parse_duration(text)
     # In a URL, a + that was not encoded arrives as a space.
     moment = datetime.fromisoformat(text[:11] + text[11:].replace(" ", "+"))
+    if moment < datetime(1970, 1, 1, tzinfo=moment.tzinfo):
+        raise ValueError
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
 
 

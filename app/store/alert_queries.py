@@ -24,10 +24,12 @@ def is_open(key: ColumnElement[str] | str) -> ColumnElement[bool]:
     return exists().where(alerts.c.key == key, alerts.c.resolved_at.is_(None))
 
 
-def each_firing(tx: Transaction, *which: ColumnElement[bool]) -> Iterator[tuple[int, Event]]:
+def each_firing(
+    tx: Transaction, *which: ColumnElement[bool], at_once: int = READ_AT_ONCE
+) -> Iterator[tuple[int, Event]]:
     """Newest first."""
     firing = select(alerts.c.id, cast(BODY, Text)).where(alerts.c.state == FIRING, *which)
-    remaining = page = firing.order_by(alerts.c.id.desc()).limit(READ_AT_ONCE)
+    remaining = page = firing.order_by(alerts.c.id.desc()).limit(at_once)
     while rows := tx.execute(remaining).all():
         yield from ((alert_id, decode_event(body)) for alert_id, body in rows)
         remaining = page.where(alerts.c.id < rows[-1].id)

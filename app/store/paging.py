@@ -1,6 +1,6 @@
 """Keyset pagination, newest first."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
@@ -39,6 +39,17 @@ def read_page(
     position = query.selected_columns.id
     window = query if request.cursor is None else query.where(position < request.cursor)
     rows = tx.execute(window.order_by(position.desc()).limit(request.limit + 1)).all()
+    return page_from(tx, query, rows, request, present)
+
+
+def page_from(
+    tx: Transaction,
+    query: AnySelect,
+    rows: Sequence[AnyRow],
+    request: PageRequest,
+    present: Callable[[AnyRow], Item],
+) -> Page[Item]:
+    """`rows` has one more than was asked for, if `query` has another page."""
     shown = rows[: request.limit]
     page: Page[Item] = {
         "items": [present(row) for row in shown],

@@ -1,7 +1,18 @@
+from typing import Any
+
 import click
 
-from tocsin.remote.session import Id, Noun, Session, add_list, add_show, with_session
-from tocsin.remote.terminal import Item, relative
+from tocsin.commands.searching import search_options, title_of
+from tocsin.remote.session import (
+    Id,
+    Noun,
+    Session,
+    add_show,
+    filter_option,
+    limit_option,
+    with_session,
+)
+from tocsin.remote.terminal import Columns, Item, relative
 
 alerts = Noun("alerts", help="List, acknowledge and close alerts.")
 
@@ -18,38 +29,80 @@ def state_of(alert: Item) -> str:
     return next((word for word, holds in quietened.items() if holds), alert["state"])
 
 
-add_list(
-    alerts,
-    {
-        "id": "id",
-        "severity": "severity",
-        "state": state_of,
-        "name": "name",
-        "host": "host",
-        "source": "source",
-        "started": relative("started_at"),
-        "summary": "summary",
-    },
-    {
-        "state": "firing resolved",
-        "severity": "critical warning info",
-        "name": str,
-        "host": str,
-        "source": str,
-    },
-)
+def summary_of(alert: Item) -> str:
+    """A resolved alert's own summary is no longer true."""
+    if alert["state"] == "firing":
+        return str(alert["summary"])
+    return str(alert["recovery"] or (alert["summary"] and f"Was: {alert['summary']}"))
+
+
+_COLUMNS: Columns = {
+    "id": "id",
+    "severity": "severity",
+    "state": state_of,
+    "name": "name",
+    "subject": "subject",
+    "source": "source",
+    "started": relative("started_at"),
+    "summary": summary_of,
+}
+_GROUP_COLUMNS: Columns = {
+    "severity": "severity",
+    "group": "match",
+    "count": "count",
+    "acknowledged": "acknowledged",
+    "silenced": "silenced",
+    "started": relative("started_at"),
+    "subjects": lambda group: ", ".join(group["subjects"]),
+}
+
+_state = filter_option("state", "firing resolved")
+
+
+@alerts.command("list")
+@search_options
+@_state
+@filter_option("severity", "critical warning info")
+@filter_option("name", str)
+@filter_option("host", str)
+@filter_option("source", str)
+@limit_option
+@with_session
+def list_alerts(session: Session, limit: int, **query: Any) -> None:
+    """List alerts, newest first. MATCHERS are such as namespace=shop, or free words."""
+    session.show_list("/alerts", _COLUMNS, limit, **query)
+
+
+@alerts.command()
+@search_options
+@click.option("--by", default="name", show_default=True, help="Such as name,namespace.")
+@_state
+@limit_option
+@with_session
+def groups(session: Session, limit: int, **query: Any) -> None:
+    """Count the firing alerts in groups, worst first."""
+    session.show_list("/alerts/groups", _GROUP_COLUMNS, limit, **query)
+
+
 add_show(alerts)
 
 
 @alerts.command()
-@_ids
+@click.argument("ids", nargs=-1, type=Id())
+@click.option("--match", help="Every firing alert that matches, such as 'namespace=shop disk'.")
 @_note
 @with_session
-def acknowledge(session: Session, ids: tuple[int, ...], note: str) -> None:
+def acknowledge(session: Session, ids: tuple[int, ...], match: str | None, note: str) -> None:
     """Acknowledge alerts, which stops their reminders and escalation."""
+    if bool(ids) == (match is not None):
+        raise click.UsageError("Give the ids of alerts, or else --match.")
+    if match is not None:
+        answer = session.api.post("/alerts/acknowledge", {"match": match, "note": note})
+        count = answer["acknowledged"]
+        session.report(answer, f"Acknowledged {count} alert{'' if count == 1 else 's'}.")
     for id in ids:
         alert = session.api.post(f"/alerts/{id}/acknowledge", {"note": note})
-        session.report(alert, f"Acknowledged alert {id}, {alert['name']}.")
+        session.report(alert, f"Acknowledged alert {id}, {title_of(alert)}.")
 
 
 @alerts.command()
@@ -60,4 +113,4 @@ def close(session: Session, ids: tuple[int, ...], note: str) -> None:
     """Resolve alerts by hand."""
     for id in ids:
         alert = session.api.post(f"/alerts/{id}/close", {"note": note})
-        session.report(alert, f"Closed alert {id}, {alert['name']}.")
+        session.report(alert, f"Closed alert {id}, {title_of(alert)}.")

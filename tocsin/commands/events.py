@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from tocsin.commands.searching import search_options, title_of
 from tocsin.commands.why import print_verdicts
 from tocsin.remote.api import LARGEST_PAGE, Api, Exit, Failed
 from tocsin.remote.session import (
@@ -32,6 +33,7 @@ from tocsin.remote.terminal import (
 POLL_SECONDS = 0.5
 # Batches commit out of order, so each poll also covers this many earlier polls.
 POLLS_REMEMBERED = 4
+SEARCHED_SECONDS = 60
 
 _OUTCOMES = (
     "refused stale silenced inhibited duplicate awaiting_approval queued capped cooldown notified"
@@ -40,7 +42,7 @@ _OUTCOMES = (
 _COLUMNS: Columns = {
     "id": "id",
     "received": lambda event: moment(event["received_at"]),
-    **{name: name for name in ("source", "name", "host", "status", "outcome", "reason")},
+    **{name: name for name in ("source", "name", "subject", "status", "outcome", "reason")},
 }
 
 events = Noun("events", help="Events received, each with its outcome and reason.")
@@ -48,6 +50,7 @@ add_show(events)
 
 
 @events.command("list")
+@search_options
 @filter_option("source", str)
 @filter_option("outcome", _OUTCOMES)
 @filter_option("alert_id", int)
@@ -55,7 +58,7 @@ add_show(events)
 @click.option("--follow", "-f", is_flag=True, help="Keep printing events, oldest first.")
 @with_session
 def list_events(session: Session, limit: int, follow: bool, **query: Any) -> None:
-    """List events, newest first."""
+    """List events, newest first. MATCHERS are such as namespace=shop, or free words."""
     if not follow:
         session.show_list("/events", _COLUMNS, limit, **query)
         return
@@ -63,7 +66,7 @@ def list_events(session: Session, limit: int, follow: bool, **query: Any) -> Non
         if session.as_json:
             print_json(event, indent=None)
         else:
-            about = "  ".join(cell(event[name]) for name in ("source", "name", "host", "status"))
+            about = "  ".join(cell(event[name]) for name in ("source", "name", "subject", "status"))
             stamp = dim(f"{moment(event['received_at'])}  {event['id']}")
             say(f"{stamp}  {about}  {coloured(event['outcome'])}: {cell(event['reason'])}")
 
@@ -77,7 +80,7 @@ def explain(session: Session, id: int) -> None:
     if session.as_json:
         print_json(explanation)
         return
-    name = cell(explanation["event"]["name"])
+    name = cell(title_of(explanation["event"]))
     say(f"Event {id}, {name}: {coloured(explanation['outcome'])}: {cell(explanation['reason'])}")
     for gate in explanation["guardrails"]:
         say(dim(f"  {gate['name']}: {cell(gate['reason'])}"))
@@ -101,11 +104,15 @@ def _follow(api: Api, limit: int, query: Item) -> Iterator[Item]:
     yield from reversed(first)
     seen = {event["id"] for event in first}
     floors = deque([min(seen, default=0)], maxlen=POLLS_REMEMBERED)
-    was_unreachable = False
+    was_unreachable, answered_at = False, time.monotonic()
     while True:
         time.sleep(POLL_SECONDS)
+        recent = query
+        if query["match"] and not query["since"]:
+            # Otherwise each poll would search the whole history for a rare match.
+            recent = query | {"since": f"{time.monotonic() - answered_at + SEARCHED_SECONDS:.0f}s"}
         try:
-            new = [one for one in _newer_than(api, floors[0], query) if one["id"] not in seen]
+            new = [one for one in _newer_than(api, floors[0], recent) if one["id"] not in seen]
         except Failed as failure:
             if failure.exit_code != Exit.UNREACHABLE:
                 raise
@@ -113,7 +120,7 @@ def _follow(api: Api, limit: int, query: Item) -> Iterator[Item]:
                 warn(f"{failure.message} Still trying.")
             was_unreachable = True
             continue
-        was_unreachable = False
+        was_unreachable, answered_at = False, time.monotonic()
         yield from reversed(new)
         seen = {id for id in seen if id >= floors[0]} | {event["id"] for event in new}
         floors.append(max(seen, default=floors[-1]))

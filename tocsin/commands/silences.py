@@ -2,23 +2,24 @@ from datetime import datetime
 
 import click
 
-from app.domain.policies.matcher_notation import read_matcher, write_matcher
+from app.domain.policies.matcher_notation import write_matchers
+from tocsin.commands.searching import matchers_in
 from tocsin.remote.api import Failed
-from tocsin.remote.session import Noun, Session, add_list, add_show, id_argument, with_session
+from tocsin.remote.session import Noun, Session, add_list, id_argument, with_session
 from tocsin.remote.terminal import Item, moment, relative
 
 silences = Noun("silences", help="Mute alerts, and the jobs they start, for a time.")
 
 
 def scope_of(silence: Item) -> str:
-    return " ".join(map(write_matcher, silence["matchers"])) or "everything"
+    return write_matchers(silence["matchers"]) or "everything"
 
 
 add_list(
     silences,
     {
         "id": "id",
-        "state": "state",
+        "state": lambda silence: "cancelled" if silence["cancelled"] else silence["state"],
         "covers": scope_of,
         "starts": relative("starts_at"),
         "ends": relative("expires_at"),
@@ -28,7 +29,17 @@ add_list(
     },
     {"state": "scheduled active expired"},
 )
-add_show(silences)
+
+
+@silences.command()
+@id_argument
+@with_session
+def show(session: Session, id: int) -> None:
+    """Show one."""
+    silence = session.api.get(f"/silences/{id}")
+    if not session.as_json:
+        silence["matchers"] = silence.pop("match") or "everything"
+    session.show(silence)
 
 
 @silences.command()
@@ -48,13 +59,13 @@ def add(
     is_global: bool,
     yes_really: bool,
 ) -> None:
-    """Silence alerts that match MATCHERS, such as host=web-01 or 'labels.team=~db.*'."""
+    """Silence alerts that match MATCHERS, such as host=web-01 or 'team=~"db.*"'."""
     if is_global == bool(matchers):
         raise click.UsageError("Give matchers, such as host=web-01, or else --global.")
     if is_global and not yes_really:
         raise click.UsageError("This would silence every alert. Add --yes-really to do so.")
     request = {
-        "matchers": [read_matcher(text) for text in matchers],
+        "matchers": matchers_in(matchers),
         "for": duration,
         "starts_at": starts_at and _with_offset(starts_at),
         "comment": comment,
@@ -79,7 +90,8 @@ def add(
 @with_session
 def end(session: Session, id: int) -> None:
     """End a silence now. Alerts that still fire then notify."""
-    session.report(session.api.call("DELETE", f"/silences/{id}"), f"Ended silence {id}.")
+    silence = session.api.call("DELETE", f"/silences/{id}")
+    session.report(silence, f"{'Cancelled' if silence['cancelled'] else 'Ended'} silence {id}.")
 
 
 def _with_offset(text: str) -> str:

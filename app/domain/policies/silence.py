@@ -1,7 +1,7 @@
 """Which events a silence covers."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
@@ -14,6 +14,7 @@ from app.domain.matching.fields import compile_pattern, reader_of
 from app.domain.matching.index import Clause, Index, Term
 from app.domain.matching.names import CONTAINS
 from app.domain.matching.words import fold, words_of
+from app.domain.policies.matcher_notation import write_matchers
 
 OPERATORS = ("=", "!=", "=~", "!~", CONTAINS)
 
@@ -112,6 +113,11 @@ class SilenceSet:
     @cached_property
     def _index(self) -> Index[Silence]:
         return Index([(s, [matcher.clause() for matcher in s.matchers]) for s in self._silences])
+
+
+def write_scope(matchers: Iterable[Matcher]) -> str:
+    """As it would be typed."""
+    return write_matchers(map(asdict, matchers))
 
 
 def anchored(pattern: str) -> str:

@@ -1,0 +1,103 @@
+"""Matchers as SQL conditions on `alerts`. They select what a silence with the same ones would."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Text, cast, func, literal, select
+from sqlalchemy.types import TypeEngine
+
+from app.domain.matching.names import CONTAINS
+from app.domain.matching.words import fold
+from app.domain.policies.silence import Matcher
+from app.domain.search import Search
+from app.store.alert_queries import BODY
+from app.store.db import Transaction
+from app.store.patterns import for_postgres
+from app.store.tables.alerts import alerts
+
+T = TypeVar("T")
+Condition = ColumnElement[bool]
+
+_COLUMNS = {
+    "status": alerts.c.state,
+    **{name: alerts.c[name] for name in ("source", "name", "host", "severity")},
+}
+
+
+def value_of(field: str) -> ColumnElement[str]:
+    """A label that the alert lacks is empty."""
+    if field in _COLUMNS:
+        return _COLUMNS[field]
+    document = BODY if _is_only_in_body(field) else alerts.c.search_fields
+    return func.coalesce(document.op("#>>", return_type=Text)(_texts(field.split(".", 1))), "")
+
+
+def conditions_for(
+    tx: Transaction, matchers: Sequence[Matcher], *scope: Condition
+) -> list[Condition]:
+    """`scope` and the matchers. The narrower the scope, the quicker an unusual expression is."""
+    conditions = list(scope)
+    unusual = []
+    for matcher in matchers:
+        if matcher.op == "=" and matcher.value and _is_only_in_body(matcher.field):
+            conditions.append(has_word(matcher.value))
+        if (condition := _condition(matcher)) is None:
+            unusual.append(matcher)
+        else:
+            conditions.append(condition)
+    for matcher in unusual:
+        conditions.append(_by_trying_each_value(tx, matcher, conditions))
+    return conditions
+
+
+def search_conditions(tx: Transaction, search: Search, *scope: Condition) -> list[Condition]:
+    period = within(alerts.c.fired_at, *search.period(tx.now())) if search else []
+    return conditions_for(tx, search.match, *scope, *period)
+
+
+def within(
+    time: ColumnElement[datetime], since: datetime | None, until: datetime | None
+) -> list[Condition]:
+    return ([time >= since] if since else []) + ([time <= until] if until else [])
+
+
+def has_word(word: str) -> Condition:
+    return func.strpos(alerts.c.search_words, fold(word)) > 0
+
+
+def has_id_in(ids: Iterable[int]) -> Condition:
+    return alerts.c.id == func.any(_array(map(str, ids), BigInteger()))
+
+
+def _condition(matcher: Matcher) -> Condition | None:
+    if matcher.op == CONTAINS:
+        return has_word(matcher.value)
+    value = value_of(matcher.field)
+    if matcher.op in ("=", "!="):
+        return value == matcher.value if matcher.op == "=" else value != matcher.value
+    if (pattern := for_postgres(matcher.value)) is None:
+        return None
+    matches = value.regexp_match(pattern)
+    return matches if matcher.op == "=~" else ~matches
+
+
+def _by_trying_each_value(tx: Transaction, matcher: Matcher, scope: list[Condition]) -> Condition:
+    """RE2 runs here, so the database never sees the expression."""
+    value = value_of(matcher.field)
+    values = tx.execute(select(value).select_from(alerts).where(*scope).distinct()).scalars()
+    return value == func.any(_texts(filter(matcher.accepts, values)))
+
+
+def _is_only_in_body(field: str) -> bool:
+    return field == "summary" or field.startswith("annotations.")
+
+
+def _texts(texts: Iterable[str]) -> ColumnElement[Sequence[str]]:
+    escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in texts)
+    return _array((f'"{text}"' for text in escaped), Text())
+
+
+def _array(elements: Iterable[str], element_type: TypeEngine[T]) -> ColumnElement[Sequence[T]]:
+    """One constant, which PostgreSQL reads quickly, and hashes however wrong its statistics are."""
+    return cast(literal(f"{{{','.join(elements)}}}"), ARRAY(element_type))

@@ -49,6 +49,16 @@ class AlertSchema(ShapeSchema):
     supersedes = fields.Integer(
         allow_none=True, metadata=doc("The earlier alert that it replaced, which never resolved.")
     )
+    flapping = fields.Boolean(metadata=doc("Its condition keeps firing and resolving."))
+    flap_id = fields.Integer(
+        allow_none=True, metadata=doc("If it is a flap, the alert with which the flapping began.")
+    )
+    latest_flap_id = fields.Integer(
+        allow_none=True, metadata=doc("While that goes on, the alert that your actions apply to.")
+    )
+    resolve_held_until = optional_time(
+        metadata=doc("Between two flaps: when people get the resolve, unless it fires again.")
+    )
     told = fields.List(fields.String(), metadata=doc("The channels that it was delivered to."))
     owed_at = optional_time(metadata=doc("When its suppressed actions will be decided again."))
     escalate_at = optional_time(metadata=doc("When its next reminder or step is due."))
@@ -188,6 +198,15 @@ def get_timeline(query: dict[str, Any], alert_id: int) -> Page[TimelineEntry]:
 def acknowledge_alert(body: dict[str, str], alert_id: int) -> AlertView:
     """Stop an alert's reminders until it resolves or gets worse, for 24 hours at most."""
     return service.acknowledge_alert(runtime(), actor(), alert_id, body["note"])
+
+
+@blueprint.route("/<id:alert_id>/unacknowledge", methods=["POST"])
+@blueprint.needs(Permission.RESPOND, 400, 404, 409, 413)
+@blueprint.arguments(NoteSchema, required=False)
+@blueprint.response(200, AlertSchema)
+def unacknowledge_alert(body: dict[str, str], alert_id: int) -> AlertView:
+    """Take back an acknowledgement. The alert's reminders and escalation start again."""
+    return service.unacknowledge_alert(runtime(), actor(), alert_id, body["note"])
 
 
 @blueprint.route("/<id:alert_id>/close", methods=["POST"])

@@ -11,6 +11,7 @@ from app.access.roles import Action, Actor, Permission
 from app.alerts.events import EventFields, event_fields
 from app.base.errors import Conflict, NotFound
 from app.decide.model import Input, input_of
+from app.domain.alerts.flapping import is_flapping
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, Cause, event_from
@@ -25,6 +26,7 @@ from app.store.delivery_status import (
     firing_deliveries,
     present_delivery,
 )
+from app.store.flaps import FLAPPING_COLUMNS
 from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.rows import AlertRow
 from app.store.runtime import UnitOfWork, transactional
@@ -33,18 +35,24 @@ from app.store.tables.outbox import deliveries
 
 _ALREADY_RESOLVED = "This alert has already resolved."
 _ALREADY_ACKNOWLEDGED = "This alert is already acknowledged."
+_NOT_ACKNOWLEDGED = "This alert is not acknowledged."
 
 # Null once retention has deleted the alert's messages.
 _DELIVERED_TO = select(
     func.array_agg(case((deliveries.c.state == DeliveryState.DELIVERED, deliveries.c.channel)))
 ).where(deliveries.c.alert_id == alerts.c.id, deliveries.c.kind.in_(FIRING_KINDS))
-ALERTS = WHOLE_ALERTS.add_columns(_DELIVERED_TO.scalar_subquery().label("delivered_to"))
+ALERTS = WHOLE_ALERTS.add_columns(
+    _DELIVERED_TO.scalar_subquery().label("delivered_to"), *FLAPPING_COLUMNS
+)
 
 
 class NotifiedAlertRow(AlertRow, Protocol):
     """A row of `ALERTS`."""
 
     delivered_to: list[str | None] | None
+    latest_flap_id: int | None
+    latest_flap_acknowledged_at: datetime | None
+    resolve_held_until: datetime | None
 
 
 class AlertView(EventFields):
@@ -60,6 +68,10 @@ class AlertView(EventFields):
     ending: str | None
     recovery: str | None
     supersedes: int | None
+    flapping: bool
+    flap_id: int | None
+    latest_flap_id: int | None
+    resolve_held_until: datetime | None
     owed_at: datetime | None
     escalate_at: datetime | None
     inhibited_by: int | None
@@ -107,6 +119,11 @@ def acknowledge_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) 
 
 
 @transactional
+def unacknowledge_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> AlertView:
+    return _respond(work, actor, alert_id, note, Cause.UNACKNOWLEDGED, "alert.unacknowledge")
+
+
+@transactional
 def close_alert(work: UnitOfWork, actor: Actor, alert_id: int, note: str) -> AlertView:
     return _respond(work, actor, alert_id, note, Cause.CLOSED, "alert.close")
 
@@ -132,11 +149,18 @@ def _respond(
     actor.require(Permission.RESPOND)
     config = work.config()
     note = work.runtime.redactor().text(note)
-    response = input_about(find_alert(work, alert_id), cause, actor.name, note)
+    # To a person, the flaps of a condition are one alert.
+    alert = find_alert(work, alert_id)
+    if alert.latest_flap_id not in (None, alert_id):
+        alert_id = alert.latest_flap_id or alert_id
+        alert = find_alert(work, alert_id)
+    response = input_about(alert, cause, actor.name, note)
     [receipt] = process(work, config, [response])
     alert = find_alert(work, alert_id)
     if receipt is None:
-        raise Conflict(_ALREADY_ACKNOWLEDGED if alert.state == FIRING else _ALREADY_RESOLVED)
+        if alert.state != FIRING and alert.latest_flap_id is None:
+            raise Conflict(_ALREADY_RESOLVED)
+        raise Conflict(_ALREADY_ACKNOWLEDGED if cause is Cause.ACKNOWLEDGED else _NOT_ACKNOWLEDGED)
     audit.record(work, actor, action, alert_id, note=note)
     return present_alert(actor, alert, config, work.now())
 
@@ -144,9 +168,13 @@ def _respond(
 def present_alert(actor: Actor, row: NotifiedAlertRow, config: Config, now: datetime) -> AlertView:
     event = event_from(row.body)
     is_open = row.state == FIRING
-    acknowledged = is_open and is_acknowledged(row.acknowledged_at, now)
+    still_flaps = row.latest_flap_id is not None
+    acknowledged = (is_open or row.latest_flap_id == row.id) and is_acknowledged(
+        row.acknowledged_at, now
+    )
+    is_taken = acknowledged or is_acknowledged(row.latest_flap_acknowledged_at, now)
     silence = config.silences.active_for(event, now) if is_open else None
-    obstacle = None if is_open else _ALREADY_RESOLVED
+    obstacle = None if is_open or still_flaps else _ALREADY_RESOLVED
     return {
         **event_fields(event),
         "id": row.id,
@@ -165,6 +193,10 @@ def present_alert(actor: Actor, row: NotifiedAlertRow, config: Config, now: date
         "ending": row.ending,
         "recovery": row.recovery,
         "supersedes": row.supersedes,
+        "flapping": is_flapping(row.flapping_until, now) if is_open else still_flaps,
+        "flap_id": row.flap_id,
+        "latest_flap_id": row.latest_flap_id,
+        "resolve_held_until": row.resolve_held_until,
         "owed_at": row.owed_at,
         "escalate_at": row.escalate_at,
         "inhibited_by": row.inhibited_by,
@@ -180,7 +212,10 @@ def present_alert(actor: Actor, row: NotifiedAlertRow, config: Config, now: date
         "silence_id": silence.id if silence else None,
         "actions": {
             "acknowledge": actor.action(
-                Permission.RESPOND, _ALREADY_ACKNOWLEDGED if acknowledged else obstacle
+                Permission.RESPOND, _ALREADY_ACKNOWLEDGED if is_taken else obstacle
+            ),
+            "unacknowledge": actor.action(
+                Permission.RESPOND, None if is_taken else obstacle or _NOT_ACKNOWLEDGED
             ),
             "close": actor.action(Permission.RESPOND, obstacle),
             "silence": actor.action(Permission.RESPOND),

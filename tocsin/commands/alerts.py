@@ -25,6 +25,7 @@ def state_of(alert: Item) -> str:
         "acknowledged": alert["acknowledged"],
         "silenced": alert["silenced"],
         "inhibited": alert["inhibited_by"],
+        "flapping": alert["flapping"],
     }
     return next((word for word, holds in quietened.items() if holds), alert["state"])
 
@@ -103,6 +104,17 @@ def acknowledge(session: Session, ids: tuple[int, ...], match: str | None, note:
     for id in ids:
         alert = session.api.post(f"/alerts/{id}/acknowledge", {"note": note})
         session.report(alert, f"Acknowledged alert {id}, {title_of(alert)}.")
+
+
+@alerts.command()
+@_ids
+@_note
+@with_session
+def unacknowledge(session: Session, ids: tuple[int, ...], note: str) -> None:
+    """Take back acknowledgements, so that reminders and escalation start again."""
+    for id in ids:
+        alert = session.api.post(f"/alerts/{id}/unacknowledge", {"note": note})
+        session.report(alert, f"Alert {id}, {alert['name']}, is no longer acknowledged.")
 
 
 @alerts.command()

@@ -10,6 +10,7 @@ from app.base.fields import describe_errors
 from app.config_files import unreadable_items as mending
 from app.config_files.document import SECTIONS
 from app.config_files.reading import BadYaml, read_typed
+from app.config_files.sections import section_of
 from app.config_files.shapes import shape_of_items
 from app.config_files.writing import to_yaml_value
 
@@ -24,10 +25,10 @@ def show() -> Answer:
 @blueprint.post("/unreadable/<kind>/<name>")
 def replace(kind: str, name: str) -> Answer:
     actor().require(Permission.CONFIGURE)
-    if (resource := SECTIONS.get(f"{kind}s")) is None:
+    if (resource := SECTIONS.get(section_of(kind))) is None:
         raise NotFound("This page does not exist.")
     try:
-        spec = read_typed(request.form.get("yaml", ""), shape_of_items(f"{kind}s"))
+        spec = read_typed(request.form.get("yaml", ""), shape_of_items(section_of(kind)))
         call(resource.create, {**spec, "name": name} if isinstance(spec, dict) else spec)
     except ValidationError as error:
         return _page((kind, name), describe_errors(error.messages)), 422
@@ -47,5 +48,5 @@ def _page(edited: tuple[str, str] | None = None, problem: str = "") -> str:
     for item in items:
         was_edited = (item["kind"], item["name"]) == edited
         item["yaml"] = request.form.get("yaml", "") if was_edited else to_yaml_value(item["stored"])
-        item["can_be_replaced"] = f"{item['kind']}s" in SECTIONS
+        item["can_be_replaced"] = section_of(item["kind"]) in SECTIONS
     return page("unreadable.html", items=items, problem=problem)

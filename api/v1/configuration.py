@@ -11,6 +11,7 @@ from api.context import actor, runtime
 from api.v1.common import PageQuerySchema, UnreadableSchema, actions_field, managed_fields
 from app.access.roles import Permission
 from app.base.fields import JsonObject
+from app.config_files.sections import section_of
 from app.resources.service import ItemView, Resource
 from app.resources.token_rotation import ResourceWithToken
 from app.store.paging import Page
@@ -51,7 +52,7 @@ class ConfigurationRoutes:
         }
 
         @blueprint.route("")
-        @blueprint.doc(summary=f"List {noun}s.")
+        @blueprint.doc(summary=f"List {section_of(noun)}.")
         @blueprint.needs(Permission.VIEW)
         @blueprint.arguments(PageQuerySchema, location="query")
         @self._answers(200, page)

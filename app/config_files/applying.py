@@ -5,11 +5,12 @@ from typing import TypedDict
 from app.access import audit
 from app.access.roles import Actor, Permission
 from app.config_files.document import SECTIONS, Document, Entry, Problems, read_entries
+from app.config_files.own_contacts import marks_of_contacts
 from app.config_files.planning import ChangeView, KeptView, Plan, make_plan
-from app.reports.status import warnings_of
 from app.resources.secret_sharing import check_secret_sharing
+from app.resources.warnings import warnings_about_config
 from app.store import configuration as store
-from app.store.managed_items import mark, read_managed_items
+from app.store.managed_items import ItemId, mark, read_managed_items, unmark
 from app.store.runtime import Runtime, UnitOfWork, transactional
 
 
@@ -24,7 +25,10 @@ def export_config(work: UnitOfWork, actor: Actor) -> Document:
     actor.require(Permission.VIEW)
     config = work.config()
     return {
-        section: [resource.short_spec_of(item) for _, item in sorted(items.items())]
+        section: [
+            resource.shown_to(actor, resource.short_spec_of(item))
+            for _, item in sorted(items.items())
+        ]
         for section, resource in SECTIONS.items()
         if (items := config.stored_of(resource.kind.name))
     }
@@ -32,7 +36,7 @@ def export_config(work: UnitOfWork, actor: Actor) -> Document:
 
 def diff_config(runtime: Runtime, actor: Actor, config: Document, prune: bool) -> PlanView:
     actor.require(Permission.VIEW)
-    return _present(runtime, plan_for(runtime, read_entries(config), prune))
+    return _present(runtime, actor, plan_for(runtime, read_entries(config), prune))
 
 
 def apply_config(
@@ -45,10 +49,11 @@ def apply_config(
     _check_permitted(actor, plan)
     _validate_destinations_and_conflicts(runtime, plan)
     managed_by = runtime.run(read_managed_items)
-    if not plan.changes and all(managed_by.get(entry.id) == origin for entry in entries):
-        return _present(runtime, plan)
+    marks = {entry.id: origin for entry in entries} | marks_of_contacts(entries, origin)
+    if not plan.changes and all(managed_by.get(item) == file for item, file in marks.items()):
+        return _present(runtime, actor, plan)
 
-    def apply(work: UnitOfWork) -> PlanView:
+    def apply(work: UnitOfWork) -> Plan:
         before = store.begin_change(work, runtime.configs)
         is_current = before.revision == plan.config.revision
         final = (
@@ -63,17 +68,24 @@ def apply_config(
                 change.resource.erase(work, before, change.before)
             else:
                 change.resource.write(work, before, change.entry.item)
-        mark(work, [entry.id for entry in entries], origin)
-        shown = _present(runtime, final)
-        audit.record(work, actor, "alert.config.apply", origin, changes=shown["changes"])
-        return shown
+        _save_marks(work, marks, origin)
+        recorded = [change.view(None) for change in final.changes]
+        audit.record(work, actor, "alert.config.apply", origin, changes=recorded)
+        return final
 
-    return runtime.run(apply)
+    return _present(runtime, actor, runtime.run(apply))
 
 
 def plan_for(runtime: Runtime, entries: list[Entry], prune: bool) -> Plan:
     config, managed_by = runtime.run(lambda work: (work.config(), read_managed_items(work)))
     return make_plan(config, entries, managed_by, prune=prune)
+
+
+def _save_marks(work: UnitOfWork, marks: dict[ItemId, str | None], origin: str) -> None:
+    mark(work, [item for item, file in marks.items() if file is not None], origin)
+    for item in read_managed_items(work).keys() & marks.keys():
+        if marks[item] is None:
+            unmark(work, *item)
 
 
 def _check_permitted(actor: Actor, plan: Plan) -> None:
@@ -100,9 +112,9 @@ def _check_secret_sharing(work: UnitOfWork, plan: Plan) -> None:
     problems.raise_any()
 
 
-def _present(runtime: Runtime, plan: Plan) -> PlanView:
+def _present(runtime: Runtime, actor: Actor, plan: Plan) -> PlanView:
     return {
-        "changes": [change.view() for change in plan.changes],
+        "changes": [change.view(actor) for change in plan.changes],
         "kept": plan.kept,
-        "warnings": warnings_of(plan.config, runtime.settings.public_url),
+        "warnings": warnings_about_config(runtime, plan.config),
     }

@@ -12,6 +12,7 @@ from app.alerts.inhibitions import inhibitions
 from app.alerts.windows import windows
 from app.base.errors import Invalid
 from app.base.spelling import did_you_mean
+from app.config_files.sections import section_of
 from app.delivery.channels import channels
 from app.domain.config.snapshot import Config
 from app.intake.sources import netgroups, sources
@@ -19,6 +20,8 @@ from app.jobs.code_sources import projects, workspaces
 from app.jobs.schedules import schedules
 from app.resources.references import check_references
 from app.resources.service import Resource
+from app.rotas.people import people
+from app.rotas.service import rotas
 from app.rules.service import rules
 from app.store.managed_items import ItemId
 from app.watch.checks.service import checks
@@ -31,6 +34,8 @@ _RESOURCES: list[Resource[Any]] = [
     sources,
     netgroups,
     channels,
+    people,
+    rotas,
     rules,
     inhibitions,
     escalations,
@@ -42,7 +47,7 @@ _RESOURCES: list[Resource[Any]] = [
     projects,
     schedules,
 ]
-SECTIONS = {f"{resource.kind.name}s": resource for resource in _RESOURCES}
+SECTIONS = {section_of(resource.kind.name): resource for resource in _RESOURCES}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from app.base.errors import DomainError, FieldPath, each_error
 from app.config_files.reading import BadYaml, Parsed, parse_documents
+from app.config_files.sections import kind_of
 from app.config_files.shapes import Shape, file_shape
 
 LARGEST_FILE = 8 * 1024 * 1024
@@ -87,7 +88,7 @@ class ConfigFiles:
         section, position, *inner = path
         item = (self.tests if section == "tests" else self.sections[section])[int(position)]
         name = item.get("name") if isinstance(item, dict) else None
-        which = f"{section.removesuffix('s')} {name}" if isinstance(name, str) else section
+        which = f"{kind_of(section)} {name}" if isinstance(name, str) else section
         return f"{which}: {'.'.join(inner)}" if inner else which
 
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypedDict
 
+from app.access.roles import Actor
 from app.config_files.document import SECTIONS, Entry, check_together
+from app.config_files.own_contacts import with_own_contacts
 from app.domain.config.kinds import Spec
 from app.domain.config.snapshot import Config
 from app.resources.exporting import without_defaults
@@ -35,7 +38,8 @@ class Change:
     # None for a deletion.
     entry: Entry | None
 
-    def view(self) -> ChangeView:
+    def view(self, reader: Actor | None) -> ChangeView:
+        """With no reader, it is for the audit trail."""
         kind = self.resource.kind
         if self.entry is None:
             action, before, after = "delete", self.resource.short_spec_of(self.before), {}
@@ -46,6 +50,8 @@ class Change:
             old, new = self.resource.spec_of(self.before), kind.dump(self.entry.item)
             before = {field: value for field, value in old.items() if value != new.get(field)}
             after = {field: value for field, value in new.items() if value != old.get(field)}
+        shown = partial(self.resource.shown_to, reader) if reader else self.resource.concealed
+        before, after = shown(before), shown(after)
         return ChangeView(kind=kind.name, name=self.name, action=action, before=before, after=after)
 
 
@@ -62,6 +68,7 @@ def make_plan(
     config: Config, entries: list[Entry], managed_by: Mapping[ItemId, str], *, prune: bool
 ) -> Plan:
     """Pruning deletes only what a file has managed. What was made by hand stays."""
+    entries = [with_own_contacts(entry, config) for entry in entries]
     changes = [change for entry in entries if (change := _change_by(entry, config))]
     deleted = []
     kept: list[KeptView] = []

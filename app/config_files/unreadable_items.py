@@ -4,6 +4,7 @@ from app.access import audit
 from app.access.roles import Actor, Permission
 from app.base.errors import NotFound
 from app.config_files.document import SECTIONS
+from app.config_files.sections import section_of
 from app.domain.config import kinds
 from app.domain.config.unreadable import UnreadableItem
 from app.resources.service import UnreadableView, present_unreadable
@@ -22,10 +23,12 @@ class UnreadableViewWithKind(UnreadableView):
 def list_unreadable(work: UnitOfWork, actor: Actor) -> Page[UnreadableViewWithKind]:
     actor.require(Permission.VIEW)
     managed_by, stored = read_managed_items(work), work.config().unreadable
-    items: list[UnreadableViewWithKind] = [
-        {"kind": item.kind, **present_unreadable(actor, item, _permission_for(item), managed_by)}
-        for _, item in sorted(stored.items())
-    ]
+    items: list[UnreadableViewWithKind] = []
+    for _, item in sorted(stored.items()):
+        view = present_unreadable(actor, item, _permission_for(item), managed_by)
+        if resource := SECTIONS.get(section_of(item.kind)):
+            view["stored"] = resource.shown_to(actor, item.spec)
+        items.append({"kind": item.kind, **view})
     return {"items": items, "next_cursor": None, "total": len(items)}
 
 
@@ -36,7 +39,7 @@ def delete_unreadable(runtime: Runtime, actor: Actor, kind: str, name: str) -> N
         config = store.begin_change(work, runtime.configs)
         if (item := config.unreadable.get((kind, name))) is None:
             raise NotFound(f"There is no unreadable {kind} named {name}.")
-        if resource := SECTIONS.get(f"{kind}s"):
+        if resource := SECTIONS.get(section_of(kind)):
             resource.delete_within(work, actor, config, name)
             return
         actor.require(_permission_for(item))
@@ -53,5 +56,5 @@ def delete_unreadable(runtime: Runtime, actor: Actor, kind: str, name: str) -> N
 
 
 def _permission_for(item: UnreadableItem) -> Permission:
-    resource = SECTIONS.get(f"{item.kind}s")
+    resource = SECTIONS.get(section_of(item.kind))
     return resource.permission_to_change(item) if resource else Permission.EXECUTE

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from app.config_files.sections import kind_of
 from tocsin.commands.field_options import FieldOptions
 from tocsin.remote.api import Api, Failed, segment
 from tocsin.remote.session import Command, Noun, Session, add_show, with_session
@@ -17,7 +18,7 @@ Create = Callable[[Session, Item], None]
 class NamedNoun(Noun):
     def __init__(self, section: str, description: str, columns: Columns) -> None:
         super().__init__(section, help=description)
-        self.section, self.singular = section, section.removesuffix("s")
+        self.section, self.singular = section, kind_of(section)
         self.name_argument = click.argument("name", shell_complete=self._complete)
         self.fields = FieldOptions(section)
         self._add_list({"name": "name", **columns, "managed by": "managed_by"})

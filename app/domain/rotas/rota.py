@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -22,7 +22,7 @@ _DAY = timedelta(days=1)
 _TIME_OF_DAY = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]"
 
 
-def check_year(moment: datetime) -> None:
+def check_year(moment: date) -> None:
     if moment.year not in YEARS:
         raise ValidationError(f"Give a year from {YEARS[0]} to {YEARS[-1]}.")
 

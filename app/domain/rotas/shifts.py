@@ -16,6 +16,7 @@ from app.domain.rotas.rota import NEVER, Override, Rota
 # How far ahead `until` looks. It is longer than the longest shift or override.
 LOOK_AHEAD = timedelta(days=400)
 
+_START_OF_TIME = datetime(1970, 1, 1, tzinfo=UTC)
 _END_OF_TIME = NEVER.replace(tzinfo=UTC)
 
 
@@ -44,8 +45,14 @@ class Timetable:
 
     @cached_property
     def people(self) -> set[str]:
-        in_layers = {name for layer in self.rota.layers for name in layer.people}
-        return in_layers | {override.person for override in self.overrides}
+        return self.people_after(_START_OF_TIME)
+
+    def people_after(self, moment: datetime) -> set[str]:
+        """Those who are named by a layer or an override that has not ended."""
+        local = wall_time_of(moment, self.rota.zone)
+        layers = [layer for layer in self.rota.layers if local < (layer.ends or NEVER)]
+        in_layers = {name for layer in layers for name in layer.people}
+        return in_layers | {one.person for one in self.overrides if moment < one.ends_at}
 
     def duty_at(self, moment: datetime) -> Duty:
         return self._duty_and_end(moment)[0]

@@ -1,0 +1,1 @@
+"""People, rotas, overrides and calendar feeds."""

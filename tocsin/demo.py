@@ -64,6 +64,12 @@ class _Shop:
         self._ping = api.url + api.get("/heartbeats/order-export")["ping_path"]
 
     def open(self) -> None:
+        contacts = [
+            {"channel": "push", "to": "shop-p1"},
+            {"channel": "sms", "to": "+15550101", "after": "5m"},
+        ]
+        self._api.call("PUT", "/people/p1/contacts", json={"contacts": contacts})
+        self._api.post("/rotas/shop/overrides", {"person": "p1", "for": "4h", "comment": "A swap"})
         staging = [{"field": "labels.env", "value": "staging"}]
         self._api.post(
             "/silences", {"matchers": staging, "for": "4h", "comment": "Rebuilding staging"}

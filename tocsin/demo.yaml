@@ -11,6 +11,29 @@ channels:
     approvals: true
   - {name: pager, kind: webhook, url: RECEIVER/pager, min_severity: critical}
   - {name: tickets, kind: webhook, url: RECEIVER/broken, min_severity: null, fallback: chat}
+  - {name: push, kind: ntfy, url: RECEIVER/push, topic: shop, min_severity: null}
+  - {name: sms, kind: webhook, url: RECEIVER/sms, min_severity: null}
+
+people:
+  # The demo's admin is p1, and keeps their own contacts under "My shifts".
+  - {name: p1, user: admin, timezone: Europe/Paris}
+  - name: p2
+    timezone: Europe/Lisbon
+    contacts: [{channel: push, to: shop-p2}, {channel: sms, to: "+15550102", after: 5m}]
+  - name: p3
+    timezone: Australia/Sydney
+    contacts: [{channel: push, to: shop-p3}, {channel: sms, to: "+15550103", after: 5m}]
+
+rotas:
+  - name: shop
+    description: One week each. p3 has the nights on weekdays.
+    timezone: Europe/Paris
+    layers:
+      - {people: [p1, p2], starts: 2024-01-01T09:00, shift: 7d}
+      - people: [p3]
+        starts: 2024-01-01T09:00
+        shift: 7d
+        during: [{days: [mon, tue, wed, thu], from: "23:00", until: "07:00"}]
 
 rules:
   - name: file-a-ticket

@@ -6,6 +6,7 @@ from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.actions import shell
+from tests.support.rotas import WEEKLY
 
 
 @pytest.fixture
@@ -45,6 +46,9 @@ def test_every_answer_matches_the_document(world, document, hook, ops):
     world.post("/heartbeats", {"name": "backup", "period": "1h"})
     world.post("/inhibitions", {"name": "x", "while_firing": "false", "inhibit": "true"})
     world.post("/escalations", {"name": "x", "steps": [{"after": "1h", "channels": ["ops"]}]})
+    world.post("/people", {"name": "p1", "contacts": [{"channel": "ops", "to": "p1"}]})
+    world.post("/rotas", {"name": "x", "layers": [WEEKLY | {"people": ["p1"]}]})
+    world.post("/rotas/x/overrides", {"person": "p1", "for": "1h"})
     other = [{"field": "host", "value": "other"}]
     world.post("/windows", {"name": "x", "cron": "0 3 * * *", "for": "1h", "matchers": other})
     world.sweep("checks")

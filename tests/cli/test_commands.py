@@ -60,6 +60,7 @@ def test_the_commands_cover_every_route(world):
         "pause add": "pause",
         "pause remove": "resume",
         "config backtest": "backtest",
+        "secrets *": "secrets set",
         "status list": "status",
         "status checkup": "doctor",
     }

@@ -36,10 +36,12 @@ def _create(session: Session, spec: Item) -> None:
         return
     if "kind" not in spec:
         raise click.UsageError("Choose the channel's type with --kind.")
+    folder = Path(session.api.local.secrets_dir)
+    taken = {secret["name"] for secret in session.api.page("/secrets", None)["items"]}
     stored: list[Path] = []
     try:
         for field, prompt in _secrets_to_ask_for(spec).items():
-            stored += _ask_and_store(Path(session.api.local.secrets_dir), spec, field, prompt)
+            stored += _ask_and_store(folder, taken, spec, field, prompt)
         channel = session.api.post("/channels", spec)
     except BaseException:
         for path in stored:
@@ -72,7 +74,9 @@ def _secrets_to_ask_for(spec: Item) -> dict[str, str]:
     return {name: secrets[name].prompt or name for name in wanted if name not in spec}
 
 
-def _ask_and_store(folder: Path, spec: Item, field: str, prompt: str) -> list[Path]:
+def _ask_and_store(
+    folder: Path, taken: set[str], spec: Item, field: str, prompt: str
+) -> list[Path]:
     from tocsin.local.folder import write_private
 
     if sys.stdin.isatty():
@@ -82,9 +86,9 @@ def _ask_and_store(folder: Path, spec: Item, field: str, prompt: str) -> list[Pa
     if not (value := value.strip()):
         return []
     stem = re.sub("[^A-Z0-9]", "_", f"TOCSIN_SECRET_{spec['name']}_{field[:-4]}".upper())
-    # A file of that name may serve another channel.
+    # A file or a stored secret of that name may serve another channel.
     names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, 1000))
-    path = next(path for name in names if not (path := folder / name).exists())
+    path = next(folder / one for one in names if one not in taken and not (folder / one).exists())
     try:
         write_private(path, f"{value}\n".encode())
     except OSError as error:

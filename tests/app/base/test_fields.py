@@ -6,8 +6,9 @@ from typing import Annotated
 import pytest
 from marshmallow import ValidationError
 
-from app.base.fields import ModelSchema, Name, secrets_in
-from app.domain.config.kinds import CHANNEL, PROJECT, RULE
+from app.base.fields import ModelSchema, Name
+from app.base.secret_fields import secrets_in
+from app.domain.config.kinds import PROJECT, RULE
 
 Team = Annotated[str | None, Name()]
 
@@ -69,20 +70,3 @@ def test_secrets_are_found_by_their_type_at_any_depth():
     rule = RULE.load({"name": "fix", "when": "true", "action": action})
     assert [use.reference for use in secrets_in(project)] == ["TOCSIN_SECRET_GIT"]
     assert [use.reference for use in secrets_in(rule)] == ["TOCSIN_SECRET_KEY"]
-
-
-def test_the_secrets_that_a_receiver_sees_are_marked():
-    marked = {
-        (schema.model.__name__, name)
-        for schema in CHANNEL.schemas
-        for name, one in schema().fields.items()
-        if getattr(one, "is_sent_to_receiver", False)
-    }
-    assert marked >= {
-        ("EmailChannel", "password_ref"),
-        ("GoAlertChannel", "token_ref"),
-        ("NtfyChannel", "token_ref"),
-        ("NtfyChannel", "topic_ref"),
-        ("PagerDutyChannel", "routing_key_ref"),
-        ("TelegramChannel", "token_ref"),
-    }

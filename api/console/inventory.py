@@ -1,10 +1,15 @@
 """The pages that list configuration, with each item's status."""
 
 from flask import Blueprint, request
+from marshmallow import ValidationError
 
-from api.console.context import Answer, call, done, page, pages_of
+from api.console import states
+from api.console.context import Answer, actor, call, done, page, pages_of
 from api.console.paging import page_request
+from api.context import runtime
+from app.access import audit
 from app.alerts.service import list_alerts
+from app.base.errors import Invalid, each_error
 from app.domain.events.model import FIRING
 from app.domain.events.severity import RANK
 from app.domain.sources.model import DRIFT_SOURCE
@@ -14,6 +19,13 @@ from app.store.paging import PageRequest
 from app.watch.monitors import service as monitors
 
 blueprint = Blueprint("inventory", __name__)
+
+_MONITOR_FIELDS = ("threshold", "duration", "severity")
+
+
+@blueprint.app_template_global()
+def last_change(kind: str, name: str) -> audit.AuditEntryView | None:
+    return audit.last_change(runtime(), actor(), kind, name)
 
 
 @blueprint.get("/rules")
@@ -54,16 +66,35 @@ def drift() -> Answer:
 
 @blueprint.get("/monitors")
 def list_monitors() -> Answer:
-    listed, evaluator = (
-        call(monitors.list_monitors)["items"],
-        call(read_health_summary)["evaluator"],
-    )
-    return page("monitors.html", monitors=listed, evaluator=evaluator, severities=RANK)
+    listed = call(monitors.list_monitors)["items"]
+    return page("monitors.html", monitors=listed, evaluator=call(read_health_summary)["evaluator"])
+
+
+@blueprint.get("/monitors/<name:name>")
+def show_monitor(name: str) -> Answer:
+    return _monitor_page(name)
 
 
 @blueprint.post("/monitors/<name:name>")
 def change_monitor(name: str) -> Answer:
-    fields = ("threshold", "duration", "severity")
-    changes = {field: request.form.get(field) or None for field in fields}
-    changed = call(monitors.update_monitor, name, {**changes, "enabled": "enabled" in request.form})
-    return done(" ".join([f"Saved {name}.", *changed.get("warnings", ())]))
+    changes = {field: request.form.get(field) or None for field in _MONITOR_FIELDS}
+    try:
+        call(monitors.update_monitor, name, {**changes, "enabled": "enabled" in request.form})
+    except ValidationError as error:
+        problems = {path[0]: text for path, text in each_error(error.messages)}
+        return _monitor_page(name, problems), 422
+    except Invalid as error:
+        return _monitor_page(name, {error.field: error.problem}), 422
+    return done(f"Saved {name}.", f"/monitors/{name}")
+
+
+def _monitor_page(name: str, problems: dict[str, str] | None = None) -> str:
+    monitor = call(monitors.get_monitor, name)
+    return page(
+        "monitor.html",
+        monitor=monitor,
+        alerts=states.alerts_of("monitor", monitor),
+        evaluator=call(read_health_summary)["evaluator"],
+        severities=RANK,
+        problems=problems or {},
+    )

@@ -62,6 +62,15 @@ def search_entries(
 
 
 @transactional
+def last_change(work: UnitOfWork, actor: Actor, kind: str, name: str) -> AuditEntryView | None:
+    """The entry for the last time that this item of configuration was saved."""
+    actor.require(Permission.VIEW)
+    saved = audit_entries.c.action.in_([f"alert.{kind}.create", f"alert.{kind}.update"])
+    found = _read(work, [saved, audit_entries.c.subject == name], PageRequest(1))["items"]
+    return found[0] if found else None
+
+
+@transactional
 def recent_names(work: UnitOfWork, actor: Actor) -> dict[str, list[str]]:
     """The actors and actions of the latest entries, to suggest as filters."""
     actor.require(Permission.VIEW)

@@ -101,3 +101,19 @@ def test_a_new_role_applies_to_the_next_request(world, hook):
 
 def test_a_session_does_not_open_the_api(admin):
     assert admin.get("/api/v1/alerts").status_code == 401
+
+
+def test_a_new_password_ends_a_lock_out(world, with_password):
+    laptop, phone = Visitor(world, "192.0.2.1"), Visitor(world, "192.0.2.2")
+    assert [laptop.sign_in("admin", "a guess").status_code for _ in range(6)][-1] == 429
+
+    phone.post(world.post("/users/1/link")["link"])
+    phone.post("/account/password", {"password": "another long one"})
+    assert laptop.sign_in("admin", "another long one").status_code == 303
+
+
+def test_changing_a_password_cancels_an_unused_link(world, with_password):
+    link = world.post("/users/1/link")["link"]
+
+    with_password.post("/account/password", {"present": PASSWORD, "password": "another long one"})
+    assert Visitor(world).post(link).status_code == 404

@@ -134,3 +134,16 @@ def test_a_silence_may_start_later_and_does_not_hide_one_in_force(world, hook):
     assert "end in the future" in world.post("/silences", later, expect=422)["message"]
     naive = {**later, "starts_at": "2027-01-04T22:00:00"}
     assert "offset" in world.post("/silences", naive, expect=422)["message"]
+
+
+def test_cancelling_every_planned_occurrence_shows_the_one_after(world):
+    world.set_clock(utc("2027-01-10 12:00"))
+    add_window(world, cron="0 22 * * *", until="23:00")
+    for silence in world.items("/silences"):
+        world.delete(f"/silences/{silence['id']}")
+
+    assert world.get("/windows/patching")["starts_at"].startswith("2027-01-12T21:00")
+    edited = world.patch("/windows/patching", {"comment": "The same times."})
+    assert edited["starts_at"].startswith("2027-01-12T21:00")
+    moved = world.patch("/windows/patching", {"cron": "0 20 * * *"})
+    assert moved["starts_at"].startswith("2027-01-10T19:00")

@@ -11,6 +11,7 @@ from app.resources import routing_warnings as routing
 from app.resources import value_warnings as values
 from app.resources.findings import CONFIGURATION, PROBLEM, Finding, Setup, warning
 from app.resources.missing_requirements import unmet_requirements
+from app.resources.rota_warnings import gaps_in_rotas, people_out_of_reach
 from app.resources.secret_users import forbidden_sharing
 from app.store.runtime import UnitOfWork, transactional
 
@@ -42,6 +43,8 @@ _OF_THE_WHOLE: tuple[Inspection, ...] = (
     routing.rule_channels,
     routing.escalation_steps,
     routing.fallbacks,
+    gaps_in_rotas,
+    people_out_of_reach,
     unmet_requirements,
     _shared_secrets,
     routing.alerts_that_reach_no_one,

@@ -5,8 +5,10 @@ from sqlalchemy.exc import DBAPIError
 
 from app.access.roles import ROLES, Actor
 from app.base.errors import Forbidden
+from app.config_files.sections import section_of
 from app.intake.sources import sources
 from tests.support.actions import shell
+from tests.support.rotas import WEEKLY
 from tests.support.stored_config import store_row
 from tests.support.visitor import Visitor
 
@@ -82,6 +84,8 @@ def changes(world, receiver):
         "netgroup": {"name": "x", "prefixes": ["192.0.2.0/24"]},
         "channel": {"name": "x", "kind": "webhook", "url": receiver.url},
         "rule": {"name": "x", "when": "true", "action": {"kind": "notify", "channels": ["x"]}},
+        "person": {"name": "x"},
+        "rota": {"name": "x", "layers": [WEEKLY | {"people": ["x"]}]},
         "inhibition": {"name": "x", "while_firing": "false", "inhibit": "false"},
         "escalation": {"name": "x", "remind_every": "1h"},
         "window": {"name": "x", "cron": "0 3 * * *", "for": "1h", "matchers": [OTHER_HOST]},
@@ -92,8 +96,14 @@ def changes(world, receiver):
         "schedule": {"name": "x", "every": "1h", "action": shell("true")},
     }
     for kind, spec in specs.items():
-        yield "POST", f"/{kind}s", spec, f"alert.{kind}.create"
-        yield "PATCH", f"/{kind}s/x", {}, f"alert.{kind}.update"
+        yield "POST", f"/{section_of(kind)}", spec, f"alert.{kind}.create"
+        yield "PATCH", f"/{section_of(kind)}/x", {}, f"alert.{kind}.update"
+    yield "PUT", "/people/x/contacts", {"contacts": []}, "alert.person.contacts"
+    yield "POST", "/people/x/feed", None, "alert.person.feed.create"
+    yield "DELETE", "/people/x/feed", None, "alert.person.feed.delete"
+    yield "POST", "/rotas/x/overrides", {"person": "x", "for": "1h"}, "alert.override.create"
+    override = world.items("/rotas/x/overrides")[0]["id"]
+    yield "DELETE", f"/rotas/x/overrides/{override}", None, "alert.override.delete"
     yield "POST", "/sources/x/rotate", None, "alert.source.rotate"
     yield "POST", "/heartbeats/x/rotate", None, "alert.heartbeat.rotate"
     yield "PATCH", "/monitors/jobs-waiting", {"threshold": 1}, "alert.monitor.update"
@@ -112,7 +122,7 @@ def changes(world, receiver):
     yield "POST", "/pause", {"for": "1h"}, "job.pause"
     yield "DELETE", "/pause", None, "job.resume"
     for kind in reversed(specs):
-        yield "DELETE", f"/{kind}s/x", None, f"alert.{kind}.delete"
+        yield "DELETE", f"/{section_of(kind)}/x", None, f"alert.{kind}.delete"
     yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"
     yield "POST", f"/alerts/{alert}/unacknowledge", None, "alert.unacknowledge"
     yield "POST", f"/alerts/{alert}/close", None, "alert.close"

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from app.config_files.loading import BadFiles, ConfigFiles
+from app.config_files.sections import kind_of
 from app.config_files.shapes import file_shape
 from app.config_files.writing import to_yaml
 from tocsin.remote.api import Exit, Failed, segment
@@ -53,7 +54,10 @@ def validate(session: Session, paths: tuple[Path, ...], partial: bool) -> None:
         warnings = [finding.sentence for finding in findings]
         read_cases(files.tests)
     counts = Counter(entry.section for entry in entries)
-    summary = ", ".join(_counted(count, section[:-1]) for section, count in counts.items())
+    summary = ", ".join(
+        f"{count} {kind_of(section) if count == 1 else section}"
+        for section, count in counts.items()
+    )
     session.report({"items": counts, "warnings": warnings}, f"Valid: {summary or 'it is empty'}.")
 
 

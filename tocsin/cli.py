@@ -22,6 +22,7 @@ _CONTENTS = {
         "config": "config",
         "backtest": "backtest",
         "channels": "channels",
+        "rotas": "people rotas",
         "secrets": "secrets",
         "resources": "sources rules inhibitions escalations windows checks heartbeats monitors"
         " schedules workspaces projects netgroups",

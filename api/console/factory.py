@@ -16,8 +16,10 @@ from api.console import (
     events,
     inventory,
     jobs,
+    my_shifts,
     overview,
     previews,
+    rotas,
     secrets,
     signing_in,
     silences,
@@ -34,6 +36,8 @@ from app.store.runtime import Runtime
 LARGEST_FORM = 1024 * 1024
 
 _PAGES = (
+    rotas,
+    my_shifts,
     overview,
     alert_page,
     alerts,

@@ -32,6 +32,11 @@ def populate(world, receiver):
     sides = {"while_firing": "event.name == 'Gated'", "inhibit": "event.name == 'Held'"}
     world.post("/inhibitions", {"name": "cause", **sides})
     world.post("/escalations", {"name": "nag", "remind_every": "1h"})
+    world.post("/people", {"name": "p1", "contacts": [{"channel": "ops", "to": "p1"}]})
+    layer = {"people": ["p1"], "starts": "2027-01-04T09:00", "shift": "7d"}
+    world.post("/rotas", {"name": "db", "layers": [layer]})
+    world.post("/rotas/db/overrides", {"person": "p1", "for": "1h"})
+    world.post("/people/p1/feed")
     other = [{"field": "host", "value": "other"}]
     world.post("/windows", {"name": "night", "cron": "0 3 * * *", "for": "1h", "matchers": other})
     for name in ("Gated", "Held", "Muted", "Over", "Over"):

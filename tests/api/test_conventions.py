@@ -51,6 +51,7 @@ def test_every_answer_matches_the_document(world, document, hook, ops):
     world.post("/rotas/x/overrides", {"person": "p1", "for": "1h"})
     other = [{"field": "host", "value": "other"}]
     world.post("/windows", {"name": "x", "cron": "0 3 * * *", "for": "1h", "matchers": other})
+    world.store_secret("X", "a value")
     world.sweep("checks")
     world.sweep("monitors")
     world.silence(name="Other")

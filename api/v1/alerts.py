@@ -14,6 +14,7 @@ from api.v1.common import (
 from api.v1.deliveries import DeliverySchema
 from api.v1.events import EventSchema, ShapeSchema
 from api.v1.jobs import JobSchema
+from api.v1.notes import AlertNoteSchema
 from api.v1.searching import SearchQuerySchema, take_search
 from app.access.roles import Permission
 from app.alerts import service
@@ -143,6 +144,14 @@ class TimelineJobSchema(JobSchema):
 class TimelineEntrySchema(EventSchema):
     jobs = fields.List(fields.Nested(TimelineJobSchema))
     deliveries = fields.List(fields.Nested(DeliverySchema))
+    notes = fields.List(fields.Nested(AlertNoteSchema), metadata=doc("Written after this event."))
+    folded = fields.Integer(metadata=doc("How many earlier events like it `fold` left out."))
+
+
+class TimelineQuerySchema(PageQuerySchema):
+    fold = fields.Boolean(
+        metadata=doc("Of the repeats that caused no message or job, keep the first and the last.")
+    )
 
 
 @blueprint.route("")
@@ -184,11 +193,11 @@ def get_alert(alert_id: int) -> AlertDetailView:
 
 @blueprint.route("/<id:alert_id>/timeline")
 @blueprint.needs(Permission.VIEW, 404)
-@blueprint.arguments(PageQuerySchema, location="query")
+@blueprint.arguments(TimelineQuerySchema, location="query")
 @blueprint.response(200, page_of("Timeline", fields.Nested(TimelineEntrySchema)))
 def get_timeline(query: dict[str, Any], alert_id: int) -> Page[TimelineEntry]:
     """List an alert's events, each with the messages and jobs that it caused."""
-    return alert_timeline(runtime(), actor(), alert_id, query["page"])
+    return alert_timeline(runtime(), actor(), alert_id, query["page"], **query["filters"])
 
 
 @blueprint.route("/<id:alert_id>/acknowledge", methods=["POST"])

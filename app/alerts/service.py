@@ -27,6 +27,7 @@ from app.store.delivery_status import (
     present_delivery,
 )
 from app.store.flaps import FLAPPING_COLUMNS
+from app.store.notes import NoteKind, store_notes
 from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.rows import AlertRow
 from app.store.runtime import UnitOfWork, transactional
@@ -161,6 +162,7 @@ def _respond(
         if alert.state != FIRING and alert.latest_flap_id is None:
             raise Conflict(_ALREADY_RESOLVED)
         raise Conflict(_ALREADY_ACKNOWLEDGED if cause is Cause.ACKNOWLEDGED else _NOT_ACKNOWLEDGED)
+    store_notes(work, [alert_id], NoteKind(cause), actor.name, note)
     audit.record(work, actor, action, alert_id, note=note)
     return present_alert(actor, alert, config, work.now())
 

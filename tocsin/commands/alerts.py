@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from tocsin.commands import notes
 from tocsin.commands.searching import search_options, title_of
 from tocsin.remote.session import (
     Id,
@@ -86,6 +87,8 @@ def groups(session: Session, limit: int, **query: Any) -> None:
 
 
 add_show(alerts)
+alerts.add_command(notes.note)
+alerts.add_command(notes.history)
 
 
 @alerts.command()

@@ -8,6 +8,7 @@ from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, call, done, page
 from api.console.item_state import state_of
+from api.context import runtime
 from app.access.roles import Permission
 from app.base.durations import parse_duration
 from app.base.errors import Conflict, Invalid, each_error
@@ -15,7 +16,8 @@ from app.base.fields import JsonObject
 from app.domain.rotas.person import MOST_CONTACTS
 from app.resources.service import ItemView
 from app.rotas import feeds, people
-from app.rotas.service import list_shifts_of_person, own_person_name
+from app.rotas.service import LONGEST_PERIOD, list_shifts_of_person, own_person_name
+from app.store.runtime import UnitOfWork
 
 blueprint = Blueprint("my_shifts", __name__)
 
@@ -29,7 +31,9 @@ def show() -> Answer:
 
 @state_of("people")
 def _shifts(person: ItemView) -> dict[str, object]:
-    return {"shifts": call(list_shifts_of_person, person["name"])["items"]}
+    now = runtime().run(UnitOfWork.now)
+    shifts = call(list_shifts_of_person, person["name"], now, now + LONGEST_PERIOD)
+    return {"shifts": shifts["items"]}
 
 
 @blueprint.post("/my-shifts/contacts")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import urlencode
 
 from flask import g
 from markupsafe import Markup
@@ -56,8 +55,7 @@ def scope(silence: Mapping[str, Any]) -> str:
 
 def silence_url(alert: Mapping[str, Any]) -> str:
     """The form for a silence of just this alert."""
-    matchers = [{"field": name, "value": alert[name]} for name in ("name", "host") if alert[name]]
-    return "/new/silence?" + urlencode({"matchers": "\n".join(map(write_matcher, matchers))})
+    return f"/new/silence?alert={alert['id']}"
 
 
 def _time(moment: datetime | str, pattern: str, precision: str) -> Markup:

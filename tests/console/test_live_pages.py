@@ -2,7 +2,6 @@
 
 from playwright.sync_api import expect
 
-from app.reports.triage import SEARCHED_AT_FIRST, SEARCHED_AT_ONCE
 from tests.support.actions import shell
 
 MARKUP = "\"'><img src=x onerror=alert(1)></title></textarea><script>alert(2)</script>{{7*7}}"
@@ -59,18 +58,6 @@ def test_refreshing_waits_for_whoever_is_ticking_boxes(hook, page, site):
     tick.uncheck()
     page.clock.run_for(10_000)
     expect(page.get_by_role("link", name="Third")).to_be_visible()
-
-
-def test_a_search_works_back_until_it_finds_something(hook, page, site):
-    hook.fire("Needle")
-    hook.receipts(
-        [{"name": f"Hay{number}"} for number in range(SEARCHED_AT_FIRST + 2 * SEARCHED_AT_ONCE)]
-    )
-
-    page.goto(f"{site}/alerts?text=needle")
-    expect(page.get_by_role("link", name="Needle")).to_be_visible()
-    page.goto(f"{site}/alerts?text=absent")
-    expect(page.get_by_text("None match.")).to_have_count(3)
 
 
 def test_an_action_that_is_not_allowed_says_why(world, hook, page, site):

@@ -18,6 +18,7 @@ from benchmarks.products.alerta import running_alerta
 from benchmarks.products.alertmanager import running_alertmanager
 from benchmarks.products.tocsin import running_tocsin
 from benchmarks.report import OURS, print_report
+from benchmarks.reports import reports_on_a_million
 from benchmarks.scaling import deliveries_by_workers
 from benchmarks.urgency import critical_through_storm
 
@@ -45,6 +46,7 @@ OURS_ALONE = {
     ),
     "backtest": partial(workloads.backtest, running_tocsin),
     "million": with_a_million,
+    "reports": reports_on_a_million,
     "hanging": partial(latency, running_tocsin, beside_hanging=True),
     "through-storm": critical_through_storm,
     "check-sweep": sweeps.check_sweep,
@@ -55,7 +57,7 @@ OURS_ALONE = {
     "long-load": footprint.under_long_load,
 }
 # They count something, or repeat their measurements by themselves.
-RUN_ONCE = ("first-page", "crash", "million", "commands", "scaling", "long-load")
+RUN_ONCE = ("first-page", "crash", "million", "reports", "commands", "scaling", "long-load")
 ROWS = [*COMPARED, *OURS_ALONE, "growth"]
 
 

@@ -51,3 +51,9 @@ def add_note(alert_id: int) -> Answer:
     text = request.form.get("text", "").replace("\r\n", "\n")
     call(notes.add_note, alert_id, NewNoteSchema().load({"text": text})["text"])
     return done("Added your note.", f"/alerts/{alert_id}")
+
+
+@blueprint.post("/alerts/<id:alert_id>/unacknowledge")
+def unacknowledge(alert_id: int) -> Answer:
+    name = call(service.unacknowledge_alert, alert_id, "")["name"]
+    return done(f"{name} is no longer acknowledged. Its reminders and escalation go on.")

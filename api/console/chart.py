@@ -14,7 +14,7 @@ SERIES = {
     "refused": (Outcome.REFUSED,),
     "quiet": (Outcome.DUPLICATE, Outcome.STALE, Outcome.RECORDED),
 }
-_GAP = 0.2
+GAP = 0.2
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def draw(counts: dict[datetime, dict[str, int]]) -> Chart:
                 height = min(max(100 * count / tallest, 1), top)
                 top -= height
                 title = f"{start:%H:%M} UTC: {count:,} {' or '.join(outcomes)}"
-                x = slot * (position + _GAP / 2)
-                pieces.append(Piece(series, x, top, slot * (1 - _GAP), height, title))
+                x = slot * (position + GAP / 2)
+                pieces.append(Piece(series, x, top, slot * (1 - GAP), height, title))
     totals = [
         (str(outcome), series, total)
         for series, outcomes in SERIES.items()

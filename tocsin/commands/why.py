@@ -4,6 +4,7 @@ import click
 
 from app.reports.story import deciding_event, destination_of, story_of
 from tocsin.commands.alerts import state_of
+from tocsin.commands.notes import print_recurrence
 from tocsin.remote.api import Api, Exit, Failed
 from tocsin.remote.session import Session, with_session
 from tocsin.remote.terminal import Item, cell, coloured, dim, moment, print_json, say
@@ -18,17 +19,18 @@ MOST_EVENTS = 1000
 def why(session: Session, alert: str, host: str | None) -> None:
     """Say why you were paged, or why not. ALERT is an id or a name."""
     found = _find(session.api, alert, host)
-    page = session.api.page(f"/alerts/{found['id']}/timeline", MOST_EVENTS)
+    path = f"/alerts/{found['id']}"
+    page = session.api.page(f"{path}/timeline", MOST_EVENTS, fold=not session.as_json)
+    history = session.api.get(f"{path}/history")
     events = page["items"][::-1]
     deciding = deciding_event(events)
     explanation = deciding and session.api.get(f"/events/{deciding['id']}/explain")
     if session.as_json:
-        print_json({"alert": found, "timeline": events, "explanation": explanation})
+        print_json(
+            {"alert": found, "timeline": events, "explanation": explanation, "history": history}
+        )
         return
-    where = f" on {cell(found['host'])}" if found["host"] else ""
-    state = f"{coloured(found['severity'])}, {coloured(state_of(found))}"
-    say(f"Alert {found['id']}: {click.style(cell(found['name']), bold=True)}{where} ({state})")
-    say(f"{cell(found['summary'])}\n" if found["summary"] else "")
+    _print_heading(found)
     if page["next_cursor"]:
         say(dim(f"Only the last {MOST_EVENTS:,} events are shown."))
     for line in story_of(events):
@@ -38,9 +40,28 @@ def why(session: Session, alert: str, host: str | None) -> None:
     for one in found["notifications"]:
         detail = f": {cell(one['detail'])}" if one["detail"] else ""
         say(f"  {coloured(one['status'], 11)}{cell(destination_of(one))}{detail}")
+    if history["count"]:
+        say()
+        print_recurrence(history)
     if explanation:
         say(f"\nAt event {explanation['event']['id']}:")
         print_verdicts(explanation)
+
+
+def _print_heading(alert: Item) -> None:
+    where = f" on {cell(alert['subject'])}" if alert["subject"] else ""
+    words = dict.fromkeys([alert["severity"], state_of(alert)])
+    if alert["flapping"]:
+        words["flapping"] = None
+    state = ", ".join(map(coloured, words))
+    say(f"Alert {alert['id']}: {click.style(cell(alert['name']), bold=True)}{where} ({state})")
+    if alert["recovery"]:
+        say(cell(alert["recovery"]))
+    if alert["summary"]:
+        say(f"{'Was: ' if alert['state'] == 'resolved' else ''}{cell(alert['summary'])}")
+    if alert["labels"]:
+        say(dim(cell(alert["labels"])))
+    say()
 
 
 def print_verdicts(explanation: Item, *, with_conditions: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""Reports: figures for a period, as a table with a total and a trend."""

@@ -5,168 +5,128 @@ Inputs are named by their dotted path. One that is left empty keeps its default.
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
-from marshmallow import ValidationError
+from marshmallow import ValidationError, missing
 from werkzeug.datastructures import MultiDict
+from xxhash import xxh3_64_hexdigest
 
-from app.base.errors import Invalid
+from api.console.form_controls import Control, Secret, Sheet
+from api.console.form_layout import Group, Rows
+from api.console.form_sections import is_offered, is_seldom_used, proposed_grouping, shapes_for
+from api.console.form_words import in_console_words
+from app.base.errors import Conflict, Invalid, each_error
 from app.base.fields import JsonObject
-from app.config_files.reading import BadYaml, read_typed
-from app.config_files.shapes import (
-    Shape,
-    choices_for,
-    holds_secret_name,
-    holds_structure,
-    holds_words,
-    shape_of_items,
-    type_of,
-    variant_for,
-    variants_of,
-)
-from app.config_files.writing import to_yaml_value
-from app.domain.policies.matcher_notation import read_matcher, write_matcher
-from app.domain.rules.model import ONLY_FOR_JOBS
+from app.config_files.shapes import shape_of_items
 
 Texts = Mapping[str, str]
 
-_FLATTENED = ("action", "retry", "git")
-_CODE = ("when", "while_firing", "inhibit", "template")
-_FIRST = ("name", "kind", "description", "when")
-_LABELS = {
-    "argv": "command",
-    "cwd": "working folder",
-    "tls": "TLS",
-    "secret_ref": "secret",
-    "previous_secret_ref": "previous secret",
-}
-_SELDOM_USED = (
-    "retry group_wait group_interval previous_secret_ref signature template thread_id priority stop"
-    " approval_ttl verify_within targets env secret_env action.grace action.timeout mapping"
-    " require_signature token_ref watchdog watchdog_timeout ignore_labels signature_header"
-    " timestamp_header allowed_fields labels global confirm"
-)
-_EXAMPLES = {
-    "when": "event.labels.team == 'db' && event.severity != 'info'",
-    "while_firing": "event.name == 'NodeDown'",
-    "inhibit": "event.name != 'NodeDown'",
-    "matchers": "host=web-01",
-    "steps": "- after: 10m\n  channels: [phone]",
-    "cron": "30 2 * * 1-5",
-    "argv": "systemctl\nrestart\nnginx",
-}
-
-
-@dataclass(frozen=True)
-class Input:
-    path: str
-    shape: Shape
-    is_required: bool
-    choices: Sequence[str] = ()
-
-    @property
-    def field(self) -> str:
-        return self.path.rpartition(".")[2]
-
-    @property
-    def label(self) -> str:
-        words = self.path if self.field == "kind" else self.path.removeprefix("action.")
-        words = _LABELS.get(words) or words.replace("_ref", " secret")
-        words = words.replace("_", " ").replace(".", " ").replace("url", "URL")
-        return words[0].upper() + words[1:]
-
-    @property
-    def widget(self) -> str:
-        if type_of(self.shape) == "boolean":
-            return "checkbox"
-        if self.choices:
-            return "checkboxes" if holds_words(self.shape) else "select"
-        if holds_words(self.shape) or self.field == "matchers":
-            return "lines"
-        return "yaml" if holds_structure(self.shape) else "code" if self.field in _CODE else "text"
-
-    @property
-    def hint(self) -> str:
-        """What an empty input means, or else an example."""
-        if holds_secret_name(self.shape):
-            return "TOCSIN_SECRET_…"
-        return str(self.shape.get("default") or _EXAMPLES.get(self.field, ""))
-
-    @property
-    def is_seldom_used(self) -> bool:
-        names = {self.path, *self.path.split(".")}
-        return not self.is_required and not names.isdisjoint(_SELDOM_USED.split())
-
-    def text_of(self, value: Any) -> str:
-        if value is None or isinstance(value, bool):
-            return json.dumps(value)
-        if self.field == "matchers":
-            return "\n".join(map(write_matcher, value))
-        if isinstance(value, list) and holds_words(self.shape):
-            return (
-                "\n".join(value) if _fit_on_lines(value) else json.dumps(value, ensure_ascii=False)
-            )
-        return to_yaml_value(value) if isinstance(value, dict | list) else str(value)
-
-    def value_of(self, text: str) -> Any:
-        lines = [line.strip() for line in text.split("\n") if line.strip()]
-        if self.field == "matchers":
-            return [read_matcher(line) for line in lines]
-        if holds_words(self.shape):
-            return read_typed(lines, self.shape)
-        return read_typed(text if self.field == "template" else text.strip(), self.shape)
-
 
 class Form:
+    """Two hidden inputs describe the item as it was when its page was opened.
+
+    `version` is the item's version, and `shown` has a digest of each input's value.
+    """
+
     def __init__(self, section: str, texts: Texts, names: Mapping[str, Sequence[str]]) -> None:
         """`names` has, by field, the names that it can be given."""
-        self.texts = texts
-        self._names = names
-        self.inputs = list(self._inputs(shape_of_items(section), ""))
-        if section == "rules" and texts.get("action.kind", "notify") == "notify":
-            self.inputs = [one for one in self.inputs if one.path not in ONLY_FOR_JOBS]
+        self.section = section
+        self.texts = dict(texts)
+        self.sheet = Sheet(self.texts, names)
+        self._root = Group(self.sheet, "", shape_of_items(section))
+        self._lay_out()
+        for secret in self.secrets:
+            secret.take_pasted()
 
-    def spec(self) -> JsonObject:
-        spec: dict[str, Any] = {}
+    @property
+    def is_new(self) -> bool:
+        return not self.texts.get("version")
+
+    @property
+    def secrets(self) -> list[Secret]:
+        return [one for one in self.controls() if isinstance(one, Secret)]
+
+    @property
+    def folded(self) -> list[Control]:
+        return [one for one in self.inputs if is_seldom_used(self.section, self.texts, one)]
+
+    @property
+    def proposed_grouping(self) -> str | None:
+        return proposed_grouping(self.texts) if self.section == "channels" else None
+
+    def controls(self) -> Iterator[Control]:
         for one in self.inputs:
-            if not (text := self.text(one)).strip():
-                continue
+            yield from one.walk()
+
+    def show(self, stored: JsonObject, version: str) -> None:
+        """Fill an empty form with an item."""
+        self.texts |= _kinds_in(stored)
+        self._lay_out()
+        self._root.write(stored)
+        self._lay_out()
+        self.texts |= {"version": version, "shown": " ".join(map(_digest_of, self.inputs))}
+
+    def spec(self, stored: JsonObject | None = None) -> JsonObject:
+        """An input that no one touched keeps its value in `stored` exactly."""
+        self._drop_blank_rows()
+        spec: JsonObject = {}
+        errors = {}
+        for one in self.inputs:
+            *parents, field = one.path.split(".")
             try:
-                value = one.value_of(text)
-            except (BadYaml, Invalid) as error:
-                raise ValidationError({one.path: [getattr(error, "problem", str(error))]}) from None
-            parent, _, field = one.path.rpartition(".")
-            (spec.setdefault(parent, {}) if parent else spec)[field] = value
+                is_kept = stored is not None and not self.is_edited(one)
+                value = _value_at(stored, one.path) if is_kept else one.read()
+            except Invalid as error:
+                path = error.field if error.field.startswith(one.path) else one.path
+                errors[path] = [error.problem]
+                continue
+            if value is not missing:
+                reduce(lambda outer, name: outer.setdefault(name, {}), parents, spec)[field] = value
+        if errors:
+            raise ValidationError(errors)
         return spec
 
-    def text(self, one: Input) -> str:
-        return self.texts.get(one.path) or (one.choices[0] if one.field == "kind" else "")
+    def is_edited(self, one: Control) -> bool:
+        try:
+            return _digest_of(one) not in self.texts.get("shown", "").split()
+        except Invalid:
+            return True
 
-    def has_text_in(self, inputs: Sequence[Input]) -> bool:
-        return any(self.text(one) not in ("", "false") for one in inputs)
+    def take_edits_from(self, other: "Form") -> None:
+        for one in filter(other.is_edited, other.inputs):
+            for path in _paths_of(one, self.texts):
+                del self.texts[path]
+            self.texts |= {path: other.texts[path] for path in _paths_of(one, other.texts)}
+        self._lay_out()
 
-    def _inputs(self, shape: Shape, prefix: str, *, may_be_empty: bool = False) -> Iterator[Input]:
-        variant = variant_for(shape, self.texts.get(f"{prefix}kind")) or variants_of(shape)[0]
-        required = () if may_be_empty else variant.get("required", ())
-        properties = variant["properties"]
-        shared = set(properties).intersection(*(one["properties"] for one in variants_of(shape)))
-        for field in sorted(properties, key=lambda field: _rank(field, required, shared)):
-            path, inner = prefix + field, properties[field]
-            if field in _FLATTENED:
-                yield from self._inputs(inner, f"{path}.", may_be_empty=field not in required)
-                continue
-            choices = self._names.get(field, choices_for(field, inner, variants_of(shape)))
-            yield Input(path, inner, field in required, choices)
+    def edit_rows(self, path: str, verb: str, number: int) -> None:
+        for one in self.controls():
+            if one.path == path and isinstance(one, Rows):
+                one.edit(verb, number)
+                return
 
+    def in_words(self, text: str) -> str:
+        return in_console_words(text, {one.field: one.label for one in self.inputs})
 
-def texts_of_spec(section: str, spec: dict[str, Any]) -> dict[str, str]:
-    values = dict(spec)
-    for parent in _FLATTENED:
-        values |= {f"{parent}.{field}": one for field, one in (spec.get(parent) or {}).items()}
-    kinds = {path: value for path, value in values.items() if path.endswith("kind")}
-    inputs = Form(section, kinds, {}).inputs
-    return {one.path: one.text_of(values[one.path]) for one in inputs if one.path in values}
+    def needs_unfolding(self, problems: Texts) -> bool:
+        return any(_paths_of(one, problems) or _has_value(one) for one in self.folded)
+
+    def locate(self, path: str, problem: str) -> tuple[str, str]:
+        """The path of the control that shows a problem with that field, and the text to show."""
+        return self._root.locate(path, problem)
+
+    def _lay_out(self) -> None:
+        self.sheet.shapes = shapes_for(self.section, self.texts)
+        self.inputs = [
+            one for one in self._root.inputs if is_offered(self.section, self.texts, one)
+        ]
+
+    def _drop_blank_rows(self) -> None:
+        # Inner lists first: a row that holds only blank rows is blank itself.
+        for one in reversed(list(self.controls())):
+            if isinstance(one, Rows):
+                one.drop_blank_rows()
 
 
 def texts_of_post(posted: MultiDict[str, str]) -> dict[str, str]:
@@ -178,12 +138,43 @@ def texts_of_post(posted: MultiDict[str, str]) -> dict[str, str]:
     return texts
 
 
-def _fit_on_lines(words: list[str]) -> bool:
-    is_plain = all(word and word.isprintable() and word == word.strip() for word in words)
-    return is_plain and bool(words) and words != ["null"] and not words[0].startswith("[")
+def problems_in(error: ValidationError | Invalid | Conflict, form: Form) -> dict[str, str]:
+    """By the path of the control that each belongs to, or under "" if it has none."""
+    if isinstance(error, Conflict):
+        return {"": form.in_words(str(error))}
+    errors = {error.field: error.problem} if isinstance(error, Invalid) else error.messages
+    shown = {one.path for one in form.controls()}
+    problems: dict[str, str] = {}
+    for parts, text in each_error(errors):
+        path = ".".join(parts)
+        owner, sentence = (path, text) if path in shown else form.locate(path, text)
+        while owner and owner not in shown:
+            owner = owner.rpartition(".")[0]
+        problems[owner] = f"{problems.get(owner, '')} {form.in_words(sentence)}".strip()
+    return problems
 
 
-def _rank(field: str, required: Sequence[str], shared: set[str]) -> tuple[int, bool, bool]:
-    """What is particular to the chosen kind comes before what every kind has."""
-    place = _FIRST.index(field) if field in _FIRST else len(_FIRST)
-    return place, field not in required, field in shared
+def _kinds_in(spec: JsonObject) -> dict[str, str]:
+    kinds = {path: _value_at(spec, path) for path in ("kind", "action.kind")}
+    return {path: kind for path, kind in kinds.items() if kind is not missing}
+
+
+def _value_at(spec: Any, path: str) -> Any:
+    for name in path.split("."):
+        spec = spec.get(name, missing) if isinstance(spec, dict) else missing
+    return spec
+
+
+def _paths_of(one: Control, by_path: Texts) -> list[str]:
+    return [path for path in by_path if f"{path}.".startswith(f"{one.path}.")]
+
+
+def _digest_of(one: Control) -> str:
+    return xxh3_64_hexdigest(json.dumps([one.path, one.read()], default=repr).encode())
+
+
+def _has_value(one: Control) -> bool:
+    try:
+        return one.read() is not missing
+    except Invalid:
+        return True

@@ -23,11 +23,11 @@ from api.console.context import (
     previous_page,
     url_with,
 )
+from api.console.form_words import describe_in_console_words, in_console_words
 from api.context import runtime
 from api.errors import status_of
 from app.access.sessions import resume
 from app.base.errors import Conflict, DomainError, Forbidden, Invalid
-from app.base.fields import describe_errors
 
 log = structlog.get_logger()
 
@@ -97,13 +97,17 @@ def _add_headers(response: Response) -> Response:
 
 
 def _refused(error: DomainError) -> Answer:
+    if isinstance(error, Invalid):
+        problem = describe_in_console_words({error.field: error.problem})
+    else:
+        problem = in_console_words(str(error), {})
     if request.method == "POST" and isinstance(error, Conflict | Invalid) and not is_htmx():
-        return done(str(error), sort="problem")
-    return _error_page(status_of(error), str(error))
+        return done(problem, sort="problem")
+    return _error_page(status_of(error), problem)
 
 
 def _invalid(error: ValidationError) -> Answer:
-    problem = describe_errors(error.messages)
+    problem = describe_in_console_words(error.messages)
     return done(problem, sort="problem") if request.method == "POST" else _error_page(422, problem)
 
 

@@ -4,28 +4,36 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from cronsim import CronSim
 from flask import Blueprint, request
 from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, call, fragment
-from api.console.editing import posted_form
-from api.console.silences import problem_in, scope_in
+from api.console.example_message import example_for_kind
+from api.console.form_sections import channel_kind_in
+from api.console.form_words import describe_in_console_words
+from api.console.item_forms import posted_form
+from api.console.silences import scope_in
+from api.context import runtime
 from app.access.roles import Permission
 from app.alerts.silences import preview_silence
 from app.backtest.service import backtest
+from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField, next_by_cron
 from app.base.errors import Conflict, Invalid, TooLarge, Unavailable
 from app.base.fields import Text
 from app.config_files.document import SECTIONS
-from app.delivery.preview import preview
 from app.domain.events.model import FIRING
 from app.domain.policies.silence_request import ScopeSchema
 from app.rules.shadow import shadow_report
 from app.rules.trial import try_condition
+from app.store.runtime import UnitOfWork
 
 blueprint = Blueprint("trials", __name__, url_prefix="/trials")
 
 PERIOD = timedelta(days=7)
+NEXT_TIMES = 3
 
 
 def _showing_problems(route: Callable[..., Answer]) -> Callable[..., Answer]:
@@ -35,10 +43,13 @@ def _showing_problems(route: Callable[..., Answer]) -> Callable[..., Answer]:
     def tried(**parameters: Any) -> Answer:
         try:
             return route(**parameters)
-        except (ValidationError, Invalid) as error:
-            return fragment("parts/problem.html", problem=problem_in(error))
+        except ValidationError as error:
+            problem = describe_in_console_words(error.messages)
+        except Invalid as error:
+            problem = describe_in_console_words({error.field: error.problem})
         except (Conflict, TooLarge, Unavailable) as error:
-            return fragment("parts/problem.html", problem=str(error))
+            problem = str(error)
+        return fragment("parts/problem.html", problem=problem)
 
     return tried
 
@@ -48,12 +59,11 @@ def _showing_problems(route: Callable[..., Answer]) -> Callable[..., Answer]:
 def rule() -> Answer:
     actor().require(Permission.CONFIGURE)
     texts = posted_form("rules").texts
-    trial = None
+    trial, runs_job = None, texts.get("action.kind", "notify") != "notify"
     if when := Text(10_000).deserialize(texts.get("when", "")).strip():
-        runs_job = texts.get("action.kind", "notify") != "notify"
         reach = {"on": texts.get("on") or FIRING, "sources": texts.get("sources", "").split()}
         trial = call(try_condition, when, runs_job=runs_job, **reach)
-    return fragment("parts/matches.html", trial=trial)
+    return fragment("parts/matches.html", trial=trial, runs_job=runs_job)
 
 
 @blueprint.post("/backtest")
@@ -80,8 +90,26 @@ def silence() -> Answer:
     return fragment("parts/covered.html", covered=call(preview_silence, matchers))
 
 
-@blueprint.post("/wording/<name:name>")
+@blueprint.post("/message")
 @_showing_problems
-def wording(name: str) -> Answer:
+def message() -> Answer:
+    actor().require(Permission.CONFIGURE)
     template = Text(10_000).deserialize(request.form.get("template", "")).strip()
-    return fragment("parts/wording.html", notice=call(preview, name, template))
+    timezone = TimezoneField().deserialize(request.form.get("timezone") or DEFAULT_TIMEZONE)
+    example = example_for_kind(runtime(), channel_kind_in(request.form), template or None, timezone)
+    return fragment("parts/wording.html", notice=example)
+
+
+@blueprint.post("/schedule")
+@_showing_problems
+def schedule() -> Answer:
+    if not (cron := request.form.get("cron", "").strip()):
+        return ""
+    CronField().deserialize(cron)
+    zone = TimezoneField().deserialize(request.form.get("timezone", "").strip() or DEFAULT_TIMEZONE)
+    times = [runtime().run(UnitOfWork.now)]
+    for _ in range(NEXT_TIMES):
+        times.append(next_by_cron(cron, zone, times[-1]))
+    local = [time.astimezone(ZoneInfo(zone)) for time in times[1:]]
+    meaning = CronSim(cron, local[0]).explain()
+    return fragment("parts/next_times.html", meaning=meaning, times=local, zone=zone)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from api.console.editing import EDITABLE
-from api.console.forms import texts_of_spec
+from api.console.forms import Form
 from app.access.roles import SYSTEM
 from app.config_files.document import SECTIONS
 from tests.support.actions import shell
@@ -15,11 +15,13 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def shown(world, section, name):
     """The form's inputs, as its page fills them in."""
     spec, version = SECTIONS[section].editable(world.runtime, SYSTEM, name)
-    return {**texts_of_spec(section, spec), "version": version}
+    form = Form(section, {}, {})
+    form.show(spec, version)
+    return form.texts
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*/")), ids=lambda path: path.name)
-def test_saving_an_untouched_form_changes_nothing(world, cli, admin, example):
+def test_every_value_survives_its_controls(world, cli, admin, example):
     world.secret("PROD_HOOK", "a hook token of enough characters")
     cli("config apply", example)
     world.job_rule(shell("sh", "-c", "echo one\necho two", "", " no "), when="true")
@@ -29,7 +31,9 @@ def test_saving_an_untouched_form_changes_nothing(world, cli, admin, example):
         for item in world.items(f"/{section}"):
             path = f"/{section}/{item['name']}"
             assert item["name"] in admin.text(path)
-            assert admin.post(path, shown(world, section, item["name"])).location == path
+            # Without `shown`, every input counts as edited and is read back.
+            texts = shown(world, section, item["name"]) | {"shown": ""}
+            assert admin.post(path, texts).location == path
     assert world.get("/config") == before
 
 

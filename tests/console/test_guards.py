@@ -28,7 +28,7 @@ NEEDS = {
     "^/(users|sessions)": "manage-access",
     "schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",
     "^/approvals": "approve",
-    "^/trials/silence": "view",
+    "^/trials/(silence|schedule)": "view",
     "^/(alerts|jobs)|silence": "respond",
     "": "configure",
 }
@@ -49,7 +49,7 @@ def paths(world, method):
         for section in SECTIONS
         if section in EDITABLE
     }
-    names |= {"monitors": "worker-stopped", "tokens": "admin", "shadow": "fix", "wording": "chat"}
+    names |= {"monitors": "worker-stopped", "tokens": "admin", "shadow": "fix"}
     for rule in world.app.extensions["tocsin.console"].url_map.iter_rules():
         if method in rule.methods and rule.endpoint != "static":
             for path in _each_choice(re.sub("<id:.*?>", "1", rule.rule)):
@@ -70,7 +70,7 @@ def test_a_viewer_can_change_nothing(full):
     for path in paths(full, "POST"):
         if not path.startswith(OWN_ACCOUNT):
             status = viewer.post(path, FIELDS).status_code
-            only_reads = path == "/trials/silence"
+            only_reads = path in ("/trials/silence", "/trials/schedule")
             is_no_route = path.endswith(("test", "replay", "rotate", "run")) and status == 404
             assert status == 403 or only_reads or is_no_route, path
     assert full.dump() == before
@@ -121,6 +121,7 @@ def test_nonsense_in_every_field_gets_no_server_error(full, admin, text):
         for name in asked.split() if "/" not in path[1:] or "new" in path else ["offset", "before"]:
             assert admin.client.get(path, query_string={name: text}).status_code < 500, (path, name)
     posted = [*FIELDS, "note", "password", "present", "starts_at", "template", "version", "url"]
+    posted += ["cron", "timezone", "steps.rows", "rows_of", "row", "url_ref", "url_ref.sealed"]
     for path in paths(full, "POST"):
         if not path.endswith(("delete", "revoke", "sign-out")):
             assert admin.post(path, dict.fromkeys(posted, text)).status_code < 500, path

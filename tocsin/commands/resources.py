@@ -31,7 +31,10 @@ def _add_rotate(noun: NamedNoun) -> None:
     def rotate(session: Session, name: str) -> None:
         """Replace its token. The old one stops working at once."""
         item = session.api.post(f"{noun.path_of(name)}/rotate")
-        session.report(item, f"Replaced the token of {name}.{address_of(session, item)}")
+        sentence = f"Replaced the token of {name}.{address_of(session, item)}"
+        if reference := item.get("token_ref"):
+            sentence = f"Replaced only the signing secret. For a new token, change {reference}."
+        session.report(item, sentence)
 
 
 def _action(item: Item) -> str:

@@ -95,6 +95,6 @@ def destination_of(url: str) -> Destination:
     except ValueError:
         raise Refused("The URL's host or port is not valid.") from None
     if parts.scheme not in ("https", "http") or not parts.hostname:
-        raise Refused("The URL must start with https:// and name a host.")
+        raise Refused("The URL must start with https:// or http://, and name a host.")
     is_encrypted = parts.scheme == "https"
     return Destination(parts.hostname, port or (443 if is_encrypted else 80), is_encrypted)

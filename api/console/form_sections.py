@@ -1,0 +1,115 @@
+"""What the form of a particular section knows beyond the published schema."""
+
+from collections.abc import Mapping
+from typing import cast
+
+from api.console.form_controls import Control
+from app.base.fields import SecretRef, fields_of
+from app.config_files.shapes import Shape
+from app.domain.channels.kinds import CHANNEL_KINDS
+from app.domain.channels.model import Channel
+from app.domain.rules.model import JOB_GUARDRAILS, ONLY_FOR_JOBS
+
+_SELDOM_USED = (
+    "retry priority stop approval_ttl verify_within targets env secret_env action.grace"
+    " action.timeout action.cwd mapping require_signature token_ref watchdog watchdog_timeout"
+    " ignore_labels signature_header timestamp_header allowed_fields labels token_name"
+    " git.url_ref"
+)
+# A channel shows these, and what its kind requires.
+_USUAL_FOR_CHANNELS = (
+    "enabled min_severity approvals topic token_ref secret_ref port username password_ref"
+)
+# By kind and field, where users get it from.
+_WHERE_TO_FIND = {
+    ("slack", "url_ref"): (
+        "At api.slack.com/apps, open your app's Incoming Webhooks, add one for the channel,"
+        " and copy its URL."
+    ),
+    ("discord", "url_ref"): (
+        "In Discord, open the channel's settings, then Integrations, Webhooks, New Webhook"
+        " and Copy Webhook URL."
+    ),
+    ("teams", "url_ref"): (
+        "In Teams, open the channel's Workflows, add one that posts webhook alerts to the channel,"
+        " and copy its URL."
+    ),
+    ("telegram", "token_ref"): "Send /newbot to @BotFather in Telegram. It answers with the token.",
+    ("telegram", "chat_id"): (
+        "Add the bot to the chat and write there. The bot's getUpdates then shows the chat's ID."
+        " For a public channel, write its @name."
+    ),
+    ("ntfy", "topic"): "The topic that you subscribe to in the ntfy app.",
+    ("ntfy", "token_ref"): "Only for a protected topic. In ntfy, see Account, Access tokens.",
+    ("email", "host"): "Your mail provider's SMTP server, such as smtp.example.com.",
+    ("pagerduty", "routing_key_ref"): (
+        "In PagerDuty, open the service's Integrations, add Events API v2,"
+        " and copy its Integration Key."
+    ),
+    ("goalert", "token_ref"): (
+        "In GoAlert, open the service's Integration Keys and add one of the type Generic API."
+        " The key follows token= in its URL."
+    ),
+    ("webhook", "url"): "Your receiver's https URL. If it holds a token, use “Secret URL” instead.",
+    ("webhook", "secret_ref"): "Any long random text. Your receiver checks each message with it.",
+}
+_COMMAND = {"type": "array", "items": {"type": "string"}, "like": "argv", "title": "Command"}
+_LIMIT = {"type": "string", "title": "Limit"}
+
+
+def shapes_for(section: str, texts: Mapping[str, str]) -> dict[str, Shape]:
+    """By path, what to add to a field's shape."""
+    if section == "channels":
+        return _shapes_for_channel(channel_kind_in(texts))
+    if section == "rules" and _runs_job(texts):
+        target = _COMMAND if texts["action.kind"] == "shell" else _LIMIT
+        guardrails = {field: {"default": default} for field, default in JOB_GUARDRAILS.items()}
+        return {**guardrails, "targets": {"additionalProperties": target}}
+    return {}
+
+
+def is_offered(section: str, texts: Mapping[str, str], control: Control) -> bool:
+    if section == "channels":
+        return control.path != "approvals" or not _channel_model(channel_kind_in(texts)).pages
+    return section != "rules" or _runs_job(texts) or control.path not in ONLY_FOR_JOBS
+
+
+def is_seldom_used(section: str, texts: Mapping[str, str], control: Control) -> bool:
+    if control.is_required:
+        return False
+    if section != "channels":
+        return not {control.path, *control.path.split(".")}.isdisjoint(_SELDOM_USED.split())
+    if control.path == "group_by":
+        return proposed_grouping(texts) is None
+    is_only_address = control.path == "url" and control.default is None
+    return control.path not in _USUAL_FOR_CHANNELS.split() and not is_only_address
+
+
+def channel_kind_in(texts: Mapping[str, str]) -> str:
+    """The kind that is chosen, or else the one that a new form starts with."""
+    return texts["kind"] if texts.get("kind") in CHANNEL_KINDS else next(iter(CHANNEL_KINDS))
+
+
+def proposed_grouping(texts: Mapping[str, str]) -> str | None:
+    fields = _channel_model(channel_kind_in(texts)).proposed_group_by
+    return ", ".join(fields) if fields else None
+
+
+def _channel_model(kind: str) -> type[Channel]:
+    return cast(type[Channel], CHANNEL_KINDS[kind].model)
+
+
+def _shapes_for_channel(kind: str) -> dict[str, Shape]:
+    fields = fields_of(_channel_model(kind))
+    shapes: dict[str, Shape] = {name: {} for name in fields}
+    for name, field in fields.items():
+        if isinstance(field, SecretRef) and field.required and field.prompt:
+            shapes[name]["title"] = field.prompt
+        if advice := _WHERE_TO_FIND.get((kind, name)):
+            shapes[name]["description"] = advice
+    shapes["group_by"]["default"] = fields["group_by"].load_default()
+    return shapes
+
+
+def _runs_job(texts: Mapping[str, str]) -> bool:
+    return texts.get("action.kind", "notify") != "notify"

@@ -28,6 +28,7 @@ EDITABLE = {
     "netgroups": "/sources",
     "heartbeats": "/checks",
     "windows": "/silences",
+    **dict.fromkeys(("people", "rotas"), "/on-call"),
     **dict.fromkeys(("escalations", "inhibitions"), "/routing"),
     **dict.fromkeys(("schedules", "workspaces", "projects"), "/drift"),
 }

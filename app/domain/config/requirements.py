@@ -27,17 +27,16 @@ class Requirement(NamedTuple):
 
 @lru_cache(maxsize=2)
 def requirements_of(config: Config) -> list[Requirement]:
-    needs = []
-    for kind, name, item in config.every_item():
-        if getattr(item, "enabled", True):
-            role, user = _ROLE_OF_KIND.get(kind, "jobs"), f"{kind} {name}"
-            needs += [
-                Requirement(role, SECRET, use.reference, user)
-                for use in secrets_in(item)
-                if not use.may_be_unset
-            ]
-            needs += [Requirement(role, PROGRAM, one, user) for one in _programs_of(kind, item)]
-    return needs
+    return [need for one in config.every_item() for need in requirements_of_item(*one)]
+
+
+def requirements_of_item(kind: str, name: str, item: Any) -> Iterator[Requirement]:
+    if getattr(item, "enabled", True):
+        role, user = _ROLE_OF_KIND.get(kind, "jobs"), f"{kind} {name}"
+        for use in secrets_in(item):
+            if not use.may_be_unset:
+                yield Requirement(role, SECRET, use.reference, user)
+        yield from (Requirement(role, PROGRAM, one, user) for one in _programs_of(kind, item))
 
 
 def _programs_of(kind: str, item: Any) -> Iterator[str]:

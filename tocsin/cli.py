@@ -17,6 +17,7 @@ _CONTENTS = {
         "jobs": "approvals jobs",
         "pause": "pause resume",
         "channels": "deliveries",
+        "reports": "reports",
     },
     "Configure": {
         "config": "config",

@@ -10,14 +10,13 @@ from api.console.forms import Form, problems_in
 from api.console.item_forms import new_form, posted_form, save_form, stored_form
 from api.console.item_state import read_state
 from api.context import runtime
+from app.access.roles import Permission
 from app.base.errors import Conflict, Invalid, NotFound
 from app.base.fields import JsonObject
 from app.config_files.document import SECTIONS
 from app.config_files.sections import kind_of
 from app.delivery.channels import channels
-from app.delivery.service import latest_deliveries
 from app.intake.sources import sources
-from app.jobs.schedules import schedules
 from app.watch.heartbeats import heartbeats
 
 blueprint = Blueprint("editing", __name__)
@@ -52,7 +51,6 @@ _VERBS: dict[tuple[str, str], tuple[Callable[..., Mapping[str, object]], str]] =
     ),
     ("sources", "rotate"): (sources.rotate, _ROTATED),
     ("heartbeats", "rotate"): (heartbeats.rotate, _ROTATED),
-    ("schedules", "run"): (schedules.run_now, "Job {id} is {state}."),
 }
 
 
@@ -88,10 +86,10 @@ def change(section: str, name: str) -> Answer:
     return _save(form, stored)
 
 
-@blueprint.post(f"/fields/{SECTION}")
+@blueprint.post(f"/fields/<any(jobs, {', '.join(EDITABLE)}):section>")
 def redraw(section: str) -> Answer:
     """After a change of kind, or of a list's rows. What was typed is kept."""
-    actor().require(SECTIONS[section].permission)
+    actor().require(Permission.EXECUTE if section == "jobs" else SECTIONS[section].permission)
     form = posted_form(section)
     if path := request.form.get("rows_of"):
         form.edit_rows(path, request.form.get("verb", ""), request.form.get("row", 0, type=int))
@@ -112,7 +110,7 @@ def delete(section: str, name: str) -> Answer:
     return done(" ".join(filter(None, [f"Deleted {name}.", loss, warning])), EDITABLE[section])
 
 
-@blueprint.post(f"/{SECTION}/<name:name>/<any(test, replay, rotate, run):verb>")
+@blueprint.post(f"/{SECTION}/<name:name>/<any(test, replay, rotate):verb>")
 def act(section: str, name: str, verb: str) -> Answer:
     if (section, verb) not in _VERBS:
         raise NotFound("Nothing is at this address.")
@@ -168,5 +166,4 @@ def _page(name: str | None, form: Form, problems: dict[str, str] | None = None) 
         if item
         else actor().action(SECTIONS[section].permission),
         public_url=runtime().settings.public_url,
-        deliveries=call(latest_deliveries, name) if item and section == "channels" else [],
     )

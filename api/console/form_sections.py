@@ -5,7 +5,7 @@ from typing import cast
 
 from api.console.form_controls import Control
 from app.base.fields import SecretRef, fields_of
-from app.config_files.shapes import Shape
+from app.config_files.shapes import Shape, shape_of_items
 from app.domain.channels.kinds import CHANNEL_KINDS
 from app.domain.channels.model import Channel
 from app.domain.rules.model import JOB_GUARDRAILS, ONLY_FOR_JOBS
@@ -57,6 +57,11 @@ _COMMAND = {"type": "array", "items": {"type": "string"}, "like": "argv", "title
 _LIMIT = {"type": "string", "title": "Limit"}
 
 
+def shape_of_form(section: str) -> Shape:
+    """A job that a person starts is a part of a schedule."""
+    return shape_of_items("schedules" if section == "jobs" else section)
+
+
 def shapes_for(section: str, texts: Mapping[str, str]) -> dict[str, Shape]:
     """By path, what to add to a field's shape."""
     if section == "channels":
@@ -69,6 +74,8 @@ def shapes_for(section: str, texts: Mapping[str, str]) -> dict[str, Shape]:
 
 
 def is_offered(section: str, texts: Mapping[str, str], control: Control) -> bool:
+    if section == "jobs":
+        return control.path.startswith(("action.", "require_approval", "approval_ttl"))
     if section == "channels":
         return control.path != "approvals" or not _channel_model(channel_kind_in(texts)).pages
     return section != "rules" or _runs_job(texts) or control.path not in ONLY_FOR_JOBS
@@ -100,7 +107,7 @@ def _channel_model(kind: str) -> type[Channel]:
 
 
 def _shapes_for_channel(kind: str) -> dict[str, Shape]:
-    fields = fields_of(_channel_model(kind))
+    fields = fields_of(CHANNEL_KINDS[kind].model)
     shapes: dict[str, Shape] = {name: {} for name in fields}
     for name, field in fields.items():
         if isinstance(field, SecretRef) and field.required and field.prompt:

@@ -14,11 +14,16 @@ from xxhash import xxh3_64_hexdigest
 
 from api.console.form_controls import Control, Secret, Sheet
 from api.console.form_layout import Group, Rows
-from api.console.form_sections import is_offered, is_seldom_used, proposed_grouping, shapes_for
+from api.console.form_sections import (
+    is_offered,
+    is_seldom_used,
+    proposed_grouping,
+    shape_of_form,
+    shapes_for,
+)
 from api.console.form_words import in_console_words
 from app.base.errors import Conflict, Invalid, each_error
 from app.base.fields import JsonObject
-from app.config_files.shapes import shape_of_items
 
 Texts = Mapping[str, str]
 
@@ -34,7 +39,7 @@ class Form:
         self.section = section
         self.texts = dict(texts)
         self.sheet = Sheet(self.texts, names)
-        self._root = Group(self.sheet, "", shape_of_items(section))
+        self._root = Group(self.sheet, "", shape_of_form(section))
         self._lay_out()
         for secret in self.secrets:
             secret.take_pasted()
@@ -108,6 +113,9 @@ class Form:
 
     def in_words(self, text: str) -> str:
         return in_console_words(text, {one.field: one.label for one in self.inputs})
+
+    def all_in_words(self, texts: Sequence[str]) -> list[str]:
+        return [self.in_words(text) for text in texts]
 
     def needs_unfolding(self, problems: Texts) -> bool:
         return any(_paths_of(one, problems) or _has_value(one) for one in self.folded)

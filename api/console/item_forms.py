@@ -79,5 +79,7 @@ def _names_to_choose_from(own_name: str | None) -> dict[str, Sequence[str]]:
         names[section] = names[resource.kind.name] = sorted(config.stored_of(resource.kind.name))
     return names | {
         "sources": [*names["sources"], *RESERVED_NAMES],
+        # A person's contact.
+        "channel": [name for name, one in sorted(config.channels.items()) if one.address_form],
         "fallback": [name for name in names["channels"] if name != own_name],
     }

@@ -26,6 +26,8 @@ OWN_ACCOUNT = ("/sign-", "/account")
 # The first that fits.
 NEEDS = {
     "^/(users|sessions)": "manage-access",
+    "^/alerts/practice": "configure",
+    "^/(fields/jobs|new/job)": "execute",
     "schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",
     "^/approvals": "approve",
     "^/trials/(silence|schedule)": "view",

@@ -15,6 +15,7 @@ PAGES = (
     "/ /alerts /alerts/28 /events /events/28 /approvals /silences /new/silence /jobs /jobs/1"
     " /sources /sources/prod /checks /heartbeats/order-export /monitors /drift /rules"
     " /rules/free-disk-space /channels /channels/chat /new/channels?kind=email /routing"
+    " /on-call /rotas/shop /people/p2 /my-shifts"
     " /escalations/unanswered /audit /secrets /users /account"
 )
 

@@ -1,6 +1,6 @@
 """How the installation is doing, read from the database so that every process agrees."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from importlib.metadata import version
 from typing import TypedDict
 
@@ -9,11 +9,8 @@ from sqlalchemy import func, select
 from app.access.roles import Actor, Permission
 from app.delivery.outbox.health import Health
 from app.delivery.service import failing_channels
-from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING
 from app.domain.events.severity import RANK
-from app.resources.findings import Setup
-from app.resources.warnings import findings_about
 from app.store.db import BY_INDEX_ONLY
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
@@ -107,10 +104,6 @@ def read_figures(work: UnitOfWork) -> Figures:
             for row in work.execute(select(sweeps).order_by(sweeps.c.name))
         ],
     }
-
-
-def warnings_of(config: Config, _public_url: str) -> list[str]:
-    return [one.sentence for one in findings_about(Setup(config, datetime.now(UTC)))]
 
 
 class HealthSummary(TypedDict):

@@ -15,7 +15,17 @@ from tests.support.servers import running_redis
 from tests.support.visitor import csrf_of
 from tests.support.waiting import eventually, free_port
 
-NAMES = ("signing", "chat_path", "down_path", "routing", "bot", "job", "mail")
+NAMES = (
+    "signing",
+    "chat_path",
+    "down_path",
+    "routing",
+    "bot",
+    "job",
+    "mail",
+    "stored",
+    "stored_job",
+)
 PLANTED = {name: f"planted0{name.replace('_', '0')}0value" for name in NAMES}
 MASTER_KEY, PASSWORD = "planted0master0key0value", "planted0password0value"
 
@@ -40,7 +50,7 @@ def recording_redis_commands(redis):
 def test_planted_secrets_appear_nowhere(new_instance, postgres, receiver):
     database_url = postgres.url_of(postgres.new_database())
     references = {
-        **{f"secret_{name}": value for name, value in PLANTED.items()},
+        **{f"secret_{name}": value for name, value in PLANTED.items() if "stored" not in name},
         "secret_chat_path": f"{receiver.url}/{PLANTED['chat_path']}",
         "secret_down_path": f"https://127.0.0.1:{free_port()}/{PLANTED['down_path']}",
         "secret_bot": f"123:{PLANTED['bot']}",
@@ -92,14 +102,29 @@ def use_channels_and_jobs(instance, receiver):
         "telegram": {"url": receiver.url, "token_ref": "TOCSIN_SECRET_BOT", "chat_id": "1"},
         "email": {**mail, "username": "tocsin", "password_ref": "TOCSIN_SECRET_MAIL"},
     }
+    channels["ntfy"] = {
+        "url": receiver.url,
+        "topic_ref": instance.store_secret("TOPIC", PLANTED["stored"]),
+    }
     for kind, fields in channels.items():
         instance.post("/channels", {"name": kind, "kind": kind, **fields})
         instance.post(f"/channels/{kind}/test")
-    job = script("echo $KEY; env >&2; exit 3", secret_env={"KEY": "TOCSIN_SECRET_JOB"})
+    keys = {
+        "KEY": "TOCSIN_SECRET_JOB",
+        "OTHER": instance.store_secret("KEY", PLANTED["stored_job"]),
+    }
+    job = script("echo $KEY; env >&2; exit 3", secret_env=keys)
     instance.job_rule(job, require_approval=True)
     hook = instance.source()
     ping = instance.post("/heartbeats", {"name": "backup", "period": "1h"})["ping_path"]
-    careless = [PLANTED["signing"], hook.path, hook.signing_secret, ping, instance.token]
+    careless = [
+        PLANTED["signing"],
+        PLANTED["stored"],
+        hook.path,
+        hook.signing_secret,
+        ping,
+        instance.token,
+    ]
     hook.fire(summary=" ".join(careless))
     instance.send("POST", f"{ping}/1", f"curl {ping} {PLANTED['job']}", {})
     link = instance.link_to(1)

@@ -34,24 +34,28 @@ def deciding_event(events: list[Item]) -> Item | None:
 def _lines(events: list[Item]) -> Iterator[Line]:
     duplicates = [event for event in events if event["outcome"] == "duplicate"]
     for event in events:
-        if event["outcome"] == "duplicate":
-            continue
-        arrival = (
-            f"{event['status']} from {event['source']}: " if event["cause"] == "received" else ""
-        )
-        yield Line(
-            event["received_at"],
-            event["outcome"],
-            f"{arrival}{event['reason']}",
-            f"/events/{event['id']}",
-        )
-        for delivery in event["deliveries"]:
-            yield from _attempts(delivery)
-        for job in event["jobs"]:
-            yield from _job(job)
+        if event["outcome"] != "duplicate":
+            yield from _event(event)
+        for note in event["notes"]:
+            yield Line(note["created_at"], "note", f"{note['author']}: {note['text']}")
     if duplicates:
-        last = duplicates[-1]
-        yield Line(last["received_at"], "duplicate", f"{len(duplicates)} in all; {last['reason']}")
+        last, count = duplicates[-1], sum(1 + one["folded"] for one in duplicates)
+        yield Line(last["received_at"], "duplicate", f"{count} in all; {last['reason']}")
+
+
+def _event(event: Item) -> Iterator[Line]:
+    arrival = f"{event['status']} from {event['source']}: " if event["cause"] == "received" else ""
+    folded = f" (and {event['folded']:,} more like it before this)" if event["folded"] else ""
+    yield Line(
+        event["received_at"],
+        event["outcome"],
+        f"{arrival}{event['reason']}{folded}",
+        f"/events/{event['id']}",
+    )
+    for delivery in event["deliveries"]:
+        yield from _attempts(delivery)
+    for job in event["jobs"]:
+        yield from _job(job)
 
 
 def destination_of(delivery: Item) -> str:

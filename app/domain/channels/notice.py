@@ -65,13 +65,11 @@ class Layout:
     def moment(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M %Z}"
 
-    def link_to_alerts(self, values: Mapping[str, str], *, have_ended: bool) -> dict[str, str]:
+    def link_to_alerts(self, values: Mapping[str, str]) -> dict[str, str]:
         """The console's list of the alerts with these values, given by field."""
-        query = [f"match={quote(write_equalities(values), safe='')}"] if values else []
-        query += ["state=resolved"] if have_ended else []
         everything = alerts_url(self.public_url)
-        link = f"{everything}?{'&'.join(query)}"
-        return {"Alerts": link if query and len(link) <= LONGEST_LINK else everything}
+        link = f"{everything}?match={quote(write_equalities(values), safe='')}"
+        return {"Alerts": link if values and len(link) <= LONGEST_LINK else everything}
 
 
 def approval_notice(approval: ApprovalNotice, link: str, layout: Layout) -> Notice:
@@ -87,7 +85,7 @@ def default_notice(news: News, layout: Layout) -> Notice:
         links = {"Alert": alert_url(layout.public_url, first.alert_id)}
     else:
         lines = _lines_about_group(news, layout)
-        links = layout.link_to_alerts(news.group_values, have_ended=not news.firing)
+        links = layout.link_to_alerts(news.group_values)
     notes = list(dict.fromkeys(message.note for message in news.changes if message.note))
     return Notice(
         title=title_of(news),
@@ -116,7 +114,7 @@ def acknowledgement_notice(messages: Sequence[Message], layout: Layout) -> Notic
         lines += alert_lines(
             messages, layout.most_listed, shows_status=False, shows_name=len(news.names) > 1
         )
-        links = layout.link_to_alerts(common_values(messages), have_ended=False)
+        links = layout.link_to_alerts(common_values(messages))
     return Notice(title, _text_of(lines), links, news.severity)
 
 

@@ -25,9 +25,7 @@ def summary_notice(news: News, layout: Layout) -> Notice:
     return Notice(
         title=f"Summary: {count} ({totals}): {topic_of(news)}",
         text="\n".join([why, *_lines(messages)]),
-        links=layout.link_to_alerts(
-            {"name": values["name"]} if "name" in values else {}, have_ended=not news.firing
-        ),
+        links=layout.link_to_alerts({"name": values["name"]} if "name" in values else {}),
         severity=news.first.about.severity,
         is_resolved=not news.firing,
         is_calm=news.first.is_resolved,

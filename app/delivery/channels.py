@@ -12,11 +12,9 @@ from app.access.roles import Action, Actor, Permission
 from app.base.egress.policy import Refused
 from app.base.egress.resolver import checked_addresses
 from app.base.errors import Conflict, Invalid
-from app.base.fields import secrets_in
 from app.delivery import service as outbox
 from app.domain.channels.model import Channel
 from app.domain.config import kinds
-from app.domain.config.requirements import requirements_of
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import DeliveryKind, NewDelivery
 from app.resources.service import Resource
@@ -87,7 +85,6 @@ class Channels(Resource[Channel]):
     def validate_conflicts(self, runtime: Runtime, config: Config, item: Channel) -> None:
         others = [other for other in config.channels.values() if other.name != item.name]
         item.validate_conflicts(others, runtime.secrets)
-        _refuse_secrets_of_jobs(config, item)
 
     def saved(self, work: UnitOfWork, item: Channel) -> None:
         if item.enabled:
@@ -119,21 +116,6 @@ class Channels(Resource[Channel]):
             raise Conflict(_TURNED_OFF)
         work.wake(WorkerTask.DELIVERIES)
         return channel
-
-
-def _refuse_secrets_of_jobs(config: Config, channel: Channel) -> None:
-    """Whoever edits a channel chooses where its token goes, so it could leak a job's secret."""
-    sent = {
-        use.field_name: use.reference
-        for use in secrets_in(channel)
-        if use.field.is_sent_to_receiver
-    }
-    for need in requirements_of(config) if sent else ():
-        for field, reference in sent.items():
-            if need.name == reference and not need.user.startswith("channel "):
-                raise Invalid(
-                    field, f"This secret belongs to {need.user}. Give the channel its own secret."
-                )
 
 
 channels = Channels()

@@ -64,9 +64,7 @@ class EmailChannel(ChatChannel):
     ] = None
     password_ref: Annotated[
         str | None,
-        SecretRef(
-            "The secret that holds the password.", prompt="Password", is_sent_to_receiver=True
-        ),
+        SecretRef("The secret that holds the password.", prompt="Password"),
     ] = None
     sender: Annotated[str, Text(256, data_key="from", validate=_address_of)]
     to: Annotated[

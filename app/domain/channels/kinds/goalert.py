@@ -29,9 +29,7 @@ class GoAlertChannel(PagingChannel):
     url: Annotated[str, url_field("The GoAlert server.")] = field()
     token_ref: Annotated[
         str,
-        SecretRef(
-            "The secret that holds the integration key.", prompt="Token", is_sent_to_receiver=True
-        ),
+        SecretRef("The secret that holds the integration key.", prompt="Token"),
     ]
 
     # GoAlert limits a key's concurrent requests, not its request rate.

@@ -43,16 +43,12 @@ class NtfyChannel(ChatService):
     topic_ref: Annotated[
         str | None,
         SecretRef(
-            "The secret that holds the topic, if knowing it is enough to read it.",
-            prompt="Topic",
-            is_sent_to_receiver=True,
+            "The secret that holds the topic, if knowing it is enough to read it.", prompt="Topic"
         ),
     ] = None
     token_ref: Annotated[
         str | None,
-        SecretRef(
-            "The secret that holds an access token.", prompt="Token", is_sent_to_receiver=True
-        ),
+        SecretRef("The secret that holds an access token.", prompt="Token"),
     ] = None
 
     # Each message is a push to a phone.

@@ -28,11 +28,7 @@ class PagerDutyChannel(PagingChannel):
     kind: Annotated[str, Choice(["pagerduty"])]
     routing_key_ref: Annotated[
         str,
-        SecretRef(
-            "The secret that holds the integration key.",
-            prompt="Integration key",
-            is_sent_to_receiver=True,
-        ),
+        SecretRef("The secret that holds the integration key.", prompt="Integration key"),
     ]
     url: Annotated[str, url_field("The Events API.")] = "https://events.pagerduty.com/v2/enqueue"
 

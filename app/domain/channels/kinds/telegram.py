@@ -28,9 +28,7 @@ class TelegramChannel(ChatService):
     kind: Annotated[str, Choice(["telegram"])]
     token_ref: Annotated[
         str,
-        SecretRef(
-            "The secret that holds the bot's token.", prompt="Token", is_sent_to_receiver=True
-        ),
+        SecretRef("The secret that holds the bot's token.", prompt="Token"),
     ]
     chat_id: Annotated[
         str,

@@ -18,8 +18,8 @@ RESOLVED = 200_000
 REPEATS_OF_THE_REST = 5
 PAGES = """
     / /?period=24h /alerts /alerts?severity=critical /alerts?severity=info
-    /alerts?host=node-7.example.com /alerts?text=absent /alerts?source=absent /alerts?show=quiet
-    /alerts?show=history /alerts?show=history&text=absent&before=100000
+    /alerts?host=node-7.example.com /alerts?match=absent /alerts?by=none /alerts?source=absent
+    /alerts?show=quiet /alerts?show=history /alerts?show=history&match=absent
     /alerts/1 /alerts/299999 /api/v1/status
     /events /events?outcome=silenced /events?outcome=duplicate /events?source=absent /events/1
     /events/999999 /silences /approvals /jobs /sources /checks /monitors /drift /rules

@@ -18,7 +18,7 @@ from api.v1.common import Id
 from app.access.roles import Permission
 from app.alerts import service
 from app.alerts.acknowledging import acknowledge_each, acknowledge_seen
-from app.alerts.groups import BY_NAME, labels_in_all
+from app.alerts.groups import BY_NAME, EXAMPLES, labels_in_all
 from app.alerts.suggestions import suggest
 from app.base.errors import Invalid
 from app.base.fields import Choice
@@ -34,7 +34,7 @@ for _function in TEMPLATE_GLOBALS:
 
 LISTS = (AlertList.ATTENTION, AlertList.QUIET, AlertList.HISTORY)
 PAGE_SIZE = 50
-GROUPS_ON_A_PAGE = 30
+GROUPS_ON_A_PAGE = 20
 # How much the second and third sections show when all three are on one page.
 PREVIEW_SIZE = 10
 MOST_TICKED = 200
@@ -121,7 +121,8 @@ def _read_section(which: AlertList, search: Search, view: dict[str, Any]) -> Sec
     if which is AlertList.HISTORY or view["by"] == UNGROUPED:
         return _read_rows(which, search, view, rows)
     wanted = PageRequest(PREVIEW_SIZE if is_preview else GROUPS_ON_A_PAGE, view.get("skip"))
-    groups = call(triage.read_grouped_list, which, search, view["by"], wanted, rows)
+    if_alone = EXAMPLES if is_preview else PAGE_SIZE
+    groups = call(triage.read_grouped_list, which, search, view["by"], wanted, if_alone)
     next_page = {"skip": groups["next_cursor"]} if groups["next_cursor"] else None
     return Section(groups["items"], next_page, is_grouped=True, count=groups["alerts"])
 

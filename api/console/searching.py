@@ -58,6 +58,7 @@ def read_page_search() -> SearchForm:
     """The links of this page will add to it."""
     form = read_search(request.args)
     g.searched = write_scope(form.search.match)
+    g.search_page = request.path, {name: request.args.get(name) for name in _KEPT}
     return form
 
 
@@ -77,27 +78,36 @@ def narrowed(terms: str) -> str:
 
 def search_url(match: str, **changes: str) -> str:
     """From a page without a search form, it leads to the alerts."""
-    is_list = "searched" in g
-    kept = {name: request.args.get(name) for name in _KEPT if is_list}
+    path, kept = g.get("search_page", ("/alerts", {}))
     query = urlencode(
         {name: one for name, one in {"match": match, **kept, **changes}.items() if one}
     )
-    return f"{request.path if is_list else '/alerts'}?{query}".removesuffix("?")
+    return f"{path}?{query}".removesuffix("?")
 
 
 def term_for(field: str, value: str) -> str:
     return write_equalities({field: value})
 
 
+def chip_for(field: str, value: str) -> tuple[str, str]:
+    """Its text, and the link that adds it to the search. A page repeats most of its chips."""
+    chips: dict[tuple[str, str], tuple[str, str]] = g.setdefault("chips", {})
+    if (field, value) not in chips:
+        term = term_for(field, value)
+        chips[field, value] = term, search_url(narrowed(term))
+    return chips[field, value]
+
+
 def telling_labels(alert: Mapping[str, Any], known: Container[str] = ()) -> dict[str, str]:
     """By field, without what `known` has, what the alert's fields say, or who posted it."""
-    return {
-        f"labels.{name}": value
-        for name, value in sorted(alert["labels"].items())
-        if name not in known
-        and not name.startswith("peer_")
-        and not (name in ("alertname", "severity") and alert[field_named(name)] == value)
-    }
+    telling = {}
+    for name, value in sorted(alert["labels"].items()):
+        field = field_named(name)
+        if alert.get(field) != value:
+            field = f"labels.{name}"
+        if not (name in known or name.startswith("peer_") or field in ("name", "severity")):
+            telling[field] = value
+    return telling
 
 
-TEMPLATE_GLOBALS = (narrowed, search_url, term_for, telling_labels)
+TEMPLATE_GLOBALS = (chip_for, narrowed, search_url, term_for, telling_labels)

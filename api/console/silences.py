@@ -49,7 +49,7 @@ def new_silence() -> Answer:
         return _form(request.args)
     alert = call(get_alert, alert_id)
     exactly = write_equalities(_identity_of(alert))
-    scopes = {"Only this alert": exactly, **{one: one for one in _wider_than(alert)}}
+    scopes = {"Only this alert": exactly, **_wider_than(alert)}
     return _form({"matchers": exactly, **request.args}, scopes=scopes)
 
 
@@ -122,12 +122,16 @@ def _identity_of(alert: AlertView) -> dict[str, str]:
     }
 
 
-def _wider_than(alert: AlertView) -> list[str]:
+def _wider_than(alert: AlertView) -> dict[str, str]:
+    """The matchers of each choice, by its label."""
     name = {"name": alert["name"]}
     host = {"host": alert["host"]} if alert["host"] else {}
-    others = list((host | telling_labels(alert)).items())[:MOST_WIDER_SCOPES]
-    scopes = [*(name | {field: value} for field, value in others), name, host]
-    return [write_equalities(scope) for scope in scopes if scope]
+    scopes = {f"Every {alert['name']}": name}
+    for field, value in list((host | telling_labels(alert)).items())[:MOST_WIDER_SCOPES]:
+        scopes[f"… with {write_equalities({field: value})}"] = name | {field: value}
+    if host:
+        scopes[f"Every alert on {alert['host']}"] = host
+    return {label: write_equalities(scope) for label, scope in scopes.items()}
 
 
 def _form(given: Any, problem: str | None = None, scopes: dict[str, str] | None = None) -> str:

@@ -32,6 +32,10 @@ _URGENCY = alerts.c.id + case(
 )
 _SEVERITIES = {rank: severity for severity, rank in RANK.items()}
 
+# The planner cannot tell how few values a label has, and would sort every alert, on disk.
+_BY_HASHING = "SET LOCAL enable_sort = off; SET LOCAL work_mem = '64MB'"
+_AS_USUAL = "SET LOCAL enable_sort TO DEFAULT"
+
 
 class GroupView(TypedDict):
     labels: dict[str, str]
@@ -92,11 +96,11 @@ def read_groups(
     """The worst first. A cursor is the number of groups to skip."""
     skipped = page.cursor or 0
     is_silenced = has_id_in(tx.execute(SILENCED_IDS).scalars())
-    # Sorting every alert on disk takes several times as long as hashing them in memory.
-    tx.execute_sql("SET LOCAL work_mem = '64MB'", {})
+    tx.execute_sql(_BY_HASHING, {})
     rows: Sequence[_GroupRow] = tx.execute(
         _groups(conditions, by, is_silenced, skipped, page.limit, examples_if_alone)
     ).all()
+    tx.execute_sql(_AS_USUAL, {})
     total, alert_count = (rows[0].all_groups, int(rows[0].all_alerts)) if rows else (0, 0)
     examples = examples_if_alone if total == 1 else EXAMPLES
     subjects = _subjects(tx, [one for row in rows for one in _ids_of(row)[:EXAMPLES]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import ARRAY, BigInteger, ColumnElement, Text, cast, func, literal, select
 from sqlalchemy.types import TypeEngine
@@ -29,8 +29,12 @@ def value_of(field: str) -> ColumnElement[str]:
     """A label that the alert lacks is empty."""
     if field in _COLUMNS:
         return _COLUMNS[field]
-    document = BODY if _is_only_in_body(field) else alerts.c.search_fields
-    return func.coalesce(document.op("#>>", return_type=Text)(_texts(field.split(".", 1))), "")
+    document: ColumnElement[Any] = BODY if _is_only_in_body(field) else alerts.c.search_fields
+    group, dot, name = field.partition(".")
+    if dot:
+        document = document.op("->")(group)
+    value = document.op("->>", return_type=Text)(name or field)
+    return func.coalesce(value, "").collate("C")
 
 
 def conditions_for(

@@ -24,7 +24,7 @@ def test_a_group_shows_shared_labels_once_and_its_chips_narrow_the_search(hook, 
     hook.receipts(pods(9, "shop") + pods(2, "db") + [{"name": "Other"}])
 
     listed = admin.text("/alerts")
-    assert "<strong>11 alerts</strong>" in listed
+    assert ">11 alerts<" in listed
     assert listed.count(">cluster=eu<") == 1
     assert admin.text(link(listed, "List all 11")).count("Select alert") == 11
 
@@ -81,7 +81,7 @@ def test_silencing_an_alert_covers_it_alone_until_it_is_widened(world, hook, adm
     hook.receipts([{**pods(2, "shop")[1], "fingerprint": "its twin"}])
     assert silenced(world) == ["shop/web-1"]
 
-    wider = admin.text(link(form, "name=Crash namespace=shop<"))
+    wider = admin.text(link(form, "… with namespace=shop<"))
     admin.post("/new/silence", {"matchers": matchers_in(wider), "for": "1h"})
     assert len(silenced(world)) == 4
 

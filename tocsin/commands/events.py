@@ -1,6 +1,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
+from time import monotonic
 from typing import Any
 
 import click
@@ -104,13 +105,13 @@ def _follow(api: Api, limit: int, query: Item) -> Iterator[Item]:
     yield from reversed(first)
     seen = {event["id"] for event in first}
     floors = deque([min(seen, default=0)], maxlen=POLLS_REMEMBERED)
-    was_unreachable, answered_at = False, time.monotonic()
+    was_unreachable, answered_at = False, monotonic()
     while True:
         time.sleep(POLL_SECONDS)
         recent = query
         if query["match"] and not query["since"]:
             # Otherwise each poll would search the whole history for a rare match.
-            recent = query | {"since": f"{time.monotonic() - answered_at + SEARCHED_SECONDS:.0f}s"}
+            recent = query | {"since": f"{monotonic() - answered_at + SEARCHED_SECONDS:.0f}s"}
         try:
             new = [one for one in _newer_than(api, floors[0], recent) if one["id"] not in seen]
         except Failed as failure:
@@ -120,7 +121,7 @@ def _follow(api: Api, limit: int, query: Item) -> Iterator[Item]:
                 warn(f"{failure.message} Still trying.")
             was_unreachable = True
             continue
-        was_unreachable, answered_at = False, time.monotonic()
+        was_unreachable, answered_at = False, monotonic()
         yield from reversed(new)
         seen = {id for id in seen if id >= floors[0]} | {event["id"] for event in new}
         floors.append(max(seen, default=floors[-1]))

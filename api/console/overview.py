@@ -58,7 +58,7 @@ def item_path(kind: str, name: str | None) -> str:
     if kind not in _SECTION_OF_KIND:
         return "/unreadable"
     section = _SECTION_OF_KIND[kind]
-    return f"/{section}" if name is None or kind == "monitor" else f"/{section}/{name}"
+    return f"/{section}" if name is None else f"/{section}/{name}"
 
 
 @blueprint.get("/attention")

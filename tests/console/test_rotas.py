@@ -86,3 +86,14 @@ def test_taking_a_shift_on_a_phone(world, site, page):
     for path in ("/rotas/db", "/my-shifts", "/on-call"):
         page.goto(site + path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_saving_a_form_untouched_changes_nothing(world, site, page):
+    before = world.get("/config")
+
+    for section, name in (("rotas", "db"), ("people", "p1")):
+        page.goto(f"{site}/{section}/{name}")
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_text("Nothing was changed.")).to_be_visible()
+
+    assert world.get("/config") == before

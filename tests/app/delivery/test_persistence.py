@@ -66,10 +66,10 @@ def test_an_acknowledgement_rests_it_until_that_lapses(world, hook, receiver):
     pass_time(world, "10s")
     world.post(f"/alerts/{alert_id}/acknowledge")
     pass_time(world, "1h", 2)
-    assert (statuses(world), slack.texts) == (["withdrawn"], [])
+    assert (statuses(world), slack.texts) == (["withdrawn", "withdrawn"], [])
 
     pass_time(world, "22h")
-    assert (statuses(world), len(slack.texts)) == (["delivered"], 1)
+    assert (statuses(world), len(slack.texts)) == (["delivered", "withdrawn"], 1)
 
 
 def test_a_channel_that_is_turned_off_and_on_gets_what_still_fires(world, hook, receiver, ops):

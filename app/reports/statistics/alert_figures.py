@@ -18,7 +18,7 @@ from app.store.tables.alerts import alerts
 Conditions = Sequence[ColumnElement[bool]]
 
 # With the usual 4 MB, a month of alerts is sorted on disk. This applies to this transaction alone.
-_MORE_MEMORY = "SET LOCAL work_mem = '32MB'"
+_MORE_MEMORY = "SET LOCAL work_mem = '96MB'"
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from benchmarks.products.tocsin import running_tocsin
 from benchmarks.report import OURS, print_report
 from benchmarks.reports import reports_on_a_million
 from benchmarks.scaling import deliveries_by_workers
+from benchmarks.search import search_open_alerts
 from benchmarks.urgency import critical_through_storm
 
 PRODUCTS = {
@@ -47,6 +48,7 @@ OURS_ALONE = {
     "backtest": partial(workloads.backtest, running_tocsin),
     "million": with_a_million,
     "reports": reports_on_a_million,
+    "search": search_open_alerts,
     "hanging": partial(latency, running_tocsin, beside_hanging=True),
     "through-storm": critical_through_storm,
     "check-sweep": sweeps.check_sweep,
@@ -57,7 +59,16 @@ OURS_ALONE = {
     "long-load": footprint.under_long_load,
 }
 # They count something, or repeat their measurements by themselves.
-RUN_ONCE = ("first-page", "crash", "million", "reports", "commands", "scaling", "long-load")
+RUN_ONCE = (
+    "first-page",
+    "crash",
+    "million",
+    "search",
+    "reports",
+    "commands",
+    "scaling",
+    "long-load",
+)
 ROWS = [*COMPARED, *OURS_ALONE, "growth"]
 
 

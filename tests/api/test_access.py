@@ -125,6 +125,7 @@ def changes(world, receiver):
         yield "DELETE", f"/{section_of(kind)}/x", None, f"alert.{kind}.delete"
     yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"
     yield "POST", f"/alerts/{alert}/unacknowledge", None, "alert.unacknowledge"
+    yield "POST", "/alerts/acknowledge", {"match": "source=first"}, "alert.acknowledge"
     yield "POST", f"/alerts/{alert}/close", None, "alert.close"
     yield (
         "POST",

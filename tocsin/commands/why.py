@@ -35,6 +35,8 @@ def why(session: Session, alert: str, host: str | None) -> None:
         say(dim(f"Only the last {MOST_EVENTS:,} events are shown."))
     for line in story_of(events):
         say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{cell(line.text)}")
+    if found["labels"]:
+        say(f"\nLabels: {cell(found['labels'])}")
     if found["notifications"]:
         say("\nWho was notified:")
     for one in found["notifications"]:
@@ -59,8 +61,6 @@ def _print_heading(alert: Item) -> None:
         say(cell(alert["recovery"]))
     if alert["summary"]:
         say(f"{'Was: ' if alert['state'] == 'resolved' else ''}{cell(alert['summary'])}")
-    if alert["labels"]:
-        say(dim(cell(alert["labels"])))
     say()
 
 

@@ -251,7 +251,11 @@ def _why_acknowledgement_is_unneeded(
         return _ENDED
     if channel.pages and not is_acknowledged(message.acknowledged_at, now):
         return "its alert is no longer acknowledged"
-    return _NEVER_SENT if _attempted(firings) == [] else None
+    if (attempted := _attempted(firings)) is None:
+        return None
+    # A failed attempt may still have opened an incident, so a pager is told anyway.
+    has_alert = any(channel.pages or one.state is DeliveryState.DELIVERED for one in attempted)
+    return None if has_alert else _NEVER_SENT
 
 
 def _why_resolve_is_unneeded(channel: Channel, firings: list[_Sibling]) -> str | None:

@@ -18,7 +18,7 @@ from app.store.paging import PageRequest
 blueprint = Blueprint("overview", __name__)
 
 ALERTS_SHOWN = 6
-FINDINGS_SHOWN = 6
+FINDINGS_SHOWN = 20
 # The width of a bar, and how many there are.
 PERIODS = {"1h": (timedelta(minutes=1), 60), "24h": (timedelta(minutes=30), 48)}
 

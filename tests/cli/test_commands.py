@@ -51,6 +51,10 @@ def test_the_commands_cover_every_route(world):
     verbs["DELETE"] = "remove"
     others = {
         "alerts timeline": "why",
+        "alerts notes": "alerts note",
+        "reports list": "reports",
+        "reports show": "reports",
+        "rotas *": "rotas remove-override",
         "jobs add": "jobs start",
         "jobs output": "jobs logs",
         "silences remove": "silences end",

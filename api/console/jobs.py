@@ -1,10 +1,14 @@
 from flask import Blueprint, redirect, request
+from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, call, done, fragment, page, query_of
+from api.console.forms import problems_in
+from api.console.item_forms import form_of, pasted_secrets_stored, posted_form
 from api.console.paging import page_request
 from api.context import runtime
 from api.v1.jobs import JobQuerySchema, OutputQuerySchema
 from app.access.roles import Permission
+from app.base.errors import Conflict, Invalid
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.request import JobRequestSchema, PauseRequestSchema
 from app.domain.jobs.states import JobState
@@ -31,6 +35,23 @@ def jobs() -> Answer:
     query = query_of(JobQuerySchema(exclude=["limit", "count"]))
     listed = call(service.list_jobs, **query)
     return page("jobs.html", jobs=listed, filters=query["filters"], states=list(JobState))
+
+
+@blueprint.get("/new/job")
+def new_job() -> Answer:
+    return page("job_form.html", form=form_of("jobs", request.args.to_dict()), problems={})
+
+
+@blueprint.post("/new/job")
+def start_job() -> Answer:
+    actor().require(Permission.EXECUTE)
+    form = posted_form("jobs")
+    try:
+        with pasted_secrets_stored(form, "job"):
+            started = call(service.start_job, **JobRequestSchema().load(form.spec()))
+    except (ValidationError, Invalid, Conflict) as error:
+        return page("job_form.html", form=form, problems=problems_in(error, form)), 422
+    return _show_new(started)
 
 
 @blueprint.get("/jobs/<id:job_id>")

@@ -78,6 +78,32 @@ def test_each_way_to_start_a_job_leads_to_it(world, page, site, tmp_path):
     assert started == [(kind, "@admin") for kind in ("shell", "tofu-plan", "tofu-apply")]
 
 
+def test_a_job_is_started_from_the_list_of_jobs(world, page, site):
+    world.post("/projects", {"name": "infra", "path": "/srv/infra"})
+    page.goto(f"{site}/jobs")
+    page.get_by_role("link", name="Start a job").click()
+    page.get_by_label("Action kind").select_option("playbook")
+
+    page.get_by_label("Playbook", exact=True).fill("../site.yml")
+    page.get_by_label("Project", exact=True).select_option("infra")
+    press(page, "Start job")
+    expect(page.get_by_label("Playbook", exact=True)).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Playbook", exact=True).fill("site.yml")
+    press(page, "Start job")
+    expect(page.get_by_text("run site.yml of infra")).to_be_visible()
+    assert world.job_states() == ["queued"]
+
+
+def test_an_action_after_the_session_has_ended_says_so(world, page, site):
+    world.start_job(shell("true"))
+    page.goto(f"{site}/jobs/1")
+    world.delete("/sessions/1")
+
+    press(page, "Cancel")
+    expect(page.get_by_role("alert")).to_contain_text("nothing was done")
+    assert "next=%2Fjobs%2F1" in page.url
+
+
 def test_an_approval_link_leads_to_its_job(world, page, site):
     page.goto(world.link_to(world.start_job(shell("true"), require_approval=True)))
 
@@ -107,10 +133,8 @@ def test_a_window_follows_what_was_done_to_its_occurrences(world, page, site):
 
     world.advance("1m")
     press(page, "End")
-    page.goto(f"{site}/windows/w")
     expect(state).to_contain_text("Opensin 23h")
     page.get_by_role("button", name="Cancel").last.click()
-    page.goto(f"{site}/windows/w")
     expect(state).to_contain_text("Opensin 47h")
 
     world.advance("1m")

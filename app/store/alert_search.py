@@ -13,7 +13,7 @@ from app.domain.policies.silence import Matcher
 from app.domain.search import Search
 from app.store.alert_queries import BODY
 from app.store.db import Transaction
-from app.store.patterns import for_postgres
+from app.store.patterns import for_postgres, listed_values
 from app.store.tables.alerts import alerts
 
 T = TypeVar("T")
@@ -80,9 +80,12 @@ def _condition(matcher: Matcher) -> Condition | None:
     value = value_of(matcher.field)
     if matcher.op in ("=", "!="):
         return value == matcher.value if matcher.op == "=" else value != matcher.value
-    if (pattern := for_postgres(matcher.value)) is None:
+    if (listed := listed_values(matcher.value)) is not None:
+        matches = value == func.any(_texts(listed))
+    elif (pattern := for_postgres(matcher.value)) is not None:
+        matches = value.regexp_match(pattern)
+    else:
         return None
-    matches = value.regexp_match(pattern)
     return matches if matcher.op == "=~" else ~matches
 
 

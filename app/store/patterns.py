@@ -21,6 +21,13 @@ _TOKEN = re.compile(
 )
 
 
+def listed_values(pattern: str) -> list[str] | None:
+    """The values, if the expression is only a list of them, such as `critical|warning`."""
+    if not re.fullmatch(r"(?:[\w /:|-]|\\\.)*", pattern):
+        return None
+    return pattern.replace("\\", "").split("|")
+
+
 def for_postgres(pattern: str) -> str | None:
     """What matches the same whole values as this valid expression, or None if that is in doubt."""
     if len(pattern) > LONGEST_REWRITTEN or sum(map(pattern.count, "*?")) > MOST_OPTIONAL_PARTS:

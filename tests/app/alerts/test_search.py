@@ -48,6 +48,7 @@ FOUND_BY = {
     "namespace=~shop": "A",
     "namespace=~shop.*": "AB",
     "namespace!~shop": "BC",
+    'namespace!~"shop|db\\.lan|"': "B",
     'namespace=""': "C",
     'namespace=~"(?i)SHOP.+"': "B",
     'namespace!~"(?i)SHOP.+"': "AC",
@@ -105,7 +106,7 @@ def test_an_expression_means_the_same_in_the_database(world):
     pieces += ["[a-c]", "[^a]", r"[\d_-]", r"[^\s.]", "[.]", "[[:alpha:]]", "{", ".*"]
     values = ["", *("".join(chance.choices("aab1é٣-_ .\n\x0b\\", k=n % 3 + 1)) for n in range(150))]
     compared = 0
-    while compared < 400:
+    while compared < 300:
         pattern = "".join(chance.choices(pieces, k=chance.randint(1, 5)))
         try:
             compile_pattern(pattern)

@@ -7,11 +7,11 @@ consecutive turns, and a name with nothing waiting starts at the current turn.
 from collections.abc import Sequence
 
 import msgspec
-from sqlalchemy import ColumnElement, and_, case, func, update
+from sqlalchemy import ColumnElement, and_, case, func, select, update
 
 from app.domain.messages.model import DeliveryState, NewDelivery, Urgency
 from app.store.db import NOW, Transaction
-from app.store.tables.outbox import deliveries
+from app.store.tables.outbox import deliveries, pages
 
 # With this many critical rows waiting, a row with a new alert name goes before them all.
 _CROWD = 3
@@ -36,11 +36,11 @@ ENQUEUE = f"""
         SELECT channel, kind, key, group_key, alert_id, event_id, job_id, not_before, note,
             coalesce(recipient, '') AS recipient, coalesce(is_summarised, false) AS is_summarised,
             coalesce(urgency, {Urgency.TOP})::smallint AS urgency, ordinality,
-            hashtextextended(concat(channel, ' ', urgency, ' ', name), 0) AS turn_key
+            address, hashtextextended(concat(channel, ' ', urgency, ' ', name), 0) AS turn_key
         FROM ROWS FROM (json_to_recordset(%(deliveries)s) AS (
             channel text, kind text, key text, group_key text, alert_id bigint, event_id bigint,
             job_id bigint, not_before timestamptz, note text, name text, urgency smallint,
-            recipient text, is_summarised boolean
+            recipient text, is_summarised boolean, address text
         )) WITH ORDINALITY
     ), current_turns AS MATERIALIZED (
         SELECT jsonb_object_agg(
@@ -55,21 +55,22 @@ ENQUEUE = f"""
     )
     INSERT INTO deliveries (
         channel, kind, key, group_key, alert_id, event_id, job_id, note, recipient, is_summarised,
-        urgency, turn_key, turn, state, attempts, created_at, queued_at, not_before
+        urgency, address, turn_key, turn, state, attempts, created_at, queued_at, not_before
     )
     SELECT channel, kind, key, group_key, alert_id, event_id, job_id, note, recipient,
-        is_summarised, urgency, turn_key,
-        greatest(
+        is_summarised, urgency, address, CASE WHEN address IS NULL THEN turn_key END,
+        CASE WHEN address IS NULL THEN greatest(
             ((SELECT of_line FROM current_turns) ->> (channel || ' ' || urgency))::bigint - 1,
             ((SELECT of_name FROM last_turns) ->> turn_key::text)::bigint
-        ) + row_number() OVER (PARTITION BY turn_key ORDER BY ordinality),
+        ) + row_number() OVER (PARTITION BY turn_key ORDER BY ordinality) END,
         'pending', 0, %(now)s, %(now)s, coalesce(not_before, %(now)s)
     FROM new ORDER BY ordinality
 """
 
 _REQUEUE = f"""
     UPDATE deliveries AS d
-    SET state = 'pending', turn = {current_turn_sql("d.channel", "d.urgency")},
+    SET state = 'pending',
+        turn = CASE WHEN address IS NULL THEN {current_turn_sql("d.channel", "d.urgency")} END,
         queued_at = %(now)s, not_before = %(now)s, finished_at = NULL, resume_at = NULL,
         withdrawn_revision = NULL, inhibited_by = NULL, last_error = failures -> -1 ->> 'error'
     WHERE id = ANY(%(ids)s::bigint[])
@@ -87,8 +88,10 @@ def requeue(tx: Transaction, ids: Sequence[int]) -> None:
         tx.execute_sql(_REQUEUE, {"ids": list(ids), "now": tx.now()})
 
 
-# The condition on `turn` lets the query use the index of pending rows.
+# Pending for a channel's own address. The condition on `turn` selects the index of those rows.
 IS_PENDING = and_(deliveries.c.turn.is_not(None), deliveries.c.state == DeliveryState.PENDING)
+TO_A_PERSON = deliveries.c.address.is_not(None)
+IS_PENDING_FOR_PERSON = and_(TO_A_PERSON, deliveries.c.finished_at.is_(None))
 IS_ABANDONED = deliveries.c.state == DeliveryState.ABANDONED
 
 
@@ -104,6 +107,16 @@ def finish(
     values = dict.fromkeys(("lease_token", "leased_until", "turn", "turn_key"))
     ended = ended.values(state=state, last_error=reason, finished_at=NOW, **values, **more)
     return list(tx.execute(ended).scalars())
+
+
+def note_unreached(tx: Transaction, page_id: int, reason: str) -> None:
+    """For a page that its service accepted but could not pass on, such as an unanswered call."""
+    alert_ids = tx.execute(select(pages.c.alert_ids).where(pages.c.id == page_id)).scalar()
+    rows = update(deliveries).where(
+        deliveries.c.alert_id.in_(alert_ids or ()), deliveries.c.page_id == page_id
+    )
+    first_time = func.coalesce(deliveries.c.unreached_at, NOW)
+    tx.execute(rows.values(unreached_at=first_time, last_error=reason))
 
 
 # For `finish`, where the rows may be in flight: such a send may still arrive.

@@ -85,6 +85,9 @@ class DeliveryRow(Protocol):
     key: str
     state: str
     recipient: str
+    address: str | None
+    page_id: int | None
+    unreached_at: datetime | None
     is_summarised: bool
     message_id: str | None
     alert_id: int | None

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
-from marshmallow import ValidationError, fields, validates_schema
+from marshmallow import ValidationError, fields, pre_load, validates_schema
 
 from app.base.egress.messages import DEFAULT_TIMEOUT, Mail, Request
 from app.base.egress.policy import Destination
@@ -18,7 +18,14 @@ from app.domain.events.model import Event
 from app.domain.events.severity import INFO, RANK
 from app.domain.expressions.conditions import Compiled, ConditionField, check_compiled, for_routing
 from app.domain.matching.fields import FieldNames, digest_of_values, values_of
-from app.domain.messages.model import DeliveryKind, Message, Result
+from app.domain.messages.model import (
+    ACKNOWLEDGEMENT_KINDS,
+    FIRING_KINDS,
+    DeliveryKind,
+    Message,
+    Result,
+)
+from app.domain.messages.people import PersonalLimit
 from app.domain.messages.rate_limit import RateLimit
 from app.domain.messages.retry import RetryPolicy, RetrySchema
 
@@ -95,6 +102,30 @@ class Channel:
         return None
 
     @property
+    def has_own_address(self) -> bool:
+        """If not, it only carries messages to people's contacts."""
+        return True
+
+    @property
+    def is_private_to_address(self) -> bool:
+        """Only the person at a contact's address reads it, so it may hold their link."""
+        return True
+
+    @property
+    def rings(self) -> bool:
+        """It calls a phone, so a person gets only pages and tests through it."""
+        return False
+
+    @property
+    def limit_per_person(self) -> PersonalLimit | None:
+        return None
+
+    def tells_people_of(self, kind: DeliveryKind) -> bool:
+        if kind in ACKNOWLEDGEMENT_KINDS and kind not in self.acknowledgement_kinds:
+            return False
+        return not self.rings or kind in (*FIRING_KINDS, DeliveryKind.TEST)
+
+    @property
     def recipients(self) -> list[str]:
         """Its addresses, if a message can be retried for just one of them."""
         return []
@@ -139,6 +170,26 @@ class Channel:
 
 class ChannelSchema(ModelSchema):
     model: ClassVar[type[Channel]] = Channel
+    # For a kind that may serve only people: the fields that can give it an address of its own.
+    address_fields: ClassVar[tuple[str, ...]] = ()
+
+    @pre_load
+    def _route_nothing_without_address(self, spec: Any, **_: Any) -> Any:
+        if isinstance(spec, dict) and self._lacks_address(spec):
+            return {"min_severity": None, **spec}
+        return spec
+
+    @validates_schema
+    def _has_address_for_alerts(self, channel: dict[str, Any], **_: Any) -> None:
+        if self._lacks_address(channel) and (channel["min_severity"] or channel["approvals"]):
+            raise ValidationError(
+                f"Give {' or '.join(self.address_fields)}. A channel that is only for people's"
+                " contacts needs none, but then has no min_severity and no approvals.",
+                self.address_fields[0],
+            )
+
+    def _lacks_address(self, spec: dict[str, Any]) -> bool:
+        return bool(self.address_fields) and not any(map(spec.get, self.address_fields))
 
     @validates_schema
     def _check_routing(self, channel: dict[str, Any], **_: Any) -> None:

@@ -29,6 +29,8 @@ class DeliveryKind(StrEnum):
     UNACKNOWLEDGED = "unacknowledged"
     APPROVAL = "approval"
     TEST = "test"
+    # To a person who goes on or off call. Its note is the whole message.
+    HANDOVER = "handover"
 
 
 FIRING_KINDS = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
@@ -89,9 +91,10 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     # Its alert's name. Equally urgent messages are sent round-robin by name.
     name: str = ""
     urgency: Urgency = Urgency.TOP
-    # One of the channel's addresses. Empty means all of them.
+    # A person, if `address` is set. Otherwise one of the channel's addresses, or empty for all.
     recipient: str = ""
     is_summarised: bool = False
+    address: str | None = None
 
 
 def queued_for(channels: Iterable[str]) -> str:
@@ -151,15 +154,23 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     is_summarised: bool = False
     # The resolve's own words, if its sender has any.
     recovery: str | None = None
+    # Set if it goes to one person, whose name is then `recipient`.
+    address: str | None = None
+    # Set on the rows of a page, for the link that acknowledges them.
+    page_id: int | None = None
     # What else fires in its group. Set on the first row of a lease, once that is complete.
     others: Sequence[Tally] = ()
+
+    @property
+    def person(self) -> str | None:
+        return None if self.address is None else self.recipient
 
     @property
     def must_arrive(self) -> bool:
         """It announces an alert that still fires, so Tocsin never gives up on it."""
         is_firing = self.kind is DeliveryKind.FIRED and self.resolved_at is None
-        # A message for one recipient is a retry: the other recipients already have it.
-        return is_firing and not self.recipient
+        # A message for one of the channel's addresses is a retry: the others already have it.
+        return is_firing and (self.address is not None or not self.recipient)
 
     @property
     def is_resolved(self) -> bool:

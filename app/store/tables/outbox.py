@@ -1,4 +1,5 @@
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
     Boolean,
     Column,
@@ -40,11 +41,11 @@ deliveries = Table(
     Column("note", Text),
     # How many rows shared its last attempt, if it is in a group.
     Column("group_size", Integer),
-    # When it was passed to its channel's fallback.
+    # When it was passed to its channel's fallback, and for a page, to the next contact.
     Column("rerouted_at", Timestamp),
     # The time and the error of its first and latest failed attempts.
     Column("failures", JSONB),
-    # One of the channel's addresses. Empty means all of them.
+    # A person, if `address` is set. Otherwise one of the channel's addresses, or empty for all.
     Column("recipient", Text(collation="C"), nullable=False, server_default=""),
     # Pending rows are sent by urgency, then by turn. The turn is null once the row has finished.
     Column("urgency", SmallInteger, nullable=False, server_default="1"),
@@ -63,6 +64,12 @@ deliveries = Table(
     Column("withdrawn_revision", BigInteger),
     Column("inhibited_by", BigInteger),
     Column("message_id", Text),
+    # A person's address. Such a row has no turn, so the channel's own queue never sees it.
+    Column("address", Text(collation="C")),
+    # The row of `pages` of its latest attempt. Rows that left as one message share it.
+    Column("page_id", BigInteger),
+    # When this page first counted as failed.
+    Column("unreached_at", Timestamp),
     # Each index of pending rows says "pending" in its own way, and a query says it in the way of
     # the index that it needs. The planner then has no choice, whatever its statistics are.
     Index(
@@ -90,6 +97,18 @@ deliveries = Table(
     Index("deliveries_resumable", "id", postgresql_where=text("resume_at IS NOT NULL")),
     Index("deliveries_by_alert", "alert_id"),
     Index("deliveries_by_job", "job_id", postgresql_where=text("job_id IS NOT NULL")),
+    Index(
+        "deliveries_to_people",
+        "recipient",
+        "channel",
+        "address",
+        postgresql_where=text("address IS NOT NULL AND finished_at IS NULL"),
+    ),
+    Index(
+        "deliveries_unreached",
+        "id",
+        postgresql_where=text("unreached_at IS NOT NULL AND rerouted_at IS NULL"),
+    ),
     # With room on its page, a row is leased without touching any index.
     postgresql_with={"fillfactor": 45},
 )
@@ -150,4 +169,45 @@ channel_health = Table(
     Column("last_error", Text),
     Column("last_error_at", Timestamp),
     Column("last_delivered_at", Timestamp),
+)
+
+contact_health = Table(
+    "contact_health",
+    metadata,
+    Column("person", Text(collation="C"), primary_key=True),
+    Column("channel", Text(collation="C"), primary_key=True),
+    Column("address", Text(collation="C"), primary_key=True),
+    Column("failures", Integer, nullable=False),
+    Column("failing_since", Timestamp),
+    Column("paused_until", Timestamp),
+    Column("last_error", Text),
+    Column("last_error_at", Timestamp),
+    Column("last_delivered_at", Timestamp),
+    Column("pages_spent_until", Timestamp),
+    Column("updates_spent_until", Timestamp),
+    Column("last_urgency", SmallInteger),
+)
+
+# Each recent attempt to send a person a message. It is committed before the attempt starts.
+pages = Table(
+    "pages",
+    metadata,
+    # Random, so that no id is used twice, even after a restore.
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("person", Text(collation="C"), nullable=False),
+    Column("channel", Text(collation="C"), nullable=False),
+    # What its link may acknowledge. Empty for a test or an update.
+    Column("alert_ids", ARRAY(BigInteger), nullable=False),
+    # The limit that it counts towards, such as "calls".
+    Column("counts_as", Text),
+    Column("created_at", Timestamp, nullable=False),
+    Index("pages_by_person", "person", "created_at"),
+)
+
+# Who was on call when hand-over messages were last queued. Null is no one.
+rota_duties = Table(
+    "rota_duties",
+    metadata,
+    Column("rota", Text, primary_key=True),
+    Column("person", Text),
 )

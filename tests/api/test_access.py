@@ -126,6 +126,7 @@ def changes(world, receiver):
     yield "POST", f"/alerts/{alert}/acknowledge", None, "alert.acknowledge"
     yield "POST", f"/alerts/{alert}/unacknowledge", None, "alert.unacknowledge"
     yield "POST", "/alerts/acknowledge", {"match": "source=first"}, "alert.acknowledge"
+    yield "POST", f"/alerts/{alert}/notes", {"text": "Looking."}, "alert.note"
     yield "POST", f"/alerts/{alert}/close", None, "alert.close"
     yield (
         "POST",

@@ -138,6 +138,7 @@ def test_a_window_follows_what_was_done_to_its_occurrences(world, page, site):
     expect(state).to_contain_text("Opensin 47h")
 
     world.advance("1m")
+    page.get_by_label("Comment").fill("The same times.")
     press(page, "Save")
     expect(page.get_by_text("Saved w.")).to_be_visible()
     expect(state).to_contain_text("Opensin 47h")

@@ -17,7 +17,7 @@ from api.v1.alerts import NoteSchema
 from api.v1.common import Id
 from app.access.roles import Permission
 from app.alerts import service
-from app.alerts.acknowledging import acknowledge_each, acknowledge_seen
+from app.alerts.acknowledging import acknowledge_each, find_seen
 from app.alerts.groups import BY_NAME, EXAMPLES, labels_in_all
 from app.alerts.suggestions import suggest
 from app.base.errors import Invalid
@@ -107,12 +107,15 @@ def close(alert_id: int) -> Answer:
 def acknowledge_several() -> Answer:
     actor().require(Permission.RESPOND)
     if "all" in request.form:
+        searched = read_search(request.form)
         newest = Id().deserialize(request.form.get("newest", ""))
-        count = call(acknowledge_seen, read_search(request.form).search, newest)
-        return done(f"Acknowledged {count:,} alert{'' if count == 1 else 's'}.")
-    length = validate.Length(1, MOST_TICKED, error="Select at least one alert first.")
-    ids = fields.List(Id(), validate=length).deserialize(request.form.getlist("id"))
-    return done(f"Acknowledged {call(acknowledge_each, ids)} of {len(ids)}.")
+        ids, match = call(find_seen, searched.search, newest), searched.text
+    else:
+        length = validate.Length(1, MOST_TICKED, error="Select at least one alert first.")
+        ids, match = fields.List(Id(), validate=length).deserialize(request.form.getlist("id")), ""
+    if not ids:
+        return done("None of those alerts needs attention any more.")
+    return done(f"Acknowledged {call(acknowledge_each, ids, match=match):,} of {len(ids):,}.")
 
 
 def _read_section(which: AlertList, search: Search, view: dict[str, Any]) -> Section:

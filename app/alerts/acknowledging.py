@@ -25,18 +25,17 @@ def acknowledge_matching(runtime: Runtime, actor: Actor, search: Search, note: s
     return acknowledge_each(runtime, actor, ids, note, write_scope(search.match))
 
 
-def acknowledge_seen(runtime: Runtime, actor: Actor, search: Search, newest_id: int) -> int:
+def find_seen(runtime: Runtime, actor: Actor, search: Search, newest_id: int) -> Sequence[int]:
     """Those that needed attention when a page was drawn. No one has seen a later alert yet."""
-    ids = _find(runtime, actor, search, NEEDS_ATTENTION, alerts.c.id <= newest_id)
-    return acknowledge_each(runtime, actor, ids, "", write_scope(search.match) or "everything")
+    return _find(runtime, actor, search, NEEDS_ATTENTION, alerts.c.id <= newest_id)
 
 
 def acknowledge_each(
-    runtime: Runtime, actor: Actor, ids: Sequence[int], note: str = "", chosen_as: str = "selected"
+    runtime: Runtime, actor: Actor, ids: Sequence[int], note: str = "", match: str = ""
 ) -> int:
     """Each batch commits alone, so that intake never waits long for these alerts."""
     batches = in_batches(sorted(set(ids)))
-    return sum(_acknowledge(runtime, actor, batch, note, chosen_as) for batch in batches)
+    return sum(_acknowledge(runtime, actor, batch, note, match) for batch in batches)
 
 
 @transactional
@@ -47,7 +46,7 @@ def _find(work: UnitOfWork, actor: Actor, search: Search, *scope: Condition) -> 
 
 
 @transactional
-def _acknowledge(work: UnitOfWork, actor: Actor, ids: list[int], note: str, chosen_as: str) -> int:
+def _acknowledge(work: UnitOfWork, actor: Actor, ids: list[int], note: str, match: str) -> int:
     actor.require(Permission.RESPOND)
     config, note = work.config(), work.runtime.redactor().text(note)
     rows = work.execute(WHOLE_ALERTS.where(has_id_in(ids)).order_by(alerts.c.id)).all()
@@ -58,6 +57,6 @@ def _acknowledge(work: UnitOfWork, actor: Actor, ids: list[int], note: str, chos
     if done:
         store_notes(work, done, NoteKind.ACKNOWLEDGED, actor.name, note)
         subject = done[0] if len(done) == 1 else f"{len(done)} alerts"
-        details = {"match": chosen_as, "alerts": done, "note": note}
+        details = {"match": match, "alerts": done, "note": note}
         audit.record(work, actor, "alert.acknowledge", subject, **details)
     return len(done)

@@ -129,7 +129,7 @@ def test_on_a_phone_all_that_was_seen_is_acknowledged_and_no_more(world, hook, p
     expect(page.get_by_text("The list does not refresh")).to_be_in_viewport()
     hook.receipts(pods(1, "shop", "New"))
     page.get_by_role("button", name="Acknowledge selected").click()
-    expect(page.get_by_text("Acknowledged 120 alerts.")).to_be_visible()
+    expect(page.get_by_text("Acknowledged 120 of 120.")).to_be_visible()
 
     page.goto(f"{site}/alerts")
     page.get_by_label("Select all 4").check()
@@ -137,7 +137,7 @@ def test_on_a_phone_all_that_was_seen_is_acknowledged_and_no_more(world, hook, p
     expect(page.get_by_label("Select all 4")).not_to_be_checked()
     page.get_by_role("button", name="Clear selection").click()
     page.get_by_role("button", name="Acknowledge 3").click()
-    expect(page.get_by_text("Acknowledged 3 alerts.")).to_be_visible()
+    expect(page.get_by_text("Acknowledged 3 of 3.")).to_be_visible()
     assert [one["name"] for one in world.items("/alerts") if not one["acknowledged"]] == ["New"]
 
     page.get_by_role("link", name="Silence", exact=True).first.click()

@@ -27,7 +27,7 @@ from api.console.form_words import describe_in_console_words, in_console_words
 from api.context import runtime
 from api.errors import status_of
 from app.access.sessions import resume
-from app.base.errors import Conflict, DomainError, Forbidden, Invalid
+from app.base.errors import Conflict, DomainError, Forbidden, Invalid, each_error
 
 log = structlog.get_logger()
 
@@ -98,17 +98,24 @@ def _add_headers(response: Response) -> Response:
 
 def _refused(error: DomainError) -> Answer:
     if isinstance(error, Invalid):
-        problem = describe_in_console_words({error.field: error.problem})
-    else:
-        problem = in_console_words(str(error), {})
-    if request.method == "POST" and isinstance(error, Conflict | Invalid) and not is_htmx():
+        return _invalid(ValidationError({error.field: [error.problem]}))
+    problem = in_console_words(str(error), {})
+    if isinstance(error, Conflict) and _is_form_post():
         return done(problem, sort="problem")
     return _error_page(status_of(error), problem)
 
 
 def _invalid(error: ValidationError) -> Answer:
     problem = describe_in_console_words(error.messages)
-    return done(problem, sort="problem") if request.method == "POST" else _error_page(422, problem)
+    if not _is_form_post():
+        return _error_page(422, problem)
+    # console.js fills the form in again, and shows the problem at this field.
+    field = next((path[0] for path, _ in each_error(error.messages) if path), "")
+    return done(problem, f"{previous_page()}#{urlencode({'refused': field[:60]})}", sort="problem")
+
+
+def _is_form_post() -> bool:
+    return request.method == "POST" and not is_htmx()
 
 
 def _http_error(error: HTTPException) -> Answer:

@@ -277,3 +277,16 @@ def test_a_rota_has_ordered_people_and_hours_inside_its_layers(world, page, site
     assert layer["during"] == [{"days": ["sat"], "from": "00:00", "until": "17:00"}]
     press(page, "Save")
     expect(page.get_by_text("Nothing was changed.")).to_be_visible()
+
+
+def test_a_small_form_keeps_what_was_typed_and_marks_its_field(page, site):
+    page.goto(f"{site}/users")
+    form = page.locator("form[action='/users/tokens']")
+    form.locator("[name=name]").fill("not a name")
+    form.locator("[name=role]").select_option("operator")
+    form.get_by_role("button").click()
+
+    expect(form.get_by_role("alert")).to_contain_text("Name: Use up to 63 letters")
+    expect(form.locator("[name=name]")).to_have_attribute("aria-invalid", "true")
+    expect(form.locator("[name=name]")).to_have_value("not a name")
+    expect(form.locator("[name=role]")).to_have_value("operator")

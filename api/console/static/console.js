@@ -35,6 +35,34 @@ function isInUse(region) {
   );
 }
 
+function rememberTyping(form) {
+  const typed = [...form.querySelectorAll("input, select, textarea")]
+    .filter((input) => input.name && !["hidden", "password"].includes(input.type))
+    .map((input) => [input.name, input.value, input.checked]);
+  sessionStorage.setItem("typed", JSON.stringify({ action: form.getAttribute("action"), typed }));
+}
+
+// A small form that is refused leads back to its page, with #refused=FIELD.
+function restoreRefusedForm() {
+  const { action, typed } = JSON.parse(sessionStorage.getItem("typed") ?? "{}");
+  sessionStorage.removeItem("typed");
+  const refused = new URLSearchParams(location.hash.slice(1)).get("refused");
+  if (refused === null) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  const form = [...document.forms].find((one) => one.getAttribute("action") === action);
+  const notice = document.querySelector("main > [role=alert].notice");
+  if (!form || !notice) return;
+  for (const [name, value, checked] of typed) Object.assign(form.elements[name] ?? {}, { value, checked });
+  const input = form.querySelector(`[name="${CSS.escape(refused)}"]:not([type=hidden])`);
+  if (!input) return;
+  for (const details of document.querySelectorAll("details")) details.open ||= details.contains(input);
+  Object.assign(notice, { id: "problem", className: "problem small" });
+  (input.closest("label") ?? input).after(notice);
+  input.setAttribute("aria-invalid", "true");
+  input.setAttribute("aria-describedby", notice.id);
+  input.focus();
+}
+
 function showCountInTitle() {
   const count = document.getElementById("count-alerts");
   const title = document.title.replace(/^\(\d+\+?\) /, "");
@@ -67,6 +95,8 @@ document.addEventListener("htmx:afterRequest", (event) => {
   if (!successful && !wasReplacedByTyping) toast("Tocsin is not answering, so this page may be out of date.", true);
   showCountInTitle();
 });
+
+restoreRefusedForm();
 
 on("click", "[data-reason]", (button) => toast(button.dataset.reason));
 
@@ -101,6 +131,8 @@ on("change", "[data-ticks]", (all) => {
 on("submit", "form", (form, event) => {
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
   if (!event.defaultPrevented) submittedAt = performance.now();
+  // The form for a secret's value is never kept in the browser.
+  if (form.id !== "item" && !form.elements.value) rememberTyping(form);
   for (const offset of form.querySelectorAll("[data-offset-of]")) {
     // That day's own offset, which may not be today's.
     const day = new Date(document.getElementById(offset.dataset.offsetOf).value || Date.now());

@@ -12,11 +12,11 @@ import copy
 import dataclasses
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from functools import cache
 from types import NoneType
-from typing import Any, ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, get_args
 
 from marshmallow import Schema, ValidationError, fields, post_load, validate
 from marshmallow.schema import SchemaMeta
@@ -62,12 +62,10 @@ class SecretRef(fields.String):
         description: str,
         *,
         prompt: str | None = None,
-        is_sent_to_receiver: bool = False,
         may_be_unset: bool = False,
     ) -> None:
         """`prompt` is how the command line asks for the value."""
         self.prompt = prompt
-        self.is_sent_to_receiver = is_sent_to_receiver
         self.may_be_unset = may_be_unset
         error = (
             "Give the name of a secret, never its value: TOCSIN_SECRET_ followed by capitals,"
@@ -208,28 +206,6 @@ class VariantField(fields.Field[Any]):
         except ValidationError as error:
             # Without its valid_data, which the parent's validators would take for the value.
             raise ValidationError(error.messages) from None
-
-
-class SecretUse(NamedTuple):
-    field_name: str
-    field: SecretRef
-    reference: str
-
-
-def secrets_in(item: object) -> Iterator[SecretUse]:
-    """Every secret that a configuration item names, at any depth."""
-    model: type = type(item)
-    for name, field in fields_of(model).items():
-        if (value := getattr(item, name)) is None:
-            continue
-        if isinstance(field, SecretRef):
-            yield SecretUse(name, field, value)
-        elif isinstance(field, fields.Dict) and isinstance(field.value_field, SecretRef):
-            yield from (SecretUse(name, field.value_field, one) for one in value.values())
-        elif isinstance(field, fields.Nested | VariantField):
-            yield from secrets_in(value)
-        elif isinstance(field, fields.List) and isinstance(field.inner, fields.Nested):
-            yield from (use for one in value for use in secrets_in(one))
 
 
 class _OneOf(validate.OneOf):

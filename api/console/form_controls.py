@@ -21,7 +21,7 @@ from app.base.secrets import PREFIX, REFERENCE_PATTERN
 from app.config_files.reading import BadYaml, parse_documents, typed
 from app.config_files.shapes import Shape, type_of
 from app.config_files.writing import to_yaml_value
-from app.domain.policies.matcher_notation import read_matcher, write_matcher
+from app.domain.policies.matcher_notation import read_matchers, write_matcher
 
 OFF, EMPTY = "off", "empty"
 
@@ -406,7 +406,7 @@ class Matchers(Lines):
         return True
 
     def _entries_in(self, text: str) -> list[Any]:
-        return [read_matcher(line) for line in self._split(text)]
+        return read_matchers(text, self.path)
 
     def _joined(self, entries: list[Any]) -> str:
         return "\n".join(map(write_matcher, entries))

@@ -50,6 +50,7 @@ _PATTERNS = (
     (rf"(?i)token(?:=|[\"'] *: *){_QUOTED_OR_WORD}", "token"),
     (r"(?i)[?&](?:secret|key|sig|signature)=(?P<secret>[^\s\"'&]+)", "[?&](?:secret|key|sig)"),
     (r"/(?:hook|ping)/(?P<secret>[0-9a-f]{20})", "/hook/|/ping/"),
+    (r"/hook/ack/(?P<secret>[a-z2-7]{20,})", "/hook/ack/"),
     (r"/approve/[0-9]+/(?P<secret>[\w-]{43})", "/approve/"),
     (r"/sign-in/link/(?P<secret>[\w-]{43})", "/sign-in/link/"),
     (r"hooks\.slack\.com/\w+/(?P<secret>[\w/]+)", r"hooks\.slack"),

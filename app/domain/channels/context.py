@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from app.base.keys import Keyring
 from app.base.secrets import Secrets
 from app.base.settings import Settings
+from app.domain.channels.page_links import acknowledge_link
 from app.domain.jobs.approval import link_to
 from app.domain.messages.model import ApprovalNotice
 
@@ -34,3 +35,7 @@ class RenderContext:
 
     def link_to(self, approval: ApprovalNotice) -> str:
         return link_to(self.settings.public_url, self.keyring, approval.id, approval.salt)
+
+    def acknowledge_link(self, page_id: int) -> str:
+        """Whoever has it acts as the paged person, so it goes only to their own address."""
+        return acknowledge_link(self.settings.public_url, self.keyring, page_id)

@@ -36,6 +36,7 @@ from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.access import form_submissions, sessions, sign_in_attempts
 from app.store.tables.alerts import alerts, flaps, resolutions, rule_fires, sender_series
+from app.store.tables.chat import thread_alerts
 from app.store.tables.events import events, raw_bodies
 from app.store.tables.jobs import jobs
 from app.store.tables.notes import alert_notes
@@ -94,8 +95,9 @@ def prune(sweep_run: SweepRun) -> None:
     is_calm = flaps.c.flap_id.is_(None)
     sweep_run.run(partial(_prune_state, flaps.c.ended_at, now - FLAP_WINDOW, only=is_calm))
     sweep_run.run(_prune_silenced_alerts)
-    has_no_alert = ~exists().where(alerts.c.id == alert_notes.c.alert_id)
-    sweep_run.run(partial(_prune_state, alert_notes.c.created_at, now, only=has_no_alert))
+    for created in (alert_notes.c.created_at, thread_alerts.c.posted_at):
+        has_no_alert = ~exists().where(alerts.c.id == created.table.c.alert_id)
+        sweep_run.run(partial(_prune_state, created, now, only=has_no_alert))
 
 
 def _prune_silenced_alerts(work: UnitOfWork) -> None:

@@ -1,0 +1,1 @@
+"""Threads in chat, and the buttons of the Slack app."""

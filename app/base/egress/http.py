@@ -28,9 +28,8 @@ from app.base.egress.policy import Address, AddressPolicy, Destination, Refused,
 from app.base.egress.resolver import Lookup, Resolver, listed_for_curl, lookup_seconds
 from app.base.egress.trust import TrustStore
 
+# Slack's answer repeats the whole message, and JSON that is cut cannot be read.
 LARGEST_ANSWER = 64 * 1024
-# Enough for a service to say how long to wait.
-KEPT_OF_ANSWER = 4096
 
 
 _TLS_ERRORS = {
@@ -254,7 +253,7 @@ class _Handle:
         return datetime.fromtimestamp(ssl.cert_time_to_seconds(dict(chain[0])["Expire date"]), UTC)
 
     def _read(self, chunk: bytes) -> int:
-        self._body += chunk[: KEPT_OF_ANSWER - len(self._body)]
+        self._body += chunk[: LARGEST_ANSWER - len(self._body)]
         self._received += len(chunk)
         return 0 if self._is_probing or self._received > LARGEST_ANSWER else len(chunk)
 

@@ -231,3 +231,14 @@ def test_acknowledging_reaches_everything_that_matches(world, hook):
     assert notes == ["on it"] * 260 + [None] * 2
     audited = world.items("/audit?action=alert.acknowledge")
     assert sum(len(entry["details"]["alerts"]) for entry in audited) == 260
+
+
+@pytest.mark.parametrize(
+    "by", ["summary", "annotations.text", "instance", "status,kind", 'odd "%s']
+)
+def test_any_field_can_group(world, hook, by):
+    hook.receipts(VARIED)
+
+    found = world.get(f"/alerts/groups?{urlencode({'by': by})}")["items"]
+
+    assert sorted(name for one in found for name in names(world, match=one["match"])) == [*"ABC"]

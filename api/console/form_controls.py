@@ -402,6 +402,13 @@ class Command(Lines):
 
 
 class Matchers(Lines):
+    def locate(self, inner_path: str, problem: str) -> tuple[str, str]:
+        """A line may hold several, so it is named by what was read."""
+        number = inner_path.partition(".")[0]
+        if number.isdigit():
+            return self.path, f"“{write_matcher(self.read()[int(number)])[:60]}”: {problem}"
+        return self.path, problem
+
     def can_show(self, entries: list[Any]) -> bool:
         return True
 

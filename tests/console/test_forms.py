@@ -79,3 +79,9 @@ def test_silencing_everything_must_be_meant(world, admin, matchers):
 
     assert admin.post("/new/silence", fields).status_code == 422
     assert admin.post("/new/silence", {**fields, "everything": "on"}).status_code == 303
+
+
+def test_a_wrong_matcher_is_quoted(admin):
+    fields = {"name": "w", "cron": "0 3 * * *", "for": "1h", "matchers": "host=a\nname=~("}
+
+    assert "“name=~&#34;(&#34;”: Cannot use this" in admin.post("/new/windows", fields).text

@@ -2,6 +2,7 @@
 
 import app.store.tables.access
 import app.store.tables.alerts
+import app.store.tables.chat
 import app.store.tables.config
 import app.store.tables.events
 import app.store.tables.jobs

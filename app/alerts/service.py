@@ -175,7 +175,7 @@ def present_alert(actor: Actor, row: NotifiedAlertRow, config: Config, now: date
         row.acknowledged_at, now
     )
     is_taken = acknowledged or is_acknowledged(row.latest_flap_acknowledged_at, now)
-    silence = config.silences.active_for(event, now) if is_open else None
+    silence = config.silence_for(event, now, row.id, row.flap_id) if is_open else None
     obstacle = None if is_open or still_flaps else _ALREADY_RESOLVED
     return {
         **event_fields(event),

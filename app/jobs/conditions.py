@@ -62,6 +62,7 @@ class Candidate:
     event: Event | None
     # A duplicate does not change what its alert shows, but may have another severity or labels.
     latest_duplicate: Event | None
+    alert_id: int | None
     has_alert_ended: bool
     is_acknowledged: bool
     inhibitor: Inhibitor | None
@@ -197,7 +198,7 @@ def _outdated_by_rule(job: Candidate, config: Config) -> str | None:
 
 def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     now = situation.now
-    if silence := job.event and situation.config.silences.active_for(job.event, now):
+    if silence := job.event and situation.config.silence_for(job.event, now, job.alert_id):
         until = format_moment(silence.expires_at, now)
         yield Refusal(Condition.SILENCE, f"silence {silence.id} covers its alert until {until} UTC")
     if inhibitor := job.inhibitor:

@@ -165,6 +165,7 @@ class Gate:
             code_source=code_source_of(self._work, job),
             event=event,
             latest_duplicate=self._latest_duplicate_of(job),
+            alert_id=job.alert_id,
             has_alert_ended=job.alert_key is not None and job.alert_state != FIRING,
             is_acknowledged=is_acknowledged(job.acknowledged_at, self.now),
             inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),

@@ -12,7 +12,8 @@ from app.base.keys import Keyring
 from app.domain.config.kinds import ROTA, ConfigKind, Spec
 from app.domain.config.snapshot import Config
 from app.domain.config.unreadable import UnreadableItem, load_stored
-from app.domain.policies.silence import Silence, silence_from
+from app.domain.policies.episode_silences import any_silence_from
+from app.domain.policies.silence import Silence
 from app.domain.rotas.rota import Override
 from app.store.db import NOW, Transaction
 from app.store.stored_secrets import OpenedSecrets, open_secrets
@@ -130,7 +131,7 @@ def _load_silences(tx: Transaction) -> list[Silence]:
     loaded = []
     for row in tx.execute(select(silences).where(in_force).order_by(silences.c.id)):
         try:
-            loaded.append(silence_from(row))
+            loaded.append(any_silence_from(row))
         except (TypeError, ValueError):
             log.exception("a stored silence is unreadable, so it silences nothing", silence=row.id)
     return loaded

@@ -1,14 +1,17 @@
 """Everything that was configured at one revision. It never changes, and needs no database."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from app.domain.channels.model import Channel
 from app.domain.channels.routing import Router
 from app.domain.config.unreadable import UnreadableItem
+from app.domain.events.model import Event
 from app.domain.expressions.conditions import Selector
 from app.domain.jobs.schedule import Schedule
+from app.domain.policies.episode_silences import EpisodeSilence, EpisodeSilences
 from app.domain.policies.escalation import Escalation
 from app.domain.policies.inhibition import InhibitionSet
 from app.domain.policies.silence import Silence, SilenceSet
@@ -42,12 +45,21 @@ class Config:
         self.heartbeats: Mapping[str, Heartbeat] = self.items_of("heartbeat")
         self.rules = RuleSet(self.items_of("rule").values())
         self.inhibitions = InhibitionSet(self.items_of("inhibition").values())
-        self.silences = SilenceSet(silences)
+        silences = list(silences)
+        self.silences = SilenceSet(s for s in silences if not isinstance(s, EpisodeSilence))
+        self.episode_silences = EpisodeSilences(
+            s for s in silences if isinstance(s, EpisodeSilence)
+        )
         # Oldest first. Those that are over stay, for calendars and backtests.
         self._overrides = overrides
 
     def items_of(self, kind: str) -> Mapping[str, Any]:
         return self._items.get(kind, {})
+
+    def silence_for(self, event: Event, now: datetime, *alert_ids: int | None) -> Silence | None:
+        """The silence in force over an alert, given its event, its id and its `flap_id`."""
+        by_matchers = self.silences.active_for(event, now)
+        return by_matchers or self.episode_silences.active_for(alert_ids, now)
 
     def changed(self, changes: Mapping[tuple[str, str], Any]) -> "Config":
         """A copy with these items replaced. None deletes an item."""

@@ -16,6 +16,8 @@ silences = Table(
     Column("swallowed", BigInteger, nullable=False),
     # The maintenance window that it is an occurrence of.
     Column("window", Text),
+    # If it is set, only these alerts are silenced: each one's dedup key, by its id.
+    Column("episodes", JSON(none_as_null=True)),
     Index("silences_by_end", "expires_at"),
     Index(
         "silences_by_window", "window", "starts_at", postgresql_where=text('"window" IS NOT NULL')

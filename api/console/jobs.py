@@ -9,11 +9,13 @@ from api.context import runtime
 from api.v1.jobs import JobQuerySchema, OutputQuerySchema
 from app.access.roles import Permission
 from app.base.errors import Conflict, Invalid
+from app.base.fields import describe_errors
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.request import JobRequestSchema, PauseRequestSchema
 from app.domain.jobs.states import JobState
 from app.jobs import approvals, pausing, service
 from app.jobs.schedules import schedules
+from app.store.paging import Page
 
 blueprint = Blueprint("jobs", __name__)
 
@@ -32,9 +34,11 @@ def current_pause() -> pausing.PauseView:
 
 @blueprint.get("/jobs")
 def jobs() -> Answer:
-    query = query_of(JobQuerySchema(exclude=["limit", "count"]))
-    listed = call(service.list_jobs, **query)
-    return page("jobs.html", jobs=listed, filters=query["filters"], states=list(JobState))
+    try:
+        query = query_of(JobQuerySchema(exclude=["limit", "count"]))
+    except ValidationError as error:
+        return _jobs_page({"items": [], "next_cursor": None}, describe_errors(error.messages)), 422
+    return _jobs_page(call(service.list_jobs, **query))
 
 
 @blueprint.get("/new/job")
@@ -130,6 +134,12 @@ def list_approvals() -> Answer:
 def decide(approval_id: int, verb: str) -> Answer:
     approval = call(_ON_APPROVAL[verb], approval_id)
     return done(f"{approval['state'].capitalize()} job {approval_id}.", f"/jobs/{approval_id}")
+
+
+def _jobs_page(listed: Page[service.JobView], problem: str | None = None) -> str:
+    return page(
+        "jobs.html", jobs=listed, filters=request.args, states=list(JobState), problem=problem
+    )
 
 
 def _show_new(job: service.JobView) -> Answer:

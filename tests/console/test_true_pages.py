@@ -162,6 +162,14 @@ def test_approvals_start_with_the_closest_to_expiry_and_hide_none(world, page, s
     expect(page.locator("main .name")).to_have_count(20)
 
 
+def test_a_bad_filter_of_jobs_stays_on_the_page_to_be_corrected(admin):
+    refused = admin.get("/jobs?rule=two+words")
+
+    assert refused.status_code == 422
+    assert 'value="two words"' in refused.text
+    assert 'role="alert">rule:' in refused.text
+
+
 def test_the_audit_trail_is_searched_as_people_would(world, page, site):
     world.silence(host="db")
     page.goto(f"{site}/audit")

@@ -120,6 +120,20 @@ class Channel:
     def limit_per_person(self) -> PersonalLimit | None:
         return None
 
+    @property
+    def keeps_threads(self) -> bool:
+        """It edits a message as its alerts change, and posts the changes as replies to it."""
+        return False
+
+    @property
+    def room(self) -> str:
+        """Where it posts. Its threads in any other room get no more replies."""
+        return ""
+
+    @property
+    def mentioned_rotas(self) -> Sequence[str]:
+        return ()
+
     def tells_people_of(self, kind: DeliveryKind) -> bool:
         if kind in ACKNOWLEDGEMENT_KINDS and kind not in self.acknowledgement_kinds:
             return False

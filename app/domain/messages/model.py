@@ -10,6 +10,7 @@ import msgspec
 from app.domain.alerts.model import Ending
 from app.domain.events.model import FIRING, Event
 from app.domain.events.severity import CRITICAL, INFO, WARNING
+from app.domain.threads import Thread
 
 _TEST_EVENT = Event(
     source="tocsin",
@@ -31,6 +32,10 @@ class DeliveryKind(StrEnum):
     TEST = "test"
     # To a person who goes on or off call. Its note is the whole message.
     HANDOVER = "handover"
+    # Brings the first message of a thread up to date. Its key is that thread.
+    EDIT = "edit"
+    # Tells someone in a chat why their press of a button did nothing. Its note is the reason.
+    ANSWER = "answer"
 
 
 FIRING_KINDS = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
@@ -160,6 +165,8 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     page_id: int | None = None
     # What else fires in its group. Set on the first row of a lease, once that is complete.
     others: Sequence[Tally] = ()
+    # Set in the same way, if its channel keeps threads.
+    thread: Thread | None = None
 
     @property
     def person(self) -> str | None:
@@ -214,6 +221,8 @@ class Failure:
     is_body_refused: bool = False
     # Sending the same again gets the same answer until someone fixes the cause.
     is_permanent: bool = False
+    # The message that it edits or replies to is deleted or locked.
+    is_thread_gone: bool = False
 
     @property
     def is_receiver_up(self) -> bool:

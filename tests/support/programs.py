@@ -20,11 +20,18 @@ OPENTOFU = "opentofu=1.11"
 NTFY = "ntfy=2"
 HELM = "kubernetes-helm=4"
 KUBERNETES = ("kubernetes-server=1.34", "etcd")
+DEBIAN_13 = "trixie"
 
 
-def debian_program(package, name=None):
+def debian_program(package, name=None, release=None):
     """A program in Debian's package, which is unpacked without root or services."""
-    return next(_unpacked(package).glob(f"**/bin/{name or package}"))
+    return next(_unpacked(package, release=release).glob(f"**/bin/{name or package}"))
+
+
+def alertmanager_openapi():
+    """Alertmanager's own OpenAPI document, from the package of its source."""
+    files = _unpacked("golang-github-prometheus-alertmanager-dev", release=DEBIAN_13)
+    return next(files.glob("**/api/v2/openapi.yaml"))
 
 
 def debian_files(*packages):
@@ -42,17 +49,18 @@ def chromium():
     return files / "usr/lib/chromium/chromium", {**environment, "FONTCONFIG_FILE": str(fonts)}
 
 
-def _unpacked(*packages, with_libraries=False):
-    folder = cache_folder() / "debian"
+def _unpacked(*packages, with_libraries=False, release=None):
+    """By default, from the system's own release."""
+    folder = cache_folder() / (f"debian-{release}" if release else "debian")
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / packages[0]).exists():
-            _unpack(packages, folder / packages[0], with_libraries)
+            _unpack(packages, folder / packages[0], with_libraries, release)
     return folder / packages[0]
 
 
-def _unpack(packages, destination, with_libraries):
+def _unpack(packages, destination, with_libraries, release):
     if not shutil.which("apt-get"):
         raise SystemExit(f"The tests run Debian's {packages[0]}, so they need Debian or Ubuntu.")
     print(f"Unpacking {packages[0]} in {destination}", flush=True)
@@ -63,6 +71,11 @@ def _unpack(packages, destination, with_libraries):
         apt = ["apt-get", "-qq", f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}"]
         # Otherwise root's apt warns that its helper account cannot write here.
         apt.append(f"-oAPT::Sandbox::User={getpass.getuser()}")
+        if release:
+            (scratch / "sources.list").write_text(_source_of(release))
+            apt += [f"-oDir::Etc::SourceList={scratch}/sources.list", "-oDir::Etc::SourceParts=-"]
+            # Otherwise an installed version could be preferred.
+            apt.append("-oDir::State::Status=/dev/null")
         subprocess.run([*apt, "update"], check=True)
         wanted = {*packages, *(_missing_libraries(apt, packages) if with_libraries else ())}
         subprocess.run([*apt, "download", *wanted], check=True, cwd=scratch)
@@ -71,6 +84,16 @@ def _unpack(packages, destination, with_libraries):
         for program in scratch.glob("files/usr/bin/prometheus*"):
             _relocate(program)
         (scratch / "files").rename(destination)
+
+
+def _source_of(release):
+    """Another release, on the mirror that this system uses."""
+    listed = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    mirrors = subprocess.check_output(listed, text=True).split()
+    mirror = next((one for one in mirrors if one.endswith("/debian/")), None)
+    if mirror is None:
+        raise SystemExit(f"The tests run a program of Debian {release}, so apt needs its mirror.")
+    return f"deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {mirror} {release} main"
 
 
 def _missing_libraries(apt, packages):
@@ -96,6 +119,8 @@ if __name__ == "__main__":
     installed(*KUBERNETES)
     for debian_package in ("prometheus-alertmanager", "prometheus"):
         debian_program(debian_package)
+    debian_program("prometheus-alertmanager", release=DEBIAN_13)
+    alertmanager_openapi()
     debian_program("iputils-ping", "ping")
     debian_program("bubblewrap", "bwrap")
     debian_program("tini")

@@ -20,6 +20,7 @@ from app.store import configuration as store
 from app.store.managed_items import read_managed_items, unmark
 from app.store.overrides import end_overrides
 from app.store.runtime import Runtime, UnitOfWork, transactional
+from app.store.tables.outbox import pages
 from app.store.tables.rotas import calendar_feeds, rota_overrides
 
 # Among the managed items, this kind marks a person whose contacts a file lists.
@@ -82,6 +83,8 @@ class People(Resource[Person]):
     def removing(self, work: UnitOfWork, config: Config, item: Person) -> None:
         end_overrides(work, rota_overrides.c.person == item.name)
         work.execute(delete(calendar_feeds).where(calendar_feeds.c.person == item.name))
+        # Their links must not start to work again for a new person of the same name.
+        work.execute(delete(pages).where(pages.c.person == item.name))
         unmark(work, LISTED_CONTACTS, item.name)
 
 

@@ -32,7 +32,7 @@ class Holds:
         self._uninhibited: dict[int, bool] = {}
 
     def on(self, alert_id: int, event: Event) -> Hold | None:
-        if silence := self._config.silences.active_for(event, self._now):
+        if silence := self._config.silence_for(event, self._now, alert_id):
             until = format_moment(silence.expires_at, self._now)
             return Hold(f"silenced: {silence.scope} until {until}", silence.expires_at)
         inhibitions = self._config.inhibitions

@@ -201,6 +201,9 @@ pages = Table(
     # The limit that it counts towards, such as "calls".
     Column("counts_as", Text),
     Column("created_at", Timestamp, nullable=False),
+    # When its link, or a key press, did each. It does each only once.
+    Column("acknowledged_at", Timestamp),
+    Column("silenced_at", Timestamp),
     Index("pages_by_person", "person", "created_at"),
 )
 

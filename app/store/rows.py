@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from typing import Any, NotRequired, Protocol, TypedDict
+from uuid import UUID
 
 
 class FailedAttempt(TypedDict):
@@ -117,6 +118,10 @@ class SilenceRow(Protocol):
     window: str | None
     ended_by: str | None
     swallowed: int
+    uuid: UUID
+    updated_at: datetime | None
+    on_behalf_of: str | None
+    annotations: dict[str, str] | None
 
 
 class UserRow(Protocol):

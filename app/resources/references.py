@@ -77,8 +77,10 @@ def _references_in(item: object) -> Iterator[Reference]:
             yield from _references_in(item.action)
         case JobAction(code_source=(kind, name)):
             yield Reference(f"action.{kind}", kind, name)
-        case Channel(fallback=str(name)):
-            yield Reference("fallback", "channel", name)
+        case Channel():
+            if item.fallback is not None:
+                yield Reference("fallback", "channel", item.fallback)
+            yield from (Reference("mention_rotas", "rota", name) for name in item.mentioned_rotas)
         case Escalation():
             for number, step in enumerate(item.steps):
                 field = f"steps.{number}.channels"

@@ -67,6 +67,10 @@ def _secrets_to_ask_for(spec: Item) -> dict[str, str]:
     match spec["kind"]:
         case "webhook":
             wanted += ["secret_ref"] if "url" in spec else ["url_ref", "secret_ref"]
+        case "slack" if "channel" in spec:
+            wanted += ["token_ref", "signing_secret_ref"]
+        case "slack" if "token_ref" not in spec:
+            wanted.append("url_ref")
         case "email" if "username" in spec:
             wanted.append("password_ref")
         case "ntfy" if "topic" not in spec:

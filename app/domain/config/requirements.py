@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from app.base.secret_fields import secrets_in
+from app.base.secret_fields import Purpose, secrets_in
 from app.domain.config.snapshot import Config
 from app.domain.jobs.kinds.shell import Shell
 
@@ -35,7 +35,8 @@ def requirements_of_item(kind: str, name: str, item: Any) -> Iterator[Requiremen
         role, user = _ROLE_OF_KIND.get(kind, "jobs"), f"{kind} {name}"
         for use in secrets_in(item):
             if not use.may_be_unset:
-                yield Requirement(role, SECRET, use.reference, user)
+                reader = API if use.purpose is Purpose.SOURCE else role
+                yield Requirement(reader, SECRET, use.reference, user)
         yield from (Requirement(role, PROGRAM, one, user) for one in _programs_of(kind, item))
 
 

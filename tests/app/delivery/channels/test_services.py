@@ -151,7 +151,7 @@ def test_slacks_200_is_believed_only_if_its_body_agrees(world, hook, service):
     [delivery] = world.items("/deliveries")
     assert (delivery["status"], delivery["detail"]) == (
         "failing",
-        "Slack refused it: not_in_channel",
+        "Slack refused it: not_in_channel. Invite the app to the Slack channel",
     )
 
     deliver_after(world, "3s")

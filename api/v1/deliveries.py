@@ -21,7 +21,7 @@ class DeliverySchema(Schema):
     state = Choice(DeliveryState)
     status = Choice(Status, metadata=doc("The state as the console shows it."))
     detail = fields.String(allow_none=True, metadata=doc("Why it has that status, or how it went."))
-    recipient = fields.String(metadata=doc("One address of the channel. Empty means all."))
+    recipient = fields.String(metadata=doc("A person, or one of the channel's addresses."))
     is_summarised = fields.Boolean(metadata=doc("It is only counted, in a summary."))
     message_id = fields.String(allow_none=True, metadata=doc("The receiver's own id for it."))
     alert_id = fields.Integer(allow_none=True)

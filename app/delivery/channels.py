@@ -34,6 +34,7 @@ from app.store.tables.outbox import (
 TEST_INCIDENT_LASTS = timedelta(minutes=5)
 
 _TURNED_OFF = "This channel is turned off. Turn it on first."
+_ONLY_FOR_PEOPLE = "This channel has no address of its own. Test a person's contact on it."
 
 
 class ChannelDetails(TypedDict):
@@ -48,6 +49,8 @@ class Channels(Resource[Channel]):
 
         def queue(work: UnitOfWork) -> DeliveryView:
             channel, key = self._prepare_to_send(work, actor, name), uuid.uuid4().hex
+            if not channel.has_own_address:
+                raise Conflict(_ONLY_FOR_PEOPLE)
             [delivery_id] = enqueue(work, [NewDelivery(name, DeliveryKind.TEST, key)])
             if channel.pages:
                 later = work.now() + TEST_INCIDENT_LASTS
@@ -108,7 +111,12 @@ class Channels(Resource[Channel]):
 
     def actions(self, actor: Actor, item: Channel) -> dict[str, Action]:
         sending = actor.action(Permission.CONFIGURE, None if item.enabled else _TURNED_OFF)
-        return {**super().actions(actor, item), "test": sending, "replay": sending}
+        test = (
+            sending
+            if item.has_own_address
+            else actor.action(Permission.CONFIGURE, _ONLY_FOR_PEOPLE)
+        )
+        return {**super().actions(actor, item), "test": test, "replay": sending}
 
     def _prepare_to_send(self, work: UnitOfWork, actor: Actor, name: str) -> Channel:
         actor.require(Permission.CONFIGURE)

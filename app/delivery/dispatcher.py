@@ -9,9 +9,12 @@ from datetime import datetime
 import msgspec
 import structlog
 
-from app.base import metrics
 from app.base.errors import Unavailable
 from app.delivery.channel_queue import ChannelQueue
+from app.delivery.contacts.leasing import Leased, lease_for_contacts
+from app.delivery.contacts.results import record_contact_results
+from app.delivery.contacts.unreached import report_unreached
+from app.delivery.in_flight import Sends
 from app.delivery.outbox.health import Health
 from app.delivery.outbox.leasing import lease_due, note_probes, renew
 from app.delivery.outbox.rechecking import still_wanted
@@ -32,6 +35,10 @@ ROUND_SECONDS = 0.02
 WAKE_CHECK_SECONDS = 0.001
 POLL_SECONDS = 1.0
 POLL_SECONDS_WHILE_WAITING = 0.1
+# Far more than will hang at once, so that no contact waits for another.
+MOST_CONTACTS_IN_FLIGHT = 256
+# Each takes several statements, and the channels wait for the round to end.
+MOST_CONTACTS_IN_ROUND = 16
 
 _READ_STATE = f"""
     {BY_INDEX_ONLY}
@@ -53,6 +60,7 @@ class _Round:
     is_waiting: bool
     # Some rows were withdrawn instead of sent, and more may be waiting behind them.
     has_withdrawn: bool
+    for_people: Leased
 
 
 class Dispatcher:
@@ -62,6 +70,7 @@ class Dispatcher:
         self._runtime = runtime
         self._transports = Transports(runtime)
         self._queues: dict[str, ChannelQueue] = {}
+        self._to_people = Sends()
         self._sending = threading.Lock()
         self._has_leftovers = threading.Event()
         self._is_woken = False
@@ -94,21 +103,25 @@ class Dispatcher:
         """Finish the sends in flight, record them, and release every other row."""
         self._is_stopping = self._is_woken = True
         with self._sending:
-            if self._queues:
+            if self._has_work:
                 self._serve(until=float("inf"))
+
+    @property
+    def _has_work(self) -> bool:
+        return bool(self._queues or self._to_people.in_flight or self._to_people.ended)
 
     def _serve(self, until: float) -> bool:
         """False if the time ran out first."""
         while time.monotonic() < until:
             self._is_woken = False
             try:
-                has_withdrawn = self._sync_with_outbox()
+                has_more = self._sync_with_outbox()
             except Unavailable:
-                has_withdrawn = False
+                has_more = False
                 # Results stay in their queues for the next round.
                 if not self._transports.is_busy:
                     return True
-            if not self._queues and not has_withdrawn:
+            if not self._has_work and not has_more:
                 return True
             self._send_for_a_round()
         return False
@@ -132,15 +145,15 @@ class Dispatcher:
         return ROUND_SECONDS
 
     def _sync_with_outbox(self) -> bool:
-        """One transaction: write what has ended, and lease more. True if it withdrew rows."""
+        """Write what has ended, and lease more. True if still more rows may be due."""
         for queue in self._queues.values():
             if self._is_stopping:
                 queue.release_waiting()
             queue.release_if_slow()
         taken = self._runtime.run(self._record_and_lease)
         for name, queue in self._queues.items():
-            _report(queue)
-            queue.ended, queue.unsent = [], []
+            queue.note_recorded()
+            queue.unsent = []
             channel = taken.config.enabled_channels.get(name)
             if channel is None or (queue.is_paused and name in taken.healths):
                 queue.release_waiting()
@@ -153,7 +166,21 @@ class Dispatcher:
             self._queues.setdefault(name, ChannelQueue(taken.config.channels[name])).take(leases)
         self._queues = {name: queue for name, queue in self._queues.items() if not queue.is_empty}
         self._poll_seconds = POLL_SECONDS_WHILE_WAITING if taken.is_waiting else POLL_SECONDS
-        return taken.has_withdrawn
+        return self._serve_people(taken) or taken.has_withdrawn
+
+    def _serve_people(self, taken: _Round) -> bool:
+        """True if more of their rows may be due now."""
+        if self._to_people.ended:
+            self._to_people.note_recorded()
+        for lease in taken.for_people.leases:
+            channel = taken.config.channels[lease.first.channel]
+            self._to_people.send(channel, lease, self._transports)
+        try:
+            return taken.for_people.has_unreached and self._runtime.run(report_unreached)
+        except Exception:
+            # The fallback sweep tries again. The messages that were leased must still go.
+            log.exception("starting the next contacts failed")
+            return False
 
     def _record_and_lease(self, work: UnitOfWork) -> _Round:
         now, revision, failing = _decode(work.execute_sql(_READ_STATE, {}).scalar_one())
@@ -163,7 +190,8 @@ class Dispatcher:
         ended = [attempt for queue in queues for attempt in queue.ended]
         healths = {health.channel: health for health in failing}
         healths |= record_results(work, ended, config.channels, now)
-        renew(work, [lease for queue in queues for lease in queue.expiring], now)
+        record_contact_results(work, self._to_people.ended, config.channels, now)
+        renew(work, [lease for one in (*queues, self._to_people) for lease in one.expiring], now)
         healths = {name: health for name, health in healths.items() if health.last_error}
         capacities = [
             (channel, capacity)
@@ -179,24 +207,20 @@ class Dispatcher:
         note_probes(work, leases + throttled_leases, now)
         is_waiting |= any(name in config.enabled_channels for name in healths)
         has_withdrawn = len(leases) < len(leased)
-        return _Round(config, healths, leases + throttled_leases, is_waiting, has_withdrawn)
+        for_people = self._lease_for_people(work, config, now)
+        is_waiting |= for_people.is_waiting
+        leases += throttled_leases
+        return _Round(config, healths, leases, is_waiting, has_withdrawn, for_people)
+
+    def _lease_for_people(self, work: UnitOfWork, config: Config, now: datetime) -> Leased:
+        if self._is_stopping or not config.stored_of("person"):
+            return Leased()
+        room = min(MOST_CONTACTS_IN_FLIGHT - len(self._to_people.in_flight), MOST_CONTACTS_IN_ROUND)
+        return lease_for_contacts(work, config, room, now)
 
     def _capacity(self, channel: Channel) -> int:
         return (
             0
             if self._is_stopping
             else (self._queues.get(channel.name) or ChannelQueue(channel)).capacity
-        )
-
-
-def _report(queue: ChannelQueue) -> None:
-    taken = [attempt.lease for attempt in queue.ended if attempt.failure is None]
-    metrics.DELIVERIES.labels("delivered").inc(len(taken))
-    metrics.DELIVERIES.labels("failed").inc(len(queue.ended) - len(taken))
-    if delivered := [message for lease in taken for message in lease.messages]:
-        log.info(
-            "messages delivered",
-            channel=queue.channel.name,
-            delivery_ids=[message.id for message in delivered],
-            event_ids=[message.event_id for message in delivered],
         )

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, and_, exists, or_, select, true, update
 
 from app.alerts.service import input_about
 from app.decide.follow_ups import fallback_note
+from app.delivery.contacts.unreached import report_unreached
 from app.delivery.outbox.health import Health
 from app.delivery.outbox.resuming import is_outdated
 from app.domain.channels.model import Channel
@@ -33,6 +34,9 @@ LONGEST_WAIT = timedelta(seconds=30)
 
 
 def reroute_failing(sweep_run: SweepRun) -> None:
+    # A dispatcher does this at once, unless it is killed first.
+    while sweep_run.run(report_unreached) and sweep_run.has_time:
+        pass
     channels = sweep_run.run(UnitOfWork.config).enabled_channels
     for channel in channels.values():
         has_more = channel.fallback in channels
@@ -96,7 +100,9 @@ def _copy_resolves(work: UnitOfWork, channel: Channel, ids: list[int], error: st
         return
     to_fallback = deliveries.alias("its_own")
     was_notified = exists().where(
-        to_fallback.c.alert_id == deliveries.c.alert_id, to_fallback.c.channel == fallback.name
+        to_fallback.c.alert_id == deliveries.c.alert_id,
+        to_fallback.c.channel == fallback.name,
+        to_fallback.c.address.is_(None),
     )
     wanted = and_(
         deliveries.c.id.in_(ids),

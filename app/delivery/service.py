@@ -15,16 +15,26 @@ from app.delivery.outbox.resuming import is_outdated
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
 from app.store.db import BY_INDEX_ONLY, NOW, Transaction
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery
-from app.store.outbox import ATTEMPTED_IF_LEASED, IS_ABANDONED, IS_PENDING, finish, requeue
+from app.store.outbox import (
+    ATTEMPTED_IF_LEASED,
+    IS_ABANDONED,
+    IS_PENDING,
+    IS_PENDING_FOR_PERSON,
+    IS_TEST_OF_CONTACT,
+    finish,
+    requeue,
+)
 from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.runtime import UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
-from app.store.tables.outbox import channel_health, deliveries
+from app.store.tables.outbox import channel_health, contact_health, deliveries
 
 log = structlog.get_logger()
 
 # No index has pending rows by id. Listing them first keeps the planner from walking every row.
-_PENDING_IDS = select(deliveries.c.id).where(IS_PENDING).correlate(None).scalar_subquery()
+_PENDING_IDS = (
+    select(deliveries.c.id).where(deliveries.c.finished_at.is_(None)).correlate(None)
+).scalar_subquery()
 _IS_AMONG_PENDING = deliveries.c.id == any_(func.array(_PENDING_IDS))
 
 
@@ -89,13 +99,13 @@ def find_delivery(tx: Transaction, delivery_id: int) -> DeliveryView:
 def channel_status(tx: Transaction, channel: str) -> ChannelStatus:
     tx.execute_sql(BY_INDEX_ONLY, {})
     of_channel = deliveries.c.channel == channel
-    abandoned = select(func.count()).where(of_channel, IS_ABANDONED)
+    abandoned = select(func.count()).where(of_channel, IS_ABANDONED, ~IS_TEST_OF_CONTACT)
     counts = tx.execute(
         select(
             func.count().label("pending"),
             func.count().filter(deliveries.c.attempts > 0).label("failing"),
             abandoned.correlate(None).scalar_subquery().label("abandoned"),
-        ).where(of_channel, IS_PENDING)
+        ).where(of_channel, deliveries.c.finished_at.is_(None))
     ).one()
     row = tx.execute(select(channel_health).where(channel_health.c.channel == channel)).first()
     health = Health(**row._asdict()) if row else Health(channel)
@@ -119,7 +129,10 @@ def failing_channels(work: UnitOfWork) -> list[Health]:
 
 def try_again_now(work: UnitOfWork, channel: str) -> None:
     """End all backoff, because a person believes that the receiver is fixed."""
-    retry_at_once(work, channel, work.now())
+    for is_pending in (IS_PENDING, IS_PENDING_FOR_PERSON):
+        retry_at_once(work, channel, work.now(), is_pending)
+    paused = update(contact_health).where(contact_health.c.paused_until.is_not(None))
+    work.execute(paused.where(contact_health.c.channel == channel).values(paused_until=None))
     health = update(channel_health).where(channel_health.c.channel == channel)
     waits = dict.fromkeys(("retries_held_until", "first_tries_held_until", "paused_until"))
     if work.execute(health.values(**waits)).rowcount:
@@ -141,7 +154,7 @@ def forget_pending(tx: Transaction, channel: str) -> None:
 
 def replay_abandoned(tx: Transaction, channel: str) -> ReplayCounts:
     """Queue a channel's abandoned messages again, except those that are outdated."""
-    abandoned = and_(deliveries.c.channel == channel, IS_ABANDONED)
+    abandoned = and_(deliveries.c.channel == channel, IS_ABANDONED, ~IS_TEST_OF_CONTACT)
     # Held until the commit, so that no alert resolves between the check and the replay.
     their_alerts = alerts.c.id.in_(select(deliveries.c.alert_id).where(abandoned))
     tx.execute(select(alerts.c.id).where(their_alerts).order_by("id").with_for_update(read=True))

@@ -3,6 +3,7 @@
 from sqlalchemy import delete, exists, select, update
 
 from app.alerts.service import input_about
+from app.delivery.contacts.sweep import tidy_contacts
 from app.delivery.outbox.resuming import MOST_AT_ONCE, resume_withdrawn
 from app.delivery.outbox.summarising import close_summaries
 from app.delivery.service import forget_pending, withdraw_pending
@@ -27,6 +28,7 @@ def sweep_outbox(sweep_run: SweepRun) -> None:
         pass
     sweep_run.run(close_summaries)
     sweep_run.run(_check_pending)
+    sweep_run.run(tidy_contacts)
 
 
 def _catch_up(work: UnitOfWork) -> bool:

@@ -13,6 +13,10 @@ from app.domain.messages.model import Message, Result
 from app.store.runtime import Runtime
 
 
+class NoAddress(Exception):
+    """A message was queued for a channel that only serves people's contacts."""
+
+
 def sendable_channels(config: Config) -> dict[str, Channel]:
     """A channel whose settings cannot be read keeps its messages until they are fixed."""
     enabled = config.enabled_channels
@@ -38,6 +42,8 @@ class Transports:
         self, channel: Channel, messages: Sequence[Message], on_done: Callable[[Result], None]
     ) -> None:
         """Start sending the rows as one message. Unless this raises, `on_done` is called once."""
+        if messages[0].address is None and not channel.has_own_address:
+            raise NoAddress("the channel has no address of its own")
         outgoing = channel.render(messages, self._context)
         if isinstance(outgoing, Request):
             outgoing.timeout = channel.timeout

@@ -23,7 +23,7 @@ _OF_CHANNEL = channel_health.c.channel == deliveries.c.channel
 _PAUSE = select(channel_health.c.paused_until).where(
     _OF_CHANNEL, channel_health.c.paused_until > NOW
 )
-_IS_WAITING = deliveries.c.finished_at.is_(None)
+_IS_WAITING = deliveries.c.turn.is_not(None)
 DELIVERIES = select(
     deliveries, case((_IS_WAITING, _PAUSE.scalar_subquery())).label("channel_paused_until")
 )
@@ -94,7 +94,8 @@ _STATUS_OF_FINISHED: dict[str, Status] = {
 
 
 def status_of(row: DeliveryStatusRow) -> Status:
-    return _STATUS_OF_FINISHED.get(row.state) or (Status.FAILING if row.attempts else Status.QUEUED)
+    has_failed = row.attempts or row.unreached_at
+    return _STATUS_OF_FINISHED.get(row.state) or (Status.FAILING if has_failed else Status.QUEUED)
 
 
 def detail_of(row: DeliveryStatusRow) -> str | None:
@@ -104,6 +105,8 @@ def detail_of(row: DeliveryStatusRow) -> str | None:
         return f"{row.last_error}; {wait}" if row.attempts else wait
     if status_of(row) not in (Status.DELIVERED, Status.QUEUED):
         return str(row.last_error)
+    if row.unreached_at and row.finished_at and row.finished_at <= row.unreached_at:
+        return f"the service took it, but: {row.last_error}"
     if row.is_summarised:
         return "counted in a summary, because of the service's rate limit"
     return "as a plain message, because the usual one was refused" if row.is_plain else None

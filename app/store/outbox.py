@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy import ColumnElement, and_, case, func, select, update
 
-from app.domain.messages.model import DeliveryState, NewDelivery, Urgency
+from app.domain.messages.model import DeliveryKind, DeliveryState, NewDelivery, Urgency
 from app.store.db import NOW, Transaction
 from app.store.tables.outbox import deliveries, pages
 
@@ -92,6 +92,7 @@ def requeue(tx: Transaction, ids: Sequence[int]) -> None:
 IS_PENDING = and_(deliveries.c.turn.is_not(None), deliveries.c.state == DeliveryState.PENDING)
 TO_A_PERSON = deliveries.c.address.is_not(None)
 IS_PENDING_FOR_PERSON = and_(TO_A_PERSON, deliveries.c.finished_at.is_(None))
+IS_TEST_OF_CONTACT = and_(TO_A_PERSON, deliveries.c.kind == DeliveryKind.TEST)
 IS_ABANDONED = deliveries.c.state == DeliveryState.ABANDONED
 
 
@@ -115,8 +116,7 @@ def note_unreached(tx: Transaction, page_id: int, reason: str) -> None:
     rows = update(deliveries).where(
         deliveries.c.alert_id.in_(alert_ids or ()), deliveries.c.page_id == page_id
     )
-    first_time = func.coalesce(deliveries.c.unreached_at, NOW)
-    tx.execute(rows.values(unreached_at=first_time, last_error=reason))
+    tx.execute(rows.values(unreached_at=NOW, last_error=reason))
 
 
 # For `finish`, where the rows may be in flight: such a send may still arrive.

@@ -13,9 +13,28 @@ decode_messages = msgspec.json.Decoder(list[Message]).decode
 
 ALERT_BODY = "coalesce(a.body, (SELECT body FROM events WHERE id = a.id))"
 
+# To a person, a flapping condition is one alert, which fires until the flapping is over.
+_LATEST_FLAP = """
+    LEFT JOIN LATERAL (
+        SELECT latest.id, latest.acknowledged_at FROM flaps, LATERAL (
+            SELECT * FROM alerts WHERE id = flaps.alert_id OFFSET 0
+        ) AS latest
+        WHERE d.address IS NOT NULL AND flaps.key = a.key AND flaps.flap_id = a.flap_id OFFSET 0
+    ) AS latest_flap ON true
+"""
 
-def messages_sql(rows: str) -> str:
+
+def messages_sql(rows: str, *, for_people_too: bool = False) -> str:
     """A JSON array of those rows, in no particular order. The fields are in `Message`'s order."""
+    acknowledged_at, address, join = "a.acknowledged_at", "", ""
+    is_held = is_resolve_held_sql("a", "d.channel")
+    if for_people_too:
+        address, join = ", d.address", _LATEST_FLAP
+        is_held = f"CASE WHEN d.address IS NULL THEN {is_held} ELSE latest_flap.id IS NOT NULL END"
+        acknowledged_at = (
+            "CASE WHEN latest_flap.id IS NULL THEN a.acknowledged_at"
+            " ELSE latest_flap.acknowledged_at END"
+        )
     return f"""
         SELECT array_to_json(array(
             SELECT json_build_array(
@@ -34,13 +53,14 @@ def messages_sql(rows: str) -> str:
                     )))
                     FROM approvals WHERE id = d.job_id
                 ) END,
-                a.acknowledged_at, d.recipient, d.urgency, d.not_before, d.last_attempt_at,
-                d.is_overdue, d.is_plain, d.is_summarised, a.recovery
+                {acknowledged_at}, d.recipient, d.urgency, d.not_before, d.last_attempt_at,
+                d.is_overdue, d.is_plain, d.is_summarised, a.recovery{address}
             )
             FROM {rows} AS d
             LEFT JOIN LATERAL (SELECT * FROM alerts WHERE id = d.alert_id OFFSET 0) AS a ON true
+            {join}
             LEFT JOIN LATERAL (
-                SELECT a.resolved_at, a.ending WHERE NOT {is_resolve_held_sql("a", "d.channel")}
+                SELECT a.resolved_at, a.ending WHERE NOT {is_held}
             ) AS ended ON true
         ))::text
     """
@@ -48,7 +68,8 @@ def messages_sql(rows: str) -> str:
 
 def read_messages(tx: Transaction, ids: Sequence[int], now: datetime) -> list[Message]:
     rows = "(SELECT * FROM deliveries WHERE id = ANY(%(ids)s::bigint[]) OFFSET 0)"
-    found = tx.execute_sql(messages_sql(rows), {"ids": list(ids), "now": now}).scalar_one()
+    sql = messages_sql(rows, for_people_too=True)
+    found = tx.execute_sql(sql, {"ids": list(ids), "now": now}).scalar_one()
     return in_order_of(ids, decode_messages(found))
 
 

@@ -137,7 +137,7 @@ def recheck(
         one
         for one in messages
         if one.alert_id is not None and one.id not in endings
-        if one.kind is not DeliveryKind.FIRED or one.recipient
+        if (one.kind is not DeliveryKind.FIRED or one.recipient) and not one.is_page
     ]
     unneeded, rejoining = [], {}
     for message, history in zip(dependent, _read_histories(tx, config, dependent), strict=True):
@@ -155,7 +155,10 @@ def recheck(
 
 def _too_old(messages: Sequence[Message], config: Config, now: datetime) -> Iterator[_Ending]:
     for message in messages:
-        policy = config.channels[message.channel].retry
+        channel = config.channels[message.channel]
+        if message.is_page and _is_pointless_once_ended(message, channel):
+            continue
+        policy = channel.retry
         is_old = now - message.queued_at >= policy.window + LAST_ATTEMPT_WITHIN
         if (is_old or message.is_overdue) and not message.must_arrive:
             reason = None if message.is_overdue else TOO_OLD
@@ -178,6 +181,9 @@ def _recheck_firing(
         return _Ending(message.id, hold.reason, None, hold.until, hold.inhibited_by)
     if message.acknowledged_at is None or not is_acknowledged(message.acknowledged_at, now):
         return None
+    if message.is_page:
+        # If the acknowledgement ends, whoever is on call then is paged.
+        return _Ending(message.id, ACKNOWLEDGED)
     if message.is_overdue:
         lapses_at = message.acknowledged_at + ACKNOWLEDGEMENT_LASTS
         return _Ending(message.id, ACKNOWLEDGED, None, lapses_at)
@@ -191,12 +197,16 @@ def _is_pointless_once_ended(message: Message, channel: Channel) -> bool:
         return True
     # A log alert that expires after its hour has not recovered.
     is_over = message.about.log is None or message.ending is not Ending.EXPIRED
+    if message.is_page:
+        return is_over
     return channel.pages and is_over and (message.last_attempt_at is None or message.is_summarised)
 
 
 def _why_unneeded(
     message: Message, channel: Channel, history: _History, now: datetime
 ) -> str | None:
+    if message.person is not None:
+        return _why_update_is_unneeded(message, history)
     if message.recipient and message.recipient not in channel.recipients:
         return "its recipient was removed from the channel"
     if message.recipient:
@@ -218,8 +228,22 @@ def _why_unneeded(
     return None if history.has_predecessor else _why_resolve_is_unneeded(channel, firings)
 
 
+def _why_update_is_unneeded(message: Message, history: _History) -> str | None:
+    """A person hears that an alert is resolved or acknowledged only if they may have its page."""
+    pages = [
+        one
+        for one in history.siblings
+        if one.kind in FIRING_KINDS and one.recipient == message.person
+    ]
+    if _attempted(pages) == [] and not history.has_predecessor:
+        return "this contact was never sent its alert"
+    return None
+
+
 def _summary_to_rejoin(message: Message, channel: Channel, history: _History) -> str | None:
     """An alert that was paged in a summary is reminded and acknowledged under that incident."""
+    if message.person is not None:
+        return None
     if not channel.pages or message.kind not in (DeliveryKind.REMINDER, DeliveryKind.ACKNOWLEDGED):
         return None
     summaries = [
@@ -294,7 +318,7 @@ def _read_histories(tx: Transaction, config: Config, messages: Sequence[Message]
             "id": one.id,
             "alert_id": one.alert_id,
             "channel": one.channel,
-            "is_read": config.channels[one.channel].is_read_by_people,
+            "is_read": config.channels[one.channel].is_read_by_people or one.person is not None,
         }
         for one in messages
     ]

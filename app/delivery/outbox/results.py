@@ -7,7 +7,7 @@ from datetime import datetime
 
 import msgspec
 import structlog
-from sqlalchemy import bindparam, exists, select, update
+from sqlalchemy import ColumnElement, bindparam, exists, select, update
 
 from app.base.durations import format_duration
 from app.delivery.outbox import health
@@ -106,15 +106,7 @@ def record_results(
     for attempt in attempts:
         if attempt.lease.first.channel in channels:
             by_channel[attempt.lease.first.channel].append(attempt)
-    results = [
-        result
-        for name, ended in by_channel.items()
-        for attempt in ended
-        for result in _results(tx, attempt, channels[name], now)
-    ]
-    if results:
-        parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
-        tx.execute_sql(_WRITE_RESULTS, parameters)
+    write_results(tx, [one for ended in by_channel.values() for one in ended], channels, now)
     for name, ended in by_channel.items():
         if channels[name].is_throttled:
             start_intervals(tx, channels[name], ended, now)
@@ -130,6 +122,20 @@ def record_results(
     }
 
 
+def write_results(
+    tx: Transaction, attempts: Sequence[Attempt], channels: Mapping[str, Channel], now: datetime
+) -> None:
+    """Finish each attempt's rows, or set their next attempt."""
+    results = [
+        result
+        for attempt in attempts
+        for result in _results(tx, attempt, channels[attempt.lease.first.channel], now)
+    ]
+    if results:
+        parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
+        tx.execute_sql(_WRITE_RESULTS, parameters)
+
+
 def release_leases(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> None:
     if unsent:
         tx.execute_sql(_RELEASE, rows_of(unsent))
@@ -137,12 +143,14 @@ def release_leases(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> N
         hold_group(tx, lease, until=now)
 
 
-def retry_at_once(tx: Transaction, channel: str, now: datetime) -> None:
+def retry_at_once(
+    tx: Transaction, channel: str, now: datetime, is_pending: ColumnElement[bool] = IS_PENDING
+) -> None:
     """End the backoff of each of the channel's messages."""
     waiting = select(deliveries.c.id).where(
         deliveries.c.channel == channel,
-        IS_PENDING,
-        deliveries.c.attempts > 0,
+        is_pending,
+        (deliveries.c.attempts > 0) | deliveries.c.unreached_at.is_not(None),
         deliveries.c.not_before > now,
     )
     # Rows are locked before health elsewhere, so waiting for one here could deadlock.
@@ -174,7 +182,7 @@ def _results(
     changes_form = isinstance(outcome, Failure) and _should_change_form(tx, lease, outcome)
     for message in lease.messages:
         result = _Result(message.id, lease.token, DeliveryState.DELIVERED)
-        if message.group_key is not None:
+        if message.group_key is not None or len(lease.messages) > 1:
             result.group_size = len(lease.messages)
         if isinstance(outcome, Delivered):
             result.message_id = outcome.message_id
@@ -236,6 +244,9 @@ def _do_others_arrive(tx: Transaction, message: Message) -> bool:
 
 def _blocks_a_critical(tx: Transaction, message: Message, failure: Failure) -> bool:
     """Whether a critical waits behind this message, which the receiver keeps rejecting."""
+    if message.address is not None:
+        # A person's pages go first anyway.
+        return False
     if failure.is_about_message:
         is_its_own_fault = message.attempts > 0
     elif failure.may_be_about_message and message.attempts + 1 >= _ATTEMPTS_BEFORE_UNBLOCKING:

@@ -79,6 +79,7 @@ def is_outdated() -> ColumnElement[bool]:
         later.c.channel == deliveries.c.channel,
         later.c.id > deliveries.c.id,
         later.c.recipient.in_(["", deliveries.c.recipient]),
+        later.c.address.is_not_distinct_from(deliveries.c.address),
         or_(later.c.state != DeliveryState.DROPPED, later.c.resume_at.is_not(None)),
     )
     is_repeated = exists().where(

@@ -134,6 +134,12 @@ class Channel:
     def mentioned_rotas(self) -> Sequence[str]:
         return ()
 
+    def personal_link(self, page: Message, context: RenderContext) -> str | None:
+        """The link that acts as the paged person. None wherever others could read it."""
+        if page.page_id is None or not self.is_private_to_address:
+            return None
+        return context.acknowledge_link(page.page_id)
+
     def tells_people_of(self, kind: DeliveryKind) -> bool:
         if kind in ACKNOWLEDGEMENT_KINDS and kind not in self.acknowledgement_kinds:
             return False

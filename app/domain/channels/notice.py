@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo
 from app.base.durations import format_duration
 from app.domain.alerts.model import Ending, alert_url, alerts_url
 from app.domain.channels.listing import alert_lines, duration_of, shared_labels, shared_text
-from app.domain.channels.news import NAMESPACE, News, shared_value
+from app.domain.channels.news import NAMESPACE, News, latest_per_alert, shared_value
 from app.domain.channels.text import LONGEST_LINK, printable, short, truncated, web_link
 from app.domain.channels.titles import status_of, status_of_group, title_of, topic_of
 from app.domain.events.model import Event
-from app.domain.events.severity import WARNING
+from app.domain.events.severity import INFO, WARNING
 from app.domain.messages.model import ApprovalNotice, DeliveryKind, Message
 from app.domain.policies.matcher_notation import write_equalities
 
@@ -78,6 +78,11 @@ def approval_notice(approval: ApprovalNotice, link: str, layout: Layout) -> Noti
     return Notice(f"{waiting} waiting for approval", text, {"Decide": link}, WARNING)
 
 
+def handover_notice(note: str, layout: Layout) -> Notice:
+    title, _, text = note.partition("\n")
+    return Notice(title, printable(text), layout.link_to_alerts({}), INFO)
+
+
 def default_notice(news: News, layout: Layout) -> Notice:
     first = news.first
     if news.is_about_one:
@@ -86,16 +91,23 @@ def default_notice(news: News, layout: Layout) -> Notice:
     else:
         lines = _lines_about_group(news, layout)
         links = layout.link_to_alerts(news.group_values)
-    notes = list(dict.fromkeys(message.note for message in news.changes if message.note))
     return Notice(
         title=title_of(news),
-        text=_text_of([*notes[:MOST_NOTES], *lines]),
+        text=_text_of([*_notes_of(news.changes), *lines]),
         links={**links, **senders_links(first.about)},
         # A new warning must not sound like the critical that its group already had.
         severity=news.severity if first.is_resolved else first.about.severity,
         is_resolved=not news.firing,
         is_calm=first.is_resolved,
     )
+
+
+def as_page(notice: Notice, messages: Sequence[Message], link: str | None) -> Notice:
+    """A page says why this person gets it, even if the channel's template leaves that out."""
+    reasons = [printable(note) for note in _notes_of(latest_per_alert(messages))]
+    missing = [reason for reason in reasons if reason not in notice.text]
+    links = {"Acknowledge": link, **notice.links} if link else notice.links
+    return replace(notice, text=_text_of([*missing, notice.text]), links=links)
 
 
 def acknowledgement_notice(messages: Sequence[Message], layout: Layout) -> Notice:
@@ -135,6 +147,10 @@ def common_values(messages: Sequence[Message]) -> dict[str, str]:
     """What finds alerts that are not of one group."""
     events = [message.about for message in messages]
     return {field: value for field in ("name", NAMESPACE) if (value := shared_value(field, events))}
+
+
+def _notes_of(messages: Sequence[Message]) -> list[str]:
+    return list(dict.fromkeys(message.note for message in messages if message.note))[:MOST_NOTES]
 
 
 def _text_of(lines: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from app.domain.expressions.conditions import Selector
 class Router:
     def __init__(self, enabled: Iterable[Channel]) -> None:
         channels = sorted(enabled, key=lambda channel: channel.name)
-        self._every_channel = [channel.name for channel in channels]
+        self._every_channel = [channel.name for channel in channels if channel.has_own_address]
         # By severity, the channels that have no `when` condition.
         self.unconditional = {
             severity: [

@@ -21,13 +21,15 @@ from app.domain.channels.model import (
     MinSeverity,
     RemindEvery,
 )
-from app.domain.channels.news import News, latest_per_alert
+from app.domain.channels.news import NAMESPACE, News, latest_per_alert
 from app.domain.channels.notice import (
     Layout,
     Notice,
     acknowledgement_notice,
     approval_notice,
+    as_page,
     default_notice,
+    handover_notice,
     plain_notice,
 )
 from app.domain.channels.sandbox import TemplateFailed
@@ -64,6 +66,8 @@ class TemplatedChannel(Channel):
         layout = self._layout(public_url)
         if first.approval is not None:
             notice = approval_notice(first.approval, context.link_to(first.approval), layout)
+        elif first.kind is DeliveryKind.HANDOVER:
+            notice = handover_notice(str(first.note), layout)
         elif first.kind in ACKNOWLEDGEMENT_KINDS:
             notice = acknowledgement_notice(latest_per_alert(messages), layout)
         elif first.is_summarised:
@@ -74,6 +78,8 @@ class TemplatedChannel(Channel):
             notice, problem = self.notice_and_error(messages, public_url)
             if problem is not None:
                 log.warning("template failed", channel=self.name, problem=problem)
+        if first.is_page:
+            notice = as_page(notice, messages, self.personal_link(first, context))
         return plain_notice(notice) if is_plain else notice
 
     def notice_and_error(
@@ -92,7 +98,9 @@ class TemplatedChannel(Channel):
             return replace(default, text=text), problem
 
     def news(self, messages: Sequence[Message]) -> News:
-        return News(latest_per_alert(messages), messages[0].others, self.group_by or ())
+        # A person's message joins whatever alerts were waiting, not those of one group.
+        group_by = (self.group_by or ()) if messages[0].address is None else ("name", NAMESPACE)
+        return News(latest_per_alert(messages), messages[0].others, group_by)
 
     def _layout(self, public_url: str) -> Layout:
         return Layout(public_url, ZoneInfo(self.timezone), self.most_listed)

@@ -173,6 +173,11 @@ class Message(msgspec.Struct, array_like=True, gc=False):
         return None if self.address is None else self.recipient
 
     @property
+    def is_page(self) -> bool:
+        """It tells one person that an alert fires."""
+        return self.address is not None and self.kind in FIRING_KINDS
+
+    @property
     def must_arrive(self) -> bool:
         """It announces an alert that still fires, so Tocsin never gives up on it."""
         is_firing = self.kind is DeliveryKind.FIRED and self.resolved_at is None

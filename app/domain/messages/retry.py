@@ -51,6 +51,9 @@ class RetryPolicy:
 
     def is_exhausted(self, message: Message, failure: Failure, now: datetime) -> bool:
         """Whether that was the last of the message's ordinary attempts."""
+        if message.kind is DeliveryKind.TEST and message.person is not None:
+            # A retry could ring hours later.
+            return True
         is_kept = message.kind in _RETRIED_AFTER_PERMANENT_ERROR and not failure.is_about_message
         is_refused = failure.is_permanent and not is_kept
         return is_refused or message.is_overdue or now >= message.queued_at + self.window

@@ -68,7 +68,7 @@ deliveries = Table(
     Column("address", Text(collation="C")),
     # The row of `pages` of its latest attempt. Rows that left as one message share it.
     Column("page_id", BigInteger),
-    # When this page first counted as failed.
+    # When this page counted as failed, so that the next contact was due.
     Column("unreached_at", Timestamp),
     # Each index of pending rows says "pending" in its own way, and a query says it in the way of
     # the index that it needs. The planner then has no choice, whatever its statistics are.

@@ -1,7 +1,7 @@
 """Plain-text mail through an SMTP server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.errors import MessageError
 from email.headerregistry import Address
@@ -69,8 +69,12 @@ class EmailChannel(ChatChannel):
     sender: Annotated[str, Text(256, data_key="from", validate=_address_of)]
     to: Annotated[
         Sequence[str],
-        fields.List(Text(256, validate=_address_of), validate=validate.Length(min=1, max=50)),
-    ]
+        fields.List(
+            Text(256, validate=_address_of),
+            validate=validate.Length(max=50),
+            metadata=doc("Leave it out if the channel is only for people's contacts."),
+        ),
+    ] = field(default_factory=list)
 
     most_in_flight: ClassVar[int] = 2
     most_listed: ClassVar[int] = 500
@@ -85,6 +89,10 @@ class EmailChannel(ChatChannel):
         return MailServer(self.host, self.port, Tls(self.tls or usual))
 
     @property
+    def has_own_address(self) -> bool:
+        return bool(self.to)
+
+    @property
     def recipients(self) -> list[str]:
         return [_address_of(recipient).addr_spec for recipient in self.to]
 
@@ -95,12 +103,12 @@ class EmailChannel(ChatChannel):
         login = None
         if self.username and self.password_ref:
             login = self.username, context.token(self.password_ref)
-        recipients = [messages[0].recipient] if messages[0].recipient else self.recipients
+        only = messages[0].address or messages[0].recipient
         return Mail(
             server=self.server,
             login=login,
             message=self._compose(messages, context),
-            recipients=recipients,
+            recipients=[only] if only else self.recipients,
             public_host=urlsplit(context.settings.public_url).hostname or "",
             timeout=self.timeout,
         )
@@ -124,7 +132,8 @@ class EmailChannel(ChatChannel):
         suffix = f"{context.keyring.derive('mail')[:8]}@{sender.domain}"
         mail = EmailMessage(_POLICY)
         mail["From"] = sender
-        mail["To"] = [_address_of(recipient) for recipient in self.to]
+        to = [address] if (address := messages[0].address) else self.to
+        mail["To"] = [_address_of(recipient) for recipient in to]
         _set_subject(mail, notice.title)
         mail["Date"] = datetime.now(UTC)
         mail["Message-ID"] = f"<{identity_of(messages)}.{suffix}>"
@@ -150,6 +159,7 @@ def _refusal(code: int) -> Failure:
 
 class EmailChannelSchema(ChannelSchema):
     model = EmailChannel
+    address_fields = ("to",)
 
     @validates_schema
     def _logs_in_safely(self, channel: dict[str, Any], **_: Any) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import islice
 from typing import Annotated, Any
 
 from marshmallow import ValidationError, fields, validates_schema
@@ -22,6 +23,8 @@ from app.domain.messages.rate_limit import RateLimit
 # In bytes. With the links, the whole request stays under 8 KiB.
 LARGEST_TITLE = 250
 LARGEST_MESSAGE = 3500
+# ntfy refuses a message with more.
+MOST_ACTIONS = 3
 
 _TOPIC = r"[A-Za-z0-9_-]{1,64}"
 _PRIORITIES = {CRITICAL: 5, WARNING: 4, INFO: 3}
@@ -37,7 +40,7 @@ class NtfyChannel(ChatService):
         str | None,
         fields.String(
             validate=FullMatch(_TOPIC, "Use up to 64 letters, digits, '_' or '-'."),
-            metadata=doc("Give this or topic_ref."),
+            metadata=doc("Give this or topic_ref, unless it is only for people's contacts."),
         ),
     ] = None
     topic_ref: Annotated[
@@ -57,13 +60,17 @@ class NtfyChannel(ChatService):
     address_form = AddressForm(_TOPIC, "a topic of up to 64 letters, digits, '_' or '-'")
 
     @property
+    def has_own_address(self) -> bool:
+        return bool(self.topic or self.topic_ref)
+
+    @property
     def rate_limit(self) -> RateLimit:
         return RateLimit(timedelta(seconds=5.1), burst=50)
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
         body: dict[str, Any] = {
-            "topic": self.topic or context.token(str(self.topic_ref)),
+            "topic": messages[0].address or self.topic or context.token(str(self.topic_ref)),
             "title": truncated(notice.title, LARGEST_TITLE, size=json_bytes),
             "message": truncated(notice.text or notice.title, LARGEST_MESSAGE, size=json_bytes),
             "priority": _RESOLVED_PRIORITY if notice.is_calm else _PRIORITIES[notice.severity],
@@ -73,17 +80,18 @@ class NtfyChannel(ChatService):
             body["click"] = next(iter(notice.links.values()))
             body["actions"] = [
                 {"action": "view", "label": label, "url": address}
-                for label, address in notice.links.items()
+                for label, address in islice(notice.links.items(), MOST_ACTIONS)
             ]
         return json_request(url, body, self.token_ref and context.token(self.token_ref))
 
 
 class NtfyChannelSchema(ChannelSchema):
     model = NtfyChannel
+    address_fields = ("topic", "topic_ref")
 
     @validates_schema
     def _has_one_topic(self, channel: dict[str, Any], **_: Any) -> None:
-        if (channel["topic"] is None) == (channel["topic_ref"] is None):
+        if channel["topic"] and channel["topic_ref"]:
             raise ValidationError("Give either topic or topic_ref.", "topic")
         if channel["url"].rstrip("/").endswith(f"/{channel['topic']}"):
             raise ValidationError("Give the server's root, without the topic.", "url")

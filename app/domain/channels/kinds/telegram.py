@@ -31,13 +31,14 @@ class TelegramChannel(ChatService):
         SecretRef("The secret that holds the bot's token.", prompt="Token"),
     ]
     chat_id: Annotated[
-        str,
+        str | None,
         fields.String(
             validate=FullMatch(
                 r"(?:-?[0-9]{1,20}|@\w{1,64})", "Give a number, or @ and a channel's name."
-            )
+            ),
+            metadata=doc("Leave it out if the channel is only for people's contacts."),
         ),
-    ]
+    ] = None
     thread_id: Annotated[
         int | None,
         fields.Integer(
@@ -51,8 +52,12 @@ class TelegramChannel(ChatService):
     address_form = AddressForm(r"[0-9]{1,20}", "the number of a private chat, such as 123456789")
 
     @property
+    def has_own_address(self) -> bool:
+        return self.chat_id is not None
+
+    @property
     def rate_limit(self) -> RateLimit:
-        is_one_person = self.chat_id.isdigit()
+        is_one_person = str(self.chat_id).isdigit()
         return RateLimit(timedelta(seconds=1.1 if is_one_person else 3.1))
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
@@ -63,7 +68,7 @@ class TelegramChannel(ChatService):
         room = LONGEST_MESSAGE - utf16_units(f"{title}\n\n\n{links}")
         text = truncated(notice.text, room, without_mentions)
         body: dict[str, Any] = {
-            "chat_id": self.chat_id,
+            "chat_id": messages[0].address or self.chat_id,
             # With no parse_mode, none of this is markup.
             "text": f"{title}\n{text}\n\n{links}".rstrip(),
             "entities": [{"type": "bold", "offset": 0, "length": utf16_units(title)}],
@@ -73,7 +78,7 @@ class TelegramChannel(ChatService):
             del body["entities"]
         if messages[0].kind is DeliveryKind.ACKNOWLEDGED:
             body["disable_notification"] = True
-        if self.thread_id is not None:
+        if self.thread_id is not None and messages[0].address is None:
             body["message_thread_id"] = self.thread_id
         token = quote(context.token(self.token_ref), safe=":")
         return json_request(f"{url.rstrip('/')}/bot{token}/sendMessage", body)
@@ -90,6 +95,7 @@ class TelegramChannel(ChatService):
 
 class TelegramChannelSchema(ChannelSchema):
     model = TelegramChannel
+    address_fields = ("chat_id",)
 
     @pre_load
     def _take_a_number_as_text(self, spec: dict[str, Any], **_: Any) -> dict[str, Any]:

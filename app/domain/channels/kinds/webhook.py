@@ -26,7 +26,7 @@ from app.domain.channels.context import BadSecret, RenderContext
 from app.domain.channels.http import HttpChannel, url_field
 from app.domain.channels.model import Channel, ChannelSchema
 from app.domain.events.model import Event
-from app.domain.messages.model import Message, identity_of
+from app.domain.messages.model import DeliveryKind, Message, identity_of
 
 CONTRACT_VERSION = 1
 OWN, STANDARD = "tocsin", "standard"
@@ -68,10 +68,11 @@ class WebhookChannel(HttpChannel):
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         identity, timestamp = identity_of(messages), int(time.time())
+        link = self.personal_link(messages[0], context)
         body = msgspec.json.encode(
             {
                 "version": CONTRACT_VERSION,
-                **_content(messages, context),
+                **_content(messages, link, context),
                 "installation": context.settings.installation,
                 "sentAt": datetime.fromtimestamp(timestamp, UTC),
             }
@@ -182,18 +183,41 @@ def _standard_headers(
     }
 
 
-def _content(messages: Sequence[Message], context: RenderContext) -> JsonObject:
+def _content(messages: Sequence[Message], link: str | None, context: RenderContext) -> JsonObject:
     first, public_url = messages[0], context.settings.public_url
     if (approval := first.approval) is not None:
         url = context.link_to(approval)
         shown = {"pending": approval.pending, "expiresAt": approval.expires_at, "url": url}
         return {"event": first.kind, "approval": shown}
+    if first.address is not None:
+        return {
+            **_for_person(messages, link, public_url),
+            "recipient": {"person": first.person, "to": first.address},
+        }
     if first.group_key is None:
-        return {"event": first.kind, "alert": _alert(first, public_url)}
-    entries = [
-        {"id": one.id, "event": one.kind, "alert": _alert(one, public_url)} for one in messages
-    ]
-    return {"event": "group", "group": first.group_key, "messages": entries}
+        return _entry(first, public_url)
+    return _group(first.group_key, messages, [_entry(one, public_url) for one in messages])
+
+
+def _entry(message: Message, public_url: str) -> JsonObject:
+    return {"event": message.kind, "alert": _alert(message, public_url)}
+
+
+def _group(key: str, messages: Sequence[Message], entries: Sequence[JsonObject]) -> JsonObject:
+    numbered = [{"id": one.id, **entry} for one, entry in zip(messages, entries, strict=True)]
+    return {"event": "group", "group": key, "messages": numbered}
+
+
+def _for_person(messages: Sequence[Message], link: str | None, public_url: str) -> JsonObject:
+    first = messages[0]
+    if first.kind is DeliveryKind.HANDOVER:
+        return {"event": first.kind, "text": first.note}
+    # An alert that was paged again while its first page waited is listed once.
+    messages = list({one.alert_id: one for one in messages}.values())
+    entries = [{**_entry(one, public_url), "reason": one.note} for one in messages]
+    for entry in entries if link else ():
+        entry["alert"]["acknowledgeUrl"] = link
+    return entries[0] if len(entries) == 1 else _group(first.recipient, messages, entries)
 
 
 def _alert(message: Message, public_url: str) -> JsonObject:

@@ -1,0 +1,1 @@
+"""Messages to one person. Each contact has its own order, health and retries."""

@@ -1,0 +1,50 @@
+"""The record of recent attempts, which links and the limits on calls and SMS rely on."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import delete, func, insert, select, update
+
+from app.domain.messages.model import DeliveryKind, Message
+from app.domain.messages.people import PersonalLimit
+from app.store.db import NOW, Transaction
+from app.store.tables.outbox import pages
+
+# Longer than a link works, and than any limit's period.
+KEPT_FOR = timedelta(hours=25)
+
+
+def record_page(
+    tx: Transaction, messages: Sequence[Message], limit: PersonalLimit | None, now: datetime
+) -> int:
+    first, page_id = messages[0], secrets.randbits(63)
+    row = {
+        "id": page_id,
+        "person": first.recipient,
+        "channel": first.channel,
+        "alert_ids": sorted({one.alert_id for one in messages if one.is_page and one.alert_id}),
+        "counts_as": limit and limit.noun,
+        "created_at": now,
+    }
+    tx.execute(insert(pages).values(row))
+    return page_id
+
+
+def is_over_limit(tx: Transaction, message: Message, limit: PersonalLimit, now: datetime) -> bool:
+    recent = select(func.count()).where(
+        pages.c.person == message.recipient,
+        pages.c.counts_as == limit.noun,
+        pages.c.created_at > now - limit.per,
+    )
+    # Half is kept for pages, so that resolves cannot use it all.
+    is_urgent = message.is_page or message.kind is DeliveryKind.TEST
+    return bool(tx.execute(recent).scalar_one() >= (limit.most if is_urgent else limit.most // 2))
+
+
+def stop_counting(tx: Transaction, page_id: int) -> None:
+    tx.execute(update(pages).where(pages.c.id == page_id).values(counts_as=None))
+
+
+def delete_old_pages(tx: Transaction) -> None:
+    tx.execute(delete(pages).where(pages.c.created_at < select(NOW).scalar_subquery() - KEPT_FOR))

@@ -104,6 +104,8 @@ def read_history(tx: Transaction, start: datetime) -> History:
     first_id = min(earlier_ids[:1] or [ids.start])
     began = tx.execute(select(events.c.received_at).where(events.c.id == first_id)).scalar()
     past = select(silences).where(silences.c.expires_at > min(began or start, start))
+    # A silence of some episodes names alerts by id, and a replay has ids of its own.
+    past = past.where(silences.c.episodes.is_(None))
     past_silences = [(row.window, silence_from(row)) for row in tx.execute(past)]
     return History(ids, earlier_ids, past_silences, _jobs_since(tx, first_id))
 

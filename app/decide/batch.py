@@ -104,7 +104,11 @@ class BatchDecision:
         return receipt
 
     def silence_over(self, item: Input) -> Silence | None:
-        return in_force(item.silences(self.config.silences), self.now)
+        silence = in_force(item.silences(self.config.silences), self.now)
+        of_episodes = self.config.episode_silences
+        if silence is None and of_episodes and (alert := self.state.alerts.get(item.key)):
+            return of_episodes.active_for((alert.id, alert.flap_id), self.now)
+        return silence
 
     def record_silenced(self, item: Input, silence: Silence, alert_id: int | None) -> Receipt:
         self.state.silenced_counts[silence.id] += 1
@@ -136,16 +140,17 @@ class BatchDecision:
             acted_rank_by_rule={},
         )
         self.state.alerts[item.key] = self.changes.opened[alert.id] = alert
-        self.note_matches(alert, item)
         if (flaps := self.state.flaps.get(item.key)) and flaps.note_firing(alert):
             self.touch_flaps(flaps)
+        self.note_matches(alert, item)
         return alert
 
     def note_matches(self, alert: Alert, item: Input) -> None:
         """Note the inhibition keys and the silences that match the alert's latest event."""
         self._set_inhibition_keys(alert, item.event)
-        if self.config.silences:
-            matching = item.silences(self.config.silences)
+        if self.config.silences or self.config.episode_silences:
+            of_episode = self.config.episode_silences.matching((alert.id, alert.flap_id))
+            matching = [*item.silences(self.config.silences), *of_episode]
             self.changes.matching_silences[alert.id] = [
                 s.id for s in matching if s.expires_at > self.now
             ]

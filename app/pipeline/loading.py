@@ -113,6 +113,7 @@ class Loaded:
 def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> Loaded:
     keys = {item.key for item in inputs}
     silences = {silence.id for item in inputs for silence in item.silences(config.silences)}
+    silences |= config.episode_silences.ids_for(keys)
     parameters = {
         **lock_parameters(keys, silences),
         "keys": ",".join(keys),

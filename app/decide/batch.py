@@ -12,6 +12,7 @@ from app.decide.model import Changes, EventRow, Input, Receipt, State
 from app.domain.alerts.episodes import clamped
 from app.domain.alerts.flapping import FLAP_WINDOW, FLAPPING_NOTE, FlapState, is_flapping
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, Ending
+from app.domain.alerts.paging import FiredStep
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, RESOLVED, Event, Outcome
@@ -22,6 +23,9 @@ from app.domain.matching.words import searched_fields, words_of
 from app.domain.messages.model import DeliveryKind, NewDelivery, urgency_of
 from app.domain.policies.inhibitors import Inhibitor
 from app.domain.policies.silence import Silence, in_force
+from app.domain.rotas.deliveries import delivery_to
+from app.domain.rotas.person import Contact
+from app.domain.rotas.roster import Recipients
 from app.domain.rules.decision import Decision
 from app.domain.rules.guardrails import Fire
 from app.domain.sources.model import Source
@@ -47,6 +51,16 @@ class BatchDecision:
         # The event that is being decided.
         self.event: Event
         self._event_id: int | None = None
+        # They are stored on the next row that `record` writes.
+        self.fired_steps: list[FiredStep] = []
+        self._recipients: dict[tuple[tuple[str, ...], tuple[str, ...]], Recipients] = {}
+
+    def recipients(self, people: Iterable[str], rotas: Iterable[str]) -> Recipients:
+        """Worked out once, since the alerts of a storm all ask the same."""
+        names = tuple(people), tuple(rotas)
+        if names not in self._recipients:
+            self._recipients[names] = self.config.roster.recipients(*names, self.now)
+        return self._recipients[names]
 
     @property
     def event_id(self) -> int:
@@ -78,6 +92,8 @@ class BatchDecision:
             decisions=decisions,
             has_rule_error=any(one.error for one in decisions) if decisions else False,
         )
+        if self.fired_steps:
+            row.fired_steps, self.fired_steps = self.fired_steps, []
         if item.raw is not None and not omit_body:
             row.raw_id = item.raw.id
             self.changes.raw_bodies[item.raw.id] = item.raw
@@ -215,13 +231,14 @@ class BatchDecision:
         # A channel that is turned off gets the resolve when it is turned on again.
         known = self.config.channels
         chosen = {*alert.notified_rank_by_channel, *extra_channels, *waiting} & known.keys()
-        channels = sorted(chosen.difference(self._hold_resolve(alert, ending, chosen)))
+        held = self._hold_resolve(alert, ending, chosen)
+        channels = sorted(chosen.difference(held or ()))
         self.touch(alert)
         del self.state.alerts[alert.key]
         alert.state = RESOLVED
         alert.ending = ending
         alert.resolved_at = max(at, alert.started_at)
-        alert.expires_at = alert.escalate_at = alert.clocks = None
+        alert.expires_at = alert.escalate_at = alert.clocks = alert.unreached_at = None
         self._set_inhibition_keys(alert, None)
         self.schedule_recheck(alert, None)
         self.cancel_jobs_of(alert, "its alert ended", even_if_up_to_a_person=True)
@@ -236,10 +253,28 @@ class BatchDecision:
             self.send(DeliveryKind.RESOLVED, alert, channels, not_before=closing)
         else:
             self.send(DeliveryKind.RESOLVED, alert, channels)
+            if alert.paging is not None and held is None:
+                return sorted({*channels, *self.tell_people(DeliveryKind.RESOLVED, alert)})
         return channels
 
-    def _hold_resolve(self, alert: Alert, ending: Ending, channels: set[str]) -> list[str]:
-        """Count the alert towards flapping. Returns the channels whose resolve must wait."""
+    def tell_people(self, kind: DeliveryKind, alert: Alert, note: str | None = None) -> list[str]:
+        """Tell each contact that was paged. Returns the channels that carry these messages."""
+        used = []
+        for person, name, address in alert.paging.told if alert.paging else ():
+            channel = self.config.channels.get(name)
+            if channel is not None and channel.tells_people_of(kind):
+                contact = Contact(name, address)
+                self.changes.deliveries.append(
+                    delivery_to(person, contact, kind, alert, self.event_id, note)
+                )
+                used.append(name)
+        return used
+
+    def _hold_resolve(self, alert: Alert, ending: Ending, channels: set[str]) -> list[str] | None:
+        """Count the alert towards flapping.
+
+        If its resolve is held, this returns the channels that must wait. People then wait too.
+        """
         flaps = self.state.flaps.get(alert.key)
         if ending is Ending.CLOSED:
             self.forget_flaps(alert.key)
@@ -251,7 +286,7 @@ class BatchDecision:
             flaps = flaps or FlapState(key=alert.key, ended_at=self.now)
             flaps.note_ending(alert, self.now)
             self.touch_flaps(flaps)
-        return []
+        return None
 
     def read_by_people(self, channels: Iterable[str]) -> list[str]:
         known = self.config.channels

@@ -26,6 +26,8 @@ _FOLLOW_UPS: dict[Cause, FollowUp] = {
     Cause.EXPIRED: follow_ups.expire,
     Cause.REVIEWED: follow_ups.review,
     Cause.ESCALATED: follow_ups.escalate,
+    Cause.UNREACHED: follow_ups.move_on,
+    Cause.REPLANNED: follow_ups.replan,
     Cause.REROUTED: follow_ups.reroute,
     Cause.ENABLED: follow_ups.catch_up,
     Cause.UNSILENCED: follow_ups.remind_after_silence,
@@ -37,6 +39,7 @@ _FOR_ANY_FLAP = (
     Cause.UNACKNOWLEDGED,
     Cause.CLOSED,
     Cause.REROUTED,
+    Cause.UNREACHED,
     Cause.SETTLED,
 )
 

@@ -1,15 +1,21 @@
 """Reminders and escalation steps: when the next is due, and sending those that are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from app.base.durations import format_duration
 from app.decide.batch import BatchDecision
+from app.decide.paging import Sent, begin_runs, page_what_is_due
 from app.domain.alerts.model import NOT_NOTIFIED, Alert
+from app.domain.alerts.paging import Paging
+from app.domain.config.snapshot import Config
 from app.domain.events.model import Event
 from app.domain.events.severity import RANK
 from app.domain.messages.model import DeliveryKind
+from app.domain.policies.escalation import Escalation
+from app.domain.policies.plan import Plan
+from app.domain.rotas.upcoming import upcoming
 
 # An unreadable rule or escalation may apply to any alert, so each is looked at again.
 RECHECK_UNREADABLE_AFTER = timedelta(minutes=1)
@@ -26,53 +32,125 @@ class _Timer(NamedTuple):
 
 def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_notified: list[str]) -> None:
     """Call after the channels of a firing alert have been chosen and notified."""
-    has_unreadable_escalation = bool(batch.config.names_without_stand_in("escalation"))
-    if not (batch.config.has_timers or has_unreadable_escalation):
-        alert.clocks = alert.escalate_at = None
-        return
-    restarted = {_reminder_timer_name(channel) for channel in just_notified}
-    alert.clocks = {name: at for name, at in (alert.clocks or {}).items() if name not in restarted}
-    due_times = [timer.due_at for timer in _timers(batch, event, alert)]
-    if has_unreadable_escalation:
-        due_times.append(batch.now + RECHECK_UNREADABLE_AFTER)
-    alert.escalate_at = min(due_times, default=None)
-    alert.clocks = alert.clocks or None
+    if _may_have_timers(batch, alert):
+        _set_timers(batch, event, alert, just_notified, *_start(batch, event, alert))
 
 
-def send_what_is_due(batch: BatchDecision, event: Event, alert: Alert) -> dict[str, str]:
-    """Send due reminders and escalations. Returns the reason for each channel."""
-    sent: dict[str, str] = {}
-    for timer in list(_timers(batch, event, alert)):
-        if timer.due_at > batch.now or timer.channel in sent:
-            continue
-        period = format_duration(timer.period)
-        if timer.kind is DeliveryKind.REMINDER:
-            batch.send(timer.kind, alert, [timer.channel])
-            sent[timer.channel] = f"reminder for {timer.channel}: every {period}, by {timer.owner}"
-        else:
-            note = f"Escalated: not acknowledged after {period} ({timer.owner})."
-            batch.notify(alert, [timer.channel], note)
-            sent[timer.channel] = f"escalation to {timer.channel}: after {period}, by {timer.owner}"
-    set_timers(batch, event, alert, list(sent))
+def send_what_is_due(
+    batch: BatchDecision,
+    event: Event,
+    alert: Alert,
+    just_notified: Sequence[str] = (),
+    *,
+    sent: Sent | None = None,
+    leave_overdue: bool = False,
+) -> Sent:
+    """Send due pages, reminders and steps, and set the timers for the next.
+
+    With `leave_overdue`, a reminder or a channel's step that waited for its time is left for the
+    sweep, which gives it an event of its own.
+    """
+    sent = sent or Sent()
+    if not _may_have_timers(batch, alert):
+        return sent
+    escalations, plans = _start(batch, event, alert)
+    if plans:
+        page_what_is_due(batch, alert, plans, sent)
+    for timer in list(_timers(batch, event, alert, escalations)):
+        is_left = timer.due_at > batch.now or (leave_overdue and timer.period)
+        if not (is_left or timer.channel in sent.channels or timer.channel in just_notified):
+            sent.reasons.append(_send(batch, alert, timer))
+            sent.channels.append(timer.channel)
+    _set_timers(batch, event, alert, [*just_notified, *sent.channels], escalations, plans)
     return sent
 
 
 def pause_timers(alert: Alert, until: datetime) -> None:
     """Stop the timers until that time, when they start again from zero."""
+    alert.stop_paging()
     if alert.clocks:
         alert.clocks = dict.fromkeys(alert.clocks, until)
         alert.escalate_at = until
 
 
-def _timers(batch: BatchDecision, event: Event, alert: Alert) -> Iterator[_Timer]:
-    """All future messages, escalation steps first. A timer that is not running starts now."""
+def escalations_and_plans(
+    config: Config, event: Event, paging: Paging | None, *, is_routed: bool
+) -> tuple[list[Escalation], list[Plan]]:
+    """The escalations that apply, and the plans of those and of the rules that have paged."""
+    is_unrouted = event.rules_only and not is_routed and paging is None
+    escalations = [] if is_unrouted else config.escalations.matching(event)
+    plans = [one.plan for one in escalations if one.plan]
+    if paging is not None and not paging.runs.keys() <= {plan.owner for plan in plans}:
+        rules = (rule for rule, _ in config.rules.matching(event) if rule.is_live)
+        plans += [rule.plan for rule in rules if rule.plan and rule.plan.owner in paging.runs]
+    return escalations, plans
+
+
+def _may_have_timers(batch: BatchDecision, alert: Alert) -> bool:
+    config = batch.config
+    if config.has_timers or alert.paging is not None or config.names_without_stand_in("escalation"):
+        return True
+    alert.clocks = alert.escalate_at = None
+    return False
+
+
+def _start(batch: BatchDecision, event: Event, alert: Alert) -> tuple[list[Escalation], list[Plan]]:
+    is_routed = bool(alert.notified_rank_by_channel)
+    escalations, plans = escalations_and_plans(
+        batch.config, event, alert.paging, is_routed=is_routed
+    )
+    if plans:
+        begin_runs(batch, alert, plans)
+    else:
+        alert.unreached_at = None
+    return escalations, plans
+
+
+def _set_timers(
+    batch: BatchDecision,
+    event: Event,
+    alert: Alert,
+    just_notified: list[str],
+    escalations: list[Escalation],
+    plans: list[Plan],
+) -> None:
+    restarted = {_reminder_timer_name(channel) for channel in just_notified}
+    clocks = {name: at for name, at in (alert.clocks or {}).items() if name not in restarted}
+    alert.clocks = clocks
+    due_times = [timer.due_at for timer in _timers(batch, event, alert, escalations)]
+    for plan in plans:
+        assert alert.paging is not None
+        run, began_at = alert.paging.runs[plan.owner], clocks[plan.owner]
+        due_times += [one.due_at for one in upcoming(batch.config.roster, plan, run, began_at)]
+    if batch.config.names_without_stand_in("escalation"):
+        due_times.append(batch.now + RECHECK_UNREADABLE_AFTER)
+    alert.escalate_at = min(due_times, default=None)
+    alert.clocks = alert.clocks or None
+
+
+def _send(batch: BatchDecision, alert: Alert, timer: _Timer) -> str:
+    """Returns the reason."""
+    period = format_duration(timer.period)
+    if timer.kind is DeliveryKind.REMINDER:
+        batch.send(timer.kind, alert, [timer.channel])
+        return f"reminder for {timer.channel}: every {period}, by {timer.owner}"
+    if not timer.period:
+        batch.notify(alert, [timer.channel])
+        return f"escalation to {timer.channel}: at once, by {timer.owner}"
+    note = f"Escalated: not acknowledged after {period} ({timer.owner})."
+    batch.notify(alert, [timer.channel], note)
+    return f"escalation to {timer.channel}: after {period}, by {timer.owner}"
+
+
+def _timers(
+    batch: BatchDecision, event: Event, alert: Alert, escalations: list[Escalation]
+) -> Iterator[_Timer]:
+    """All future messages to channels, steps first. A timer that is not running starts now."""
     clocks = alert.clocks = alert.clocks or {}
     enabled, rank = batch.config.enabled_channels, RANK[alert.severity]
-    is_unrouted = event.rules_only and not alert.notified_rank_by_channel
-    escalations = [] if is_unrouted else batch.config.escalations.matching(event)
     periods = []
     for escalation in escalations:
-        owner = f"escalation {escalation.name}"
+        owner = escalation.owner
         began = clocks.setdefault(owner, batch.now)
         for step in escalation.steps:
             for name in step.channels:

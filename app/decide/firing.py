@@ -24,6 +24,7 @@ from app.domain.alerts.model import (
     Resolution,
     is_acknowledged,
 )
+from app.domain.alerts.paging import Paging
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Event, Outcome
 from app.domain.events.severity import RANK
@@ -151,6 +152,8 @@ def _supersede(batch: BatchDecision, item: Input, old: Alert, source: Source) ->
         batch.forget_flaps(item.key)
     new = batch.open(item)
     new.supersedes, new.groups = old.id, old.groups
+    if old.paging is not None and new.paging is None:
+        new.paging = Paging(rank=RANK[new.severity], told=list(old.paging.told))
     for name in old.notified_rank_by_channel:
         new.notified_rank_by_channel.setdefault(name, NOT_NOTIFIED)
     return new

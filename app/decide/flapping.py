@@ -7,6 +7,7 @@ from app.decide.batch import BatchDecision, FollowUp
 from app.decide.escalating import set_timers
 from app.decide.inhibiting import inhibitor_of
 from app.decide.model import Input, Receipt, as_resolved, input_of
+from app.decide.paging import stop_paging
 from app.decide.resolving import record_ending
 from app.domain.alerts.flapping import (
     SETTLES_AFTER,
@@ -46,7 +47,7 @@ def follow_up_between_flaps(
         flaps.clocks = alert.clocks
         newly_notified = alert.notified_rank_by_channel.keys() - notified
         flaps.held_channels = sorted({*flaps.held_channels, *newly_notified})
-    alert.clocks = alert.escalate_at = None
+    alert.clocks = alert.escalate_at = alert.unreached_at = None
     return receipt
 
 
@@ -64,6 +65,7 @@ def release_resolve(
     assert alert is not None
     channels = [name for name in flaps.held_channels if name in batch.config.channels]
     batch.send(DeliveryKind.RESOLVED, alert, channels)
+    channels = sorted({*channels, *batch.tell_people(DeliveryKind.RESOLVED, alert)})
     batch.touch_flaps(flaps)
     flaps.stop()
     if not channels:
@@ -90,6 +92,11 @@ def _announce_steady_firing(
         batch.schedule_recheck(alert, batch.now)
     elif is_acknowledged(alert.acknowledged_at, batch.now):
         return None
+    elif alert.paging is not None and alert.escalate_at is None:
+        # Its escalation is over, and those who were paged were told that they would hear again.
+        reasons.append("paging starts again")
+        stop_paging(alert)
+        set_timers(batch, item.event, alert, [])
     enabled = batch.config.enabled_channels
     channels = batch.read_by_people(alert.notified_rank_by_channel.keys() & enabled.keys())
     if not channels:

@@ -9,6 +9,7 @@ from app.decide.escalating import send_what_is_due, set_timers
 from app.decide.inhibiting import inhibitor_of
 from app.decide.model import Input, Receipt, as_resolved
 from app.decide.notifying import announce, record_announcement
+from app.decide.paging import Sent, not_reached, stop_paging
 from app.decide.resolving import record_ending
 from app.domain.alerts.model import (
     ACKNOWLEDGEMENT_LASTS,
@@ -17,7 +18,7 @@ from app.domain.alerts.model import (
     Ending,
     is_acknowledged,
 )
-from app.domain.events.model import Outcome
+from app.domain.events.model import FIRING, Outcome
 from app.domain.events.severity import RANK
 from app.domain.messages.model import DeliveryKind, queued_for
 
@@ -64,11 +65,49 @@ def escalate(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     if alert.acknowledged_at is not None and is_acknowledged(alert.acknowledged_at, batch.now):
         alert.escalate_at = alert.acknowledged_at + ACKNOWLEDGEMENT_LASTS
         return None
-    if not (sent := send_what_is_due(batch, item.event, alert)):
+    return _record_sent(batch, item, alert, send_what_is_due(batch, item.event, alert))
+
+
+def move_on(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
+    """Start the next contact or step, because the page `item.unreached` has failed."""
+    failed = item.unreached
+    if failed is None or alert.paging is None:
         return None
-    return batch.record(
-        item, Outcome.NOTIFIED, "; ".join([*sent.values(), queued_for(sent)]), alert.id
-    )
+    if not alert.paging.note_failure(
+        failed.person, failed.channel, failed.address, failed.event_id
+    ):
+        return None
+    sent = Sent([not_reached(failed.person, failed.channel, failed.reason)])
+    batch.touch(alert)
+    if item.event.severity != alert.severity:
+        # The alert has changed since it was read. The sweep reads it again.
+        alert.escalate_at = batch.now
+    elif alert.state != FIRING and batch.silence_over(item):
+        stop_paging(alert)
+    elif alert.state != FIRING or not is_suppressed(batch, item, alert):
+        send_what_is_due(batch, item.event, alert, sent=sent)
+    return _record_sent(batch, item, alert, sent)
+
+
+def replan(batch: BatchDecision, item: Input, alert: Alert) -> None:
+    """Set the timers again after an edit. The sweep then sends what is due."""
+    is_held = batch.silence_over(item) or inhibitor_of(batch, item.event, alert)
+    is_taken = is_acknowledged(alert.acknowledged_at, batch.now)
+    if is_held or is_taken or item.event.severity != alert.severity:
+        return
+    before = alert.escalate_at, dict(alert.clocks or {}), alert.unreached_at
+    set_timers(batch, item.event, alert, [])
+    if before != (alert.escalate_at, alert.clocks or {}, alert.unreached_at):
+        batch.touch(alert)
+
+
+def _record_sent(batch: BatchDecision, item: Input, alert: Alert, sent: Sent) -> Receipt | None:
+    if channels := sent.all_channels:
+        reason = "; ".join([*sent.reasons, queued_for(channels)])
+        return batch.record(item, Outcome.NOTIFIED, reason, alert.id)
+    if sent.reasons:
+        return batch.record(item, Outcome.RECORDED, "; ".join(sent.reasons), alert.id)
+    return None
 
 
 def remind_after_silence(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
@@ -79,7 +118,7 @@ def remind_after_silence(batch: BatchDecision, item: Input, alert: Alert) -> Rec
         for name, sent in alert.notified_rank_by_channel.items()
         if sent >= rank and name in enabled
     )
-    if not channels or is_acknowledged(alert.acknowledged_at, batch.now):
+    if not (channels or alert.paging) or is_acknowledged(alert.acknowledged_at, batch.now):
         return None
     silence = batch.silence_over(item)
     if silence is not None and not silence.is_maintenance:
@@ -89,9 +128,15 @@ def remind_after_silence(batch: BatchDecision, item: Input, alert: Alert) -> Rec
     batch.send(
         DeliveryKind.REMINDER, alert, channels, "Still firing now that its silence has ended."
     )
-    set_timers(batch, item.event, alert, channels)
-    reason = f"its silence ended and it is still firing; {queued_for(channels)}"
-    return batch.record(item, Outcome.NOTIFIED, reason, alert.id)
+    sent = Sent(channels=channels)
+    if alert.paging is None:
+        set_timers(batch, item.event, alert, channels)
+    elif not is_suppressed(batch, item, alert):
+        stop_paging(alert)
+        send_what_is_due(batch, item.event, alert, sent=sent, leave_overdue=True)
+    if channels or sent.reasons:
+        sent.reasons.insert(0, "its silence ended and it is still firing")
+    return _record_sent(batch, item, alert, sent)
 
 
 def take_reading(batch: BatchDecision, item: Input) -> None:
@@ -154,12 +199,16 @@ def fallback_note(failing: str, error: str) -> str:
 
 
 def is_suppressed(batch: BatchDecision, item: Input, alert: Alert) -> bool:
-    """Whether the alert is silenced or inhibited. If it is, this schedules its recheck."""
+    """Whether the alert is silenced or inhibited. If it is, this schedules its recheck.
+
+    Paging then starts again from its first step, so that the end does not wake everyone at once.
+    """
     batch.touch(alert)
     if silence := batch.silence_over(item):
         batch.schedule_recheck(alert, silence.expires_at)
-        return True
-    if inhibitor := inhibitor_of(batch, item.event, alert):
+    elif inhibitor := inhibitor_of(batch, item.event, alert):
         batch.recheck_after_inhibitor(alert, inhibitor)
-        return True
-    return False
+    else:
+        return False
+    stop_paging(alert)
+    return True

@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from app.base.redaction import Redactor
 from app.domain.alerts.flapping import FlapState
 from app.domain.alerts.model import Alert, Resolution, Watchdog
+from app.domain.alerts.paging import FiredStep
 from app.domain.alerts.series import SeriesSet
 from app.domain.events.cleaning import clean
 from app.domain.events.model import RESOLVED, Cause, Event, Outcome, dedup_key, encode_event
 from app.domain.events.raw import RawBody
 from app.domain.jobs.model import JobSummary, NewJob
 from app.domain.messages.model import NewDelivery
+from app.domain.messages.people import Unreached
 from app.domain.policies.inhibitors import Inhibitors
 from app.domain.policies.silence import Silence, SilenceSet
 from app.domain.rules.decision import Decision
@@ -36,6 +38,8 @@ class Input(msgspec.Struct, gc=False):
     alert_id: int | None = None
     by: str = ""
     note: str = ""
+    # The page that failed, if that is the cause.
+    unreached: Unreached | None = None
     # True if it has just arrived, and False in a backtest.
     is_fresh: bool = False
     # Its sender has sent this resolve before.
@@ -94,6 +98,7 @@ class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # None if the event never reached the rules.
     decisions: list[Decision] | None = None
     has_rule_error: bool = False
+    fired_steps: list[FiredStep] | None = None
 
 
 @dataclass

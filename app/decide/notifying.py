@@ -60,23 +60,27 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
         channels = [name for name in channels if name not in quiet]
     batch.notify(alert, channels)
     timers_before = len(alert.clocks or ())
-    set_timers(batch, event, alert, channels)
-    has_started_timer = len(alert.clocks or ()) > timers_before
+    is_flap = is_flapping(alert.flapping_until, batch.now)
     remarks = []
-    if is_flapping(alert.flapping_until, batch.now):
+    if is_taken:
+        set_timers(batch, event, alert, channels)
+    else:
         # A step that fell due between two flaps is sent now: this flap may end before a sweep.
-        due = {} if is_taken else send_what_is_due(batch, event, alert)
-        channels = sorted({*channels, *due})
-        remarks = [_describe_flap(batch, alert, channels), *due.values()]
+        due = send_what_is_due(batch, event, alert, channels, leave_overdue=not is_flap)
+        if remarks := due.reasons:
+            channels = sorted({*channels, *due.all_channels})
+    has_started_timer = len(alert.clocks or ()) > timers_before
+    has_done_something = bool(channels or remarks) or results.has_acted or has_started_timer
+    if is_flap:
+        remarks = [_describe_flap(batch, alert, channels), *remarks]
     if channels:
         outcome, reason = results.outcome_over(Outcome.NOTIFIED, queued_for(channels))
     else:
-        is_explained = remarks and (is_taken or alert.notified_rank_by_channel)
+        is_explained = remarks and (is_taken or alert.notified_rank_by_channel or alert.paging)
         why = "" if is_explained else _why_not_sent(batch, event, alert)
         outcome, reason = results.outcome_over(Outcome.RECORDED, why)
     if remarks:
         reason = "; ".join(filter(None, [*remarks, reason]))
-    has_done_something = bool(channels) or results.has_acted or has_started_timer
     is_only_waiting = recheck_at is not None and not has_done_something
     return Announcement(outcome, reason, results.decisions, is_only_waiting)
 
@@ -113,6 +117,8 @@ def _why_not_sent(batch: BatchDecision, event: Event, alert: Alert) -> str:
         return f"not sent while these channels are turned off: {', '.join(off)}"
     if alert.notified_rank_by_channel:
         return f"still firing; already {queued_for(sorted(alert.notified_rank_by_channel))}"
+    if alert.paging is not None and alert.paging.told:
+        return f"still firing; already paged {', '.join(alert.paging.people)}"
     if unreadable := batch.config.names_without_stand_in("rule"):
         return f"no channel was chosen while these rules cannot be read: {', '.join(unreadable)}"
     if event.rules_only:

@@ -30,6 +30,7 @@ def acknowledge(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | No
     # A person has taken over. Pending approvals stay, because that person decides them.
     batch.cancel_jobs_of(alert, "its alert was acknowledged", even_if_up_to_a_person=False)
     _tell_channels(batch, DeliveryKind.ACKNOWLEDGED, alert, item.by)
+    batch.tell_people(DeliveryKind.ACKNOWLEDGED, alert, _by_whom(item))
     return batch.record(item, Outcome.RECORDED, _done_by("acknowledged", item), alert.id)
 
 
@@ -77,4 +78,8 @@ def _tell_channels(batch: BatchDecision, kind: DeliveryKind, alert: Alert, by: s
 
 
 def _done_by(verb: str, item: Input) -> str:
-    return f"{verb} by {item.by}: {item.note}" if item.note else f"{verb} by {item.by}"
+    return f"{verb} {_by_whom(item)}"
+
+
+def _by_whom(item: Input) -> str:
+    return f"by {item.by}: {item.note}" if item.note else f"by {item.by}"

@@ -13,6 +13,7 @@ from app.decide.jobs import (
     update_last_job,
 )
 from app.decide.model import Input, input_of
+from app.decide.paging import begin_again
 from app.domain.alerts.flapping import is_flapping
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
 from app.domain.events.model import FIRING, Cause, Event, Outcome, dedup_key
@@ -123,6 +124,8 @@ class _RuleRun:
         # A flap that sends nothing must not spend the rule's cooldown or cap.
         ranks = alert.notified_rank_by_channel
         all_know = all(ranks.get(name, NOT_NOTIFIED) >= self._rank for name in self.rule.channels)
+        if (plan := self.rule.plan) and not (alert.paging and plan.owner in alert.paging.runs):
+            return None
         if all_know and is_flapping(alert.flapping_until, now):
             return "its channels already know that the alert is flapping"
         return None
@@ -141,14 +144,18 @@ class _RuleRun:
     def _notify(self) -> Verdict:
         enabled = self.batch.config.enabled_channels
         channels = [name for name in self.rule.channels if name in enabled]
-        if not channels:
+        plan = self.rule.plan
+        if not channels and plan is None:
             return Outcome.RECORDED, "its channels are turned off"
         if refusal := self._pass_guardrails():
             return refusal
+        targets = ", ".join([*channels, plan.steps[0].describe_targets()] if plan else channels)
         if not self.rule.is_live:
-            return Outcome.NOTIFIED, f"would send to {', '.join(channels)}"
+            return Outcome.NOTIFIED, f"would send to {targets}"
         self.results.channels += channels
-        return Outcome.NOTIFIED, f"sends to {', '.join(channels)}"
+        if plan is not None:
+            begin_again(self.alert, plan)
+        return Outcome.NOTIFIED, f"sends to {targets}"
 
     def _run_job(self) -> Verdict:
         batch, rule, event = self.batch, self.rule, self.item.event

@@ -102,7 +102,7 @@ class FlapState(msgspec.Struct, kw_only=True, gc=False):
         for name, sent in old.notified_rank_by_channel.items():
             if name in self.held_channels:
                 new.notified_rank_by_channel[name] = min(sent, rank)
-        new.groups = old.groups
+        new.groups, new.paging = old.groups, old.paging
         if old.acknowledged_at is not None and rank > RANK[old.severity]:
             # As within one alert, a rise ends the acknowledgement and starts the timers again.
             return

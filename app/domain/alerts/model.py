@@ -5,6 +5,8 @@ from enum import StrEnum
 
 import msgspec
 
+from app.domain.alerts.paging import Paging
+
 ACKNOWLEDGEMENT_LASTS = timedelta(hours=24)
 ONE_SHOT_LASTS = timedelta(hours=24)
 # For a sender that resends, when an alert has no end time. Alertmanager assumes the same.
@@ -62,6 +64,9 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # When each escalation began, and when each channel with reminders was last notified.
     clocks: dict[str, datetime] | None = None
     escalate_at: datetime | None = None
+    paging: Paging | None = None
+    # When its paging last ran out of people to try. None once it is stopped.
+    unreached_at: datetime | None = None
     # The alert that inhibits this one, and the inhibition key that they share.
     inhibited_by: int | None = None
     inhibition_token: str | None = None
@@ -85,6 +90,12 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         """Its timers start from zero when they are next set."""
         self.clocks = self.escalate_at = None
         self.acknowledged_at = self.acknowledged_by = self.acknowledged_note = None
+        self.stop_paging()
+
+    def stop_paging(self) -> None:
+        self.unreached_at = None
+        if self.paging is not None:
+            self.paging.stop()
 
 
 class Resolution(msgspec.Struct, kw_only=True, gc=False):

@@ -101,6 +101,10 @@ class Cause(StrEnum):
     ESCALATED = "escalated"
     # A channel is failing, and has a fallback.
     REROUTED = "rerouted"
+    # A page did not reach its person through one contact.
+    UNREACHED = "unreached"
+    # An escalation, or whom it pages, was edited. No event is recorded.
+    REPLANNED = "replanned"
     # A person's silence ended while the alert still fired.
     UNSILENCED = "unsilenced"
     # A channel was turned on again.

@@ -16,6 +16,7 @@ from app.domain.jobs.action import JobAction, Target
 from app.domain.jobs.kinds import JOB_KINDS
 from app.domain.jobs.request import LONGEST_TTL, SHORTEST_TTL, require_approval_field
 from app.domain.matching.fields import FieldNames, digest_of_values, values_of
+from app.domain.policies.plan import PERSON, ROTA, Plan, planned_steps
 from app.domain.rules.notify import Notify, NotifySchema
 from app.domain.sources.model import CHECK_SOURCE
 
@@ -116,6 +117,15 @@ class Rule:
     def channels(self) -> Sequence[str]:
         return self.action.channels if isinstance(self.action, Notify) else ()
 
+    @cached_property
+    def plan(self) -> Plan | None:
+        """Whom it pages, if anyone."""
+        action = self.action
+        if not isinstance(action, Notify) or not (action.people or action.rotas):
+            return None
+        step = (timedelta(), {PERSON: action.people, ROTA: action.rotas})
+        return Plan(f"rule {self.name}", planned_steps([step]))
+
     @property
     def is_live(self) -> bool:
         return self.mode == LIVE
@@ -176,6 +186,10 @@ class RuleSchema(ModelSchema):
         if isinstance(rule["action"], JobAction):
             _check_job_rule(rule["action"], rule)
             return
+        if rule["on"] != FIRING and (rule["action"].people or rule["action"].rotas):
+            raise ValidationError(
+                "Only a firing alert pages people. Those who were paged get its resolve.", "on"
+            )
         for name in ONLY_FOR_JOBS:
             if rule[name]:
                 raise ValidationError("Only a rule that runs a job can have this.", name)

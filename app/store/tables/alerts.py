@@ -48,6 +48,9 @@ alerts = Table(
     # Taken from the body, so that a search reads this table alone.
     Column("search_fields", JSONB),
     Column("search_words", Text(collation="C")),
+    # A `Paging`. It holds people's addresses, so no view shows it.
+    Column("paging", JSON),
+    Column("unreached_at", Timestamp),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot make the planner choose the wrong index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
@@ -76,6 +79,7 @@ alerts = Table(
         postgresql_with={"fastupdate": "off"},
         postgresql_where=text("groups IS NOT NULL AND ending IS NULL"),
     ),
+    Index("alerts_unreached", "unreached_at", postgresql_where=text("unreached_at IS NOT NULL")),
     Index("alerts_inhibited", "id", postgresql_where=text("inhibited_by IS NOT NULL")),
     # With room on its page, a repeated alert is updated without touching any index.
     postgresql_with={"fillfactor": 70},

@@ -35,6 +35,8 @@ events = Table(
     Column("body", JSON),
     Column("decisions", JSON),
     Column("has_rule_error", Boolean),
+    # A `FiredStep` for each step or rule that looked for people to page.
+    Column("fired_steps", JSON),
     Index("events_with_rule_error", "id", postgresql_where=text("has_rule_error")),
     Index("events_by_alert", "alert_id"),
     Index("events_thin", "anchor_id", postgresql_where=text("body IS NULL")),

@@ -18,4 +18,6 @@ sweeps = Table(
     Column("lease_token", Uuid),
     # What the last run failed to do.
     Column("problem", Text),
+    # Where a sweep has got to in work that takes several runs.
+    Column("bookmark", Text),
 )

@@ -10,10 +10,11 @@ from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.schedule import Schedule
-from app.domain.policies.escalation import Escalation
+from app.domain.policies.escalation import Escalation, Step
 from app.domain.rotas.person import Person
 from app.domain.rotas.rota import Rota
 from app.domain.rules.model import Rule
+from app.domain.rules.notify import Notify
 from app.domain.sources.model import RESERVED_NAMES
 
 
@@ -67,12 +68,19 @@ def _check_fits_contacts(config: Config, channel: Channel) -> None:
             raise Invalid("kind", f"{problem} Change that contact first.")
 
 
+def _people_and_rotas(path: str, part: Notify | Step) -> Iterator[Reference]:
+    yield from (Reference(f"{path}.people", "person", name) for name in part.people)
+    yield from (Reference(f"{path}.rotas", "rota", name) for name in part.rotas)
+
+
 def _references_in(item: object) -> Iterator[Reference]:
     match item:
         case Rule():
             yield from (Reference("sources", "source", name) for name in item.sources)
             yield from (Reference("action.channels", "channel", name) for name in item.channels)
             yield from _references_in(item.action)
+        case Notify():
+            yield from _people_and_rotas("action", item)
         case Schedule():
             yield from _references_in(item.action)
         case JobAction(code_source=(kind, name)):
@@ -85,6 +93,7 @@ def _references_in(item: object) -> Iterator[Reference]:
             for number, step in enumerate(item.steps):
                 field = f"steps.{number}.channels"
                 yield from (Reference(field, "channel", name) for name in step.channels)
+                yield from _people_and_rotas(f"steps.{number}", step)
         case Person():
             yield from (
                 Reference(f"contacts.{number}.channel", "channel", contact.channel)

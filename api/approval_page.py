@@ -1,10 +1,9 @@
 """The page behind an approval link. Chat apps fetch links to preview them, so a GET is safe."""
 
-import secrets
-
-from flask import Blueprint, Response, make_response, render_template, request
+from flask import Blueprint, Response, request
 
 from api.context import caller_address, runtime
+from api.link_pages import LARGEST_FORM, link_page
 from app.access.roles import Actor
 from app.base.clock import label_utc
 from app.base.errors import Conflict, DomainError, NotFound
@@ -14,7 +13,6 @@ from app.jobs import approvals as service
 blueprint = Blueprint("approval_page", __name__, template_folder="templates")
 blueprint.add_app_template_filter(label_utc)
 
-LARGEST_FORM = 4096
 LONGEST_NAME = 100
 
 _DECISIONS = {"approve": service.approve, "reject": service.reject}
@@ -62,21 +60,6 @@ def _page(
     status: int = 200,
     is_decider: bool = False,
 ) -> Response:
-    nonce = secrets.token_urlsafe()
-    html = render_template(
-        "approval.html", approval=approval, problem=problem, is_decider=is_decider, nonce=nonce
+    return link_page(
+        "approval.html", status, approval=approval, problem=problem, is_decider=is_decider
     )
-    response = make_response(html, status)
-    response.headers.update(
-        {
-            "Content-Security-Policy": (
-                f"default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}';"
-                " form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
-            ),
-            # The address is the credential.
-            "Referrer-Policy": "no-referrer",
-            "Cache-Control": "no-store",
-            "X-Robots-Tag": "noindex",
-        }
-    )
-    return response

@@ -9,6 +9,7 @@ from app.domain.channels.kinds.pagerduty import PagerDutyChannelSchema
 from app.domain.channels.kinds.slack import SlackChannelSchema
 from app.domain.channels.kinds.teams import TeamsChannelSchema
 from app.domain.channels.kinds.telegram import TelegramChannelSchema
+from app.domain.channels.kinds.twilio import TwilioChannelSchema
 from app.domain.channels.kinds.webhook import WebhookChannelSchema
 
 CHANNEL_KINDS: dict[str, type[ModelSchema]] = {
@@ -19,6 +20,7 @@ CHANNEL_KINDS: dict[str, type[ModelSchema]] = {
     "telegram": TelegramChannelSchema,
     "ntfy": NtfyChannelSchema,
     "email": EmailChannelSchema,
+    "twilio": TwilioChannelSchema,
     "pagerduty": PagerDutyChannelSchema,
     "goalert": GoAlertChannelSchema,
 }

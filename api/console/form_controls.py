@@ -1,7 +1,6 @@
 """The controls for single values. Each turns a value into the texts of its inputs, and back."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,11 +18,12 @@ from app.base.durations import UNITS, parse_duration
 from app.base.errors import Invalid
 from app.base.secrets import PREFIX, REFERENCE_PATTERN
 from app.config_files.reading import BadYaml, parse_documents, typed
-from app.config_files.shapes import Shape, type_of
+from app.config_files.shapes import Shape
 from app.config_files.writing import to_yaml_value
-from app.domain.policies.matcher_notation import read_matchers, write_matcher
 
 OFF, EMPTY = "off", "empty"
+
+_USUAL_UNITS = {"every": "h", "for": "h", "period": "h", "shift": "d"}
 
 
 @dataclass
@@ -252,7 +252,7 @@ class Duration(Control):
     def unit(self) -> str:
         if self.text and self.part("unit") in self.units:
             return self.part("unit")
-        return self._split(self.default)[1] if self.default else "m"
+        return self._split(self.default)[1] if self.default else _USUAL_UNITS.get(self.field, "m")
 
     def _read(self) -> Any:
         amount = self.text.strip()
@@ -322,124 +322,6 @@ class Secret(Control):
         if self.pasted:
             return self.sheet.stored_as.get(self.path, f"{PREFIX}NOT_STORED_YET")
         return super()._read()
-
-
-class Lines(Control):
-    """A list with one entry on each line."""
-
-    widget = "lines"
-
-    @property
-    def hint(self) -> str:
-        return ", ".join(self.default) if self.default else example_for(self.field)
-
-    @property
-    def advice(self) -> str:
-        return "One on each line."
-
-    def can_show(self, entries: list[Any]) -> bool:
-        text = self._joined(entries)
-        return all(map(str.isprintable, text.split("\n"))) and self._entries_in(text) == entries
-
-    def locate(self, inner_path: str, problem: str) -> tuple[str, str]:
-        number, entries = inner_path.partition(".")[0], self._split(self.text)
-        if number.isdigit() and int(number) < len(entries):
-            return self.path, f"“{entries[int(number)][:60]}”: {problem}"
-        return self.path, problem
-
-    def _read(self) -> Any:
-        return self._entries_in(self.text) or missing
-
-    def _write(self, value: Any) -> None:
-        self._set(self._joined(value))
-
-    def _entries_in(self, text: str) -> list[Any]:
-        return [typed(entry, self.shape["items"]) for entry in self._split(text)]
-
-    def _split(self, text: str) -> list[str]:
-        return [line.strip() for line in text.split("\n") if line.strip()]
-
-    def _joined(self, entries: list[Any]) -> str:
-        return "\n".join(map(str, entries))
-
-
-class Words(Lines):
-    """A list of numbers or of fields' names, on one line."""
-
-    widget = "text"
-
-    @property
-    def advice(self) -> str:
-        return "Put commas between them."
-
-    @property
-    def switches(self) -> dict[str, str]:
-        one_group = {EMPTY: "All in one group"} if self.field == "group_by" else {}
-        return super().switches | one_group
-
-    def _split(self, text: str) -> list[str]:
-        separators = "[,\n]" if type_of(self.shape["items"]) == "string" else r"[,\s]"
-        return super()._split(re.sub(separators, "\n", text))
-
-    def _joined(self, entries: list[Any]) -> str:
-        return ", ".join(map(str, entries))
-
-
-class Command(Lines):
-    @property
-    def advice(self) -> str:
-        return "Write them on one line, or one on each line. For a pipe, use sh -c '…'."
-
-    def _split(self, text: str) -> list[str]:
-        lines = super()._split(text)
-        try:
-            return shlex.split(lines[0]) if len(lines) == 1 else lines
-        except ValueError:
-            raise Invalid(self.path, "A quote is not closed.") from None
-
-    def _joined(self, entries: list[Any]) -> str:
-        return shlex.join(entries) if len(entries) == 1 else super()._joined(entries)
-
-
-class Matchers(Lines):
-    def locate(self, inner_path: str, problem: str) -> tuple[str, str]:
-        """A line may hold several, so it is named by what was read."""
-        number = inner_path.partition(".")[0]
-        if number.isdigit():
-            return self.path, f"“{write_matcher(self.read()[int(number)])[:60]}”: {problem}"
-        return self.path, problem
-
-    def can_show(self, entries: list[Any]) -> bool:
-        return True
-
-    def _entries_in(self, text: str) -> list[Any]:
-        return read_matchers(text, self.path)
-
-    def _joined(self, entries: list[Any]) -> str:
-        return "\n".join(map(write_matcher, entries))
-
-
-class Checkboxes(Lines):
-    widget = "checkboxes"
-
-    @property
-    def advice(self) -> str:
-        return ""
-
-    @property
-    def ticked(self) -> list[str]:
-        return self._split(self.text)
-
-    @property
-    def options(self) -> list[str]:
-        return list(dict.fromkeys((*self.choices, *self.ticked)))
-
-    def can_show(self, entries: list[Any]) -> bool:
-        return True
-
-    def _entries_in(self, text: str) -> list[Any]:
-        """In the order of the boxes, which is how a browser sends them."""
-        return [one for one in self.options if one in self._split(text)]
 
 
 @cache

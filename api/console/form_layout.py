@@ -7,6 +7,7 @@ from typing import Any
 from marshmallow import missing
 
 from api.console import form_controls as controls
+from api.console import form_lists as lists
 from api.console.form_controls import Control, Sheet
 from api.console.form_words import entry_noun_for
 from app.base.errors import Invalid
@@ -41,10 +42,10 @@ _BY_FIELD: dict[str, type[Control]] = {
     "timezone": controls.TimeZone,
 }
 _LISTS_BY_FIELD: dict[str, type[Control]] = {
-    "argv": controls.Command,
-    "equal": controls.Words,
-    "group_by": controls.Words,
-    "matchers": controls.Matchers,
+    "argv": lists.Command,
+    "equal": lists.Words,
+    "group_by": lists.Words,
+    "matchers": lists.Matchers,
 }
 # Lists of names in which the order matters, and a name may repeat.
 _ORDERED = ("layers.people",)
@@ -240,7 +241,7 @@ def control_for(sheet: Sheet, path: str, shape: Shape, is_required: bool) -> Con
     elif general_path in _ORDERED or f"{path}.rows" in sheet.texts:
         kind = Rows
     else:
-        kind = controls.Checkboxes if has_choices else _kind_for_list(field, shape)
+        kind = lists.Checkboxes if has_choices else _kind_for_list(field, shape)
     return kind(sheet, path, shape, is_required, choices)
 
 
@@ -278,13 +279,13 @@ def _kind_for_text(field: str, shape: Shape) -> type[Control]:
 def _kind_for_list(field: str, shape: Shape) -> type[Control]:
     if kind := _LISTS_BY_FIELD.get(shape.get("like", field)):
         return kind
-    by_type = {"string": controls.Lines, "integer": controls.Words, "number": controls.Words}
+    by_type = {"string": lists.Lines, "integer": lists.Words, "number": lists.Words}
     return by_type.get(str(type_of(shape["items"])), Rows)
 
 
 def _write_into(control: Control, value: Any) -> None:
     """A list whose entries do not fit on lines gets a row for each."""
-    if value and isinstance(control, controls.Lines) and not control.can_show(value):
+    if value and isinstance(control, lists.Lines) and not control.can_show(value):
         control = Rows(control.sheet, control.path, control.shape)
     control.write(value)
 

@@ -31,7 +31,7 @@ NEEDS = {
     "schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",
     "^/approvals": "approve",
     "^/trials/(silence|schedule)": "view",
-    "^/(alerts|jobs)|silence|/overrides|^/my-shifts": "respond",
+    "^/(alerts|jobs)|silence|/overrides$|^/my-shifts": "respond",
     "": "configure",
 }
 

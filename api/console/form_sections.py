@@ -19,12 +19,22 @@ _SELDOM_USED = (
 # A channel shows these, and what its kind requires.
 _USUAL_FOR_CHANNELS = (
     "enabled min_severity approvals topic token_ref secret_ref port username password_ref"
+    " channel signing_secret_ref mention_rotas"
 )
 # By kind and field, where users get it from.
 _WHERE_TO_FIND = {
+    ("slack", "token_ref"): (
+        "Create the app from the manifest on the Slack app page, and install it."
+        " Its OAuth & Permissions page then shows the token, which starts with xoxb-."
+    ),
+    ("slack", "channel"): "Such as #alerts. If it is private, invite the app to it.",
+    ("slack", "signing_secret_ref"): (
+        "On the app's Basic Information page. Give it if Slack can reach Tocsin."
+        " Without it, buttons are links to the console."
+    ),
     ("slack", "url_ref"): (
-        "At api.slack.com/apps, open your app's Incoming Webhooks, add one for the channel,"
-        " and copy its URL."
+        "In place of all the above, for messages that are never edited. At api.slack.com/apps,"
+        " open your app's Incoming Webhooks, add one for the channel, and copy its URL."
     ),
     ("discord", "url_ref"): (
         "In Discord, open the channel's settings, then Integrations, Webhooks, New Webhook"
@@ -88,6 +98,8 @@ def is_seldom_used(section: str, texts: Mapping[str, str], control: Control) -> 
         return not {control.path, *control.path.split(".")}.isdisjoint(_SELDOM_USED.split())
     if control.path == "group_by":
         return proposed_grouping(texts) is None
+    if (channel_kind_in(texts), control.path) == ("slack", "url_ref"):
+        return False
     is_only_address = control.path == "url" and control.default is None
     return control.path not in _USUAL_FOR_CHANNELS.split() and not is_only_address
 
@@ -110,7 +122,7 @@ def _shapes_for_channel(kind: str) -> dict[str, Shape]:
     fields = fields_of(CHANNEL_KINDS[kind].model)
     shapes: dict[str, Shape] = {name: {} for name in fields}
     for name, field in fields.items():
-        if isinstance(field, SecretRef) and field.required and field.prompt:
+        if isinstance(field, SecretRef) and field.prompt and (field.required or kind == "slack"):
             shapes[name]["title"] = field.prompt
         if advice := _WHERE_TO_FIND.get((kind, name)):
             shapes[name]["description"] = advice

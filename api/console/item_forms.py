@@ -81,5 +81,6 @@ def _names_to_choose_from(own_name: str | None) -> dict[str, Sequence[str]]:
         "sources": [*names["sources"], *RESERVED_NAMES],
         # A person's contact.
         "channel": [name for name, one in sorted(config.channels.items()) if one.address_form],
+        "mention_rotas": names["rotas"],
         "fallback": [name for name in names["channels"] if name != own_name],
     }

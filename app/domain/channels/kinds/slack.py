@@ -1,5 +1,6 @@
 """Slack, through an app's bot token or through an incoming webhook."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -11,7 +12,7 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 from app.base.egress.messages import Request, Response
 from app.base.egress.policy import Destination
 from app.base.errors import Invalid
-from app.base.fields import Choice, FullMatch, JsonObject, Name, SecretRef, doc
+from app.base.fields import Choice, JsonObject, Name, SecretRef, Text, doc
 from app.base.secret_fields import SourceSecretRef
 from app.base.secrets import Secrets
 from app.domain.channels.addresses import AddressForm
@@ -45,6 +46,11 @@ _ONLY_FOR_AN_APP = ("channel", "signing_secret_ref", "mention_rotas")
 _MUST_BE_NOTICED = (*FIRING_KINDS, DeliveryKind.UNACKNOWLEDGED)
 
 
+def _check_channel(name: str) -> None:
+    if not re.fullmatch(r"#?[\w.-]+", name):
+        raise ValidationError("Give a channel's name or ID, such as #alerts or C012AB3CD.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class SlackChannel(ChatService):
     kind: Annotated[str, Choice(["slack"])]
@@ -53,11 +59,10 @@ class SlackChannel(ChatService):
     ] = None
     channel: Annotated[
         str | None,
-        fields.String(
-            validate=FullMatch(
-                r"#?[\w.-]{1,80}", "Give a channel's name or ID, such as #alerts or C012AB3CD."
-            ),
-            metadata=doc("The Slack channel that the app posts in."),
+        Text(
+            81,
+            validate=_check_channel,
+            metadata=doc("Where the app posts. Without it, only direct messages are sent."),
         ),
     ] = None
     signing_secret_ref: Annotated[

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import func, select, update
 
+from app.chat.threads import add_threads
 from app.delivery.contacts.health import ContactKey, read_health
 from app.delivery.contacts.pages import is_over_limit, record_page
 from app.delivery.contacts.waiting import among, count_as_failed, hold_back, postpone, withdraw
@@ -87,7 +88,7 @@ def lease_for_contacts(tx: Transaction, config: Config, room: int, now: datetime
     due = [one.contact for one in waiting if one.is_due(now)][:room]
     leases = [lease for contact in due if (lease := _lease_next(tx, config, contact, now))]
     # Looking at a contact may have marked its pages as failed.
-    return Leased(leases, bool(waiting), has_unreached or bool(due))
+    return Leased(add_threads(tx, config, leases, now), bool(waiting), has_unreached or bool(due))
 
 
 def _lease_next(

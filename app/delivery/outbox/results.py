@@ -10,6 +10,7 @@ import structlog
 from sqlalchemy import ColumnElement, bindparam, exists, select, update
 
 from app.base.durations import format_duration
+from app.chat.threads import remember_threads
 from app.delivery.outbox import health
 from app.delivery.outbox.grouping import hold_group, start_intervals
 from app.delivery.outbox.leasing import rows_of
@@ -134,6 +135,9 @@ def write_results(
     if results:
         parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
         tx.execute_sql(_WRITE_RESULTS, parameters)
+    for attempt in attempts:
+        if attempt.lease.first.thread is not None:
+            remember_threads(tx, channels[attempt.lease.first.channel], [attempt], now)
 
 
 def release_leases(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> None:

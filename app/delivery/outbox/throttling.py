@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import select
 
+from app.chat.threads import add_threads
 from app.delivery.outbox.grouping import (
     gather,
     hold_in_flight,
@@ -98,6 +99,7 @@ def _lease_messages(
         if not (rows := lease_due(tx, [(channel, capacity)], healths, now)):
             break
         leases = still_wanted(tx, config, gather(tx, channel, rows, now), now)
+        leases = add_threads(tx, config, leases, now)
         if leases := withdraw_premature(tx, channel, leases, now):
             add_totals(tx, channel, leases)
             hold_in_flight(tx, leases, now)

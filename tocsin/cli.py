@@ -23,6 +23,7 @@ _CONTENTS = {
         "config": "config",
         "backtest": "backtest",
         "channels": "channels",
+        "slack": "slack",
         "rotas": "people rotas",
         "secrets": "secrets",
         "resources": "sources rules inhibitions escalations windows checks heartbeats monitors"

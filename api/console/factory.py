@@ -24,6 +24,7 @@ from api.console import (
     secrets,
     signing_in,
     silences,
+    slack,
     unreadable,
 )
 from api.console.display import FILTERS
@@ -52,6 +53,7 @@ _PAGES = (
     unreadable,
     access,
     secrets,
+    slack,
     signing_in,
 )
 

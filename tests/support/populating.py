@@ -53,6 +53,11 @@ def populate(world, receiver):
     world.silence(name="Held")
     Visitor(world).signed_in_as("viewer").post("/account/password")
     Visitor(world).sign_in("viewer", "a wrong password")
+    world.call("PUT", "/slack/members/U0P1", {"user": "viewer"})
+    world.sql(
+        "INSERT INTO thread_alerts SELECT 'chat', 'C0ROOM-1.1', key, id, 'alerts',"
+        " NULL, NULL, NULL, started_at, false, false FROM alerts WHERE id = 1"
+    )
     world.advance("2m")
     for sweep in ("checks", "monitors", "tallies"):
         world.sweep(sweep)

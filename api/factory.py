@@ -9,7 +9,7 @@ from flask.json.provider import DefaultJSONProvider
 from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
 
-from api import approval_page, health, hooks, metrics, pings
+from api import acknowledge_page, approval_page, health, hooks, metrics, pings, twilio_callbacks
 from api.config_schema import config_schema
 from api.console.factory import mount_console
 from api.converters import CONVERTERS, IdConverter, NameConverter
@@ -60,7 +60,8 @@ def build_app() -> Flask:
     # Swagger UI would otherwise send the document's address to an online validator.
     offline = {"app_name": "Tocsin API", "validatorUrl": None, "layout": "BaseLayout"}
     app.register_blueprint(get_swaggerui_blueprint(DOCS_PATH, SPEC_PATH, config=offline))
-    app.register_blueprint(approval_page.blueprint)
+    for module in (approval_page, acknowledge_page, twilio_callbacks):
+        app.register_blueprint(module.blueprint)
     app.add_url_rule("/api/config.schema.json", "config_schema", config_schema)
     register_error_handlers(app)
     identify_requests(app)

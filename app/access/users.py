@@ -16,6 +16,7 @@ from app.store.paging import Page, PageRequest, read_page
 from app.store.rows import UserRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.access import sessions, users
+from app.store.tables.chat import slack_members
 
 LINK_LASTS = timedelta(hours=24)
 FIRST_USER = "admin"
@@ -70,6 +71,7 @@ def change_role(work: UnitOfWork, actor: Actor, user_id: int, role: str) -> User
 def delete_user(work: UnitOfWork, actor: Actor, user_id: int) -> None:
     user = _find_changeable(work, actor, user_id, "delete")
     work.execute(delete(sessions).where(sessions.c.user_id == user_id))
+    work.execute(delete(slack_members).where(slack_members.c.user_id == user_id))
     work.execute(delete(users).where(users.c.id == user_id))
     audit.record(work, actor, "access.user.delete", user.name)
 

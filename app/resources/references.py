@@ -73,6 +73,12 @@ def _people_and_rotas(path: str, part: Notify | Step) -> Iterator[Reference]:
     yield from (Reference(f"{path}.rotas", "rota", name) for name in part.rotas)
 
 
+def _references_of_channel(channel: Channel) -> Iterator[Reference]:
+    if channel.fallback is not None:
+        yield Reference("fallback", "channel", channel.fallback)
+    yield from (Reference("mention_rotas", "rota", name) for name in channel.mentioned_rotas)
+
+
 def _references_in(item: object) -> Iterator[Reference]:
     match item:
         case Rule():
@@ -86,9 +92,7 @@ def _references_in(item: object) -> Iterator[Reference]:
         case JobAction(code_source=(kind, name)):
             yield Reference(f"action.{kind}", kind, name)
         case Channel():
-            if item.fallback is not None:
-                yield Reference("fallback", "channel", item.fallback)
-            yield from (Reference("mention_rotas", "rota", name) for name in item.mentioned_rotas)
+            yield from _references_of_channel(item)
         case Escalation():
             for number, step in enumerate(item.steps):
                 field = f"steps.{number}.channels"

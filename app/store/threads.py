@@ -78,6 +78,7 @@ _NEWEST_OF_GROUP = """
     ) AS of_group
     WHERE channel = %(channel)s AND room = %(room)s AND NOT is_gone LIMIT 1
 """
+# The channel is hidden from the planner, which could otherwise read all of the channel's rows.
 _NOTE_RESOLVED = """
     UPDATE thread_alerts SET is_resolved = true
     WHERE key = ANY(%(keys)s::text[]) AND channel || '' = %(channel)s AND room = %(room)s

@@ -146,6 +146,8 @@ def changes(world, receiver):
     user = f"/users/{world.items('/users')[-1]['id']}"
     yield "PATCH", user, {"role": "operator"}, "access.user.update"
     yield "POST", f"{user}/link", None, "access.user.link"
+    yield "PUT", "/slack/members/U0P1", {"user": "x"}, "access.slack.link"
+    yield "DELETE", "/slack/members/U0P1", None, "access.slack.unlink"
     yield "DELETE", user, None, "access.user.delete"
     Visitor(world).signed_in_as("viewer")
     yield "DELETE", "/sessions/1", None, "access.session.revoke"

@@ -65,6 +65,7 @@ def test_the_commands_cover_every_route(world):
         "pause remove": "resume",
         "config backtest": "backtest",
         "secrets *": "secrets set",
+        "slack *": "slack link",
         "status list": "status",
         "status checkup": "doctor",
     }

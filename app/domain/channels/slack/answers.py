@@ -33,6 +33,8 @@ _THREAD_ERRORS = {
     "restricted_action_thread_locked",
     "thread_not_found",
 }
+# A new room may have taken its name, so the next attempt goes by that name.
+_ROOM_ERRORS = {"channel_not_found", "is_archived", "is_inactive"}
 # The member who pressed a button has left the room.
 _MEMBER_ERROR = "user_not_in_channel"
 
@@ -67,5 +69,5 @@ def refusal_in(response: Response) -> Failure | None:
         is_about_message=code in (*_BODY_ERRORS, *_THREAD_ERRORS, _MEMBER_ERROR),
         is_body_refused=code in _BODY_ERRORS,
         is_permanent=code not in _TEMPORARY_ERRORS | _THREAD_ERRORS,
-        is_thread_gone=code in _THREAD_ERRORS,
+        is_thread_gone=code in _THREAD_ERRORS | _ROOM_ERRORS,
     )

@@ -9,7 +9,7 @@ from app.base.egress.trust import TrustStore
 from app.domain.channels.context import RenderContext
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
-from app.domain.messages.model import Message, Result
+from app.domain.messages.model import DeliveryKind, Message, Result
 from app.store.runtime import Runtime
 
 
@@ -42,7 +42,9 @@ class Transports:
         self, channel: Channel, messages: Sequence[Message], on_done: Callable[[Result], None]
     ) -> None:
         """Start sending the rows as one message. Unless this raises, `on_done` is called once."""
-        if messages[0].address is None and not channel.has_own_address:
+        # These go to the room that their key names, which may be a person's.
+        is_addressed = messages[0].kind in (DeliveryKind.EDIT, DeliveryKind.ANSWER)
+        if messages[0].address is None and not (is_addressed or channel.has_own_address):
             raise NoAddress("the channel has no address of its own")
         outgoing = channel.render(messages, self._context)
         if isinstance(outgoing, Request):

@@ -53,6 +53,13 @@ def save_contacts() -> Answer:
     return done("Saved your contacts.", "/my-shifts")
 
 
+@blueprint.post("/people/<name:name>/contacts/test")
+def test_contacts(name: str) -> Answer:
+    tests = call(people.send_tests, name, request.args.get("contact", type=int))
+    channels = ", ".join(test["channel"] for test in tests)
+    return done(f"A test is on its way through {channels}. Its result will show on this page.")
+
+
 @blueprint.post("/my-shifts/feed")
 def replace_feed() -> Answer:
     # It is shown at once, because a message for the next page would be kept in the cookie.

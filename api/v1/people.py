@@ -7,17 +7,30 @@ from api.blueprint import Blueprint
 from api.context import actor, runtime
 from api.v1.common import actions_field, optional_time, resource_blueprint
 from api.v1.configuration import ConfigurationRoutes
+from api.v1.deliveries import DeliverySchema
 from api.v1.rotas import PeriodQuerySchema, ShiftListSchema
 from app.access.roles import Permission
-from app.base.fields import doc
+from app.base.fields import Choice, doc
+from app.delivery.contacts.service import ContactState
 from app.rotas import feeds
 from app.rotas import people as service
 from app.rotas.feeds import FeedView
 from app.rotas.people import ContactsView
 from app.rotas.service import ShiftList, list_shifts_of_person
+from app.store.delivery_status import DeliveryView
 
 blueprint = resource_blueprint("people", "Who can be paged, and how.")
 calendar_blueprint = Blueprint("calendar", __name__, description="Private calendar feeds.")
+
+
+class ContactStatusSchema(Schema):
+    channel = fields.String()
+    state = Choice(ContactState, metadata=doc("By its last attempt, unless its channel is off."))
+    pending = fields.Integer()
+    last_error = fields.String(allow_none=True, metadata=doc("Cleared by the next success."))
+    last_error_at = optional_time()
+    last_delivered_at = optional_time()
+
 
 ConfigurationRoutes(
     blueprint,
@@ -25,6 +38,9 @@ ConfigurationRoutes(
     details={
         "on_call_for": fields.List(fields.String(), metadata=doc("The rotas that have them now.")),
         "feed_created_at": optional_time(metadata=doc("Null if they have no calendar feed.")),
+        "contact_status": fields.List(
+            fields.Nested(ContactStatusSchema), metadata=doc("In the order of the contacts.")
+        ),
     },
 )
 
@@ -36,6 +52,14 @@ class NewContactsSchema(Schema):
 class OwnContactsSchema(NewContactsSchema):
     channels = fields.Dict(metadata=doc("Those that the caller may use, and their addresses."))
     actions = actions_field()
+
+
+class ContactChoiceSchema(Schema):
+    contact = fields.Integer(strict=True, metadata=doc("Counted from 1. By default, all."))
+
+
+class ContactTestsSchema(Schema):
+    items = fields.List(fields.Nested(DeliverySchema))
 
 
 class FeedSchema(Schema):
@@ -57,6 +81,15 @@ def read_contacts(name: str) -> ContactsView:
 def replace_contacts(body: dict[str, Any], name: str) -> ContactsView:
     """Replace one's own contacts. Anyone else's need configure."""
     return service.replace_contacts(runtime(), actor(), name, body["contacts"])
+
+
+@blueprint.route("/<name:name>/test", methods=["POST"])
+@blueprint.needs(Permission.RESPOND, 400, 404, 409, 413)
+@blueprint.arguments(ContactChoiceSchema, required=False)
+@blueprint.response(201, ContactTestsSchema)
+def test_contacts(body: dict[str, Any], name: str) -> dict[str, list[DeliveryView]]:
+    """Queue a test message for one's own contacts. Anyone else's need configure."""
+    return {"items": service.send_tests(runtime(), actor(), name, **body)}
 
 
 @blueprint.route("/<name:name>/shifts")

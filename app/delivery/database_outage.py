@@ -7,6 +7,7 @@ import structlog
 from msgspec.structs import replace
 
 from app.base.errors import Unavailable
+from app.delivery.contacts.health import ContactKey
 from app.delivery.transports import Transports, sendable_channels
 from app.domain.alerts.model import Ending
 from app.domain.channels.model import Channel
@@ -33,8 +34,9 @@ class DatabaseWatch:
         self._failing_since: datetime | None = None
         self._notice: Message | None = None
         # Channels that still need the notice, and channels that may have got the outage notice.
-        self._to_notify: dict[str, Channel] = {}
-        self._tried: dict[str, Channel] = {}
+        # A channel's own address has no person.
+        self._to_notify: dict[ContactKey, Channel] = {}
+        self._tried: dict[ContactKey, Channel] = {}
 
     def check(self, now: datetime) -> None:
         try:
@@ -54,7 +56,7 @@ class DatabaseWatch:
         if now - since >= REPORTED_AFTER and not is_reported:
             log.error("PostgreSQL cannot be written; notifying channels directly", cause=cause)
             self._notice = _outage_notice(cause, since, now)
-            self._to_notify = self._channels_for_criticals()
+            self._to_notify = self._places_for_criticals(now)
             self._tried |= self._to_notify
 
     def _note_success(self, now: datetime) -> None:
@@ -66,32 +68,45 @@ class DatabaseWatch:
         elif not self._to_notify or now - self._notice.queued_at > RECOVERY_TRIED_FOR:
             self._notice, self._to_notify, self._tried = None, {}, {}
 
-    def _channels_for_criticals(self) -> dict[str, Channel]:
-        """Those that get criticals by severity or from a rule. If none does, every channel."""
+    def _places_for_criticals(self, now: datetime) -> dict[ContactKey, Channel]:
+        """The channels that get criticals. If none does, every channel and everyone on call."""
         config = self._runtime.configs.cached
         rules = [rule for rule in config.rules.in_order if rule.enabled and rule.is_live]
         chosen_by_rules = {name for rule in rules for name in rule.channels}
         usable = sendable_channels(config)
-        return {
-            name: channel
-            for name, channel in usable.items()
-            if channel.accepts_severity(CRITICAL) or name in chosen_by_rules
-        } or dict(usable)
+        shared = {
+            ContactKey("", name, ""): one for name, one in usable.items() if one.has_own_address
+        }
+        if chosen := {
+            place: channel
+            for place, channel in shared.items()
+            if channel.accepts_severity(CRITICAL) or channel.name in chosen_by_rules
+        }:
+            return chosen
+        # Calls and SMS cannot be counted against their limits now.
+        unlimited = {name: one for name, one in usable.items() if one.limit_per_person is None}
+        return shared | {
+            ContactKey(person.name, contact.channel, contact.to): usable[contact.channel]
+            for person, _ in config.roster.recipients((), config.roster.timetables, now).found
+            for contact in person.quiet_contacts(unlimited)
+        }
 
     def _send(self, notice: Message) -> None:
-        for name, channel in list(self._to_notify.items()):
+        for place, channel in list(self._to_notify.items()):
+            message = replace(notice, recipient=place.person, address=place.address or None)
             try:
-                self._transports.send(channel, [notice], partial(self._note_result, name))
+                self._transports.send(channel, [message], partial(self._note_result, place))
             except Exception as error:
-                self._note_result(name, Failure(str(error)))
+                self._note_result(place, Failure(str(error)))
         while self._transports.is_busy:
             self._transports.advance(0.1)
 
-    def _note_result(self, channel: str, result: Result) -> None:
+    def _note_result(self, place: ContactKey, result: Result) -> None:
         if isinstance(result, Failure):
+            channel = place.channel
             log.warning("notice about PostgreSQL failed", channel=channel, reason=result.reason)
         else:
-            del self._to_notify[channel]
+            del self._to_notify[place]
 
     @cached_property
     def _transports(self) -> Transports:

@@ -10,6 +10,7 @@ from app.access import audit
 from app.access.roles import Action, Actor, Permission
 from app.base.errors import Conflict, Forbidden, Invalid
 from app.base.fields import JsonObject
+from app.delivery.contacts.service import ContactStatus, contact_statuses, queue_tests
 from app.domain.config import kinds
 from app.domain.config.kinds import Spec
 from app.domain.config.snapshot import Config
@@ -17,6 +18,7 @@ from app.domain.rotas.person import Person, hidden_address
 from app.resources.references import check_references
 from app.resources.service import Resource
 from app.store import configuration as store
+from app.store.delivery_status import DeliveryView
 from app.store.managed_items import read_managed_items, unmark
 from app.store.overrides import end_overrides
 from app.store.runtime import Runtime, UnitOfWork, transactional
@@ -26,10 +28,13 @@ from app.store.tables.rotas import calendar_feeds, rota_overrides
 # Among the managed items, this kind marks a person whose contacts a file lists.
 LISTED_CONTACTS = "contacts"
 
+_NO_CONTACTS = "This person has no contacts. Add one first."
+
 
 class PersonDetails(TypedDict):
     on_call_for: list[str]
     feed_created_at: datetime | None
+    contact_status: list[ContactStatus]
 
 
 class ContactsView(TypedDict):
@@ -64,7 +69,12 @@ class People(Resource[Person]):
                 if timetable.duty_at(now).person == item.name
             ],
             "feed_created_at": work.execute(feed).scalar(),
+            "contact_status": contact_statuses(work, config, item),
         }
+
+    def actions(self, actor: Actor, item: Person) -> dict[str, Action]:
+        obstacle = why_not_for(actor, item) or (None if item.contacts else _NO_CONTACTS)
+        return {**super().actions(actor, item), "test": actor.action(Permission.RESPOND, obstacle)}
 
     def delete_within(
         self, work: UnitOfWork, actor: Actor, before: Config, name: str
@@ -113,6 +123,21 @@ def find_own(config: Config, actor: Actor, name: str) -> Person:
 def read_contacts(work: UnitOfWork, actor: Actor, name: str) -> ContactsView:
     config = work.config()
     return _present(work, actor, config, find_own(config, actor, name))
+
+
+@transactional
+def send_tests(
+    work: UnitOfWork, actor: Actor, name: str, contact: int | None = None
+) -> list[DeliveryView]:
+    """Queue a test for each contact at once, or for the one with that number, counted from 1."""
+    person = find_own(work.config(), actor, name)
+    if not person.contacts:
+        raise Conflict(_NO_CONTACTS)
+    if contact is not None and not 1 <= contact <= len(person.contacts):
+        raise Invalid("contact", f"Give a number from 1 to {len(person.contacts)}.")
+    chosen = person.contacts if contact is None else [person.contacts[contact - 1]]
+    audit.record(work, actor, "alert.person.test", name, channels=[one.channel for one in chosen])
+    return queue_tests(work, person, chosen, actor.name)
 
 
 def replace_contacts(

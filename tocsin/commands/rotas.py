@@ -3,7 +3,9 @@
 import click
 
 from tocsin.commands.field_options import parse_field
+from tocsin.commands.message_tests import await_results, why_undelivered
 from tocsin.commands.named import NamedNoun
+from tocsin.remote.api import Failed
 from tocsin.remote.session import Id, Session, limit_option, with_session
 from tocsin.remote.terminal import Columns, Item, dim, moment, print_json, print_table, say
 from tocsin.time_options import LocalTime
@@ -13,6 +15,11 @@ def _contacts(person: Item) -> str:
     return "; ".join(f"{one['after']}: {one['channel']} {one['to']}" for one in person["contacts"])
 
 
+def _failing(person: Item) -> str:
+    failing = [one for one in person["contact_status"] if one["last_error"]]
+    return "; ".join(f"{one['channel']}: {one['last_error']}" for one in failing)
+
+
 def _who(on_call: Item) -> str:
     return ", ".join(on_call["people"]) or "no one"
 
@@ -20,7 +27,7 @@ def _who(on_call: Item) -> str:
 people = NamedNoun(
     "people",
     "Who can be paged, and how.",
-    {"user": "user", "on call for": "on_call_for", "contacts": _contacts},
+    {"user": "user", "on call for": "on_call_for", "contacts": _contacts, "failing": _failing},
 ).with_add_and_remove()
 rotas = NamedNoun(
     "rotas",
@@ -75,6 +82,24 @@ def contacts(session: Session, name: str, new: str | None) -> None:
         "contacts": parse_field("set", new, people.fields.variants[0]["properties"]["contacts"])
     }
     session.report(session.api.call("PUT", path, json=body), f"Changed the contacts of {name}.")
+
+
+@people.command()
+@people.name_argument
+@click.option("--contact", type=int, help="Its number, counted from 1. By default, all.")
+@with_session
+def test(session: Session, name: str, contact: int | None) -> None:
+    """Send a test to a person's contacts, and wait for the results."""
+    body = {} if contact is None else {"contact": contact}
+    tests = await_results(session, session.api.post(f"{people.path_of(name)}/test", body)["items"])
+    if session.as_json:
+        print_json({"items": tests})
+    else:
+        print_table(
+            tests, {"channel": "channel", "result": lambda one: why_undelivered(one) or "delivered"}
+        )
+    if failed := sum(one["state"] != "delivered" for one in tests):
+        raise Failed(f"{failed} of {len(tests)} tests did not arrive.")
 
 
 @people.command()

@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import func, select, update
 
 from app.chat.threads import add_threads
-from app.delivery.contacts.health import ContactKey, read_health
-from app.delivery.contacts.pages import is_over_limit, record_page
+from app.delivery.contacts.health import ContactKey, read_health, save_health
+from app.delivery.contacts.pages import record_page, why_limited
 from app.delivery.contacts.waiting import among, count_as_failed, hold_back, postpone, withdraw
 from app.delivery.outbox.leasing import LEASE_SECONDS, lease_end
 from app.delivery.outbox.reading import read_messages
@@ -26,6 +27,8 @@ GATHERS_FOR = timedelta(seconds=1)
 LONGEST_GATHERING = timedelta(seconds=5)
 # The rest of a larger storm goes in the next message.
 MOST_ROWS = 1000
+# After this, no one expects a test to ring.
+TEST_WAITS_FOR = timedelta(minutes=5)
 
 _CONTACT_REMOVED = "this contact was removed"
 
@@ -116,7 +119,7 @@ def _lock_rows(tx: Transaction, contact: ContactKey, now: datetime) -> list[Mess
     if (tx.execute(leased_until).scalar() or now) > now:
         return []
     rows = select(deliveries.c.id).where(contact.pending_rows)
-    # The newest first, so that rows which keep failing cannot keep a new page out.
+    # Those tried least come first, so that rows which keep failing cannot keep a new page out.
     rows = rows.order_by(deliveries.c.attempts, deliveries.c.urgency, deliveries.c.not_before)
     locking = rows.limit(MOST_ROWS).with_for_update(key_share=True, skip_locked=True)
     return read_messages(tx, sorted(tx.execute(locking).scalars()), now)
@@ -186,6 +189,11 @@ def _may_go(
     reason = _obstacle(tx, config, first, now)
     if health.paused_until and now < health.paused_until and first.kind is not DeliveryKind.TEST:
         reason = reason or f"{health.last_error}, and the receiver asked for a wait"
+    if reason and first.kind is DeliveryKind.TEST:
+        # The person's page shows this as the result of their test.
+        withdraw(tx, messages, reason)
+        save_health(tx, replace(health, last_error=reason, last_error_at=now))
+        return False
     if reason:
         hold_back(tx, messages, reason, now)
         return False
@@ -204,9 +212,10 @@ def _obstacle(tx: Transaction, config: Config, message: Message, now: datetime) 
         return "the channel is turned off"
     if ("channel", channel.name) in config.unreadable:
         return "the channel's settings are not valid"
-    if (limit := channel.limit_per_person) and is_over_limit(tx, message, limit, now):
-        return f"over the limit of {limit}"
-    return None
+    if message.kind is DeliveryKind.TEST and now - message.queued_at > TEST_WAITS_FOR:
+        return "no worker could send the test in time"
+    limit = channel.limit_per_person
+    return why_limited(tx, message, limit, now) if limit else None
 
 
 def _lease(tx: Transaction, channel: Channel, messages: list[Message], now: datetime) -> Lease:

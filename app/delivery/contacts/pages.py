@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete, func, insert, select, update
 
-from app.domain.messages.model import DeliveryKind, Message
+from app.domain.messages.model import Message
 from app.domain.messages.people import PersonalLimit
 from app.store.db import NOW, Transaction
 from app.store.tables.outbox import pages
@@ -31,15 +31,20 @@ def record_page(
     return page_id
 
 
-def is_over_limit(tx: Transaction, message: Message, limit: PersonalLimit, now: datetime) -> bool:
+def why_limited(
+    tx: Transaction, message: Message, limit: PersonalLimit, now: datetime
+) -> str | None:
     recent = select(func.count()).where(
         pages.c.person == message.recipient,
         pages.c.counts_as == limit.noun,
         pages.c.created_at > now - limit.per,
     )
-    # Half is kept for pages, so that resolves cannot use it all.
-    is_urgent = message.is_page or message.kind is DeliveryKind.TEST
-    return bool(tx.execute(recent).scalar_one() >= (limit.most if is_urgent else limit.most // 2))
+    used = tx.execute(recent).scalar_one()
+    if used >= limit.most:
+        return f"over the limit of {limit}"
+    if used >= limit.most / 2 and not message.is_page:
+        return f"the rest of the limit of {limit} is kept for pages"
+    return None
 
 
 def stop_counting(tx: Transaction, page_id: int) -> None:

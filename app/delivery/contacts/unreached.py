@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 
 from app.alerts.service import input_about
+from app.alerts.unreached import move_on
 from app.domain.events.model import Cause
 from app.domain.messages.people import Unreached
 from app.pipeline.service import LARGEST_BATCH, process
@@ -29,6 +30,7 @@ def report_unreached(work: UnitOfWork) -> bool:
     """Reports one batch, each page only once. False if there was none."""
     failed = [Unreached(*row) for row in work.execute(_UNREPORTED)]
     if failed:
+        move_on(work, failed)
         _offer_to_fallbacks(work, failed)
         reported = deliveries.c.id.in_([page.delivery_id for page in failed])
         work.execute(update(deliveries).where(reported).values(rerouted_at=NOW))

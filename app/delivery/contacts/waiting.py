@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, update
 
-from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Message
+from app.domain.messages.model import FIRING_KINDS, DeliveryState, Message
 from app.domain.messages.retry import LONGEST_WAIT_WHILE_FIRING
 from app.store.db import NOW, Transaction
 from app.store.outbox import finish
@@ -30,8 +30,6 @@ def hold_back(tx: Transaction, messages: Sequence[Message], reason: str, now: da
     count_as_failed(tx, reason, among(messages))
     waiting = update(deliveries).where(among(messages))
     tx.execute(waiting.values(not_before=now + LONGEST_WAIT_WHILE_FIRING, last_error=reason))
-    # Someone is waiting for the result of a test, and would not expect it later.
-    withdraw(tx, [one for one in messages if one.kind is DeliveryKind.TEST], reason)
 
 
 def count_as_failed(tx: Transaction, reason: str, *which: ColumnElement[bool]) -> None:

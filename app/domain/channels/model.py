@@ -203,8 +203,8 @@ class ChannelSchema(ModelSchema):
     def _has_address_for_alerts(self, channel: dict[str, Any], **_: Any) -> None:
         if self._lacks_address(channel) and (channel["min_severity"] or channel["approvals"]):
             raise ValidationError(
-                f"Give {' or '.join(self.address_fields)}. A channel that is only for people's"
-                " contacts needs none, but then has no min_severity and no approvals.",
+                "Give this, so that the channel's alerts have somewhere to go. If it is only for"
+                " people's contacts, turn off min_severity and approvals instead.",
                 self.address_fields[0],
             )
 

@@ -90,6 +90,11 @@ class Person:
         """What the audit trail calls this person."""
         return [name for name in (self.user and f"@{self.user.lower()}", self.token_name) if name]
 
+    def quiet_contacts(self, channels: Mapping[str, Channel]) -> list[Contact]:
+        """Those that do not ring."""
+        known = [one for one in self.contacts if one.channel in channels]
+        return [one for one in known if not channels[one.channel].rings]
+
     def check_addresses(self, channels: Mapping[str, Channel]) -> None:
         for number, contact in enumerate(self.contacts):
             channel = channels.get(contact.channel)

@@ -1,6 +1,7 @@
 import pytest
 
 from app.delivery.database_outage import INCIDENT_KEY, DatabaseWatch
+from tests.support.paging import set_up_paging
 from tests.support.services import PagerDuty
 
 
@@ -78,3 +79,14 @@ def test_every_worker_pages_under_one_key_and_tries_until_it_arrives(
     set_read_only("off")
     check_at(world, watches[0], "3m")
     assert pager.open == set()
+
+
+def test_whoever_is_on_call_is_told_if_no_channel_gets_criticals(world, receiver, set_read_only):
+    set_up_paging(world, receiver)
+    watch = DatabaseWatch(world.runtime)
+    check_at(world, watch, "0")
+
+    set_read_only("on")
+    check_at(world, watch, "1s", "61s")
+    told = [one.body["recipient"] for one in receiver.accepted if "recipient" in one.body]
+    assert told == [{"person": "p1", "to": "p1"}] * 2

@@ -11,22 +11,24 @@ from app.domain.events.severity import CRITICAL
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Urgency
 from app.domain.sources.model import MONITOR_SOURCE
 from app.domain.watches.monitor import Monitor, Observation, Reading
-from app.store.outbox import IS_ABANDONED, IS_PENDING
+from app.store.outbox import IS_ABANDONED, IS_PENDING, IS_PENDING_FOR_PERSON, TO_A_PERSON
 from app.store.tables.alerts import alerts
-from app.store.tables.outbox import channel_health, channel_paces, deliveries
+from app.store.tables.outbox import channel_health, channel_paces, contact_health, deliveries
 from app.store.tables.silences import silenced_alerts, silences
 from app.store.tables.watch import monitor_watches
 from app.watch.monitors.catalogue.machinery import SETTLING
 from app.watch.monitors.facts import DatabaseFacts, in_words
 
 CHANNEL_FAILING = "channel-failing"
+CONTACT_FAILING = "contact-failing"
 CRITICAL_UNDELIVERED = "critical-undelivered"
 LONGEST_BACKLOG_SECONDS = 60
 LONGEST_UNDELIVERED_SECONDS = 300
 
 # Failing to deliver these monitors' own alerts raises nothing further.
 _IS_ABOUT_CHANNEL = and_(
-    alerts.c.source == MONITOR_SOURCE, alerts.c.name.in_([CHANNEL_FAILING, CRITICAL_UNDELIVERED])
+    alerts.c.source == MONITOR_SOURCE,
+    alerts.c.name.in_([CHANNEL_FAILING, CONTACT_FAILING, CRITICAL_UNDELIVERED]),
 )
 
 
@@ -88,6 +90,8 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
         other.c.alert_id == deliveries.c.alert_id,
         other.c.state.concat("") == DeliveryState.DELIVERED,
         other.c.kind.in_(FIRING_KINDS),
+        # A call that no one answered has not arrived.
+        func.coalesce(other.c.finished_at > other.c.unreached_at, True),
         # A message sent before the alert became critical does not count.
         or_(
             other.c.event_id >= deliveries.c.event_id,
@@ -117,16 +121,23 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
         deliveries.c.urgency == Urgency.TOP,
         deliveries.c.kind == DeliveryKind.FIRED,
         # One that is still gathering its group is not late.
-        or_(deliveries.c.attempts > 0, deliveries.c.not_before <= facts.now),
+        or_(
+            deliveries.c.attempts > 0,
+            deliveries.c.not_before <= facts.now,
+            deliveries.c.unreached_at.is_not(None),
+        ),
         name.is_not(None),
     )
+    for_people = {
+        one.channel for person in facts.config.roster.people.values() for one in person.contacts
+    }
     observations = []
     for channel, settings in facts.config.channels.items():
         is_unsent = IS_PENDING if settings.enabled else deliveries.c.resume_at.is_not(None)
-        oldest = waiting.where(deliveries.c.channel == channel, is_unsent).order_by(
-            deliveries.c.queued_at
-        )
-        if row := facts.work.execute(oldest.limit(1)).first():
+        oldest = waiting.where(deliveries.c.channel == channel).order_by(deliveries.c.queued_at)
+        sorts = [is_unsent, IS_PENDING_FOR_PERSON] if channel in for_people else [is_unsent]
+        rows = [row for one in sorts for row in facts.work.execute(oldest.where(one).limit(1))]
+        if row := min(rows, key=lambda row: row.queued_at, default=None):
             age = facts.seconds_since(row.queued_at)
             summary = (
                 f"Alert {row.alert_id} ({row.name}) has been critical for {in_words(age)}, and no"
@@ -151,6 +162,25 @@ def failing_channels(facts: DatabaseFacts) -> Reading:
     return Reading(observations, unknown=already_reported)
 
 
+def failing_contacts(facts: DatabaseFacts) -> Reading:
+    """Only while a message is stuck. An idle contact that last failed is a warning instead."""
+    is_own = exists().where(alerts.c.id == deliveries.c.alert_id, _IS_ABOUT_CHANNEL)
+    is_stuck = exists().where(
+        IS_PENDING_FOR_PERSON,
+        deliveries.c.recipient == contact_health.c.person,
+        deliveries.c.channel == contact_health.c.channel,
+        deliveries.c.address == contact_health.c.address,
+        ~is_own,
+    )
+    failing = select(contact_health).where(contact_health.c.failures > 0, is_stuck)
+    by_subject = {}
+    for row in facts.work.execute(failing.order_by(contact_health.c.failing_since.desc())):
+        subject, age = f"{row.person} on {row.channel}", facts.seconds_since(row.failing_since)
+        summary = f"Messages to {subject} have been failing for {in_words(age)}: {row.last_error}."
+        by_subject[subject] = Observation(subject, age, summary)
+    return Reading(list(by_subject.values()))
+
+
 def _oldest_failure(facts: DatabaseFacts, channel: str) -> tuple[datetime, str] | None:
     last_success = select(channel_health.c.last_delivered_at).where(
         channel_health.c.channel == channel
@@ -160,6 +190,7 @@ def _oldest_failure(facts: DatabaseFacts, channel: str) -> tuple[datetime, str] 
         deliveries.c.channel == channel,
         or_(IS_PENDING, IS_ABANDONED),
         deliveries.c.attempts > 0,
+        ~TO_A_PERSON,
         or_(
             IS_PENDING,
             func.coalesce(deliveries.c.finished_at > last_success.scalar_subquery(), True),
@@ -189,6 +220,15 @@ MONITORS = [
         duration=SETTLING,
         severity=CRITICAL,
         is_about_channel=True,
+    ),
+    Monitor(
+        CONTACT_FAILING,
+        "Messages to one of a person's contacts keep failing.",
+        failing_contacts,
+        "seconds",
+        threshold=300,
+        duration=SETTLING,
+        severity=CRITICAL,
     ),
     Monitor(
         CRITICAL_UNDELIVERED,

@@ -31,6 +31,8 @@ DELIVERIES = select(
 
 class Status(StrEnum):
     DELIVERED = "delivered"
+    # The service took it, and then reported that the person did not get it.
+    NOT_RECEIVED = "not received"
     QUEUED = "queued"
     FAILING = "failing"
     GAVE_UP = "gave up"
@@ -81,6 +83,7 @@ class EventReason(TypedDict):
 
 _PHRASES = {
     Status.DELIVERED: "delivered to",
+    Status.NOT_RECEIVED: "not received through",
     Status.QUEUED: "queued for",
     Status.FAILING: "failing at",
     Status.GAVE_UP: "gave up on",
@@ -94,6 +97,9 @@ _STATUS_OF_FINISHED: dict[str, Status] = {
 
 
 def status_of(row: DeliveryStatusRow) -> Status:
+    is_late_failure = row.unreached_at and row.finished_at and row.finished_at <= row.unreached_at
+    if row.state == DeliveryState.DELIVERED and is_late_failure:
+        return Status.NOT_RECEIVED
     has_failed = row.attempts or row.unreached_at
     return _STATUS_OF_FINISHED.get(row.state) or (Status.FAILING if has_failed else Status.QUEUED)
 
@@ -105,8 +111,6 @@ def detail_of(row: DeliveryStatusRow) -> str | None:
         return f"{row.last_error}; {wait}" if row.attempts else wait
     if status_of(row) not in (Status.DELIVERED, Status.QUEUED):
         return str(row.last_error)
-    if row.unreached_at and row.finished_at and row.finished_at <= row.unreached_at:
-        return f"the service took it, but: {row.last_error}"
     if row.is_summarised:
         return "counted in a summary, because of the service's rate limit"
     return "as a plain message, because the usual one was refused" if row.is_plain else None

@@ -113,10 +113,12 @@ def finish(
 def note_unreached(tx: Transaction, page_id: int, reason: str) -> None:
     """For a page that its service accepted but could not pass on, such as an unanswered call."""
     alert_ids = tx.execute(select(pages.c.alert_ids).where(pages.c.id == page_id)).scalar()
-    rows = update(deliveries).where(
-        deliveries.c.alert_id.in_(alert_ids or ()), deliveries.c.page_id == page_id
-    )
-    tx.execute(rows.values(unreached_at=NOW, last_error=reason))
+    its_rows = and_(deliveries.c.alert_id.in_(alert_ids or ()), deliveries.c.page_id == page_id)
+    # The report may overtake the answer to the request, which would then pass for a later success.
+    in_flight = and_(its_rows, deliveries.c.lease_token == page_id)
+    attempt = {"attempts": deliveries.c.attempts + 1, "last_attempt_at": NOW}
+    finish(tx, DeliveryState.DELIVERED, reason, in_flight, **attempt)
+    tx.execute(update(deliveries).where(its_rows).values(unreached_at=NOW, last_error=reason))
 
 
 # For `finish`, where the rows may be in flight: such a send may still arrive.

@@ -100,12 +100,14 @@ def channel_status(tx: Transaction, channel: str) -> ChannelStatus:
     tx.execute_sql(BY_INDEX_ONLY, {})
     of_channel = deliveries.c.channel == channel
     abandoned = select(func.count()).where(of_channel, IS_ABANDONED, ~IS_TEST_OF_CONTACT)
+    attempts = select(deliveries.c.attempts).where(of_channel)
+    pending = union_all(*map(attempts.where, (IS_PENDING, IS_PENDING_FOR_PERSON))).subquery()
     counts = tx.execute(
         select(
             func.count().label("pending"),
-            func.count().filter(deliveries.c.attempts > 0).label("failing"),
+            func.count().filter(pending.c.attempts > 0).label("failing"),
             abandoned.correlate(None).scalar_subquery().label("abandoned"),
-        ).where(of_channel, deliveries.c.finished_at.is_(None))
+        )
     ).one()
     row = tx.execute(select(channel_health).where(channel_health.c.channel == channel)).first()
     health = Health(**row._asdict()) if row else Health(channel)

@@ -91,7 +91,7 @@ def requeue(tx: Transaction, ids: Sequence[int]) -> None:
 # Pending for a channel's own address. The condition on `turn` selects the index of those rows.
 IS_PENDING = and_(deliveries.c.turn.is_not(None), deliveries.c.state == DeliveryState.PENDING)
 TO_A_PERSON = deliveries.c.address.is_not(None)
-IS_PENDING_FOR_PERSON = and_(TO_A_PERSON, deliveries.c.finished_at.is_(None))
+IS_PENDING_FOR_PERSON = and_(TO_A_PERSON, deliveries.c.state == DeliveryState.PENDING)
 IS_TEST_OF_CONTACT = and_(TO_A_PERSON, deliveries.c.kind == DeliveryKind.TEST)
 IS_ABANDONED = deliveries.c.state == DeliveryState.ABANDONED
 

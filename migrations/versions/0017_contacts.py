@@ -18,7 +18,7 @@ def upgrade() -> None:
         "deliveries_to_people",
         "deliveries",
         ["recipient", "channel", "address"],
-        postgresql_where=sa.text("address IS NOT NULL AND finished_at IS NULL"),
+        postgresql_where=sa.text("address IS NOT NULL AND state = 'pending'"),
     )
     op.create_index(
         "deliveries_unreached",

@@ -42,7 +42,7 @@ _READ_WAITING = Prepared(
         )
         FROM (
             SELECT *, attempts = 0 AND alert_id IS NOT NULL AS is_new FROM deliveries
-            WHERE address IS NOT NULL AND finished_at IS NULL
+            WHERE address IS NOT NULL AND state = 'pending'
         ) AS waiting
         GROUP BY recipient, channel, address
         HAVING min(not_before) <= %(now)s + interval '1 second'
@@ -119,8 +119,8 @@ def _lock_rows(tx: Transaction, contact: ContactKey, now: datetime) -> list[Mess
     if (tx.execute(leased_until).scalar() or now) > now:
         return []
     rows = select(deliveries.c.id).where(contact.pending_rows)
-    # Those tried least come first, so that rows which keep failing cannot keep a new page out.
-    rows = rows.order_by(deliveries.c.attempts, deliveries.c.urgency, deliveries.c.not_before)
+    # So that rows which wait, or keep failing, cannot keep a new page out.
+    rows = rows.order_by(deliveries.c.not_before > now, *deliveries.c["attempts", "urgency", "id"])
     locking = rows.limit(MOST_ROWS).with_for_update(key_share=True, skip_locked=True)
     return read_messages(tx, sorted(tx.execute(locking).scalars()), now)
 

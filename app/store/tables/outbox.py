@@ -102,7 +102,7 @@ deliveries = Table(
         "recipient",
         "channel",
         "address",
-        postgresql_where=text("address IS NOT NULL AND finished_at IS NULL"),
+        postgresql_where=text("address IS NOT NULL AND state = 'pending'"),
     ),
     Index(
         "deliveries_unreached",

@@ -4,6 +4,7 @@ import pytest
 
 from app.delivery.contacts.leasing import lease_for_contacts
 from app.delivery.dispatcher import Dispatcher
+from app.domain.alerts.flapping import FIRINGS_TO_FLAP
 from app.domain.channels.kinds.webhook import WebhookChannel
 from app.domain.messages.model import DeliveryKind
 from app.domain.messages.people import CALLS
@@ -225,3 +226,34 @@ def test_a_resolve_never_causes_a_call(world, hook, receiver):
     queue(world, [alert_id], kind=DeliveryKind.RESOLVED)
     deliver_after(world)
     assert receiver.news() == [("fired", "DiskFull")]
+
+
+def test_a_storm_too_large_for_one_message_is_sent_whole(world, hook, receiver, monkeypatch):
+    monkeypatch.setattr("app.delivery.contacts.leasing.MOST_ROWS", 10)
+    hook.receipts([{"name": "Down", "host": f"h{n}", "severity": "critical"} for n in range(25)])
+    queue(world, [row.id for row in world.sql("SELECT id FROM alerts")])
+    for wait in ("1s", "30s", "30s"):
+        deliver_after(world, wait)
+    assert [len(one.body["messages"]) for one in receiver.accepted] == [10, 10, 5]
+
+
+def test_a_page_is_still_sent_between_two_flaps(world, hook, receiver):
+    for _ in range(FIRINGS_TO_FLAP):
+        hook.fire(severity="critical")
+        hook.resolve()
+        world.advance("1m")
+    page(world, hook)
+    hook.resolve()
+    deliver_after(world)
+    assert receiver.news() == [("fired", "DiskFull")]
+
+
+@pytest.mark.usefixtures("calls")
+def test_tests_leave_calls_for_pages(world, hook, receiver):
+    for _ in range(CALLS.most):
+        world.post("/people/p1/test")
+        deliver_after(world)
+    assert "kept for pages" in world.get("/people/p1")["contact_status"][0]["last_error"]
+    page(world, hook)
+    deliver_after(world)
+    assert [kind for kind, _ in receiver.news()] == ["test", "test", "test", "fired"]

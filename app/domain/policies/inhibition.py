@@ -10,7 +10,7 @@ from typing import Annotated
 
 from marshmallow import fields
 
-from app.base.fields import ModelSchema, Name, Text
+from app.base.fields import Choice, ModelSchema, Name, Text, doc
 from app.domain.events.model import Event
 from app.domain.expressions.conditions import (
     Compiled,
@@ -18,9 +18,16 @@ from app.domain.expressions.conditions import (
     Selector,
     check_compiled,
     for_acting,
+    result_of,
 )
 from app.domain.matching.fields import FieldNames, digest_of_values, values_of
 from app.domain.sources.model import GUARDRAIL_SOURCE
+
+OLDEST, ALERTMANAGER = "oldest", "alertmanager"
+
+# In Alertmanager, an alert that meets both conditions is inhibited only by one that does not.
+# So it looks for a second key, which only those inhibitors have.
+_FOR_BOTH_SIDES = "both sides"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,18 @@ class Inhibition:
     equal: Annotated[
         Sequence[str], FieldNames("Both alerts must have these, with the same values.")
     ] = field(default_factory=list)
+    equal_if_missing: Annotated[
+        bool, fields.Boolean(metadata=doc("A value that both alerts lack counts as the same."))
+    ] = False
+    overlap: Annotated[
+        str,
+        Choice(
+            [OLDEST, ALERTMANAGER],
+            metadata=doc(
+                "When alerts could inhibit each other: send the oldest, or do as Alertmanager does."
+            ),
+        ),
+    ] = OLDEST
     enabled: Annotated[bool, fields.Boolean()] = True
 
     @cached_property
@@ -42,12 +61,24 @@ class Inhibition:
     def target(self) -> Compiled:
         return for_acting(self.inhibit)
 
-    def inhibition_key(self, event: Event) -> str | None:
-        """None if it lacks one of the values: two alerts with no host are not on the same one."""
+    def keys_as_inhibitor(self, event: Event) -> list[str]:
+        """For an event that meets `while_firing`."""
+        if self.overlap == ALERTMANAGER and result_of(self.target, event) is not True:
+            return self._key(event) + self._key(event, _FOR_BOTH_SIDES)
+        return self._key(event)
+
+    def keys_as_target(self, event: Event) -> list[str]:
+        """For an event that meets `inhibit`."""
+        if self.overlap == ALERTMANAGER and result_of(self.cause, event) is True:
+            return self._key(event, _FOR_BOTH_SIDES)
+        return self._key(event)
+
+    def _key(self, event: Event, *marks: str) -> list[str]:
         values = values_of(self.equal, event)
-        if not all(values):
-            return None
-        return digest_of_values([self.name, self.while_firing, self.equal, values])
+        if not all(values) and not self.equal_if_missing:
+            # Two alerts with no host are not on the same one.
+            return []
+        return [digest_of_values([self.name, self.while_firing, self.equal, values, *marks])]
 
     def validate(self) -> None:
         check_compiled("while_firing", self.cause)
@@ -63,16 +94,30 @@ class InhibitionSet:
         self.in_order = sorted(inhibitions, key=lambda inhibition: inhibition.name)
         self._enabled = [inhibition for inhibition in self.in_order if inhibition.enabled]
         self.is_empty = not self._enabled
+        self._as_in_alertmanager = {
+            one.name for one in self._enabled if one.overlap == ALERTMANAGER
+        }
 
     def keys_as_inhibitor(self, event: Event) -> dict[str, str]:
         """What an alert inhibits while it fires: each key, with its inhibition's name."""
-        return _inhibition_keys(self._causes.matching(event), event)
+        causes = self._causes.matching(event)
+        return {key: one.name for one in causes for key in one.keys_as_inhibitor(event)}
 
     def keys_as_target(self, event: Event) -> dict[str, str]:
         """A firing alert that has one of these keys inhibits this event."""
         if event.source == GUARDRAIL_SOURCE:
             return {}
-        return _inhibition_keys(self._targets.matching(event), event)
+        targets = self._targets.matching(event)
+        return {key: one.name for one in targets for key in one.keys_as_target(event)}
+
+    def needs_uninhibited_inhibitor(self, event: Event, inhibition: str) -> bool:
+        """Two alerts must not inhibit each other, or neither would be sent.
+
+        So an alert that inhibits others can be inhibited only by one that is not inhibited itself.
+        Alertmanager has no such rule.
+        """
+        own = self.keys_as_inhibitor(event).values()
+        return bool(own) and not self._as_in_alertmanager.issuperset([inhibition, *own])
 
     @cached_property
     def _causes(self) -> Selector[Inhibition]:
@@ -81,7 +126,3 @@ class InhibitionSet:
     @cached_property
     def _targets(self) -> Selector[Inhibition]:
         return Selector(((one, one.target) for one in self._enabled), on_error=False)
-
-
-def _inhibition_keys(inhibitions: list[Inhibition], event: Event) -> dict[str, str]:
-    return {key: one.name for one in inhibitions if (key := one.inhibition_key(event))}

@@ -37,12 +37,9 @@ class Inhibitors:
         """The oldest alert that inhibits this one, by the first inhibition that applies."""
         if inhibitions.is_empty or not (keys := inhibitions.keys_as_target(event)):
             return None
-        # Two alerts must not inhibit each other, or neither would be sent. So an alert that
-        # inhibits others can be inhibited only by one that is not inhibited itself.
-        is_inhibitor = bool(inhibitions.keys_as_inhibitor(event))
         for key, inhibition in keys.items():
             others = self._by_key.get(key, set()) - {alert_id}
-            if is_inhibitor:
+            if others and inhibitions.needs_uninhibited_inhibitor(event, inhibition):
                 others -= self._inhibited
             if others:
                 return Inhibitor(min(others), key, inhibition)

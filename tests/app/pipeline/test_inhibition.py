@@ -136,3 +136,35 @@ def test_a_silence_outranks_it_and_the_alert_outlives_both(world, hook, receiver
     assert "Held" not in announced(world, receiver)
     hook.resolve("NodeDown", host="a")
     assert "Held" in announced(world, receiver)
+
+
+@pytest.mark.parametrize(("option", "outcome"), [(False, "notified"), (True, "inhibited")])
+def test_a_value_that_both_alerts_lack_is_equal_only_on_request(world, hook, option, outcome):
+    inhibit(world, equal=["labels.zone"], equal_if_missing=option)
+    hook.fire("NodeDown")
+
+    assert hook.fire("NoZone")["outcome"] == outcome
+    assert hook.fire("InZone", labels={"zone": "a"})["outcome"] == "notified"
+
+
+def test_as_in_alertmanager_alerts_on_both_sides_do_not_inhibit_each_other(world, hook, receiver):
+    sides = {"while_firing": "event.severity != 'info'", "inhibit": "event.severity != 'critical'"}
+    world.post("/inhibitions", {"name": "worse", **sides, "overlap": "alertmanager"})
+    hook.fire("A", severity="warning")
+    hook.fire("B", severity="warning")
+    hook.fire("C", severity="info")
+    assert announced(world, receiver) == ["A", "B"]
+
+    hook.fire("D", severity="critical")
+    assert hook.fire("E", severity="warning")["outcome"] == "inhibited"
+
+
+def test_a_cycle_with_one_ordinary_inhibition_still_sends_an_alert(world, hook, receiver):
+    inhibit(world, "A", "event.name == 'B'", "imported", equal=[], overlap="alertmanager")
+    inhibit(world, "B", "event.name == 'A'", "ordinary", equal=[])
+    for name in "ABAB":
+        hook.fire(name)
+        world.advance("1m")
+        announced(world, receiver)
+
+    assert announced(world, receiver) == ["A"]

@@ -9,14 +9,15 @@ from app.domain.channels.kinds.twilio import CALLBACK_PATH
 blueprint = Blueprint("twilio_callbacks", __name__, url_prefix=CALLBACK_PATH)
 
 LARGEST_CALLBACK = 16 * 1024
+_PAGE = f"/pages/<int(max={2**63 - 1}):page_id>"
 
 
-@blueprint.post("/pages/<id:page_id>/key")
+@blueprint.post(f"{_PAGE}/key")
 def key_pressed(page_id: int) -> Response:
     return Response(service.take_key(runtime(), page_id, _callback()), mimetype="text/xml")
 
 
-@blueprint.post("/pages/<id:page_id>/status")
+@blueprint.post(f"{_PAGE}/status")
 def status_of_page(page_id: int) -> Response:
     service.note_status_of_page(runtime(), page_id, _callback())
     return Response(status=204)

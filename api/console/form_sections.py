@@ -19,8 +19,10 @@ _SELDOM_USED = (
 # A channel shows these, and what its kind requires.
 _USUAL_FOR_CHANNELS = (
     "enabled min_severity approvals topic token_ref secret_ref port username password_ref"
-    " channel signing_secret_ref mention_rotas"
+    " channel signing_secret_ref mention_rotas mode callbacks"
 )
+# They have no effect on a channel that only carries messages to people.
+_NOT_FOR_TWILIO = "min_severity when approvals group_by group_wait group_interval remind_every"
 # By kind and field, where users get it from.
 _WHERE_TO_FIND = {
     ("slack", "token_ref"): (
@@ -52,6 +54,8 @@ _WHERE_TO_FIND = {
     ("ntfy", "topic"): "The topic that you subscribe to in the ntfy app.",
     ("ntfy", "token_ref"): "Only for a protected topic. In ntfy, see Account, Access tokens.",
     ("email", "host"): "Your mail provider's SMTP server, such as smtp.example.com.",
+    ("twilio", "account_sid"): "In Twilio's console, under Account Info. It starts with AC.",
+    ("twilio", "token_ref"): "Next to the account SID. An API key does not work.",
     ("pagerduty", "routing_key_ref"): (
         "In PagerDuty, open the service's Integrations, add Events API v2,"
         " and copy its Integration Key."
@@ -86,6 +90,8 @@ def shapes_for(section: str, texts: Mapping[str, str]) -> dict[str, Shape]:
 def is_offered(section: str, texts: Mapping[str, str], control: Control) -> bool:
     if section == "jobs":
         return control.path.startswith(("action.", "require_approval", "approval_ttl"))
+    if section == "channels" and channel_kind_in(texts) == "twilio":
+        return control.path not in _NOT_FOR_TWILIO.split()
     if section == "channels":
         return control.path != "approvals" or not _channel_model(channel_kind_in(texts)).pages
     return section != "rules" or _runs_job(texts) or control.path not in ONLY_FOR_JOBS

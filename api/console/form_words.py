@@ -7,10 +7,12 @@ from app.base.errors import each_error
 
 # By a field's path without its row numbers, or else by its name.
 _LABELS = {
+    "account_sid": "Account SID",
     "action.kind": "Action kind",
     "approval_ttl": "Approval stays open for",
     "approvals": "Receives approval links",
     "argv": "Command",
+    "callback_url": "Callback URL",
     "chat_id": "Chat ID",
     "confirm": "I mean to silence nearly every alert",
     "cron": "Schedule",

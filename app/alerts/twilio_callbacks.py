@@ -29,6 +29,7 @@ _SMS_FAILURES = {
     "failed": "the SMS could not be sent",
     "canceled": "the SMS was cancelled",
 }
+_TOO_LATE = "This call can no longer acknowledge anything. Goodbye."
 _NO_KEY = "the call was answered, perhaps by voicemail, but not acknowledged"
 
 
@@ -45,14 +46,14 @@ def take_key(runtime: Runtime, page_id: int, callback: Callback) -> str:
     """Returns what the call says next."""
     url = _verified_url(runtime, callback)
     if not runtime.run(lambda work: _is_page_of(work, page_id, callback)):
-        return speech("This call can no longer acknowledge anything. Goodbye.")
+        return speech(_TOO_LATE)
     if callback.form.get("Digits") != ACKNOWLEDGE_KEY:
         return speech("That key does nothing.", key_url=url)
     try:
         count = acknowledge_page(runtime, page_id, "by a key press in a call")
         page = read_page(runtime, page_id)
     except NotFound:
-        return speech("This call can no longer acknowledge anything. Goodbye.")
+        return speech(_TOO_LATE)
     if count:
         return speech("Acknowledged. Goodbye.")
     if page.having(Standing.WAITING, Standing.SILENCED):
@@ -102,7 +103,7 @@ def _failure_in(form: Mapping[str, str]) -> str | None:
 def _verified_url(runtime: Runtime, callback: Callback) -> str:
     """The URL that Twilio was given, and has signed."""
     # Only an installation that uses Twilio loads it.
-    from twilio.request_validator import RequestValidator
+    from twilio.request_validator import RequestValidator  # type: ignore[import-untyped]
 
     channel = runtime.current_config().channels.get(callback.channel)
     if not isinstance(channel, TwilioChannel):

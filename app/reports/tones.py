@@ -8,7 +8,8 @@ _WORDS = {
     "info": "info queued running acknowledged silenced inhibited scheduled shadow",
 }
 _TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()} | {
-    "gave up": "bad"
+    "gave up": "bad",
+    "not received": "bad",
 }
 
 

@@ -9,7 +9,7 @@ _SECONDS_FOR_KEY = 10
 def speech(words: str, *, times: int = 1, key_url: str | None = None) -> str:
     """Say the words. With `key_url`, offer a key, and post the one that is pressed there."""
     # Only an installation that makes calls loads it.
-    from twilio.twiml.voice_response import VoiceResponse
+    from twilio.twiml.voice_response import VoiceResponse  # type: ignore[import-untyped]
 
     # XML cannot hold the others, even escaped.
     words = "".join(filter(str.isprintable, words))

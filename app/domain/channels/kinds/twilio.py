@@ -131,8 +131,7 @@ class TwilioChannel(TemplatedChannel, HttpChannel):
             form["Twiml"] = speech(_spoken(notice), times=2, key_url=key_url)
             form["Timeout"] = RINGS_FOR.seconds
         else:
-            link = context.acknowledge_link(first.page_id) if first.page_id else None
-            form["Body"] = _sms(notice, link)
+            form["Body"] = _sms(notice, self.personal_link(first, context))
             form["ValidityPeriod"] = SMS_WAITS_FOR.seconds
         login = f"{self.account_sid}:{context.token(self.token_ref)}"
         headers = {

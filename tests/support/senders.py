@@ -23,13 +23,14 @@ def running_alertmanager(folder, webhook, **route):
 
 
 @contextmanager
-def running_prometheus(folder, tocsin_port, hook_path, rules, scrape_configs=()):
+def running_prometheus(folder, tocsin_port, hook_path, rules, scrape_configs=(), token=None):
     """It evaluates the rules several times a second, and sends to Tocsin with nothing between."""
     folder.mkdir(exist_ok=True)
     (folder / "rules.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
     tocsin = {
         "path_prefix": hook_path,
         "static_configs": [{"targets": [f"127.0.0.1:{tocsin_port}"]}],
+        **({"authorization": {"credentials": token}} if token else {}),
     }
     configuration = {
         "global": {"evaluation_interval": "500ms", "external_labels": {"prometheus_replica": "a"}},

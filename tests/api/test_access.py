@@ -98,7 +98,9 @@ def changes(world, receiver):
     for kind, spec in specs.items():
         yield "POST", f"/{section_of(kind)}", spec, f"alert.{kind}.create"
         yield "PATCH", f"/{section_of(kind)}/x", {}, f"alert.{kind}.update"
-    yield "PUT", "/people/x/contacts", {"contacts": []}, "alert.person.contacts"
+    contacts = [{"channel": "x", "to": "x"}]
+    yield "PUT", "/people/x/contacts", {"contacts": contacts}, "alert.person.contacts"
+    yield "POST", "/people/x/test", None, "alert.person.test"
     yield "POST", "/people/x/feed", None, "alert.person.feed.create"
     yield "DELETE", "/people/x/feed", None, "alert.person.feed.delete"
     yield "POST", "/rotas/x/overrides", {"person": "x", "for": "1h"}, "alert.override.create"

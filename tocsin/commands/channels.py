@@ -1,18 +1,14 @@
 import re
 import sys
-import time
 from pathlib import Path
 
 import click
 
+from tocsin.commands.message_tests import await_results, why_undelivered
 from tocsin.commands.named import NamedNoun
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session
 from tocsin.remote.terminal import Item, print_json, relative, safe, say
-
-# Long enough for a rate limit's next slot, and then the default timeout.
-TEST_PATIENCE_SECONDS = 35
-
 
 channels = NamedNoun(
     "channels",
@@ -48,7 +44,7 @@ def _create(session: Session, spec: Item) -> None:
             path.unlink()
         raise
     session.report(channel, f"Added channel {spec['name']}.")
-    if channel["enabled"]:
+    if channel["actions"]["test"]["allowed"]:
         _send_test(session, spec["name"])
 
 
@@ -103,22 +99,11 @@ def _ask_and_store(
 
 
 def _send_test(session: Session, name: str) -> Item:
-    delivery: Item = session.api.post(f"{channels.path_of(name)}/test")
-    deadline = time.monotonic() + TEST_PATIENCE_SECONDS
-    while _is_undecided(delivery) and time.monotonic() < deadline:
-        time.sleep(0.1)
-        delivery = session.api.get(f"/deliveries/{delivery['id']}")
-    if delivery["state"] != "delivered":
-        cause = delivery["last_error"] or "no worker has tried it yet. Run `tocsin doctor`"
+    [delivery] = await_results(session, [session.api.post(f"{channels.path_of(name)}/test")])
+    if cause := why_undelivered(delivery):
         raise Failed(f"The test message did not arrive: {cause}.")
     say(f"A test message was delivered to {name}.", err=session.as_json)
     return delivery
-
-
-def _is_undecided(delivery: Item) -> bool:
-    # A body that is refused is followed at once by a plain one.
-    is_plain_next = delivery["not_before"] == delivery["last_attempt_at"]
-    return delivery["state"] == "pending" and (not delivery["attempts"] or is_plain_next)
 
 
 channels.with_add_and_remove(_create)

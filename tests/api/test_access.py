@@ -179,6 +179,8 @@ def test_every_changing_route_is_audited_in_its_own_transaction(world, receiver)
         for method in rule.methods - {"GET", "HEAD", "OPTIONS"}
         # The approval page calls the same services, and has a test of its own.
         if not rule.rule.startswith(("/hook", "/ping/", "/approve/"))
+        # So does Alertmanager's API.
+        and not rule.rule.startswith("/api/v2/")
         and not rule.rule.endswith(ONLY_READ)
     }
     assert tried == changing

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from app.domain.config.snapshot import Config
 from app.resources import routing_warnings as routing
 from app.resources import value_warnings as values
+from app.resources.contact_warnings import channels_without_address, failing_contacts
 from app.resources.findings import CONFIGURATION, PROBLEM, Finding, Setup, warning
 from app.resources.missing_requirements import unmet_requirements
 from app.resources.rota_warnings import gaps_in_rotas, people_out_of_reach
@@ -45,6 +46,8 @@ _OF_THE_WHOLE: tuple[Inspection, ...] = (
     routing.fallbacks,
     gaps_in_rotas,
     people_out_of_reach,
+    failing_contacts,
+    channels_without_address,
     unmet_requirements,
     _shared_secrets,
     routing.alerts_that_reach_no_one,

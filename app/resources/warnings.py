@@ -14,6 +14,7 @@ from app.resources.findings import CONFIGURATION, PROBLEM, Finding, Setup, warni
 from app.resources.missing_requirements import unmet_requirements
 from app.resources.rota_warnings import gaps_in_rotas, people_out_of_reach
 from app.resources.secret_users import forbidden_sharing
+from app.resources.twilio_warnings import callbacks_out_of_reach
 from app.store.runtime import UnitOfWork, transactional
 
 Inspection = Callable[[Setup], Iterable[Finding]]
@@ -44,6 +45,7 @@ _OF_THE_WHOLE: tuple[Inspection, ...] = (
     routing.rule_channels,
     routing.escalation_steps,
     routing.fallbacks,
+    callbacks_out_of_reach,
     gaps_in_rotas,
     people_out_of_reach,
     failing_contacts,

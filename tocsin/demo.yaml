@@ -64,6 +64,12 @@ inhibitions:
     equal: [host]
 
 escalations:
+  - name: on-call
+    when: event.severity == 'critical' && event.labels.env == 'prod'
+    steps:
+      - {after: 0s, rotas: [shop]}
+      - {after: 15m, people: [p2, p3]}
+    repeat: 2
   - name: unanswered
     when: event.severity == 'warning' && event.labels.team == 'db'
     remind_every: 30m

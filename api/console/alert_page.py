@@ -4,28 +4,34 @@ from flask import Blueprint, request
 from marshmallow import Schema
 
 from api.console.context import Answer, call, done, page, query_of
+from api.context import runtime
 from api.v1.common import Id
 from api.v1.notes import NewNoteSchema
 from app.alerts import notes, service
 from app.alerts.silences import get_silence
+from app.base.fields import Name
 from app.reports.explanation import explain_event
+from app.reports.paging import explain_paging
 from app.reports.recurrence import read_recurrence
 from app.reports.story import deciding_event, story_of
 from app.reports.timeline import alert_timeline
 from app.store.paging import PageRequest
+from app.store.runtime import UnitOfWork
 
 blueprint = Blueprint("alert_page", __name__)
 
 EVENTS_ON_A_PAGE = 100
 
 
-class PositionSchema(Schema):
+class AlertQuerySchema(Schema):
     before = Id()
+    person = Name()
 
 
 @blueprint.get("/alerts/<id:alert_id>")
 def alert(alert_id: int) -> Answer:
-    shown = PageRequest(EVENTS_ON_A_PAGE, query_of(PositionSchema()).get("before"))
+    query = query_of(AlertQuerySchema())
+    shown = PageRequest(EVENTS_ON_A_PAGE, query.get("before"))
     timeline = call(alert_timeline, alert_id, shown, fold=True)
     events = timeline["items"][::-1]
     deciding = deciding_event(events)
@@ -41,6 +47,8 @@ def alert(alert_id: int) -> Answer:
         explanation=deciding and call(explain_event, deciding["id"]),
         silence=found["silence_id"] and call(get_silence, found["silence_id"]),
         recurrence=call(read_recurrence, alert_id),
+        paging=call(explain_paging, alert_id, query.get("person")),
+        people=sorted(runtime().run(UnitOfWork.config).roster.people),
         longest_note=notes.LONGEST_NOTE,
     )
 

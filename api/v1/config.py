@@ -79,6 +79,12 @@ class ChannelTallySchema(TallySchema):
     channel = fields.String()
 
 
+class PersonTallySchema(TallySchema):
+    person = fields.String()
+    night_before = fields.Integer(metadata=doc("In the person's own time zone."))
+    night_after = fields.Integer()
+
+
 class RuleTallySchema(TallySchema):
     rule = fields.String()
     what = Choice(["page", "job"])
@@ -89,6 +95,7 @@ class DifferenceSchema(Schema):
     what = Choice(["page", "job"])
     at = fields.String(metadata={"format": "date-time"})
     channel = fields.String(allow_none=True)
+    person = fields.String(allow_none=True)
     rule = fields.String(allow_none=True)
     source = fields.String()
     name = fields.String()
@@ -105,6 +112,7 @@ class BacktestSchema(Schema):
     pages = fields.Nested(TallySchema)
     jobs = fields.Nested(TallySchema)
     by_channel = fields.List(fields.Nested(ChannelTallySchema))
+    by_person = fields.List(fields.Nested(PersonTallySchema))
     by_rule = fields.List(fields.Nested(RuleTallySchema))
     examples = fields.List(fields.Nested(DifferenceSchema))
 

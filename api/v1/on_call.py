@@ -10,7 +10,9 @@ from app.base.fields import doc
 inhibitions_blueprint = resource_blueprint("inhibitions", "Mute some alerts while one fires.")
 ConfigurationRoutes(inhibitions_blueprint, inhibitions)
 
-escalations_blueprint = resource_blueprint("escalations", "Reminders, and steps to more channels.")
+escalations_blueprint = resource_blueprint(
+    "escalations", "Reminders, and steps to more channels and people."
+)
 ConfigurationRoutes(escalations_blueprint, escalations)
 
 windows_blueprint = resource_blueprint("windows", "Maintenance windows: recurring silences.")

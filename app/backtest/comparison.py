@@ -11,6 +11,7 @@ from app.backtest.report import (
     Counts,
     Differences,
     Example,
+    PersonCounts,
     RuleCounts,
     time_as_text,
 )
@@ -23,8 +24,8 @@ NOTICEABLE_DELAY = timedelta(minutes=1)
 
 _SIDES = ("before", "after")
 
-# PAGE or JOB, the channel (or for a job, its rule), and the rule.
-_Line = tuple[str, str, str | None]
+# PAGE or JOB, the channel (or for a job, its rule), the person if any, and the rule.
+_Line = tuple[str, str, str, str | None]
 
 
 class Comparison:
@@ -34,14 +35,17 @@ class Comparison:
         self._unmatched: defaultdict[object, tuple[list[Effect], list[Effect]]] = defaultdict(
             lambda: ([], [])
         )
+        # By person, before and after.
+        self._at_night = Counter[str](), Counter[str]()
         self._examples: list[tuple[datetime, Example]] = []
 
     def add(self, before: list[Effect], after: list[Effect]) -> None:
         """Count all the effects, and keep those that differ."""
         for side, effects in enumerate((before, after)):
-            recent = (effect for effect in effects if effect.at >= self._since)
+            recent = [effect for effect in effects if effect.at >= self._since]
             for line, count in Counter(map(_line_of, recent)).items():
                 self._counts[line][_SIDES[side]] += count
+            self._at_night[side].update(one.what[2] for one in recent if one.is_at_night)
         if before != after:
             same = {one[:2] for one in before} & {one[:2] for one in after}
             for side, effects in enumerate((before, after)):
@@ -62,6 +66,7 @@ class Comparison:
             "pages": self._total(PAGE),
             "jobs": self._total(JOB),
             "by_channel": self._by_channel(),
+            "by_person": self._by_person(),
             "by_rule": self._by_rule(),
             "examples": [example for _, example in sorted(self._examples, key=itemgetter(0))],
         }
@@ -69,7 +74,7 @@ class Comparison:
     def _count(self, change: str, effect: Effect) -> None:
         if effect.at < self._since:
             return
-        kind, target, rule = line = _line_of(effect)
+        kind, target, person, rule = line = _line_of(effect)
         self._counts[line][change] += 1
         if self._counts[line][change] <= EXAMPLES_OF_EACH:
             event = decode_event(effect.body)
@@ -78,6 +83,7 @@ class Comparison:
                 what=kind,
                 at=time_as_text(effect.at),
                 channel=target if kind == PAGE else None,
+                person=person or None,
                 rule=rule,
                 source=event.source,
                 name=event.name,
@@ -91,14 +97,30 @@ class Comparison:
 
     def _by_channel(self) -> list[ChannelCounts]:
         lines = defaultdict(list)
-        for (kind, channel, _), counts in self._counts.items():
+        for (kind, channel, _, _), counts in self._counts.items():
             if kind == PAGE:
                 lines[channel].append(counts)
         return [{"channel": name, **_summed(lines[name])} for name in sorted(lines)]
 
+    def _by_person(self) -> list[PersonCounts]:
+        lines = defaultdict(list)
+        for (_, _, person, _), counts in self._counts.items():
+            if person:
+                lines[person].append(counts)
+        before, after = self._at_night
+        return [
+            {
+                "person": name,
+                "night_before": before[name],
+                "night_after": after[name],
+                **_summed(lines[name]),
+            }
+            for name in sorted(lines)
+        ]
+
     def _by_rule(self) -> list[RuleCounts]:
         lines = defaultdict(list)
-        for (kind, _, rule), counts in self._counts.items():
+        for (kind, _, _, rule), counts in self._counts.items():
             if rule is not None:
                 lines[rule, kind].append(counts)
         return [
@@ -108,7 +130,7 @@ class Comparison:
 
 
 def _line_of(effect: Effect) -> _Line:
-    return effect.what[0], effect.what[1], effect.rule
+    return effect.what[0], effect.what[1], effect.what[2], effect.rule
 
 
 def _summed(counters: list[Counter[str]]) -> Counts:

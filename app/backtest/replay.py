@@ -7,6 +7,7 @@ from typing import NamedTuple
 from app.backtest.history import History, Recorded, RecordedJob
 from app.backtest.simulator import Simulator
 from app.decide.model import Changes, EventRow, Input
+from app.decide.paging import not_reached
 from app.decide.stale_firings import NO_RESOLVE_FOLLOWED
 from app.domain.alerts.model import Alert
 from app.domain.config.snapshot import Config
@@ -14,6 +15,8 @@ from app.domain.events.model import Cause, Outcome, decode_event
 from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState, Verification
 from app.domain.messages.model import FIRING_KINDS
+from app.domain.messages.people import Unreached
+from app.domain.rotas.night import is_night_for
 from app.domain.rules.decision import rule_that_chose
 from app.domain.sources.model import GUARDRAIL_SOURCE
 
@@ -29,11 +32,13 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 class Effect(NamedTuple):
     """A page or a job. Two with the same `what` are the same one, perhaps at another time."""
 
-    what: tuple[str, str, str, datetime]
+    # PAGE or JOB, the channel or rule, the person if any, the alert's key, and when it fired.
+    what: tuple[str, str, str, str, datetime]
     at: datetime
     rule: str | None
     # The event that caused it.
     body: bytes
+    is_at_night: bool = False
 
 
 class Replay:
@@ -81,7 +86,10 @@ class Replay:
             return Changes()
         # The reason of a rerouting begins with the channel that was failing.
         by = row.reason.partition(" ")[0]
-        changes = self._simulator.follow_up(row.cause, row.key, row.received_at, by)
+        failed = None
+        if row.cause is Cause.UNREACHED:
+            failed = _failed_page(self._simulator.current_alert(row.key), row.reason)
+        changes = self._simulator.follow_up(row.cause, row.key, row.received_at, by, failed)
         self._add_effects(changes)
         self._link_jobs(changes, {changes.events[0].id: row.id} if changes.events else {})
         return changes
@@ -114,19 +122,32 @@ class Replay:
         for delivery in changes.deliveries:
             if delivery.kind in FIRING_KINDS:
                 row = rows[delivery.event_id or 0]
-                chooser = rule_that_chose(delivery.channel, row.decisions or (), rules)
-                self._add(PAGE, delivery.channel, chooser, row, changes)
+                if delivery.address is None:
+                    chooser = rule_that_chose(delivery.channel, row.decisions or (), rules)
+                    self._add(PAGE, delivery.channel, chooser, row, changes)
+                else:
+                    chooser = _rule_that_paged(delivery.recipient, row)
+                    self._add(PAGE, delivery.channel, chooser, row, changes, delivery.recipient)
         for job in changes.jobs:
             rule = str(job.origin.rule)
             self._add(JOB, rule, rule, rows[job.origin.event_id or 0], changes)
 
     def _add(
-        self, kind: str, target: str, rule: str | None, row: EventRow, changes: Changes
+        self,
+        kind: str,
+        target: str,
+        rule: str | None,
+        row: EventRow,
+        changes: Changes,
+        person: str = "",
     ) -> None:
         alert_id = row.alert_id or 0
         episode = (changes.opened.get(alert_id) or changes.changed[alert_id]).fired_at
-        what = (kind, target, row.key, episode)
-        self.effects.append(Effect(what, row.received_at, rule, changes.bodies[row.id]))
+        what, at = (kind, target, person, row.key, episode), row.received_at
+        is_at_night = bool(person) and is_night_for(
+            self._simulator.config.roster.people[person], at
+        )
+        self.effects.append(Effect(what, at, rule, changes.bodies[row.id], is_at_night))
 
     def _progress_job(self, summary: JobSummary, now: datetime) -> None:
         """A job that really ran follows its recorded history. Any other succeeds at once."""
@@ -145,6 +166,26 @@ class Replay:
         is_verifying = is_verified and _is_in_verification_time(job, now)
         summary.verification = Verification.PENDING if is_verifying else None
         summary.retry_blocked_reason = None if summary.is_under_way else job.retry_blocked_reason
+
+
+def _rule_that_paged(person: str, row: EventRow) -> str | None:
+    choosers = {step.by for step in row.fired_steps or () if person in step.found}
+    return next((one.rule for one in row.decisions or () if f"rule {one.rule}" in choosers), None)
+
+
+def _failed_page(alert: Alert | None, reason: str) -> Unreached | None:
+    """The page of this replay that went to the contact which really failed, if there is one."""
+    if alert is None or alert.paging is None:
+        return None
+    for run in alert.paging.runs.values():
+        for page in reversed(run.pages):
+            for one in reversed(page.tries):
+                start = not_reached(page.person, one.channel, "").removesuffix(")")
+                if reason.startswith(start) and not one.has_failed:
+                    return Unreached(
+                        0, alert.id, one.event_id, page.person, one.channel, one.to, ""
+                    )
+    return None
 
 
 def _state_at(job: RecordedJob, now: datetime) -> JobState:

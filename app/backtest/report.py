@@ -23,6 +23,12 @@ class ChannelCounts(Counts):
     channel: str
 
 
+class PersonCounts(Counts):
+    person: str
+    night_before: int
+    night_after: int
+
+
 class RuleCounts(Counts):
     rule: str
     what: str
@@ -33,6 +39,7 @@ class Example(TypedDict):
     what: str
     at: str
     channel: str | None
+    person: str | None
     rule: str | None
     source: str
     name: str
@@ -44,6 +51,7 @@ class Differences(TypedDict):
     pages: Counts
     jobs: Counts
     by_channel: list[ChannelCounts]
+    by_person: list[PersonCounts]
     by_rule: list[RuleCounts]
     examples: list[Example]
 

@@ -19,6 +19,7 @@ class Expectation(TypedDict, total=False):
     outcome: str
     reason: str
     messages: list[str]
+    people: list[str]
     jobs: list[str]
 
 
@@ -70,7 +71,15 @@ class ExpectationSchema(HelpfulSchema):
                 "Write a channel's name, perhaps after fired, reminder or resolved.",
             )
         ),
-        metadata=doc("All that were queued since the step before, such as `resolved ops`."),
+        metadata=doc("All queued for channels since the last step, such as `resolved ops`."),
+    )
+    people = fields.List(
+        fields.String(
+            validate=FullMatch(
+                r"\S+(?: through \S+)?", "Write a person's name, or such as p1 through push."
+            )
+        ),
+        metadata=doc("All who were paged since the step before: `p1`, or `p1 through push`."),
     )
     jobs = fields.List(Name(), metadata=doc("The rule of each job opened since the step before."))
 
@@ -103,7 +112,7 @@ class TestCaseSchema(HelpfulSchema):
     starts_at = fields.AwareDateTime(
         default_timezone=UTC,
         load_default=USUAL_START,
-        metadata=doc("It matters only to maintenance windows."),
+        metadata=doc("It matters to rotas and maintenance windows."),
     )
     timeline = fields.List(
         fields.Nested(TestStepSchema), required=True, validate=validate.Length(min=1, max=10_000)

@@ -16,7 +16,7 @@ from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Event, dedup_key
 from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState
-from app.domain.messages.model import FIRING_KINDS, DeliveryKind
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, NewDelivery
 from app.domain.policies.silence import Silence
 from app.domain.sources.kinds.generic import generic_event
 from app.domain.sources.model import RESERVED_NAMES
@@ -32,6 +32,8 @@ _CAUSES: dict[_EventAction, Cause] = {
 
 # A message that only shows an acknowledgement is left out: no rule decides it.
 _STATE_KINDS = (*FIRING_KINDS, DeliveryKind.RESOLVED)
+
+_THROUGH = " through "
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,11 @@ class _Run:
         config = self._simulator.config
         for message in expected.get("messages", ()):
             must_exist("expect.messages", message.rpartition(" ")[2], config.channels)
+        for page in expected.get("people", ()):
+            person, _, channel = page.partition(_THROUGH)
+            must_exist("expect.people", person, config.roster.people)
+            if channel:
+                must_exist("expect.people", channel, config.channels)
         for rule in expected.get("jobs", ()):
             must_exist("expect.jobs", rule, config.items_of("rule"))
 
@@ -202,12 +209,25 @@ def _compare_event(expected: Expectation, own: Changes) -> Iterator[tuple[str, s
 def _compare_effects(expected: Expectation, happened: list[Changes]) -> Iterator[tuple[str, str]]:
     messages = [one for each in happened for one in each.deliveries if one.kind in _STATE_KINDS]
     actual = {
-        "messages": [f"{one.kind} {one.channel}" for one in messages],
+        "messages": [f"{one.kind} {one.channel}" for one in messages if one.address is None],
         "jobs": [str(job.origin.rule) for each in happened for job in each.jobs],
     }
     for field, names in (("jobs", expected.get("jobs")), ("messages", expected.get("messages"))):
         if names is not None and (wanted := _counted(names)) != (got := _counted(actual[field])):
             yield field, f"expected {_listed(wanted)}, got {_listed(got)}"
+    if "people" in expected:
+        yield from _compare_pages(expected["people"], messages)
+
+
+def _compare_pages(expected: list[str], messages: list[NewDelivery]) -> Iterator[tuple[str, str]]:
+    """A name by itself stands for any of that person's contacts."""
+    pages = [one for one in messages if one.address is not None and one.kind is DeliveryKind.FIRED]
+    got = {
+        one.recipient if one.recipient in expected else f"{one.recipient}{_THROUGH}{one.channel}"
+        for one in pages
+    }
+    if got != set(expected):
+        yield "people", f"expected {_listed(Counter(set(expected)))}, got {_listed(Counter(got))}"
 
 
 def _counted(names: list[str]) -> Counter[str]:

@@ -14,6 +14,7 @@ from app.domain.alerts.model import Alert
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, decode_event
 from app.domain.jobs.model import JobSummary
+from app.domain.messages.people import Unreached
 from app.domain.policies.silence import Silence
 from app.domain.rules.guardrails import Budget
 
@@ -67,7 +68,7 @@ class Simulator:
         return changes
 
     def follow_up(
-        self, cause: Cause, key: str, now: datetime, by: str = "", note: str = ""
+        self, cause: Cause, key: str, now: datetime, by: str = "", failed: Unreached | None = None
     ) -> Changes:
         """What a person or a sweep does to the key's current alert, if it has one."""
         if cause is Cause.REVIEWED and key not in self.state.alerts:
@@ -75,7 +76,9 @@ class Simulator:
         if (alert := self.current_alert(key)) is None:
             return Changes()
         body = self._bodies[key]
-        item = Input(cause, key, decode_event(body), body, alert_id=alert.id, by=by, note=note)
+        item = Input(
+            cause, key, decode_event(body), body, alert_id=alert.id, by=by, unreached=failed
+        )
         return self.decide([item], now)
 
     def current_alert(self, key: str) -> Alert | None:

@@ -54,6 +54,10 @@ def send_what_is_due(
     if not _may_have_timers(batch, alert):
         return sent
     escalations, plans = _start(batch, event, alert)
+    unreadable = batch.config.names_without_stand_in("escalation")
+    if not (escalations or plans or alert.clocks or alert.notified_rank_by_channel or unreadable):
+        alert.escalate_at = None
+        return sent
     if plans:
         page_what_is_due(batch, alert, plans, sent)
     for timer in list(_timers(batch, event, alert, escalations)):

@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import ColumnElement, Text, and_, cast, func, select
+from sqlalchemy import ColumnElement, Text, and_, cast, func, or_, select
 
 from app.access.roles import Actor, Permission
 from app.alerts.events import EVENTS, EventView, present_event
@@ -61,7 +61,8 @@ def _is_event_about(kind: str, name: str) -> ColumnElement[bool]:
             return and_(events.c.outcome == Outcome.INHIBITED, by_it)
         case "escalation":
             by_it = events.c.reason.regexp_match(f"by escalation {re.escape(name)}(;|$)")
-            return and_(events.c.cause == Cause.ESCALATED, by_it)
+            has_paged = _has_text(events.c.reason, f"escalation {name}, step ")
+            return or_(and_(events.c.cause == Cause.ESCALATED, by_it), has_paged)
     raise ValueError(f"A {kind} has no events.")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import islice
 
+from app.domain.policies.plan import PERSON
 from app.domain.rotas.person import Person
 from app.domain.rotas.shifts import Timetable
 from app.resources.findings import Finding, Setup, warning
@@ -27,6 +28,20 @@ def people_out_of_reach(setup: Setup) -> Iterator[Finding]:
             if is_needed and not _may_be_reached(setup, roster.people[name]):
                 detail = f"{name} is on the rota {rota}, but has no contact on an enabled channel."
                 yield warning("person", name, detail, "Add a contact.", ("rota", rota))
+
+
+def named_people_out_of_reach(setup: Setup) -> Iterator[Finding]:
+    people = setup.config.roster.people
+    for kind in ("escalation", "rule"):
+        for name, item in setup.config.items_of(kind).items():
+            for step in item.plan.steps if item.plan and item.enabled else ():
+                for person in filter(None, map(people.get, step.names(PERSON))):
+                    if not _may_be_reached(setup, person):
+                        detail = (
+                            f"{person.name} is paged by {item.plan.describe(step.number)},"
+                            " but has no contact on an enabled channel."
+                        )
+                        yield warning("person", person.name, detail, "Add a contact.", (kind, name))
 
 
 def _may_be_reached(setup: Setup, person: Person) -> bool:

@@ -94,9 +94,17 @@ def _severities_matched_by(condition: Compiled) -> set[str]:
     return severities
 
 
+def _takes_criticals(when: str) -> bool:
+    return "".join(when.split()).replace('"', "'") in ("true", "event.severity=='critical'")
+
+
 def _has_catch_all(config: Config) -> bool:
-    return any(
-        rule.when.strip() == "true" and rule.channels and not (rule.sources or rule.is_guarded)
+    has_escalation = any(
+        one.enabled and any(not step.after for step in one.steps) and _takes_criticals(one.when)
+        for one in config.items_of("escalation").values()
+    )
+    return has_escalation or any(
+        _takes_criticals(rule.when) and not (rule.runs_job or rule.sources or rule.is_guarded)
         for rule in config.rules.in_order
         if rule.enabled and rule.is_live and rule.on == FIRING
     )

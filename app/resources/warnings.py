@@ -12,7 +12,11 @@ from app.resources import value_warnings as values
 from app.resources.contact_warnings import channels_without_address, failing_contacts
 from app.resources.findings import CONFIGURATION, PROBLEM, Finding, Setup, warning
 from app.resources.missing_requirements import unmet_requirements
-from app.resources.rota_warnings import gaps_in_rotas, people_out_of_reach
+from app.resources.rota_warnings import (
+    gaps_in_rotas,
+    named_people_out_of_reach,
+    people_out_of_reach,
+)
 from app.resources.secret_users import forbidden_sharing
 from app.resources.twilio_warnings import callbacks_out_of_reach
 from app.store.runtime import UnitOfWork, transactional
@@ -50,6 +54,7 @@ _OF_THE_WHOLE: tuple[Inspection, ...] = (
     people_out_of_reach,
     failing_contacts,
     channels_without_address,
+    named_people_out_of_reach,
     unmet_requirements,
     _shared_secrets,
     routing.alerts_that_reach_no_one,

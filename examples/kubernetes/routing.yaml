@@ -41,7 +41,23 @@ inhibitions:
     inhibit: event.severity != 'critical'
     equal: [name, labels.namespace]
 
+people:
+  - {name: p1, timezone: Europe/Paris, contacts: [{channel: mail, to: p1@example.com}]}
+  - {name: p2, timezone: Europe/Lisbon, contacts: [{channel: mail, to: p2@example.com}]}
+
+rotas:
+  - name: payments
+    timezone: Europe/Paris
+    layers: [{people: [p1, p2], starts: 2024-01-01T09:00, shift: 7d}]
+
 escalations:
+  - name: payments-on-call
+    when: event.severity == 'critical' && event.labels.team == 'payments'
+    steps:
+      - {after: 0s, rotas: [payments]}
+      - {after: 15m, people: [p1, p2]}
+    repeat: 2
+
   - name: neglected-warnings
     when: event.severity == 'warning' && event.labels.team == 'payments'
     steps:

@@ -24,6 +24,14 @@ tests:
       - at: 1h
         expect: {messages: [pager]}
 
+  - name: a payments outage goes to whoever is on call, and then to the whole team
+    starts_at: 2024-01-09T03:00:00+01:00
+    timeline:
+      - event: {source: prod, name: CheckoutDown, severity: critical, labels: {team: payments}}
+        expect: {people: [p2]}
+      - at: 15m
+        expect: {people: [p1, p2]}
+
   - name: the consumer is restarted twice a day at most, and then a person is paged
     timeline:
       - event: &stuck

@@ -11,9 +11,14 @@ from tocsin.remote.terminal import Columns, Item, dim, moment, print_json, print
 
 _DIFFERENCES = ("gained", "lost", "delayed")
 _COUNTS = {name: name for name in ("before", "after", *_DIFFERENCES)}
+_BY_PERSON: Columns = {
+    "person": "person",
+    **_COUNTS,
+    "at night": lambda tally: f"{tally['night_before']:,} -> {tally['night_after']:,}",
+}
 _EXAMPLES: Columns = {
     "at": lambda example: moment(example["at"]),
-    **{name: name for name in ("change", "what", "channel", "rule", "name", "subject")},
+    **{name: name for name in ("change", "what", "channel", "person", "rule", "name", "subject")},
 }
 
 
@@ -61,6 +66,7 @@ def _print(report: Item) -> None:
         say(f"{noun.capitalize()}: {totals} ({changes or 'no change'})")
     for rows, columns in (
         (list(filter(_differs, report["by_channel"])), {"channel": "channel", **_COUNTS}),
+        (report["by_person"], _BY_PERSON),
         (list(filter(_differs, report["by_rule"])), {"rule": "rule", "what": "what", **_COUNTS}),
         (report["examples"], _EXAMPLES),
     ):

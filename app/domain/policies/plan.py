@@ -80,7 +80,7 @@ class Plan:
             if left := [target for target in step.targets if target.key not in done]:
                 yield step if len(left) == len(step.targets) else step._replace(targets=left)
 
-    def describe(self, step: int, round_number: int) -> str:
+    def describe(self, step: int, round_number: int = 1) -> str:
         if self.owner.startswith("rule "):
             return self.owner
         repeat = f", repeat {round_number - 1}" if round_number > 1 else ""

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, cast, func
 
 from app.domain.alerts.model import Ending
+from app.reports.statistics import pages
 from app.reports.statistics.alert_figures import AlertFigures, Measure
 from app.reports.statistics.model import ChartDefinition, Column, Definition
 from app.store.db import NOW
@@ -16,7 +17,7 @@ _IS_RESOLVED = alerts.c.ending.in_([Ending.RESOLVED, Ending.CLOSED])
 _HAS_OWN_ACKNOWLEDGEMENT = alerts.c.first_acknowledged_at.is_not(None)
 # One that was carried over from an earlier flap counts, but gives no time.
 _WAS_ACKNOWLEDGED = _HAS_OWN_ACKNOWLEDGEMENT | alerts.c.acknowledged_at.is_not(None)
-_WAS_FOR_A_CHANNEL = cast(alerts.c.told, Text) != "{}"
+_WAS_FOR_A_CHANNEL = (cast(alerts.c.told, Text) != "{}") | alerts.c.paging.is_not(None)
 
 
 def _seconds_until(moment: ColumnElement[datetime]) -> ColumnElement[float]:
@@ -180,6 +181,16 @@ REPORTS = {
             usually_by=["name"],
             charts=[ChartDefinition("Alerts that no one acknowledged", ["unacknowledged"])],
             read=_IGNORED.read,
+        ),
+        Definition(
+            name="pages",
+            title="Pages",
+            description="How often each person was paged, and how often at night.",
+            columns=pages.COLUMNS,
+            usually_by=["person"],
+            charts=[ChartDefinition("Pages", ["pages", "night_pages"])],
+            read=pages.read_pages,
+            counts_messages=True,
         ),
     )
 }

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal, TypedDict
 
 from app.domain.policies.silence import Matcher
-from app.store.db import Transaction
+from app.store.runtime import UnitOfWork
 
 # By column name. A time is None if no alert gives one.
 Figures = dict[str, float | None]
@@ -71,4 +71,6 @@ class Definition:
     columns: Sequence[Column]
     usually_by: Sequence[str]
     charts: Sequence[ChartDefinition]
-    read: Callable[[Transaction, Question], Findings]
+    read: Callable[[UnitOfWork, Question], Findings]
+    # It counts messages, which have their own retention period.
+    counts_messages: bool = False

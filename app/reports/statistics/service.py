@@ -64,13 +64,15 @@ def read_report(
 ) -> Report:
     actor.require(Permission.VIEW)
     definition, now = find_report(name), work.now()
-    kept_for = work.runtime.settings.keep_alerts
+    kept_for, records = work.runtime.settings.keep_alerts, "Alerts"
+    if definition.counts_messages and work.runtime.settings.keep_deliveries < kept_for:
+        kept_for, records = work.runtime.settings.keep_deliveries, "Messages"
     since, until = _period(search, now, min(USUAL_PERIOD, kept_for))
     by, step = by or definition.usually_by, _step_for(until - since)
     findings = definition.read(work, Question(search.match, by, since, until, step, limit))
     kept_since = (now - kept_for).astimezone(UTC)
     gap = (
-        f"The period reaches past what is kept. Alerts are deleted {format_duration(kept_for)}"
+        f"The period reaches past what is kept. {records} are deleted {format_duration(kept_for)}"
         f" after they end, so the figures before {kept_since:%Y-%m-%d %H:%M} UTC are incomplete."
     )
     return {

@@ -17,8 +17,9 @@ from api.v1.alerts import NoteSchema
 from api.v1.common import Id
 from app.access.roles import Permission
 from app.alerts import service
-from app.alerts.acknowledging import acknowledge_each, find_seen
+from app.alerts.acknowledging import acknowledge_each
 from app.alerts.groups import BY_NAME, EXAMPLES, labels_in_all
+from app.alerts.seen import Drawn, drawn_now, find_seen
 from app.alerts.suggestions import suggest
 from app.base.errors import Invalid
 from app.base.fields import Choice
@@ -32,10 +33,10 @@ blueprint = Blueprint("alerts", __name__)
 for _function in TEMPLATE_GLOBALS:
     blueprint.add_app_template_global(_function)
 
-LISTS = (AlertList.ATTENTION, AlertList.QUIET, AlertList.HISTORY)
+LISTS = (AlertList.ATTENTION, AlertList.BETWEEN_FLAPS, AlertList.QUIET, AlertList.HISTORY)
 PAGE_SIZE = 50
 GROUPS_ON_A_PAGE = 20
-# How much the second and third sections show when all three are on one page.
+# How much the later sections show when all are on one page.
 PREVIEW_SIZE = 10
 MOST_TICKED = 200
 UNGROUPED = ["labels.none"]
@@ -66,7 +67,7 @@ def alerts() -> Answer:
     typed = typed_search(request.args)
     try:
         searched, view = read_page_search(), query_of(ViewSchema())
-        newest = call(triage.newest_alert_id)
+        drawn = call(drawn_now)
         shown = [AlertList(view["show"])] if "show" in view else list(LISTS)
         if searched.search and is_htmx():
             # The history is too long to search again at every refresh.
@@ -81,7 +82,7 @@ def alerts() -> Answer:
         searched=searched,
         problem=None,
         sections=sections,
-        newest=newest,
+        drawn=drawn,
         groupings=_groupings(sections.get(AlertList.ATTENTION)),
     )
 
@@ -106,22 +107,31 @@ def close(alert_id: int) -> Answer:
 @blueprint.post("/alerts/acknowledge")
 def acknowledge_several() -> Answer:
     actor().require(Permission.RESPOND)
-    if "all" in request.form:
-        searched = read_search(request.form)
-        newest = Id().deserialize(request.form.get("newest", ""))
-        ids, match = call(find_seen, searched.search, newest), searched.text
-    else:
-        length = validate.Length(1, MOST_TICKED, error="Select at least one alert first.")
-        ids, match = fields.List(Id(), validate=length).deserialize(request.form.getlist("id")), ""
-    if not ids:
-        return done("None of those alerts needs attention any more.")
-    return done(f"Acknowledged {call(acknowledge_each, ids, match=match):,} of {len(ids):,}.")
+    searched, is_all = read_search(request.form), "all" in request.form
+    ticked = None if is_all else _ids_in("id", at_least=1)
+    drawn = Drawn(
+        fields.AwareDateTime().deserialize(request.form.get("drawn_at", "")),
+        Id().deserialize(request.form.get("newest", "")),
+    )
+    seen = call(find_seen, searched.search, drawn, ticked, _ids_in("left_out", at_least=0))
+    count = call(acknowledge_each, seen.ids, match=searched.text if is_all else "")
+    said = [f"Acknowledged {count:,} of {len(seen.ids):,}."] if seen.ids else []
+    if seen.changed:
+        some = "1 alert" if seen.changed == 1 else f"{seen.changed:,} alerts"
+        said.append(f"Not acknowledged: {some} changed after the list was shown. Look again.")
+    return done(" ".join(said) or "None of those alerts needs attention any more.")
+
+
+def _ids_in(name: str, at_least: int) -> list[int]:
+    length = validate.Length(at_least, MOST_TICKED, error="Select at least one alert first.")
+    given = fields.List(Id(), validate=length).deserialize(request.form.getlist(name))
+    return list(filter(None, given or ()))
 
 
 def _read_section(which: AlertList, search: Search, view: dict[str, Any]) -> Section:
     is_preview = "show" not in view and which is not AlertList.ATTENTION
     rows = PREVIEW_SIZE if is_preview else PAGE_SIZE
-    if which is AlertList.HISTORY or view["by"] == UNGROUPED:
+    if which in (AlertList.BETWEEN_FLAPS, AlertList.HISTORY) or view["by"] == UNGROUPED:
         return _read_rows(which, search, view, rows)
     wanted = PageRequest(PREVIEW_SIZE if is_preview else GROUPS_ON_A_PAGE, view.get("skip"))
     if_alone = EXAMPLES if is_preview else PAGE_SIZE

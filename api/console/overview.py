@@ -12,7 +12,7 @@ from app.reports.activity import read_activity
 from app.reports.checkup import find_faults
 from app.reports.first_run import read_first_run
 from app.reports.status import read_health_summary
-from app.reports.triage import count_attention, read_attention
+from app.reports.triage import AlertList, count_attention, read_alert_list, read_attention
 from app.store.paging import PageRequest
 
 blueprint = Blueprint("overview", __name__)
@@ -35,6 +35,7 @@ def overview() -> Answer:
     return page(
         "overview.html",
         alerts=call(read_attention, {}, ALERTS_SHOWN)["items"],
+        between_flaps=call(read_alert_list, AlertList.BETWEEN_FLAPS, {}, ALERTS_SHOWN, None),
         approvals=call(list_approvals, {"state": "pending"}, PageRequest(3))["items"],
         condition=condition,
         findings=call(find_faults, is_broker_up()),

@@ -7,13 +7,14 @@ from sqlalchemy import select
 from app.access import audit
 from app.access.roles import Actor, Permission
 from app.alerts.service import input_about
-from app.alerts.standing import IS_UNACKNOWLEDGED, NEEDS_ATTENTION
+from app.alerts.standing import IS_UNACKNOWLEDGED
 from app.domain.events.model import Cause
 from app.domain.policies.silence import write_scope
 from app.domain.search import Search
 from app.pipeline.service import in_batches, process
 from app.store.alert_queries import WHOLE_ALERTS
-from app.store.alert_search import Condition, has_id_in, search_conditions
+from app.store.alert_search import has_id_in, search_conditions
+from app.store.flaps import IS_BETWEEN_FLAPS
 from app.store.notes import NoteKind, store_notes
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.alerts import alerts
@@ -21,13 +22,8 @@ from app.store.tables.alerts import alerts
 
 def acknowledge_matching(runtime: Runtime, actor: Actor, search: Search, note: str) -> int:
     """Returns how many were not yet acknowledged. If it is interrupted, call it again."""
-    ids = _find(runtime, actor, search, IS_UNACKNOWLEDGED)
+    ids = _find(runtime, actor, search)
     return acknowledge_each(runtime, actor, ids, note, write_scope(search.match))
-
-
-def find_seen(runtime: Runtime, actor: Actor, search: Search, newest_id: int) -> Sequence[int]:
-    """Those that needed attention when a page was drawn. No one has seen a later alert yet."""
-    return _find(runtime, actor, search, NEEDS_ATTENTION, alerts.c.id <= newest_id)
 
 
 def acknowledge_each(
@@ -39,10 +35,13 @@ def acknowledge_each(
 
 
 @transactional
-def _find(work: UnitOfWork, actor: Actor, search: Search, *scope: Condition) -> Sequence[int]:
+def _find(work: UnitOfWork, actor: Actor, search: Search) -> Sequence[int]:
     actor.require(Permission.RESPOND)
-    query = select(alerts.c.id).where(*search_conditions(work, search, *scope))
-    return work.execute(query).scalars().all()
+    ids: list[int] = []
+    for scope in (IS_UNACKNOWLEDGED, IS_BETWEEN_FLAPS):
+        query = select(alerts.c.id).where(*search_conditions(work, search, scope))
+        ids += work.execute(query).scalars()
+    return ids
 
 
 @transactional

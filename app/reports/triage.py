@@ -17,6 +17,7 @@ from app.domain.jobs.approval import ApprovalState
 from app.domain.search import EVERYTHING, Search
 from app.store.alert_search import Condition, has_id_in, search_conditions
 from app.store.db import NOW, AnySelect
+from app.store.flaps import IS_BETWEEN_FLAPS
 from app.store.paging import PageRequest, equal_to
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.alerts import alerts
@@ -58,6 +59,7 @@ class AlertList(StrEnum):
     # Its two parts.
     CRITICAL = "critical"
     OTHER = "other"
+    BETWEEN_FLAPS = "flapping"
     QUIET = "quiet"
     HISTORY = "history"
 
@@ -66,6 +68,7 @@ _IS_IN = {
     AlertList.ATTENTION: NEEDS_ATTENTION,
     AlertList.CRITICAL: and_(NEEDS_ATTENTION, alerts.c.severity == CRITICAL),
     AlertList.OTHER: and_(NEEDS_ATTENTION, alerts.c.severity != CRITICAL),
+    AlertList.BETWEEN_FLAPS: IS_BETWEEN_FLAPS,
     AlertList.QUIET: IS_HELD,
     AlertList.HISTORY: alerts.c.state == RESOLVED,
 }
@@ -168,12 +171,6 @@ def count_matching(work: UnitOfWork, actor: Actor, which_list: AlertList, search
     conditions = search_conditions(work, search, _IS_IN[which_list])
     counted = select(func.count()).select_from(alerts).where(*conditions)
     return int(work.execute(counted).scalar_one())
-
-
-@transactional
-def newest_alert_id(work: UnitOfWork, actor: Actor) -> int:
-    actor.require(Permission.VIEW)
-    return int(work.execute(select(func.max(alerts.c.id))).scalar() or 0)
 
 
 def _views_of(work: UnitOfWork, actor: Actor, ids: Sequence[int]) -> dict[int, AlertView]:

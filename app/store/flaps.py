@@ -6,7 +6,7 @@ On a channel that is waiting for a held resolve, an alert that has ended still c
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, case, exists, select
+from sqlalchemy import ColumnElement, and_, case, exists, func, select
 
 from app.store.tables.alerts import alerts, flaps
 
@@ -22,11 +22,12 @@ def _while_flapping(value: ColumnElement[Any]) -> ColumnElement[Any]:
 _latest = alerts.alias("latest_flap")
 _acknowledged_at = select(_latest.c.acknowledged_at).where(_latest.c.id == flaps.c.alert_id)
 
+LATEST_FLAP_ID = _while_flapping(flaps.c.alert_id)
 # For a query of `alerts`: the flapping that the alert belongs to is still going on.
-STILL_FLAPS = _while_flapping(flaps.c.alert_id).is_not(None)
+STILL_FLAPS = LATEST_FLAP_ID.is_not(None)
 # Each is null unless that is so.
 FLAPPING_COLUMNS = (
-    _while_flapping(flaps.c.alert_id).label("latest_flap_id"),
+    LATEST_FLAP_ID.label("latest_flap_id"),
     _while_flapping(_acknowledged_at.correlate(flaps).scalar_subquery()).label(
         "latest_flap_acknowledged_at"
     ),
@@ -34,6 +35,12 @@ FLAPPING_COLUMNS = (
         "resolve_held_until"
     ),
 )
+
+_ended_flaps = select(flaps.c.alert_id).where(
+    flaps.c.flap_id.is_not(None), flaps.c.ended_alert.is_not(None)
+)
+# The latest flap has ended, and its resolve is held.
+IS_BETWEEN_FLAPS = alerts.c.id == func.any(func.array(_ended_flaps.scalar_subquery()))
 
 
 def is_resolve_held(channel: ColumnElement[str] | str) -> ColumnElement[bool]:

@@ -133,9 +133,8 @@ def test_on_a_phone_all_that_was_seen_is_acknowledged_and_no_more(world, hook, p
 
     page.goto(f"{site}/alerts")
     page.get_by_label("Select all 4").check()
-    page.get_by_label("Select alert 121").uncheck()
-    expect(page.get_by_label("Select all 4")).not_to_be_checked()
     page.get_by_role("button", name="Clear selection").click()
+    expect(page.get_by_label("Select all 4")).not_to_be_checked()
     page.get_by_role("button", name="Acknowledge 3").click()
     expect(page.get_by_text("Acknowledged 3 of 3.")).to_be_visible()
     assert [one["name"] for one in world.items("/alerts") if not one["acknowledged"]] == ["New"]

@@ -54,7 +54,7 @@ _tick = _settings.sweep_interval.total_seconds()
 _sweep_seconds = {
     **dict.fromkeys(("outbox", "expiry", "review", "schedules", "jobs", "outcomes"), _tick),
     **dict.fromkeys(
-        ("escalation", "fallback", "windows", "tallies", "heartbeats", "checks"), _tick
+        ("escalation", "fallback", "handovers", "windows", "tallies", "heartbeats", "checks"), _tick
     ),
     **dict.fromkeys(("retention", "proof-of-life"), 12 * _tick),
     "monitors": _settings.evaluate_interval.total_seconds(),

@@ -13,6 +13,7 @@ from app.jobs.schedules import start_due_schedules
 from app.jobs.sweep import sweep_jobs
 from app.maintenance.retention import prune
 from app.reports.activity import tally_events
+from app.rotas.handovers import announce_handovers
 from app.store.sweeps.run import SweepRun
 from app.watch.checks.sweep import run_checks
 from app.watch.heartbeats import fire_late_heartbeats
@@ -25,6 +26,7 @@ SWEEPS: dict[str, Callable[[SweepRun], None]] = {
     "review": recheck_suppressed,
     "escalation": send_due_escalations,
     "fallback": reroute_failing,
+    "handovers": announce_handovers,
     "windows": plan_windows,
     "schedules": start_due_schedules,
     "jobs": sweep_jobs,

@@ -49,6 +49,8 @@ def populate(world, receiver):
     world.post("/approvals/1/approve")
     world.run_jobs()
     world.post("/pause", {"for": "1h"})
+    world.post("/people/p1/test")
+    world.sweep("handovers")
     world.deliver()
     world.silence(name="Held")
     Visitor(world).signed_in_as("viewer").post("/account/password")

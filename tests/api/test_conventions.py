@@ -27,6 +27,8 @@ def test_the_openapi_document_is_valid_and_complete(world, document):
         for rule in world.app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
         if not rule.rule.startswith(("/api/docs", "/api/openapi", "/api/config.", "/approve/"))
+        # A page for people, and callbacks that only Twilio can sign.
+        and not rule.rule.startswith(("/hook/ack/", "/hook/twilio/"))
         and rule.rule != "/"
     }
     assert described.keys() == served

@@ -39,8 +39,8 @@ class Holds:
         if inhibitions.is_empty:
             return None
         for inhibitor in self._inhibitors_of(alert_id, event):
-            # As in `Inhibitors.find`, two alerts must not inhibit each other.
-            if not inhibitions.keys_as_inhibitor(event) or self._is_uninhibited(inhibitor.alert_id):
+            is_guarded = inhibitions.needs_uninhibited_inhibitor(event, inhibitor.inhibition)
+            if not is_guarded or self._is_uninhibited(inhibitor.alert_id):
                 return Hold(inhibitor.reason, self._now + INHIBITION_RECHECK, inhibitor.alert_id)
         return None
 

@@ -54,7 +54,10 @@ def messages_sql(rows: str, *, for_people_too: bool = False) -> str:
                     FROM approvals WHERE id = d.job_id
                 ) END,
                 {acknowledged_at}, d.recipient, d.urgency, d.not_before, d.last_attempt_at,
-                d.is_overdue, d.is_plain, d.is_summarised, a.recovery{address}
+                d.is_overdue, d.is_plain, d.is_summarised, a.recovery,
+                CASE WHEN a.flap_id IS NOT NULL THEN (
+                    SELECT started_at FROM alerts WHERE id = a.flap_id
+                ) END{address}
             )
             FROM {rows} AS d
             LEFT JOIN LATERAL (SELECT * FROM alerts WHERE id = d.alert_id OFFSET 0) AS a ON true

@@ -159,6 +159,8 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     is_summarised: bool = False
     # The resolve's own words, if its sender has any.
     recovery: str | None = None
+    # When the first flap began, if its alert is a flap.
+    flapping_since: datetime | None = None
     # Set if it goes to one person, whose name is then `recipient`.
     address: str | None = None
     # Set on the rows of a page, for the link that acknowledges them.

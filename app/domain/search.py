@@ -10,6 +10,8 @@ from marshmallow import ValidationError, fields
 from app.base.durations import parse_duration
 from app.base.errors import Invalid, each_error
 from app.base.fields import Text, doc
+from app.domain.events.model import FIRING, RESOLVED
+from app.domain.events.severity import CRITICAL, INFO, WARNING
 from app.domain.matching.names import field_named
 from app.domain.policies.matcher_notation import read_matchers, write_matcher
 from app.domain.policies.silence import Matcher
@@ -17,6 +19,7 @@ from app.domain.policies.silence_request import MOST_MATCHERS, MatcherSchema
 
 LONGEST_MATCH = 8000
 MOST_GROUPING_FIELDS = 5
+_KNOWN_VALUES = {"severity": (CRITICAL, WARNING, INFO), "status": (FIRING, RESOLVED)}
 
 # A time, or how long ago.
 Moment = datetime | timedelta
@@ -106,4 +109,11 @@ def _checked(written: dict[str, str]) -> Matcher:
     except ValidationError as error:
         problems = " ".join(problem for _, problem in each_error(error.messages))
         raise ValidationError(f"{write_matcher(written)[:80]}: {problems}") from None
+    known = _KNOWN_VALUES.get(matcher.field)
+    if known and matcher.op in ("=", "!=") and matcher.value not in known:
+        as_label = write_matcher({**written, "field": f"labels.{matcher.field}"})
+        raise ValidationError(
+            f"{matcher.field} is always {', '.join(known[:-1])} or {known[-1]}."
+            f" For the sender's own label, write {as_label[:80]}."
+        )
     return matcher

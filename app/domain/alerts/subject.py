@@ -24,7 +24,7 @@ _KUBERNETES_OBJECTS = (
 )
 _MACHINES = ("node", "nodename", "hostname", "persistentvolume")
 # A part of a machine. `name` is a systemd unit or a Docker container.
-_PARTS = ("mountpoint", "device", "interface", "unit", "name", "datname", "queue", "topic")
+_PARTS = ("mountpoint", "volume", "device", "interface", "unit", "name", "datname", "queue", "topic")
 _SERVICES = ("service", "app", "application")
 # `rulename` is the Grafana rule that got no data. The others are on Tocsin's own alerts.
 _LAST_RESORTS = ("rulename", "heartbeat", "schedule", "rule", "log_source", "job", "cluster")
@@ -39,6 +39,13 @@ def subject_of(event: Event) -> str:
     """One line. It is empty if the alert says nothing about where it is."""
     subject = " ".join(_choose(event)[: 4 * LONGEST_SUBJECT].split())
     return subject if len(subject) <= LONGEST_SUBJECT else subject[: LONGEST_SUBJECT - 1] + "…"
+
+
+def has_exporters_namespace(event: Event) -> bool:
+    """Its `namespace` is only where the exporter runs, as for a node's full disk."""
+    labels = event.labels
+    is_within = subject_of(event).partition("/")[0] == labels.get("namespace")
+    return not is_within and (_has_exporters_pod(labels) or _is_about_elsewhere(labels))
 
 
 def _choose(event: Event) -> str:
@@ -77,22 +84,33 @@ def _own_pod(labels: Labels) -> str:
     """Prometheus adds the pod that it scraped, which may only be an exporter."""
     if exported := labels.get("exported_pod"):
         return exported
+    return "" if _has_exporters_pod(labels) or _is_about_elsewhere(labels) else labels.get("pod", "")
+
+
+def _has_exporters_pod(labels: Labels) -> bool:
     pod, job = labels.get("pod", ""), labels.get("job", "")
     is_exporter = any(word in pod and word in job for word in (*_REPORTERS, "exporter"))
     # Only a series about a pod has its uid.
-    return "" if is_exporter and "uid" not in labels else pod
+    return is_exporter and "uid" not in labels
+
+
+def _is_about_elsewhere(labels: Labels) -> bool:
+    """A controller, such as cert-manager, reports on an object in another namespace."""
+    return labels.get("exported_namespace") not in (None, labels.get("namespace"))
 
 
 def _own_place(event: Event) -> str:
     """Its host, unless that is only where the metric was scraped."""
     is_scraped = "host" not in event.labels and "instance" in event.labels
-    if is_scraped and (event.host in _LOOPBACK or _is_job_of(_REPORTERS, event.labels)):
+    is_reporter = _is_job_of(_REPORTERS, event.labels) or _is_about_elsewhere(event.labels)
+    if is_scraped and (event.host in _LOOPBACK or is_reporter):
         return ""
     return event.place
 
 
 def _service(labels: Labels) -> str:
-    name = _first(labels, ("exported_service", "exported_job", *_SERVICES))
+    own = () if _is_about_elsewhere(labels) else _SERVICES
+    name = _first(labels, ("exported_service", "exported_job", *own))
     is_reporter = any(word in name for word in _REPORTERS)
     return _in_namespace("" if is_reporter else name, labels)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.domain.alerts.subject import subject_of
+from app.domain.alerts.subject import has_exporters_namespace, subject_of
 from app.domain.channels.news import NAMESPACE, News
 from app.domain.channels.text import short
 from app.domain.messages.model import DeliveryKind, Message
@@ -64,7 +64,7 @@ def _where(news: News) -> str:
     if host := news.group_values.get("host"):
         return f" on {short(host, 40)}"
     namespaces = [name for name, _ in news.count_by("namespace").most_common()]
-    if all(namespaces):
+    if all(namespaces) and not all(has_exporters_namespace(one.about) for one in news.changes):
         return f" in {first_few(namespaces)}"
     leading = [one for one in news.changes if one.is_resolved is not bool(news.firing)]
     # Naming only some of the places would make the others look well.

@@ -8,6 +8,7 @@ STATE_METRICS = "job=kube-state-metrics instance=10.42.0.9:8080"
 # As kube-prometheus-stack scrapes it: a series without a pod gets the exporter's.
 WITH_EXPORTERS_POD = f"{STATE_METRICS} pod=kps-kube-state-metrics-5c service=kps-kube-state-metrics"
 NODE_EXPORTER = "job=node-exporter namespace=monitoring pod=node-exporter-x2 service=node-exporter"
+CONTROLLER = "instance=10.0.0.9:9402 namespace=system service=controller pod=controller-5c"
 
 
 def event_with(labels: dict[str, str], **fields: str) -> Event:
@@ -43,6 +44,10 @@ def event_with(labels: dict[str, str], **fields: str) -> Event:
         ("job=node instance=db-1:9100 device=/dev/sda1 mountpoint=/var", "db-1 /var"),
         ("job=node instance=10.0.0.7:9100 nodename=db-1 device=eth0", "db-1 eth0"),
         ("job=node instance=db-1:9100 name=nginx.service", "db-1 nginx.service"),
+        ("job=windows instance=win-1:9182 volume=C:", "win-1 C:"),
+        (f"{CONTROLLER} exported_namespace=shop ingress=cart", "shop/cart"),
+        (f"{CONTROLLER} exported_namespace=shop name=cart-tls", "shop cart-tls"),
+        (f"{CONTROLLER} exported_namespace=system", "system/controller-5c"),
         ("job=node instance=10.0.0.7:9100", "10.0.0.7"),
         ("job=node instance=localhost:9100 mountpoint=/", "localhost /"),
         ("job=blackbox instance=https://u:p@shop.example/cart?key=1", "shop.example/cart"),

@@ -7,6 +7,8 @@ from flask import Flask, request
 
 from api import hooks
 from api.context import actor, token_in
+from api.v2 import alerts as v2_alerts
+from api.v2 import common as v2
 from app.intake.hooks import Intake
 
 
@@ -35,5 +37,11 @@ def identify(app: Flask, environ: WSGIEnvironment) -> Caller:
             return Caller.SENDER
         if request.url_rule is not None and request.path.startswith("/api/v1/"):
             actor()
+            return Caller.API_CLIENT
+        if request.endpoint == v2_alerts.POST_ENDPOINT:
+            v2_alerts.poster()
+            return Caller.SENDER
+        if request.url_rule is not None and request.path.startswith(v2.PREFIX):
+            v2.actor()
             return Caller.API_CLIENT
         return Caller.VISITOR

@@ -9,7 +9,7 @@ from flask.json.provider import DefaultJSONProvider
 from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
 
-from api import acknowledge_page, approval_page, health, hooks, metrics, pings, twilio_callbacks
+from api import acknowledge_page, approval_page, health, hooks, metrics, pings, twilio_callbacks, v2
 from api.config_schema import config_schema
 from api.console.factory import mount_console
 from api.converters import CONVERTERS, IdConverter, NameConverter
@@ -62,6 +62,8 @@ def build_app() -> Flask:
     app.register_blueprint(get_swaggerui_blueprint(DOCS_PATH, SPEC_PATH, config=offline))
     for module in (approval_page, acknowledge_page, twilio_callbacks):
         app.register_blueprint(module.blueprint)
+    for undescribed in v2.BLUEPRINTS:
+        app.register_blueprint(undescribed)
     app.add_url_rule("/api/config.schema.json", "config_schema", config_schema)
     register_error_handlers(app)
     identify_requests(app)

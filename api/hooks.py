@@ -76,25 +76,28 @@ def receive_from_prometheus_with_header() -> Response:
 
 
 def check_token() -> None:
-    _intake().check_token((request.view_args or {}).get("token") or _header_token())
+    intake().check_token((request.view_args or {}).get("token") or _header_token())
 
 
-def _intake() -> Intake:
+def intake() -> Intake:
     return cast(Intake, current_app.extensions["tocsin.intake"])
 
 
-def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
-    intake = _intake()
-    post = Post(
+def read_post(token: str, *, is_from_prometheus: bool) -> Post:
+    return Post(
         token=token,
         body=read_body(request, LARGEST_BODY),
         headers=request.headers,
         peer=request.environ["REMOTE_ADDR"],
         is_from_prometheus=is_from_prometheus,
     )
-    answer = msgspec.json.encode({"events": intake.receive(post)})
+
+
+def _receive(token: str, *, is_from_prometheus: bool = False) -> Response:
+    post, receiver = read_post(token, is_from_prometheus=is_from_prometheus), intake()
+    answer = msgspec.json.encode({"events": receiver.receive(post)})
     response = Response(answer, content_type="application/json", direct_passthrough=True)
-    if intake.was_crowded():
+    if receiver.was_crowded():
         # A connection stays with one process. After a reconnect, the sender may reach an idle one.
         response.headers["Connection"] = "close"
     return response

@@ -18,6 +18,7 @@ from prometheus_flask_exporter import PrometheusMetrics
 from api.blueprint import Blueprint
 from api.context import runtime
 from app.base.errors import Unavailable
+from app.reports.alertmanager_status import BUILD_INFO
 from app.reports.status import read_figures
 from app.store.writable import prove_writable
 
@@ -62,6 +63,13 @@ def _can_store_an_alert() -> bool:
 
 class _Figures(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        # Karma reads the version here, and logs an error on each poll if it finds none.
+        build = GaugeMetricFamily(
+            "alertmanager_build_info", "The version of its API.", labels=["version", "revision"]
+        )
+        build.add_metric([BUILD_INFO["version"], BUILD_INFO["revision"]], 1)
+        yield build
+
         try:
             figures = runtime().run(read_figures)
         except Unavailable:

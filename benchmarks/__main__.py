@@ -13,6 +13,7 @@ from benchmarks import footprint, sweeps, workloads
 from benchmarks.commands import time_commands
 from benchmarks.growth import print_growth
 from benchmarks.latency import latency
+from benchmarks.listing import listing
 from benchmarks.million import with_a_million
 from benchmarks.products.alerta import running_alerta
 from benchmarks.products.alertmanager import running_alertmanager
@@ -37,6 +38,7 @@ COMPARED = {
     "end-to-end": workloads.end_to_end,
     "latency": latency,
     "first-page": workloads.first_page,
+    "listing": listing,
     "crash": workloads.crash,
 }
 OURS_ALONE = {

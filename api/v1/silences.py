@@ -18,6 +18,7 @@ blueprint = resource_blueprint("silences", "Mute matching alerts for a while.")
 
 class SilenceSchema(Schema):
     id = fields.Integer()
+    uuid = fields.UUID(metadata=doc("Its id in Alertmanager's API."))
     state = Choice(service.STATES)
     matchers = fields.List(fields.Nested(MatcherSchema))
     match = fields.String(metadata=doc("The matchers, as they would be typed."))
@@ -26,6 +27,9 @@ class SilenceSchema(Schema):
     starts_at = fields.DateTime()
     expires_at = fields.DateTime()
     created_by = fields.String()
+    on_behalf_of = fields.String(
+        allow_none=True, metadata=doc("The createdBy that was sent to Alertmanager's API.")
+    )
     window = fields.String(allow_none=True, metadata=doc("The window that planned it."))
     ended_by = fields.String(allow_none=True)
     cancelled = fields.Boolean(metadata=doc("It was ended before it began."))

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import TypedDict
+from uuid import UUID
 
 from sqlalchemy import func, insert, literal, select, tuple_, update
 
@@ -20,7 +21,7 @@ from app.domain.policies.silence_request import SilenceRequest
 from app.store.alert_queries import each_firing
 from app.store.alert_search import Condition, conditions_for
 from app.store.configuration import raise_revision
-from app.store.db import AnySelect, Transaction
+from app.store.db import NOW, AnySelect, Transaction
 from app.store.paging import Page, PageRequest, page_from, read_page
 from app.store.rows import SilenceRow
 from app.store.runtime import UnitOfWork, transactional
@@ -38,12 +39,14 @@ _Scope = TypedDict("_Scope", {"global": bool})
 
 class SilenceView(_Scope):
     id: int
+    uuid: UUID
     matchers: list[dict[str, str]]
     match: str
     comment: str
     starts_at: datetime
     expires_at: datetime
     created_by: str
+    on_behalf_of: str | None
     window: str | None
     ended_by: str | None
     # It was ended before it began.
@@ -96,10 +99,15 @@ def end_silence(work: UnitOfWork, actor: Actor, silence_id: int) -> SilenceView:
     now = work.now()
     if _find(work, silence_id).expires_at <= now:
         raise Conflict("This silence has already ended.")
-    ended = update(silences).where(silences.c.id == silence_id)
-    row = work.execute(ended.values(expires_at=now, ended_by=actor.name).returning(silences)).one()
+    return _present(actor, end_silence_within(work, actor, silence_id), now)
+
+
+def end_silence_within(work: UnitOfWork, actor: Actor, silence_id: int) -> SilenceRow:
+    """The caller has raised the revision."""
+    ended = update(silences).values(expires_at=work.now(), ended_by=actor.name)
+    row = work.execute(ended.where(silences.c.id == silence_id).returning(silences)).one()
     audit.record(work, actor, "alert.silence.end", silence_id)
-    return _present(actor, row, now)
+    return row
 
 
 @transactional
@@ -148,12 +156,14 @@ def _present(actor: Actor, row: SilenceRow, now: datetime) -> SilenceView:
     obstacle = "This silence has already ended." if is_over else None
     return {
         "id": row.id,
+        "uuid": row.uuid,
         "matchers": row.matchers,
         "match": write_matchers(row.matchers),
         "comment": row.comment,
         "starts_at": row.starts_at,
         "expires_at": row.expires_at,
         "created_by": row.created_by,
+        "on_behalf_of": row.on_behalf_of,
         "window": row.window,
         "ended_by": row.ended_by,
         "cancelled": row.expires_at < row.starts_at,
@@ -179,6 +189,7 @@ def add_silence(
         "starts_at": starts_at,
         "expires_at": expires_at,
         "created_by": author,
+        "updated_at": NOW,
         "swallowed": 0,
         "window": window,
     }

@@ -20,6 +20,7 @@ from app.base.errors import (
 )
 from app.decide.model import Input, Receipt, input_of, received
 from app.domain.config.snapshot import Config
+from app.domain.events.alertmanager_labels import add_peer_labels
 from app.domain.events.model import FIRING, Cause, Event, dedup_key
 from app.domain.events.raw import RawBody
 from app.domain.events.severity import INFO
@@ -146,7 +147,7 @@ class Intake:
         redactor = self._runtime.redactor(config)
         raw = RawBody(document, redactor, source.secret_fields) if source.keeps_raw_body else None
         for event in events:
-            event.labels.update(peer_labels)
+            add_peer_labels(event, peer_labels)
         inputs = received(events, redactor, raw)
         return [
             next(inputs)

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Text, cast, func, literal, select
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Text, case, cast, func, literal, select
 from sqlalchemy.types import TypeEngine
 
-from app.domain.matching.names import CONTAINS
+from app.domain.events.alertmanager_labels import LABELLED_KINDS
+from app.domain.matching.names import ALERTMANAGER_FIELDS, CONTAINS
 from app.domain.matching.words import fold
 from app.domain.policies.silence import Matcher
 from app.domain.search import Search
@@ -29,6 +30,8 @@ def value_of(field: str) -> ColumnElement[str]:
     """A label that the alert lacks is empty."""
     if field in _COLUMNS:
         return _COLUMNS[field]
+    if field in ALERTMANAGER_FIELDS:
+        return _alertmanager_label(field)
     document: ColumnElement[Any] = BODY if _is_only_in_body(field) else alerts.c.search_fields
     group, dot, name = field.partition(".")
     if dot:
@@ -72,6 +75,16 @@ def has_word(word: str) -> Condition:
 
 def has_id_in(ids: Iterable[int]) -> Condition:
     return alerts.c.id == func.any(_array(map(str, ids), BigInteger()))
+
+
+def _alertmanager_label(field: str) -> ColumnElement[str]:
+    """What `alertmanager_labels` gives."""
+    label = value_of(field.replace("alertmanager", "labels"))
+    stand_in = ALERTMANAGER_FIELDS[field]
+    has_own: Condition = value_of("kind").in_(sorted(LABELLED_KINDS))
+    if stand_in != "name":
+        has_own = (label != "") | has_own
+    return case((has_own, label), else_=value_of(stand_in))
 
 
 def _condition(matcher: Matcher) -> Condition | None:

@@ -19,6 +19,7 @@ class Alertmanager:
         self._stack.close()
         url = self._stack.enter_context(self._start())
         self._metrics = f"{url}/metrics"
+        self.alertmanager_api = f"{url}/api/v2"
         # It has no pages.
         self.url = self.first_page = f"{url}/api/v2/alerts"
 

@@ -13,6 +13,7 @@ class Tocsin:
         self.instance = instance
         self.url = instance.url + instance.source(kind="alertmanager").path
         self.first_page = f"{instance.url}/api/v1/alerts?state=firing"
+        self.alertmanager_api = f"{instance.url}/api/v2"
         self.headers = {"Authorization": f"Bearer {instance.token}"}
 
     def taken(self):

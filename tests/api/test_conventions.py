@@ -29,6 +29,8 @@ def test_the_openapi_document_is_valid_and_complete(world, document):
         if not rule.rule.startswith(("/api/docs", "/api/openapi", "/api/config.", "/approve/"))
         # A page for people, and callbacks that only Twilio can sign.
         and not rule.rule.startswith(("/hook/ack/", "/hook/twilio/"))
+        # Alertmanager's own document describes these.
+        and not rule.rule.startswith(("/api/v2/", "/-/"))
         and rule.rule != "/"
     }
     assert described.keys() == served

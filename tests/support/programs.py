@@ -5,6 +5,7 @@
 
 import fcntl
 import getpass
+import json
 import os
 import re
 import shutil
@@ -29,9 +30,10 @@ def debian_program(package, name=None, release=None):
 
 
 def alertmanager_openapi():
-    """Alertmanager's own OpenAPI document, from the package of its source."""
+    """Alertmanager's own OpenAPI document, as its source embeds it."""
     files = _unpacked("golang-github-prometheus-alertmanager-dev", release=DEBIAN_13)
-    return next(files.glob("**/api/v2/openapi.yaml"))
+    source = next(files.glob("**/api/v2/restapi/embedded_spec.go")).read_text()
+    return json.loads(source.split("`")[1])
 
 
 def debian_files(*packages):

@@ -10,6 +10,14 @@ STAND_IN_FIELDS = ("severity", "source", "host", "instance")
 DISPLACED_LABELS = {"peer_ip": "exported_peer_ip", "peer_netgroup": "exported_peer_netgroup"}
 
 
+def add_peer_labels(event: Event, peer_labels: dict[str, str]) -> None:
+    labels = event.labels
+    for name, text in peer_labels.items():
+        if name in labels:
+            labels[DISPLACED_LABELS[name]] = labels[name]
+        labels[name] = text
+
+
 def alertmanager_labels(event: Event) -> dict[str, str]:
     labels = event.labels.copy()
     for name, kept_as in DISPLACED_LABELS.items():

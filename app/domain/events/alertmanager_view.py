@@ -21,7 +21,7 @@ class AlertmanagerView(msgspec.Struct, gc=False):
 def alertmanager_view(event: Event, started_at: datetime) -> AlertmanagerView:
     """`started_at` is used if the sender gave no start."""
     annotations, fingerprint = event.annotations, event.fingerprint
-    if event.kind not in LABELLED_KINDS:
+    if event.kind not in LABELLED_KINDS or not fingerprint:
         # Its labels may change while it fires, or be the same as another alert's.
         fingerprint = dedup_key(event)[:16]
         if event.summary:

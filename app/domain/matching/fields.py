@@ -10,8 +10,9 @@ from marshmallow import ValidationError, fields, validate
 from xxhash import xxh3_128_hexdigest
 
 from app.base.fields import Text, doc
+from app.domain.events.alertmanager_labels import alertmanager_labels
 from app.domain.events.model import Event
-from app.domain.matching.names import TEXT_FIELDS, is_field
+from app.domain.matching.names import ALERTMANAGER_FIELDS, TEXT_FIELDS, is_field
 
 LONGEST_PATTERN = 1024
 # Matching time grows with the compiled size, which counted repeats multiply.
@@ -21,6 +22,8 @@ LARGEST_PROGRAM = 4000
 def reader_of(field: str) -> Callable[[Event], Any]:
     """Reads the field from an event. A label or annotation that the event lacks is None."""
     group, dot, name = field.partition(".")
+    if field in ALERTMANAGER_FIELDS:
+        return lambda event: alertmanager_labels(event).get(name)
     read_group = attrgetter(group)
     return (lambda event: read_group(event).get(name)) if dot else read_group
 

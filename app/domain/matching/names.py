@@ -12,6 +12,15 @@ TEXT_FIELDS = (
     "summary",
 )
 MAP_FIELDS = ("labels", "annotations")
+# Labels as Alertmanager's API shows them, each with the field that stands in for it in an alert
+# that did not come from Prometheus, Alertmanager or Grafana.
+ALERTMANAGER_FIELDS = {
+    "alertmanager.alertname": "name",
+    "alertmanager.severity": "severity",
+    "alertmanager.source": "source",
+    "alertmanager.host": "host",
+    "alertmanager.instance": "instance",
+}
 
 # A free word is kept as a matcher with this field and this operator.
 ANY_TEXT = "text"
@@ -20,7 +29,8 @@ CONTAINS = "contains"
 
 def is_field(field: str) -> bool:
     group, _, name = field.partition(".")
-    return field in TEXT_FIELDS or (group in MAP_FIELDS and name != "")
+    is_entry = group in MAP_FIELDS and name != ""
+    return is_entry or field in TEXT_FIELDS or field in ALERTMANAGER_FIELDS
 
 
 def field_named(name: str) -> str:

@@ -12,7 +12,7 @@ from app.domain.events.model import FIRING, Event
 from app.domain.events.severity import RANK
 from app.domain.matching.fields import compile_pattern, reader_of
 from app.domain.matching.index import Clause, Index, Term
-from app.domain.matching.names import CONTAINS
+from app.domain.matching.names import ALERTMANAGER_FIELDS, CONTAINS
 from app.domain.matching.words import fold, words_of
 from app.domain.policies.matcher_notation import write_matchers
 
@@ -20,7 +20,7 @@ OPERATORS = ("=", "!=", "=~", "!~", CONTAINS)
 
 # Fields that every firing event has, with all their values where those are few.
 _KNOWN_VALUES = {"status": [FIRING], "severity": list(RANK)}
-_NEVER_EMPTY = ("source", "kind", "name")
+_NEVER_EMPTY = ("source", "kind", "name", "alertmanager.alertname")
 _VARIED_TEXTS = ["a", "Z", "7", "web-01.example.com:9100", "Disk full (93 %), é"]
 
 _compiled = lru_cache(maxsize=4096)(compile_pattern)
@@ -50,10 +50,13 @@ class Matcher:
         return not self.accepts("") and not self.matches_everything()
 
     def clause(self) -> Clause:
+        fields = [self.field]
+        if stand_in := ALERTMANAGER_FIELDS.get(self.field):
+            fields = [self.field.replace("alertmanager", "labels"), stand_in]
         if self.op == "=":
-            return (Term(self.field, self.value),)
+            return tuple(Term(field, self.value) for field in fields)
         if self.op == "=~":
-            return (Term(self.field, anchored(self.value), is_pattern=True),)
+            return tuple(Term(field, anchored(self.value), is_pattern=True) for field in fields)
         return ()
 
     def accepts(self, text: str) -> bool:

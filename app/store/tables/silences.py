@@ -1,4 +1,4 @@
-from sqlalchemy import JSON, BigInteger, Column, Identity, Index, Table, Text, text
+from sqlalchemy import JSON, BigInteger, Column, Identity, Index, Table, Text, Uuid, text
 
 from app.store.db import Timestamp, metadata
 
@@ -18,6 +18,14 @@ silences = Table(
     Column("window", Text),
     # If it is set, only these alerts are silenced: each one's dedup key, by its id.
     Column("episodes", JSON(none_as_null=True)),
+    # Its id in Alertmanager's API.
+    Column("uuid", Uuid, nullable=False, server_default=text("gen_random_uuid()")),
+    # Null for a silence from before this was recorded.
+    Column("updated_at", Timestamp),
+    # Whom the client named as the author. `created_by` is the token or user that it used.
+    Column("on_behalf_of", Text),
+    Column("annotations", JSON),
+    Index("silences_by_uuid", "uuid", unique=True),
     Index("silences_by_end", "expires_at"),
     Index(
         "silences_by_window", "window", "starts_at", postgresql_where=text('"window" IS NOT NULL')

@@ -88,6 +88,7 @@ def groups(session: Session, limit: int, **query: Any) -> None:
 
 add_show(alerts)
 alerts.add_command(notes.note)
+alerts.add_command(notes.list_notes)
 alerts.add_command(notes.history)
 
 

@@ -1,4 +1,4 @@
-"""`tocsin alerts note` and `tocsin alerts history`."""
+"""`tocsin alerts note`, `notes` and `history`."""
 
 import sys
 from datetime import datetime
@@ -19,6 +19,23 @@ def note(session: Session, id: int, text: tuple[str, ...]) -> None:
     written = sys.stdin.read() if text == ("-",) else " ".join(text)
     added = session.api.post(f"/alerts/{id}/notes", {"text": written})
     session.report(added, f"Added a note to alert {id}.")
+
+
+@click.command("notes")
+@id_argument
+@with_session
+def list_notes(session: Session, id: int) -> None:
+    """List an alert's notes, oldest first."""
+    page = session.api.page(f"/alerts/{id}/notes", None)
+    if session.as_json:
+        print_json(page)
+        return
+    if not page["items"]:
+        say(f"Alert {id} has no notes.", err=True)
+    for one in reversed(page["items"]):
+        occasion = "" if one["kind"] == "note" else f" ({one['kind']})"
+        written = dim(str(moment(one["created_at"])))
+        say(f"{written}  {cell(one['author'])}{occasion}: {cell(one['text'])}")
 
 
 @click.command()

@@ -71,7 +71,8 @@ def alert_lines(
 
 
 def duration_of(message: Message, since: datetime | None) -> timedelta | None:
-    """None unless the message is a resolve."""
+    """None unless the message is a resolve. To its reader, a run of flaps was one alert."""
+    since = message.flapping_since or since
     if not message.is_resolved or message.resolved_at is None or since is None:
         return None
     return timedelta(seconds=round((message.resolved_at - since).total_seconds()))

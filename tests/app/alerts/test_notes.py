@@ -100,3 +100,15 @@ def test_notes_outlive_events_and_go_with_their_alert(world, hook, alert):
     world.advance("2d")
     world.sweep("retention")
     assert world.sql("SELECT * FROM alert_notes") == []
+
+
+def test_a_command_lists_an_alerts_notes_oldest_first(world, alert, cli):
+    command = f"alerts notes {alert.split('/')[-1]}"
+    world.post(f"{alert}/acknowledge", {"note": "Mine."})
+    world.post(f"{alert}/notes", {"text": "Rotated the logs.\x1b[2J"})
+
+    first, second = cli(command).splitlines()
+
+    assert first.endswith("admin (acknowledged): Mine.")
+    assert "admin: Rotated the logs." in second
+    assert "\x1b" not in second

@@ -192,3 +192,14 @@ def test_a_flapping_alert_says_so_and_counts_while_its_resolve_is_held(world, ho
         "Critical, flapping: Crashing on shop/api-1",
         "Critical: Crashing in shop (2 firing, 1 new)",
     ]
+
+
+def test_a_title_does_not_place_a_nodes_disk_in_its_exporters_namespace(world, hook, slack):
+    for node in ("worker-1", "worker-2"):
+        scraped = {"namespace": "monitoring", "job": "node-exporter", "pod": "node-exporter-x"}
+        hook.fire(host=node, severity="critical", labels={**scraped, "mountpoint": "/var"})
+    deliver(world)
+
+    assert slack.texts[0].startswith(
+        "Critical: DiskFull on worker-1 /var, worker-2 /var (2 firing)"
+    )

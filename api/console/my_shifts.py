@@ -6,7 +6,7 @@ from datetime import timedelta
 from flask import Blueprint, request
 from marshmallow import ValidationError
 
-from api.console.context import Answer, actor, call, done, page
+from api.console.context import Answer, actor, call, done, page, previous_page
 from api.console.item_state import state_of
 from api.context import runtime
 from app.access.roles import Permission
@@ -57,7 +57,8 @@ def save_contacts() -> Answer:
 def test_contacts(name: str) -> Answer:
     tests = call(people.send_tests, name, request.args.get("contact", type=int))
     channels = ", ".join(test["channel"] for test in tests)
-    return done(f"A test is on its way through {channels}. Its result will show on this page.")
+    # On a phone, the results are far down the page.
+    return done(f"A test is on its way through {channels}.", f"{previous_page()}#live")
 
 
 @blueprint.post("/my-shifts/feed")

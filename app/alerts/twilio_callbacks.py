@@ -11,7 +11,7 @@ from app.base.errors import Forbidden, NotFound, Unavailable
 from app.domain.channels.kinds.twilio import TwilioChannel, with_error_code
 from app.domain.channels.twiml import ACKNOWLEDGE_KEY, speech
 from app.domain.messages.model import DeliveryState
-from app.store.outbox import TO_A_PERSON, finish, note_unreached
+from app.store.outbox import TO_A_PERSON, finish, note_contact_failed, note_unreached, rows_of_page
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask, transactional
 from app.store.tables.outbox import deliveries, pages
 
@@ -71,9 +71,15 @@ def note_status_of_page(runtime: Runtime, page_id: int, callback: Callback) -> N
 def note_status_of_message(runtime: Runtime, delivery_id: int, callback: Callback) -> None:
     """For a message that is not a page, such as a test. It starts no other contact."""
     _verified_url(runtime, callback)
+    _note_status_of_message(runtime, delivery_id, callback)
+
+
+@transactional
+def _note_status_of_message(work: UnitOfWork, delivery_id: int, callback: Callback) -> None:
     if reason := _failure_in(callback.form):
         its_row = deliveries.c.id == delivery_id, deliveries.c.channel == callback.channel
-        runtime.run(lambda tx: finish(tx, DeliveryState.ABANDONED, reason, TO_A_PERSON, *its_row))
+        finish(work, DeliveryState.ABANDONED, reason, TO_A_PERSON, *its_row)
+        note_contact_failed(work, reason, *its_row)
 
 
 @transactional
@@ -83,6 +89,9 @@ def _note_status_of_page(work: UnitOfWork, page_id: int, callback: Callback) -> 
         reason = _NO_KEY
     if reason and _is_page_of(work, page_id, callback, pages.c.acknowledged_at.is_(None)):
         note_unreached(work, page_id, reason)
+        # Someone who sleeps through a call has a phone that works.
+        if callback.form.get("CallStatus") not in ("no-answer", "busy", "completed"):
+            note_contact_failed(work, reason, rows_of_page(work, page_id))
         work.wake(WorkerTask.DELIVERIES)
 
 

@@ -7,11 +7,11 @@ consecutive turns, and a name with nothing waiting starts at the current turn.
 from collections.abc import Sequence
 
 import msgspec
-from sqlalchemy import ColumnElement, and_, case, func, select, update
+from sqlalchemy import ColumnElement, and_, case, func, select, tuple_, update
 
 from app.domain.messages.model import DeliveryKind, DeliveryState, NewDelivery, Urgency
 from app.store.db import NOW, Transaction
-from app.store.tables.outbox import deliveries, pages
+from app.store.tables.outbox import contact_health, deliveries, pages
 
 # With this many critical rows waiting, a row with a new alert name goes before them all.
 _CROWD = 3
@@ -110,10 +110,30 @@ def finish(
     return list(tx.execute(ended).scalars())
 
 
+def rows_of_page(tx: Transaction, page_id: int) -> ColumnElement[bool]:
+    alert_ids = tx.execute(select(pages.c.alert_ids).where(pages.c.id == page_id)).scalar()
+    return and_(deliveries.c.alert_id.in_(alert_ids or ()), deliveries.c.page_id == page_id)
+
+
+def note_contact_failed(tx: Transaction, reason: str, *which: ColumnElement[bool]) -> None:
+    """The service took those rows, and then found that their address does not work."""
+    contacts = select(*deliveries.c["recipient", "channel", "address"]).where(*which)
+    is_theirs = tuple_(*contact_health.c["person", "channel", "address"]).in_(contacts)
+    tx.execute(
+        update(contact_health)
+        .where(is_theirs)
+        .values(
+            failures=contact_health.c.failures + 1,
+            failing_since=func.coalesce(contact_health.c.failing_since, NOW),
+            last_error=reason,
+            last_error_at=NOW,
+        )
+    )
+
+
 def note_unreached(tx: Transaction, page_id: int, reason: str) -> None:
     """For a page that its service accepted but could not pass on, such as an unanswered call."""
-    alert_ids = tx.execute(select(pages.c.alert_ids).where(pages.c.id == page_id)).scalar()
-    its_rows = and_(deliveries.c.alert_id.in_(alert_ids or ()), deliveries.c.page_id == page_id)
+    its_rows = rows_of_page(tx, page_id)
     # The report may overtake the answer to the request, which would then pass for a later success.
     in_flight = and_(its_rows, deliveries.c.lease_token == page_id)
     attempt = {"attempts": deliveries.c.attempts + 1, "last_attempt_at": NOW}

@@ -110,6 +110,9 @@ def test_a_page_that_does_not_arrive_starts_the_next_contact(
 
     assert twilio.numbers == [FIRST, SECOND]
     assert reason in str(first_delivery(world))
+    is_broken = fields.get("CallStatus") not in ("no-answer", "completed")
+    state = world.get("/people/p1")["contact_status"][0]["state"]
+    assert state == ("failing" if is_broken else "ok")
     assert first_delivery(world)["status"] == "not received"
 
 

@@ -16,6 +16,7 @@ from api.v1 import (
     netgroups,
     notes,
     on_call,
+    pages,
     pause,
     people,
     reports,
@@ -34,6 +35,7 @@ from api.v1 import (
 BLUEPRINTS = [
     alerts.blueprint,
     notes.blueprint,
+    pages.blueprint,
     events.blueprint,
     reports.blueprint,
     rules.blueprint,

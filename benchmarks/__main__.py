@@ -20,6 +20,7 @@ from benchmarks.products.alertmanager import running_alertmanager
 from benchmarks.products.tocsin import running_tocsin
 from benchmarks.report import OURS, print_report
 from benchmarks.reports import reports_on_a_million
+from benchmarks.rotas import batch_with_rotas
 from benchmarks.scaling import deliveries_by_workers
 from benchmarks.search import search_open_alerts
 from benchmarks.urgency import critical_through_storm
@@ -47,6 +48,7 @@ OURS_ALONE = {
         partial(running_tocsin, rules=1000, silences=1000),
         figure="batch with 1,000 rules and 1,000 silences, alerts/s",
     ),
+    "rotas": batch_with_rotas,
     "backtest": partial(workloads.backtest, running_tocsin),
     "million": with_a_million,
     "reports": reports_on_a_million,

@@ -20,6 +20,8 @@ OLDEST_REDIS = "redis-server=6.2"
 OPENTOFU = "opentofu=1.11"
 NTFY = "ntfy=2"
 HELM = "kubernetes-helm=4"
+KUBECTL = "kubernetes-client=1.34"
+JQ = "jq=1"
 KUBERNETES = ("kubernetes-server=1.34", "etcd")
 DEBIAN_13 = "trixie"
 
@@ -118,6 +120,8 @@ if __name__ == "__main__":
     for conda_package in (POSTGRESQL, VALKEY, OLDEST_POSTGRESQL, OLDEST_REDIS, OPENTOFU, HELM):
         installed(conda_package)
     installed(NTFY)
+    installed(KUBECTL)
+    installed(JQ)
     installed(*KUBERNETES)
     for debian_package in ("prometheus-alertmanager", "prometheus"):
         debian_program(debian_package)

@@ -6,6 +6,7 @@ from sqlalchemy import select, update
 
 from app.alerts.service import input_about
 from app.alerts.unreached import report_if_no_one_is_reached
+from app.base.errors import Unavailable
 from app.domain.config import kinds
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, Cause
@@ -18,7 +19,7 @@ from app.resources.service import Resource
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
 from app.store.runtime import UnitOfWork
-from app.store.sweeps.run import SweepRun
+from app.store.sweeps.run import Overtaken, SweepRun
 from app.store.tables.alerts import alerts
 from app.store.tables.sweeps import sweeps
 
@@ -43,26 +44,34 @@ def send_due_escalations(sweep_run: SweepRun) -> None:
 
 
 def _replan_after_edits(sweep_run: SweepRun) -> None:
-    """It takes a few batches in each run, so that it never holds up the steps that are due."""
-    for _ in range(_BATCHES_IN_A_RUN):
-        if sweep_run.run(partial(_replan_batch, sweep_run.name)):
-            return
+    """A few batches in each run, so that neither its size nor its failure holds up a due step."""
+    try:
+        for _ in range(_BATCHES_IN_A_RUN):
+            if sweep_run.run(partial(_replan_batch, sweep_run.name)):
+                return
+    except (Overtaken, Unavailable):
+        raise
+    except Exception:
+        sweep_run.skip("applying an edit to the open alerts")
 
 
 def _replan_batch(sweep: str, work: UnitOfWork) -> bool:
-    """Returns whether all firing alerts are done. The bookmark is a digest and an alert's id."""
+    """Newest first. Returns whether all firing alerts are done.
+
+    The bookmark is the digest of the plans and, until all are done, the last alert's id.
+    """
     config, is_this_sweep = work.config(), sweeps.c.name == sweep
     bookmark = work.execute(select(sweeps.c.bookmark).where(is_this_sweep)).scalar()
     digest = _digest_of_plans(config)
     if bookmark == digest:
         return True
     known, _, last_id = (bookmark or "").partition(" ")
-    firing = WHOLE_ALERTS.where(
-        alerts.c.state == FIRING, alerts.c.id > (int(last_id) if known == digest else 0)
-    )
+    firing = WHOLE_ALERTS.where(alerts.c.state == FIRING)
+    if known == digest:
+        firing = firing.where(alerts.c.id < int(last_id))
     if not config.items_of("escalation"):
         firing = firing.where(alerts.c.clocks.is_not(None))
-    rows = work.execute(firing.order_by(alerts.c.id).limit(LARGEST_BATCH)).all()
+    rows = work.execute(firing.order_by(alerts.c.id.desc()).limit(LARGEST_BATCH)).all()
     if rows:
         process(work, config, [input_about(row, Cause.REPLANNED) for row in rows])
     is_done = len(rows) < LARGEST_BATCH

@@ -47,9 +47,13 @@ def begin_runs(batch: BatchDecision, alert: Alert, plans: Sequence[Plan]) -> Non
             paging.runs[plan.owner] = Run()
 
 
-def begin_again(alert: Alert, plan: Plan) -> None:
-    """For a rule that has just acted."""
-    _paging_of(alert).runs[plan.owner] = Run()
+def begin_again(batch: BatchDecision, alert: Alert, plan: Plan) -> None:
+    """For a rule that has just acted. The contacts that it has yet to try keep their times."""
+    runs = _paging_of(alert).runs
+    earlier = runs[plan.owner].pages if plan.owner in runs else []
+    runs[plan.owner] = Run(
+        pages=[one for one in earlier if untried_contacts(batch.config.roster, one)]
+    )
     (alert.clocks or {}).pop(plan.owner, None)
 
 
@@ -67,7 +71,7 @@ def page_what_is_due(batch: BatchDecision, alert: Alert, plans: Sequence[Plan], 
     pagers = [_Pager(batch, alert, plan, runs[plan.owner], sent) for plan in plans]
     for pager in pagers:
         pager.catch_up()
-    if sent.reasons and _has_reached_no_one(pagers):
+    if (sent.reasons or alert.unreached_at is None) and _has_reached_no_one(pagers):
         alert.unreached_at = batch.now
         sent.reasons.append("no one could be reached")
 

@@ -154,7 +154,7 @@ class _RuleRun:
             return Outcome.NOTIFIED, f"would send to {targets}"
         self.results.channels += channels
         if plan is not None:
-            begin_again(self.alert, plan)
+            begin_again(self.batch, self.alert, plan)
         return Outcome.NOTIFIED, f"sends to {targets}"
 
     def _run_job(self) -> Verdict:

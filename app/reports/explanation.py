@@ -198,6 +198,8 @@ def explain_channels(
         elif name in announced and event.status == FIRING and row.decisions is not None:
             delivery = announced[name]
             reason = f"event {delivery.event_id} already chose it for this alert"
+        elif people := _people_paged(name, row, deliveries):
+            reason = f"it has a message for {', '.join(people)}, and none for its own address"
         elif name in kept_quiet_in(row.reason):
             reason = _KNOWS_OF_FLAPPING if event.status == FIRING else _RESOLVE_IS_HELD
         else:
@@ -214,6 +216,13 @@ def explain_channels(
             }
         )
     return explained
+
+
+def _people_paged(
+    channel: str, row: StoredEventRow, deliveries: Sequence[DeliveryStatusRow]
+) -> list[str]:
+    caused = (one for one in deliveries if (one.channel, one.event_id) == (channel, row.id))
+    return sorted({one.recipient for one in caused if one.address is not None})
 
 
 def _why_chosen(

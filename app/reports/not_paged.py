@@ -87,7 +87,7 @@ def _what_stopped(alert: AlertRow, work: UnitOfWork) -> str:
     if alert.inhibited_by is not None:
         return f"alert {alert.inhibited_by} inhibits this one"
     event = event_from(alert.body)
-    if work.config().silences.active_for(event, work.now()):
+    if work.config().silence_for(event, work.now(), alert.id, alert.flap_id):
         return "the alert is silenced"
     if event.rules_only and not alert.told:
         return "an alert with severity none escalates only after a rule has sent it"

@@ -133,7 +133,9 @@ def _fired_steps(work: UnitOfWork, alert: AlertRow) -> Iterator[StepView]:
 
 def _upcoming(work: UnitOfWork, config: Config, alert: AlertRow) -> Iterator[Upcoming]:
     now, event = work.now(), event_from(alert.body)
-    is_held = alert.inhibited_by is not None or config.silences.active_for(event, now)
+    is_held = alert.inhibited_by is not None or config.silence_for(
+        event, now, alert.id, alert.flap_id
+    )
     if alert.state != FIRING or is_held or is_acknowledged(alert.acknowledged_at, now):
         return
     stored = work.execute(select(alerts.c.paging, alerts.c.clocks).where(alerts.c.id == alert.id))

@@ -51,6 +51,8 @@ def test_the_commands_cover_every_route(world):
     verbs["DELETE"] = "remove"
     others = {
         "alerts timeline": "why",
+        "alerts pages": "why",
+        "pages list": "why",
         "alerts notes": "alerts note",
         "reports list": "reports",
         "reports show": "reports",

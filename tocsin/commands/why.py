@@ -2,7 +2,7 @@
 
 import click
 
-from app.reports.story import deciding_event, destination_of, story_of
+from app.reports.story import Line, deciding_event, destination_of, story_of
 from tocsin.commands.alerts import state_of
 from tocsin.commands.notes import print_recurrence
 from tocsin.remote.api import Api, Exit, Failed
@@ -13,27 +13,34 @@ MOST_EVENTS = 1000
 
 
 @click.command()
-@click.argument("alert")
+@click.argument("alert", required=False)
 @click.option("--host", help="With a name, the latest alert on this host.")
+@click.option("--person", help="Answer for this person. By default, the one you are linked to.")
 @with_session
-def why(session: Session, alert: str, host: str | None) -> None:
-    """Say why you were paged, or why not. ALERT is an id or a name."""
-    found = _find(session.api, alert, host)
+def why(session: Session, alert: str | None, host: str | None, person: str | None) -> None:
+    """Say why you were paged, or why not.
+
+    ALERT is an id or a name. By default, it is the latest alert that paged you.
+    """
+    found = _find(session.api, alert or _latest_to_page(session.api, person), host)
     path = f"/alerts/{found['id']}"
+    paging = session.api.get(f"{path}/pages", person=person)
     page = session.api.page(f"{path}/timeline", MOST_EVENTS, fold=not session.as_json)
     history = session.api.get(f"{path}/history")
     events = page["items"][::-1]
     deciding = deciding_event(events)
     explanation = deciding and session.api.get(f"/events/{deciding['id']}/explain")
     if session.as_json:
-        print_json(
-            {"alert": found, "timeline": events, "explanation": explanation, "history": history}
-        )
+        answer = {"alert": found, "timeline": events, "explanation": explanation}
+        print_json({**answer, "history": history, "paging": paging})
         return
     _print_heading(found)
+    if paging["answer"]:
+        _print_answer(paging["answer"])
     if page["next_cursor"]:
         say(dim(f"Only the last {MOST_EVENTS:,} events are shown."))
-    for line in story_of(events):
+    upcoming = [Line(one["at"], "next", one["text"]) for one in paging["next"]]
+    for line in [*story_of(events), *upcoming]:
         say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{cell(line.text)}")
     if found["labels"]:
         say(f"\nLabels: {cell(found['labels'])}")
@@ -64,6 +71,14 @@ def _print_heading(alert: Item) -> None:
     say()
 
 
+def _print_answer(answer: Item) -> None:
+    say(click.style(cell(answer["summary"]), bold=True))
+    for reason in answer["reasons"]:
+        at = f"{dim(str(moment(reason['at'])))}  " if reason["at"] else ""
+        say(f"  {at}{cell(reason['text'])}")
+    say()
+
+
 def print_verdicts(explanation: Item, *, with_conditions: bool = False) -> None:
     for section, noun, verdict in (
         ("inhibitions", "inhibition", "held"),
@@ -84,6 +99,13 @@ def print_verdicts(explanation: Item, *, with_conditions: bool = False) -> None:
 
 def _mark(holds: bool) -> str:
     return click.style("yes", fg="green") if holds else click.style("no ", fg="red")
+
+
+def _latest_to_page(api: Api, person: str | None) -> str:
+    if pages := api.get("/pages", person=person, limit=1)["items"]:
+        return str(pages[0]["alert_id"])
+    problem = f"No page to {person or 'you'} is on record. Name an alert to see why not."
+    raise Failed(problem, Exit.NOT_FOUND)
 
 
 def _find(api: Api, alert: str, host: str | None) -> Item:

@@ -1,4 +1,5 @@
 import pytest
+from sqlalchemy.event import listen
 
 from app.alerts.unreached import move_on
 from app.domain.messages.people import Unreached
@@ -236,3 +237,50 @@ def test_a_channel_step_at_0s_is_sent_with_the_alert(world, receiver, hook):
 )
 def test_a_step_that_cannot_work_is_refused(world, fields, problem):
     assert problem in str(world.post("/escalations", {"name": "db", **fields}, expect=422))
+
+
+def test_a_repeat_from_the_sender_does_not_put_off_a_later_contact(world, news):
+    hook = world.source("script", dedup_window="1m")
+    world.post(
+        "/rules", {"name": "db", "when": "true", "action": {"kind": "notify", "people": ["p1"]}}
+    )
+    hook.fire()
+    news("3m")
+    hook.fire()
+    assert news("2m") == ["p1 push", "p1 text"]
+
+
+def test_the_alarm_lasts_across_flaps_and_ends_with_a_silence(world, hook, news):
+    world.patch("/people/p2", {"contacts": []})
+    escalate(world, steps=[{"after": "0s", "people": ["p2"]}])
+    for _ in range(3):
+        hook.fire("Db")
+        hook.resolve("Db")
+        news("1m")
+    hook.fire("Db")
+    news()
+    assert len(alarms(world)) == 1
+    world.silence(name="Db")
+    news()
+    assert alarms(world) == []
+
+
+def test_a_storm_takes_as_many_statements_as_one_alert(world, hook, news):
+    escalate(world)
+    news()
+    statements = []
+
+    def count_for(hosts):
+        statements.clear()
+        hook.receipts([{"name": "Db", "host": host} for host in hosts])
+        for _ in range(3):
+            world.advance("5m")
+            world.sweep("escalation")
+        return len(statements)
+
+    count_for(["first"])
+    listen(
+        world.runtime.database.engine, "before_cursor_execute", lambda *one: statements.append(one)
+    )
+    assert count_for([f"db-{number}" for number in range(200)]) <= count_for(["one"]) + 5
+    assert world.count("/deliveries") == 202 * 4

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from app.delivery.outbox.totals import GROUP_MEMBERS, read_by_group
-from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
+from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
 from app.domain.channels.model import Channel
-from app.domain.messages.model import DeliveryKind, DeliveryState, Lease
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Lease
 from app.store.db import Transaction
 from app.store.flaps import ended_flaps_sql, is_resolve_held_sql
 from app.store.outbox import finish, requeue
@@ -40,6 +40,18 @@ _READ_INCIDENT = f"""
     ) AS sent
     WHERE was_paged
 """
+# What the service was last told. An alert shares its incident with its flaps and its predecessor.
+_READ_LAST_KIND = f"""
+    SELECT own.kind FROM alerts AS member, LATERAL (
+        SELECT member.id UNION SELECT member.supersedes
+        UNION SELECT id FROM {ended_flaps_sql("member")} AS flap
+    ) AS episode (alert_id), LATERAL (
+        SELECT * FROM deliveries WHERE alert_id = episode.alert_id OFFSET 0
+    ) AS own
+    WHERE member.id = %(alert_id)s AND own.channel = %(channel)s
+        AND own.state = '{DeliveryState.DELIVERED}' AND own.group_key IS NULL
+    ORDER BY own.finished_at DESC, own.id DESC LIMIT 1
+"""
 
 
 class _Incident(NamedTuple):
@@ -63,6 +75,18 @@ def withdraw_premature(
         else:
             kept.append(lease)
     return kept
+
+
+def mark_reopening(tx: Transaction, channel: Channel, leases: list[Lease], now: datetime) -> None:
+    """Find the pages whose own incident the service still takes for acknowledged."""
+    if not channel.pages or DeliveryKind.ACKNOWLEDGED not in channel.acknowledgement_kinds:
+        return
+    for page in (lease.first for lease in leases):
+        is_own_page = page.kind in FIRING_KINDS and page.group_key is None
+        if is_own_page and not is_acknowledged(page.acknowledged_at, now):
+            wanted = {"alert_id": page.alert_id, "channel": channel.name}
+            last_kind = tx.execute_sql(_READ_LAST_KIND, wanted).scalar()
+            page.reopens = last_kind == DeliveryKind.ACKNOWLEDGED
 
 
 def _why_premature(tx: Transaction, lease: Lease, now: datetime) -> str | None:

@@ -13,7 +13,7 @@ from app.delivery.outbox.grouping import (
     postpone_held,
 )
 from app.delivery.outbox.health import Health
-from app.delivery.outbox.incidents import withdraw_premature
+from app.delivery.outbox.incidents import mark_reopening, withdraw_premature
 from app.delivery.outbox.leasing import Capacities, lease_due
 from app.delivery.outbox.rechecking import still_wanted
 from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
@@ -102,6 +102,7 @@ def _lease_messages(
         leases = add_threads(tx, config, leases, now)
         if leases := withdraw_premature(tx, channel, leases, now):
             add_totals(tx, channel, leases)
+            mark_reopening(tx, channel, leases, now)
             hold_in_flight(tx, leases, now)
             return leases
     return []

@@ -24,7 +24,17 @@ _KUBERNETES_OBJECTS = (
 )
 _MACHINES = ("node", "nodename", "hostname", "persistentvolume")
 # A part of a machine. `name` is a systemd unit or a Docker container.
-_PARTS = ("mountpoint", "volume", "device", "interface", "unit", "name", "datname", "queue", "topic")
+_PARTS = (
+    "mountpoint",
+    "volume",
+    "device",
+    "interface",
+    "unit",
+    "name",
+    "datname",
+    "queue",
+    "topic",
+)
 _SERVICES = ("service", "app", "application")
 # `rulename` is the Grafana rule that got no data. The others are on Tocsin's own alerts.
 _LAST_RESORTS = ("rulename", "heartbeat", "schedule", "rule", "log_source", "job", "cluster")
@@ -84,7 +94,8 @@ def _own_pod(labels: Labels) -> str:
     """Prometheus adds the pod that it scraped, which may only be an exporter."""
     if exported := labels.get("exported_pod"):
         return exported
-    return "" if _has_exporters_pod(labels) or _is_about_elsewhere(labels) else labels.get("pod", "")
+    is_scraped = _has_exporters_pod(labels) or _is_about_elsewhere(labels)
+    return "" if is_scraped else labels.get("pod", "")
 
 
 def _has_exporters_pod(labels: Labels) -> bool:

@@ -53,7 +53,7 @@ FOUND_BY = {
     'namespace=~"(?i)SHOP.+"': "B",
     'namespace!~"(?i)SHOP.+"': "AC",
     'summary=~"\\p{Cyrillic}+ .*"': "B",
-    'namespace=~"(?i)ſhop|x"': "A",
+    'namespace=~"(?i)\N{LATIN SMALL LETTER LONG S}hop|x"': "A",
     'namespace=~".*pp.*"': "B",
     'namespace!~".*p"': "BC",
     "alertname!=A": "BC",

@@ -12,6 +12,7 @@ from sqlalchemy import Text, cast, literal, or_, select
 
 from app.access.roles import Actor, Permission
 from app.alerts.standing import NOW_ONCE, SILENCED_IDS
+from app.base.web_links import as_web_link
 from app.domain.alerts.model import RESENT_ALERT_LASTS
 from app.domain.config.snapshot import Config
 from app.domain.events.alertmanager_view import alertmanager_view
@@ -150,7 +151,7 @@ def _each_listed(
                 one.seen_at,
                 receivers,
                 status,
-                view.generator_url,
+                as_web_link(view.generator_url),
             ),
         )
 

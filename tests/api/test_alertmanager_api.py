@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.support.alertmanager_api import AlertmanagerApi
+from tests.support.visitor import Visitor
 
 DISK = {"alertname": "DiskFull", "severity": "page", "instance": "db-1:9100", "team": "db"}
 
@@ -43,6 +44,33 @@ def test_a_posted_alert_is_listed_as_it_was_sent(world, api, ops):
     assert world.queued() == ["fired"]
     world.advance("1h")
     assert api.get("/alerts") == []
+
+
+@pytest.mark.parametrize(
+    ("sent", "shown"),
+    [
+        (
+            "http://[::1]:9090/graph?g0.expr=up+%3D+0#a",
+            "http://[::1]:9090/graph?g0.expr=up+%3D+0#a",
+        ),
+        (
+            "https://a.example/?q=up[5m] > 9%#é#",
+            "https://a.example/?q=up%5B5m%5D%20%3E%209%25#%C3%A9%23",
+        ),
+        ("see the wiki", None),
+        ("javascript:alert(1)", None),
+    ],
+)
+def test_a_listed_generator_url_is_always_a_valid_link(api, sent, shown):
+    api.fire(DISK, generatorURL=sent)
+    assert api.get("/alerts")[0].get("generatorURL") == shown
+
+
+def test_a_repeat_after_the_dedup_window_updates_the_annotations(world, api):
+    for summary in ("91% full", "97% full"):
+        api.fire(DISK, annotations={"summary": summary}, endsAt=world.at("1h").isoformat())
+        assert [one["annotations"] for one in api.get("/alerts")] == [{"summary": summary}]
+        world.advance("6m")
 
 
 def test_the_first_post_creates_the_source_and_repeats_are_not_audited(world, api):
@@ -189,6 +217,7 @@ def test_a_silence_names_both_its_author_and_the_token(world, api):
     [own] = world.items("/silences")
     assert (own["uuid"], own["created_by"], own["on_behalf_of"]) == (uuid, "admin", "p1")
     assert audited(world)[-1] == ("admin", "alert.silence.create")
+    assert "admin for p1" in Visitor(world).signed_in_as("viewer").get("/silences").text
 
 
 def test_moving_the_end_of_a_silence_moves_the_page(world, api, ops):

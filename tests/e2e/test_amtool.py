@@ -62,6 +62,11 @@ def test_amtool_and_prometheus(new_instance, tmp_path, subtests):
     with subtests.test("Debian 13's amtool, with Bearer"):
         use_amtool(partial(run_amtool, DEBIAN_13, with_bearer), "web")
 
+    # Larger than the rest of the API takes.
+    many = [{"alertname": "Many", "number": str(number)} for number in range(300)]
+    AlertmanagerApi(instance).fire(*many, annotations={"description": "long " * 1000})
+    AlertmanagerApi(instance, "unknown").fire(many[0], expect=401)
+
     port, rules = instance.url.rpartition(":")[2], [{"alert": "Always", "expr": "vector(1)"}]
     with running_prometheus(tmp_path / "prometheus", port, "/", rules, token=instance.token):
         eventually(lambda: AlertmanagerApi(instance).names(filter="alertname=Always"))

@@ -24,7 +24,7 @@ add_list(
         "starts": relative("starts_at"),
         "ends": relative("expires_at"),
         "silenced": "swallowed",
-        "by": "created_by",
+        "by": lambda one: " for ".join(filter(None, (one["created_by"], one["on_behalf_of"]))),
         "comment": "comment",
     },
     {"state": "scheduled active expired"},

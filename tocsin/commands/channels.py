@@ -63,7 +63,7 @@ def _secrets_to_ask_for(spec: Item) -> dict[str, str]:
     match spec["kind"]:
         case "webhook":
             wanted += ["secret_ref"] if "url" in spec else ["url_ref", "secret_ref"]
-        case "slack" if "channel" in spec:
+        case "slack" if "channel" in spec and "url_ref" not in spec:
             wanted += ["token_ref", "signing_secret_ref"]
         case "slack" if "token_ref" not in spec:
             wanted.append("url_ref")

@@ -128,6 +128,14 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
     since: datetime | None
 
 
+class Member(msgspec.Struct, array_like=True, gc=False):
+    """An alert that fires in a message's group, and has no row in that message."""
+
+    alert_id: int
+    started_at: datetime
+    event: Event
+
+
 class Message(msgspec.Struct, array_like=True, gc=False):
     """A leased delivery, with what a channel needs in order to render it."""
 
@@ -171,6 +179,9 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     reopens: bool = False
     # Set in the same way, if its channel keeps threads.
     thread: Thread | None = None
+    # Set in the same way, if its channel gets the whole group. Those past a limit are counted.
+    members: Sequence[Member] = ()
+    members_left_out: int = 0
 
     @property
     def person(self) -> str | None:

@@ -39,7 +39,13 @@ def _add_rotate(noun: NamedNoun) -> None:
 
 def _action(item: Item) -> str:
     action = item["action"]
-    return f"{action['kind']} {', '.join(action.get('channels', ()))}"
+    return f"{action['kind']} {_recipients(action)}"
+
+
+def _recipients(part: Item) -> str:
+    """Of a step, or of a notify action."""
+    rotas = [f"rota {name}" for name in part.get("rotas", ())]
+    return ", ".join([*rotas, *part.get("people", ()), *part.get("channels", ())])
 
 
 def _targets_up(check: Item) -> str:
@@ -47,7 +53,7 @@ def _targets_up(check: Item) -> str:
 
 
 def _steps(escalation: Item) -> str:
-    return "; ".join(f"{one['after']}: {', '.join(one['channels'])}" for one in escalation["steps"])
+    return "; ".join(f"{one['after']}: {_recipients(one)}" for one in escalation["steps"])
 
 
 sources = _noun("sources", "Senders, each with its own hook.", "kind dedup_window resolve_after")

@@ -266,7 +266,7 @@ def test_the_command_and_the_api_report_the_same(cli, world, hook):
     answer = world.post("/config/backtest", {"config": config, "since": "1h"})
     assert answer["by_channel"] == [{"channel": "new", **answer["pages"]}]
     write("new.yaml", "channels:\n- {name: new, kind: slack}")
-    assert "new.yaml:2: channel new: url_ref" in cli("backtest new.yaml", code=1)
+    assert "new.yaml:2: channel new: token_ref" in cli("backtest new.yaml", code=1)
 
 
 def test_shadow_mode_reports_the_same_going_forward(cli, world, hook, ops):

@@ -71,6 +71,7 @@ def test_the_command_line_and_the_console_answer_for_me(world, hook):
         tocsin = CommandLine(TOCSIN_URL=url, TOCSIN_TOKEN=world.token_for("viewer"))
         assert "p1 was paged: on call for db" in tocsin("why")
         assert "p3 was not paged." in tocsin("why Db --person p3")
+        assert "0s: rota db; 10m: p2" in tocsin("escalations list")
         assert "No page to p2" in tocsin("why --person p2", code=None)
 
     visitor = Visitor(world).signed_in_as("responder")

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from app.base.errors import CannotStart
@@ -10,7 +11,7 @@ from app.base.settings import load_settings
 from app.maintenance.backups import Backup, Manifest, write_backup
 from app.store.schema_version import check_schema
 from tocsin.local.database import database_of
-from tocsin.local.folder import MASTER_KEY_FILE, DataFolder
+from tocsin.local.folder import MASTER_KEY_FILE, PREVIOUS_KEY_FILE, DataFolder
 from tocsin.restoring import drill, restore
 
 
@@ -34,18 +35,28 @@ def back_up(folder: DataFolder, path: Path, *, with_secrets: bool) -> Manifest:
 
 
 def restore_from(folder: DataFolder, path: Path, *, replace: bool) -> Manifest:
-    backup, settings = Backup(path), load_settings()
+    backup = Backup(path)
     files = backup.files
-    if settings.master_key is not None:
-        key = settings.required("master_key")
-    elif content := files.get(MASTER_KEY_FILE) or folder.private_files().get(MASTER_KEY_FILE):
-        key = content.decode("utf-8-sig")
-    else:
-        raise CannotStart("This backup holds no master key. Set TOCSIN_MASTER_KEY to it.")
+    keyring = _keyring_from(files if MASTER_KEY_FILE in files else folder.private_files())
     with database_of(folder, exclusively=True) as database:
-        restore(database, backup, Keyring(key), replace=replace)
+        restore(database, backup, keyring, replace=replace)
         folder.write_private_files(files)
+        if folder.previous_master_key():
+            # The backup may be from before the restart that puts the new key to use.
+            folder.note_master_key_unused()
     return backup.manifest
+
+
+def _keyring_from(files: Mapping[str, bytes]) -> Keyring:
+    """The settings win over the files. During a rotation, either key may be the backup's."""
+    settings = load_settings()
+    if settings.master_key is not None:
+        old = settings.previous_master_key
+        return Keyring(settings.required("master_key"), old.get_secret_value() if old else None)
+    if not files.get(MASTER_KEY_FILE):
+        raise CannotStart("This backup holds no master key. Set TOCSIN_MASTER_KEY to it.")
+    previous = files.get(PREVIOUS_KEY_FILE, b"").decode("utf-8-sig")
+    return Keyring(files[MASTER_KEY_FILE].decode("utf-8-sig"), previous)
 
 
 def run_drill(folder: DataFolder, path: Path) -> Manifest:

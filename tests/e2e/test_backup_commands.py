@@ -37,3 +37,21 @@ def test_one_file_moves_a_data_folder_whose_key_is_then_rotated(new_instance, re
     assert new.get("/sources/prod")["hook_path"] != hook.path
     eventually(lambda: ("fired", "After") in receiver.news())
     assert receiver.accepted[-1].is_signed_with("the receiver's key")
+
+
+def test_a_backup_between_a_rotation_and_the_restart_restores(new_instance, receiver, tmp_path):
+    old = new_instance().start()
+    old.channel(receiver, secret_ref=old.store_secret("OPS", "the receiver's key"))
+    tocsin(old, "rotate-master-key")
+    tocsin(old, "backup", tmp_path / "backup.zip")
+    old.stop()
+
+    (tmp_path / "new").mkdir()
+    new = new_instance(tmp_path / "new")
+    tocsin(new, "restore", tmp_path / "backup.zip")
+    assert "Restart Tocsin first" in tocsin(new, "rotate-master-key", "--finish", status=1)
+    new.start()
+
+    new.post("/channels/ops/test")
+    eventually(lambda: receiver.accepted)
+    assert receiver.accepted[0].is_signed_with("the receiver's key")

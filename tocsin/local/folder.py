@@ -15,7 +15,7 @@ from app.base.secrets import REFERENCE_PATTERN
 from tocsin.local.instance import TOKEN_FILE, data_path
 
 MASTER_KEY_FILE = "master.key"
-_PREVIOUS_KEY_FILE = "master.key.previous"
+PREVIOUS_KEY_FILE = "master.key.previous"
 _UNUSED_KEY_MARKER = "rotation-needs-restart"
 _PRIVATE_FILE = re.compile(rf"master\.key(\.previous)?|admin\.token|secrets/{REFERENCE_PATTERN}")
 _RUN_PREFIX = "tocsin-run-"
@@ -59,7 +59,7 @@ class DataFolder:
         return keep_private(self.path / MASTER_KEY_FILE, lambda: secrets.token_hex(32))
 
     def previous_master_key(self) -> str:
-        path = self.path / _PREVIOUS_KEY_FILE
+        path = self.path / PREVIOUS_KEY_FILE
         return path.read_text("utf-8-sig").strip() if path.exists() else ""
 
     def rotate_master_key(self) -> None:
@@ -67,8 +67,11 @@ class DataFolder:
             raise Conflict("A rotation is under way. End it with --finish first.")
         if not (self.path / MASTER_KEY_FILE).exists():
             raise Conflict(f"{self.path} holds no master key. Give --data-dir.")
-        (self.path / MASTER_KEY_FILE).rename(self.path / _PREVIOUS_KEY_FILE)
+        (self.path / MASTER_KEY_FILE).rename(self.path / PREVIOUS_KEY_FILE)
         self.master_key()
+        self.note_master_key_unused()
+
+    def note_master_key_unused(self) -> None:
         (self.path / _UNUSED_KEY_MARKER).touch()
 
     def note_master_key_in_use(self) -> None:
@@ -79,7 +82,7 @@ class DataFolder:
             raise Conflict(
                 "Restart Tocsin first. Until then, only the old key can decrypt the stored secrets."
             )
-        (self.path / _PREVIOUS_KEY_FILE).unlink(missing_ok=True)
+        (self.path / PREVIOUS_KEY_FILE).unlink(missing_ok=True)
 
     def private_files(self) -> dict[str, bytes]:
         """Its keys and secrets, by their paths within it."""

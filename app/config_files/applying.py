@@ -7,6 +7,8 @@ from app.access.roles import Actor, Permission
 from app.config_files.document import SECTIONS, Document, Entry, Problems, read_entries
 from app.config_files.own_contacts import marks_of_contacts
 from app.config_files.planning import ChangeView, KeptView, Plan, make_plan
+from app.domain.config.snapshot import Config
+from app.resources.secret_destinations import check_secret_destinations
 from app.resources.secret_sharing import check_secret_sharing
 from app.resources.warnings import warnings_about_config
 from app.store import configuration as store
@@ -62,7 +64,7 @@ def apply_config(
             else make_plan(before, entries, read_managed_items(work), prune=prune)
         )
         _check_permitted(actor, final)
-        _check_secret_sharing(work, final)
+        _check_secrets(work, actor, before, final)
         for change in final.changes:
             if change.entry is None:
                 change.resource.erase(work, before, change.before)
@@ -103,12 +105,13 @@ def _validate_destinations_and_conflicts(runtime: Runtime, plan: Plan) -> None:
     problems.raise_any()
 
 
-def _check_secret_sharing(work: UnitOfWork, plan: Plan) -> None:
+def _check_secrets(work: UnitOfWork, actor: Actor, before: Config, plan: Plan) -> None:
     problems = Problems()
     for change in plan.changes:
         if entry := change.entry:
             with problems.at(entry.section, entry.position):
                 check_secret_sharing(work, plan.config, entry.item, change.before)
+                check_secret_destinations(work, actor, before, entry.item)
     problems.raise_any()
 
 

@@ -18,6 +18,7 @@ from app.domain.matching.fields import digest_of_values
 from app.domain.rules.model import Rule
 from app.resources.exporting import without_defaults
 from app.resources.references import check_references, check_unused
+from app.resources.secret_destinations import check_secret_destinations
 from app.resources.secret_sharing import check_secret_sharing
 from app.resources.warnings import warnings_about_items
 from app.store import configuration as store
@@ -230,6 +231,7 @@ class Resource(Generic[Item]):
             precondition(config)
             check_references(config, item)
             check_secret_sharing(work, config, item, config.items_of(self.kind.name).get(item.name))
+            check_secret_destinations(work, actor, config, item)
             self.validate_conflicts(runtime, config, item)
             self.write(work, config, item)
             audit.record(work, actor, f"alert.{self.kind.name}.{verb}", item.name, **spec)

@@ -54,6 +54,11 @@ def names_given_to_jobs(tx: Transaction) -> set[str]:
     return set(tx.execute(marked).scalars())
 
 
+def names_stored_by_others(tx: Transaction, actor_name: str) -> set[str]:
+    others = select(stored_secrets.c.name).where(stored_secrets.c.updated_by != actor_name)
+    return set(tx.execute(others).scalars())
+
+
 def _open(keyring: Keyring, name: str, copies: Sequence[bytes]) -> str | None:
     for sealed in copies:
         if (content := unseal(keyring, _PURPOSE, name, bytes(sealed))) is not None:

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
+from app.alerts.deleted_sources import close_alerts_of_deleted_sources
 from app.alerts.service import input_about
 from app.decide.model import input_of
 from app.domain.events.model import Cause, event_from
@@ -37,6 +38,7 @@ def expire_alerts(sweep_run: SweepRun) -> None:
         alerts.c.source.not_in(unreadable_sources),
     )
     feed(sweep_run, expired, lambda alert: input_about(alert, Cause.EXPIRED))
+    close_alerts_of_deleted_sources(sweep_run)
 
 
 def _has_expired(seen_at: Moment, ends_at: Moment) -> ColumnElement[bool]:

@@ -26,6 +26,7 @@ from tocsin.remote.terminal import (
     dim,
     moment,
     print_json,
+    reason,
     safe,
     say,
     warn,
@@ -43,7 +44,8 @@ _OUTCOMES = (
 _COLUMNS: Columns = {
     "id": "id",
     "received": lambda event: moment(event["received_at"]),
-    **{name: name for name in ("source", "name", "subject", "status", "outcome", "reason")},
+    **{name: name for name in ("source", "name", "subject", "status", "outcome")},
+    "reason": lambda event: reason(event["reason"]),
 }
 
 events = Noun("events", help="Events received, each with its outcome and reason.")
@@ -69,7 +71,7 @@ def list_events(session: Session, limit: int, follow: bool, **query: Any) -> Non
         else:
             about = "  ".join(cell(event[name]) for name in ("source", "name", "subject", "status"))
             stamp = dim(f"{moment(event['received_at'])}  {event['id']}")
-            say(f"{stamp}  {about}  {coloured(event['outcome'])}: {cell(event['reason'])}")
+            say(f"{stamp}  {about}  {coloured(event['outcome'])}: {reason(event['reason'])}")
 
 
 @events.command()
@@ -82,9 +84,9 @@ def explain(session: Session, id: int) -> None:
         print_json(explanation)
         return
     name = cell(title_of(explanation["event"]))
-    say(f"Event {id}, {name}: {coloured(explanation['outcome'])}: {cell(explanation['reason'])}")
+    say(f"Event {id}, {name}: {coloured(explanation['outcome'])}: {reason(explanation['reason'])}")
     for gate in explanation["guardrails"]:
-        say(dim(f"  {gate['name']}: {cell(gate['reason'])}"))
+        say(dim(f"  {gate['name']}: {reason(gate['reason'])}"))
     print_verdicts(explanation, with_conditions=True)
 
 

@@ -12,7 +12,7 @@ from tocsin.remote.session import (
     id_argument,
     with_session,
 )
-from tocsin.remote.terminal import Item, print_json, relative, safe, say
+from tocsin.remote.terminal import Item, print_json, reason, relative, safe, say
 
 POLL_SECONDS = 0.3
 
@@ -26,7 +26,7 @@ add_list(
         "by": "started_by",
         "created": relative("created_at"),
         "key": "key",
-        "note": lambda job: job["error"] or job["waiting_reason"] or job["stop_reason"],
+        "note": lambda job: reason(job["error"] or job["waiting_reason"] or job["stop_reason"]),
     },
     {
         "state": "awaiting_approval queued running succeeded failed timed_out cancelled"

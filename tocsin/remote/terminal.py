@@ -11,6 +11,7 @@ from typing import Any
 import click
 from wcwidth import wcswidth
 
+from app.base.clock import label_utc
 from app.base.control_characters import CONTROLS
 from app.base.durations import roughly
 from app.reports.tones import tone
@@ -67,6 +68,11 @@ def cell(value: Any) -> str:
         case list():
             return ", ".join(map(_nested, value))
     return " ".join(safe(str(value)).split())
+
+
+def reason(text: str | None) -> str:
+    """A reason on one line. Its times are in UTC, unlike those beside it, so they say so."""
+    return cell(text and label_utc(text))
 
 
 def print_table(items: Iterable[Item], columns: Columns, *, with_heading: bool = True) -> None:

@@ -1,6 +1,10 @@
+from collections.abc import Mapping
+
 from flask import Blueprint, request
+from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, browser, call, done, me, page, query_of
+from api.console.form_words import in_console_words
 from api.console.paging import page_request
 from api.context import runtime
 from api.v1.audit import AuditQuerySchema
@@ -9,6 +13,7 @@ from api.v1.users import RoleSchema, UserRequestSchema
 from app.access import audit, sessions, tokens, users
 from app.access.passwords import SHORTEST_PASSWORD
 from app.access.roles import ROLES, Permission
+from app.base.errors import Conflict, each_error
 
 blueprint = Blueprint("access", __name__)
 
@@ -31,7 +36,10 @@ def list_users() -> Answer:
 
 @blueprint.post("/users")
 def add_user() -> Answer:
-    user = call(users.create_user, **UserRequestSchema().load(_posted("name", "role")))
+    try:
+        user = call(users.create_user, **UserRequestSchema().load(_posted("name", "role")))
+    except (ValidationError, Conflict) as error:
+        return _refused(error)
     return _show_link(user)
 
 
@@ -54,7 +62,10 @@ def delete_user(user_id: int) -> Answer:
 
 @blueprint.post("/users/tokens")
 def add_token() -> Answer:
-    token = call(tokens.create_token, **TokenRequestSchema().load(_posted("name", "role")))
+    try:
+        token = call(tokens.create_token, **TokenRequestSchema().load(_posted("name", "role")))
+    except (ValidationError, Conflict) as error:
+        return _refused(error)
     return _users_page((f"Token {token['name']}. It is shown only this once.", token["token"]))
 
 
@@ -89,17 +100,32 @@ def _show_link(user: dict[str, str]) -> str:
     )
 
 
-def _users_page(secret: tuple[str, str] | None = None) -> str:
+def _refused(error: ValidationError | Conflict) -> Answer:
+    errors = error.messages if isinstance(error, ValidationError) else {"name": str(error)}
+    problems = {path[0]: in_console_words(text, {}) for path, text in each_error(errors)}
+    return _users_page(problems=problems), 422
+
+
+def _users_page(
+    secret: tuple[str, str] | None = None, problems: Mapping[str, str] | None = None
+) -> str:
     """A new secret is rendered directly in the response, so that no cookie ever holds it."""
     listed = {}
+    sought = request.args.get("find", "").strip().replace("\0", "\N{REPLACEMENT CHARACTER}")
     if actor().may(Permission.MANAGE_ACCESS):
-        services = {
-            "users": users.list_users,
-            "tokens": tokens.list_tokens,
-            "sessions": sessions.list_sessions,
+        listed = {
+            "users": call(users.list_users, page_request("users"), sought),
+            "tokens": call(tokens.list_tokens, page_request("tokens")),
+            "sessions": call(sessions.list_sessions, page_request("sessions")),
         }
-        listed = {name: call(service, page_request(name)) for name, service in services.items()}
-    return page("users.html", listed=listed, secret=secret, roles=list(ROLES))
+    return page(
+        "users.html",
+        listed=listed,
+        secret=secret,
+        roles=list(ROLES),
+        sought=sought,
+        problems=problems or {},
+    )
 
 
 def _posted(*names: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from typing import Any
 from flask import g
 from markupsafe import Markup
 
+from api.console.form_words import in_console_words, label_for
 from app.base.clock import label_utc
 from app.base.durations import format_elapsed, roughly
 from app.domain.channels.text import web_link
@@ -58,6 +59,18 @@ def silence_url(alert: Mapping[str, Any]) -> str:
     return f"/new/silence?alert={alert['id']}"
 
 
+def in_words(text: str) -> Markup:
+    """A sentence that the API shares. Its backticks hold a field's name, or else a command."""
+
+    def quoted(part: str) -> Markup | str:
+        return Markup("<code>{}</code>").format(part) if " " in part else f"“{label_for(part)}”"
+
+    return Markup().join(
+        quoted(part) if position % 2 else in_console_words(part, {})
+        for position, part in enumerate(re.split("`([^`]+)`", text))
+    )
+
+
 def _time(moment: datetime | str, pattern: str, precision: str) -> Markup:
     """times.js converts it to the reader's time zone."""
     exact = _moment_of(moment)
@@ -72,6 +85,7 @@ def _moment_of(moment: datetime | str) -> datetime:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     **{one.__name__: one for one in (tone, badge, ago, stamp, capped, number, scope, silence_url)},
+    "in_words": in_words,
     "web_link": web_link,
     "duration": format_elapsed,
     "roughly": roughly,

@@ -5,6 +5,7 @@ from marshmallow import ValidationError
 
 from api.console import states
 from api.console.context import Answer, actor, call, done, page, pages_of
+from api.console.form_words import in_console_words
 from api.console.paging import page_request
 from api.context import runtime
 from app.access import audit
@@ -81,7 +82,9 @@ def change_monitor(name: str) -> Answer:
     try:
         call(monitors.update_monitor, name, {**changes, "enabled": "enabled" in request.form})
     except ValidationError as error:
-        problems = {path[0]: text for path, text in each_error(error.messages)}
+        problems = {
+            path[0]: in_console_words(text, {}) for path, text in each_error(error.messages)
+        }
         return _monitor_page(name, problems), 422
     except Invalid as error:
         return _monitor_page(name, {error.field: error.problem}), 422

@@ -14,7 +14,7 @@ from app.base.errors import Conflict, Forbidden, Invalid
 from app.base.fields import JsonObject
 from app.config_files.document import SECTIONS
 from app.domain.sources.model import RESERVED_NAMES
-from app.secrets.service import delete_secret, store_new_secret
+from app.secrets.service import delete_replaced_secret, delete_secret, store_new_secret
 
 
 def form_of(section: str, texts: Texts) -> Form:
@@ -47,9 +47,14 @@ def save_form(form: Form, stored: JsonObject | None) -> str:
     item = resource.kind.load(form.spec(stored))
     with pasted_secrets_stored(form, item.name):
         if stored is None:
-            call(resource.create, form.spec())
+            saved = call(resource.create, form.spec())
         else:
-            call(resource.replace, stored["name"], form.spec(stored), form.texts["version"])
+            saved = call(resource.replace, stored["name"], form.spec(stored), form.texts["version"])
+    # The next apply of a file brings the old name back.
+    if saved["managed_by"] is None:
+        for secret in form.secrets:
+            if secret.pasted:
+                call(delete_replaced_secret, item.name, secret.field, secret.text)
     return str(item.name)
 
 

@@ -1,14 +1,14 @@
 """Previews that a form shows while it is being filled in. None of them changes anything."""
 
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from functools import wraps
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from flask import Blueprint, request
-from marshmallow import ValidationError
+from marshmallow import ValidationError, missing
 
 from api.console.context import Answer, actor, call, fragment
 from api.console.example_message import example_for_kind
@@ -21,10 +21,12 @@ from app.access.roles import Permission
 from app.alerts.silences import preview_silence
 from app.backtest.service import backtest
 from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField, next_by_cron
+from app.base.durations import format_elapsed
 from app.base.errors import Conflict, Invalid, TooLarge, Unavailable
-from app.base.fields import Text
+from app.base.fields import Text, fields_of
 from app.config_files.document import SECTIONS
 from app.domain.events.model import FIRING
+from app.domain.jobs.schedule import Schedule
 from app.domain.policies.silence_request import ScopeSchema
 from app.rules.shadow import shadow_report
 from app.rules.trial import try_condition
@@ -106,10 +108,34 @@ def schedule() -> Answer:
     if not (cron := request.form.get("cron", "").strip()):
         return ""
     CronField().deserialize(cron)
-    zone = TimezoneField().deserialize(request.form.get("timezone", "").strip() or DEFAULT_TIMEZONE)
+    zone = _posted_zone()
     times = [runtime().run(UnitOfWork.now)]
     for _ in range(NEXT_TIMES):
         times.append(next_by_cron(cron, zone, times[-1]))
-    local = [time.astimezone(ZoneInfo(zone)) for time in times[1:]]
-    meaning = CronSim(cron, local[0]).explain()
+    return _next_times(CronSim(cron, times[0]).explain(), times[1:], zone)
+
+
+@blueprint.post("/interval")
+@_showing_problems
+def interval() -> Answer:
+    actor().require(Permission.EXECUTE)
+    form = posted_form("schedules")
+    written = next(one for one in form.inputs if one.path == "every").read()
+    if written is missing:
+        return ""
+    every = fields_of(Schedule)["every"].deserialize(written)
+    now = runtime().run(UnitOfWork.now)
+    times = [now + every * number for number in range(1, NEXT_TIMES + 1)]
+    meaning = f"Every {format_elapsed(every)}, if it is counted from now"
+    return _next_times(meaning, times, _posted_zone())
+
+
+def _posted_zone() -> str:
+    return str(
+        TimezoneField().deserialize(request.form.get("timezone", "").strip() or DEFAULT_TIMEZONE)
+    )
+
+
+def _next_times(meaning: str, times: Sequence[datetime], zone: str) -> Answer:
+    local = [time.astimezone(ZoneInfo(zone)) for time in times]
     return fragment("parts/next_times.html", meaning=meaning, times=local, zone=zone)

@@ -44,9 +44,11 @@ def actor_of(user: UserRow) -> Actor:
 
 
 @transactional
-def list_users(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[UserView]:
+def list_users(work: UnitOfWork, actor: Actor, page: PageRequest, find: str = "") -> Page[UserView]:
+    """Those whose names contain `find`."""
     actor.require(Permission.MANAGE_ACCESS)
-    return read_page(work, select(users), page, lambda user: present_user(actor, user))
+    found = select(users).where(users.c.name.icontains(find, autoescape=True))
+    return read_page(work, found, page, lambda user: present_user(actor, user))
 
 
 @transactional

@@ -98,7 +98,7 @@ def store_new_secret(runtime: Runtime, actor: Actor, item_name: str, field: str,
     def save(work: UnitOfWork) -> str:
         config = store.begin_change(work, runtime.configs)
         taken = {*work.execute(select(stored_secrets.c.name)).scalars(), *secret_users(config)}
-        name = _free_name(runtime, f"{item_name}_{field.removesuffix('_ref')}", taken)
+        name = _free_name(runtime, _stem_for(item_name, field), taken)
         _write(work, actor, name, value)
         return name
 
@@ -115,14 +115,35 @@ def delete_secret(runtime: Runtime, actor: Actor, name: str) -> str | None:
     def erase(work: UnitOfWork) -> None:
         config = store.begin_change(work, runtime.configs)
         actor.require(_permission_to_change(config, name, _find(work, name).was_given_to_job))
-        work.execute(delete(stored_secrets).where(stored_secrets.c.name == name))
-        audit.record(work, actor, "alert.secret.delete", name)
+        _erase(work, actor, name)
 
     runtime.run(erase)
     users = dict.fromkeys(map(str, secret_users(runtime.current_config()).get(name, ())))
     if users and runtime.secrets.get(name) is None:
         return f"{name} is still needed by {', '.join(users)}."
     return None
+
+
+def delete_replaced_secret(
+    runtime: Runtime, actor: Actor, item_name: str, field: str, name: str
+) -> None:
+    """Delete it if `store_new_secret` named it for that field, and nothing needs it now."""
+    actor.require(Permission.CONFIGURE)
+    if not re.fullmatch(rf"{_stem_for(item_name, field)}(_\d+)?", name):
+        return
+
+    def erase(work: UnitOfWork) -> None:
+        config = store.begin_change(work, runtime.configs)
+        # A job that is still running may print it, and only a stored value is redacted.
+        if name not in secret_users(config) and name not in names_given_to_jobs(work):
+            _erase(work, actor, name)
+
+    runtime.run(erase)
+
+
+def _erase(work: UnitOfWork, actor: Actor, name: str) -> None:
+    if work.execute(delete(stored_secrets).where(stored_secrets.c.name == name)).rowcount:
+        audit.record(work, actor, "alert.secret.delete", name)
 
 
 def _check_name(name: str) -> None:
@@ -161,8 +182,12 @@ def _permission_to_change(config: Config, name: str, was_given_to_job: bool) -> 
     return Permission.EXECUTE if was_given_to_job or is_named_by_job else Permission.CONFIGURE
 
 
-def _free_name(runtime: Runtime, words: str, taken: Collection[str]) -> str:
-    stem = PREFIX + re.sub("[^A-Z0-9]", "_", words.upper())[:90]
+def _stem_for(item_name: str, field: str) -> str:
+    words = f"{item_name}_{field.removesuffix('_ref')}"
+    return PREFIX + re.sub("[^A-Z0-9]", "_", words.upper())[:90]
+
+
+def _free_name(runtime: Runtime, stem: str, taken: Collection[str]) -> str:
     names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
     return next(one for one in names if one not in taken and runtime.secrets.get(one) is None)
 

@@ -1,0 +1,88 @@
+"""What a newcomer meets in forms and lists."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.visitor import Visitor
+
+
+def stored_secrets(world):
+    return sorted(one["name"] for one in world.items("/secrets"))
+
+
+def save(page):
+    page.get_by_role("button", name="Save", exact=True).click()
+
+
+@pytest.mark.parametrize("history", ["pasted", "shared", "in a file", "named by hand"])
+def test_a_pasted_secret_is_deleted_once_it_is_replaced(world, receiver, page, site, history):
+    old = world.store_secret("OWN" if history == "named by hand" else "CHAT_URL", receiver.url)
+    channel = {"name": "chat", "kind": "discord", "url_ref": old}
+    world.post("/channels", channel)
+    if history == "shared":
+        world.post("/channels", {"name": "other", "kind": "teams", "url_ref": old})
+    if history == "in a file":
+        world.post("/config/apply", {"config": {"channels": [channel]}})
+
+    page.goto(f"{site}/channels/chat")
+    page.get_by_label("Webhook URL").fill(f"{receiver.url}/new")
+    save(page)
+
+    expect(page.get_by_text("Saved chat.")).to_be_visible()
+    new = world.get("/channels/chat")["url_ref"]
+    assert stored_secrets(world) == ([new] if history == "pasted" else sorted([old, new]))
+
+
+def test_an_interval_shows_its_next_times(page, site):
+    page.goto(f"{site}/new/schedules")
+    page.get_by_label("Every", exact=True).fill("2")
+    page.clock.run_for(1000)
+
+    expect(page.get_by_text("Every 2h")).to_be_visible()
+    expect(page.locator(".next-times li")).to_have_count(3)
+
+
+def test_the_overview_names_fields_as_the_forms_do(world, ops, admin):
+    world.post("/escalations", {"name": "nag", "steps": [{"after": "1m", "channels": ["ops"]}]})
+    world.rule(when="event.status == 'resolved'")
+
+    overview = admin.text("/")
+
+    assert "“Lowest severity”" in overview
+    assert "Change its “On”." in overview
+    assert "<code>tocsin beat</code>" in overview
+    assert "`" not in overview
+
+
+def test_users_are_found_by_name(world, admin):
+    for name in ("p1-db", "p2-web", "p3_db"):
+        world.post("/users", {"name": name, "role": "viewer"})
+
+    def found(text):
+        page = admin.text(f"/users?of=users&find={text}")
+        return [name for name in ("p1-db", "p2-web", "p3_db") if name in page]
+
+    assert found("DB") == ["p1-db", "p3_db"]
+    assert found("_") == ["p3_db"]
+    assert "None match." in admin.text("/users?of=users&find=%00")
+
+
+@pytest.mark.parametrize("path", ["/users", "/users/tokens"])
+@pytest.mark.parametrize("name", ["two words", "taken"])
+def test_a_refused_name_comes_back_in_its_field(world, admin, path, name):
+    world.post(path.replace("/users/", "/"), {"name": "taken", "role": "viewer"})
+
+    refusal = admin.post(path, {"name": name, "role": "operator"})
+
+    assert refusal.status_code == 422
+    assert f'value="{name}" aria-invalid=true' in refusal.text
+    assert '<option value="operator" selected>' in refusal.text
+
+
+def test_a_monitors_form_marks_every_wrong_field(world):
+    fields = {"threshold": "many", "duration": "soon"}
+
+    refusal = Visitor(world).signed_in_as("operator").post("/monitors/worker-stopped", fields)
+
+    assert refusal.text.count("aria-invalid=true") == 2
+    assert "Write a number." in refusal.text

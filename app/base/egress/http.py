@@ -164,6 +164,7 @@ class _Handle:
         self._received = 0
         self._body = b""
         self._is_probing = False
+        self._method: str | None = None
         self.curl = pycurl.Curl()
         options: dict[int, Any] = {
             # Only Tocsin's settings choose the proxy, never the environment's variables.
@@ -199,6 +200,9 @@ class _Handle:
             self.curl.setopt(pycurl.HTTPGET, True)
         else:
             self.curl.setopt(pycurl.POSTFIELDS, request.body)
+        if request.method != self._method:
+            self.curl.setopt(pycurl.CUSTOMREQUEST, request.method)
+            self._method = request.method
         if request.probing is not None:
             self._prepare_probe(request.probing)
 

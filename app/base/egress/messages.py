@@ -39,6 +39,8 @@ class Request:
     timeout: timedelta = DEFAULT_TIMEOUT
     # For a channel: what to send next, once the receiver has accepted this.
     then: "Request | None" = None
+    # In place of POST or GET.
+    method: str | None = None
 
 
 @dataclass(slots=True)

@@ -92,3 +92,22 @@ class Secrets:
             return None
         # Editors and `echo` end a file with a line break that is not part of the secret.
         return text.rstrip("\n") or None
+
+
+class BadSecret(Exception):
+    """The message names the reference, never the value."""
+
+
+def read_secret(secrets: Secrets, reference: str) -> str:
+    value = secrets.get(reference)
+    if value is None:
+        raise BadSecret(f"secret {reference} is not set on the worker")
+    return value
+
+
+def read_token(secrets: Secrets, reference: str) -> str:
+    """A secret that goes into a URL or a header. Space around it comes from pasting."""
+    token = read_secret(secrets, reference).strip()
+    if not token.isascii() or not token.isprintable():
+        raise BadSecret(f"secret {reference} must be one line of plain ASCII")
+    return token

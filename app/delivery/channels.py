@@ -52,7 +52,7 @@ class Channels(Resource[Channel]):
             if not channel.has_own_address:
                 raise Conflict(_ONLY_FOR_PEOPLE)
             [delivery_id] = enqueue(work, [NewDelivery(name, DeliveryKind.TEST, key)])
-            if channel.pages:
+            if channel.needs_test_resolved:
                 later = work.now() + TEST_INCIDENT_LASTS
                 enqueue(work, [NewDelivery(name, DeliveryKind.RESOLVED, key, not_before=later)])
             outbox.try_again_now(work, name)

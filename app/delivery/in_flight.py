@@ -6,9 +6,9 @@ from functools import partial
 import structlog
 
 from app.base import metrics
+from app.base.secrets import BadSecret
 from app.delivery.outbox.leasing import LEASE_SECONDS
 from app.delivery.transports import NoAddress, Transports
-from app.domain.channels.context import BadSecret
 from app.domain.channels.model import Channel
 from app.domain.messages.model import Attempt, Failure, Lease, Result
 

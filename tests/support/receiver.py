@@ -21,6 +21,7 @@ class Received:
     headers: Message
     raw: bytes
     connection: socket.socket
+    method: str = "POST"
 
     @property
     def body(self):
@@ -104,13 +105,18 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         receiver = self.server.receiver
         length = int(self.headers.get("Content-Length", 0))
-        received = Received(self.path, self.headers, self.rfile.read(length), self.connection)
+        received = Received(
+            self.path, self.headers, self.rfile.read(length), self.connection, self.command
+        )
         if len(received.raw) < length:
             return
         receiver.attempts.append(received)
         self._reply(received, *_as_tuple(receiver.answer(received)))
 
     def do_GET(self):
+        self.do_POST()
+
+    def do_PUT(self):
         self.do_POST()
 
     def _reply(self, received, status, headers=None, body=b""):

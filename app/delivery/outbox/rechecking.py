@@ -205,6 +205,8 @@ def _is_pointless_once_ended(message: Message, channel: Channel) -> bool:
 def _why_unneeded(
     message: Message, channel: Channel, history: _History, now: datetime
 ) -> str | None:
+    if message.is_resolved and not channel.wants_resolves:
+        return "the channel's send_resolved is off"
     if message.person is not None:
         return _why_update_is_unneeded(message, history)
     if message.recipient and message.recipient not in channel.recipients:

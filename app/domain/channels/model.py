@@ -89,6 +89,8 @@ class Channel:
     most_rows_in_message: ClassVar[int] = 10_000
     # It can render a message in a simpler form, for when the usual one is refused.
     has_plain_form: ClassVar[bool] = False
+    # Each message lists everything that fires in its group, not only what has changed.
+    gets_whole_group: ClassVar[bool] = False
     # What a contact's `to` holds. None if this kind cannot address one person.
     address_form: ClassVar[AddressForm | None] = None
 
@@ -100,6 +102,15 @@ class Channel:
     def rate_limit(self) -> RateLimit | None:
         """The service's rate limit."""
         return None
+
+    @property
+    def wants_resolves(self) -> bool:
+        return True
+
+    @property
+    def needs_test_resolved(self) -> bool:
+        """Its receiver would keep a test open."""
+        return self.pages
 
     @property
     def has_own_address(self) -> bool:

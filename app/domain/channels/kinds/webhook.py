@@ -1,4 +1,4 @@
-"""A signed JSON message to a custom receiver."""
+"""JSON to any receiver: Tocsin's own body, Alertmanager's, or one from a template."""
 
 import hashlib
 import hmac
@@ -6,30 +6,29 @@ import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
-from marshmallow import ValidationError, validates_schema
+from marshmallow import ValidationError, fields, post_load, validate, validates_schema
 
 from app.base.egress.messages import Request
 from app.base.egress.policy import Refused, destination_of
 from app.base.errors import Invalid
-from app.base.fields import Choice, JsonObject, SecretRef, doc
-from app.base.secrets import Secrets
-from app.domain.alerts.model import alert_url
-from app.domain.alerts.subject import subject_of
+from app.base.fields import Choice, SecretRef, Text, doc
+from app.base.secrets import BadSecret, Secrets
 from app.domain.channels.addresses import AddressForm
-from app.domain.channels.context import BadSecret, RenderContext
+from app.domain.channels.context import RenderContext
 from app.domain.channels.http import HttpChannel, url_field
 from app.domain.channels.model import Channel, ChannelSchema
-from app.domain.events.model import Event
-from app.domain.messages.model import DeliveryKind, Message, identity_of
+from app.domain.channels.webhook.alertmanager_body import ROOT_ROUTE, Route, alertmanager_body
+from app.domain.channels.webhook.own_body import CONTRACT_VERSION, own_content
+from app.domain.headers import Headers, HeadersField, validate_header_secrets, with_headers
+from app.domain.messages.model import Message, identity_of
 
-CONTRACT_VERSION = 1
-OWN, STANDARD = "tocsin", "standard"
+OWN, STANDARD, ALERTMANAGER = "tocsin", "standard", "alertmanager"
 
 _GONE = 410
 _HMAC_BLOCK = hashlib.sha256().block_size
@@ -61,22 +60,58 @@ class WebhookChannel(HttpChannel):
         str,
         Choice([OWN, STANDARD], metadata=doc("Choose standard to sign as Standard Webhooks does.")),
     ] = OWN
+    headers: Annotated[Headers, HeadersField()] = field(default_factory=dict)
+    format: Annotated[
+        str,
+        Choice(
+            [OWN, ALERTMANAGER],
+            metadata=doc("Choose alertmanager for a receiver that was written for Alertmanager."),
+        ),
+    ] = OWN
+    send_resolved: Annotated[
+        bool, fields.Boolean(metadata=doc("It is also told when an alert ends."))
+    ] = True
+    receiver: Annotated[
+        str | None,
+        Text(metadata=doc("The receiver that Alertmanager's body names. By default, the channel.")),
+    ] = None
+    route_key: Annotated[
+        str | None,
+        Text(
+            8192, metadata=doc("What groupKey starts with in Alertmanager's body. By default, {}.")
+        ),
+    ] = None
+    max_alerts: Annotated[
+        int | None,
+        fields.Integer(
+            strict=True,
+            validate=validate.Range(0, 1_000_000),
+            metadata=doc("The most alerts that Alertmanager's body lists. By default, all."),
+        ),
+    ] = None
 
     most_rows_in_message: ClassVar[int] = 1000
     # Only an operator knows what a custom receiver does with a message.
-    address_form = AddressForm(r".+", "the receiver's name for this person", is_self_service=False)
+    address_form: ClassVar[AddressForm | None] = AddressForm(
+        r".+", "the receiver's name for this person", is_self_service=False
+    )
+
+    @property
+    def wants_resolves(self) -> bool:
+        return self.send_resolved
+
+    def content(self, messages: Sequence[Message], context: RenderContext, sent_at: int) -> object:
+        """The body, before it is encoded. It holds no secret, so a preview may show it."""
+        return {
+            "version": CONTRACT_VERSION,
+            **own_content(messages, self.personal_link(messages[0], context), context),
+            "installation": context.settings.installation,
+            "sentAt": datetime.fromtimestamp(sent_at, UTC),
+        }
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         identity, timestamp = identity_of(messages), int(time.time())
-        link = self.personal_link(messages[0], context)
-        body = msgspec.json.encode(
-            {
-                "version": CONTRACT_VERSION,
-                **_content(messages, link, context),
-                "installation": context.settings.installation,
-                "sentAt": datetime.fromtimestamp(timestamp, UTC),
-            }
-        )
+        body = msgspec.json.encode(self.content(messages, context, timestamp))
         headers = {
             "Content-Type": "application/json",
             "Tocsin-Event-Id": identity,
@@ -89,6 +124,8 @@ class WebhookChannel(HttpChannel):
             signed = b"%d.%s" % (timestamp, body)
             signatures = (f"v1={hmac.digest(key, signed, 'sha256').hex()}" for key in keys)
             headers["Tocsin-Signature"] = ",".join(signatures)
+        if self.headers:
+            headers = with_headers(headers, self.headers, context.secrets)
         return Request(url, headers, body)
 
     def is_permanent(self, status: int) -> bool:
@@ -96,6 +133,7 @@ class WebhookChannel(HttpChannel):
         return self.signature == STANDARD and status == _GONE
 
     def validate_secrets(self, secrets: Secrets) -> None:
+        validate_header_secrets(self.headers, secrets)
         try:
             self._readable_keys(secrets)
         except BadSecret as problem:
@@ -155,8 +193,48 @@ class WebhookChannel(HttpChannel):
         return set(self._references)
 
 
+@dataclass(frozen=True, kw_only=True)
+class AlertmanagerWebhook(WebhookChannel):
+    gets_whole_group: ClassVar[bool] = True
+    most_rows_in_message: ClassVar[int] = 10_000
+    # The body has no place for a person, or for their link.
+    address_form: ClassVar[AddressForm | None] = None
+
+    @property
+    def needs_test_resolved(self) -> bool:
+        return self.send_resolved
+
+    def content(self, messages: Sequence[Message], context: RenderContext, sent_at: int) -> object:
+        route = Route(
+            receiver=self.receiver or self.name,
+            key=self.route_key or ROOT_ROUTE,
+            group_by=self.group_by,
+            max_alerts=self.max_alerts,
+            external_url=context.settings.public_url,
+        )
+        return alertmanager_body(messages, route)
+
+
 class WebhookChannelSchema(ChannelSchema):
     model = WebhookChannel
+
+    @post_load
+    def _build(self, values: dict[str, Any], **_: Any) -> WebhookChannel:
+        if values["format"] == ALERTMANAGER:
+            return AlertmanagerWebhook(**values)
+        return WebhookChannel(**values)
+
+    @validates_schema
+    def _fits_its_format(self, channel: dict[str, Any], **_: Any) -> None:
+        if channel["format"] != ALERTMANAGER:
+            for name in ("receiver", "route_key", "max_alerts"):
+                if channel[name] is not None:
+                    raise ValidationError("Set format to alertmanager, or remove this.", name)
+        elif channel["approvals"]:
+            raise ValidationError(
+                "Alertmanager's body has no place for an approval link. Use another channel.",
+                "approvals",
+            )
 
     @validates_schema
     def _has_one_url(self, channel: dict[str, Any], **_: Any) -> None:
@@ -181,84 +259,6 @@ def _standard_headers(
         "webhook-timestamp": str(timestamp),
         "webhook-signature": " ".join(f"v1,{signature}" for signature in signatures),
     }
-
-
-def _content(messages: Sequence[Message], link: str | None, context: RenderContext) -> JsonObject:
-    first, public_url = messages[0], context.settings.public_url
-    if (approval := first.approval) is not None:
-        url = context.link_to(approval)
-        shown = {"pending": approval.pending, "expiresAt": approval.expires_at, "url": url}
-        return {"event": first.kind, "approval": shown}
-    if first.address is not None:
-        return {
-            **_for_person(messages, link, public_url),
-            "recipient": {"person": first.person, "to": first.address},
-        }
-    if first.group_key is None:
-        return _entry(first, public_url)
-    return _group(first.group_key, messages, [_entry(one, public_url) for one in messages])
-
-
-def _entry(message: Message, public_url: str) -> JsonObject:
-    return {"event": message.kind, "alert": _alert(message, public_url)}
-
-
-def _group(key: str, messages: Sequence[Message], entries: Sequence[JsonObject]) -> JsonObject:
-    numbered = [{"id": one.id, **entry} for one, entry in zip(messages, entries, strict=True)]
-    return {"event": "group", "group": key, "messages": numbered}
-
-
-def _for_person(messages: Sequence[Message], link: str | None, public_url: str) -> JsonObject:
-    first = messages[0]
-    if first.kind is DeliveryKind.HANDOVER:
-        return {"event": first.kind, "text": first.note}
-    # An alert that was paged again while its first page waited is listed once.
-    messages = list({one.alert_id: one for one in messages}.values())
-    entries = [{**_entry(one, public_url), "reason": one.note} for one in messages]
-    for entry in entries if link else ():
-        entry["alert"]["acknowledgeUrl"] = link
-    return entries[0] if len(entries) == 1 else _group(first.recipient, messages, entries)
-
-
-def _alert(message: Message, public_url: str) -> JsonObject:
-    event = message.about
-    return {
-        "id": message.alert_id,
-        "rule": event.name,
-        "title": event.name,
-        "subject": event.instance or event.host,
-        # `subject` is older, and receivers rely on its meaning.
-        "about": subject_of(event),
-        "severity": event.severity,
-        "summary": event.summary,
-        "value": event.value,
-        "threshold": event.threshold,
-        "startedAt": message.started_at,
-        "firedAt": message.fired_at,
-        "resolvedAt": message.resolved_at if message.is_resolved else None,
-        "source": event.source,
-        "host": event.host,
-        "labels": event.labels,
-        "annotations": event.annotations,
-        "url": alert_url(public_url, message.alert_id),
-        "sourceUrl": event.url or None,
-        **_log(message, event),
-    }
-
-
-def _log(message: Message, event: Event) -> JsonObject:
-    if event.log is None or message.fired_at is None:
-        return {}
-    line = {
-        "id": event.fingerprint,
-        "type": "alert",
-        "message": event.summary,
-        "fields": event.log.fields,
-        "dropped": event.log.dropped,
-        "repeats": message.repeats,
-        "created_at": int(message.fired_at.timestamp()),
-    }
-    return {"log": line}
 
 
 def _as_hmac_sees_it(key: bytes) -> bytes:

@@ -1,0 +1,1 @@
+"""The bodies that a webhook can send."""

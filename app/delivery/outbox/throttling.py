@@ -15,6 +15,7 @@ from app.delivery.outbox.grouping import (
 from app.delivery.outbox.health import Health
 from app.delivery.outbox.incidents import mark_reopening, withdraw_premature
 from app.delivery.outbox.leasing import Capacities, lease_due
+from app.delivery.outbox.members import add_members
 from app.delivery.outbox.rechecking import still_wanted
 from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
 from app.delivery.outbox.totals import add_totals
@@ -100,6 +101,7 @@ def _lease_messages(
             break
         leases = still_wanted(tx, config, gather(tx, channel, rows, now), now)
         leases = add_threads(tx, config, leases, now)
+        leases = add_members(tx, config, channel, leases, now)
         if leases := withdraw_premature(tx, channel, leases, now):
             add_totals(tx, channel, leases)
             mark_reopening(tx, channel, leases, now)

@@ -6,41 +6,20 @@ from random import Random
 import pytest
 import yaml
 
+from app.base.durations import format_duration
 from app.config_files.document import config_of, read_entries
 from app.config_files.loading import ConfigFiles
 from app.domain.events.model import FIRING
 from app.domain.sources.labelled import labelled_event
 from tests.support.command_line import write
+from tests.support.generated_routing import random_labels, random_route
 from tests.support.programs import debian_program
 
-VALUES = {
-    "team": ["db", "web", "o'hara", 'say "hi"'],
-    "env": ["prod", "no", "é"],
-    "severity": ["critical", "none", "Page"],
-    "in": ["a.b", "aXb"],
-}
-PATTERNS = ["db|web", ".*", ".+", "", "p.*", r"a\.b", "(?i)page", "[^d]+"]
 
-
-def random_route(luck, depth=0):
-    route = {"receiver": f"r{luck.randrange(8)}"} if luck.random() < 0.8 or not depth else {}
-    for label in luck.sample(list(VALUES), luck.choice([0, 1, 1, 1, 2]) if depth else 0):
-        is_pattern = luck.random() < 0.4
-        value = luck.choice(PATTERNS if is_pattern else [*VALUES[label], ""])
-        if value and luck.random() < 0.3:
-            route.setdefault("match_re" if is_pattern else "match", {})[label] = value
-        else:
-            op = luck.choice(["=~", "!~"] if is_pattern else ["=", "=", "!="])
-            quoted = value.replace("\\", "\\\\").replace('"', '\\"')
-            route.setdefault("matchers", []).append(f'{label} {op} "{quoted}"')
-    if depth and luck.random() < 0.3:
-        route["continue"] = True
-    count = luck.randint(2, 4) if not depth else luck.randint(0, 4 - depth) * (depth < 3)
-    return {**route, "routes": [random_route(luck, depth + 1) for _ in range(count)]}
-
-
-def imported_config(offline):
-    Path("tocsin.yaml").write_text(offline.run("config import-alertmanager am.yml").stdout)
+def imported_config(offline, code=0):
+    Path("tocsin.yaml").write_text(
+        offline.run("config import-alertmanager am.yml", code=code).stdout
+    )
     return config_of(read_entries(ConfigFiles([Path("tocsin.yaml")]).sections))
 
 
@@ -55,10 +34,7 @@ def test_receivers_agree_with_amtool(offline, seed):
 
     amtool = [debian_program("prometheus-alertmanager", "amtool"), "config", "routes", "test"]
     for _ in range(20):
-        labels = {
-            name: luck.choice(values) for name, values in VALUES.items() if luck.random() < 0.75
-        }
-        labels["alertname"] = "A"
+        labels = random_labels(luck)
         pairs = [
             '{}="{}"'.format(name, value.replace('"', '\\"')) for name, value in labels.items()
         ]
@@ -66,7 +42,9 @@ def test_receivers_agree_with_amtool(offline, seed):
         event = labelled_event(config.sources["prometheus"], {}, labels, FIRING, "")
         matches = config.rules.matching(event)
         assert not any(match.error for match in matches)
-        notified = {name for match in matches for name in match.rule.channels}
+        notified = {
+            config.channels[name].receiver for match in matches for name in match.rule.channels
+        }
         assert notified == set(answer.strip().split(",")) - {"r7"}, labels
 
 
@@ -119,12 +97,12 @@ time_intervals:
 
 def test_receivers_inhibitions_and_intervals_are_carried_over(offline):
     write("am.yml", REALISTIC)
-    config = imported_config(offline)
+    config = imported_config(offline, code=1)
 
     chat, pager, mail = (config.channels[name] for name in ("Team-Chat", "pager", "mail"))
     assert (chat.kind, chat.group_by) == ("slack", ["name", "labels.cluster"])
     assert config.channels["Team-Chat-telegram"].chat_id == "-100123"
-    assert (pager.group_by, pager.remind_every.seconds) == (None, 3600)
+    assert (pager.group_by, pager.remind_every.seconds) == (["fingerprint"], 3600)
     assert (mail.host, mail.to) == ("smtp.example.com", ["a@example.com", "B <b@example.com>"])
     [inhibition] = config.inhibitions.in_order
     bare = labelled_event(config.sources["prometheus"], {}, {"alertname": "A"}, FIRING, "")
@@ -145,20 +123,66 @@ def test_receivers_inhibitions_and_intervals_are_carried_over(offline):
 def test_secrets_become_references_and_the_rest_is_listed(offline):
     write("am.yml", REALISTIC)
 
-    output = offline("config import-alertmanager am.yml")
+    output = offline("config import-alertmanager am.yml", code=1)
     assert not re.search("(slack|pager|genie)-secret|mail-password", output)
     for note in (
-        "am.yml:7: Not carried over: templates.",
-        "am.yml:28: Not carried over: title.",
-        "am.yml:32: Not carried over: Tocsin has no channel for opsgenie_configs",
-        "am.yml:22: Its window is turned off",
-        "am.yml:30: Set TOCSIN_SECRET_PAGER_ROUTING_KEY to this value",
+        "am.yml:28: Changed: Team Chat: It gets Tocsin's own layout. Not carried over: title.",
+        "am.yml:32: Lost: genie: Tocsin has no channel for opsgenie_configs",
+        "am.yml:22: Changed: mail: It is notified at all hours. Its window is off",
+        "am.yml:30: Set TOCSIN_SECRET_PAGER_ROUTING_KEY to the value of routing_key",
         "Set TOCSIN_SECRET_TEAM_CHAT_BOT_TOKEN to the content of /run/bot",
     ):
         assert note in output
-    offline("config import-alertmanager am.yml --secrets-dir secrets")
+    offline("config import-alertmanager am.yml --secrets-dir secrets", code=1)
     stored = Path("secrets/TOCSIN_SECRET_PAGER_ROUTING_KEY")
-    assert (stored.read_text(), stored.stat().st_mode & 0o777) == ("pager-secret\n", 0o600)
+    assert (stored.read_text(), stored.stat().st_mode & 0o777) == ("pager-secret", 0o600)
+
+
+def test_the_summary_of_a_large_file_is_short_and_names_every_receiver(offline):
+    slack = {"slack_configs": [{"title": "x", "text": "y", "send_resolved": True}]}
+    receivers = [{"name": f"team{number}", **slack} for number in range(40)]
+    receivers[0] = {"name": "team0", "pagerduty_configs": [{"routing_key": "k"}]}
+    receivers[1]["victorops_configs"] = [{"routing_key": "k"}]
+    routes = [{"receiver": one["name"], "match": {"team": one["name"]}} for one in receivers]
+    top = {
+        "global": {"slack_api_url": "https://chat.example.com/a"},
+        "route": {"receiver": "team0", "routes": routes},
+        "receivers": receivers,
+    }
+    write("am.yml", yaml.dump(top))
+
+    summary = offline.run("config import-alertmanager am.yml").stderr
+    assert len(summary.splitlines()) <= 10
+    assert "Carried over (1): team0\nChanged (38): team2, " in summary
+    assert "Partly lost (1): team1\n" in summary
+    assert "  team1: Tocsin has no channel for victorops_configs." in summary
+
+
+def test_each_route_keeps_its_own_grouping_and_timing(offline):
+    write(
+        "am.yml",
+        """
+        route:
+          receiver: chat
+          group_by: [alertname]
+          group_wait: 1m
+          routes:
+            - {matchers: [severity=critical], group_by: [], group_wait: 0s, repeat_interval: 1h}
+            - {matchers: [severity=info], group_interval: 2h, repeat_interval: 1y}
+        receivers: [{name: chat, discord_configs: [{webhook_url: "https://example.com/a"}]}]
+        """,
+    )
+    config = imported_config(offline)
+
+    channels = [config.channels[rule.channels[0]] for rule in config.rules.in_order]
+    assert [
+        (
+            one.group_by,
+            *map(format_duration, (one.group_wait, one.group_interval, one.remind_every)),
+        )
+        for one in channels
+    ] == [([], "0s", "5m", "1h"), (["name"], "1m", "2h", "30d"), (["name"], "1m", "5m", "4h")]
+    assert len({one.url_ref for one in channels}) == 1
 
 
 @pytest.mark.parametrize(
@@ -166,9 +190,24 @@ def test_secrets_become_references_and_the_rest_is_listed(offline):
     [
         ("rules: []", "it has no route"),
         ("route: {receiver: a}", "am.yml:1: There is no receiver named a"),
-        ("route:\n  routes:\n  - matchers: [nonsense]", "am.yml:3: nonsense is not a matcher"),
-        ("route:\n  routes:\n  - match_re: {a: (}", "am.yml:3: ( is not a regular expression"),
-        ("route: {receiver: a}\nreceivers: [a]", "am.yml:2: This is not valid for Alertmanager"),
+        (
+            "route:\n  receiver: a\n  routes:\n  - matchers: [nonsense]",
+            "am.yml:4: nonsense is not a matcher",
+        ),
+        (
+            "route:\n  receiver: a\n  routes:\n  - match_re: {a: (}",
+            "am.yml:4: ( is not a regular expression",
+        ),
+        ("route: {receiver: a}\nreceivers: [a]", "am.yml:2: receivers must be a list of mappings"),
+        ("route: {receiver: a}\nreceivers: [{}]", "am.yml:2: This is not valid for Alertmanager"),
+        (
+            "route:\n  receiver: a\n  routes:\n  - matcher: [a=b]",
+            "am.yml:4: A route has no field matcher",
+        ),
+        ("route: {receiver: a, group_by: job}", "am.yml:1: group_by must be a list"),
+        ("route: {receiver: a}\nreceivers: [{name: a, slack_config: []}]", "no field slack_config"),
+        ("kind: Secret\ndata: {a.yaml: 'ENC[x]'}", "am.yml:2: a.yaml is not base64"),
+        ("kind: Secret\ndata: {a.gz: AAAA}", "am.yml:1: Its .gz entry is damaged"),
     ],
 )
 def test_a_bad_file_gets_its_cause(offline, text, problem):

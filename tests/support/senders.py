@@ -17,26 +17,38 @@ def running_alertmanager(folder, webhook, **route):
         "route": {"receiver": "hook", "group_by": ["..."], "group_wait": "0s", **route},
         "receivers": [{"name": "hook", "webhook_configs": [webhook] if webhook else []}],
     }
+    with configured_alertmanager(folder, configuration) as url:
+        yield url
+
+
+@contextmanager
+def configured_alertmanager(folder, configuration, release=None):
     options = [f"--storage.path={folder}", "--cluster.listen-address=", "--log.level=error"]
-    with _running("prometheus-alertmanager", folder, configuration, options) as url:
+    with _running("prometheus-alertmanager", folder, configuration, options, release) as url:
         yield url
 
 
 @contextmanager
 def running_prometheus(folder, tocsin_port, hook_path, rules, scrape_configs=(), token=None):
     """It evaluates the rules several times a second, and sends to Tocsin with nothing between."""
-    folder.mkdir(exist_ok=True)
-    (folder / "rules.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
     tocsin = {
         "path_prefix": hook_path,
         "static_configs": [{"targets": [f"127.0.0.1:{tocsin_port}"]}],
         **({"authorization": {"credentials": token}} if token else {}),
     }
+    with prometheus_sending_to(folder, [tocsin], rules, scrape_configs) as url:
+        yield url
+
+
+@contextmanager
+def prometheus_sending_to(folder, alertmanagers, rules, scrape_configs=()):
+    folder.mkdir(exist_ok=True)
+    (folder / "rules.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
     configuration = {
         "global": {"evaluation_interval": "500ms", "external_labels": {"prometheus_replica": "a"}},
         "scrape_configs": list(scrape_configs),
         "rule_files": ["rules.yml"],
-        "alerting": {"alertmanagers": [tocsin]},
+        "alerting": {"alertmanagers": alertmanagers},
     }
     options = [f"--storage.tsdb.path={folder}/data", "--rules.alert.resend-delay=2s"]
     with _running("prometheus", folder, configuration, [*options, "--log.level=error"]) as url:
@@ -60,13 +72,13 @@ def running_scraper(folder, ports):
 
 
 @contextmanager
-def _running(package, folder, configuration, options):
+def _running(package, folder, configuration, options, release=None):
     folder.mkdir(exist_ok=True)
     # JSON is YAML.
     (folder / "config.yml").write_text(json.dumps(configuration))
     port = free_port()
     common = [f"--config.file={folder}/config.yml", f"--web.listen-address=127.0.0.1:{port}"]
-    program = debian_program(package)
+    program = debian_program(package, release=release)
     process = subprocess.Popen([program, *common, *options], cwd=program.parent)
     try:
         eventually(lambda: process.poll() is not None or is_listening(port))

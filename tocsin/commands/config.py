@@ -160,22 +160,39 @@ def schema() -> None:
 
 
 @config.command("import-alertmanager")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+)
 @click.option(
     "--secrets-dir",
     type=click.Path(file_okay=False, path_type=Path),
     help="Write each secret there, as a file that only you can read.",
 )
-def import_alertmanager(file: Path, secrets_dir: Path | None) -> None:
-    """Convert an alertmanager.yml, and list what could not be converted."""
-    from tocsin.importing.alertmanager import convert
+@click.option("--channels-off", is_flag=True, help="Turn every channel off, for a trial.")
+@click.option("--any-namespace", is_flag=True, help="Limit no AlertmanagerConfig to its namespace.")
+def import_alertmanager(
+    files: tuple[Path, ...], secrets_dir: Path | None, channels_off: bool, any_namespace: bool
+) -> None:
+    """Convert Alertmanager's configuration.
 
-    imported = convert(file)
-    notes = imported.notes + imported.write_secrets(secrets_dir)
-    comments = "".join(f"# {cell(note)}\n" for note in notes)
+    Give an alertmanager.yml, its Secret, a chart's values, or AlertmanagerConfig resources.
+    Exits with 1 if a route that told someone would now tell no one.
+    """
+    from tocsin.importing.alertmanager import convert
+    from tocsin.importing.summary import details, summary
+
+    imported = convert(files, any_namespace=any_namespace, channels_off=channels_off)
+    unset = imported.secrets.write(secrets_dir)
+    comments = "".join(f"# {cell(line)}\n" for line in details(imported, unset))
     say(f"{comments}\n{to_yaml(imported.document)}".lstrip(), nl=False)
-    for note in notes:
-        say(cell(note), err=True)
+    for line in summary(imported, unset):
+        say(safe(line), err=True)
+    if imported.failures:
+        raise SystemExit(Exit.FAILED)
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from datetime import datetime
 
 import click
@@ -92,6 +93,21 @@ def end(session: Session, id: int) -> None:
     """End a silence now. Alerts that still fire then notify."""
     silence = session.api.call("DELETE", f"/silences/{id}")
     session.report(silence, f"{'Cancelled' if silence['cancelled'] else 'Ended'} silence {id}.")
+
+
+@silences.command("import")
+@click.argument("url")
+@with_session
+def import_silences(session: Session, url: str) -> None:
+    """Copy the open silences of the Alertmanager at URL. Run it again to update the copies."""
+    from tocsin.importing.silences import copy_silences, read_silences
+
+    copied = copy_silences(session.api, read_silences(url))
+    counts = f"{len(copied.created)} copied, {len(copied.unchanged)} unchanged"
+    session.report(asdict(copied), f"Silences: {counts}, {len(copied.ended)} ended.")
+    if copied.refused:
+        lines = (f"Not copied: {id}: {why}" for id, why in copied.refused.items())
+        raise Failed("\n".join(lines))
 
 
 def _with_offset(text: str) -> str:

@@ -1,95 +1,88 @@
-"""Reads an alertmanager.yml, section by section."""
+"""Converts Alertmanager's configuration, section by section."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from marshmallow import ValidationError
 
 from app.base.errors import each_error
 from app.config_files.document import config_of, read_entries
-from app.config_files.loading import BadFiles, parse_file
+from app.config_files.loading import BadFiles
+from tocsin.importing.blocks import Block, reading
+from tocsin.importing.inhibitions import add_inhibition
+from tocsin.importing.inputs import read_config
 from tocsin.importing.intervals import add_windows
-from tocsin.importing.matchers import all_of, field_of, matchers_in
-from tocsin.importing.receivers import channels_of
-from tocsin.importing.result import Block, Imported
-from tocsin.importing.routes import Route, add_rules, read_route
+from tocsin.importing.receivers import channels_of, integrations_of
+from tocsin.importing.result import Imported, Spec
+from tocsin.importing.routes import Route, read_route
+from tocsin.importing.rules import add_rules
+from tocsin.importing.watchdog import source_options
 
 _INTERVALS = ("time_intervals", "mute_time_intervals")
-_SECTIONS = ("global", "route", "receivers", "inhibit_rules", *_INTERVALS)
-# Keyed by prefix.
-_GLOBALS_READ = (
-    "smtp_from",
-    "smtp_smarthost",
-    "smtp_auth_username",
-    "smtp_auth_password",
-    "smtp_require_tls",
-    "slack_api_url",
-    "pagerduty_url",
-    "telegram_",
-)
+# What `templates` and `global` change is noted at each integration.
+_SECTIONS = ("global", "templates", "route", "receivers", "inhibit_rules", *_INTERVALS)
 
 
-def convert(file: Path) -> Imported:
-    documents = parse_file(file, {})
-    if len(documents) != 1 or not isinstance(top := documents[0].value, dict) or "route" not in top:
-        raise BadFiles(f"{file}: This is not an Alertmanager configuration: it has no route.")
-    imported = Imported(file, documents[0])
-    imported.add("sources", "prometheus", {"kind": "prometheus"})
-    with imported.reading(()):
-        root = read_route(imported, ("route",), top["route"], None)
-        add_rules(imported, root, _read_receivers(imported, top, root))
-        for position, block in enumerate(top.get("inhibit_rules") or ()):
-            _add_inhibition(imported, ("inhibit_rules", str(position)), block)
-        named = [one for section in _INTERVALS for one in top.get(section) or ()]
-        add_windows(imported, root, {one["name"]: one.get("time_intervals") or [] for one in named})
-        _note_the_rest(imported, top)
-    _note_what_is_invalid(imported)
+def convert(
+    files: Sequence[Path], *, any_namespace: bool = False, channels_off: bool = False
+) -> Imported:
+    imported = Imported()
+    top = read_config(imported, files, any_namespace=any_namespace)
+    source = imported.add("sources", "prometheus", {"kind": "prometheus"})
+    with reading(top.place):
+        root = read_route(top.child("route"), None)
+        channels = _read_receivers(imported, top, root)
+        source.update(source_options(imported, root, channels))
+        add_rules(imported, root, channels)
+        for block in top.children("inhibit_rules"):
+            add_inhibition(imported, block)
+        named = [one for section in _INTERVALS for one in top.children(section)]
+        add_windows(imported, root, {one["name"]: one.children("time_intervals") for one in named})
+        imported.note_unused(top, _SECTIONS)
+        if (timeout := top.child("global").get("resolve_timeout")) not in (None, "5m"):
+            source["resolve_after"] = timeout
+    for channel in imported.document.get("channels", []) if channels_off else ():
+        channel["enabled"] = False
+    _fail_if_invalid(imported)
     return imported
 
 
-def _read_receivers(imported: Imported, top: Block, root: Route) -> dict[str, list[Block]]:
-    used = {route.settings["receiver"] for route in root.walk()}
-    channels = {}
-    for position, receiver in enumerate(top.get("receivers") or ()):
-        path = ("receivers", str(position))
-        with imported.reading(path):
-            if receiver["name"] in used:
-                channels[receiver["name"]] = channels_of(imported, path, receiver)
-            else:
-                imported.note(path, f"Not carried over: no route uses {receiver['name']}.")
+def _read_receivers(imported: Imported, top: Block, root: Route) -> dict[str, list[Spec]]:
+    receivers: dict[str, Block] = {}
+    for receiver in top.children("receivers"):
+        with reading(receiver.place):
+            if receivers.setdefault(receiver["name"], receiver) is not receiver:
+                raise ValueError(f"There is already a receiver named {receiver['name']}")
     for route in root.walk():
-        if (name := route.settings["receiver"]) not in channels:
-            raise BadFiles(f"{imported.place(route.path)}: There is no receiver named {name}.")
+        if route.receiver not in receivers:
+            raise BadFiles(f"{route.block.place}: There is no receiver named {route.receiver}.")
+    used = {route.receiver for route in root.walk()}
+    channels = {}
+    for name, receiver in receivers.items():
+        if name in used:
+            with reading(receiver.place):
+                channels[name] = channels_of(imported, receiver, top.child("global"))
+            imported.receivers[name] = bool(channels[name])
+    if unused := [
+        name for name in receivers if name not in used and integrations_of(receivers[name])
+    ]:
+        imported.note(
+            top.place_of("receivers"),
+            f"No route uses these, so they are left out: {', '.join(unused)}.",
+        )
+    for route in root.walk():
+        if integrations_of(receivers[route.receiver]) and not channels[route.receiver]:
+            lost = f"{route.scope} went to {route.receiver}, and would now reach no one there."
+            imported.failures.append(f"{route.block.place}: {lost}")
     return channels
 
 
-def _add_inhibition(imported: Imported, path: tuple[str, ...], block: Block) -> None:
-    with imported.reading(path):
-        cause, target = (matchers_in(block, f"{side}_") for side in ("source", "target"))
-        inhibition = {
-            "while_firing": all_of(matcher.as_strict_cel() for matcher in cause),
-            "inhibit": all_of(matcher.as_strict_cel() for matcher in target),
-            "equal": [field_of(label) for label in block.get("equal") or ()],
-        }
-    stem = next((matcher.value for matcher in cause if matcher.op == "="), "inhibition")
-    imported.add("inhibitions", block.get("name") or stem, inhibition)
-    if optional := [label for label in block.get("equal") or () if label != "alertname"]:
-        text = (
-            f"In Tocsin, an alert that has no {' or no '.join(optional)} is not inhibited by this."
-        )
-        imported.note((*path, "equal"), text)
-
-
-def _note_the_rest(imported: Imported, top: Block) -> None:
-    imported.note_unused((), top, _SECTIONS)
-    defaults = top.get("global") or {}
-    used = [key for key in defaults if key.startswith(_GLOBALS_READ)]
-    imported.note_unused(("global",), defaults, used)
-
-
-def _note_what_is_invalid(imported: Imported) -> None:
+def _fail_if_invalid(imported: Imported) -> None:
     try:
         config_of(read_entries(imported.document))
     except ValidationError as error:
         for (section, position, *field), text in each_error(error.messages):
             name = imported.document[section][int(position)]["name"]
-            imported.notes.append(f"Fix by hand: {section[:-1]} {name}: {'.'.join(field)}: {text}")
+            imported.failures.append(
+                f"Fix by hand: {section[:-1]} {name}: {'.'.join(field)}: {text}"
+            )

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from app.domain.policies import silence as model
+from tocsin.importing.blocks import Block, reading
 from tocsin.importing.matchers import Matcher, exclude_each_other
-from tocsin.importing.result import Block, Imported
+from tocsin.importing.result import Imported, Note, Spec
 from tocsin.importing.routes import TIMED, Route
 
 MINUTES_IN_A_DAY = 24 * 60
@@ -27,39 +28,37 @@ class _Inexpressible(Exception):
 def add_windows(imported: Imported, root: Route, intervals: Mapping[str, list[Block]]) -> None:
     for route in root.walk():
         for key in TIMED:
-            if not (names := route.block.get(key)):
+            if not (names := route.block.words(key)):
                 continue
-            path = (*route.path, key)
-            with imported.reading(path):
+            place = route.block.place_of(key)
+            with reading(place):
                 if unknown := [name for name in names if name not in intervals]:
                     raise ValueError(f"There is no time interval named {unknown[0]}")
                 periods = [period for name in names for period in intervals[name]]
                 try:
                     timings = list(_during(periods) if key == TIMED[0] else _outside(periods))
                 except _Inexpressible as problem:
-                    imported.note(path, f"Not carried over: {problem}. It notifies at all times.")
+                    _note_unmuted(imported, route, place, f"Not carried over: {problem}.")
                     continue
             stem = names[0] if key == TIMED[0] else f"outside {names[0]}"
-            scope = _scope(imported, root, route, path)
+            scope = _scope(imported, root, route, place)
             for timing in timings:
                 imported.add("windows", stem, {**timing, **scope})
 
 
-def _scope(imported: Imported, root: Route, route: Route, path: tuple[str, ...]) -> Block:
+def _scope(imported: Imported, root: Route, route: Route, place: str) -> Spec:
     matchers = list(route.required)
     for competitor in route.competing_routes():
         if len(competitor.matchers) == 1 and not exclude_each_other(competitor.matchers, matchers):
             matchers.append(competitor.matchers[0].opposite)
     if not matchers:
-        imported.note(path, "Its window is turned off: it would silence every alert.")
+        _note_unmuted(imported, route, place, "Its window is off: it would silence every alert.")
         return {"global": True, "confirm": True, "enabled": False}
-    scope: Block = {"matchers": [_for_silence(matcher) for matcher in matchers]}
+    scope: Spec = {"matchers": [matcher.for_silence() for matcher in matchers]}
     if model.needs_confirming(model.Matcher(**matcher) for matcher in scope["matchers"]):
         scope["confirm"] = True
     if not _is_only_route_for(matchers, route, root):
-        imported.note(
-            path, "Its window is turned off: it would silence other routes' messages too."
-        )
+        _note_unmuted(imported, route, place, "Its window is off: it would silence other routes.")
         scope["enabled"] = False
     return scope
 
@@ -73,11 +72,11 @@ def _is_only_route_for(matchers: list[Matcher], route: Route, root: Route) -> bo
     )
 
 
-def _for_silence(matcher: Matcher) -> Block:
-    return {"field": f"labels.{matcher.label}", "op": matcher.op, "value": matcher.value}
+def _note_unmuted(imported: Imported, route: Route, place: str, why: str) -> None:
+    imported.notes.append(Note(place, "It is notified at all hours.", why, route.receiver))
 
 
-def _during(periods: list[Block]) -> Iterator[Block]:
+def _during(periods: list[Block]) -> Iterator[Spec]:
     for period in periods:
         if period.get("years"):
             raise _Inexpressible("a window cannot be limited to years")
@@ -90,7 +89,7 @@ def _during(periods: list[Block]) -> Iterator[Block]:
             yield _timing(start, end, f"{days} {months} {weekdays}", period.get("location"))
 
 
-def _outside(periods: list[Block]) -> Iterator[Block]:
+def _outside(periods: list[Block]) -> Iterator[Spec]:
     zones = {period.get("location") for period in periods}
     is_weekly = all(period.keys() <= {"times", "weekdays", "location"} for period in periods)
     if not is_weekly or len(zones) != 1:
@@ -112,7 +111,7 @@ def _outside(periods: list[Block]) -> Iterator[Block]:
         yield _timing(start, end, f"* * {_listed(weekdays)}", next(iter(zones)))
 
 
-def _timing(start: int, end: int, days: str, zone: str | None) -> Block:
+def _timing(start: int, end: int, days: str, zone: str | None) -> Spec:
     if zone == "Local":
         raise _Inexpressible("Local is not a time zone that every worker shares")
     return {
@@ -150,7 +149,7 @@ def _numbers(ranges: list[str] | None, names: list[str]) -> list[int]:
 
 def _day_of_month(text: str) -> str:
     first, _, last = text.partition(":")
-    if text == "-1":
+    if text in ("-1", "-1:-1"):
         return "L"
     if int(first) < 0 or int(last or 0) < -1:
         raise _Inexpressible("a window supports no negative day of the month except -1")

@@ -2,16 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import re2
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_ONE = re.compile(
-    rf'\s*({_QUOTED}|[^\s=!~,"{{}}]+)\s*(=~|!~|!=|=)\s*({_QUOTED}|[^,]*?)\s*(?:,\s*|\Z)', re.DOTALL
-)
-_ESCAPE = re.compile(r'\\([n"\\])')
+from app.domain.policies.label_matchers import read_label_matchers
+from tocsin.importing.blocks import Block
+
 _OPPOSITE = {"=": "!=", "!=": "=", "=~": "!~", "!~": "=~"}
 _CEL_FIELD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _CEL_KEYWORDS = {"in", "true", "false", "null"}
@@ -43,15 +41,30 @@ class Matcher(NamedTuple):
         absent = f"!({_text(self.label)} in event.labels)"
         return f"({absent} || {self.as_cel()})" if self.accepts("") else self.as_cel()
 
+    def for_silence(self) -> dict[str, str]:
+        return {"field": f"labels.{self.label}", "op": self.op, "value": self.value}
 
-def matchers_in(block: Mapping[str, Any], prefix: str = "") -> list[Matcher]:
+    def __str__(self) -> str:
+        return f"{self.label}{self.op}{quoted(self.value)}"
+
+
+def quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
+
+
+def matchers_in(block: Block, prefix: str = "") -> list[Matcher]:
     """Raises ValueError for one that Alertmanager would refuse too."""
     found = [
         Matcher(label, op, value or "")
         for key, op in ((f"{prefix}match", "="), (f"{prefix}match_re", "=~"))
-        for label, value in (block.get(key) or {}).items()
+        for label, value in block.child(key).items()
     ]
-    found += [one for text in block.get(f"{prefix}matchers") or () for one in _parse(text)]
+    found += [
+        Matcher(*one)
+        for text in block.words(f"{prefix}matchers")
+        for one in read_label_matchers(text)
+    ]
     for matcher in found:
         try:
             matcher.accepts("")
@@ -82,23 +95,6 @@ def exclude_each_other(some: Iterable[Matcher], others: list[Matcher]) -> bool:
         for pair in pairs
         for first, second in (pair, pair[::-1])
     )
-
-
-def _parse(text: str) -> Iterator[Matcher]:
-    inner = text.strip()
-    if inner.startswith("{") and inner.endswith("}"):
-        inner = inner[1:-1].strip()
-    position = 0
-    while position < len(inner):
-        if not (found := _ONE.match(inner, position)):
-            raise ValueError(f"{text} is not a matcher")
-        position = found.end()
-        yield Matcher(_unquoted(found[1]), found[2], _unquoted(found[3]))
-
-
-def _unquoted(text: str) -> str:
-    inner = text[1:-1] if re.fullmatch(_QUOTED, text, re.DOTALL) else text
-    return _ESCAPE.sub(lambda escape: "\n" if escape[1] == "n" else escape[1], inner)
 
 
 def _text(value: str) -> str:

@@ -1,141 +1,186 @@
 """Each integration of a receiver becomes a channel that gets only what rules send."""
 
+import re
 from collections.abc import Callable
 from email.utils import formataddr, getaddresses
-from typing import Any
 
-from app.base.errors import FieldPath
-from app.config_files.reading import typed
-from tocsin.importing.result import Block, Imported
+from tocsin.importing.blocks import Block, reading
+from tocsin.importing.http_config import (
+    bearer_token,
+    check_connection,
+    check_trust,
+    headers_of,
+    without_login,
+)
+from tocsin.importing.integration import Integration, Lost
+from tocsin.importing.result import Imported, Spec
 
-
-class _Missing(Exception):
-    pass
-
-
-class _Integration:
-    """One entry under `slack_configs` or the like. It remembers which keys were read."""
-
-    def __init__(self, imported: Imported, receiver: str, path: FieldPath, block: Block) -> None:
-        self._imported, self._receiver = imported, receiver
-        self._defaults: Block = imported.parsed.value.get("global") or {}
-        self.path, self.block, self.used = path, block, {"send_resolved"}
-
-    def get(self, key: str, default_key: str = "") -> Any:
-        self.used.add(key)
-        return self.block.get(key) or self._defaults.get(default_key)
-
-    def need(self, key: str, default_key: str = "") -> str:
-        value = self.get(key, default_key)
-        if not value or "{{" in value:
-            raise _Missing(f"its {key} is {'a template' if value else 'missing'}")
-        return str(value)
-
-    def secret(self, key: str, default_key: str = "") -> str:
-        self.used |= {key, f"{key}_file"}
-        places = ((self.path, self.block, key), (("global",), self._defaults, default_key))
-        for path, block, name in places:
-            value, file = block.get(name), block.get(f"{name}_file")
-            if value or file:
-                where = (*path, name if value else f"{name}_file")
-                return self._imported.secret(f"{self._receiver} {key}", where, value, file)
-        raise _Missing(f"its {key} is missing")
-
-    def note(self, text: str, key: str = "") -> None:
-        self._imported.note((*self.path, key), text)
+_SLACK_METHOD = "/chat.postMessage"
+_SLACK_CHANNEL = re.compile(r"[#@]?[\w.-]{1,80}")
+_RESOLVES_ARE_OFF_BY_DEFAULT = ("slack", "email")
 
 
-def channels_of(imported: Imported, path: FieldPath, receiver: Block) -> list[Block]:
-    channels: list[Block] = []
-    for key, blocks in receiver.items():
-        for position, block in enumerate((blocks or ()) if key != "name" else ()):
-            entry = _Integration(
-                imported, receiver["name"], (*path, key, str(position)), block or {}
-            )
-            if spec := _converted(entry, key):
-                name = f"{receiver['name']} {spec['kind']}" if channels else receiver["name"]
-                channels.append(imported.add("channels", name, {**spec, "min_severity": None}))
-                imported.note_unused(entry.path, entry.block, entry.used)
+def integrations_of(receiver: Block) -> list[tuple[str, Block]]:
+    return [
+        (key, block)
+        for key in receiver
+        if key.endswith("_configs")
+        for block in receiver.children(key)
+    ]
+
+
+def channels_of(imported: Imported, receiver: Block, defaults: Block) -> list[Spec]:
+    """Without names or grouping, which each route adds."""
+    for key in receiver:
+        if key not in ("name", "labels") and not key.endswith("_configs"):
+            raise ValueError(f"A receiver has no field {key}")
+    channels = []
+    for key, block in integrations_of(receiver):
+        entry = Integration(imported, receiver["name"], block, defaults)
+        try:
+            with reading(block.place):
+                channels.append(_converted(entry, key))
+        except Lost as reason:
+            entry.note(str(reason), is_loss=True)
     return channels
 
 
-def _converted(entry: _Integration, key: str) -> Block | None:
+def _converted(entry: Integration, key: str) -> Spec:
     if key not in _KINDS:
-        entry.note(f"Not carried over: Tocsin has no channel for {key}, so this notifies no one.")
-        return None
-    try:
-        spec = _KINDS[key](entry)
-    except _Missing as missing:
-        entry.note(f"Not carried over: {missing}, so this notifies no one.")
-        return None
-    if typed(entry.block.get("send_resolved") or "true", {"type": "boolean"}) is False:
-        entry.note(
-            "Not carried over: send_resolved. Tocsin always sends resolves.", "send_resolved"
-        )
+        raise Lost(f"Tocsin has no channel for {key}.")
+    if key != "email_configs":
+        check_connection(entry)
+    spec = {name: value for name, value in _KINDS[key](entry).items() if value is not None}
+    kind = spec["kind"]
+    if kind not in ("webhook", "email") and "token_ref" not in spec and headers_of(entry.http):
+        entry.note("Its headers and login are not sent. Check that it accepts a test message.")
+    if not entry.block.flag("send_resolved", default=kind not in _RESOLVES_ARE_OFF_BY_DEFAULT):
+        if kind == "webhook":
+            spec["send_resolved"] = False
+        else:
+            entry.note("It now gets resolves too.", "send_resolved")
+    if timeout := entry.get("timeout"):
+        spec |= {} if timeout in ("0", "0s") else {"timeout": timeout}
+    if unused := [name for name, value in entry.block.items() if value and name not in entry.used]:
+        text = "Some options are left out." if kind == "webhook" else "It gets Tocsin's own layout."
+        entry.note(text, unused[0], f"Not carried over: {', '.join(unused)}.")
     return spec
 
 
-def _webhook(entry: _Integration) -> Block:
-    spec = {"kind": "webhook", "url_ref": entry.secret("url")}
-    entry.note("This receiver will get Tocsin's webhook body, which is not Alertmanager's.")
-    return spec
+def _webhook(entry: Integration) -> Spec:
+    if entry.get("payload"):
+        raise Lost("Its payload is a Go template. Write it again as a webhook's body.")
+    if (url := entry.find_secret("url")) is None:
+        raise Lost("Its url is missing.")
+    entry.check_url(url.value)
+    url, login = without_login(url)
+    headers = {
+        name: {"ref": entry.keep(name, header.secret), **header.options}
+        for name, header in (login | headers_of(entry.http)).items()
+    }
+    return {
+        "kind": "webhook",
+        "url_ref": entry.keep("url", url),
+        "format": "alertmanager",
+        "receiver": entry.receiver,
+        "headers": headers or None,
+        "max_alerts": int(entry.get("max_alerts") or 0) or None,
+    }
 
 
-def _slack(entry: _Integration) -> Block:
-    if entry.get("channel"):
-        entry.note("Not carried over: channel. Give it a webhook for that channel.", "channel")
-    return {"kind": "slack", "url_ref": entry.secret("api_url", "slack_api_url")}
+def _slack(entry: Integration) -> Spec:
+    has_own_url = any(map(entry.block.get, ("api_url", "api_url_file")))
+    if entry.find_secret("app_token", "" if has_own_url else "slack_app_token"):
+        url = entry.get("app_url", "slack_app_url")
+        return _slack_app(entry, url, lambda: entry.secret("app_token", "slack_app_token"))
+    found = entry.find_secret("api_url", "slack_api_url")
+    url, token = found.value if found else None, bearer_token(entry.http)
+    if token and (url is None or url.endswith(_SLACK_METHOD)):
+        return _slack_app(entry, url, lambda: entry.keep("token", token))
+    if url and _SLACK_METHOD in url:
+        raise Lost("It calls Slack's API with no bot token in its http_config.")
+    channel = entry.get("channel") or None
+    if channel and not _SLACK_CHANNEL.fullmatch(channel):
+        entry.note("Its channel is no plain name, so it posts in its webhook's own.", "channel")
+        channel = None
+    return {
+        "kind": "slack",
+        "url_ref": entry.secret("api_url", "slack_api_url"),
+        "channel": channel,
+    }
 
 
-def _teams_connector(entry: _Integration) -> Block:
-    entry.note("Tocsin posts to Teams workflows. Replace this URL if it is a connector's.")
+def _slack_app(entry: Integration, url: str | None, keep_token: Callable[[], str]) -> Spec:
+    return {
+        "kind": "slack",
+        "channel": entry.need("channel"),
+        "token_ref": keep_token(),
+        "api_url": entry.check_url(url and url.removesuffix(_SLACK_METHOD)),
+    }
+
+
+def _teams_connector(entry: Integration) -> Spec:
+    entry.note("Tocsin posts to Teams workflows. Replace its URL if that is a connector's.")
     return {"kind": "teams", "url_ref": entry.secret("webhook_url")}
 
 
-def _telegram(entry: _Integration) -> Block:
-    thread = entry.get("message_thread_id")
-    return _present(
-        kind="telegram",
-        chat_id=entry.need("chat_id"),
-        token_ref=entry.secret("bot_token", "telegram_bot_token"),
-        thread_id=thread and int(thread),
-        url=entry.get("api_url", "telegram_api_url"),
-    )
+def _telegram(entry: Integration) -> Spec:
+    return {
+        "kind": "telegram",
+        "chat_id": entry.need("chat_id"),
+        "token_ref": entry.secret("bot_token", "telegram_bot_token"),
+        "thread_id": int(entry.get("message_thread_id") or 0) or None,
+        "url": entry.check_url(entry.get("api_url", "telegram_api_url")),
+    }
 
 
-def _pagerduty(entry: _Integration) -> Block:
-    is_old = any(key.startswith("service_key") for key in entry.block)
+def _pagerduty(entry: Integration) -> Spec:
+    is_old = entry.find_secret("service_key") is not None
     if is_old:
-        entry.note("Tocsin uses the Events API v2. Check that this key is for that.", "service_key")
-    key = entry.secret("service_key" if is_old else "routing_key")
-    return _present(kind="pagerduty", routing_key_ref=key, url=entry.get("url", "pagerduty_url"))
+        entry.note("Tocsin uses the Events API v2. Check that its key is for that.", "service_key")
+    if entry.get("severity"):
+        entry.note(
+            "Its incidents take the alert's severity, which may set their urgency.", "severity"
+        )
+    return {
+        "kind": "pagerduty",
+        "routing_key_ref": entry.secret("service_key" if is_old else "routing_key"),
+        "url": entry.check_url(entry.get("url", "pagerduty_url")),
+    }
 
 
-def _email(entry: _Integration) -> Block:
+def _email(entry: Integration) -> Spec:
     recipients = [formataddr(pair) for pair in getaddresses([entry.need("to")]) if pair[1]]
+    sender = entry.need("from", "smtp_from")
     host, _, port = entry.need("smarthost", "smtp_smarthost").rpartition(":")
-    username = entry.get("auth_username", "smtp_auth_username")
-    needs_tls = typed(entry.get("require_tls", "smtp_require_tls") or "true", {"type": "boolean"})
-    is_plain = not needs_tls and not username and port != "465"
-    if is_plain:
-        entry.note("Mail without TLS needs this server's address in TOCSIN_EGRESS_ALLOW.")
-    return _present(
-        kind="email",
-        host=host.strip("[]"),
-        port=int(port),
-        tls="none" if is_plain else None,
-        username=username,
-        password_ref=username and entry.secret("auth_password", "smtp_auth_password"),
-        **{"from": entry.need("from", "smtp_from")},
-        to=recipients,
+    if not host or not port.isdecimal():
+        raise Lost("Its smarthost is not HOST:PORT.")
+    username = entry.get("auth_username", "smtp_auth_username") or None
+    options = Block(
+        entry.block.place, {"require_tls": entry.get("require_tls", "smtp_require_tls")}
     )
+    tls = "implicit" if entry.block.flag("force_implicit_tls") else None
+    if not options.flag("require_tls", default=True) and port != "465" and not tls:
+        if username:
+            entry.note("Tocsin sends a password only over TLS. Check that the server has it.")
+        else:
+            entry.note("Mail without TLS is refused until its server is in TOCSIN_EGRESS_ALLOW.")
+            tls = "none"
+    entry.used |= {"tls_config", "force_implicit_tls"}
+    check_trust(entry, entry.block.child("tls_config"))
+    return {
+        "kind": "email",
+        "host": host.strip("[]"),
+        "port": int(port),
+        "tls": tls,
+        "username": username,
+        "password_ref": username and entry.secret("auth_password", "smtp_auth_password"),
+        "from": sender,
+        "to": recipients,
+    }
 
 
-def _present(**fields: Any) -> Block:
-    return {name: value for name, value in fields.items() if value}
-
-
-_KINDS: dict[str, Callable[[_Integration], Block]] = {
+_KINDS: dict[str, Callable[[Integration], Spec]] = {
     "webhook_configs": _webhook,
     "slack_configs": _slack,
     "discord_configs": lambda entry: {"kind": "discord", "url_ref": entry.secret("webhook_url")},

@@ -1,48 +1,55 @@
-"""The routing tree as a list of rules.
+"""Alertmanager's routing tree."""
 
-A route delivers if an alert reaches it and none of its children takes the alert. So each rule comes
-after its children's, and stops later rules where Alertmanager would look no further. Where `stop`
-is not enough, the rule's condition excludes the other routes.
-"""
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from app.base.errors import FieldPath
-from app.config_files.reading import typed
-from tocsin.importing.matchers import (
-    Matcher,
-    all_of,
-    exclude_each_other,
-    field_of,
-    matchers_in,
-    not_all_of,
-)
-from tocsin.importing.result import Block, Imported
+from tocsin.importing.blocks import Block, reading
+from tocsin.importing.matchers import Matcher, matchers_in
+from tocsin.importing.result import Spec
 
-# Rules written later have 100 by default, and must not be stopped by these.
-FIRST_PRIORITY = 1000
-
-_INHERITED: Block = {
+_INHERITED: Spec = {
     "receiver": None,
     "group_by": [],
     "group_wait": "30s",
     "group_interval": "5m",
     "repeat_interval": "4h",
 }
-_OWN = ("match", "match_re", "matchers", "continue", "routes")
+_OWN = ("match", "match_re", "matchers", "continue", "routes", "labels")
+_OPERATORS = ("=", "!=", "=~", "!~")
 TIMED = ("mute_time_intervals", "active_time_intervals")
 
 
 @dataclass(eq=False)
 class Route:
-    path: FieldPath
     block: Block
     parent: "Route | None"
-    settings: Block
+    settings: Spec
     matchers: list[Matcher]
     continues: bool
     children: list["Route"] = field(default_factory=list)
+
+    @property
+    def receiver(self) -> str:
+        return str(self.settings["receiver"])
+
+    @property
+    def key(self) -> str:
+        """What Alertmanager begins a groupKey with. Receivers may tell incidents apart by it."""
+        anchored = {
+            Matcher(label, "=~", value or "")
+            for label, value in self.block.child("match_re").items()
+        }
+        shown = [
+            one._replace(value=f"^(?:{one.value})$") if one in anchored else one
+            for one in self.matchers
+        ]
+        shown.sort(key=lambda one: (one.label, one.value, _OPERATORS.index(one.op)))
+        own = f"{{{','.join(map(str, shown))}}}"
+        return f"{self.parent.key}/{own}" if self.parent else own
+
+    @property
+    def scope(self) -> str:
+        return f"{{{', '.join(map(str, self.required))}}}" if self.required else "The default route"
 
     @property
     def lineage(self) -> list["Route"]:
@@ -71,65 +78,18 @@ class Route:
         yield self
 
 
-def read_route(imported: Imported, path: FieldPath, block: Block, parent: Route | None) -> Route:
-    with imported.reading(path):
+def read_route(block: Block, parent: Route | None) -> Route:
+    with reading(block.place):
+        # Alertmanager would refuse the file, and a misspelt `matchers` would take every alert.
+        if unknown := [key for key in block if key not in (*_INHERITED, *_OWN, *TIMED)]:
+            raise ValueError(f"A route has no field {unknown[0]}")
         inherited = parent.settings if parent else _INHERITED
         own = {key: block[key] for key in _INHERITED if block.get(key) not in (None, "")}
-        continues = typed(block.get("continue") or "false", {"type": "boolean"}) is True
-        settings = {**inherited, **own}
-        route = Route(path, block, parent, settings, matchers_in(block), continues and bool(parent))
-        imported.note_unused(path, block, [*_INHERITED, *_OWN, *TIMED])
-        for position, child in enumerate(block.get("routes") or ()):
-            child_path = (*path, "routes", str(position))
-            route.children.append(read_route(imported, child_path, child or {}, route))
+        if parent is None and "receiver" not in own:
+            raise ValueError("The top route needs a receiver")
+        if "group_by" in own:
+            own["group_by"] = block.words("group_by")
+        continues = block.flag("continue") and parent is not None
+        route = Route(block, parent, {**inherited, **own}, matchers_in(block), continues)
+        route.children = [read_route(child, route) for child in block.children("routes")]
     return route
-
-
-def add_rules(imported: Imported, root: Route, channels: Mapping[str, list[Block]]) -> None:
-    def delivers(route: Route) -> bool:
-        return bool(channels[route.settings["receiver"]])
-
-    # Whatever such a route takes, one of its rules stops.
-    stopping = {
-        route
-        for route in root.walk()
-        if all(one.is_final and delivers(one) for one in route.walk())
-    }
-    grouped_as: dict[str, Route] = {}
-    for number, route in enumerate(filter(delivers, root.walk())):
-        receiver, required = route.settings["receiver"], route.required
-        competing_routes = [
-            competitor.matchers
-            for competitor in route.competing_routes()
-            if competitor not in stopping and not exclude_each_other(competitor.matchers, required)
-        ]
-        conditions = [*(one.as_cel() for one in required), *map(not_all_of, competing_routes)]
-        rule = {
-            "description": f"The route to receiver {receiver}.",
-            "when": all_of(conditions),
-            "action": {"kind": "notify", "channels": [one["name"] for one in channels[receiver]]},
-            "priority": FIRST_PRIORITY + 10 * number,
-            **({"stop": True} if route.is_final and route.parent else {}),
-        }
-        imported.add("rules", f"to {receiver}", rule)
-        _carry_grouping(imported, route, grouped_as.setdefault(receiver, route), channels[receiver])
-
-
-def _carry_grouping(imported: Imported, route: Route, first: Route, channels: list[Block]) -> None:
-    """Tocsin groups by channel, so a receiver's first route sets its grouping."""
-    settings = route.settings
-    if settings != first.settings:
-        line = imported.parsed.line_of(first.path)
-        imported.note(
-            route.path, f"Not carried over: its grouping and timing. Line {line}'s apply."
-        )
-    if route is not first:
-        return
-    labels = [field_of(label) for label in settings["group_by"]]
-    for channel in channels:
-        channel["remind_every"] = settings["repeat_interval"]
-        if "..." in settings["group_by"]:
-            channel["group_by"] = None
-        else:
-            timing = {key: settings[key] for key in ("group_wait", "group_interval")}
-            channel.update(group_by=labels, **timing)

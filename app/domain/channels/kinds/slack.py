@@ -41,13 +41,13 @@ from app.domain.threads import Thread
 SLACKS_API = "https://slack.com/api"
 MOST_ROTAS = 10
 
-_ONLY_FOR_AN_APP = ("channel", "signing_secret_ref", "mention_rotas")
+_ONLY_FOR_AN_APP = ("signing_secret_ref", "mention_rotas")
 # Someone has to act on these, so they must not be hidden in a thread.
 _MUST_BE_NOTICED = (*FIRING_KINDS, DeliveryKind.UNACKNOWLEDGED)
 
 
 def _check_channel(name: str) -> None:
-    if not re.fullmatch(r"#?[\w.-]+", name):
+    if not re.fullmatch(r"[#@]?[\w.-]+", name):
         raise ValidationError("Give a channel's name or ID, such as #alerts or C012AB3CD.")
 
 
@@ -62,7 +62,7 @@ class SlackChannel(ChatService):
         Text(
             81,
             validate=_check_channel,
-            metadata=doc("Where the app posts. Without it, only direct messages are sent."),
+            metadata=doc("Where to post. Without it, an app sends only direct messages."),
         ),
     ] = None
     signing_secret_ref: Annotated[
@@ -152,7 +152,8 @@ class SlackChannel(ChatService):
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice, member = self.notice(messages, context), messages[0].address
-        return json_request(url, blocks.message_body(notice, f"For <@{member}>" if member else ""))
+        body = blocks.message_body(notice, f"For <@{member}>" if member else "")
+        return json_request(url, {**body, "channel": self.channel} if self.channel else body)
 
     def read_answer(self, answer: Response) -> Result:
         result = super().read_answer(answer)

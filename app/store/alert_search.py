@@ -14,7 +14,7 @@ from app.domain.policies.silence import Matcher
 from app.domain.search import Search
 from app.store.alert_queries import BODY
 from app.store.db import Transaction
-from app.store.patterns import for_postgres, listed_values
+from app.store.patterns import as_like, for_postgres, listed_values
 from app.store.tables.alerts import alerts
 
 T = TypeVar("T")
@@ -95,6 +95,8 @@ def _condition(matcher: Matcher) -> Condition | None:
         return value == matcher.value if matcher.op == "=" else value != matcher.value
     if (listed := listed_values(matcher.value)) is not None:
         matches = value == func.any(_texts(listed))
+    elif (wildcards := as_like(matcher.value)) is not None:
+        matches = value.like(wildcards)
     elif (pattern := for_postgres(matcher.value)) is not None:
         matches = value.regexp_match(pattern)
     else:

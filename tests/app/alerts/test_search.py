@@ -6,7 +6,7 @@ import pytest
 from app.alerts import events, groups
 from app.domain.matching.fields import compile_pattern
 from app.domain.policies.silence import Matcher
-from app.store.patterns import for_postgres
+from app.store.patterns import as_like, for_postgres
 from migrations.runner import upgrade
 
 
@@ -248,3 +248,28 @@ def test_any_field_can_group(world, hook, by):
     found = world.get(f"/alerts/groups?{urlencode({'by': by})}")["items"]
 
     assert sorted(name for one in found for name in names(world, match=one["match"])) == [*"ABC"]
+
+
+def test_wildcards_and_any_case_mean_the_same_in_the_database(world):
+    chance = random.Random(1)
+    pieces = [*"aKs1é%_ .|", ".*", ".+", r"\.", "\\\\", r"\d", r"\w", "[.]", "[a-k]", "(?:k)", "+"]
+    letters = "aAkKsS1éÉ%_ .\n\\\N{KELVIN SIGN}\N{LATIN SMALL LETTER LONG S}"
+    values = ["", *letters, *("".join(chance.choices(letters, k=n % 2 + 2)) for n in range(400))]
+    assert as_like(r".*node-7\..+") == "%node-7._%"
+    assert for_postgres("(?i)web-.*") is not None
+
+    for _ in range(300):
+        plain = "".join(chance.choices(pieces, k=chance.randint(1, 3)))
+        try:
+            compile_pattern(plain)
+        except ValueError:
+            continue
+        for pattern, operator, rewrite in (
+            (plain, "LIKE", as_like),
+            (f"(?i){plain}", "~", for_postgres),
+        ):
+            if rewritten := rewrite(pattern):
+                sql = f"SELECT one FROM unnest(%(values)s) AS one WHERE one {operator} %(pattern)s"
+                found = [row.one for row in world.sql(sql, values=values, pattern=rewritten)]
+                accepts = Matcher(field="name", op="=~", value=pattern).accepts
+                assert found == list(filter(accepts, values)), pattern

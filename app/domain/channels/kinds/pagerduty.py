@@ -1,7 +1,7 @@
 """A PagerDuty service, through the Events API v2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Annotated
 
@@ -48,10 +48,13 @@ class PagerDutyChannel(PagingChannel):
         if messages[0].kind is DeliveryKind.ACKNOWLEDGED:
             return json_request(url, {**body, "event_action": "acknowledge"})
         notice = self.notice(messages, context)
+        resolve = json_request(url, {**body, "event_action": "resolve"})
         if notice.is_resolved:
-            return json_request(url, {**body, "event_action": "resolve"})
+            return resolve
         details = _details(notice, self.news(messages))
-        return json_request(url, {**body, "event_action": "trigger", **details})
+        trigger = json_request(url, {**body, "event_action": "trigger", **details})
+        # A trigger for an acknowledged incident wakes no one, but one after its resolve does.
+        return replace(resolve, then=trigger) if messages[0].reopens else trigger
 
 
 class PagerDutyChannelSchema(PagingSchema):

@@ -7,7 +7,7 @@ from tocsin.commands.alerts import state_of
 from tocsin.commands.notes import print_recurrence
 from tocsin.remote.api import Api, Exit, Failed
 from tocsin.remote.session import Session, with_session
-from tocsin.remote.terminal import Item, cell, coloured, dim, moment, print_json, say
+from tocsin.remote.terminal import Item, cell, coloured, dim, moment, print_json, reason, say
 
 MOST_EVENTS = 1000
 
@@ -41,13 +41,13 @@ def why(session: Session, alert: str | None, host: str | None, person: str | Non
         say(dim(f"Only the last {MOST_EVENTS:,} events are shown."))
     upcoming = [Line(one["at"], "next", one["text"]) for one in paging["next"]]
     for line in [*story_of(events), *upcoming]:
-        say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{cell(line.text)}")
+        say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{reason(line.text)}")
     if found["labels"]:
         say(f"\nLabels: {cell(found['labels'])}")
     if found["notifications"]:
         say("\nWho was notified:")
     for one in found["notifications"]:
-        detail = f": {cell(one['detail'])}" if one["detail"] else ""
+        detail = f": {reason(one['detail'])}" if one["detail"] else ""
         say(f"  {coloured(one['status'], 11)}{cell(destination_of(one))}{detail}")
     if history["count"]:
         say()
@@ -87,12 +87,12 @@ def print_verdicts(explanation: Item, *, with_conditions: bool = False) -> None:
     ):
         for one in explanation[section]:
             status = f"{one['status']}; " if one.get("status") else ""
-            say(f"  {_mark(one[verdict])} {noun} {one[noun]}: {status}{cell(one['reason'])}")
+            say(f"  {_mark(one[verdict])} {noun} {one[noun]}: {status}{reason(one['reason'])}")
             for part in one["conditions"] if with_conditions else ():
                 values = dim(f"({cell(part['error'] or part['values'])})")
                 say(f"      {_mark(part['passed'])} {cell(part['expression'])}  {values}")
             for answer in one.get("guardrails", ()) if with_conditions else ():
-                say(f"      {_mark(answer['passed'])} {cell(answer['reason'])}")
+                say(f"      {_mark(answer['passed'])} {reason(answer['reason'])}")
     if not explanation["channels"]:
         say("  No channel existed.")
 

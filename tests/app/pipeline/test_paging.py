@@ -284,3 +284,19 @@ def test_a_storm_takes_as_many_statements_as_one_alert(world, hook, news):
     )
     assert count_for([f"db-{number}" for number in range(200)]) <= count_for(["one"]) + 5
     assert world.count("/deliveries") == 202 * 4
+
+
+def test_a_flap_that_ends_before_its_page_leaves_still_wakes_the_person(
+    world, receiver, hook, news
+):
+    escalate(world, steps=STEPS[:1])
+    for _ in range(4):
+        hook.fire("Db")
+        hook.resolve("Db")
+        news("10s")
+        world.deliver()
+    assert receiver.news("/push") == [("fired", "Db")]
+    news("10m")
+    world.advance("10s")
+    world.deliver()
+    assert receiver.news("/push") == [("fired", "Db"), ("resolved", "Db")]

@@ -73,9 +73,9 @@ def _print_heading(alert: Item) -> None:
 
 def _print_answer(answer: Item) -> None:
     say(click.style(cell(answer["summary"]), bold=True))
-    for reason in answer["reasons"]:
-        at = f"{dim(str(moment(reason['at'])))}  " if reason["at"] else ""
-        say(f"  {at}{cell(reason['text'])}")
+    for one in answer["reasons"]:
+        at = f"{dim(str(moment(one['at'])))}  " if one["at"] else ""
+        say(f"  {at}{reason(one['text'])}")
     say()
 
 

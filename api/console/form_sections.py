@@ -19,7 +19,7 @@ _SELDOM_USED = (
 # A channel shows these, and what its kind requires.
 _USUAL_FOR_CHANNELS = (
     "enabled min_severity approvals topic token_ref secret_ref port username password_ref"
-    " channel signing_secret_ref mention_rotas mode callbacks"
+    " channel signing_secret_ref mention_rotas mode callbacks to chat_id"
 )
 # They have no effect on a channel that only carries messages to people.
 _NOT_FOR_TWILIO = "min_severity when approvals group_by group_wait group_interval remind_every"
@@ -43,16 +43,18 @@ _WHERE_TO_FIND = {
         " and Copy Webhook URL."
     ),
     ("teams", "url_ref"): (
-        "In Teams, open the channel's Workflows, add one that posts webhook alerts to the channel,"
-        " and copy its URL."
+        "In Teams, open the channel's menu, then Workflows. Choose “Send webhook alerts to a"
+        " channel”, save it, and copy its link."
     ),
     ("telegram", "token_ref"): "Send /newbot to @BotFather in Telegram. It answers with the token.",
     ("telegram", "chat_id"): (
-        "Add the bot to the chat and write there. The bot's getUpdates then shows the chat's ID."
-        " For a public channel, write its @name."
+        "Add the bot to the chat and write there. Then open api.telegram.org/botTOKEN/getUpdates,"
+        " with your token for TOKEN, and copy the id under chat. For a public channel, write its"
+        " @name."
     ),
     ("ntfy", "topic"): "The topic that you subscribe to in the ntfy app.",
     ("ntfy", "token_ref"): "Only for a protected topic. In ntfy, see Account, Access tokens.",
+    ("email", "password_ref"): "That of the SMTP account. Some providers want an app password.",
     ("email", "host"): "Your mail provider's SMTP server, such as smtp.example.com.",
     ("twilio", "account_sid"): "In Twilio's console, under Account Info. It starts with AC.",
     ("twilio", "token_ref"): "Next to the account SID. An API key does not work.",
@@ -67,6 +69,12 @@ _WHERE_TO_FIND = {
     ("webhook", "url"): "Your receiver's https URL. If it holds a token, use “Secret URL” instead.",
     ("webhook", "secret_ref"): "Any long random text. Your receiver checks each message with it.",
 }
+# By the kind of check.
+_TARGETS = {
+    "tcp": "Hosts and ports, such as db.lan:5432.",
+    "ping": "Hosts, such as gw.lan.",
+    "http": "URLs, such as https://shop.lan/health.",
+}
 _COMMAND = {"type": "array", "items": {"type": "string"}, "like": "argv", "title": "Command"}
 _LIMIT = {"type": "string", "title": "Limit"}
 
@@ -80,6 +88,8 @@ def shapes_for(section: str, texts: Mapping[str, str]) -> dict[str, Shape]:
     """By path, what to add to a field's shape."""
     if section == "channels":
         return _shapes_for_channel(channel_kind_in(texts))
+    if section == "checks":
+        return {"targets": {"description": _TARGETS.get(texts.get("kind") or "tcp", "")}}
     if section == "rules" and _runs_job(texts):
         target = _COMMAND if texts["action.kind"] == "shell" else _LIMIT
         guardrails = {field: {"default": default} for field, default in JOB_GUARDRAILS.items()}

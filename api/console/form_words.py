@@ -43,6 +43,7 @@ _EXAMPLES = {
     "expect_status": "200, 204",
     "inhibit": "event.name != 'NodeDown'",
     "matchers": "host=web-01",
+    "prefixes": "192.168.1.0/24",
     "when": "event.labels.team == 'db' && event.severity != 'info'",
     "while_firing": "event.name == 'NodeDown'",
 }

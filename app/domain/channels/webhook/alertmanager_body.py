@@ -50,7 +50,7 @@ def alertmanager_body(messages: Sequence[Message], route: Route) -> JsonObject:
         *(_changed(message) for message in changes),
         *(_alert(member.event, member.started_at) for member in first.members),
     ]
-    alerts = sorted(whole[: route.max_alerts or None], key=_place_of)
+    alerts = _in_order(whole[: route.max_alerts or None])
     group_labels = _group_labels(route.group_by, changes[0].about, whole[0])
     is_firing = first.members_left_out or any(alert.status == FIRING for alert in whole)
     return {
@@ -85,11 +85,19 @@ def _alert(event: Event, started_at: datetime, ended_at: datetime | None = None)
     )
 
 
-def _place_of(alert: _Alert) -> tuple[object, ...]:
-    """Alertmanager's order: by job, by instance, then the fewest labels first."""
-    labels = alert.labels
-    leading = [(name not in labels, labels.get(name, "")) for name in ("job", "instance")]
-    return *leading, len(labels), sorted(labels.items())
+def _in_order(alerts: list[_Alert]) -> list[_Alert]:
+    """Alertmanager's order: by job, by instance, the fewest labels first, then label by label."""
+
+    def place_of(alert: _Alert) -> tuple[object, ...]:
+        labels = alert.labels
+        leading = [(name not in labels, labels.get(name, "")) for name in ("job", "instance")]
+        # An alert that lacks a label comes before one that has it.
+        rest = [(-rank[name], labels[name]) for name in sorted(labels)]
+        return *leading, len(labels), rest
+
+    names = sorted({name for alert in alerts for name in alert.labels})
+    rank = {name: number for number, name in enumerate(names)}
+    return sorted(alerts, key=place_of)
 
 
 def _group_labels(group_by: Sequence[str] | None, event: Event, alert: _Alert) -> dict[str, str]:

@@ -118,7 +118,6 @@ def schedule() -> Answer:
 @blueprint.post("/interval")
 @_showing_problems
 def interval() -> Answer:
-    actor().require(Permission.EXECUTE)
     form = posted_form("schedules")
     written = next(one for one in form.inputs if one.path == "every").read()
     if written is missing:

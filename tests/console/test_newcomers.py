@@ -42,6 +42,12 @@ def test_an_interval_shows_its_next_times(page, site):
     expect(page.locator(".next-times li")).to_have_count(3)
 
 
+def test_a_viewer_sees_an_intervals_next_times_too(world):
+    viewer = Visitor(world).signed_in_as("viewer")
+
+    assert "Every 5m" in viewer.post("/trials/interval", {"every": "5m"}).text
+
+
 def test_the_overview_names_fields_as_the_forms_do(world, ops, admin):
     world.post("/escalations", {"name": "nag", "steps": [{"after": "1m", "channels": ["ops"]}]})
     world.rule(when="event.status == 'resolved'")

@@ -148,7 +148,9 @@ def test_every_secret_field_is_found_and_declares_its_purpose():
     for kind in KINDS.values():
         for name, item in (one for schema in kind.schemas for one in examples(schema())):
             purposes = [use.purpose for use in secrets_in(item)]
-            assert purposes == [expected.get(kind.name, Purpose.RECEIVER)], (kind.name, name)
+            # Slack's signing secret lets Slack in, as a source's token does.
+            usual = Purpose.SOURCE if name == "signing_secret_ref" else Purpose.RECEIVER
+            assert purposes == [expected.get(kind.name, usual)], (kind.name, name)
             kinds_with_secrets.add(kind.name)
 
     # A new kind with a secret must be added here, or above if it runs jobs.

@@ -37,6 +37,7 @@ _FIRST = (
     "until",
 )
 _BY_FIELD: dict[str, type[Control]] = {
+    "body": controls.Template,
     "cron": controls.Cron,
     "template": controls.Template,
     "timezone": controls.TimeZone,
@@ -227,6 +228,51 @@ class Map(Rows):
         return Group(self.sheet, path, {"properties": sides, "required": list(sides)})
 
 
+class Headers(Map):
+    """Each row has a name, and either plain text or a secret."""
+
+    def locate(self, inner_path: str, problem: str) -> tuple[str, str]:
+        for number, row in enumerate(self.rows):
+            if inner_path.startswith(name := f"{row.part('key').strip()}."):
+                part = inner_path.removeprefix(name).rpartition(".")[2]
+                return Rows.locate(self, f"{number}.{part}", problem)
+        return self.path, problem
+
+    def _read(self) -> Any:
+        headers = {}
+        for row in self.rows:
+            secret = {} if (entry := row.read()) is missing else entry
+            name, text = secret.pop("key", None), secret.pop("value", "")
+            if name is None or name in headers:
+                raise Invalid(f"{row.path}.key", "Give a name that no other row has.")
+            if bool(text) == bool(secret):
+                raise Invalid(f"{row.path}.value", "Give either a value or a secret.")
+            # A space at the end of an input cannot be seen, so a word such as Bearer gets one.
+            if secret.get("prefix", "")[-1:].isalnum():
+                secret["prefix"] += " "
+            headers[name] = text or secret
+        return headers or missing
+
+    def _write(self, value: Any) -> None:
+        rows = [
+            {"key": name, **({"value": one} if isinstance(one, str) else one)}
+            for name, one in value.items()
+        ]
+        Rows._write(self, rows)
+
+    def _row(self, path: str) -> Control:
+        text, secret = variants_of(self.shape["additionalProperties"])
+        parts = secret["properties"]
+        properties = {
+            "key": text,
+            "value": text,
+            "ref": {**parts["ref"], "title": "Or a secret"},
+            "prefix": {**parts["prefix"], "description": "Goes before the secret, such as Bearer."},
+            "username": parts["username"],
+        }
+        return Group(self.sheet, path, {"properties": properties, "required": ["key"]})
+
+
 def control_for(sheet: Sheet, path: str, shape: Shape, is_required: bool) -> Control:
     general_path = re.sub(r"\.[0-9]+", "", path)
     shape = {**shape, **sheet.shapes.get(general_path, {})}
@@ -251,7 +297,7 @@ def _kind_for_one(field: str, shape: Shape) -> type[Control]:
         return Group
     match type_of(shape) if len(variants) == 1 else None:
         case "object" if isinstance(shape.get("additionalProperties"), dict):
-            return Map
+            return Headers if field == "headers" else Map
         case "boolean":
             return controls.Checkbox
         case "integer" | "number":

@@ -19,7 +19,7 @@ _SELDOM_USED = (
 # A channel shows these, and what its kind requires.
 _USUAL_FOR_CHANNELS = (
     "enabled min_severity approvals topic token_ref secret_ref port username password_ref"
-    " channel signing_secret_ref mention_rotas mode callbacks to chat_id"
+    " channel signing_secret_ref mention_rotas mode callbacks to chat_id format body"
 )
 # They have no effect on a channel that only carries messages to people.
 _NOT_FOR_TWILIO = "min_severity when approvals group_by group_wait group_interval remind_every"
@@ -67,7 +67,7 @@ _WHERE_TO_FIND = {
         " The key follows token= in its URL."
     ),
     ("webhook", "url"): "Your receiver's https URL. If it holds a token, use “Secret URL” instead.",
-    ("webhook", "secret_ref"): "Any long random text. Your receiver checks each message with it.",
+    ("webhook", "secret_ref"): "Any long random text, if your receiver checks Tocsin's signature.",
 }
 # By the kind of check.
 _TARGETS = {

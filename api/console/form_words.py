@@ -12,6 +12,8 @@ _LABELS = {
     "approval_ttl": "Approval stays open for",
     "approvals": "Receives approval links",
     "argv": "Command",
+    "body_secrets": "Secrets in the body",
+    "body_secrets.key": "Field",
     "callback_url": "Callback URL",
     "chat_id": "Chat ID",
     "confirm": "I mean to silence nearly every alert",
@@ -22,6 +24,7 @@ _LABELS = {
     "git.url_ref": "Secret Git URL",
     "global": "Silence everything",
     "min_severity": "Lowest severity",
+    "max_alerts": "Most alerts listed",
     "op": "Operator",
     "password_ref": "Password",
     "previous_secret_ref": "Previous signing secret",
@@ -36,9 +39,16 @@ _LABELS = {
     "topic_ref": "Secret topic",
     "url_ref": "Secret URL",
 }
-_ENTRY_NOUNS = {"argv": "argument", "during": "hours", "env": "variable", "people": "person"}
+_ENTRY_NOUNS = {
+    "argv": "argument",
+    "body_secrets": "secret",
+    "during": "hours",
+    "env": "variable",
+    "people": "person",
+}
 _EXAMPLES = {
     "argv": "systemctl restart nginx",
+    "body": '{"text": "{{ title }}"}',
     "cron": "30 2 * * 1-5",
     "expect_status": "200, 204",
     "inhibit": "event.name != 'NodeDown'",

@@ -11,7 +11,7 @@ from app.base.fields import Text, doc
 from app.delivery.channels import channels
 from app.delivery.preview import MessagePreview, preview
 from app.delivery.service import ReplayCounts
-from app.domain.channels.template import LONGEST_TEMPLATE
+from app.domain.channels.webhook.custom_body import LONGEST_BODY
 from app.store.delivery_status import DeliveryView
 
 blueprint = resource_blueprint("channels", "Where messages go.")
@@ -32,13 +32,15 @@ class ReplaySchema(Schema):
 
 
 class PreviewRequestSchema(Schema):
-    template = Text(LONGEST_TEMPLATE, metadata=doc("By default, the channel's own."))
+    template = Text(
+        LONGEST_BODY, metadata=doc("For a webhook, its body. By default, the channel's own.")
+    )
     alert_id = Id(metadata=doc("By default, an example."))
 
 
 class PreviewSchema(Schema):
     title = fields.String()
-    text = fields.String()
+    text = fields.String(metadata=doc("For a webhook, the JSON."))
     links = fields.Dict(fields.String(), fields.String())
     error = fields.String(allow_none=True, metadata=doc("Why this is the default message."))
 
@@ -63,7 +65,7 @@ def replay_channel(name: str) -> ReplayCounts:
 
 
 @blueprint.route("/<name:name>/preview", methods=["POST"])
-@blueprint.needs(Permission.CONFIGURE, 400, 404, 409, 413)
+@blueprint.needs(Permission.CONFIGURE, 400, 404, 413)
 @blueprint.arguments(PreviewRequestSchema, required=False)
 @blueprint.response(200, PreviewSchema)
 def preview_channel(body: dict[str, Any], name: str) -> MessagePreview:

@@ -62,7 +62,10 @@ def _secrets_to_ask_for(spec: Item) -> dict[str, str]:
     wanted = [name for name, field in secrets.items() if field.required]
     match spec["kind"]:
         case "webhook":
-            wanted += ["secret_ref"] if "url" in spec else ["url_ref", "secret_ref"]
+            wanted += [] if "url" in spec else ["url_ref"]
+            # A receiver that was not written for Tocsin checks no signature.
+            is_for_tocsin = spec.get("format", "tocsin") == "tocsin" and "body" not in spec
+            wanted += ["secret_ref"] if is_for_tocsin else []
         case "slack" if "channel" in spec and "url_ref" not in spec:
             wanted += ["token_ref", "signing_secret_ref"]
         case "slack" if "token_ref" not in spec:
@@ -126,14 +129,14 @@ def test(session: Session, name: str) -> None:
 
 @channels.command()
 @channels.name_argument
-@click.option("--template", help="A Jinja template. By default, the channel's own.")
+@click.option("--template", help="A template, or a webhook's body. By default, the channel's own.")
 @click.option("--alert", "alert_id", type=int, help="An alert id. By default, an example.")
 @with_session
 def preview(session: Session, name: str, **given: object) -> None:
     """Preview a message, without saving or sending anything."""
     body = {field: value for field, value in given.items() if value is not None}
     shown = session.api.post(f"{channels.path_of(name)}/preview", body)
-    session.report(shown, f"{shown['title']}\n{shown['text']}")
+    session.report(shown, f"{shown['title']}\n{shown['text']}".lstrip())
     if shown["error"]:
         raise Failed(f"The template failed: {shown['error']}")
 

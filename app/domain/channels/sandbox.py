@@ -6,12 +6,15 @@ hours, and every channel shares the thread that renders.
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, wraps
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from app.domain.channels.text import without_chat_markup, without_markdown
 
 MOST_SECONDS = 0.1
 LONGEST_VALUE = 65_536
@@ -27,6 +30,7 @@ _METHODS = {"endswith", "get", "items", "keys", "lower", "split", "startswith", 
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For)
 _GROWING_OPERATORS = (nodes.Mul, nodes.Pow, nodes.Mod)
 _LOOP_GUARD = "(timed)"
+_RESULT = "result"
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 
@@ -42,22 +46,56 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 def render(source: str, variables: Mapping[str, Any]) -> str:
-    _deadline.set(time.thread_time() + MOST_SECONDS)
+    with _running():
+        return _text_of(_compiled(source), variables)
+
+
+def evaluate(source: str, variables: Mapping[str, Any], encode: Callable[[Any], bytes]) -> bytes:
+    """Its encoded text, or if it is just one {{ expression }}, that value whatever its type.
+
+    The value may be lazy, so it is encoded here, within the limits.
+    """
+    with _running():
+        if (expression := _compiled_expression(source)) is None:
+            return encode(_text_of(_compiled(source), variables))
+        return encode(getattr(expression.make_module(dict(variables)), _RESULT))
+
+
+def _text_of(template: Template, variables: Mapping[str, Any]) -> str:
     text = ""
+    for piece in template.generate(variables):
+        text += piece
+        if len(text) > LONGEST_VALUE:
+            break
+    return text[:LONGEST_VALUE]
+
+
+@contextmanager
+def _running() -> Iterator[None]:
+    _deadline.set(time.thread_time() + MOST_SECONDS)
     try:
-        for piece in _compiled(source).generate(variables):
-            text += piece
-            if len(text) > LONGEST_VALUE:
-                break
+        yield
     except TemplateSyntaxError as error:
         raise TemplateFailed(f"line {error.lineno}: {error.message}") from None
     except Exception as error:
         raise TemplateFailed(str(error)[:200] or type(error).__name__) from None
-    return text[:LONGEST_VALUE]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _compiled(source: str) -> Template:
+    return _template_of(_checked_tree(source))
+
+
+@lru_cache(maxsize=1024)
+def _compiled_expression(source: str) -> Template | None:
+    match _checked_tree(source).body:
+        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+            keep = nodes.Assign(nodes.Name(_RESULT, "store"), only, lineno=1)
+            return _template_of(nodes.Template([keep], lineno=1))
+    return None
+
+
+def _checked_tree(source: str) -> nodes.Template:
     tree = _ENVIRONMENT.parse(source)
     for statement in tree.find_all(nodes.Stmt):
         if not isinstance(statement, _STATEMENTS) or getattr(statement, "recursive", False):
@@ -66,6 +104,10 @@ def _compiled(source: str) -> Template:
         raise TemplateSyntaxError("*, ** and % are not available", operator.lineno)
     for loop in list(tree.find_all(nodes.For)):
         loop.iter = nodes.Filter(loop.iter, _LOOP_GUARD, [], [], None, None, lineno=loop.lineno)
+    return tree
+
+
+def _template_of(tree: nodes.Template) -> Template:
     tree.set_environment(_ENVIRONMENT)
     template = _ENVIRONMENT.from_string(tree)
     _deadline.set(time.thread_time() + MOST_SECONDS)
@@ -108,7 +150,12 @@ def _environment() -> _Sandbox:
         undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False
     )
     sandbox.globals.clear()
-    sandbox.filters = {name: _bounded(name, sandbox.filters[name]) for name in _FILTERS.split()}
+    filters: dict[str, Callable[..., Any]] = {
+        **{name: sandbox.filters[name] for name in _FILTERS.split()},
+        "escape_markdown": lambda value: without_markdown(str(value)),
+        "no_mentions": lambda value: without_chat_markup(str(value)),
+    }
+    sandbox.filters = {name: _bounded(name, apply) for name, apply in filters.items()}
     sandbox.filters[_LOOP_GUARD] = _timed
     return sandbox
 

@@ -47,10 +47,9 @@ class _Entries(dict[str, str]):
         return Undefined(name=name)
 
 
-def apply_template(template: str, default: Notice, news: News, layout: Layout) -> Notice:
-    """Raises TemplateFailed."""
+def template_variables(default: Notice, news: News, layout: Layout) -> JsonObject:
     alerts = [_variables_of(message, layout) for message in news.changes[:MOST_ALERTS_SHOWN]]
-    variables = {
+    return {
         "alert": alerts[0],
         "alerts": alerts,
         "firing": news.firing_count,
@@ -59,6 +58,11 @@ def apply_template(template: str, default: Notice, news: News, layout: Layout) -
         "title": default.title,
         "text": default.text,
     }
+
+
+def apply_template(template: str, default: Notice, news: News, layout: Layout) -> Notice:
+    """Raises TemplateFailed."""
+    variables = template_variables(default, news, layout)
     title, _, text = printable(render(template, variables)).strip().partition("\n")
     if not title:
         raise TemplateFailed("it gave no text")

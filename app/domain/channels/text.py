@@ -30,6 +30,11 @@ def without_mentions(text: str) -> str:
     return _MENTION.sub(f"@{_ZERO_WIDTH_SPACE}", text)
 
 
+def without_chat_markup(text: str) -> str:
+    """For a chat that has no escapes. <…> is a mention or a link there."""
+    return without_mentions(text).replace("<", "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}")
+
+
 def without_markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", without_mentions(text))
 

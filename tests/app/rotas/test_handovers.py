@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.domain.channels.kinds.webhook import WebhookChannel
+from app.domain.channels.webhook.channel import WebhookChannel
 from tests.support.contacts import deliver_after, page
 from tests.support.paging import set_up_paging
 

@@ -1,1 +1,1 @@
-"""The bodies that a webhook can send."""
+"""The webhook channel, and the bodies that it can send."""

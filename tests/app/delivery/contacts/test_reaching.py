@@ -5,7 +5,7 @@ import pytest
 from app.delivery.contacts.leasing import lease_for_contacts
 from app.delivery.dispatcher import Dispatcher
 from app.domain.alerts.flapping import FIRINGS_TO_FLAP
-from app.domain.channels.kinds.webhook import WebhookChannel
+from app.domain.channels.webhook.channel import WebhookChannel
 from app.domain.messages.model import DeliveryKind
 from app.domain.messages.people import CALLS
 from tests.support.contacts import (

@@ -6,10 +6,9 @@ from datetime import datetime, time, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
 from marshmallow import ValidationError, fields, validates_schema
 
-from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField
+from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField, cron_times
 from app.base.fields import Duration, FullMatch, ModelSchema, Name, doc
 from app.base.local_time import moment_of, wall_time_of
 from app.domain.policies.silence_request import Scope, ScopeSchema
@@ -41,7 +40,7 @@ class Window(Scope):
         zone = ZoneInfo(self.timezone)
         reach = (self.duration or timedelta(days=1)) + _LARGEST_SHIFT
         last_start = None
-        for wall_time in CronSim(self.cron, wall_time_of(after - reach, zone)):
+        for wall_time in cron_times(self.cron, wall_time_of(after - reach, zone)):
             start = moment_of(wall_time, zone)
             end = start + self.duration if self.duration else self._closing(wall_time, zone)
             if end > max(start, after) and start != last_start:

@@ -19,24 +19,42 @@ _NEVER_SENT = ("url_ref", "secret_ref", "previous_secret_ref")
 
 def check_secret_destinations(tx: Transaction, actor: Actor, before: Config, item: object) -> None:
     """`before` is the configuration without the change. Call it while that is locked."""
-    # A job can read every stored secret, so there is nothing to keep from whoever may start one.
-    if actor.may(Permission.EXECUTE) or _goes_to_its_usual_service(item):
+    if _goes_to_its_usual_service(item):
         return
-    newly_sent = [
-        use
-        for use in secrets_in(item)
-        if use.purpose is Purpose.RECEIVER
-        and use.path not in _NEVER_SENT
-        and not _goes_there_already(before, item, use)
-    ]
-    unknown_to_actor = names_stored_by_others(tx, actor.name) if newly_sent else ()
-    for use in newly_sent:
-        if use.reference in unknown_to_actor:
+    for use in _sent_but_unknown_to(tx, actor, item):
+        if not _goes_there_already(before, item, use):
             raise Invalid(
                 use.path,
                 "Someone else stored this secret, and it would go to a new address."
                 " Enter its value again, or ask an admin to save this.",
             )
+
+
+def check_new_secret_url(tx: Transaction, actor: Actor, config: Config, name: str) -> None:
+    """A new value for a secret that is an item's URL moves that item's other secrets."""
+    for user in secret_users(config).get(name, ()):
+        item = config.items_of(user.kind).get(user.name)
+        if getattr(item, "url_ref", None) != name:
+            continue
+        for use in _sent_but_unknown_to(tx, actor, item):
+            raise Invalid(
+                "value",
+                f"Someone else stored {use.reference}, which {user} would send to this address."
+                " Store that secret again first, or ask an admin.",
+            )
+
+
+def _sent_but_unknown_to(tx: Transaction, actor: Actor, item: object) -> list[SecretUse]:
+    # A job can read every stored secret, so there is nothing to keep from whoever may start one.
+    if actor.may(Permission.EXECUTE):
+        return []
+    sent = [
+        use
+        for use in secrets_in(item)
+        if use.purpose is Purpose.RECEIVER and use.path not in _NEVER_SENT
+    ]
+    stored_by_others = names_stored_by_others(tx, actor.name) if sent else ()
+    return [use for use in sent if use.reference in stored_by_others]
 
 
 def _goes_to_its_usual_service(item: Any) -> bool:

@@ -19,6 +19,7 @@ from app.config_files.document import SECTIONS
 from app.domain.config.snapshot import Config
 from app.resources.findings import Finding, Setup
 from app.resources.missing_requirements import unmet_requirements
+from app.resources.secret_destinations import check_new_secret_url
 from app.resources.secret_users import secret_users
 from app.store import configuration as store
 from app.store.db import NOW, AnyRow
@@ -84,6 +85,7 @@ def store_secret(runtime: Runtime, actor: Actor, name: str, value: str) -> Secre
     def save(work: UnitOfWork) -> None:
         config = store.begin_change(work, runtime.configs)
         actor.require(_permission_to_change(config, name, name in names_given_to_jobs(work)))
+        check_new_secret_url(work, actor, config, name)
         _write(work, actor, name, value)
 
     runtime.run(save)

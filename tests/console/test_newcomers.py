@@ -14,6 +14,17 @@ def save(page):
     page.get_by_role("button", name="Save", exact=True).click()
 
 
+def test_a_channels_address_is_in_view(page, site):
+    for kind, label in {"email": "To", "telegram": "Chat ID", "slack": "Webhook URL"}.items():
+        page.goto(f"{site}/new/channels?kind={kind}")
+        expect(page.get_by_label(label, exact=True)).to_be_visible()
+
+
+def test_a_check_says_what_its_targets_look_like(admin):
+    assert "db.lan:5432" in admin.text("/new/checks")
+    assert "https://shop.lan/health" in admin.text("/new/checks?kind=http")
+
+
 @pytest.mark.parametrize("history", ["pasted", "shared", "in a file", "named by hand"])
 def test_a_pasted_secret_is_deleted_once_it_is_replaced(world, receiver, page, site, history):
     old = world.store_secret("OWN" if history == "named by hand" else "CHAT_URL", receiver.url)

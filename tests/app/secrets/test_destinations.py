@@ -53,6 +53,21 @@ def test_moving_a_channel_needs_its_secret_again(world, receiver, operator):
     world.patch("/channels/out", moved, token=operator)
 
 
+def test_a_new_value_for_a_secret_url_is_a_new_address_too(world, receiver, operator):
+    world.store_secret("X", VALUE)
+    url = world.store_secret("URL", receiver.url)
+    fields = {"url_ref": url, "headers": {"X-Key": {"ref": NAME}}}
+    world.post("/channels", {"name": "out", "kind": "webhook", **fields})
+    moved = f"{receiver.url}/elsewhere"
+
+    world.store_secret("URL", moved, token=operator, expect=422)
+    world.delete(f"/secrets/{url}", token=operator)
+    world.store_secret("URL", moved, token=operator, expect=422)
+
+    world.store_secret("X", "a value that the operator knows", token=operator)
+    world.store_secret("URL", moved, token=operator)
+
+
 def test_a_secret_may_go_where_it_goes_already(world, receiver, operator):
     world.store_secret("X", VALUE)
     world.post("/channels", goalert(receiver.url))

@@ -17,7 +17,9 @@ from granian.rsgi import HTTPProtocol, ProtocolClosed, Scope
 
 from api import blueprint
 from api.admission import Caller, identify, is_known_sender
+from app.base.errors import DomainError, TooLarge
 from app.domain.sources.body import LARGEST_BODY
+from app.domain.sources.content import unpacked
 from tocsin.bodies import Body, BodyBuffer
 
 KIB, MIB = 1024, 1024 * 1024
@@ -65,8 +67,10 @@ class Gateway:
                 await self._answer_unread(environ, failure, protocol)
                 return
             environ[_HAS_UNREAD_BODY] = body.size > largest_size
-            threads = self._large_body_threads if body.size > LARGE_BODY else self._threads
-            await self._answer(environ, io.BytesIO(body.take()), protocol, threads)
+            content = io.BytesIO(body.take())
+            is_large = body.size > LARGE_BODY or _unpacks_large(environ, content)
+            threads = self._large_body_threads if is_large else self._threads
+            await self._answer(environ, content, protocol, threads)
 
     async def _identify(self, environ: WSGIEnvironment) -> Caller:
         if is_known_sender(self._app, environ):
@@ -153,6 +157,15 @@ class _UnreadBody(io.IOBase):
 
     def read(self, _size: int = -1) -> bytes:
         raise self._reason
+
+
+def _unpacks_large(environ: WSGIEnvironment, content: io.BytesIO) -> bool:
+    if encodings := environ.get("HTTP_CONTENT_ENCODING"):
+        try:
+            unpacked(content.getvalue(), encodings, LARGE_BODY)
+        except DomainError as refusal:
+            return isinstance(refusal, TooLarge)
+    return False
 
 
 def _expected_size(environ: WSGIEnvironment) -> int | None:

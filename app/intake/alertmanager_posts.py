@@ -11,6 +11,7 @@ from app.access.roles import Actor, Permission
 from app.base.errors import Conflict, Unavailable, Unreadable
 from app.domain.events.model import Outcome
 from app.domain.sources.body import LARGEST_BODY, TOO_DEEP, parse_json
+from app.domain.sources.content import content_of
 from app.domain.sources.model import Post
 from app.domain.sources.values import time_of
 from app.intake.hooks import Intake
@@ -77,11 +78,11 @@ def _token_of(runtime: Runtime, credentials: Credentials) -> str:
 def _accept_valid(intake: Intake, post: Post) -> tuple[int, list[str]]:
     """How many alerts were not repeats, and what is wrong with those that were left out."""
     # The hook refuses a body that is too large, and records that.
-    posted = [] if len(post.body) > LARGEST_BODY else _read(post.body)
+    posted = [] if len(post.body) > LARGEST_BODY else _read(content_of(post))
     problems = {n: problem for n, alert in enumerate(posted) if (problem := _problem_with(alert))}
     if problems:
         valid = [alert for number, alert in enumerate(posted) if number not in problems]
-        post = replace(post, body=msgspec.json.encode(valid))
+        post = replace(post, content=msgspec.json.encode(valid))
     receipts = intake.receive(post)
     recorded = sum(one.outcome not in (Outcome.DUPLICATE, Outcome.SILENCED) for one in receipts)
     return recorded, [f"Alert {number + 1} {problem}." for number, problem in problems.items()]

@@ -3,8 +3,9 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import structlog
 
@@ -18,6 +19,7 @@ from app.base.errors import (
     Unavailable,
     Unreadable,
 )
+from app.base.redaction import Redactor
 from app.decide.model import Input, Receipt, input_of, received
 from app.domain.config.snapshot import Config
 from app.domain.events.alertmanager_labels import add_peer_labels
@@ -25,8 +27,11 @@ from app.domain.events.model import FIRING, Cause, Event, dedup_key
 from app.domain.events.raw import RawBody
 from app.domain.events.severity import INFO
 from app.domain.sources.body import LARGEST_BODY, TOO_DEEP, TOO_LARGE
-from app.domain.sources.model import SIGNATURE_HEADER, Post, Source, Unusable
+from app.domain.sources.content import content_of
+from app.domain.sources.model import SIGNATURE_HEADER, Post, Source
 from app.domain.sources.netgroups import netgroup_of
+from app.domain.sources.reading import events_among, read_entries
+from app.intake.confirmations import with_link_sealed
 from app.intake.peers import check_allowed, sender_address
 from app.pipeline.committer import Committer
 from app.pipeline.service import Outdated
@@ -139,13 +144,11 @@ class Intake:
             raise Unreadable(
                 f"This source is of kind {source.kind}. Prometheus needs its own kind."
             )
-        document = source.read(post)
-        entries = source.events(document, datetime.now(UTC))
-        events = [entry for entry in entries if isinstance(entry, Event)]
-        if not events and entries and isinstance(entries[0], Unusable):
-            raise Unreadable(entries[0].reason)
+        content = content_of(post) if post.content is None else post.content
+        document, entries = read_entries(source, content, datetime.now(UTC))
+        events = events_among(entries)
         redactor = self._runtime.redactor(config)
-        raw = RawBody(document, redactor, source.secret_fields) if source.keeps_raw_body else None
+        raw = self._kept(source, document, redactor)
         for event in events:
             add_peer_labels(event, peer_labels)
         inputs = received(events, redactor, raw)
@@ -156,6 +159,12 @@ class Intake:
             for one in entries
         ]
 
+    def _kept(self, source: Source, document: Any, redactor: Redactor) -> RawBody | None:
+        if not source.keeps_raw_body:
+            return None
+        document = with_link_sealed(self._runtime.keyring, source, document)
+        return RawBody(document, redactor, source.fields_to_redact())
+
     def _record_refusal(self, post: Post, config: Config, refusal: DomainError) -> None:
         credentials = self._find(post.token, config)
         if credentials is None:
@@ -165,8 +174,16 @@ class Intake:
         if len(times) == times.maxlen and time.monotonic() - times[0] < 60:
             return
         times.append(time.monotonic())
-        log.warning("post refused", source=source.name, reason=str(refusal))
-        entry = _refusal(source, _peer_labels(self._address(post), config), str(refusal))
+        redactor = self._runtime.redactor(config)
+        # It may quote the body.
+        reason = redactor.text(str(refusal))
+        log.warning("post refused", source=source.name, reason=reason)
+        raw = None
+        if isinstance(refusal, Unreadable):
+            # If it is JSON, it is kept, so that a mapping can be tried on it.
+            with suppress(DomainError, RecursionError):
+                raw = self._kept(source, source.read(content_of(post)), redactor)
+        entry = _refusal(source, _peer_labels(self._address(post), config), reason, raw)
         self._committer.commit(config, [entry], verify_revision=False)
 
 

@@ -8,8 +8,10 @@ from app.domain.config import kinds
 from app.domain.config.snapshot import Config
 from app.domain.sources.kinds.generic import GenericSource
 from app.domain.sources.kinds.log import LogSource
+from app.domain.sources.kinds.ready_made import ReadyMadeSource
 from app.domain.sources.model import Source
 from app.domain.sources.netgroups import AWAY, Netgroup
+from app.intake.confirmations import ConfirmationView, open_confirmations
 from app.pipeline.log_losses import losses_of
 from app.resources.service import Resource
 from app.resources.token_rotation import ResourceWithToken
@@ -24,13 +26,14 @@ class SourceDetails(TypedDict, total=False):
     # For those with the configure permission.
     hook_path: str
     signing_secret: str
+    confirmations: list[ConfirmationView]
 
 
 class Sources(ResourceWithToken[Source]):
     kind = kinds.SOURCE
 
     def validate(self, item: Source) -> None:
-        if isinstance(item, GenericSource) and item.mapping is not None:
+        if isinstance(item, GenericSource | ReadyMadeSource) and item.mapping is not None:
             item.mapping.validate()
 
     def validate_conflicts(self, runtime: Runtime, config: Config, item: Source) -> None:
@@ -59,6 +62,8 @@ class Sources(ResourceWithToken[Source]):
             credentials = hook_keys(work.runtime.keyring, config).by_name[item.name]
             shown["hook_path"] = "/hook" if item.token_ref else f"/hook/{credentials.tokens[0]}"
             shown["signing_secret"] = credentials.signing_secrets[0]
+            if confirmations := open_confirmations(work, item):
+                shown["confirmations"] = confirmations
         return shown
 
 

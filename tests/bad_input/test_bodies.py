@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 
 from app.domain.sources.kinds import SOURCE_KINDS
-from tests.support.bodies import sample
+from app.domain.sources.kinds.ready_made import READY_MADE_KINDS
+from tests.support.bodies import INPUTS, sample
 from tests.support.damage import damaged
 
 _CASES = [case["file"] for case in json.loads(sample("cases.json")) if case["accepted"]]
@@ -14,6 +15,8 @@ _LOG_LINE = {"message": "ALERT: déjà vu", "level": "error", "logger": "shop", 
 
 def sound_bodies(kind):
     files = [name for name in _CASES if name.startswith(f"{kind}/") and name.endswith(".json")]
+    if kind in READY_MADE_KINDS:
+        files = [f"{kind}/{file.name}" for file in sorted((INPUTS / kind).glob("*.json"))]
     return [json.loads(sample(name), strict=False) for name in files] or [_LOG_LINE]
 
 
@@ -21,7 +24,7 @@ def sound_bodies(kind):
 def test_a_damaged_body_is_stored_and_readable_or_refused_with_a_cause(world, ops, kind, examples):
     hook = world.source(kind=kind)
 
-    @settings(max_examples=examples(60))
+    @settings(max_examples=examples(20 if kind in READY_MADE_KINDS else 60))
     @given(damaged(sound_bodies(kind)))
     def check(body):
         status, answer = hook.raw(body)

@@ -1,26 +1,25 @@
-"""Turns any JSON into the generic shape, with an operator's CEL expressions."""
+"""Turns any JSON into events, with an operator's CEL expressions."""
 
-import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 import msgspec
-from cel_expr_python import cel
 from marshmallow import fields, post_load, validate
 
 from app.base.errors import Invalid, TooLarge, Unreadable
 from app.base.fields import HelpfulSchema, JsonObject, Text, doc
-from app.domain.expressions.compiling import LONGEST_EXPRESSION, positioned
-from app.domain.expressions.cost import check_cost
-from app.domain.expressions.syntax import BadExpression, tree_of, walk
+from app.domain.events.model import STATUSES, Event
+from app.domain.expressions.compiling import LONGEST_EXPRESSION
+from app.domain.expressions.syntax import BadExpression
 from app.domain.sources.body import check_count
-from app.domain.sources.values import UNNAMED, object_of
+from app.domain.sources.mapping_language import Failed, Program, for_cel
+from app.domain.sources.model import Source
+from app.domain.sources.own_shape import MAPS, event_of, readable_tags
+from app.domain.sources.values import map_of, short_hash, text_of
 
-LARGEST_MAPPED_BODY = 1024 * 1024
 MOST_SECONDS = 5
 ERROR_ANNOTATION = "tocsin_mapping"
 
@@ -36,34 +35,10 @@ _FIELDS = (
     "starts_at",
     "ends_at",
 )
-_MAPS = ("labels", "annotations")
-_ENVIRONMENT = cel.NewEnv(variables={"body": cel.Type.DYN, "item": cel.Type.DYN})
+# What these read differs between an alert's firing and its resolve.
+_CHANGING = ("status", "severity", "starts_at", "ends_at", "annotations", "annotations_from")
 
-
-class _Failed(Exception):
-    pass
-
-
-class _Program:
-    def __init__(self, text: str) -> None:
-        try:
-            self._program = _ENVIRONMENT.compile(text)
-        except RuntimeError as error:
-            line, column, problem = positioned(str(error))
-            raise BadExpression(line, column, f"{problem}. It can read body and item.") from None
-        tree = tree_of(self._program)
-        check_cost(tree, text)
-        self.reads_item = any(node.ident_expr.name == "item" for node in walk(tree.expr))
-
-    def value(self, body: Any, item: Any) -> Any:
-        try:
-            result = self._program.eval(_ENVIRONMENT.Activation({"body": body, "item": item}))
-        except RuntimeError as error:
-            raise _Failed(str(error)) from None
-        if result.type() == cel.Type.ERROR:
-            raise _Failed(result.value().partition(": ")[2][:200])
-        value = result.plain_value()
-        return value.isoformat() if isinstance(value, datetime) else value
+Path = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -75,45 +50,65 @@ class BodyMapping:
     def validate(self) -> None:
         for path, text in self._texts():
             try:
-                _Program(text)
+                Program(text)
             except BadExpression as problem:
                 raise Invalid(f"mapping.{'.'.join(path)}", str(problem)) from None
 
-    def entries(self, document: Any) -> list[dict[str, Any]]:
-        body = _with_plain_numbers(document)
+    def overridden_by(self, other: "BodyMapping") -> "BodyMapping":
+        maps = {group: {**self.spec.get(group, {}), **other.spec.get(group, {})} for group in MAPS}
+        return BodyMapping({**self.spec, **other.spec, **maps})
+
+    def events(self, source: Source, document: Any) -> list[Event]:
+        body = for_cel(document)
         items = self._items(body)
         check_count(items)
         programs = {path: one for path, one in self._programs.items() if path != ("each",)}
         # Handing the body to CEL takes time in its size, so that is done once where possible.
         shared = {
-            path: _try(one, body, None) for path, one in programs.items() if not one.reads_item
+            path: one.value(body, None) for path, one in programs.items() if not one.reads_item
         }
-        entries, deadline = [], time.thread_time() + MOST_SECONDS
+        events, deadline = [], time.thread_time() + MOST_SECONDS
         for item in items:
             if time.thread_time() > deadline:
                 raise TooLarge(
                     "Mapping this body takes too long. Send fewer alerts in each request."
                 )
-            own = {path: _try(one, body, item) for path, one in programs.items() if one.reads_item}
-            entries.append(_entry_of({**shared, **own}))
-        return entries
+            own = {path: one.value(body, item) for path, one in programs.items() if one.reads_item}
+            events.append(self._event(source, {**shared, **own}, item))
+        return events
+
+    def _event(self, source: Source, values: dict[Path, Any], item: Any) -> Event:
+        entry, problems = _entry_of(values)
+        is_named = entry["name"] or entry["summary"]
+        is_known_by_host = entry["host"] and not self.spec.keys() & {"name", "summary"}
+        if not (is_named or is_known_by_host or entry["fingerprint"]):
+            # The mapping does not say what this is about, so only the item itself can.
+            lasting = _without(item, self._changing_words)
+            entry["fingerprint"] = short_hash(msgspec.json.encode(lasting, order="sorted").decode())
+        return event_of(source, entry, problems, ERROR_ANNOTATION)
 
     def _items(self, body: Any) -> list[Any]:
         if (each := self._programs.get(("each",))) is None:
             return body if isinstance(body, list) else [body]
-        items = _try(each, body, None)
+        items = each.value(body, None)
         if not isinstance(items, list):
-            cause = f": {items}" if isinstance(items, _Failed) else ""
+            cause = f": {items}" if isinstance(items, Failed) else ""
             raise Unreadable(f"The source's mapping.each gives no list for this body{cause}.")
-        return items
+        plain: list[Any] = for_cel(items)
+        return plain
 
     @cached_property
-    def _programs(self) -> dict[tuple[str, ...], _Program]:
-        return {path: _Program(text) for path, text in self._texts()}
+    def _programs(self) -> dict[Path, Program]:
+        return {path: Program(text) for path, text in self._texts()}
 
-    def _texts(self) -> Iterator[tuple[tuple[str, ...], str]]:
+    @cached_property
+    def _changing_words(self) -> set[str]:
+        changing = (one for path, one in self._programs.items() if path[0] in _CHANGING)
+        return {word for one in changing for word in one.words}
+
+    def _texts(self) -> Iterator[tuple[Path, str]]:
         for field, value in self.spec.items():
-            if field in _MAPS:
+            if field in MAPS:
                 yield from (((field, name), text) for name, text in value.items())
             else:
                 yield (field,), value
@@ -122,35 +117,30 @@ class BodyMapping:
         return self.spec[field]
 
 
-def _try(program: _Program, body: Any, item: Any) -> Any:
-    try:
-        return program.value(body, item)
-    except _Failed as failure:
-        return failure
-
-
-def _entry_of(values: dict[tuple[str, ...], Any]) -> JsonObject:
-    """A field whose expression fails is left empty, and the alert says so."""
-    failures = {path: value for path, value in values.items() if isinstance(value, _Failed)}
+def _entry_of(values: dict[Path, Any]) -> tuple[JsonObject, list[str]]:
+    """The event's fields, and what is wrong with them. A field that fails is left empty."""
+    failures = {path: value for path, value in values.items() if isinstance(value, Failed)}
     found = {path: value for path, value in values.items() if path not in failures}
-    entry: dict[str, Any] = {field: found.get((field,)) for field in _FIELDS}
-    for group in _MAPS:
+    problems = [f"{'.'.join(path)}: {failure}" for path, failure in failures.items()]
+    entry: JsonObject = {field: text_of(found.get((field,))) for field in _FIELDS}
+    for group in MAPS:
         named = {path[1]: value for path, value in found.items() if path[0] == group}
-        entry[group] = {**object_of(found.get((f"{group}_from",))), **named}
-    if failures:
-        problems = (f"{'.'.join(path)}: {failure}" for path, failure in failures.items())
-        entry["annotations"][ERROR_ANNOTATION] = "; ".join(problems)
-    entry["name"] = entry["name"] or entry["summary"] or UNNAMED
-    plain: dict[str, Any] = msgspec.to_builtins(entry, str_keys=True)
-    return plain
+        listed = readable_tags(f"{group}_from", found.get((f"{group}_from",)), problems)
+        entry[group] = {**listed, **map_of(named)}
+    if entry["status"].strip().lower() not in ("", *STATUSES):
+        problems.append(f"status: {entry['status']!r} counts as firing. Only 'resolved' resolves")
+    return entry, problems
 
 
-def _with_plain_numbers(document: Any) -> Any:
-    text = msgspec.json.encode(document)
-    if len(text) > LARGEST_MAPPED_BODY:
-        raise TooLarge("A source with a mapping takes at most 1 MiB. Send smaller requests.")
-    # One integer that CEL cannot hold would fail every expression.
-    return json.loads(text, parse_int=lambda digits: digits if len(digits) > 18 else int(digits))
+def _without(value: Any, names: Collection[str]) -> Any:
+    """Without the plain values of those fields, at any depth."""
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _without(item, names)
+        for name, item in value.items()
+        if name not in names or isinstance(item, dict)
+    }
 
 
 def _expression(description: str = "") -> Text:
@@ -167,9 +157,9 @@ class MappingSchema(HelpfulSchema):
 
     each = _expression("The list of items. By default, the body or each of its elements.")
     labels = _expressions()
-    labels_from = _expression("A map whose entries all become labels.")
+    labels_from = _expression("Tags that all become labels: a map, a list, or `key:value` text.")
     annotations = _expressions()
-    annotations_from = _expression("A map whose entries all become annotations.")
+    annotations_from = _expression("The same, for annotations.")
 
     @post_load
     def _build(self, spec: dict[str, Any], **_: Any) -> BodyMapping:

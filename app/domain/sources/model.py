@@ -43,6 +43,8 @@ class Post:
     peer: str
     # It came by the path that Prometheus adds.
     is_from_prometheus: bool = False
+    # The JSON to read, if the route has already taken it out of the body.
+    content: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -84,22 +86,17 @@ class Source:
     secret_fields: ClassVar[frozenset[str]] = frozenset()
     keeps_raw_body: ClassVar[bool] = True
     # Added to the message about an unreadable body.
-    body_advice: ClassVar[str] = "Send one complete JSON document in UTF-8."
+    body_advice: ClassVar[str] = "Send one complete JSON document."
 
     def is_signed(self, post: Post, secrets: list[str]) -> bool:
         """Whether the post has a signature. Raises Unauthenticated if it is wrong."""
-        signature = post.headers.get(SIGNATURE_HEADER)
-        if signature is None:
-            return False
-        if not is_signature_of(post.body, signature, secrets, prefix="sha256="):
-            raise Unauthenticated(
-                f"{SIGNATURE_HEADER} does not match the body. Send sha256= and the hex"
-                " HMAC-SHA256 of the exact bytes, keyed with this source's signing_secret."
-            )
-        return True
+        return has_signature(post, SIGNATURE_HEADER, secrets)
 
-    def read(self, post: Post) -> Any:
-        return parse_json(post.body, self.body_advice)
+    def fields_to_redact(self) -> frozenset[str]:
+        return self.secret_fields
+
+    def read(self, content: bytes) -> Any:
+        return parse_json(content, self.body_advice)
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         raise NotImplementedError
@@ -136,6 +133,19 @@ class SourceSchema(ModelSchema):
 def own_source(name: str) -> Source:
     """Tocsin raises its own events only on a change, so none is a duplicate."""
     return Source(name=name, kind=name, dedup_window=timedelta())
+
+
+def has_signature(post: Post, header: str, secrets: list[str]) -> bool:
+    """Raises Unauthenticated if it is wrong. It covers the bytes as sent, so none is unpacked."""
+    signature = post.headers.get(header)
+    if signature is None:
+        return False
+    if not is_signature_of(post.body, signature, secrets, prefix="sha256="):
+        raise Unauthenticated(
+            f"{header} does not match the body. Send sha256= and the hex HMAC-SHA256 of the exact"
+            " bytes, after any compression, keyed with this source's signing_secret."
+        )
+    return True
 
 
 def is_signature_of(message: bytes, signature: str, secrets: list[str], prefix: str = "") -> bool:

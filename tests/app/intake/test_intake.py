@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.domain.sources.kinds import SOURCE_KINDS
+from app.domain.sources.kinds.ready_made import READY_MADE_KINDS
 from app.intake.hooks import REFUSALS_KEPT_PER_MINUTE
 from tests.support.bodies import alert, group
 from tests.support.client import Hook
@@ -158,7 +159,6 @@ def test_peer_labels_name_the_most_specific_netgroup_and_cannot_be_forged(world,
     [
         (b" \r\n", 400, "empty"),
         (b'{"name": "x",\n oops}', 400, "line 2, column 2"),
-        ('{"name": "x"}'.encode("utf-16"), 400, "UTF-8"),
         (b"42", 400, "JSON object with a name"),
         (b"{}", 400, "JSON object with a name"),
         (b"[" * 100_000, 400, "nested too deeply"),
@@ -264,11 +264,13 @@ AS_BODY_OF = {
     "log": lambda entry: {**entry, "message": "ALERT: anything"},
     "uptime-kuma": lambda entry: {"heartbeat": entry, "monitor": entry},
 }
+# The ready-made kinds take only their senders' shapes, and have a test of their own.
+OWN_KINDS = [kind for kind in SOURCE_KINDS if kind not in READY_MADE_KINDS]
 ANY_ALERT = st.dictionaries(st.sampled_from(FIELDS.split()), ANY_JSON, min_size=1)
 
 
 def test_any_json_is_accepted_whole_or_refused_clearly(world):
-    hooks = {kind: world.source(kind, kind) for kind in SOURCE_KINDS}
+    hooks = {kind: world.source(kind, kind) for kind in OWN_KINDS}
 
     @settings(max_examples=150)
     @given(ANY_ALERT)
@@ -278,4 +280,4 @@ def test_any_json_is_accepted_whole_or_refused_clearly(world):
 
     check()
     kinds = world.sql("SELECT DISTINCT body->>'kind' FROM events WHERE outcome <> 'refused'")
-    assert {kind for (kind,) in kinds} - {None} == SOURCE_KINDS.keys()
+    assert {kind for (kind,) in kinds} - {None} == set(OWN_KINDS)

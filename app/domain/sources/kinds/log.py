@@ -15,7 +15,7 @@ from app.domain.events.model import FIRING, Event, LogLine
 from app.domain.events.severity import CRITICAL, RANK
 from app.domain.sources.body import check_count, parse_json_lines
 from app.domain.sources.log_fields import DEFAULT_FIELDS, SHAPES, allowed
-from app.domain.sources.model import Post, Source, SourceSchema, Unusable
+from app.domain.sources.model import Source, SourceSchema, Unusable
 from app.domain.sources.values import first_text, object_of
 
 PREFIX = "ALERT:"
@@ -51,10 +51,10 @@ class LogSource(Source):
 
     # The raw body holds the fields that the allow-list removes.
     keeps_raw_body = False
-    body_advice = "Send JSON log records in UTF-8: one, a list, or one on each line."
+    body_advice = "Send JSON log records: one, a list, or one on each line."
 
-    def read(self, post: Post) -> Any:
-        return parse_json_lines(post.body, self.body_advice)
+    def read(self, content: bytes) -> Any:
+        return parse_json_lines(content, self.body_advice)
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         values, problem = document

@@ -2,19 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from io import BytesIO
 from typing import Annotated, Any
 
-from werkzeug.exceptions import RequestEntityTooLarge
-from werkzeug.formparser import MultiPartParser
-from werkzeug.http import parse_options_header
-
-from app.base.errors import Unreadable
 from app.base.fields import Choice
 from app.domain.events.model import FIRING, RESOLVED, Event
 from app.domain.events.severity import CRITICAL, INFO, WARNING, is_quiet, severity_of
-from app.domain.sources.body import parse_json
-from app.domain.sources.model import Post, Source, SourceSchema, Unusable
+from app.domain.sources.model import Source, SourceSchema, Unusable
 from app.domain.sources.values import (
     first_text,
     host_of,
@@ -42,19 +35,6 @@ class UptimeKumaSource(Source):
     # `response` is whatever the monitored service answered.
     secret_fields = frozenset({"response", "headers", "basic_auth_pass"})
     body_advice = "In Uptime Kuma, choose the request body preset application/json."
-
-    def read(self, post: Post) -> Any:
-        media_type, options = parse_options_header(post.headers.get("Content-Type"))
-        if media_type.lower() != "multipart/form-data":
-            return super().read(post)
-        boundary = options.get("boundary", "").encode()
-        try:
-            form, _ = MultiPartParser(max_form_parts=10).parse(BytesIO(post.body), boundary, None)
-        except (ValueError, RequestEntityTooLarge):
-            raise Unreadable(f"The form data is malformed. {self.body_advice}") from None
-        if "data" not in form:
-            raise Unreadable(f"The form has no part named data. {self.body_advice}")
-        return parse_json(form["data"].encode(), self.body_advice)
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         body = object_of(document)

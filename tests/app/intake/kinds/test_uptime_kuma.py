@@ -73,6 +73,4 @@ def test_form_data_is_read_with_either_line_end_and_refused_when_broken(hook):
     assert hook.raw(FORM.replace(b"\r\n", b"\n"), FORM_TYPE)[0] == 200
     assert hook.raw(FORM[:200], FORM_TYPE)[0] == 400
     assert hook.raw(FORM, {"Content-Type": "multipart/form-data"})[0] == 400
-    assert (
-        "no part named data" in hook.raw(FORM.replace(b'"data"', b'"x"'), FORM_TYPE)[1]["message"]
-    )
+    assert hook.raw(FORM.replace(b'"data"', b'"x"'), FORM_TYPE)[0] == 200

@@ -11,13 +11,12 @@ from markupsafe import Markup
 
 from api.console.form_words import in_console_words, label_for
 from app.base.clock import label_utc
+from app.base.control_characters import TERMINAL_CODES
 from app.base.durations import format_elapsed, roughly
 from app.domain.channels.text import web_link
 from app.domain.policies.matcher_notation import write_matcher
 from app.reports.tones import tone
 from app.reports.triage import MOST_COUNTED
-
-_COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def badge(word: object) -> Markup:
@@ -89,7 +88,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "web_link": web_link,
     "duration": format_elapsed,
     "roughly": roughly,
+    "seconds": lambda number: timedelta(seconds=number),
     "label_utc": label_utc,
     "as_json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
-    "without_colour_codes": lambda text: _COLOUR_CODES.sub("", text),
+    "without_colour_codes": lambda text: TERMINAL_CODES.sub("", text),
 }

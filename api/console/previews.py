@@ -6,7 +6,6 @@ from functools import wraps
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
 from flask import Blueprint, request
 from marshmallow import ValidationError, missing
 
@@ -20,7 +19,7 @@ from api.context import runtime
 from app.access.roles import Permission
 from app.alerts.silences import preview_silence
 from app.backtest.service import backtest
-from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField, next_by_cron
+from app.base.cron import DEFAULT_TIMEZONE, CronField, TimezoneField, cron_times, next_by_cron
 from app.base.durations import format_elapsed
 from app.base.errors import Conflict, Invalid, TooLarge, Unavailable
 from app.base.fields import Text, fields_of
@@ -112,7 +111,7 @@ def schedule() -> Answer:
     times = [runtime().run(UnitOfWork.now)]
     for _ in range(NEXT_TIMES):
         times.append(next_by_cron(cron, zone, times[-1]))
-    return _next_times(CronSim(cron, times[0]).explain(), times[1:], zone)
+    return _next_times(cron_times(cron, times[0]).explain(), times[1:], zone)
 
 
 @blueprint.post("/interval")

@@ -22,10 +22,10 @@ FIELDS = {
     "action.channels": "ops",
     "threshold": "9",
 }
-OWN_ACCOUNT = ("/sign-", "/account")
+OWN_ACCOUNT = ("/sign-", "/account", "/slack/link", "/slack/members/")
 # The first that fits.
 NEEDS = {
-    "^/(users|sessions)": "manage-access",
+    "^/(users|sessions|slack$)": "manage-access",
     "^/alerts/practice": "configure",
     "^/(fields/jobs|new/job)": "execute",
     "schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",

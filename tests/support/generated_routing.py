@@ -21,7 +21,8 @@ def random_route(luck, depth=0):
     if depth and luck.random() < 0.3:
         route["continue"] = True
     if luck.random() < 0.5:
-        route["group_by"] = ["..."] if luck.random() < 0.2 else _some_labels(luck)
+        # Never empty: before 0.31, Alertmanager reads that as its parent's.
+        route["group_by"] = _some_labels(luck) or ["..."]
     count = luck.randint(2, 4) if not depth else luck.randint(0, 4 - depth) * (depth < 3)
     return {**route, "routes": [random_route(luck, depth + 1) for _ in range(count)]}
 

@@ -29,6 +29,6 @@ class Moved:
     def wait(self, duration):
         self.world.deliver()
         self.world.advance(duration)
-        for sweep in ("expiry", "review", "escalation"):
+        for sweep in ("expiry", "review", "escalation", "outbox"):
             self.world.sweep(sweep)
         self.world.deliver()

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from marshmallow import ValidationError, fields
 
 from app.base.fields import Duration
 from app.domain.jobs.environment import HasEnvironment
+from app.domain.jobs.placeholders import names_in
 
 NAMED_IN_SUMMARY = 10
 
@@ -31,6 +32,9 @@ class Drift:
 
 @dataclass(frozen=True, kw_only=True)
 class JobAction(HasEnvironment):
+    # In a runbook's step, the fields whose texts may hold a `{{ parameter }}`.
+    parameter_fields: ClassVar[tuple[str, ...]] = ("env",)
+
     kind: str
     timeout: Annotated[
         timedelta, Duration("The job is stopped after this long.", "100ms", "7d")
@@ -38,6 +42,20 @@ class JobAction(HasEnvironment):
     grace: Annotated[
         timedelta, Duration("How long it has to exit before it is killed.", longest="1h")
     ] = timedelta(seconds=30)
+
+    @classmethod
+    def check_template(cls, field: str, template: Any) -> None:
+        """Raise ValidationError if a parameter is in a part of the field that must be fixed.
+
+        The template is the field as it was written, so it may be of any type.
+        """
+        if field == "env" and isinstance(template, dict) and names_in(template.get("PATH")):
+            raise ValidationError("A parameter cannot fill PATH, which chooses the program.")
+
+    @classmethod
+    def quote_parameter(cls, field: str, value: str) -> str:
+        """A parameter's value as it is written into that field."""
+        return value
 
     @property
     def key(self) -> str:

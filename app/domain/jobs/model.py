@@ -40,6 +40,9 @@ class Origin:
     cooldown_account: str | None = None
     # For a dry run that checks a fix: the id of the fix.
     recheck_of: int | None = None
+    # For a step of a runbook: the job that is its run, and the step's name.
+    run_id: int | None = None
+    step: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Jobs, their output, their saved plans, and the pause."""
+"""Jobs, their output, their saved plans, the runs of runbooks, and the pause."""
 
 from datetime import datetime, timedelta
 from typing import Any, Protocol, TypedDict
@@ -51,6 +51,8 @@ jobs = Table(
     Column("event", JSON(none_as_null=True)),
     Column("cooldown_account", Text(collation="C")),
     Column("recheck_of", BigInteger),
+    Column("run_id", BigInteger),
+    Column("step", Text),
     # Why it has not started: the current reason, and the earlier ones.
     Column("waiting_reason", Text),
     Column("refusals", JSON, nullable=False, server_default="[]"),
@@ -92,6 +94,7 @@ jobs = Table(
     Index("jobs_by_key", "key", "id"),
     Index("jobs_by_alert", "alert_id"),
     Index("jobs_by_plan", "plan_job_id", postgresql_where=text("plan_job_id IS NOT NULL")),
+    Index("jobs_by_run", "run_id", "id", postgresql_where=text("run_id IS NOT NULL")),
     Index("jobs_bearing_on_alert", "alert_key", postgresql_where=text(BEARS_ON_ALERT)),
     Index("jobs_unreported", "id", postgresql_where=text("is_unreported")),
 )
@@ -119,6 +122,8 @@ class JobRow(Protocol):
     alert_id: int | None
     event_id: int | None
     recheck_of: int | None
+    run_id: int | None
+    step: str | None
     waiting_reason: str | None
     refusals: list[StoredRefusal]
     state: str
@@ -127,6 +132,7 @@ class JobRow(Protocol):
     finished_at: datetime | None
     worker: str | None
     holds_key: bool
+    cancelled_by: str | None
     cancel_reason: str | None
     exit_code: int | None
     error: str | None
@@ -165,6 +171,43 @@ plans = Table(
     Column("job_id", BigInteger, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     Column("sealed", LargeBinary, nullable=False),
 )
+
+# A row for each job of the kind `runbook`. The job has the run's state, and what it will do.
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", BigInteger, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("runbook", Text, nullable=False),
+    # True until its end has been recorded on its steps.
+    Column("is_open", Boolean, nullable=False, server_default="true"),
+    # Why it is not moving, as last reported.
+    Column("held_up_by", Text),
+    Index("runs_by_runbook", "runbook", "id"),
+    Index("runs_open", "id", postgresql_where=text("is_open")),
+)
+
+# A row for each step whose turn has come. The key is what stops a step from starting twice.
+run_steps = Table(
+    "run_steps",
+    metadata,
+    Column("run_id", BigInteger, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+    Column("job_id", BigInteger),
+    Column("reached_at", Timestamp, nullable=False),
+    Column("finished_at", Timestamp),
+)
+
+
+class StepRow(Protocol):
+    name: str
+    state: str
+    reason: str | None
+    job_id: int | None
+    reached_at: datetime
+    finished_at: datetime | None
+
 
 # At most one row. It stays after the pause has ended.
 job_pause = Table(

@@ -3,12 +3,13 @@
 import hashlib
 import shlex
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from marshmallow import ValidationError, fields, validate
 
 from app.base.fields import Choice, ModelSchema, Text, doc
 from app.domain.jobs.action import JobAction, Target, read_target
+from app.domain.jobs.placeholders import names_in
 
 
 def _argv_field() -> fields.List[str]:
@@ -21,6 +22,8 @@ def _argv_field() -> fields.List[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class Shell(JobAction):
+    parameter_fields = ("argv", "env")
+
     kind: Annotated[str, Choice(["shell"])]
     argv: Annotated[list[str] | None, _argv_field()] = None
     cwd: Annotated[
@@ -30,6 +33,12 @@ class Shell(JobAction):
             metadata=doc("By default, an empty folder of the job's own."),
         ),
     ] = None
+
+    @classmethod
+    def check_template(cls, field: str, template: Any) -> None:
+        super().check_template(field, template)
+        if field == "argv" and isinstance(template, list) and names_in(template[:1]):
+            raise ValidationError("A parameter cannot fill the program's name.")
 
     @property
     def key(self) -> str:

@@ -1,0 +1,28 @@
+"""`{{ name }}` in a runbook's step. It is plain replacement, with no expressions or filters."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+# Go templates, as in `docker --format '{{if .Up}}up{{end}}'`, are left as they are.
+PLACEHOLDER = re.compile(r"\{\{ *(?!(?:end|else) *\}\})([A-Za-z_][A-Za-z0-9_.]*) *\}\}")
+
+
+def names_in(value: Any) -> list[str]:
+    """The parameters that a JSON value names, in its texts and in its keys."""
+    if isinstance(value, dict):
+        return names_in([*value, *value.values()])
+    if isinstance(value, list):
+        return [name for item in value for name in names_in(item)]
+    return PLACEHOLDER.findall(value) if isinstance(value, str) else []
+
+
+def filled(value: Any, value_of: Callable[[str], str]) -> Any:
+    """A JSON value of the same shape. Keys stay, and what was filled in is not read again."""
+    if isinstance(value, dict):
+        return {key: filled(item, value_of) for key, item in value.items()}
+    if isinstance(value, list):
+        return [filled(item, value_of) for item in value]
+    if isinstance(value, str):
+        return PLACEHOLDER.sub(lambda found: value_of(found[1]), value)
+    return value

@@ -1,0 +1,1 @@
+"""Runbooks: parameters, steps in order, and what one run of them will do."""

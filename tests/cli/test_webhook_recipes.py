@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.contacts import add_person, deliver_after, page
+
 PAGE = (Path(__file__).parents[2] / "docs/webhook-recipes.md").read_text()
 RECIPES = dict(re.findall(r"^## (.+?)\n.*?```yaml\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 AWKWARD = '"\\ @channel <!here> <users/all> [a](https://a.example) ' + "😀" * 2000
@@ -117,3 +119,20 @@ def test_an_export_names_the_secrets_and_applies_unchanged(world, cli, apply_rec
     assert TOKEN not in exported + cli("channels", "preview", name)
     for field in ("url", "headers", "body", "body_secrets"):
         assert after[field] == before[field]
+
+
+def test_pushover_serves_contacts_as_the_manual_says(world, hook, receiver, apply_recipe):
+    channel = world.get(f"/channels/{apply_recipe('Pushover')}")
+    body = channel["body"].replace("{", '{"user": "{{ recipient.to }}",', 1)
+    changes = {"body": body, "body_secrets": {"token": channel["body_secrets"]["token"]}}
+    world.delete("/channels/pushover")
+    world.channel(receiver, "pushover", url=channel["url"], min_severity=None, **changes)
+    add_person(world, channel="pushover", to=USER)
+    alert_id = page(world, hook)
+
+    deliver_after(world)
+
+    [sent] = receiver.accepted
+    pushover(sent)
+    world.visit(sent.body["url"], "", action="acknowledge")
+    assert world.get(f"/alerts/{alert_id}")["acknowledged_by"] == "p1"

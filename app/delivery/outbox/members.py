@@ -7,7 +7,7 @@ import msgspec
 from app.delivery.outbox.holds import Holds
 from app.delivery.outbox.leasing import LARGEST_GROUP
 from app.delivery.outbox.reading import ALERT_BODY
-from app.delivery.outbox.totals import GROUP_MEMBERS, read_by_group
+from app.delivery.outbox.totals import GROUP_MEMBERS, group_of_alert, read_by_group
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import DeliveryKind, DeliveryState, Lease, Member
@@ -67,13 +67,19 @@ def add_members(
 def _read_members(tx: Transaction, lease: Lease, holds: Holds) -> None:
     first = lease.first
     keys = [message.key for message in lease.messages]
+    group = group_of_alert(tx, first) or first.group_key
     count, found = read_by_group(
-        tx, _READ_MEMBERS, {"channel": first.channel, "group": first.group_key, "keys": keys}
+        tx, _READ_MEMBERS, {"channel": first.channel, "group": group, "keys": keys}
     )
     members = _decode(found)
     holds.read_ahead(member.event for member in members)
-    first.members = [one for one in members if holds.on(one.alert_id, one.event) is None]
+    unmuted = [one for one in members if holds.on(one.alert_id, one.event) is None]
     first.members_left_out = count - len(members)
+    if group == first.group_key:
+        first.members = unmuted
+    else:
+        # It was split off because the receiver kept refusing the group.
+        first.members_left_out += len(unmuted)
 
 
 def _is_early_repeat(tx: Transaction, lease: Lease) -> bool:

@@ -197,7 +197,7 @@ def _results(
             _note_failure(tx, result, message, outcome, channel.retry, now, jitter)
             if changes_form and channel.has_plain_form:
                 result.is_plain = not lease.is_plain
-            elif changes_form and len(lease.messages) > 1:
+            elif changes_form and (len(lease.messages) > 1 or lease.first.members):
                 # Each alert on its own, so that the one at fault holds back no other.
                 result.group_key = digest_of_values([message.group_key, message.key])
         yield result

@@ -7,7 +7,7 @@ import msgspec
 
 from app.delivery.outbox.reading import ALERT_BODY
 from app.domain.channels.model import Channel
-from app.domain.messages.model import ACKNOWLEDGEMENT_KINDS, Lease, Tally
+from app.domain.messages.model import ACKNOWLEDGEMENT_KINDS, Lease, Message, Tally
 from app.store.db import Transaction
 
 # A namespace is read from the alert's JSON, which is too slow for more alerts than this.
@@ -71,6 +71,12 @@ def read_by_group(tx: Transaction, sql: str, parameters: dict[str, object]) -> A
     return found
 
 
+def group_of_alert(tx: Transaction, message: Message) -> str | None:
+    own = {"channel": message.channel, "id": message.alert_id}
+    group: str | None = tx.execute_sql(_GROUP_OF_ALERT, own).scalar()
+    return group
+
+
 def _others_firing(tx: Transaction, channel: Channel, lease: Lease) -> list[Tally]:
     first = lease.first
     if first.group_key is None or (channel.group_by is None and not first.is_summarised):
@@ -83,7 +89,6 @@ def _others_firing(tx: Transaction, channel: Channel, lease: Lease) -> list[Tall
     group = first.group_key
     if first.recipient:
         # A retry for one recipient has a group key of its own.
-        own = {"channel": channel.name, "id": first.alert_id}
-        group = tx.execute_sql(_GROUP_OF_ALERT, own).scalar() or group
+        group = group_of_alert(tx, first) or group
     [tallies] = read_by_group(tx, _tallies_sql(GROUP_MEMBERS), {**wanted, "group": group})
     return _decode(tallies)

@@ -168,3 +168,21 @@ def test_settings_that_do_not_fit_the_format_are_refused(world, receiver, settin
     spec = {"name": "ops", "kind": "webhook", "url": receiver.url, **settings}
 
     assert problem in str(world.post("/channels", spec, expect=422))
+
+
+def test_a_member_that_the_receiver_refuses_holds_back_no_other(world, hook, receiver, old):
+    old()
+    hook.fire(host="a")
+    world.deliver()
+    receiver.answer = lambda sent: 413 if ("a", "firing") in listed(sent) else 200
+
+    for change in (hook.fire, hook.resolve):
+        change(host="b")
+        for _ in range(6):
+            world.deliver()
+            world.advance("1m")
+
+    _, fired, resolved = receiver.accepted
+    assert (listed(fired), listed(resolved)) == ([("b", "firing")], [("b", "resolved")])
+    # Otherwise the receiver would close the group while a still fires.
+    assert (resolved.body["status"], resolved.body["truncatedAlerts"]) == ("firing", 1)

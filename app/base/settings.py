@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from app.base.domain_names import ascii_host, ascii_url
 from app.base.durations import parse_duration
 from app.base.errors import CannotStart
 
@@ -43,7 +44,7 @@ def _domain_or_network(entry: str) -> str | Network:
     try:
         return ip_network(entry.strip("[]"), strict=False)
     except ValueError:
-        domain = entry.lower().removeprefix("*.").strip(".")
+        domain = ascii_host(entry.lower().removeprefix("*.")).strip(".")
     if not re.fullmatch(r"\*|[a-z0-9_.-]+", domain):
         raise ValueError("Write domains, addresses or ranges, with no scheme or port.")
     return domain
@@ -155,12 +156,17 @@ class Settings(BaseSettings):
     def _without_last_slash(cls, url: str) -> str:
         return url.rstrip("/")
 
+    @field_validator("public_url", "platform_url")
+    @classmethod
+    def _in_ascii(cls, url: str | None) -> str | None:
+        return url and ascii_url(url)
+
     @field_validator("proxy_url")
     @classmethod
     def _names_a_proxy(cls, url: SecretStr | None) -> SecretStr | None:
         if url is None:
             return None
-        text = url.get_secret_value().strip()
+        text = ascii_url(url.get_secret_value().strip())
         # Clients disagree about a proxy's default port, so it must be given.
         found = re.fullmatch(r"https?://(?:[^\s/?#@]+@)?[^\s/?#@]+:(?P<port>[0-9]{1,5})/?", text)
         if not found or not 0 < int(found["port"]) < 65536:

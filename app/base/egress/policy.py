@@ -8,6 +8,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Self
 from urllib.parse import urlsplit
 
+from app.base.domain_names import BadName, ascii_url
 from app.base.egress.proxy import Proxy
 from app.base.settings import Network, Settings
 
@@ -36,7 +37,7 @@ class Destination:
 @dataclass(frozen=True)
 class AddressPolicy:
     allowed: Sequence[Network] = ()
-    # A probe sends nothing worth reading, so it may be plain.
+    # A probe without secrets may be plain.
     needs_tls: bool = True
     proxy: Proxy = field(default_factory=Proxy)
 
@@ -87,11 +88,13 @@ def unmapped(address: Address) -> Address:
 @lru_cache(maxsize=256)
 def destination_of(url: str) -> Destination:
     """Where a URL leads. The errors never quote it: it may be a secret."""
-    if not url.isascii() or not url.isprintable() or " " in url or "\\" in url:
-        raise Refused("The URL must be plain ASCII without spaces. Percent-encode the rest.")
+    if not url.isprintable() or " " in url or "\\" in url:
+        raise Refused("The URL must have no spaces, backslashes or hidden characters.")
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(ascii_url(url))
         port = parts.port
+    except BadName as problem:
+        raise Refused(str(problem)) from None
     except ValueError:
         raise Refused("The URL's host or port is not valid.") from None
     if parts.scheme not in ("https", "http") or not parts.hostname:

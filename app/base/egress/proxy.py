@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import Self
 
+from app.base.domain_names import ascii_host
 from app.base.settings import Network, Settings
 
 
@@ -21,7 +22,7 @@ class Proxy:
 
     def url_for(self, host: str) -> str | None:
         """The proxy's URL, or None if the host is reached directly."""
-        host = host.lower().rstrip(".")
+        host = ascii_host(host).lower().rstrip(".")
         if any(_covers(exception, host) for exception in self.exceptions):
             return None
         return self.url

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from app.base.egress.git import guarded_settings, redirected_url, submodule_url
+from app.base.egress.git_url import ascii_remote
 from app.base.egress.policy import AddressPolicy, Refused
 from app.base.egress.trust import trusted_certificates
 from app.base.settings import Settings
@@ -140,7 +141,7 @@ class Fetcher:
         authorities.write_bytes(trusted_certificates(self.settings.ca_bundle))
         settings |= dict.fromkeys(("http.sslCAInfo", "http.proxySSLCAInfo"), str(authorities))
         # In the environment, so that the URL is neither on a command line nor on disk.
-        settings["remote.origin.url"] = url
+        settings["remote.origin.url"] = ascii_remote(url)
         environment = {"GIT_CONFIG_COUNT": str(len(settings))}
         for number, (name, value) in enumerate(settings.items()):
             environment |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
+from app.base.domain_names import BadName, ascii_host
 from app.base.egress.messages import Mail, MailResult, MailServer, Tls
 from app.base.egress.policy import Destination
 from app.base.fields import Choice, FullMatch, SecretRef, Text, doc
@@ -33,6 +34,8 @@ _POLICY = SMTP.clone(refold_source="none")
 def _address_of(text: str) -> Address:
     name, address = parseaddr(text)
     try:
+        mailbox, _, domain = address.rpartition("@")
+        address = f"{mailbox}@{ascii_host(domain)}"
         # Given two addresses, parseaddr would quietly keep the first.
         if text.isprintable() and address.isascii() and text.count("@") == 1:
             return Address(name, addr_spec=address)
@@ -41,19 +44,23 @@ def _address_of(text: str) -> Address:
     raise ValidationError("Give one address, such as Tocsin <alerts@example.com>.")
 
 
+_ASCII_HOST = FullMatch(
+    r"(?:[A-Za-z0-9._-]{1,253}|[0-9A-Fa-f]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*)",
+    "Give the server's name alone, such as smtp.example.com. The port has its own field.",
+)
+
+
+def _check_host(host: str) -> None:
+    try:
+        _ASCII_HOST(ascii_host(host))
+    except BadName as problem:
+        raise ValidationError(str(problem)) from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class EmailChannel(ChatChannel):
     kind: Annotated[str, Choice(["email"])]
-    host: Annotated[
-        str,
-        fields.String(
-            validate=FullMatch(
-                r"(?:[A-Za-z0-9._-]{1,253}|[0-9A-Fa-f]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*)",
-                "Give the server's name alone, such as smtp.example.com."
-                " The port has its own field.",
-            )
-        ),
-    ]
+    host: Annotated[str, Text(253, validate=_check_host)]
     port: Annotated[int, fields.Integer(strict=True, validate=validate.Range(1, 65535))] = 587
     tls: Annotated[
         str | None, Choice(Tls, metadata=doc("By default starttls, or implicit on port 465."))
@@ -86,7 +93,7 @@ class EmailChannel(ChatChannel):
     @property
     def server(self) -> MailServer:
         usual = Tls.IMPLICIT if self.port == IMPLICIT_TLS_PORT else Tls.STARTTLS
-        return MailServer(self.host, self.port, Tls(self.tls or usual))
+        return MailServer(ascii_host(self.host), self.port, Tls(self.tls or usual))
 
     @property
     def has_own_address(self) -> bool:
@@ -108,7 +115,7 @@ class EmailChannel(ChatChannel):
             server=self.server,
             login=login,
             message=self._compose(messages, context),
-            recipients=[only] if only else self.recipients,
+            recipients=[_address_of(only).addr_spec] if only else self.recipients,
             public_host=urlsplit(context.settings.public_url).hostname or "",
             timeout=self.timeout,
         )

@@ -28,6 +28,20 @@ check_targets = Table(
     Column("due_since", Timestamp),
     # Whether its last probe ended well before the timeout.
     Column("was_quick", Boolean),
+    Column("response_ms", Double),
+    # The uptime of the current hour.
+    Column("tallies", JSON, nullable=False, server_default="[]"),
+)
+
+# The uptime of the hours and days that are over. It outlasts turning the check off.
+check_uptime = Table(
+    "check_uptime",
+    metadata,
+    Column("key", Text(collation="C"), primary_key=True),
+    Column("check", Text, nullable=False, index=True),
+    Column("target", Text, nullable=False),
+    Column("hours", JSON, nullable=False),
+    Column("days", JSON, nullable=False),
 )
 
 
@@ -39,6 +53,26 @@ heartbeat_times = Table(
     Column("last_ping_at", Timestamp),
     Column("late_at", Timestamp, nullable=False, index=True),
     Column("history", Text, nullable=False, server_default=""),
+    # When the last ping came, or the cron time that it came early for.
+    Column("counted_at", Timestamp),
+    # Those that have started and not ended, and when the first of them runs out of grace.
+    Column("runs", JSON, nullable=False, server_default="[]"),
+    Column("hangs_at", Timestamp, index=True),
+    Column("last_run_seconds", Double),
+)
+
+# The latest pings of each heartbeat, which numbers its own.
+heartbeat_pings = Table(
+    "heartbeat_pings",
+    metadata,
+    Column("heartbeat", Text, primary_key=True),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("received_at", Timestamp, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("exit_status", BigInteger),
+    Column("rid", Text),
+    Column("run_seconds", Double),
+    Column("output", Text, nullable=False),
 )
 
 

@@ -12,6 +12,8 @@ from app.jobs.service import JobView, list_jobs
 from app.reports.item_history import alerts_about, events_about
 from app.resources.service import ItemView
 from app.store.paging import Page
+from app.watch.checks.service import uptime_by_target
+from app.watch.heartbeats import list_pings
 
 # Few, so that the settings below them are not far away.
 ROWS = 5
@@ -44,13 +46,18 @@ def _check(item: ItemView) -> State:
     start, end = page.cursor or 0, (page.cursor or 0) + page.limit
     worst_first = sorted(item["states"], key=lambda one: (not one["firing"], one["result"] == "up"))
     next_cursor = end if end < len(worst_first) else None
-    targets = {"items": worst_first[start:end], "next_cursor": next_cursor}
-    return {"targets": targets, "alerts": alerts_of("check", item)}
+    shown = worst_first[start:end]
+    return {
+        "targets": {"items": shown, "next_cursor": next_cursor},
+        "uptime": call(uptime_by_target, item["name"], [one["target"] for one in shown]),
+        "alerts": alerts_of("check", item),
+    }
 
 
 @state_of("heartbeats")
 def _heartbeat(item: ItemView) -> State:
-    return {"alerts": alerts_of("heartbeat", item)}
+    pings = call(list_pings, item["name"], page_request("pings", 2 * ROWS))
+    return {"pings": pings, "alerts": alerts_of("heartbeat", item)}
 
 
 @state_of("windows")

@@ -6,6 +6,7 @@ import click
 
 from tocsin.commands.named import NamedNoun, address_of
 from tocsin.commands.silences import scope_of
+from tocsin.commands.watching import add_pings, add_uptime
 from tocsin.remote.session import Session, add_action, with_session
 from tocsin.remote.terminal import (
     Columns,
@@ -104,6 +105,8 @@ monitors = NamedNoun(
 
 _add_rotate(sources)
 _add_rotate(heartbeats)
+add_pings(heartbeats)
+add_uptime(checks)
 add_action(schedules, "run", "Start its job now.", "Job {id} is {state}.", schedules.name_argument)
 
 

@@ -1,10 +1,11 @@
 """Many guarded HTTP requests at once, on one thread."""
 
+import math
 import socket
 import ssl
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from http import HTTPStatus
@@ -13,6 +14,7 @@ from typing import Any
 
 import pycurl
 
+from app.base.domain_names import ascii_url
 from app.base.egress.messages import (
     ADDRESS_REFUSED,
     CONNECTION_FAILED,
@@ -25,6 +27,7 @@ from app.base.egress.messages import (
     Response,
 )
 from app.base.egress.policy import Address, AddressPolicy, Destination, Refused, destination_of
+from app.base.egress.probe_answer import ProbeAnswer
 from app.base.egress.resolver import Lookup, Resolver, listed_for_curl, lookup_seconds
 from app.base.egress.trust import TrustStore
 
@@ -78,6 +81,8 @@ class HttpClient:
             return
         lookup = self._resolver.look_up(destination.host)
         deadline = time.monotonic() + lookup_seconds(destination, self._policy)
+        if request.probing is not None and request.probing.deadline is not None:
+            deadline = min(deadline, request.probing.deadline)
         self._resolving.append(_Exchange(request, destination, lookup, deadline, on_done))
 
     def advance(self, patience: float) -> None:
@@ -116,8 +121,10 @@ class HttpClient:
         if not addresses and not self._policy.lets_proxy_resolve(exchange.destination):
             exchange.on_done(Response(failure=NAME_NOT_RESOLVED))
             return
+        probing = exchange.request.probing
+        has_secrets = probing is not None and probing.has_secrets
         try:
-            route = self._checked_route(exchange.destination, addresses)
+            route = self._checked_route(exchange.destination, addresses, has_secrets)
         except Refused as refusal:
             exchange.on_done(Response(failure=ADDRESS_REFUSED, detail=str(refusal)))
             return
@@ -126,8 +133,11 @@ class HttpClient:
         self._active[handle.curl] = (handle, exchange)
         self._multi.add_handle(handle.curl)
 
-    def _route(self, destination: Destination, addresses: tuple[Address, ...]) -> "_Route":
-        self._policy.check(addresses, is_encrypted=destination.is_encrypted)
+    def _route(
+        self, destination: Destination, addresses: tuple[Address, ...], has_secrets: bool
+    ) -> "_Route":
+        policy = replace(self._policy, needs_tls=True) if has_secrets else self._policy
+        policy.check(addresses, is_encrypted=destination.is_encrypted)
         return _Route(destination, addresses, self._policy.proxy.url_for(destination.host))
 
     def _collect_finished(self) -> bool:
@@ -139,6 +149,14 @@ class HttpClient:
             self._spare.append(handle)
             exchange.on_done(response)
         return bool(succeeded or failed)
+
+
+def _seconds_for(request: Request) -> float:
+    if request.probing is None:
+        return request.timeout.total_seconds()
+    if request.probing.deadline is None:
+        return request.probing.timeout.total_seconds()
+    return request.probing.deadline - time.monotonic()
 
 
 class _Route:
@@ -163,7 +181,7 @@ class _Handle:
         self._is_encrypted = False
         self._received = 0
         self._body = b""
-        self._is_probing = False
+        self._probe: ProbeAnswer | None = None
         self._method: str | None = None
         self.curl = pycurl.Curl()
         options: dict[int, Any] = {
@@ -190,12 +208,12 @@ class _Handle:
         self._is_encrypted = request.url.lower().startswith("https:")
         self._received, self._body = 0, b""
         headers = [f"{name}: {value}" for name, value in request.headers.items()]
-        self.curl.setopt(pycurl.URL, request.url)
+        self.curl.setopt(pycurl.URL, ascii_url(request.url))
         self.curl.setopt(pycurl.PROXY, route.proxy_url or "")
         self.curl.setopt(pycurl.RESOLVE, route.pins)
         self.curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"])
-        timeout = request.timeout if request.probing is None else request.probing.timeout
-        self.curl.setopt(pycurl.TIMEOUT_MS, int(timeout.total_seconds() * 1000))
+        # To libcurl, zero means no limit.
+        self.curl.setopt(pycurl.TIMEOUT_MS, max(1, math.ceil(_seconds_for(request) * 1000)))
         if request.body is None:
             self.curl.setopt(pycurl.HTTPGET, True)
         else:
@@ -207,8 +225,12 @@ class _Handle:
             self._prepare_probe(request.probing)
 
     def _prepare_probe(self, probing: Probing) -> None:
-        self._is_probing = True
-        options = {
+        self._probe = ProbeAnswer(probing)
+        options: dict[int, Any] = {
+            pycurl.HEADERFUNCTION: self._probe.read_header,
+            pycurl.WRITEFUNCTION: self._probe.read_body,
+            # The empty text offers and unpacks every encoding that libcurl knows.
+            pycurl.ACCEPT_ENCODING: "" if probing.reader_for else None,
             pycurl.SSL_VERIFYPEER: int(probing.verifies_tls),
             pycurl.SSL_VERIFYHOST: 2 * probing.verifies_tls,
             # A reused connection or session shows no certificate.
@@ -221,8 +243,14 @@ class _Handle:
 
     def response(self, error: int, detail: str) -> Response:
         status = self.curl.getinfo(pycurl.RESPONSE_CODE)
-        if self._is_probing and status:
-            return Response(status, certificate_expires_at=self._certificate_expiry())
+        if self._probe is not None and (self._probe.has_whole_head or not error):
+            return Response(
+                status,
+                certificate_expires_at=self._certificate_expiry(),
+                location=self._probe.head.location,
+                elapsed=timedelta(seconds=self.curl.getinfo(pycurl.TOTAL_TIME)),
+                is_body_incomplete=bool(error),
+            )
         if self._is_proxied and self._has_proxy_failed(error, status):
             return Response(failure=PROXY_FAILED, detail=detail or f"HTTP {status}")
         # An oversized answer is cut off, and its status still counts.
@@ -247,7 +275,7 @@ class _Handle:
         if error in _TLS_ERRORS:
             return TLS_FAILED
         # Only once the request has left: until then, closed and filtered ports must look alike.
-        was_sent = self.curl.getinfo(pycurl.REQUEST_SIZE) > 0 and not self._is_probing
+        was_sent = self.curl.getinfo(pycurl.REQUEST_SIZE) > 0 and self._probe is None
         return TIMED_OUT if was_sent and error == pycurl.E_OPERATION_TIMEDOUT else CONNECTION_FAILED
 
     def _certificate_expiry(self) -> datetime | None:
@@ -259,7 +287,7 @@ class _Handle:
     def _read(self, chunk: bytes) -> int:
         self._body += chunk[: LARGEST_ANSWER - len(self._body)]
         self._received += len(chunk)
-        return 0 if self._is_probing or self._received > LARGEST_ANSWER else len(chunk)
+        return 0 if self._received > LARGEST_ANSWER else len(chunk)
 
     def _open_socket(self, _purpose: int, target: Any) -> socket.socket | int:
         # A final check, in case libcurl reads a URL's host differently than Python did.

@@ -1,5 +1,6 @@
 """HTTP requests and mails, and their answers, as plain values. Nothing here sends."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from email.message import EmailMessage
@@ -18,12 +19,31 @@ NAME_NOT_RESOLVED = "name did not resolve"
 ADDRESS_REFUSED = "address not allowed"
 
 
+@dataclass(slots=True)
+class Head:
+    """What a probe needs of an answer's status line and headers."""
+
+    status: int = 0
+    location: str = ""
+    content_type: str = ""
+
+
+# Takes the next part of an unpacked body, and returns whether it wants more.
+BodyReader = Callable[[bytes], bool]
+
+
 @dataclass(frozen=True)
 class Probing:
-    """Ask on a new connection, note the certificate, and read no body."""
+    """Ask on a new connection, note the certificate and the time, and keep no body."""
 
     timeout: timedelta
     verifies_tls: bool
+    # By time.monotonic. It replaces `timeout`, and also limits the name's lookup.
+    deadline: float | None = None
+    # Then the request needs TLS wherever a channel's would.
+    has_secrets: bool = False
+    # Without a reader, the connection is closed after the headers.
+    reader_for: Callable[[Head], BodyReader | None] | None = None
 
 
 @dataclass(slots=True)
@@ -53,7 +73,11 @@ class Response:
     body: bytes = b""
     failure: str | None = None
     detail: str = ""
+    # The rest is set only for a probe.
     certificate_expires_at: datetime | None = None
+    location: str = ""
+    elapsed: timedelta = timedelta()
+    is_body_incomplete: bool = False
 
 
 class Tls(StrEnum):

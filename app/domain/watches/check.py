@@ -23,6 +23,12 @@ class Answer:
     detail: str
     address: Address | None = None
     certificate_expires_at: datetime | None = None
+    # None if the target did not answer.
+    elapsed: timedelta | None = None
+
+    @property
+    def response_ms(self) -> float | None:
+        return None if self.elapsed is None else round(self.elapsed.total_seconds() * 1000, 1)
 
 
 @dataclass(frozen=True, kw_only=True)

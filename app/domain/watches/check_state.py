@@ -1,8 +1,9 @@
 """A check target's state, and when its probe results fire or resolve an alert."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 from app.domain.events.model import FIRING, RESOLVED, Event, dedup_key
 from app.domain.events.severity import INFO
@@ -26,6 +27,9 @@ class TargetState:
     ring: list[dict[str, str]] = field(default_factory=list)
     certificate_expires_at: datetime | None = None
     history: str = ""
+    response_ms: float | None = None
+    # The uptime of the current hour: each is a Tally, or the list that stored it.
+    tallies: Sequence[Sequence[Any]] = ()
 
     @property
     def key(self) -> str:
@@ -39,7 +43,8 @@ def observe(
     seen = {"at": now.isoformat(), "result": answer.result, "detail": answer.detail}
     expiry = answer.certificate_expires_at or state.certificate_expires_at
     state = replace(state, ring=[*state.ring, seen][-RING_SIZE:], certificate_expires_at=expiry)
-    state = replace(state, history=extended(state.history, answer.result))
+    history = extended(state.history, answer.result)
+    state = replace(state, history=history, response_ms=answer.response_ms)
     if answer.result == UNKNOWN:
         return state, False
     # A target that is down from the start fires. With fires_on up, the first answer never does.

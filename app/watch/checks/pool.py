@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import structlog
 
+from app.base.secrets import Secrets
 from app.base.settings import Settings
 from app.domain.watches.check import UNKNOWN, Answer, Check
 from app.watch.checks.probers import PROBERS
@@ -23,6 +24,7 @@ PROBER_FAILED = Answer(UNKNOWN, "the probe failed. The worker's log has the caus
 # Starting thousands in one step would make healthy targets wait for the processor, and time out.
 STARTS_PER_STEP = 50
 STEP_SECONDS = 0.02
+SHORTEST_PAUSE_SECONDS = 0.0005
 # A probe holds two sockets while it tries IPv6 and IPv4 side by side.
 FILES_PER_PROBE = 2
 FILES_FOR_OTHER_WORK = 256
@@ -51,7 +53,9 @@ class Result:
 class ProbePool:
     """Use it as a context manager. Leaving it drops the probes that have not answered."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._last_start = 0.0
         self._settings = settings
         self._slots = _claim_slots()
         self._thread = threading.Thread(target=self._run, name="probes", daemon=True)
@@ -95,26 +99,38 @@ class ProbePool:
         return taken
 
     def _run(self) -> None:
+        next_starts_at = 0.0
         while not self._is_closing.is_set():
+            began = time.monotonic()
+            may_start = began >= next_starts_at
             # The kind with the fewest in flight chooses first, so that none is starved of slots.
             with self._changed:
                 kinds = sorted(PROBERS, key=lambda kind: len(self._in_flight[kind]))
             for kind in kinds:
                 try:
-                    self._step(kind)
+                    self._step(kind, may_start=may_start)
                 except Exception:
                     log.exception("probes failed", kind=kind)
                     self._reset_prober(kind)
-            self._is_closing.wait(STEP_SECONDS)
+            if may_start:
+                next_starts_at = time.monotonic() + STEP_SECONDS
+            self._is_closing.wait(self._pause_after(began))
         for prober in self._probers.values():
             prober.close()
 
-    def _step(self, kind: str) -> None:
-        admitted = self._admit(kind)
+    def _pause_after(self, step_began: float) -> float:
+        """A pause adds to response times, so it is short while probes are new and steps cheap."""
+        now = time.monotonic()
+        pause = max(SHORTEST_PAUSE_SECONDS, (now - self._last_start) / 20, 4 * (now - step_began))
+        return min(pause, STEP_SECONDS)
+
+    def _step(self, kind: str, *, may_start: bool) -> None:
+        admitted = self._admit(kind) if may_start else []
         if admitted and kind not in self._probers:
-            self._probers[kind] = PROBERS[kind](self._settings)
+            self._probers[kind] = PROBERS[kind](self._settings, self._secrets)
         for probe in admitted:
-            on_answer = partial(self._finish, probe, time.monotonic())
+            self._last_start = time.monotonic()
+            on_answer = partial(self._finish, probe, self._last_start)
             self._probers[kind].start(probe.check, probe.target, on_answer)
         if self._in_flight[kind]:
             self._probers[kind].advance()

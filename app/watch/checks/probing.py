@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from app.base.egress.messages import ADDRESS_REFUSED, NAME_NOT_RESOLVED
 from app.base.egress.policy import Address, AddressPolicy, Destination, Refused
 from app.base.egress.resolver import LOOKUP_SECONDS, Lookup, Resolver
+from app.base.secrets import Secrets
 from app.base.settings import Settings
 from app.domain.watches.check import DOWN, UNKNOWN, Answer, Check
 
@@ -20,7 +21,8 @@ class Prober(Generic[C]):
 
     most_at_once: ClassVar[int] = 10_000
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self.secrets = secrets
         self.policy = AddressPolicy(settings.egress_allow, needs_tls=False)
 
     def start(self, check: C, target: str, on_answer: OnAnswer) -> None:
@@ -47,8 +49,8 @@ class _Resolving:
 class ResolvingProber(Prober[C]):
     """For kinds that are given addresses, once the policy has allowed them."""
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        super().__init__(settings, secrets)
         self._resolver = Resolver()
         self._resolving: list[_Resolving] = []
 

@@ -4,34 +4,37 @@ A target stays due until its answer is recorded, so a run that ends early loses 
 """
 
 import time
-from dataclasses import fields
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import delete, select, update
 
-from app.domain.watches.check import Check
+from app.base.redaction import Redactor
+from app.domain.events.cleaning import cut
+from app.domain.watches.check import Answer, Check
 from app.domain.watches.check_state import (
     TargetState,
-    after_close,
     observe,
     retired,
     transition_event,
 )
 from app.pipeline.service import LARGEST_BATCH, in_batches, raise_events
-from app.store.alert_queries import is_open
 from app.store.db import upsert
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.watch import check_targets, check_times
 from app.watch.checks.pool import PROBER_FAILED, Probe, ProbePool, Result
+from app.watch.checks.states import read_states
+from app.watch.checks.uptime import UptimeWriter
 
 # In an outage some probe is always in flight, so a run would never end by itself.
 # This outlasts the slowest lookup and probe together.
 LONGEST_RUN_SECONDS = 30
 # This many of each check's fast targets have priority. With more, one outage could take every slot.
 PRIORITY_TARGETS = 10
+LONGEST_DETAIL = 500
 
 
 class _Schedule(NamedTuple):
@@ -45,7 +48,7 @@ _NEVER_PROBED = _Schedule(datetime.min.replace(tzinfo=UTC), was_quick=False)
 def run_checks(sweep_run: SweepRun) -> None:
     settings = sweep_run.runtime.settings
     ends_at = time.monotonic() + LONGEST_RUN_SECONDS
-    with ProbePool(settings) as pool:
+    with ProbePool(settings, sweep_run.runtime.secrets) as pool:
         # Ticks are skipped during this run, so it looks for due targets once per tick itself.
         while True:
             for batch in in_batches(sweep_run.run(_no_longer_probed)):
@@ -107,26 +110,25 @@ def _record(results: list[Result], work: UnitOfWork) -> None:
     results = [one for one in results if config.checks.get(one.probe.check.name) == one.probe.check]
     fresh = [TargetState(*one.probe.id) for one in results]
     keys = [state.key for state in fresh]
-    stored = _read_states(work, check_targets.c.key.in_(keys))
+    stored = read_states(work, keys)
+    uptime, redactor = UptimeWriter(work), work.runtime.redactor(config)
     rows, events = [], []
     for result, key, unseen in zip(results, keys, fresh, strict=True):
-        check, answer = result.probe.check, result.answer
-        state, has_changed = observe(check, stored.get(key, unseen), answer, now)
+        check, answer = result.probe.check, _without_secrets(result.answer, redactor)
+        counted = uptime.count(check, stored.get(key, unseen), answer)
+        state, has_changed = observe(check, counted, answer, now)
         rows.append({**vars(state), "key": key, "due_since": None, "was_quick": result.was_quick})
         if has_changed:
             events.append(transition_event(check, state, answer, config.netgroups.values()))
     raise_events(work, events, config)
     upsert(work, check_targets, rows)
+    uptime.save()
 
 
-def _read_states(work: UnitOfWork, which: ColumnElement[bool]) -> dict[str, TargetState]:
-    columns = [check_targets.c[field.name] for field in fields(TargetState)]
-    query = select(check_targets.c.key, is_open(check_targets.c.key), *columns).where(which)
-    states = {}
-    for key, has_open_alert, *values in work.execute(query):
-        state = TargetState(*values)
-        states[key] = after_close(state) if state.has_fired and not has_open_alert else state
-    return states
+def _without_secrets(answer: Answer, redactor: Redactor) -> Answer:
+    """A detail may name a redirect's URL, which the target chose."""
+    detail = cut(redactor.text(answer.detail), LONGEST_DETAIL)
+    return answer if detail == answer.detail else replace(answer, detail=detail)
 
 
 def _no_longer_probed(work: UnitOfWork) -> list[str]:
@@ -144,6 +146,11 @@ def _no_longer_probed(work: UnitOfWork) -> list[str]:
 
 
 def _retire(keys: list[str], work: UnitOfWork) -> None:
-    these = check_targets.c.key.in_(keys)
-    raise_events(work, [retired(s) for s in _read_states(work, these).values() if s.has_fired])
-    work.execute(delete(check_targets).where(these))
+    states, checks = read_states(work, keys).values(), work.config().checks
+    raise_events(work, [retired(state) for state in states if state.has_fired])
+    uptime = UptimeWriter(work)
+    for state in states:
+        if (check := checks.get(state.check)) and state.target in check.targets:
+            uptime.pause(check, state)
+    uptime.save()
+    work.execute(delete(check_targets).where(check_targets.c.key.in_(keys)))

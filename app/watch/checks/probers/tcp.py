@@ -5,8 +5,10 @@ import selectors
 import socket
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 
 from app.base.egress.policy import Address
+from app.base.secrets import Secrets
 from app.base.settings import Settings
 from app.domain.watches.check import DOWN, UP, Answer
 from app.domain.watches.check_kinds import TcpCheck
@@ -22,12 +24,12 @@ class _Attempt:
     seconds_each: float
     on_answer: OnAnswer
     position: int = 0
-    deadline: float = 0
+    began: float = 0
 
 
 class TcpProber(ResolvingProber[TcpCheck]):
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        super().__init__(settings, secrets)
         self._selector = selectors.DefaultSelector()
         self._connecting: dict[socket.socket, _Attempt] = {}
 
@@ -46,7 +48,7 @@ class TcpProber(ResolvingProber[TcpCheck]):
             if connection in ready:
                 error = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
                 self._end(connection, has_connected=not error)
-            elif now > attempt.deadline:
+            elif now > attempt.began + attempt.seconds_each:
                 self._end(connection, has_connected=False)
 
     def close(self) -> None:
@@ -62,8 +64,8 @@ class TcpProber(ResolvingProber[TcpCheck]):
             attempt.on_answer(could_not_run(error))
             return
         connection.setblocking(False)
+        attempt.began = time.monotonic()
         if connection.connect_ex((str(address), attempt.port)) in (0, errno.EINPROGRESS):
-            attempt.deadline = time.monotonic() + attempt.seconds_each
             self._connecting[connection] = attempt
             self._selector.register(connection, selectors.EVENT_WRITE)
         else:
@@ -75,7 +77,9 @@ class TcpProber(ResolvingProber[TcpCheck]):
         self._selector.unregister(connection)
         connection.close()
         if has_connected:
-            attempt.on_answer(Answer(UP, "connected", attempt.addresses[attempt.position]))
+            address = attempt.addresses[attempt.position]
+            elapsed = timedelta(seconds=time.monotonic() - attempt.began)
+            attempt.on_answer(Answer(UP, "connected", address, elapsed=elapsed))
         else:
             self._try_next(attempt)
 

@@ -121,7 +121,7 @@ def test_http_judges_by_the_status_line_alone(world, listener):
     listener.answer = lambda received: answers[received.path]
     add_check(world, "http", *(listener.url + path for path in answers))
     assert [result for result, _ in results(world)] == ["up", "up", "down", "down", "up"]
-    assert len(listener.attempts) == 5
+    assert len(listener.attempts) == 6
 
     world.patch("/checks/web", {"expect_status": [401]})
     assert results(world)[:4:3] == [("down", "HTTP 200"), ("up", "HTTP 401")]

@@ -4,8 +4,11 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from app.base.domain_names import BadName, ascii_url
 
 PREFIX = "TOCSIN_SECRET_"
 REFERENCE_PATTERN = PREFIX + r"[A-Z0-9_]{1,100}"
@@ -108,6 +111,9 @@ def read_secret(secrets: Secrets, reference: str) -> str:
 def read_token(secrets: Secrets, reference: str) -> str:
     """A secret that goes into a URL or a header. Space around it comes from pasting."""
     token = read_secret(secrets, reference).strip()
+    if token.startswith(("https://", "http://")) and token.isprintable():
+        with suppress(BadName):
+            token = ascii_url(token)
     if not token.isascii() or not token.isprintable():
         raise BadSecret(f"secret {reference} must be one line of plain ASCII")
     return token

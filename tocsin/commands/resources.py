@@ -6,6 +6,7 @@ import click
 
 from tocsin.commands.named import NamedNoun, address_of
 from tocsin.commands.silences import scope_of
+from tocsin.commands.source_trial import add_try
 from tocsin.commands.watching import add_pings, add_uptime
 from tocsin.remote.session import Session, add_action, with_session
 from tocsin.remote.terminal import (
@@ -103,6 +104,7 @@ monitors = NamedNoun(
     | {"source": "source_state"},
 )
 
+add_try(sources)
 _add_rotate(sources)
 _add_rotate(heartbeats)
 add_pings(heartbeats)

@@ -1,10 +1,6 @@
-from collections.abc import Mapping
-
 from flask import Blueprint, request
-from marshmallow import ValidationError
 
 from api.console.context import Answer, actor, browser, call, done, me, page, query_of
-from api.console.form_words import in_console_words
 from api.console.paging import page_request
 from api.context import runtime
 from api.v1.audit import AuditQuerySchema
@@ -13,7 +9,6 @@ from api.v1.users import RoleSchema, UserRequestSchema
 from app.access import audit, sessions, tokens, users
 from app.access.passwords import SHORTEST_PASSWORD
 from app.access.roles import ROLES, Permission
-from app.base.errors import Conflict, each_error
 
 blueprint = Blueprint("access", __name__)
 
@@ -36,10 +31,7 @@ def list_users() -> Answer:
 
 @blueprint.post("/users")
 def add_user() -> Answer:
-    try:
-        user = call(users.create_user, **UserRequestSchema().load(_posted("name", "role")))
-    except (ValidationError, Conflict) as error:
-        return _refused(error)
+    user = call(users.create_user, **UserRequestSchema().load(_posted("name", "role")))
     return _show_link(user)
 
 
@@ -62,10 +54,7 @@ def delete_user(user_id: int) -> Answer:
 
 @blueprint.post("/users/tokens")
 def add_token() -> Answer:
-    try:
-        token = call(tokens.create_token, **TokenRequestSchema().load(_posted("name", "role")))
-    except (ValidationError, Conflict) as error:
-        return _refused(error)
+    token = call(tokens.create_token, **TokenRequestSchema().load(_posted("name", "role")))
     return _users_page((f"Token {token['name']}. It is shown only this once.", token["token"]))
 
 
@@ -100,15 +89,7 @@ def _show_link(user: dict[str, str]) -> str:
     )
 
 
-def _refused(error: ValidationError | Conflict) -> Answer:
-    errors = error.messages if isinstance(error, ValidationError) else {"name": str(error)}
-    problems = {path[0]: in_console_words(text, {}) for path, text in each_error(errors)}
-    return _users_page(problems=problems), 422
-
-
-def _users_page(
-    secret: tuple[str, str] | None = None, problems: Mapping[str, str] | None = None
-) -> str:
+def _users_page(secret: tuple[str, str] | None = None) -> str:
     """A new secret is rendered directly in the response, so that no cookie ever holds it."""
     listed = {}
     sought = request.args.get("find", "").strip().replace("\0", "\N{REPLACEMENT CHARACTER}")
@@ -118,14 +99,7 @@ def _users_page(
             "tokens": call(tokens.list_tokens, page_request("tokens")),
             "sessions": call(sessions.list_sessions, page_request("sessions")),
         }
-    return page(
-        "users.html",
-        listed=listed,
-        secret=secret,
-        roles=list(ROLES),
-        sought=sought,
-        problems=problems or {},
-    )
+    return page("users.html", listed=listed, secret=secret, roles=list(ROLES), sought=sought)
 
 
 def _posted(*names: str) -> dict[str, str]:

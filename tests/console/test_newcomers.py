@@ -84,18 +84,6 @@ def test_users_are_found_by_name(world, admin):
     assert "None match." in admin.text("/users?of=users&find=%00")
 
 
-@pytest.mark.parametrize("path", ["/users", "/users/tokens"])
-@pytest.mark.parametrize("name", ["two words", "taken"])
-def test_a_refused_name_comes_back_in_its_field(world, admin, path, name):
-    world.post(path.replace("/users/", "/"), {"name": "taken", "role": "viewer"})
-
-    refusal = admin.post(path, {"name": name, "role": "operator"})
-
-    assert refusal.status_code == 422
-    assert f'value="{name}" aria-invalid=true' in refusal.text
-    assert '<option value="operator" selected>' in refusal.text
-
-
 def test_a_monitors_form_marks_every_wrong_field(world):
     fields = {"threshold": "many", "duration": "soon"}
 

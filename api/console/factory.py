@@ -25,6 +25,7 @@ from api.console import (
     signing_in,
     silences,
     slack,
+    source_trial,
     unreadable,
 )
 from api.console.display import FILTERS
@@ -50,6 +51,7 @@ _PAGES = (
     inventory,
     editing,
     previews,
+    source_trial,
     unreadable,
     access,
     secrets,

@@ -11,6 +11,7 @@ from app.base.errors import Invalid, NotFound, TooLarge, Unreadable
 from app.base.fields import JsonObject
 from app.domain.events.cleaning import CUT_ANNOTATION, clean
 from app.domain.events.model import Event
+from app.domain.events.raw import NOT_KEPT
 from app.domain.sources.mapping import ERROR_ANNOTATION
 from app.domain.sources.model import Source, Unusable
 from app.domain.sources.own_shape import UNREAD_ANNOTATION
@@ -87,9 +88,12 @@ def _last_event_with_request(work: UnitOfWork, name: str) -> int:
 
 def _kept_request(runtime: Runtime, actor: Actor, event_id: int) -> str:
     try:
-        return get_raw_body(runtime, actor, event_id)["body"]
+        kept = get_raw_body(runtime, actor, event_id)["body"]
     except NotFound as missing:
         raise Invalid("event_id", str(missing)) from None
+    if kept.encode() == NOT_KEPT:
+        raise Invalid("event_id", f"The request of event {event_id} was too large to keep.")
+    return kept
 
 
 def _present(event: Event) -> TriedEvent:

@@ -13,7 +13,7 @@ from app.base.redaction import Redactor
 
 LARGEST_KEPT = 256 * 1024
 
-_NOT_KEPT = b'"Not kept: the request was larger than 256 KiB."'
+NOT_KEPT = b'"Not kept: the request was larger than 256 KiB."'
 
 
 class RawBody:
@@ -22,7 +22,7 @@ class RawBody:
         self.id = f"{time.time_ns():016x}{random.randbytes(8).hex()}"
         self._text = msgspec.json.encode(document)
         if len(self._text) > LARGEST_KEPT:
-            self._text = _NOT_KEPT
+            self._text = NOT_KEPT
         elif secret_fields or redactor.suspects(self._text):
             self._text = msgspec.json.encode(redactor.document(document, secret_fields))
 

@@ -1,5 +1,6 @@
 """Three severities, and the words that senders use for them."""
 
+import unicodedata
 from typing import Final
 
 INFO: Final = "info"
@@ -17,8 +18,13 @@ _SEVERITY_OF = {word: level for level, words in _SPELLINGS.items() for word in w
 
 
 def severity_of(word: str) -> str:
-    return _SEVERITY_OF.get(word.strip().lower(), WARNING)
+    return _SEVERITY_OF.get(plain_word(word), WARNING)
 
 
 def is_quiet(word: str) -> bool:
-    return word.strip().lower() == "none"
+    return plain_word(word) == "none"
+
+
+def plain_word(word: str) -> str:
+    """A keyword as people type it: in any case, in full-width letters, or ending a sentence."""
+    return unicodedata.normalize("NFKC", word).strip().rstrip(".!").lower()

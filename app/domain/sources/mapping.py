@@ -12,6 +12,7 @@ from marshmallow import fields, post_load, validate
 from app.base.errors import Invalid, TooLarge, Unreadable
 from app.base.fields import HelpfulSchema, JsonObject, Text, doc
 from app.domain.events.model import STATUSES, Event
+from app.domain.events.severity import plain_word
 from app.domain.expressions.compiling import LONGEST_EXPRESSION
 from app.domain.expressions.syntax import BadExpression
 from app.domain.sources.body import check_count
@@ -127,7 +128,7 @@ def _entry_of(values: dict[Path, Any]) -> tuple[JsonObject, list[str]]:
         named = {path[1]: value for path, value in found.items() if path[0] == group}
         listed = readable_tags(f"{group}_from", found.get((f"{group}_from",)), problems)
         entry[group] = {**listed, **map_of(named)}
-    if entry["status"].strip().lower() not in ("", *STATUSES):
+    if plain_word(entry["status"]) not in ("", *STATUSES):
         problems.append(f"status: {entry['status']!r} counts as firing. Only 'resolved' resolves")
     return entry, problems
 

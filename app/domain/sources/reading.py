@@ -60,5 +60,6 @@ def _keep_apart(source: Source, content: bytes, events: list[Event], now: dateti
         if has_broken_identity or _BROKEN in "".join((event.summary, *event.annotations.values())):
             event.annotations[CHARSET_ANNOTATION] = _BROKEN_NOTE
         is_key_broken = _BROKEN in (event.fingerprint or event.name + event.host)
-        if is_key_broken or (has_broken_identity and source.resends):
+        # A fingerprint may be a hash of the broken text.
+        if is_key_broken or (has_broken_identity and event.fingerprint != twin.fingerprint):
             event.fingerprint = dedup_key(twin)

@@ -9,6 +9,7 @@ import msgspec
 
 from app.base.fields import JsonObject
 from app.domain.events.model import FIRING, RESOLVED
+from app.domain.events.severity import plain_word
 
 UNNAMED = "Unnamed alert"
 
@@ -52,7 +53,7 @@ def short_hash(text: str) -> str:
 
 def status_of(value: Any) -> str:
     # An unknown status must not resolve an alert.
-    return RESOLVED if text_of(value).strip().lower() == RESOLVED else FIRING
+    return RESOLVED if plain_word(text_of(value)) == RESOLVED else FIRING
 
 
 def time_of(value: Any) -> datetime | None:

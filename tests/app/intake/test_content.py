@@ -4,6 +4,7 @@ import gzip
 import hmac
 import json
 import zlib
+from io import BytesIO
 from urllib.parse import quote_from_bytes
 
 import pytest
@@ -16,6 +17,7 @@ from app.domain.sources.body import LARGEST_BODY, parse_json
 from app.domain.sources.content import content_of
 from app.domain.sources.model import Post
 from tests.support.bodies import sample
+from tocsin.gateway import LARGE_BODY, _unpacks_large
 
 BODY = b'{"name": "DiskFull"}'
 GZIP = {"Content-Encoding": "gzip"}
@@ -147,6 +149,24 @@ def test_an_undeclared_charset_is_noted_and_merges_no_alerts(world, hook):
 
     hook.send(bodies[0].replace(b"{", b'{"status": "resolved", '))
     assert world.count("/alerts?state=firing") == 1
+
+
+def test_prometheus_alerts_that_differ_in_broken_bytes_stay_apart(world):
+    hook = world.source(kind="prometheus")
+
+    for byte in (b"\xfc", b"\xe4"):
+        hook.send(b'[{"labels": {"alertname": "Open", "room": "K' + byte + b'hlraum"}}]')
+
+    assert world.count("/alerts?state=firing") == 2
+
+
+def test_a_body_that_unpacks_large_is_parsed_among_the_large_ones():
+    def is_large(body):
+        return _unpacks_large({"HTTP_CONTENT_ENCODING": "gzip"}, BytesIO(body))
+
+    assert is_large(gzip.compress(BODY.ljust(LARGE_BODY + 1)))
+    assert not is_large(gzip.compress(BODY))
+    assert not is_large(BODY)
 
 
 WRAPPINGS = {

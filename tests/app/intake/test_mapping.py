@@ -142,3 +142,10 @@ def test_a_scripts_alerts_without_a_name_are_told_apart_by_their_labels(world, h
         hook.send({"host": "a", "labels": {"check": check}})
 
     assert len({alert["name"] for alert in world.items("/alerts?state=firing")}) == 2
+
+
+@pytest.mark.parametrize("word", ["Critical.", " CRITICAL!", "\uff43\uff52\uff49\uff54"])
+def test_a_keyword_is_read_as_people_type_it(hook, word):
+    event = hook.fire(severity=word, status="Resolved.")
+
+    assert (event["severity"], event["status"]) == ("critical", "resolved")

@@ -47,3 +47,5 @@ def test_mistakes_are_named(world, hook):
     assert "No request of this source" in tried(world, 422, source="prod")["message"]
     assert "no event 99" in tried(world, 422, event_id=99)["message"]
     assert "not JSON" in tried(world, body="{")["refused"][0]
+    hook.fire(padding="x" * 300_000)
+    assert "too large to keep" in tried(world, 422, source="prod")["message"]

@@ -5,7 +5,8 @@ shapes:
     mapping:
       # Titles start with the state, such as "[P1] [Triggered on {host:db-1}]".
       name: >-
-        body.title.extract(r'(?s)^(?:\[(?:P[1-5]|(?:Re-)?(?:Triggered|Recovered|Warn|No [Dd]ata|Renotify)(?: on .*?)?)\] *)*(.*)')
+        body.title.replace('\u00a0', ' ')
+        .extract(r'(?s)^(?:\[(?:P[1-5]|(?:Re-)?(?:Triggered|Recovered|Warn|No [Dd]ata|Renotify)(?: on .*?)?)\] *)*(.*)')
       fingerprint: "'%s/%s'.format([get(body, 'monitor_id', body.title), get(body, 'scope')])"
       status: "body.transition.startsWith('Recovered') ? 'resolved' : 'firing'"
       severity: >-

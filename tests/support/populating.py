@@ -22,7 +22,8 @@ def populate(world, receiver):
     world.post("/config/apply", {"config": {"netgroups": [lan]}})
     world.post("/workspaces", {"name": "net", "path": "/srv/net"})
     world.post("/schedules", {"name": "nightly", "cron": "0 3 * * *", "action": shell("true")})
-    world.post("/heartbeats", {"name": "backup", "period": "24h"})
+    ping_path = world.post("/heartbeats", {"name": "backup", "period": "24h"})["ping_path"]
+    world.send("POST", f"{ping_path}/start", AWKWARD.encode(), {})
     world.post("/checks", {"name": "own", "kind": "tcp", "targets": [f"127.0.0.1:{receiver.port}"]})
     world.patch("/monitors/outbox-backed-up", {"threshold": 0})
     world.job_rule(shell("echo", "mended"), when="event.name == 'Gated'", require_approval=True)
@@ -63,6 +64,9 @@ def populate(world, receiver):
     world.advance("2m")
     for sweep in ("checks", "monitors", "tallies"):
         world.sweep(sweep)
+    world.sql(
+        'INSERT INTO check_uptime SELECT key, "check", target, tallies, tallies FROM check_targets'
+    )
     world.runtime.run(partial(workers.beat, queues=["jobs"]))
     world.runtime.run(lambda work: save_plan(work, world.runtime.keyring, 1, b"a plan"))
     world.sql("INSERT INTO restore_drills VALUES (tocsin_now(), tocsin_now(), 0)")

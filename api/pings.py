@@ -84,5 +84,6 @@ def _record(token: str, kind: PingKind, exit_status: int | None = None) -> dict[
     if rid is not None and not _UUID.fullmatch(rid):
         raise Unreadable("rid must be a UUID, as uuidgen prints it.")
     body, charset = read_body(request, LARGEST_PING_BODY), request.mimetype_params.get("charset")
-    record_ping(runtime(), token, Ping(kind, exit_status, rid, body, charset))
+    encoding = request.headers.get("Content-Encoding", "")
+    record_ping(runtime(), token, Ping(kind, exit_status, rid, body, charset, encoding))
     return {"status": "heard"}

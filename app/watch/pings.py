@@ -34,7 +34,7 @@ def record_ping(work: UnitOfWork, token: str, ping: Ping) -> None:
     name = hook_keys(work.runtime.keyring, config).find_heartbeat(token)
     if name is None:
         raise NotFound("No heartbeat has this token. Copy its ping_path again.")
-    output = output_of(ping.body, ping.charset, work.runtime.redactor(config)) if ping.body else ""
+    output = output_of(ping, work.runtime.redactor(config)) if ping.body else ""
     # Locked, so that a ping and the sweep cannot change it at once.
     if (times := read_times(work, name, lock=True)) is None:
         return

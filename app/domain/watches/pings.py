@@ -9,7 +9,9 @@ import msgspec
 
 from app.base.charsets import codec_for
 from app.base.control_characters import CONTROLS, TERMINAL_CODES
+from app.base.errors import TooLarge, Unreadable
 from app.base.redaction import Redactor
+from app.domain.sources.content import unpacked
 
 LARGEST_PING_BODY = 1024 * 1024
 LONGEST_OUTPUT = 10_000
@@ -33,6 +35,7 @@ class Ping:
     rid: str | None = None
     body: bytes = b""
     charset: str | None = None
+    content_encoding: str = ""
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -71,9 +74,18 @@ def watched_since(runs: Sequence[Run]) -> datetime | None:
     return min((run.unfinished_since for run in runs if not run.is_reported), default=None)
 
 
-def output_of(body: bytes, charset: str | None, redactor: Redactor) -> str:
-    """The end of a ping's body, where a job's error usually is, as text without secrets."""
-    text = body[:LARGEST_PING_BODY].decode(codec_for(charset, body), "replace")
+def output_of(ping: Ping, redactor: Redactor) -> str:
+    """The end of a ping's body, where a job's error usually is, as text without secrets.
+
+    It never raises, since the ping counts whatever its body is.
+    """
+    try:
+        body = unpacked(ping.body, ping.content_encoding, LARGEST_PING_BODY)
+    except TooLarge:
+        return "[Tocsin could not read the output. It unpacks to more than 1 MiB.]"
+    except Unreadable as problem:
+        return f"[Tocsin could not read the output. {problem}]"
+    text = body[:LARGEST_PING_BODY].decode(codec_for(ping.charset, body), "replace")
     note = ""
     if len(body) > LARGEST_PING_BODY:
         # The last line is cut, and half a secret would not be recognised.

@@ -43,12 +43,13 @@ def total_of(tallies: Iterable[Tally], start: int) -> Tally:
     return total
 
 
-def added_up(tallies: Iterable[Tally], length: int) -> list[Tally]:
-    """One tally for each hour or day that has any, oldest first."""
-    by_start: dict[int, list[Tally]] = {}
-    for one in tallies:
-        by_start.setdefault(start_of(length, one.start), []).append(one)
-    return [total_of(by_start[start], start) for start in sorted(by_start)]
+def added_to(totals: Iterable[Tally], more: Iterable[Tally], length: int) -> list[Tally]:
+    """Add each tally to the total of its hour or day. The oldest comes first."""
+    by_start = {total.start: total for total in totals}
+    for one in more:
+        start = start_of(length, one.start)
+        by_start[start] = total_of((by_start.get(start, Tally(start)), one), start)
+    return sorted(by_start.values())
 
 
 def response_tally(now: float, milliseconds: float) -> Tally:

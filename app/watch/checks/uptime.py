@@ -19,7 +19,7 @@ from app.domain.watches.uptime import (
     HOUR,
     HOURS_KEPT,
     Tally,
-    added_up,
+    added_to,
     percent_up,
     response_tally,
     result_tallies,
@@ -56,8 +56,8 @@ class _Past(NamedTuple):
 
     def extended(self, hours: list[Tally]) -> "_Past":
         return _Past(
-            added_up([*self.hours, *hours], HOUR)[-HOURS_KEPT:],
-            added_up([*self.days, *hours], DAY)[-DAYS_KEPT:],
+            added_to(self.hours, hours, HOUR)[-HOURS_KEPT:],
+            added_to(self.days, hours, DAY)[-DAYS_KEPT:],
         )
 
 
@@ -77,7 +77,7 @@ class UptimeWriter:
         tallies = _unsaved_tallies(self._work, check, state, self._now)
         if answer.response_ms is not None:
             tallies.append(response_tally(self._now, answer.response_ms))
-        hours, this_hour = added_up(tallies, HOUR), start_of(HOUR, self._now)
+        hours, this_hour = added_to((), tallies, HOUR), start_of(HOUR, self._now)
         if over := [one for one in hours if one.start < this_hour]:
             self._finished.append((state, over))
         return replace(state, tallies=hours[len(over) :])

@@ -48,6 +48,7 @@ def test_mail_takes_such_names():
     channel = EmailChannelSchema().load({**spec, "to": [f"p1 <p1@{NAME}>"]})
 
     assert (channel.server.host, channel.recipients) == (IN_ASCII, [f"p1@{IN_ASCII}"])
+    assert channel.address_form.fits(f"p1@{NAME}") and not channel.address_form.fits("p1@-ü.test")
 
 
 def test_settings_take_such_names():

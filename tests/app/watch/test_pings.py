@@ -1,5 +1,6 @@
 """The pings that Healthchecks' users send, and pings that come early."""
 
+import gzip
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from app.base.cron import next_by_cron
 from app.base.redaction import Redactor
 from app.domain.watches.heartbeat import Heartbeat
-from app.domain.watches.pings import LONGEST_OUTPUT, output_of
+from app.domain.watches.pings import LONGEST_OUTPUT, Ping, PingKind, output_of
 from tests.support.visitor import Visitor
 
 MIDNIGHT = datetime(2030, 1, 8, tzinfo=UTC)
@@ -204,13 +205,13 @@ def test_a_failure_updates_an_open_alert_without_another_message(world, job):
 
 @given(st.binary(max_size=200), st.integers(0, LONGEST_OUTPUT + 20), st.text(max_size=12))
 def test_any_output_can_be_stored_and_holds_no_part_of_a_secret(noise, after, charset):
-    body = noise + b"\nQQQQQQQQQQQQ" + b"." * after
+    body = noise.replace(b"Q", b"") + b"\nQQQQQQQQQQQQ" + b"." * after
 
-    output = output_of(body, charset, Redactor(["QQQQQQQQQQQQ"]))
+    output = output_of(Ping(PingKind.LOG, body=body, charset=charset), Redactor(["QQQQQQQQQQQQ"]))
 
     assert len(output) <= LONGEST_OUTPUT
     assert b"\x00" not in output.encode()
-    assert "Q" not in output[-after - 12 :]
+    assert "Q" not in output
 
 
 def test_the_page_and_the_command_line_show_runs(world, job, cli):
@@ -223,3 +224,18 @@ def test_the_page_and_the_command_line_show_runs(world, job, cli):
 
     assert "3m5s" in page and "3m5s" in listed
     assert "disk full" in page and "<b>disk" not in page and "disk full" in listed
+
+
+@pytest.mark.parametrize(
+    ("body", "encoding", "said"),
+    [
+        (gzip.compress(b"disk full"), "gzip", "disk full"),
+        (b"not packed", "gzip", "could not read"),
+        (b"line\n" * 300_000, "identity", "only the first 1 MiB"),
+    ],
+    ids=["packed", "broken", "too large"],
+)
+def test_no_body_keeps_a_failure_from_firing(world, job, body, encoding, said):
+    assert job.ping("/fail", body, **{"Content-Encoding": encoding}) == 200
+
+    assert said in world.items("/alerts")[0]["annotations"]["description"]

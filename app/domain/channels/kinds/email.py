@@ -34,14 +34,26 @@ _POLICY = SMTP.clone(refold_source="none")
 def _address_of(text: str) -> Address:
     name, address = parseaddr(text)
     try:
-        mailbox, _, domain = address.rpartition("@")
-        address = f"{mailbox}@{ascii_host(domain)}"
+        address = _with_ascii_domain(address)
         # Given two addresses, parseaddr would quietly keep the first.
         if text.isprintable() and address.isascii() and text.count("@") == 1:
             return Address(name, addr_spec=address)
     except (ValueError, IndexError, MessageError):
         pass
     raise ValidationError("Give one address, such as Tocsin <alerts@example.com>.")
+
+
+def _with_ascii_domain(address: str) -> str:
+    mailbox, at, domain = address.rpartition("@")
+    return mailbox + at + ascii_host(domain)
+
+
+class _MailAddressForm(AddressForm):
+    def fits(self, address: str) -> bool:
+        try:
+            return super().fits(_with_ascii_domain(address))
+        except BadName:
+            return False
 
 
 _ASCII_HOST = FullMatch(
@@ -85,7 +97,7 @@ class EmailChannel(ChatChannel):
 
     most_in_flight: ClassVar[int] = 2
     most_listed: ClassVar[int] = 500
-    address_form = AddressForm(
+    address_form = _MailAddressForm(
         r"[A-Za-z0-9_'+=-]+(\.[A-Za-z0-9_'+=-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*",
         "one mail address without a name, such as p1@example.com",
     )
@@ -115,7 +127,7 @@ class EmailChannel(ChatChannel):
             server=self.server,
             login=login,
             message=self._compose(messages, context),
-            recipients=[_address_of(only).addr_spec] if only else self.recipients,
+            recipients=[_with_ascii_domain(only)] if only else self.recipients,
             public_host=urlsplit(context.settings.public_url).hostname or "",
             timeout=self.timeout,
         )

@@ -8,6 +8,7 @@ from ipaddress import ip_address
 import pytest
 
 from app.base.egress import resolver
+from app.base.egress.policy import AddressPolicy
 from tests.support.receiver import Receiver
 from tests.support.waiting import free_port
 
@@ -181,3 +182,29 @@ def test_a_channel_posts_to_an_internationalised_name(world, site, hook):
     world.deliver()
 
     assert len(site.accepted) == 1
+
+
+def test_a_secret_needs_tls_where_a_channel_would(world, site, monkeypatch):
+    asked, check = [], AddressPolicy.check
+
+    def note(policy, addresses, *, is_encrypted):
+        asked.append(policy.needs_tls)
+        check(policy, addresses, is_encrypted=is_encrypted)
+
+    monkeypatch.setattr(AddressPolicy, "check", note)
+    probed(world, site.url, headers={"X-Team": "db"})
+    world.patch("/checks/web", {"headers": {"X-Key": {"ref": world.secret("KEY", "a-secret")}}})
+    world.sweep("checks")
+
+    assert asked == [False, True]
+
+
+@pytest.mark.parametrize(("host", "is_its_own"), [("127.0.0.1", True), ("localhost", False)])
+def test_only_the_targets_own_certificate_is_noted(world, site, receiver, host, is_its_own):
+    world.restart(egress_allow="127.0.0.0/8,::1/128")
+    site.pages["/"] = to(f"https://{host}:{receiver.port}/")
+
+    assert probed(world, site.url)[0].startswith("up")
+
+    [state] = world.get("/checks/web")["states"]
+    assert (state["certificate_expires_at"] is not None) == is_its_own

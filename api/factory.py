@@ -17,6 +17,8 @@ from api.errors import register_error_handlers
 from api.request_ids import identify_requests
 from api.v1 import BLUEPRINTS
 from app.domain.rules.model import RULE_ACTIONS
+from app.domain.runbooks.run import STORED_ACTIONS
+from app.domain.runbooks.steps import STEP_ACTIONS
 from app.intake.hooks import Intake
 from app.reports.status import VERSION
 from app.store.runtime import Runtime
@@ -52,7 +54,9 @@ def build_app() -> Flask:
     for scheme, description in (("token", "An API token."), ("hook_token", "A source's token.")):
         details = {"type": "http", "scheme": "bearer", "description": description}
         api.spec.components.security_scheme(scheme, details)
-    for schema in RULE_ACTIONS.schemas:
+    for schema in dict.fromkeys(
+        RULE_ACTIONS.schemas + STEP_ACTIONS.schemas + STORED_ACTIONS.schemas
+    ):
         api.spec.components.schema(schema.__name__.removesuffix("Schema"), schema=schema)
     for blueprint in (*_OPEN_BLUEPRINTS, *BLUEPRINTS):
         api.register_blueprint(blueprint)

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 
 from sqlalchemy import exc, insert, select
 
+from app.access.roles import SYSTEM
 from app.base.errors import CannotStart, Conflict
 from app.base.keys import Keyring
 from app.domain.jobs.states import UNSTARTED
+from app.domain.runbooks.run import RUNBOOK
 from app.maintenance.backups import Backup, lift_timeouts
-from app.pipeline.cancelled_jobs import cancel_unstarted
+from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.store.configuration import ConfigCache
 from app.store.db import NOW, Database, Transaction
 from app.store.schema_version import stored_version
@@ -44,7 +46,9 @@ def restore(database: Database, backup: Backup, keyring: Keyring, *, replace: bo
         _load_and_upgrade(tx, backup)
         tx.execute_sql(_SKIP_DELIVERY_IDS, {})
         waiting = tx.execute(select(jobs.c.id).where(jobs.c.state.in_(UNSTARTED))).scalars().all()
-        cancel_unstarted(tx, waiting, "it comes from a restored backup, and may already have run")
+        reason = "it comes from a restored backup, and may already have run"
+        cancel_unstarted(tx, waiting, reason)
+        ask_to_stop(tx, jobs.c.kind == RUNBOOK, SYSTEM.name, reason)
 
     database.run(load)
 

@@ -13,7 +13,7 @@ from api.v1.common import (
 )
 from api.v1.deliveries import DeliverySchema
 from api.v1.events import EventSchema, ShapeSchema
-from api.v1.jobs import JobSchema
+from api.v1.jobs import JobSchema, RunStepSchema
 from api.v1.notes import AlertNoteSchema
 from api.v1.searching import SearchQuerySchema, take_search
 from app.access.roles import Permission
@@ -139,6 +139,7 @@ class AcknowledgedSchema(Schema):
 class TimelineJobSchema(JobSchema):
     approval = fields.Nested(ApprovalSchema, allow_none=True)
     notices = fields.List(fields.Nested(DeliverySchema), metadata=doc("Of its approval."))
+    steps = fields.List(fields.Nested(RunStepSchema), metadata=doc("Empty unless it is a run."))
 
 
 class TimelineEntrySchema(EventSchema):

@@ -13,8 +13,8 @@ from api.v1.common import (
 from app.access.roles import Permission
 from app.base.fields import Choice, VariantField, doc
 from app.domain.jobs.approval import ApprovalState
-from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.states import JobState
+from app.domain.runbooks.run import STORED_ACTIONS
 from app.jobs import approvals as service
 from app.jobs.approvals import ApprovalView, LinkView
 from app.store.paging import Page
@@ -38,7 +38,7 @@ class ApprovalSchema(Schema):
     waiting_reason = fields.String(
         allow_none=True, metadata=doc("Why its job would still wait after an approval.")
     )
-    action = VariantField(JOB_ACTIONS)
+    action = VariantField(STORED_ACTIONS)
     plan = fields.Dict(allow_none=True, metadata=doc("For an apply: counts and resources."))
     created_at = fields.DateTime()
     expires_at = fields.DateTime()

@@ -13,15 +13,32 @@ from api.v1.common import (
 )
 from app.access.roles import Permission
 from app.base.fields import Choice, Name, VariantField, doc
-from app.domain.jobs.kinds import JOB_ACTIONS, JOB_KINDS
+from app.domain.jobs.kinds import JOB_KINDS
 from app.domain.jobs.request import JobRequestSchema
 from app.domain.jobs.states import JobState, Verification
+from app.domain.runbooks.run import RUNBOOK, STORED_ACTIONS, StepState
 from app.jobs import service
 from app.jobs.conditions import Condition
 from app.jobs.service import JobView, OutputView
 from app.store.paging import Page
 
 blueprint = resource_blueprint("jobs", "Commands that a rule, a schedule or a person started.")
+
+
+_KINDS = [*JOB_KINDS, RUNBOOK]
+
+
+class RunStepSchema(Schema):
+    name = fields.String()
+    kind = fields.String()
+    description = fields.String(metadata=doc("What it runs, with the parameters filled in."))
+    state = Choice([*StepState, *JobState])
+    reason = fields.String(allow_none=True, metadata=doc("Why it waits, or ended as it did."))
+    on_failure_of = fields.String(allow_none=True)
+    always = fields.Boolean()
+    job_id = fields.Integer(allow_none=True, metadata=doc("That job has its output."))
+    started_at = optional_time()
+    finished_at = optional_time()
 
 
 class RefusalSchema(Schema):
@@ -32,14 +49,14 @@ class RefusalSchema(Schema):
 
 class JobSchema(Schema):
     id = fields.Integer()
-    kind = Choice(JOB_KINDS, metadata=doc("An apply that has no plan yet runs as a tofu-plan."))
+    kind = Choice(_KINDS, metadata=doc("An apply that has no plan yet runs as a tofu-plan."))
     state = Choice(JobState)
     description = fields.String(metadata=doc("What it runs, in words."))
     waiting_reason = fields.String(allow_none=True, metadata=doc("Why it has not started."))
     stop_reason = fields.String(
         allow_none=True, metadata=doc("Why it was asked to stop, while it still runs.")
     )
-    action = VariantField(JOB_ACTIONS)
+    action = VariantField(STORED_ACTIONS)
     key = fields.String(metadata=doc("Jobs with one key never overlap."))
     holds_key = fields.Boolean()
     started_by = fields.String()
@@ -53,6 +70,8 @@ class JobSchema(Schema):
         allow_none=True, metadata=doc("For an apply that only planned: the job that applies.")
     )
     recheck_of = fields.Integer(allow_none=True, metadata=doc("The fix that this dry run checks."))
+    run_id = fields.Integer(allow_none=True, metadata=doc("The run that it is a step of."))
+    step = fields.String(allow_none=True)
     refusals = fields.List(
         fields.Nested(RefusalSchema), metadata=doc("The latest reasons that it could not start.")
     )
@@ -74,7 +93,7 @@ class JobSchema(Schema):
 
 class JobQuerySchema(PageQuerySchema):
     state = Choice(JobState)
-    kind = Choice(JOB_KINDS)
+    kind = Choice(_KINDS)
     rule = Name()
     schedule = Name()
     workspace = Name()

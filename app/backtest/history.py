@@ -121,7 +121,7 @@ def _jobs_since(tx: Transaction, event_id: int) -> dict[tuple[int, str], list[Re
     query = (
         select(*origin, *progress, approvals.c.decided_at)
         .outerjoin(approvals)
-        .where(jobs.c.event_id >= event_id, jobs.c.person.is_(None))
+        .where(jobs.c.event_id >= event_id, jobs.c.person.is_(None), jobs.c.run_id.is_(None))
     )
     by_origin = defaultdict(list)
     for job in map(RecordedJob._make, tx.execute(query.order_by(jobs.c.id))):

@@ -21,6 +21,8 @@ class Expectation(TypedDict, total=False):
     messages: list[str]
     people: list[str]
     jobs: list[str]
+    runs: list[str]
+    commands: list[str]
 
 
 # A generic source's JSON payload, with `source`, `began` and `ended` added.
@@ -82,6 +84,12 @@ class ExpectationSchema(HelpfulSchema):
         metadata=doc("All who were paged since the step before: `p1`, or `p1 through push`."),
     )
     jobs = fields.List(Name(), metadata=doc("The rule of each job opened since the step before."))
+    runs = fields.List(
+        Text(), metadata=doc("The runbook of each new run. Add name=value to check its parameters.")
+    )
+    commands = fields.List(
+        Text(32768), metadata=doc("What the steps of those runs would do, in order.")
+    )
 
 
 class TestStepSchema(HelpfulSchema):

@@ -14,10 +14,12 @@ from app.config_files.document import Problems
 from app.decide.model import Changes, input_of
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Event, dedup_key
+from app.domain.jobs.action import JobAction
 from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, NewDelivery
 from app.domain.policies.silence import Silence
+from app.domain.runbooks.run import RunPlan
 from app.domain.sources.kinds.generic import generic_event
 from app.domain.sources.model import RESERVED_NAMES
 from app.resources.references import must_exist
@@ -217,6 +219,29 @@ def _compare_effects(expected: Expectation, happened: list[Changes]) -> Iterator
             yield field, f"expected {_listed(wanted)}, got {_listed(got)}"
     if "people" in expected:
         yield from _compare_pages(expected["people"], messages)
+    yield from _compare_runs(expected, [job.action for each in happened for job in each.jobs])
+
+
+def _compare_runs(expected: Expectation, actions: list[JobAction]) -> Iterator[tuple[str, str]]:
+    """A runbook's name by itself stands for any values."""
+    plans = [action for action in actions if isinstance(action, RunPlan)]
+    if "runs" in expected:
+        wanted = Counter(_run_in_words(*text.split(" ")) for text in expected["runs"])
+        got = Counter(
+            plan.runbook
+            if plan.runbook in wanted
+            else _run_in_words(plan.runbook, *map("=".join, plan.params.items()))
+            for plan in plans
+        )
+        if got != wanted:
+            yield "runs", f"expected {_listed(wanted)}, got {_listed(got)}"
+    commands = [step.action.describe() for plan in plans for step in plan.steps]
+    if expected.get("commands", commands) != commands:
+        yield "commands", f"expected {expected['commands']}, got {commands}"
+
+
+def _run_in_words(runbook: str, *values: str) -> str:
+    return " ".join([runbook, *sorted(" ".join(values).split())])
 
 
 def _compare_pages(expected: list[str], messages: list[NewDelivery]) -> Iterator[tuple[str, str]]:

@@ -17,6 +17,7 @@ from app.delivery.channels import channels
 from app.domain.config.snapshot import Config
 from app.intake.sources import netgroups, sources
 from app.jobs.code_sources import projects, workspaces
+from app.jobs.runbooks.service import runbooks
 from app.jobs.schedules import schedules
 from app.resources.references import check_references
 from app.resources.service import Resource
@@ -46,6 +47,7 @@ _RESOURCES: list[Resource[Any]] = [
     workspaces,
     projects,
     schedules,
+    runbooks,
 ]
 SECTIONS = {section_of(resource.kind.name): resource for resource in _RESOURCES}
 

@@ -10,6 +10,8 @@ from app.domain.jobs.model import APPROVAL_TTL, DRIFT_APPROVAL_TTL, JobSummary, 
 from app.domain.jobs.states import JobState
 from app.domain.rules.guardrails import GuardrailResult
 from app.domain.rules.model import Rule
+from app.domain.runbooks.parameters import DoesNotFit
+from app.domain.runbooks.run import RunPlan
 from app.domain.sources.model import DRIFT_SOURCE
 
 Verdict = tuple[Outcome, str]
@@ -52,6 +54,13 @@ def is_replaced_by_newer_plan(
     batch: BatchDecision, job: JobSummary, action: JobAction, event: Event
 ) -> bool:
     return _is_pending(batch, job) and _plan_job_in(event, action) is not None
+
+
+def plan_of_run(batch: BatchDecision, name: str, event: Event) -> RunPlan:
+    """Raises DoesNotFit."""
+    if (runbook := batch.config.runbooks.get(name)) is None:
+        raise DoesNotFit("what is stored for it cannot be read")
+    return runbook.plan_for(event)
 
 
 def open_job(
@@ -97,9 +106,8 @@ def open_job(
     if job.plans_first:
         verdict = Outcome.QUEUED, f"job {job.id} queued to plan; the apply will need an approval"
         return verdict, GuardrailResult("approval", True, "a plan needs none")
-    return (Outcome.QUEUED, f"job {job.id} queued"), GuardrailResult(
-        "approval", True, "none required"
-    )
+    what = f"run {job.id} of {action.title}" if isinstance(action, RunPlan) else f"job {job.id}"
+    return (Outcome.QUEUED, f"{what} queued"), GuardrailResult("approval", True, "none required")
 
 
 def withdraw_approvals(batch: BatchDecision, item: Input) -> str:

@@ -10,6 +10,7 @@ from app.decide.jobs import (
     earlier_job,
     is_replaced_by_newer_plan,
     open_job,
+    plan_of_run,
     update_last_job,
 )
 from app.decide.model import Input, input_of
@@ -30,6 +31,8 @@ from app.domain.rules.guardrails import (
     severities_up_to,
 )
 from app.domain.rules.model import LIVE, Rule
+from app.domain.runbooks.parameters import DoesNotFit
+from app.domain.runbooks.run import RunPlan
 from app.domain.sources.model import GUARDRAIL_SOURCE
 
 # The rank stored for a job rule that has acted. It is above every severity, so the rule acts again
@@ -61,14 +64,19 @@ class RuleResults:
     has_acted: bool = False
     # When the first live rule that a guardrail held back may act.
     lifts_at: datetime | None = None
+    # Why runbooks of live rules did not run.
+    misfits: list[str] = field(default_factory=list)
 
     def outcome_over(self, outcome: Outcome, reason: str) -> Verdict:
         """The event's outcome and reason. A job or a guardrail's refusal wins over those given."""
-        for higher in _OUTCOMES_BY_PRIORITY if self.decisions else ():
+        if not self.decisions:
+            return outcome, reason
+        misfits = "".join(f"; {misfit}" for misfit in self.misfits)
+        for higher in _OUTCOMES_BY_PRIORITY:
             for decision in self.decisions:
                 if decision.outcome is higher and decision.mode == LIVE:
-                    return higher, decision.reason
-        return outcome, reason
+                    return higher, decision.reason + misfits
+        return outcome, reason + misfits
 
 
 def apply_rules(batch: BatchDecision, item: Input, alert: Alert) -> RuleResults:
@@ -162,6 +170,14 @@ class _RuleRun:
         action = rule.job_for(event)
         if action is None:
             return Outcome.RECORDED, f"host {event.host or '(none)'} is not among its targets"
+        if rule.runbook is not None:
+            try:
+                action = plan_of_run(batch, rule.runbook, event)
+            except DoesNotFit as misfit:
+                reason = f"runbook {rule.runbook} did not run: {misfit}"
+                if rule.is_live:
+                    self.results.misfits.append(reason)
+                return Outcome.RECORDED, reason
         earlier = earlier_job(batch, rule, self.alert) if event.status == FIRING else None
         if earlier is None:
             if refusal := self._pass_guardrails():
@@ -175,7 +191,8 @@ class _RuleRun:
             return behind_earlier_job(batch, earlier)
         if not rule.is_live:
             outcome = Outcome.AWAITING_APPROVAL if rule.needs_approval else Outcome.QUEUED
-            return outcome, f"would start a {action.kind} job"
+            what = action.title if isinstance(action, RunPlan) else f"a {action.kind} job"
+            return outcome, f"would start {what}"
         verdict, approval = open_job(batch, rule, action, self.item, self.alert)
         self.answers.append(approval)
         self.job_id = batch.changes.jobs[-1].id

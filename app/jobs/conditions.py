@@ -18,6 +18,9 @@ from app.domain.policies.inhibitors import Inhibitor
 from app.domain.rules import guardrails
 from app.domain.rules.guardrails import Budget
 from app.domain.rules.model import Rule
+from app.domain.runbooks.parameters import DoesNotFit
+from app.domain.runbooks.progress import ALERT_ENDED
+from app.domain.runbooks.run import RunPlan
 
 # The counter behind the hourly limit, which all rules share.
 ALL_RULES = "(all rules)"
@@ -26,6 +29,7 @@ LIMIT_WINDOW = timedelta(hours=1)
 
 class Condition(StrEnum):
     READABLE = "readable"
+    RUN = "run"
     ALERT_OPEN = "alert_open"
     UNACKNOWLEDGED = "unacknowledged"
     APPROVAL_IN_TIME = "approval_in_time"
@@ -49,8 +53,20 @@ class Refusal:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunOfStep:
+    plan: RunPlan
+    is_gated: bool
+    # Whether a person approved the run, or one of its steps.
+    is_approved: bool
+    stop_reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """A job that has not started, with the current state of its alert and approval."""
+    """A job that has not started, with the current state of its alert and approval.
+
+    A step has the origin and the alert of its run.
+    """
 
     action: JobAction
     origin: Origin
@@ -70,10 +86,21 @@ class Candidate:
     approval_expires_at: datetime | None
     # The job that holds its key.
     key_holder: int | None
+    run: RunOfStep | None = None
 
     @cached_property
     def is_automatic(self) -> bool:
         return self.origin.person is None
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the pause and its rule's limits apply. A person may act through a rule."""
+        return self.is_automatic or self.origin.cooldown_account is not None
+
+    @property
+    def whole_action(self) -> JobAction:
+        """What its rule or a person asked for. For a step, that is its run."""
+        return self.run.plan if self.run else self.action
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,10 +121,11 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         yield Refusal(Condition.READABLE, unreadable)
     elif reason := _outdated(job, situation.config):
         yield Refusal(Condition.DEFINITION, reason, is_final=True)
-    if job.is_automatic and situation.pause:
+    if job.is_guarded and situation.pause:
         yield Refusal(Condition.PAUSE, situation.pause.describe(situation.now))
     yield from _silenced_or_inhibited(job, situation)
-    if job.is_automatic and job.origin.rule is not None:
+    # A run counts once, when it starts.
+    if job.is_guarded and job.origin.rule is not None and job.run is None:
         yield from _over_limits(job, situation)
     if job.key_holder is not None:
         yield Refusal(
@@ -110,7 +138,8 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
 
 def accounts_of_start(job: Candidate, config: Config) -> set[str]:
     """The counters that this start adds to. A plan and its apply count once for their rule."""
-    if not job.is_automatic or (rule := _rule_of(job, config)) is None or job.event is None:
+    rule = _rule_of(job, config)
+    if not job.is_guarded or job.run is not None or rule is None or job.event is None:
         return set()
     own = () if job.is_planning else (rule.account, rule.cooldown_account(job.event))
     return {ALL_RULES, *own}
@@ -128,7 +157,8 @@ def rule_objection(rule: Rule, action: JobAction, event: Event, *, is_gated: boo
         return "its rule was turned off"
     if not (rule.is_live and rule.runs_job):
         return "its rule no longer runs jobs"
-    if rule.job_for(event) != action:
+    wanted = action.call if isinstance(action, RunPlan) else action
+    if rule.job_for(event) != wanted:
         return "its rule now runs something else"
     if rule.require_approval and not (is_gated or action.needs_plan):
         return "its rule now requires an approval"
@@ -149,10 +179,13 @@ def schedule_objection(
 
 
 def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+    if job.run and job.run.stop_reason:
+        yield Refusal(Condition.RUN, job.run.stop_reason, is_final=True)
     if job.has_alert_ended:
-        yield Refusal(Condition.ALERT_OPEN, "its alert ended", is_final=True)
+        yield Refusal(Condition.ALERT_OPEN, ALERT_ENDED, is_final=True)
     # A person has taken over, so only a job that a person started or approved may run.
-    if job.is_acknowledged and job.is_automatic and not job.is_gated:
+    is_up_to_a_person = job.is_gated or (job.run is not None and job.run.is_approved)
+    if job.is_acknowledged and job.is_automatic and not is_up_to_a_person:
         yield Refusal(Condition.UNACKNOWLEDGED, "its alert was acknowledged", is_final=True)
     expires_at = job.approval_expires_at
     if job.approval is ApprovalState.APPROVED and expires_at and expires_at <= situation.now:
@@ -161,9 +194,10 @@ def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]
 
 
 def _unreadable(job: Candidate, config: Config) -> str | None:
+    runbook = job.whole_action.runbook if isinstance(job.whole_action, RunPlan) else None
+    its_own = (("schedule", job.origin.schedule), ("runbook", runbook), job.action.code_source)
     for kind, name in sorted(config.unreadable):
-        is_its_own = (kind, name) in (("schedule", job.origin.schedule), job.action.code_source)
-        if is_its_own or (job.origin.rule and kind in ("rule", "inhibition")):
+        if (kind, name) in its_own or (job.origin.rule and kind in ("rule", "inhibition")):
             return f"the stored {kind} {name} cannot be read"
     return None
 
@@ -174,7 +208,9 @@ def _outdated(job: Candidate, config: Config) -> str | None:
     ) != job.code_source:
         return f"its {named[0]} was changed"
     if job.origin.rule is not None:
-        return _outdated_by_rule(job, config)
+        return _outdated_by_rule(job, config) or _outdated_by_runbook(job, config)
+    if isinstance(job.whole_action, RunPlan):
+        return _outdated_by_runbook(job, config)
     if job.origin.schedule is None or job.origin.recheck_of is not None:
         return None
     if (schedule := config.schedules.get(job.origin.schedule)) is None:
@@ -188,12 +224,28 @@ def _outdated_by_rule(job: Candidate, config: Config) -> str | None:
     assert job.event is not None
     if (rule := _rule_of(job, config)) is None:
         return "its rule was deleted"
-    if reason := rule_objection(rule, job.action, job.event, is_gated=job.is_gated):
+    is_gated = job.run.is_gated if job.run else job.is_gated
+    if reason := rule_objection(rule, job.whole_action, job.event, is_gated=is_gated):
         return reason
     for event in filter(None, (job.event, job.latest_duplicate)):
         if not any(one.rule is rule and not one.error for one in config.rules.matching(event)):
             return "its rule no longer matches its alert"
     return None
+
+
+def _outdated_by_runbook(job: Candidate, config: Config) -> str | None:
+    if not isinstance(plan := job.whole_action, RunPlan):
+        return None
+    assert job.event is not None
+    if (runbook := config.runbooks.get(plan.runbook)) is None:
+        return "its runbook was deleted"
+    try:
+        current = runbook.plan_for(job.event)
+    except DoesNotFit as misfit:
+        return str(misfit)
+    if current.params != plan.params:
+        return "its parameters now have other values"
+    return None if current == plan else "its runbook was changed"
 
 
 def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Refusal]:
@@ -228,5 +280,4 @@ def _over_limits(job: Candidate, situation: Situation) -> Iterator[Refusal]:
 
 
 def _rule_of(job: Candidate, config: Config) -> Rule | None:
-    rule: Rule | None = config.items_of("rule").get(job.origin.rule or "")
-    return rule
+    return config.rules.by_name.get(job.origin.rule or "")

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Protocol
 
 from marshmallow import ValidationError
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import exists, func, insert, select, update
 
 from app.domain.alerts.model import is_acknowledged
 from app.domain.events.model import FIRING, Cause, Event, Outcome, event_from
@@ -22,11 +22,12 @@ from app.jobs.conditions import (
     Candidate,
     Condition,
     Refusal,
+    RunOfStep,
     Situation,
     accounts_of_start,
     refusals_of,
 )
-from app.jobs.rows import action_of, code_source_of, is_planning, origin_of
+from app.jobs.rows import action_of, code_source_of, is_planning, origin_of, plan_of
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.inhibitors import current_inhibitor
 from app.store.alert_queries import BODY
@@ -107,7 +108,7 @@ class Gate:
         return list(refusals_of(candidate, self._situation))
 
     def refusals_by_id(self, job_id: int) -> list[Refusal]:
-        return self.refusals_of(self._work.execute(JOBS_AT_GATE.where(jobs.c.id == job_id)).one())
+        return self.refusals_of(self._at_gate(job_id))
 
     def check(self, job: JobAtGate) -> Refusal | None:
         """Cancel the job if it can never start, or record why it waits. None if it may start."""
@@ -155,23 +156,47 @@ class Gate:
         return [*job.refusals, entry][-REFUSALS_KEPT:]
 
     def _candidate(self, job: JobAtGate) -> Candidate:
-        body = job.alert_body or job.event
+        # A step's alert is that of its run.
+        run = None if job.run_id is None else self._at_gate(job.run_id)
+        owner = run or job
+        has_alert_ended = owner.alert_key is not None and owner.alert_state != FIRING
+        # What is left of a run goes by the event that started it.
+        body = owner.event if has_alert_ended else owner.alert_body or owner.event
+        is_always = run is not None and plan_of(run).step_named(job.step).always
         event = None if body is None else event_from(body)
         return Candidate(
             action=action_of(job),
-            origin=origin_of(job),
+            origin=origin_of(owner),
             is_gated=job.is_gated,
             is_planning=is_planning(job),
             code_source=code_source_of(self._work, job),
             event=event,
-            latest_duplicate=self._latest_duplicate_of(job),
+            latest_duplicate=None if has_alert_ended else self._latest_duplicate_of(owner),
             alert_id=job.alert_id,
-            has_alert_ended=job.alert_key is not None and job.alert_state != FIRING,
-            is_acknowledged=is_acknowledged(job.acknowledged_at, self.now),
+            has_alert_ended=has_alert_ended and not is_always,
+            is_acknowledged=is_acknowledged(owner.acknowledged_at, self.now),
             inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),
             approval=ApprovalState(job.approval_state) if job.approval_state else None,
             approval_expires_at=job.approval_expires_at,
             key_holder=job.key_holder,
+            run=None if run is None else self._run_of_step(run),
+        )
+
+    def _at_gate(self, job_id: int) -> JobAtGate:
+        job: JobAtGate = self._work.execute(JOBS_AT_GATE.where(jobs.c.id == job_id)).one()
+        return job
+
+    def _run_of_step(self, run: JobAtGate) -> RunOfStep:
+        approved_step = exists().where(
+            jobs.c.run_id == run.id,
+            approvals.c.id == jobs.c.id,
+            approvals.c.state == ApprovalState.APPROVED,
+        )
+        return RunOfStep(
+            plan=plan_of(run),
+            is_gated=run.is_gated,
+            is_approved=run.is_gated or bool(self._work.execute(select(approved_step)).scalar()),
+            stop_reason=run.cancel_reason if run.state == JobState.RUNNING else "its run has ended",
         )
 
     def _latest_duplicate_of(self, job: JobAtGate) -> Event | None:

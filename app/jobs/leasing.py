@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, and_, exists, func, insert, select, update
 
 from app.domain.jobs.model import NewJob
 from app.domain.jobs.states import JobEnded, JobState, Verification
+from app.domain.runbooks.run import RUNBOOK
 from app.jobs.conditions import Condition
 from app.jobs.drift import recheck_drift
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
@@ -36,7 +37,7 @@ def claim_job(work: UnitOfWork) -> JobRow | None:
     lock_gate(work)
     gate = Gate(work)
     for job in work.execute(JOBS_AT_GATE.where(is_queued)).all():
-        if gate.check(job) is None and (started := _start(work, job.id, gate.now)):
+        if gate.check(job) is None and (started := _start(work, job, gate.now)):
             gate.count_start(job)
             # There may be more, for another worker.
             work.wake(WorkerTask.JOBS)
@@ -83,7 +84,7 @@ def finish_job(work: UnitOfWork, job: JobRow, findings: Findings, ending: JobEnd
         save_plan(work, work.runtime.keyring, job.id, findings.plan)
         if only_planned:
             _offer_apply(work, job)
-    if was_running and state is JobState.SUCCEEDED and not only_planned:
+    if was_running and state is JobState.SUCCEEDED and not only_planned and job.run_id is None:
         recheck_drift(work, job)
     delete_unneeded_plans(work)
 
@@ -95,13 +96,15 @@ def release_key(work: UnitOfWork, job_id: int) -> bool:
     return work.execute(released).rowcount == 1
 
 
-def _start(tx: Transaction, job_id: int, now: datetime) -> JobRow | None:
+def _start(tx: Transaction, job: JobRow, now: datetime) -> JobRow | None:
+    # A run has no process, so no worker holds it and it outlives them all.
+    leased_until = None if job.kind == RUNBOOK else NOW + LEASE
     return tx.execute(
         move_jobs(JobState.QUEUED, to=JobState.RUNNING)
-        .where(jobs.c.id == job_id)
+        .where(jobs.c.id == job.id)
         .values(started_at=now, holds_key=True)
         .values(worker=socket.gethostname(), lease_token=secrets.token_hex(16))
-        .values(leased_until=NOW + LEASE)
+        .values(leased_until=leased_until)
         .returning(jobs)
     ).first()
 

@@ -13,9 +13,10 @@ from app.domain.alerts.model import Ending
 from app.domain.events.model import FIRING, Event, dedup_key, event_from
 from app.domain.events.severity import CRITICAL
 from app.domain.jobs.states import FAILURES, UNFINISHED, Verification
+from app.domain.runbooks.run import RUNBOOK
 from app.domain.sources.model import JOB_SOURCE
 from app.jobs.drift import clears, close_unwatched_drift, drift_found_by, why_unwatched
-from app.jobs.rows import find_job, labels_of, starter_of
+from app.jobs.rows import description_of, find_job, labels_of, starter_of
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
 from app.store.db import NOW
@@ -36,7 +37,8 @@ def report_outcomes(sweep_run: SweepRun) -> None:
 def _report(work: UnitOfWork, job_id: int) -> None:
     job = find_job(work, job_id)
     if job.state in FAILURES:
-        raise_events(work, [_job_failed(job)])
+        # A run raises one alert, however many of its steps fail.
+        raise_events(work, [] if job.run_id else [_job_failed(job)])
     elif (drift := drift_found_by(job)) and _is_news(work, drift):
         raise_events(work, [drift])
     work.execute(update(jobs).where(jobs.c.id == job_id).values(is_unreported=False))
@@ -89,7 +91,8 @@ def _was_resolved_by(work: UnitOfWork, job: JobRow, deadline: datetime) -> bool:
 
 def _job_failed(job: JobRow) -> Event:
     ending = job.state.replace("_", " ")
-    summary = f"Job {job.id} ({job.kind}, started by {starter_of(job)}) {ending}: {job.error}"
+    what = description_of(job) if job.kind == RUNBOOK else job.kind
+    summary = f"Job {job.id} ({what}, started by {starter_of(job)}) {ending}: {job.error}"
     return _alert_about(job, "JobFailed", summary)
 
 

@@ -44,7 +44,9 @@ def pause_jobs(
     row = {"is_only_row": True, "until": until, "paused_by": actor.name, "reason": reason}
     work.execute(insert(job_pause).values(row))
     why = f"cancelled by {actor.name}, who paused all jobs" + (f" ({reason})" if reason else "")
-    stopping = ask_to_stop(work, jobs.c.person.is_(None), actor.name, why) if cancel_running else []
+    # A run that a person started through a rule has a cooldown account.
+    is_guarded = jobs.c.person.is_(None) | jobs.c.cooldown_account.is_not(None)
+    stopping = ask_to_stop(work, is_guarded, actor.name, why) if cancel_running else []
     details = {"until": until.isoformat(), "reason": reason, "stopping": stopping}
     audit.record(work, actor, "job.pause", "jobs", **details)
     return {**_present(work, actor), "stopping": stopping}

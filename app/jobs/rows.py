@@ -9,9 +9,9 @@ from sqlalchemy import func, select
 from app.base.errors import NotFound
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.code_sources import CodeSource
-from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.model import Origin
 from app.domain.jobs.states import FAILURES, JobState, Verification
+from app.domain.runbooks.run import RUNBOOK, STORED_ACTIONS, RunPlan
 from app.store.db import Transaction
 from app.store.runtime import UnitOfWork
 from app.store.tables.jobs import JobRow, jobs
@@ -25,8 +25,19 @@ def find_job(tx: Transaction, job_id: int) -> JobRow:
 
 
 def action_of(job: JobRow) -> JobAction:
-    action: JobAction = JOB_ACTIONS.load(job.action)
+    action: JobAction = STORED_ACTIONS.load(job.action)
     return action
+
+
+def plan_of(run: JobRow) -> RunPlan:
+    plan = action_of(run)
+    assert isinstance(plan, RunPlan)
+    return plan
+
+
+def run_id_of(job: JobRow) -> int | None:
+    """The run that it is, or that it is a step of."""
+    return job.id if job.kind == RUNBOOK else job.run_id
 
 
 def is_planning(job: JobRow) -> bool:
@@ -36,6 +47,8 @@ def is_planning(job: JobRow) -> bool:
 
 def description_of(job: JobRow) -> str:
     action = action_of(job)
+    if isinstance(action, RunPlan):
+        return action.title
     return action.describe_planning() if is_planning(job) else action.describe()
 
 
@@ -64,14 +77,14 @@ def origin_of(job: JobRow) -> Origin:
 def starter_of(job: JobRow) -> str:
     if job.recheck_of is not None:
         return f"the check after job {job.recheck_of}"
-    if job.person is not None:
-        return job.person
-    return f"rule {job.rule}" if job.rule else f"schedule {job.schedule}"
+    starter = job.person or (f"rule {job.rule}" if job.rule else f"schedule {job.schedule}")
+    return starter if job.run_id is None else f"{starter}, as step {job.step} of run {job.run_id}"
 
 
 def labels_of(job: JobRow) -> dict[str, str]:
     """The labels of a job's alerts, for rules and silences to match."""
     labels = {"job_id": job.id, "job_kind": job.kind, "rule": job.rule, "schedule": job.schedule}
+    labels["runbook"] = job.action.get("runbook")
     if source := action_of(job).code_source:
         kind, name = source
         labels[kind] = name

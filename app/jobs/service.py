@@ -14,13 +14,14 @@ from app.base.secret_fields import secrets_in
 from app.domain.config.snapshot import Config
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.code_sources import PROJECT, WORKSPACE
-from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.kinds.tofu import PLAN, Tofu
 from app.domain.jobs.model import NewJob, Origin
 from app.domain.jobs.states import UNFINISHED
+from app.domain.runbooks.run import STORED_ACTIONS
 from app.jobs.gate import Gate
 from app.jobs.leasing import release_key
-from app.jobs.rows import action_of, description_of, find_job, origin_of, starter_of
+from app.jobs.rows import action_of, description_of, find_job, origin_of, run_id_of, starter_of
+from app.jobs.runs.advancing import advance_run, lock_run
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.resources.references import check_references
@@ -47,6 +48,8 @@ class JobView(TypedDict):
     alert_id: int | None
     event_id: int | None
     recheck_of: int | None
+    run_id: int | None
+    step: str | None
     waiting_reason: str | None
     refusals: list[StoredRefusal]
     state: str
@@ -131,8 +134,8 @@ def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> JobView:
     """A new job with the same action and event. Its rule or schedule must still allow it."""
     actor.require(Permission.EXECUTE)
     old, config = find_job(work, job_id), work.config()
-    if old.state in UNFINISHED:
-        raise Conflict(_HAS_NOT_ENDED)
+    if obstacle := _why_no_rerun(old):
+        raise Conflict(obstacle)
     origin = replace(origin_of(old), person=actor.name, cooldown_account=None, recheck_of=None)
     job = NewJob(
         id=next_job_id(work),
@@ -155,13 +158,17 @@ def rerun_job(work: UnitOfWork, actor: Actor, job_id: int) -> JobView:
 
 @transactional
 def cancel_job(work: UnitOfWork, actor: Actor, job_id: int) -> JobView:
-    """A running job is asked to stop, and is cancelled once it has."""
+    """A running job is asked to stop, and is cancelled once it has. A step takes its run along."""
     actor.require(Permission.RESPOND)
-    find_job(work, job_id)
+    if run_id := run_id_of(find_job(work, job_id)):
+        lock_run(work, run_id)
     reason = f"cancelled by {actor.name}"
     cancelled = cancel_unstarted(work, [job_id], reason, by=actor.name)
     if not cancelled and not ask_to_stop(work, jobs.c.id == job_id, actor.name, reason):
         raise Conflict(_HAS_ENDED)
+    if run_id:
+        ask_to_stop(work, jobs.c.id == run_id, actor.name, reason)
+        advance_run(work, run_id)
     audit.record(work, actor, "job.cancel", job_id)
     return present_job(actor, find_job(work, job_id))
 
@@ -182,7 +189,7 @@ def open_for_person(
 ) -> JobView:
     check_references(config, job.action)
     open_jobs(work, config, [job], work.now())
-    audit.record(work, actor, audit_action, job.id, action=JOB_ACTIONS.dump(job.action))
+    audit.record(work, actor, audit_action, job.id, action=STORED_ACTIONS.dump(job.action))
     return present_job(actor, find_job(work, job.id))
 
 
@@ -201,6 +208,8 @@ def present_job(actor: Actor, job: JobRow) -> JobView:
         "alert_id": job.alert_id,
         "event_id": job.event_id,
         "recheck_of": job.recheck_of,
+        "run_id": job.run_id,
+        "step": job.step,
         "waiting_reason": job.waiting_reason,
         "refusals": job.refusals,
         "state": job.state,
@@ -223,10 +232,16 @@ def present_job(actor: Actor, job: JobRow) -> JobView:
         "approval_id": job.id if job.is_gated else None,
         "actions": {
             "cancel": actor.action(Permission.RESPOND, _HAS_ENDED if has_ended else None),
-            "rerun": actor.action(Permission.EXECUTE, None if has_ended else _HAS_NOT_ENDED),
+            "rerun": actor.action(Permission.EXECUTE, _why_no_rerun(job)),
             "release": actor.action(Permission.EXECUTE, None if is_releasable else _NOT_RELEASABLE),
         },
     }
+
+
+def _why_no_rerun(job: JobRow) -> str | None:
+    if job.run_id is not None:
+        return f"This job is a step of run {job.run_id}. Run that again instead."
+    return _HAS_NOT_ENDED if job.state in UNFINISHED else None
 
 
 def _filter_by(name: str, value: Any) -> ColumnElement[bool]:

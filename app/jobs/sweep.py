@@ -17,6 +17,7 @@ from app.jobs.limit_alert import (
     resolve_limit_alert_if_none_wait,
 )
 from app.jobs.plans import delete_unneeded_plans
+from app.jobs.runs.advancing import advance_runs
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
 from app.pipeline.new_jobs import send_notices
@@ -38,6 +39,7 @@ def sweep_jobs(sweep_run: SweepRun) -> None:
         sweep_run.run(partial(page_about_limit, over_limit))
     else:
         sweep_run.run(resolve_limit_alert_if_none_wait)
+    advance_runs(sweep_run)
     sweep_run.run(_remind)
     sweep_run.run(delete_unneeded_plans)
     sweep_run.run(_wake)

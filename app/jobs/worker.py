@@ -11,13 +11,15 @@ from sqlalchemy import select
 from app.base import metrics
 from app.base.errors import Unavailable
 from app.domain.jobs.states import JobEnded, JobState
+from app.domain.runbooks.run import RUNBOOK
 from app.jobs.leasing import claim_job, finish_job, release_key, renew_lease, save_output
 from app.jobs.preparing import checkout_of, execution_of, scratch_folder
-from app.jobs.rows import action_of, lacks_commit
+from app.jobs.rows import action_of, lacks_commit, run_id_of
 from app.jobs.runners import RUNNERS
 from app.jobs.running.execution import Findings
 from app.jobs.running.leftovers import are_all_dead
 from app.jobs.running.output import Output
+from app.jobs.runs.advancing import advance_run
 from app.store.runtime import Runtime, UnitOfWork
 from app.store.tables.jobs import JobRow, jobs
 
@@ -33,7 +35,11 @@ def run_next_job(runtime: Runtime) -> bool:
     if job is None:
         return False
     with structlog.contextvars.bound_contextvars(job_id=job.id):
-        _Run(runtime, job).run()
+        if job.kind != RUNBOOK:
+            _Run(runtime, job).run()
+        if run_id := run_id_of(job):
+            # If this is never reached, the jobs sweep does it.
+            runtime.run(partial(advance_run, run_id=run_id))
     return True
 
 

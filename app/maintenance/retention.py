@@ -157,13 +157,14 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
         ),
     )
     jobs_cutoff = now - settings.keep_jobs
-    apply = jobs.alias("apply")
+    apply, run = jobs.alias("apply"), jobs.alias("run")
     is_job_needed = or_(
         jobs.c.holds_key,
         jobs.c.is_unreported,
         jobs.c.verification.is_not_distinct_from(Verification.PENDING),
         exists().where(alerts.c.id == jobs.c.alert_id, alerts.c.resolved_at.is_(None)),
         exists().where(apply.c.plan_job_id == jobs.c.id),
+        exists().where(run.c.id == jobs.c.run_id),
     )
     is_job_unneeded = and_(jobs.c.finished_at < jobs_cutoff, ~is_job_needed)
     return [

@@ -8,13 +8,13 @@ from sqlalchemy import insert, select
 
 from app.domain.config.snapshot import Config
 from app.domain.jobs.approval import ApprovalState
-from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.model import NewJob
 from app.domain.messages.model import DeliveryKind, NewDelivery
+from app.domain.runbooks.run import STORED_ACTIONS, RunPlan
 from app.store.db import Transaction
 from app.store.outbox import enqueue
 from app.store.runtime import UnitOfWork, WorkerTask
-from app.store.tables.jobs import approvals, job_ids, jobs
+from app.store.tables.jobs import approvals, job_ids, jobs, runs
 
 
 def next_job_id(tx: Transaction) -> int:
@@ -26,6 +26,10 @@ def open_jobs(work: UnitOfWork, config: Config, new_jobs: Sequence[NewJob], now:
     if not new_jobs:
         return
     work.execute(insert(jobs).values([_job_row(job, now) for job in new_jobs]))
+    plans = {job.id: job.action for job in new_jobs if isinstance(job.action, RunPlan)}
+    if plans:
+        new_runs = [{"id": id, "runbook": plan.runbook} for id, plan in plans.items()]
+        work.execute(insert(runs).values(new_runs))
     gated = [job for job in new_jobs if job.is_gated]
     if gated:
         rows = [_approval_row(config, job, now) for job in gated]
@@ -54,7 +58,7 @@ def _job_row(job: NewJob, now: datetime) -> dict[str, object]:
         **vars(job.origin),
         "id": job.id,
         "kind": job.kind,
-        "action": JOB_ACTIONS.dump(job.action),
+        "action": STORED_ACTIONS.dump(job.action),
         "key": job.action.key,
         "revision": job.revision,
         "plan_job_id": job.plan_job_id,
@@ -67,10 +71,8 @@ def _job_row(job: NewJob, now: datetime) -> dict[str, object]:
 
 
 def _approval_row(config: Config, job: NewJob, now: datetime) -> dict[str, object]:
-    named = job.action.code_source
-    code = config.items_of(named[0]).get(named[1]) if named else None
     # A job worker looks up the commit, so that the approval can show it. A plan has one already.
-    needs_commit = code is not None and code.git is not None and job.plan_job_id is None
+    needs_commit = config.runs_from_git(job.action) and job.plan_job_id is None
     return {
         "id": job.id,
         "state": ApprovalState.PENDING,

@@ -85,6 +85,11 @@ def _attempts(delivery: Item) -> Iterator[Line]:
 def _job(job: Item) -> Iterator[Line]:
     name = f"job {job['id']} ({job['kind']}, {job['started_by']})"
     path = f"/jobs/{job['id']}"
+    if job["steps"]:
+        name = f"run {job['id']} ({job['description']}, {job['started_by']})"
+        path = f"/runs/{job['id']}"
+    elif job["run_id"]:
+        name = f"step {job['step']} of run {job['run_id']} (job {job['id']})"
     for notice in job["notices"]:
         yield from _attempts(notice)
     if (approval := job["approval"]) and approval["decided_at"]:
@@ -95,9 +100,24 @@ def _job(job: Item) -> Iterator[Line]:
         if refusal["reason"] != job["error"]:
             yield Line(refusal["at"], "held", f"{name}: {refusal['reason']}", path)
     if job["started_at"]:
-        yield Line(job["started_at"], "running", f"{name} on {job['worker']}", path)
+        text = name if job["steps"] else f"{name} on {job['worker']}"
+        yield Line(job["started_at"], "running", text, path)
+    yield from _steps_without_jobs(job, path)
     if job["finished_at"]:
         yield from _job_ending(job, name, path)
+
+
+def _steps_without_jobs(run: Item, path: str) -> Iterator[Line]:
+    """Waits, and steps that were skipped. The others have their jobs' lines."""
+    for step in run["steps"] if run["started_at"] else ():
+        if step["job_id"] is not None:
+            continue
+        name = f"step {step['name']} of run {run['id']}"
+        if step["started_at"]:
+            yield Line(step["started_at"], "waiting", f"{name}: {step['description']}", path)
+        if step["finished_at"]:
+            text = f"{name}: {step['reason']}" if step["reason"] else name
+            yield Line(step["finished_at"], step["state"], text, path)
 
 
 def _job_ending(job: Item, name: str, path: str) -> Iterator[Line]:

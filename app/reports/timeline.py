@@ -6,7 +6,9 @@ from app.access.roles import Actor, Permission
 from app.alerts.events import EVENTS, EventView, present_event
 from app.alerts.service import find_alert
 from app.domain.events.model import Cause, Outcome
+from app.domain.runbooks.run import RUNBOOK
 from app.jobs.approvals import ApprovalFields, approval_fields
+from app.jobs.runbooks.views import StepView, steps_of
 from app.jobs.service import JobView, present_job
 from app.store.delivery_status import DELIVERIES, DeliveryView, present_delivery, update_reasons
 from app.store.notes import NoteKind, NoteView, present_note
@@ -23,6 +25,8 @@ class TimelineJob(JobView):
     approval: ApprovalFields | None
     # The messages that asked for its approval.
     notices: list[DeliveryView]
+    # Empty unless it is a run.
+    steps: list[StepView]
 
 
 class TimelineEntry(EventView):
@@ -132,6 +136,7 @@ def _jobs_of(work: UnitOfWork, actor: Actor, alert_id: int) -> list[TimelineJob]
             **present_job(actor, row),
             "approval": approval_of.get(row.id),
             "notices": [present_delivery(notice) for notice in notices if notice.job_id == row.id],
+            "steps": steps_of(work, row) if row.kind == RUNBOOK else [],
         }
         for row in rows
     ]

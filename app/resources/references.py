@@ -15,6 +15,8 @@ from app.domain.rotas.person import Person
 from app.domain.rotas.rota import Rota
 from app.domain.rules.model import Rule
 from app.domain.rules.notify import Notify
+from app.domain.runbooks.model import Runbook
+from app.domain.runbooks.run import RunbookCall
 from app.domain.sources.model import RESERVED_NAMES
 
 
@@ -79,6 +81,17 @@ def _references_of_channel(channel: Channel) -> Iterator[Reference]:
     yield from (Reference("mention_rotas", "rota", name) for name in channel.mentioned_rotas)
 
 
+def _references_of_jobs(item: object, path: str = "action") -> Iterator[Reference]:
+    match item:
+        case Runbook():
+            for step_path, step in item.steps_by_path.items():
+                yield from _references_of_jobs(step.action, step_path)
+        case RunbookCall():
+            yield Reference(f"{path}.runbook", "runbook", item.runbook)
+        case JobAction(code_source=(kind, name)):
+            yield Reference(f"{path}.{kind}", kind, name)
+
+
 def _references_in(item: object) -> Iterator[Reference]:
     match item:
         case Rule():
@@ -89,8 +102,8 @@ def _references_in(item: object) -> Iterator[Reference]:
             yield from _people_and_rotas("action", item)
         case Schedule():
             yield from _references_in(item.action)
-        case JobAction(code_source=(kind, name)):
-            yield Reference(f"action.{kind}", kind, name)
+        case JobAction() | Runbook():
+            yield from _references_of_jobs(item)
         case Channel():
             yield from _references_of_channel(item)
         case Escalation():

@@ -8,6 +8,8 @@ from app.domain.events.severity import RANK
 from app.domain.expressions.conditions import ConditionField
 from app.domain.expressions.expression import Expression
 from app.domain.expressions.literals import texts_compared_with
+from app.domain.jobs.kinds.shell import Shell
+from app.domain.jobs.placeholders import names_in
 from app.domain.policies.silence_request import Scope
 from app.resources.findings import Finding, Setup, warning
 
@@ -46,6 +48,20 @@ def negative_thresholds(setup: Setup) -> Iterator[Finding]:
                 " Below 0, a monitor fires always, never or too late."
             )
             yield warning(kind, name, detail, "Give it a threshold of 0 or more.")
+
+
+def unfilled_placeholders(setup: Setup) -> Iterator[Finding]:
+    for kind, name, item in setup.enabled_items():
+        if isinstance(action := getattr(item, "action", None), Shell):
+            targets = list((getattr(item, "targets", None) or {}).values())
+            if used := names_in([action.argv, targets]):
+                yield warning(
+                    kind,
+                    name,
+                    f"{kind.capitalize()} {name} has {{{{ {used[0]} }}}} in its argv."
+                    " Nothing fills it in: the command gets it exactly as written.",
+                    "To pass an alert's values to a command, use a runbook's parameters.",
+                )
 
 
 def _severities_in(item: object) -> Iterator[str]:

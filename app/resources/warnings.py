@@ -44,6 +44,7 @@ _OF_SINGLE_ITEMS: tuple[Inspection, ...] = (
     values.rules_that_never_match,
     values.unknown_severities,
     values.negative_thresholds,
+    values.unfilled_placeholders,
 )
 _OF_THE_WHOLE: tuple[Inspection, ...] = (
     routing.rule_channels,

@@ -11,7 +11,7 @@ from app.domain.expressions.conditions import check_compiled
 from app.domain.expressions.syntax import BadExpression
 from app.domain.rules.model import Rule, names_job
 from app.jobs.conditions import rule_objection
-from app.jobs.rows import RuleRecord, action_of, record_of
+from app.jobs.rows import RuleRecord, action_of, find_job, record_of
 from app.pipeline.cancelled_jobs import cancel_unstarted_of
 from app.resources.service import Resource
 from app.store.runtime import UnitOfWork
@@ -40,6 +40,7 @@ class Rules(Resource[Rule]):
 
     def saved(self, work: UnitOfWork, item: Rule) -> None:
         def objection(job: JobRow) -> str | None:
+            job = job if job.run_id is None else find_job(work, job.run_id)
             assert job.event is not None
             event = event_from(job.event)
             return rule_objection(item, action_of(job), event, is_gated=job.is_gated)

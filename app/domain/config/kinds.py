@@ -16,6 +16,7 @@ from app.domain.policies.window import WindowSchema
 from app.domain.rotas.person import PersonSchema
 from app.domain.rotas.rota import RotaSchema
 from app.domain.rules.model import RuleSchema
+from app.domain.runbooks.model import RunbookSchema
 from app.domain.sources.kinds import SOURCE_KINDS
 from app.domain.sources.netgroups import NetgroupSchema
 from app.domain.watches.check_kinds import CHECK_KINDS
@@ -56,6 +57,7 @@ WINDOW = ConfigKind("window", {"": WindowSchema})
 WORKSPACE = ConfigKind(code_sources.WORKSPACE, {"": code_sources.WorkspaceSchema})
 PROJECT = ConfigKind(code_sources.PROJECT, {"": code_sources.ProjectSchema})
 SCHEDULE = ConfigKind("schedule", {"": ScheduleSchema})
+RUNBOOK = ConfigKind("runbook", {"": RunbookSchema})
 CHECK = ConfigKind("check", CHECK_KINDS)
 HEARTBEAT = ConfigKind("heartbeat", {"": HeartbeatSchema})
 MONITOR = ConfigKind("monitor", {"": MonitorSettingsSchema})
@@ -76,6 +78,7 @@ KINDS = {
         WORKSPACE,
         PROJECT,
         SCHEDULE,
+        RUNBOOK,
         CHECK,
         HEARTBEAT,
         MONITOR,

@@ -47,5 +47,6 @@ def _programs_of(kind: str, item: Any) -> Iterator[str]:
             yield "git"
     if kind == "check" and item.kind == "ping":
         yield "ping"
-    if isinstance(action := getattr(item, "action", None), Shell) and action.argv:
-        yield action.argv[0]
+    for holder in item.steps_by_path.values() if kind == "runbook" else [item]:
+        if isinstance(action := getattr(holder, "action", None), Shell) and action.argv:
+            yield action.argv[0]

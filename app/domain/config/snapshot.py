@@ -10,6 +10,7 @@ from app.domain.channels.routing import Router
 from app.domain.config.unreadable import UnreadableItem
 from app.domain.events.model import Event
 from app.domain.expressions.conditions import Selector
+from app.domain.jobs.action import JobAction
 from app.domain.jobs.schedule import Schedule
 from app.domain.policies.episode_silences import EpisodeSilence, EpisodeSilences
 from app.domain.policies.escalation import Escalation
@@ -18,6 +19,7 @@ from app.domain.policies.silence import Silence, SilenceSet
 from app.domain.rotas.roster import Roster
 from app.domain.rotas.rota import Override
 from app.domain.rules.ruleset import RuleSet
+from app.domain.runbooks.model import Runbook
 from app.domain.sources.model import Source, own_source
 from app.domain.sources.netgroups import Netgroup
 from app.domain.watches.check import Check
@@ -43,7 +45,9 @@ class Config:
         self.schedules: Mapping[str, Schedule] = self.items_of("schedule")
         self.checks: Mapping[str, Check] = self.items_of("check")
         self.heartbeats: Mapping[str, Heartbeat] = self.items_of("heartbeat")
-        self.rules = RuleSet(self.items_of("rule").values())
+        self.runbooks: Mapping[str, Runbook] = self.items_of("runbook")
+        rules = self.items_of("rule").values()
+        self.rules = RuleSet(rule.cooling_down_by(self.runbooks) for rule in rules)
         self.inhibitions = InhibitionSet(self.items_of("inhibition").values())
         silences = list(silences)
         self.silences = SilenceSet(s for s in silences if not isinstance(s, EpisodeSilence))
@@ -95,6 +99,11 @@ class Config:
     def source(self, name: str) -> Source:
         """The named source, even if it is one of Tocsin's own or has been deleted."""
         return self.sources.get(name) or own_source(name)
+
+    def runs_from_git(self, action: JobAction) -> bool:
+        named = action.code_source
+        code = self.items_of(named[0]).get(named[1]) if named else None
+        return code is not None and code.git is not None
 
     def rotation_count(self, kind: str, name: str) -> int:
         rotation = self.items_of("rotation").get(f"{kind} {name}")

@@ -14,7 +14,16 @@ APPROVAL_TTL = timedelta(minutes=30)
 DRIFT_APPROVAL_TTL = timedelta(hours=24)
 
 # The labels that an alert about a job sets itself. It inherits the rest from the job's alert.
-JOB_LABELS = {"job_id", "job_kind", "job_state", "rule", "schedule", "workspace", "project"}
+JOB_LABELS = {
+    "job_id",
+    "job_kind",
+    "job_state",
+    "rule",
+    "schedule",
+    "runbook",
+    "workspace",
+    "project",
+}
 
 
 class StateVersion(TypedDict):

@@ -1,7 +1,7 @@
 """A rule: a condition, an action, and the guardrails that limit it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any
@@ -18,6 +18,8 @@ from app.domain.jobs.request import LONGEST_TTL, SHORTEST_TTL, require_approval_
 from app.domain.matching.fields import FieldNames, digest_of_values, values_of
 from app.domain.policies.plan import PERSON, ROTA, Plan, planned_steps
 from app.domain.rules.notify import Notify, NotifySchema
+from app.domain.runbooks.model import Runbook
+from app.domain.runbooks.run import RUNBOOK, RunbookCall, RunbookCallSchema
 from app.domain.sources.model import CHECK_SOURCE
 
 LIVE, SHADOW = "live", "shadow"
@@ -26,7 +28,7 @@ LONGEST_COOLDOWN = "30d"
 PER_VALUE = " (per value) "
 
 
-RULE_ACTIONS = Variants({"notify": NotifySchema, **JOB_KINDS})
+RULE_ACTIONS = Variants({"notify": NotifySchema, **JOB_KINDS, RUNBOOK: RunbookCallSchema})
 ONLY_FOR_JOBS = ("require_approval", "approval_ttl", "verify_within", "targets")
 JOB_GUARDRAILS = {"cooldown": "10m", "daily_cap": 10}
 
@@ -107,6 +109,18 @@ class Rule:
     @property
     def runs_job(self) -> bool:
         return isinstance(self.action, JobAction)
+
+    @property
+    def runbook(self) -> str | None:
+        return self.action.runbook if isinstance(self.action, RunbookCall) else None
+
+    def cooling_down_by(self, runbooks: Mapping[str, Runbook]) -> "Rule":
+        """The rule with a cooldown for each set of values of its runbook's parameters."""
+        runbook = runbooks.get(self.runbook or "")
+        if runbook is None or not runbook.params:
+            return self
+        sources = sorted(parameter.source for parameter in runbook.params.values())
+        return replace(self, cooldown_by=list(dict.fromkeys([*self.cooldown_by, *sources])))
 
     @property
     def needs_approval(self) -> bool:
@@ -206,6 +220,11 @@ def _check_job_rule(action: JobAction, rule: dict[str, Any]) -> None:
     if rule["cooldown_by"] and rule["daily_cap"] is None:
         raise ValidationError(
             "Set a daily cap. With cooldown_by, each new value would otherwise start a job.",
+            "daily_cap",
+        )
+    if isinstance(action, RunbookCall) and rule["daily_cap"] is None:
+        raise ValidationError(
+            "Set a daily cap. Each new value of a parameter would otherwise start a run.",
             "daily_cap",
         )
     path = "action"

@@ -28,6 +28,7 @@ class Match(NamedTuple):
 class RuleSet:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.in_order = sorted(rules, key=lambda rule: (rule.priority, rule.name))
+        self.by_name = {rule.name: rule for rule in self.in_order}
         self.has_guarded = any(rule.is_guarded for rule in self.in_order)
 
     def matching(self, event: Event) -> list[Match]:

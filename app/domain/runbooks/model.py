@@ -10,7 +10,6 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 from app.base.fields import FullMatch, ModelSchema, Name, Text, describe_errors, doc
 from app.base.spelling import did_you_mean
 from app.domain.events.model import Event
-from app.domain.jobs.action import JobAction
 from app.domain.jobs.placeholders import names_in
 from app.domain.runbooks.parameters import DoesNotFit, Parameter, ParameterSchema
 from app.domain.runbooks.run import RUNBOOK, PlannedStep, RunPlan
@@ -42,10 +41,14 @@ class Runbook:
     ]
 
     @property
-    def job_actions(self) -> list[JobAction]:
-        """With examples for parameters. They show which secrets and programs it needs."""
-        actions = (step.action for step, _ in _flattened(self.steps))
-        return [action for action in actions if isinstance(action, JobAction)]
+    def steps_by_path(self) -> dict[str, Step]:
+        """Every step, by a path such as `steps.1.on_failure.0`."""
+        found = {}
+        for number, step in enumerate(self.steps):
+            found[f"steps.{number}"] = step
+            for position, handler in enumerate(step.on_failure):
+                found[f"steps.{number}.on_failure.{position}"] = handler
+        return found
 
     def plan_for(self, event: Event) -> RunPlan:
         """Exactly what it would run for this event. Raises DoesNotFit."""

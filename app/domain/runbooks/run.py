@@ -1,5 +1,6 @@
 """A run of a runbook. It is a job, so that a rule's guardrails apply to it as to any other."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +11,7 @@ from marshmallow import fields
 from app.base.fields import Choice, ModelSchema, Name, VariantField, Variants, fields_of
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.kinds import JOB_KINDS
+from app.domain.jobs.kinds.shell import Shell
 from app.domain.matching.fields import digest_of_values
 from app.domain.runbooks.steps import STEP_ACTIONS, StepOptions
 from app.domain.runbooks.wait import Wait
@@ -59,7 +61,18 @@ class PlannedStep(StepOptions):
             self.require_approval and "after its own approval",
         ]
         noted = ", ".join(note for note in notes if note)
-        return f"{self.name}{f' ({noted})' if noted else ''}: {self.action.describe()}"
+        return f"{self.name}{f' ({noted})' if noted else ''}: {self._command}"
+
+    @property
+    def _command(self) -> str:
+        """With its variables and its folder, which an approval of the whole run covers too."""
+        action = self.action
+        if isinstance(action, Wait):
+            return action.describe()
+        variables = [f"{name}={shlex.quote(value)}" for name, value in action.env.items()]
+        variables += [f"{name}=(the secret {ref})" for name, ref in action.secret_env.items()]
+        folder = [f"(in {action.cwd})"] if isinstance(action, Shell) and action.cwd else []
+        return " ".join([*variables, action.describe(), *folder])
 
 
 class PlannedStepSchema(ModelSchema):
@@ -79,9 +92,16 @@ class RunPlan(RunbookCall):
         return f"runbook:{self.runbook}/{digest_of_values([dict(self.params)])[:16]}"
 
     @property
+    def call(self) -> RunbookCall:
+        return RunbookCall(kind=self.kind, runbook=self.runbook)
+
+    @property
     def title(self) -> str:
         values = " ".join(f"{name}={value}" for name, value in self.params.items())
         return f"runbook {self.runbook}{f' for {values}' if values else ''}"
+
+    def step_named(self, name: str | None) -> PlannedStep:
+        return next(step for step in self.steps if step.name == name)
 
     def describe(self) -> str:
         return "\n".join([self.title, *(step.describe() for step in self.steps)])

@@ -16,6 +16,7 @@ from app.base.fields import (
     doc,
     fields_of,
 )
+from app.base.secret_fields import secrets_in
 from app.domain.expressions.conditions import ConditionField
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.kinds import JOB_KINDS
@@ -26,7 +27,7 @@ from app.domain.runbooks.wait import WAIT, Wait, WaitSchema
 MOST_STEPS = 20
 STEP_ACTIONS = Variants({**JOB_KINDS, WAIT: WaitSchema})
 # It stands for every parameter while a step is validated. It is both a name and a number.
-_EXAMPLE_VALUE = "1"
+_EXAMPLE_VALUE, _OTHER_EXAMPLE = "1", "2"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +57,13 @@ _OPTIONS = StepOptionsSchema()
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    options: StepOptions
+    # The annotations let `values_in` find a step's secrets and conditions.
+    options: Annotated[StepOptions, fields.Raw()]
     # With an example in the place of each parameter. It never runs.
-    action: JobAction | Wait
+    action: Annotated[JobAction | Wait, fields.Raw()]
     # The fields of the action that name parameters, as they were written.
     templates: JsonObject
-    on_failure: Sequence["Step"]
+    on_failure: Annotated[Sequence["Step"], fields.Raw()]
 
     def action_with(self, values: Mapping[str, str]) -> JobAction | Wait:
         """Raises ValidationError if the action's kind refuses a value."""
@@ -123,6 +125,9 @@ def _load_step(written: JsonObject) -> Step:
         _check_templates(schema.model, templates)
         action = _load_action(spec, schema.model, lambda _: _EXAMPLE_VALUE)
         action.check_complete(is_for_rule=True)
+        other = _load_action(spec, schema.model, lambda _: _OTHER_EXAMPLE)
+        if list(secrets_in(action)) != list(secrets_in(other)):
+            raise ValidationError("A parameter cannot fill a secret's name.")
     else:
         action = schema.load(spec)
         for name in ("require_approval", "attach"):

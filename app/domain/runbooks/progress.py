@@ -1,0 +1,52 @@
+"""What the steps that have ended mean for the next step, and for the run."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from app.domain.jobs.states import FAILURES, JobState
+from app.domain.runbooks.run import PlannedStep, StepState
+
+ALERT_ENDED = "its alert ended"
+
+_IN_WORDS: dict[str, str] = {
+    JobState.FAILED: "failed",
+    JobState.TIMED_OUT: "timed out",
+    JobState.INTERRUPTED: "was interrupted",
+    JobState.CANCELLED: "was cancelled",
+}
+
+
+class Ended(NamedTuple):
+    """How a step ended."""
+
+    state: str
+    reason: str | None = None
+    job_id: int | None = None
+
+
+def why_skipped(step: PlannedStep, ended: Mapping[str, Ended]) -> str | None:
+    """`ended` has the earlier steps, by name and in order."""
+    if step.on_failure_of is not None:
+        has_failed = ended[step.on_failure_of].state in FAILURES
+        return None if has_failed else f"step {step.on_failure_of} did not fail"
+    stopped_by = (name for name, one in ended.items() if one.state in _IN_WORDS)
+    if step.always or (name := next(stopped_by, None)) is None:
+        return None
+    return f"step {name} {_IN_WORDS[ended[name].state]}"
+
+
+def outcome_of(ended: Mapping[str, Ended], stop_reason: str | None) -> tuple[JobState, str | None]:
+    """The state and the error of a run whose steps have all ended."""
+    for name, one in ended.items():
+        if one.state in FAILURES:
+            return JobState.FAILED, f"step {name} {_IN_WORDS[one.state]}: {one.reason}"
+    for name, one in ended.items():
+        if stop_reason is not None and one.reason == stop_reason:
+            return JobState.CANCELLED, f"stopped at step {name}: {stop_reason}"
+        if one.state == JobState.CANCELLED:
+            return JobState.CANCELLED, f"stopped at step {name}: {one.reason}"
+    has_run_a_job = any(one.job_id and one.state != StepState.SKIPPED for one in ended.values())
+    if not has_run_a_job and any(one.reason == ALERT_ENDED for one in ended.values()):
+        # It must not count as a fix that worked.
+        return JobState.CANCELLED, f"stopped before it ran anything: {ALERT_ENDED}"
+    return JobState.SUCCEEDED, None

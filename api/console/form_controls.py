@@ -23,7 +23,7 @@ from app.config_files.writing import to_yaml_value
 
 OFF, EMPTY = "off", "empty"
 
-_USUAL_UNITS = {"every": "h", "for": "h", "period": "h", "shift": "d"}
+_USUAL_UNITS = {"max_response_time": "s", "every": "h", "for": "h", "period": "h", "shift": "d"}
 
 
 @dataclass

@@ -67,6 +67,13 @@ class NtfyChannel(ChatService):
     def rate_limit(self) -> RateLimit:
         return RateLimit(timedelta(seconds=5.1), burst=50)
 
+    def personal_link(self, page: Message, context: RenderContext) -> str | None:
+        # Everyone who follows the channel reads its own topic.
+        shared = context.secrets.get(self.topic_ref) if self.topic_ref else self.topic
+        if page.address == (shared or "").strip():
+            return None
+        return super().personal_link(page, context)
+
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)
         body: dict[str, Any] = {

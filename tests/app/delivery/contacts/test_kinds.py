@@ -64,3 +64,16 @@ def test_a_channel_without_an_address_only_serves_people(world, hook, spec):
     assert world.queued("own") == []
     world.post("/channels/own/test", expect=409)
     assert "only for contacts" in str(world.rule(channels=["own"])["warnings"])
+
+
+@pytest.mark.parametrize("field", ["topic", "topic_ref"])
+def test_the_link_stays_out_of_a_channels_own_topic(world, hook, receiver, field):
+    topic = "team" if field == "topic" else world.secret("TOPIC", "team")
+    spec = {"name": "push", "kind": "ntfy", "url": receiver.url, "min_severity": None}
+    world.post("/channels", {**spec, field: topic})
+    add_person(world, "p1", "push", "team")
+    add_person(world, "p2", "push", "own")
+    queue(world, [page(world, hook)], "p2")
+    deliver_after(world)
+    has_link = {one.body["topic"]: b"/hook/ack/" in one.raw for one in receiver.accepted}
+    assert has_link == {"team": False, "own": True}

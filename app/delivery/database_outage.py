@@ -1,4 +1,4 @@
-"""Notifies channels when PostgreSQL cannot be written. Only these messages skip the outbox."""
+"""Tells people when PostgreSQL cannot be written. Only these messages skip the outbox."""
 
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from app.base.errors import Unavailable
 from app.delivery.contacts.health import ContactKey
-from app.delivery.transports import Transports, sendable_channels
+from app.delivery.outage_recipients import places_to_tell
+from app.delivery.transports import Transports
 from app.domain.alerts.model import Ending
 from app.domain.channels.model import Channel
 from app.domain.events.model import FIRING, Event
@@ -24,6 +25,8 @@ REPORTED_AFTER = timedelta(minutes=1)
 INCIDENT_KEY = "tocsin-database-unwritable"
 # The recovery notice is retried for this long.
 RECOVERY_TRIED_FOR = timedelta(hours=24)
+# Calls and SMS cannot be counted against their limits now, so each gets one attempt in this time.
+PHONES_REST_FOR = timedelta(minutes=15)
 
 
 class DatabaseWatch:
@@ -37,6 +40,7 @@ class DatabaseWatch:
         # A channel's own address has no person.
         self._to_notify: dict[ContactKey, Channel] = {}
         self._tried: dict[ContactKey, Channel] = {}
+        self._phoned_at: datetime | None = None
 
     def check(self, now: datetime) -> None:
         try:
@@ -55,9 +59,7 @@ class DatabaseWatch:
         is_reported = self._notice is not None and not self._notice.is_resolved
         if now - since >= REPORTED_AFTER and not is_reported:
             log.error("PostgreSQL cannot be written; notifying channels directly", cause=cause)
-            self._notice = _outage_notice(cause, since, now)
-            self._to_notify = self._places_for_criticals(now)
-            self._tried |= self._to_notify
+            self._report(_outage_notice(cause, since, now), now)
 
     def _note_success(self, now: datetime) -> None:
         self._failing_since = None
@@ -68,28 +70,13 @@ class DatabaseWatch:
         elif not self._to_notify or now - self._notice.queued_at > RECOVERY_TRIED_FOR:
             self._notice, self._to_notify, self._tried = None, {}, {}
 
-    def _places_for_criticals(self, now: datetime) -> dict[ContactKey, Channel]:
-        """The channels that get criticals. If none does, every channel and everyone on call."""
-        config = self._runtime.configs.cached
-        rules = [rule for rule in config.rules.in_order if rule.enabled and rule.is_live]
-        chosen_by_rules = {name for rule in rules for name in rule.channels}
-        usable = sendable_channels(config)
-        shared = {
-            ContactKey("", name, ""): one for name, one in usable.items() if one.has_own_address
-        }
-        if chosen := {
-            place: channel
-            for place, channel in shared.items()
-            if channel.accepts_severity(CRITICAL) or channel.name in chosen_by_rules
-        }:
-            return chosen
-        # Calls and SMS cannot be counted against their limits now.
-        unlimited = {name: one for name, one in usable.items() if one.limit_per_person is None}
-        return shared | {
-            ContactKey(person.name, contact.channel, contact.to): usable[contact.channel]
-            for person, _ in config.roster.recipients((), config.roster.timetables, now).found
-            for contact in person.quiet_contacts(unlimited)
-        }
+    def _report(self, notice: Message, now: datetime) -> None:
+        self._notice = notice
+        places = places_to_tell(self._runtime.configs.cached, notice.about, now)
+        self._to_notify = {place: one for place, one in places.items() if not one.limit_per_person}
+        self._tried |= self._to_notify
+        if self._phoned_at is None or now - self._phoned_at >= PHONES_REST_FOR:
+            self._phoned_at, self._to_notify = now, places
 
     def _send(self, notice: Message) -> None:
         for place, channel in list(self._to_notify.items()):
@@ -105,7 +92,7 @@ class DatabaseWatch:
         if isinstance(result, Failure):
             channel = place.channel
             log.warning("notice about PostgreSQL failed", channel=channel, reason=result.reason)
-        else:
+        if not isinstance(result, Failure) or self._to_notify[place].limit_per_person:
             del self._to_notify[place]
 
     @cached_property

@@ -1,6 +1,7 @@
 import pytest
 
 from app.delivery.database_outage import INCIDENT_KEY, DatabaseWatch
+from tests.support.contacts import add_person
 from tests.support.paging import set_up_paging
 from tests.support.services import PagerDuty
 
@@ -90,3 +91,46 @@ def test_whoever_is_on_call_is_told_if_no_channel_gets_criticals(world, receiver
     check_at(world, watch, "1s", "61s")
     told = [one.body["recipient"] for one in receiver.accepted if "recipient" in one.body]
     assert told == [{"person": "p1", "to": "p1"}] * 2
+
+
+@pytest.mark.parametrize("kind", ["escalation", "rule"])
+def test_whoever_it_would_page_is_told_beside_the_channels(
+    world, receiver, ops, set_read_only, kind
+):
+    set_up_paging(world, receiver)
+    for person, when in (("p2", "event.severity == 'critical'"), ("p3", "event.name == 'Db'")):
+        step = {"steps": [{"after": "0s", "people": [person]}]}
+        action = {"action": {"kind": "notify", "people": [person]}}
+        spec = step if kind == "escalation" else action
+        world.post(f"/{kind}s", {"name": person, "when": when, **spec})
+    watch = DatabaseWatch(world.runtime)
+    check_at(world, watch, "0")
+
+    set_read_only("on")
+    check_at(world, watch, "1s", "61s")
+    told = {one.body.get("recipient", {}).get("person") for one in receiver.accepted}
+    assert told == {None, "p2"}
+
+
+def test_a_person_who_has_only_a_phone_gets_one_attempt(world, receiver, set_read_only):
+    account = {"account_sid": "AC" + "0" * 32, "token_ref": world.secret("TWILIO", "token")}
+    call = {"kind": "twilio", "mode": "call", "from": "+15550199", "url": receiver.url}
+    world.post("/channels", {"name": "call", **call, **account})
+    add_person(world, "p1", "call", "+15550100")
+    steps = [{"after": "0s", "people": ["p1"]}]
+    world.post("/escalations", {"name": "db", "when": "event.name == 'Db'", "steps": steps})
+    receiver.answer = lambda got: calls.append(got.raw) or 503
+    calls, watch = [], DatabaseWatch(world.runtime)
+    check_at(world, watch, "0")
+
+    def outage(*moments):
+        set_read_only("on")
+        check_at(world, watch, *moments[:-1])
+        set_read_only("off")
+        check_at(world, watch, moments[-1])
+
+    outage("1s", "61s", "70s", "80s")
+    outage("2m", "3m", "4m")
+    assert len(calls) == 1 and b"DatabaseUnwritable" in calls[0]
+    outage("20m", "21m", "22m")
+    assert len(calls) == 2

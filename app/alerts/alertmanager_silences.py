@@ -15,10 +15,11 @@ from app.base.durations import format_duration
 from app.base.errors import Invalid, NotFound
 from app.domain.policies.label_matchers import LabelMatcher, as_label_matcher, as_matcher
 from app.domain.policies.silence import Matcher
-from app.store.configuration import raise_revision
+from app.store.configuration import begin_change, raise_revision
 from app.store.rows import SilenceRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.silences import silences
+from app.store.threads import show_silence
 
 # In the order in which they are listed.
 STATES = ("active", "pending", "expired")
@@ -92,8 +93,7 @@ def expire_silence(work: UnitOfWork, actor: Actor, uuid: str) -> None:
 def save_silence(work: UnitOfWork, actor: Actor, posted: PostedSilence) -> UUID:
     """A change that would rewrite what a silence has covered ends it, and starts a new one."""
     actor.require(Permission.RESPOND)
-    raise_revision(work)
-    now = work.now()
+    config, now = begin_change(work, work.runtime.configs), work.now()
     if not max(posted.starts_at, now) < posted.ends_at <= LATEST_END:
         raise Invalid(
             "endsAt", "It must be after startsAt, in the future, and before the year 9999."
@@ -101,6 +101,7 @@ def save_silence(work: UnitOfWork, actor: Actor, posted: PostedSilence) -> UUID:
     before = _find(work, posted.id) if posted.id else None
     if before is not None and _can_change_in_place(before, posted, now):
         starts_at = posted.starts_at if before.starts_at > now else before.starts_at
+        show_silence(work, config, before.id)
         return _describe(work, actor, "update", before.id, posted, starts_at)
 
     matchers = _matchers_for(posted.matchers, before)
@@ -108,6 +109,7 @@ def save_silence(work: UnitOfWork, actor: Actor, posted: PostedSilence) -> UUID:
         _end_unless_over(work, actor, before)
     starts_at = max(posted.starts_at, now)
     added = add_silence(work, matchers, "", actor.name, starts_at, posted.ends_at)
+    show_silence(work, config, added.id)
     return _describe(work, actor, "create", added.id, posted, starts_at)
 
 

@@ -20,6 +20,7 @@ from app.store.flaps import FLAPPING_COLUMNS
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
 from app.store.tables.silences import silenced_alerts, silences
+from app.store.threads import show_change
 
 SILENCE_LASTS = timedelta(hours=1)
 _MOST_IDS_IN_COMMENT = 5
@@ -36,7 +37,9 @@ def silence_episodes(work: UnitOfWork, actor: Actor, alert_ids: Sequence[int]) -
             by_source[row.source].append(row)
     for of_source in by_source.values():
         _add_silence(work, actor, of_source)
-    return sum(map(len, by_source.values()))
+    silenced = [row.id for rows in by_source.values() for row in rows]
+    show_change(work, config, silenced)
+    return len(silenced)
 
 
 def present_episodes(work: UnitOfWork, alert_ids: Sequence[int]) -> Sequence[AnyRow]:

@@ -16,6 +16,7 @@ from app.store.tables.config import config_head
 from app.store.tables.events import events
 from app.store.tables.outbox import deliveries
 from app.store.tables.silences import silenced_alerts, silences
+from app.store.threads import show_change
 
 _STALE_FIRINGS = select(
     resolutions.c.stale_event_id,
@@ -90,5 +91,6 @@ def _remind_batch(work: UnitOfWork) -> bool:
     rows = work.execute(due.order_by(alerts.c.id))
     if inputs := [input_about(row, Cause.UNSILENCED) for row in rows if row.resolved_at is None]:
         process(work, work.config(), inputs)
+    show_change(work, work.config(), [alert_id for _, alert_id in pairs])
     work.execute(delete(silenced_alerts).where(in_batch))
     return len(pairs) < LARGEST_BATCH

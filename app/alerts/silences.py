@@ -20,13 +20,14 @@ from app.domain.policies.silence import Matcher, is_global, write_scope
 from app.domain.policies.silence_request import SilenceRequest
 from app.store.alert_queries import each_firing
 from app.store.alert_search import Condition, conditions_for
-from app.store.configuration import raise_revision
+from app.store.configuration import begin_change, raise_revision
 from app.store.db import NOW, AnySelect, Transaction
 from app.store.paging import Page, PageRequest, page_from, read_page
 from app.store.rows import SilenceRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.silences import silenced_alerts, silences
+from app.store.threads import show_silence
 
 STATES = ("scheduled", "active", "expired")
 PREVIEWED = 8
@@ -66,13 +67,13 @@ class SilencePreview(TypedDict):
 @transactional
 def create_silence(work: UnitOfWork, actor: Actor, request: SilenceRequest) -> SilenceView:
     actor.require(Permission.RESPOND)
-    raise_revision(work)
-    now = work.now()
+    config, now = begin_change(work, work.runtime.configs), work.now()
     start = request.starts_at or now
     if not now - request.duration < start <= now + FURTHEST_START:
         raise Invalid("starts_at", "The silence must start within a year, and end in the future.")
     comment, end = work.runtime.redactor().text(request.comment), start + request.duration
     row = add_silence(work, request.matchers, comment, actor.name, max(start, now), end)
+    show_silence(work, config, row.id)
     details = {"matchers": row.matchers, "for": format_duration(request.duration)}
     audit.record(work, actor, "alert.silence.create", row.id, comment=row.comment, **details)
     return _present(actor, row, now)

@@ -10,6 +10,7 @@ import msgspec
 import structlog
 
 from app.base.errors import Unavailable
+from app.chat.threads import add_threads
 from app.delivery.channel_queue import ChannelQueue
 from app.delivery.contacts.leasing import Leased, lease_for_contacts
 from app.delivery.contacts.results import record_contact_results
@@ -201,7 +202,8 @@ class Dispatcher:
         leased = lease_due(
             work, [pair for pair in capacities if not pair[0].is_throttled], healths, now
         )
-        leases = still_wanted(work, config, leased, now)
+        # A channel that has become another kind may still have edits waiting.
+        leases = add_threads(work, config, still_wanted(work, config, leased, now), now)
         throttled = [pair for pair in capacities if pair[0].is_throttled]
         throttled_leases, is_waiting = lease_throttled(work, config, throttled, healths, now)
         note_probes(work, leases + throttled_leases, now)

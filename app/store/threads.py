@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import ColumnElement, and_, select, update
 
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
+from app.domain.config.snapshot import Config
 from app.domain.messages.model import DeliveryKind, Message, NewDelivery, Urgency
 from app.domain.threads import ThreadAlert
 from app.store.db import Transaction, upsert
 from app.store.flaps import ended_flaps_sql, is_resolve_held_sql
 from app.store.outbox import enqueue
+from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.tables.chat import thread_alerts
+from app.store.tables.silences import silenced_alerts
 
 # After this, a group's new alerts begin a new thread: the old one is far up in the room.
 JOINED_FOR = timedelta(days=1)
@@ -82,6 +87,13 @@ _NEWEST_OF_GROUP = """
 _NOTE_RESOLVED = """
     UPDATE thread_alerts SET is_resolved = true
     WHERE key = ANY(%(keys)s::text[]) AND channel || '' = %(channel)s AND room = %(room)s
+"""
+_SHOWING = """
+    SELECT DISTINCT own.channel, own.thread
+    FROM (SELECT key FROM alerts WHERE id = ANY(%(ids)s::bigint[]) OFFSET 0) AS a,
+        LATERAL (SELECT * FROM thread_alerts WHERE key = a.key OFFSET 0) AS own
+    WHERE own.channel = ANY(%(channels)s::text[]) AND NOT is_resolved AND NOT is_gone
+    ORDER BY own.channel, own.thread
 """
 
 _decode_alerts = msgspec.json.Decoder(list[ThreadAlert]).decode
@@ -175,6 +187,22 @@ def queue_edits(
     edits = [NewDelivery(channel, DeliveryKind.EDIT, one, urgency=urgency) for one in threads]
     if edits:
         enqueue(tx, edits)
+
+
+def show_change(work: UnitOfWork, config: Config, alert_ids: Sequence[int]) -> None:
+    """Edits the messages that show these alerts, after a change that sends no news of its own."""
+    channels = [name for name, one in config.enabled_channels.items() if one.keeps_threads]
+    if not channels or not alert_ids:
+        return
+    showing = work.execute_sql(_SHOWING, {"ids": list(alert_ids), "channels": channels}).all()
+    for channel, rows in groupby(showing, key=itemgetter(0)):
+        queue_edits(work, channel, [thread for _, thread in rows])
+        work.wake(WorkerTask.DELIVERIES)
+
+
+def show_silence(work: UnitOfWork, config: Config, silence_id: int) -> None:
+    covered = select(silenced_alerts.c.alert_id).where(silenced_alerts.c.silence_id == silence_id)
+    show_change(work, config, work.execute(covered).scalars().all())
 
 
 def _of(channel: str, thread: str) -> ColumnElement[bool]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from app.domain.channels.slack.manifest import can_slack_reach
+from app.store.threads import queue_edits
 from tests.support.pods import deliver, pods
 from tests.support.slack_app import ROOMS, SIGNING_SECRET, TOKEN
 from tests.support.visitor import Visitor
@@ -331,3 +332,39 @@ def test_buttons_need_an_address_that_slack_can_reach(world, slack, address, is_
     assert settings.get("interactivity", {}).get("request_url") == (
         f"{address}/hook/slack/actions" if is_reached else None
     )
+
+
+def test_a_silence_from_elsewhere_edits_the_message_and_so_does_its_end(world, hook, slack):
+    slack.add_channel()
+    pods(hook, [1])
+    hook.fire("Other")
+    settle(world)
+    acknowledge(world)
+    deliver(world, rounds=6)
+    message = next(one for one in slack.messages if "Crashing" in one.title)
+    before = len(world.queued("ops"))
+
+    silence = world.silence(name="Crashing")
+    settle(world)
+    assert "Silenced by admin" in message.text and "silence" not in message.buttons
+    assert len(world.queued("ops")) == before + 1
+
+    world.delete(f"/silences/{silence['id']}")
+    world.sweep("review")
+    settle(world)
+    assert "Silenced" not in message.text and "silence" in message.buttons
+
+
+def test_an_edit_is_withdrawn_if_the_channel_becomes_another_kind(world, hook, slack, receiver):
+    slack.add_channel()
+    pods(hook, [1])
+    settle(world)
+    thread = world.sql("SELECT thread FROM thread_alerts")[0].thread
+    world.runtime.run(lambda work: queue_edits(work, "ops", [thread]))
+
+    webhook = {"name": "ops", "kind": "webhook", "url": f"{receiver.url}/new"}
+    world.post("/config/apply", {"config": {"channels": [webhook]}})
+    settle(world)
+
+    [edit] = [one for one in world.items("/deliveries") if one["kind"] == "edit"]
+    assert edit["detail"] == "the channel no longer posts through an app"

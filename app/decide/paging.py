@@ -96,6 +96,8 @@ class _Pager:
     plan: Plan
     run: Run
     sent: Sent
+    # By the number of a step that starts early, what its people are told about that.
+    why_early: dict[int, str] = field(default_factory=dict)
 
     def catch_up(self) -> None:
         for page in self.run.pages:
@@ -109,6 +111,7 @@ class _Pager:
                 clocks[owner] = now - step.after
                 failed = f"step {self.run.waits_on_step} reached no one"
                 self.sent.reasons.append(f"{failed}, so step {step.number} starts now")
+                self.why_early[step.number] = f"{failed.capitalize()}."
             self._fire(step)
 
     @property
@@ -209,6 +212,8 @@ class _Pager:
             return
         self.sent.contacts.append(address)
         note = f"You are {page.reason} ({self.plan.describe(page.step, page.round)})."
+        if page.step in self.why_early:
+            note = f"{note} {self.why_early[page.step]}"
         if is_flapping(alert.flapping_until, batch.now):
             note = f"{note} {FLAPPING_NOTE}"
         batch.changes.deliveries.append(

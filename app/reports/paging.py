@@ -174,7 +174,7 @@ def _answer(work: UnitOfWork, alert: AlertRow, paging: AlertPaging, person: str)
             Reason(at=one["at"], text=_what_step_did(one, person))
             for one in steps or paging["steps"]
         ),
-        *map(_what_became_of, pages),
+        *_what_became_of_each(pages),
         *(
             Reason(at=one["at"], text=f"Next, unless someone responds: {one['text']}.")
             for one in ahead
@@ -205,6 +205,11 @@ def _what_step_did(step: StepView, person: str) -> str:
     whom = ", ".join(f"{name} ({reason})" for name, reason in found.items()) or "no one"
     text = "; ".join([f"{step['by']} chose {whom}", *step["missing"]])
     return f"{text[0].upper()}{text[1:]}."
+
+
+def _what_became_of_each(pages: Sequence[DeliveryView]) -> list[Reason]:
+    """Pages that waited together left as one message, so they make one line."""
+    return list({(one["at"], one["text"]): one for one in map(_what_became_of, pages)}.values())
 
 
 def _what_became_of(page: DeliveryView) -> Reason:

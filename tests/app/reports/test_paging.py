@@ -137,3 +137,24 @@ def test_a_step_with_a_person_who_cannot_be_reached_is_a_warning(world):
     world.patch("/people/p2", {"contacts": []})
     [warning] = world.get("/escalations/db")["warnings"]
     assert warning.startswith("p2 is paged by escalation db, step 2, but has no contact")
+
+
+def test_one_message_for_several_steps_is_shown_once(world, hook):
+    steps = [{"after": "0s", "people": ["p1"]}]
+    again = {"steps": steps, "repeat": 2, "repeat_after": "10s"}
+    world.patch("/escalations/db", again)
+    alert_id = hook.fire("Db")["alert_id"]
+    world.advance("10s")
+    world.sweep("escalation")
+    deliver(world, "10s")
+
+    assert answer(world, alert_id, "p1").count("Through push: delivered.") == 1
+
+
+def test_a_page_says_that_the_step_before_reached_no_one(world, hook):
+    world.patch("/rotas/db", {"layers": [{**WEEKLY, "starts": "2027-02-01T09:00"}]})
+
+    hook.fire("Db")
+
+    [page] = world.items("/pages?person=p2")
+    assert page["note"] == "You are named directly (escalation db, step 2). Step 1 reached no one."

@@ -50,7 +50,8 @@ def test_every_answer_matches_the_document(world, document, hook, ops):
     world.post("/heartbeats", {"name": "backup", "period": "1h"})
     world.post("/inhibitions", {"name": "x", "while_firing": "false", "inhibit": "true"})
     world.post("/escalations", {"name": "x", "steps": [{"after": "1h", "channels": ["ops"]}]})
-    world.post("/people", {"name": "p1", "contacts": [{"channel": "ops", "to": "p1"}]})
+    contacts = [{"channel": "ops", "to": "p1"}]
+    world.post("/people", {"name": "p1", "token_name": "admin", "contacts": contacts})
     world.post("/rotas", {"name": "x", "layers": [WEEKLY | {"people": ["p1"]}]})
     world.post("/rotas/x/overrides", {"person": "p1", "for": "1h"})
     other = [{"field": "host", "value": "other"}]

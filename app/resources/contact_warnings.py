@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from sqlalchemy import select
 
+from app.domain.channels.kinds.ntfy import NtfyChannel
 from app.domain.config.snapshot import Config
+from app.domain.events.severity import INFO
 from app.resources.findings import Finding, Setup, warning
 from app.store.tables.outbox import contact_health
 
@@ -36,6 +38,44 @@ def channels_without_address(setup: Setup) -> Iterator[Finding]:
             detail = f"{kind.capitalize()} {name} sends to {target}, which is only for contacts."
             remedy = "Give that channel an address of its own, or name a person."
             yield warning(kind, name, detail, remedy, ("channel", target))
+
+
+def contacts_in_shared_places(setup: Setup) -> Iterator[Finding]:
+    yield from _webhooks_that_get_everything(setup.config)
+    yield from _contacts_on_shared_topics(setup.config)
+
+
+def _webhooks_that_get_everything(config: Config) -> Iterator[Finding]:
+    """A webhook has one URL, so the person's receiver gets the channel's own alerts too."""
+    first_users: dict[str, str] = {}
+    for person in config.roster.people.values():
+        for contact in person.contacts:
+            first_users.setdefault(contact.channel, person.name)
+    for name, channel in config.enabled_channels.items():
+        gets_everything = channel.min_severity == INFO and channel.when is None
+        if channel.kind == "webhook" and gets_everything and name in first_users:
+            user = first_users[name]
+            detail = (
+                f"Channel {name} is a contact of {user}, and also gets every alert,"
+                " whoever is on call."
+            )
+            remedy = "Turn off its min_severity, so that it gets only what is sent to it."
+            yield warning("channel", name, detail, remedy, ("person", user))
+
+
+def _contacts_on_shared_topics(config: Config) -> Iterator[Finding]:
+    pushers = {name: one for name, one in config.channels.items() if isinstance(one, NtfyChannel)}
+    owners = {(one.url.rstrip("/"), one.topic): name for name, one in pushers.items()}
+    for person in config.roster.people.values():
+        for number, contact in enumerate(person.contacts, start=1):
+            carrier = pushers.get(contact.channel)
+            if carrier and (owner := owners.get((carrier.url.rstrip("/"), contact.to))):
+                detail = (
+                    f"Contact {number} of {person.name} is the topic of channel {owner},"
+                    " so everyone who follows that channel reads their pages."
+                )
+                remedy = "Give them a topic of their own."
+                yield warning("person", person.name, detail, remedy, ("channel", owner))
 
 
 def _direct_targets(config: Config) -> Iterator[tuple[str, str, str]]:

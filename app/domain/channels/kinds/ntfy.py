@@ -54,6 +54,7 @@ class NtfyChannel(ChatService):
         SecretRef("The secret that holds an access token.", prompt="Token"),
     ] = None
 
+    pushes = True
     # Each message is a push to a phone.
     acknowledgement_kinds = ()
     message_id_path = ("id",)

@@ -9,7 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from app.domain.config.snapshot import Config
 from app.resources import routing_warnings as routing
 from app.resources import value_warnings as values
-from app.resources.contact_warnings import channels_without_address, failing_contacts
+from app.resources.contact_warnings import (
+    channels_without_address,
+    contacts_in_shared_places,
+    failing_contacts,
+)
 from app.resources.findings import CONFIGURATION, PROBLEM, Finding, Setup, warning
 from app.resources.missing_requirements import unmet_requirements
 from app.resources.rota_warnings import (
@@ -55,6 +59,7 @@ _OF_THE_WHOLE: tuple[Inspection, ...] = (
     people_out_of_reach,
     failing_contacts,
     channels_without_address,
+    contacts_in_shared_places,
     named_people_out_of_reach,
     unmet_requirements,
     _shared_secrets,

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from marshmallow import ValidationError, fields, pre_load, validate, validates_schema
 
 from app.base.fields import Choice, Duration, ModelSchema, Name, Text, VariantField, Variants, doc
+from app.domain.alerts.holding import LONGEST_HOLD, USUAL_HOLD
 from app.domain.events.model import FIRING, STATUSES, Event
 from app.domain.events.severity import INFO
 from app.domain.expressions.conditions import Compiled, ConditionField, for_acting, for_routing
@@ -30,6 +31,7 @@ PER_VALUE = " (per value) "
 
 RULE_ACTIONS = Variants({"notify": NotifySchema, **JOB_KINDS, RUNBOOK: RunbookCallSchema})
 ONLY_FOR_JOBS = ("require_approval", "approval_ttl", "verify_within", "targets")
+ONLY_FOR_RUNBOOKS = ("hold_pages", "hold_for")
 JOB_GUARDRAILS = {"cooldown": "10m", "daily_cap": 10}
 
 
@@ -92,6 +94,14 @@ class Rule:
             "Page if the alert has not resolved this long after the job succeeded.", "100ms", "7d"
         ),
     ] = None
+    hold_pages: Annotated[
+        bool,
+        fields.Boolean(metadata=doc("Page only if the runbook does not fix the alert in time.")),
+    ] = False
+    hold_for: Annotated[
+        timedelta | None,
+        Duration("How long the pages wait: 5m by default, and 30m at most.", "1s", LONGEST_HOLD),
+    ] = None
     targets: Annotated[
         Mapping[str, Target] | None,
         fields.Dict(
@@ -113,6 +123,10 @@ class Rule:
     @property
     def runbook(self) -> str | None:
         return self.action.runbook if isinstance(self.action, RunbookCall) else None
+
+    @property
+    def longest_hold(self) -> timedelta:
+        return self.hold_for or USUAL_HOLD
 
     def cooling_down_by(self, runbooks: Mapping[str, Runbook]) -> "Rule":
         """The rule with a cooldown for each set of values of its runbook's parameters."""
@@ -197,6 +211,7 @@ class RuleSchema(ModelSchema):
     def _fits_its_action(self, rule: dict[str, Any], **_: Any) -> None:
         if rule["cooldown_by"] and not rule["cooldown"]:
             raise ValidationError("Set a cooldown too, or remove this.", "cooldown_by")
+        _check_hold(rule)
         if isinstance(rule["action"], JobAction):
             _check_job_rule(rule["action"], rule)
             return
@@ -212,6 +227,15 @@ class RuleSchema(ModelSchema):
 def names_job(spec: Mapping[str, Any]) -> bool:
     action = spec.get("action")
     return isinstance(action, dict) and action.get("kind") != "notify"
+
+
+def _check_hold(rule: dict[str, Any]) -> None:
+    if rule["hold_for"] and not rule["hold_pages"]:
+        raise ValidationError("Set hold_pages too, or remove this.", "hold_for")
+    if rule["hold_pages"] and not isinstance(rule["action"], RunbookCall):
+        raise ValidationError("Only a rule that runs a runbook can hold pages.", "hold_pages")
+    if rule["hold_pages"] and rule["on"] != FIRING:
+        raise ValidationError("A resolved alert has no pages to hold.", "hold_pages")
 
 
 def _check_job_rule(action: JobAction, rule: dict[str, Any]) -> None:

@@ -24,6 +24,7 @@ blueprint = Blueprint("editing", __name__)
 # By section, the page that lists it.
 EDITABLE = {
     **{section: f"/{section}" for section in ("rules", "channels", "sources", "checks")},
+    "runbooks": "/runbooks",
     "netgroups": "/sources",
     "heartbeats": "/checks",
     "windows": "/silences",

@@ -293,7 +293,8 @@ def control_for(sheet: Sheet, path: str, shape: Shape, is_required: bool) -> Con
 
 def _kind_for_one(field: str, shape: Shape) -> type[Control]:
     variants = variants_of(shape)
-    if all("properties" in one for one in variants):
+    # An object that takes more fields than it lists would lose those in a group.
+    if all("properties" in one and one.get("additionalProperties") is not True for one in variants):
         return Group
     match type_of(shape) if len(variants) == 1 else None:
         case "object" if isinstance(shape.get("additionalProperties"), dict):

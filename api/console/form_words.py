@@ -19,6 +19,10 @@ _LABELS = {
     "confirm": "I mean to silence nearly every alert",
     "cron": "Schedule",
     "cwd": "Working folder",
+    "params": "Parameters",
+    "params.value.from": "From",
+    "params.value.allow": "Allowed values",
+    "params.value.pattern": "Or a pattern",
     "env": "Variables",
     "git.ref": "Git branch or tag",
     "git.url_ref": "Secret Git URL",
@@ -44,6 +48,7 @@ _ENTRY_NOUNS = {
     "body_secrets": "secret",
     "during": "hours",
     "env": "variable",
+    "params": "parameter",
     "people": "person",
 }
 _EXAMPLES = {

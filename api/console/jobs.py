@@ -13,6 +13,7 @@ from app.base.fields import describe_errors
 from app.domain.jobs.kinds import JOB_ACTIONS
 from app.domain.jobs.request import JobRequestSchema, PauseRequestSchema
 from app.domain.jobs.states import JobState
+from app.domain.runbooks.run import RUNBOOK
 from app.jobs import approvals, pausing, service
 from app.jobs.schedules import schedules
 from app.store.paging import Page
@@ -61,6 +62,8 @@ def start_job() -> Answer:
 @blueprint.get("/jobs/<id:job_id>")
 def job(job_id: int) -> Answer:
     found = call(service.get_job, job_id)
+    if found["kind"] == RUNBOOK:
+        return redirect(f"/runs/{job_id}")
     approval = found["approval_id"] and call(approvals.get_approval, job_id)
     return page(
         "job.html", job=found, approval=approval, output=call(service.read_output, job_id, 0)
@@ -133,7 +136,10 @@ def list_approvals() -> Answer:
 @blueprint.post("/approvals/<id:approval_id>/<any(approve, reject):verb>")
 def decide(approval_id: int, verb: str) -> Answer:
     approval = call(_ON_APPROVAL[verb], approval_id)
-    return done(f"{approval['state'].capitalize()} job {approval_id}.", f"/jobs/{approval_id}")
+    job = call(service.get_job, approval_id)
+    run_id = approval_id if job["kind"] == RUNBOOK else job["run_id"]
+    to = f"/runs/{run_id}" if run_id else f"/jobs/{approval_id}"
+    return done(f"{approval['state'].capitalize()} job {approval_id}.", to)
 
 
 def _jobs_page(listed: Page[service.JobView], problem: str | None = None) -> str:
@@ -144,4 +150,6 @@ def _jobs_page(listed: Page[service.JobView], problem: str | None = None) -> str
 
 def _show_new(job: service.JobView) -> Answer:
     """The message stays on the page, so it must not name a state that will change."""
+    if job["kind"] == RUNBOOK:
+        return done(f"Requested run {job['id']}.", f"/runs/{job['id']}")
     return done(f"Requested job {job['id']}.", f"/jobs/{job['id']}")

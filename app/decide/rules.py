@@ -71,12 +71,13 @@ class RuleResults:
         """The event's outcome and reason. A job or a guardrail's refusal wins over those given."""
         if not self.decisions:
             return outcome, reason
-        misfits = "".join(f"; {misfit}" for misfit in self.misfits)
+        # They come first, because a reason must end with the channels that it names.
+        misfits = "".join(f"{misfit}; " for misfit in self.misfits)
         for higher in _OUTCOMES_BY_PRIORITY:
             for decision in self.decisions:
                 if decision.outcome is higher and decision.mode == LIVE:
-                    return higher, decision.reason + misfits
-        return outcome, reason + misfits
+                    return higher, misfits + decision.reason
+        return outcome, misfits + reason
 
 
 def apply_rules(batch: BatchDecision, item: Input, alert: Alert) -> RuleResults:

@@ -107,6 +107,18 @@ def read_output(work: UnitOfWork, actor: Actor, job_id: int, offset: int) -> Out
 
 
 @transactional
+def read_end_of_output(work: UnitOfWork, actor: Actor, job_id: int, length: int) -> str:
+    """Its last `length` characters, after an ellipsis if there is more."""
+    actor.require(Permission.VIEW)
+    its_own = job_output.c.job_id == job_id
+    end = job_output.c.position + func.length(job_output.c.text)
+    total = work.execute(select(func.max(end)).where(its_own)).scalar() or 0
+    query = select(func.right(job_output.c.text, length)).where(its_own, end > total - length)
+    text = "".join(work.execute(query.order_by(job_output.c.position)).scalars())
+    return f"…{text[-length:]}" if total > length else text
+
+
+@transactional
 def start_job(
     work: UnitOfWork,
     actor: Actor,

@@ -74,10 +74,28 @@ class Step:
         return _load_action(spec, type(self.action), values.__getitem__)
 
 
+def _shape_of_step(*, is_handler: bool) -> JsonObject:
+    """Its JSON Schema. It names the texts that YAML would otherwise read as numbers."""
+    text = {"type": "string"}
+    properties: JsonObject = {
+        "name": text,
+        "kind": {**text, "enum": [*JOB_KINDS, WAIT]},
+        "argv": {"type": "array", "items": text},
+        "env": {"type": "object", "additionalProperties": text},
+    }
+    if not is_handler:
+        properties["on_failure"] = {"type": "array", "items": _shape_of_step(is_handler=True)}
+    return {
+        **doc("A name, a kind, and the fields of that kind of job or of a wait."),
+        "type": "object",
+        "properties": properties,
+        "additionalProperties": True,
+    }
+
+
 class StepField(fields.Field[Step]):
     def __init__(self, *, is_handler: bool = False) -> None:
-        described = "A name, a kind, and the fields of that kind of job or of a wait."
-        super().__init__(metadata={**doc(described), "type": "object"})
+        super().__init__(metadata=_shape_of_step(is_handler=is_handler))
         self._is_handler = is_handler
 
     def _serialize(self, value: Any, attr: Any, obj: Any, **kwargs: Any) -> JsonObject:

@@ -114,7 +114,7 @@ class _Advance:
         return row
 
     def _why_skip(self, step: PlannedStep) -> str | None:
-        if reason := self._stop_reason or why_skipped(step, self._ended):
+        if reason := why_skipped(step, self._ended) or self._stop_reason:
             return reason
         is_what_it_waits_for = isinstance(step.action, Wait) and step.action.until
         if self._is_unwanted(step) and not is_what_it_waits_for:

@@ -105,6 +105,12 @@ deliveries = Table(
         postgresql_where=text("address IS NOT NULL AND state = 'pending'"),
     ),
     Index(
+        "deliveries_pages",
+        "recipient",
+        "id",
+        postgresql_where=text("address IS NOT NULL AND kind = 'fired'"),
+    ),
+    Index(
         "deliveries_unreached",
         "id",
         postgresql_where=text("unreached_at IS NOT NULL AND rerouted_at IS NULL"),

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.contacts import add_person
 from tests.support.rotas import WEEKENDS, WEEKLY
 
 pytestmark = pytest.mark.usefixtures("db")
@@ -39,3 +40,24 @@ def test_someone_on_a_rota_who_cannot_be_reached_is_a_warning(world):
     assert world.get("/rotas/db")["warnings"] == warnings_about_db(world) == [warning]
     world.patch("/channels/push", {"enabled": False})
     assert len(warnings_about_db(world)) == 3
+
+
+def test_a_webhook_for_contacts_that_gets_every_alert_too_is_a_warning(world, receiver):
+    world.channel(receiver, "relay")
+
+    [warning] = add_person(world, "p4", "relay")["warnings"]
+
+    assert warning.startswith("Channel relay is a contact of p4, and also gets every alert")
+    assert world.get("/channels/relay")["warnings"] == [warning]
+    assert world.patch("/channels/relay", {"min_severity": None})["warnings"] == []
+
+
+def test_a_contact_on_the_topic_of_any_channel_is_a_warning(world, receiver):
+    ntfy = {"kind": "ntfy", "url": receiver.url}
+    world.post("/channels", {"name": "team", "topic": "everyone", **ntfy})
+    world.post("/channels", {"name": "phones", **ntfy})
+
+    [warning] = add_person(world, "p4", "phones", "everyone")["warnings"]
+
+    assert warning.startswith("Contact 1 of p4 is the topic of channel team")
+    assert add_person(world, "p5", "team", "own")["warnings"] == []

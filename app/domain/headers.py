@@ -10,6 +10,7 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 
 from app.base.errors import Invalid
 from app.base.fields import FullMatch, ModelSchema, SecretRef, Text, doc
+from app.base.secret_fields import JobSecretRef
 from app.base.secrets import PREFIX, REFERENCE_PATTERN, BadSecret, Secrets, read_secret, read_token
 
 MOST_HEADERS = 32
@@ -47,6 +48,12 @@ class SecretHeader:
         login = f"{self.username}:{read_secret(secrets, self.ref)}"
         return f"Basic {b64encode(login.encode()).decode()}"
 
+    def describe(self) -> str:
+        """With the secret's name in the place of its value."""
+        if self.username is None:
+            return f"{self.prefix or ''}(the secret {self.ref})"
+        return f"Basic {self.username}:(the secret {self.ref})"
+
 
 class SecretHeaderSchema(ModelSchema):
     model = SecretHeader
@@ -57,14 +64,23 @@ class SecretHeaderSchema(ModelSchema):
             raise ValidationError("Give either prefix or username.", "prefix")
 
 
+@dataclass(frozen=True, kw_only=True)
+class JobSecretHeader(SecretHeader):
+    ref: Annotated[str, JobSecretRef("The secret that holds the value, or the password.")]
+
+
+class JobSecretHeaderSchema(SecretHeaderSchema):
+    model = JobSecretHeader
+
+
 Headers = Mapping[str, str | SecretHeader]
 
 
 class _HeaderValue(fields.Field[str | SecretHeader]):
     _plain = Text(LONGEST_VALUE, validate=_ONE_LINE)
-    _secret = SecretHeaderSchema()
 
-    def __init__(self) -> None:
+    def __init__(self, secret_schema: type[SecretHeaderSchema]) -> None:
+        self._secret = secret_schema()
         parts = {
             name: {"type": "string", **field.metadata}
             for name, field in self._secret.fields.items()
@@ -98,10 +114,10 @@ class _HeaderValue(fields.Field[str | SecretHeader]):
 
 
 class HeadersField(fields.Dict):
-    def __init__(self) -> None:
+    def __init__(self, secret_schema: type[SecretHeaderSchema] = SecretHeaderSchema) -> None:
         super().__init__(
             fields.String(validate=_check_name),
-            _HeaderValue(),
+            _HeaderValue(secret_schema),
             validate=[validate.Length(max=MOST_HEADERS), _check_together],
             metadata=doc("Added to each request. Anyone who can view can read the plain ones."),
         )

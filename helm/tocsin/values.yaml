@@ -82,6 +82,12 @@ workers:
     gracePeriodSeconds: 3900
     # Secrets with TOCSIN_SECRET_… keys, for the job workers alone.
     secrets: []
+    # For `kubernetes` jobs: these verbs in these namespaces, which must exist, and nothing else.
+    serviceAccount:
+      enabled: false
+      namespaces: []
+      # Any of events, logs, restart, scale and delete-pod.
+      verbs: [events, logs]
     keda: {enabled: false, maxReplicas: 4, target: 6}
     resources:
       requests: {cpu: 100m, memory: 256Mi}

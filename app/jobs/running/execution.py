@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
@@ -39,6 +40,8 @@ class Command:
     output_file: Path | None = None
     # It stops its own helpers when asked, so only it gets the first SIGTERM.
     stops_its_helpers: bool = True
+    # What the output calls it, in place of its argv.
+    shown_as: str | None = None
 
 
 @dataclass
@@ -75,7 +78,7 @@ class Execution:
         """Run a command to its end. Raises JobEnded unless its status is one of `ok_statuses`."""
         if self._ending is not None:
             raise self._ending
-        self.say(f"$ {shlex.join(command.argv)}")
+        self.say(command.shown_as or f"$ {shlex.join(command.argv)}")
         self.output.last_line = ""
         with self._start(command) as keeper:
             assert keeper.stdin is not None and keeper.stdout is not None
@@ -96,6 +99,12 @@ class Execution:
         text = os.fsdecode(captured.read_bytes())
         captured.unlink()
         return text
+
+    def raise_if_stopped(self) -> None:
+        """A runner that works without a command calls this often. It also renews the lease."""
+        self._check_in()
+        if self._ending is not None:
+            raise self._ending
 
     def _start(self, command: Command) -> subprocess.Popen[bytes]:
         environment = {**self.environment, **command.environment}
@@ -150,9 +159,18 @@ class Execution:
             self.output.write(text)
 
     def _keep_alive(self, keeper_input: IO[bytes]) -> None:
+        is_renewed = self._check_in()
+        if self._ending is not None:
+            keeper_input.close()
+        elif is_renewed:
+            with suppress(BrokenPipeError):
+                keeper_input.write(b".")
+
+    def _check_in(self) -> bool:
+        """Note whether the job must end. Returns whether its lease was renewed just now."""
         now = time.monotonic()
         if now - self._last_heartbeat < HEARTBEAT_SECONDS:
-            return
+            return False
         self._last_heartbeat = now
         self._check_lease()
         if now - self._began > self.timeout.total_seconds():
@@ -161,14 +179,10 @@ class Execution:
         try:
             if self.heartbeat():
                 self._renewed = now
-                if self._ending is None:
-                    keeper_input.write(b".")
+                return True
         except JobEnded as ending:
             self._end(ending)
-        except BrokenPipeError:
-            pass
-        if self._ending is not None:
-            keeper_input.close()
+        return False
 
     def _check_lease(self) -> None:
         if time.monotonic() - self._renewed > LEASE_RENEWAL_TIMEOUT:

@@ -6,6 +6,8 @@ container (further YAML for the container).
 {{- define "tocsin.pod" -}}
 {{- $values := .root.Values }}
 {{- $readsCluster := and (eq .component "probes") $values.platformMonitors.enabled -}}
+{{- $actsOnCluster := and (eq .component "jobs") ($values.workers.jobs.serviceAccount).enabled -}}
+{{- $hasAccount := or $readsCluster $actsOnCluster -}}
 {{- $configMap := empty $values.config | ternary $values.existingConfigMap (printf "%s-config" (include "tocsin.name" .root)) -}}
 {{- $applier := empty $values.config | ternary "apply-config" ($values.trial.enabled | ternary "api" "migrate") -}}
 {{- $appliesConfig := and $configMap (eq .component $applier) -}}
@@ -26,10 +28,10 @@ spec:
   {{- if not .args }}
   restartPolicy: Never
   {{- end }}
-  {{- if $readsCluster }}
-  serviceAccountName: {{ include "tocsin.name" .root }}-probes
+  {{- if $hasAccount }}
+  serviceAccountName: {{ include "tocsin.name" .root }}-{{ .component }}
   {{- end }}
-  automountServiceAccountToken: {{ $readsCluster }}
+  automountServiceAccountToken: {{ $hasAccount }}
   # A Service named tocsin-… would otherwise set TOCSIN_… variables.
   enableServiceLinks: false
   terminationGracePeriodSeconds: {{ .gracePeriod | default 30 | int }}

@@ -4,20 +4,20 @@ import json
 from contextlib import closing
 from datetime import timedelta
 
-from app.base.egress.http import HttpClient
+from app.base.egress.http import LARGEST_ANSWER, HttpClient
 from app.base.egress.messages import Request, Response
 from app.base.egress.policy import AddressPolicy
 from app.base.egress.trust import TrustStore
 from app.base.redaction import Redactor
 from app.base.secrets import BadSecret
 from app.base.settings import Settings
-from app.domain.headers import with_headers
+from app.domain.headers import LONGEST_VALUE, with_headers
 from app.domain.jobs.kinds.http import HttpRequest
 from app.domain.jobs.states import JobEnded
 from app.jobs.running.checkout import Checkout
 from app.jobs.running.execution import Execution
 
-# In characters. The client reads more, so a secret that crosses this limit is still redacted.
+# In characters.
 LONGEST_ANSWER_SHOWN = 16_000
 _POLL_SECONDS = 0.1
 
@@ -43,10 +43,12 @@ def run_http(action: HttpRequest, execution: Execution, checkout: Checkout) -> N
         cause = f": {response.detail}" if response.detail else "."
         raise JobEnded(f"The request failed ({response.failure}){cause}")
 
-    # A server may repeat a header. With a login, that is not the text of any known secret.
-    sent = [headers[name] for name, one in action.headers.items() if not isinstance(one, str)]
-    answer = Redactor(sent).text(response.body.decode(errors="replace"))
-    _show(execution.output.redactor.text(answer), execution)
+    secret_values = [
+        headers[name].removeprefix("Basic ")
+        for name, header in action.headers.items()
+        if not isinstance(header, str)
+    ]
+    _show(response.body, secret_values, execution)
     # Last, because an alert gets the end of the output.
     execution.say(f"HTTP {response.status}")
     if not action.accepts(response.status):
@@ -77,8 +79,14 @@ def _send(request: Request, execution: Execution, settings: Settings) -> Respons
     return responses[0]
 
 
-def _show(answer: str, execution: Execution) -> None:
+def _show(body: bytes, secret_headers: list[str], execution: Execution) -> None:
+    # A server may repeat a header, and an encoded login is not the text of any known secret.
+    answer = Redactor(secret_headers).text(body.decode(errors="replace"))
+    answer = execution.output.redactor.text(answer)
+    if was_cut := len(body) >= LARGEST_ANSWER:
+        # It may end in half of a secret, which no redactor recognises.
+        answer = answer[:-LONGEST_VALUE]
     if answer.strip():
         execution.say(answer[:LONGEST_ANSWER_SHOWN].rstrip())
-    if len(answer) > LONGEST_ANSWER_SHOWN:
+    if was_cut or len(answer) > LONGEST_ANSWER_SHOWN:
         execution.say("[the rest of the answer is left out]")

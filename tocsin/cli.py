@@ -25,6 +25,7 @@ _CONTENTS = {
         "channels": "channels",
         "slack": "slack",
         "rotas": "people rotas",
+        "runbooks": "runbooks runs",
         "secrets": "secrets",
         "resources": "sources rules inhibitions escalations windows checks heartbeats monitors"
         " schedules workspaces projects netgroups",

@@ -8,7 +8,8 @@ from app.base.fields import SecretRef, fields_of
 from app.config_files.shapes import Shape, shape_of_items
 from app.domain.channels.kinds import CHANNEL_KINDS
 from app.domain.channels.model import Channel
-from app.domain.rules.model import JOB_GUARDRAILS, ONLY_FOR_JOBS
+from app.domain.rules.model import JOB_GUARDRAILS, ONLY_FOR_JOBS, ONLY_FOR_RUNBOOKS
+from app.domain.runbooks.run import RUNBOOK
 
 _SELDOM_USED = (
     "retry priority stop approval_ttl verify_within targets env secret_env action.grace"
@@ -104,6 +105,8 @@ def is_offered(section: str, texts: Mapping[str, str], control: Control) -> bool
         return control.path not in _NOT_FOR_TWILIO.split()
     if section == "channels":
         return control.path != "approvals" or not _channel_model(channel_kind_in(texts)).pages
+    if section == "rules" and control.path in ONLY_FOR_RUNBOOKS:
+        return texts.get("action.kind") == RUNBOOK
     return section != "rules" or _runs_job(texts) or control.path not in ONLY_FOR_JOBS
 
 

@@ -74,7 +74,29 @@ class AlertSchema(ShapeSchema):
     actions = actions_field()
 
 
+class HoldSchema(Schema):
+    active = fields.Boolean(metadata=doc("The pages are waiting now."))
+    waits_for = fields.String()
+    run_ids = fields.List(fields.Integer(), metadata=doc("Empty if no run could start."))
+    until = fields.DateTime(metadata=doc("When it ended, or will end at the latest."))
+    tried = fields.List(fields.String(), metadata=doc("Each step that has ended, and how."))
+    ending = fields.String(allow_none=True, metadata=doc("Why it is over."))
+
+
+class EvidenceSchema(Schema):
+    runbook = fields.String()
+    step = fields.String()
+    state = fields.String()
+    job_id = fields.Integer()
+    text = fields.String(metadata=doc("The end of the step's redacted output."))
+    attached_at = fields.DateTime()
+
+
 class AlertDetailSchema(AlertSchema):
+    hold = fields.Nested(
+        HoldSchema, allow_none=True, metadata=doc("Set if a rule asked to hold its pages.")
+    )
+    evidence = fields.List(fields.Nested(EvidenceSchema))
     notifications = fields.List(
         fields.Nested(DeliverySchema),
         metadata=doc("For each channel that was chosen, the message that announces it there."),

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
+import msgspec
 from sqlalchemy import case, func, select
 
 from app.access import audit
@@ -12,6 +13,7 @@ from app.alerts.events import EventFields, event_fields
 from app.base.errors import Conflict, NotFound
 from app.decide.model import Input, input_of
 from app.domain.alerts.flapping import is_flapping
+from app.domain.alerts.holding import TIME_RAN_OUT, Evidence, PageHold
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, Cause, event_from
@@ -88,8 +90,19 @@ class AlertView(EventFields):
     actions: dict[str, Action]
 
 
+class HoldView(TypedDict):
+    active: bool
+    waits_for: str
+    run_ids: list[int]
+    until: datetime
+    tried: list[str]
+    ending: str | None
+
+
 class AlertDetailView(AlertView):
     notifications: list[DeliveryView]
+    hold: HoldView | None
+    evidence: list[dict[str, Any]]
 
 
 @transactional
@@ -109,9 +122,26 @@ def list_alerts(
 @transactional
 def get_alert(work: UnitOfWork, actor: Actor, alert_id: int) -> AlertDetailView:
     actor.require(Permission.VIEW)
-    alert = present_alert(actor, find_alert(work, alert_id), work.config(), work.now())
+    found, now = find_alert(work, alert_id), work.now()
     rows = firing_deliveries(deliveries_of(work, [alert_id]).get(alert_id, []))
-    return {**alert, "notifications": [present_delivery(row) for row in rows]}
+    evidence = msgspec.convert(found.evidence or [], list[Evidence])
+    return {
+        **present_alert(actor, found, work.config(), now),
+        "notifications": [present_delivery(row) for row in rows],
+        "hold": _present_hold(msgspec.convert(found.hold, PageHold), now) if found.hold else None,
+        "evidence": [msgspec.structs.asdict(one) for one in evidence],
+    }
+
+
+def _present_hold(hold: PageHold, now: datetime) -> HoldView:
+    return {
+        "active": hold.is_on(now),
+        "waits_for": hold.waits_for,
+        "run_ids": hold.run_ids,
+        "until": hold.until,
+        "tried": hold.tried,
+        "ending": None if hold.is_on(now) else hold.ending or TIME_RAN_OUT,
+    }
 
 
 @transactional

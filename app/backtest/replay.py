@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from app.backtest.held_pages import HeldPages
 from app.backtest.history import History, Recorded, RecordedJob
 from app.backtest.simulator import Simulator
 from app.decide.model import Changes, EventRow, Input
@@ -52,6 +53,7 @@ class Replay:
             progress_job=self._progress_job,
         )
         self._real_jobs: dict[int, list[RecordedJob]] = {}
+        self._held = HeldPages[Effect]()
         self.effects: list[Effect] = []
 
     def run_timers(self, until: datetime) -> None:
@@ -115,6 +117,11 @@ class Replay:
             self._real_jobs[job.id] = self._history.jobs.get(origin, [])
 
     def _add_effects(self, changes: Changes) -> None:
+        self._add_new_effects(changes)
+        for page, released_at in self._held.released_by(changes):
+            self.effects.append(self._at(page, released_at))
+
+    def _add_new_effects(self, changes: Changes) -> None:
         if not changes.deliveries and not changes.jobs:
             return
         rows = {row.id: row for row in changes.events}
@@ -124,15 +131,18 @@ class Replay:
                 row = rows[delivery.event_id or 0]
                 if delivery.address is None:
                     chooser = rule_that_chose(delivery.channel, row.decisions or (), rules)
-                    self._add(PAGE, delivery.channel, chooser, row, changes)
                 else:
                     chooser = _rule_that_paged(delivery.recipient, row)
-                    self._add(PAGE, delivery.channel, chooser, row, changes, delivery.recipient)
+                person = delivery.recipient if delivery.address else ""
+                page = self._effect(PAGE, delivery.channel, chooser, row, changes, person)
+                if not self._held.keeps(delivery, page):
+                    self.effects.append(page)
         for job in changes.jobs:
             rule = str(job.origin.rule)
-            self._add(JOB, rule, rule, rows[job.origin.event_id or 0], changes)
+            row = rows[job.origin.event_id or 0]
+            self.effects.append(self._effect(JOB, rule, rule, row, changes))
 
-    def _add(
+    def _effect(
         self,
         kind: str,
         target: str,
@@ -140,14 +150,18 @@ class Replay:
         row: EventRow,
         changes: Changes,
         person: str = "",
-    ) -> None:
+    ) -> Effect:
         alert_id = row.alert_id or 0
         episode = (changes.opened.get(alert_id) or changes.changed[alert_id]).fired_at
         what, at = (kind, target, person, row.key, episode), row.received_at
+        return self._at(Effect(what, at, rule, changes.bodies[row.id]), at)
+
+    def _at(self, effect: Effect, at: datetime) -> Effect:
+        _, _, person, _, _ = effect.what
         is_at_night = bool(person) and is_night_for(
             self._simulator.config.roster.people[person], at
         )
-        self.effects.append(Effect(what, at, rule, changes.bodies[row.id], is_at_night))
+        return effect._replace(at=at, is_at_night=is_at_night)
 
     def _progress_job(self, summary: JobSummary, now: datetime) -> None:
         """A job that really ran follows its recorded history. Any other succeeds at once."""

@@ -10,7 +10,7 @@ from app.domain.events.model import STATUSES, Outcome
 from app.domain.policies.silence_request import SilenceRequest, SilenceRequestSchema
 
 _EVENT_ACTIONS = ("event", "acknowledge", "unacknowledge", "close")
-ACTIONS = (*_EVENT_ACTIONS, "silence", "approve", "reject")
+ACTIONS = (*_EVENT_ACTIONS, "silence", "approve", "reject", "fail")
 # A Monday.
 USUAL_START = datetime(2027, 1, 4, 12, tzinfo=UTC)
 
@@ -38,6 +38,7 @@ class Step(TypedDict, total=False):
     silence: SilenceRequest
     approve: str
     reject: str
+    fail: str
     expect: Expectation
 
 
@@ -101,6 +102,7 @@ class TestStepSchema(HelpfulSchema):
     silence = fields.Nested(SilenceRequestSchema)
     approve = Name(metadata=doc("The rule whose pending approvals are given."))
     reject = Name()
+    fail = Name(metadata=doc("The rule whose runs fail, so that the pages held for them go."))
     expect = fields.Nested(ExpectationSchema, load_default=dict)
 
     @validates_schema

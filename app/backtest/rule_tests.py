@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from app.backtest.held_pages import HeldPages, RunsHoldingPages
 from app.backtest.rule_test_schemas import Case, Expectation, Step, TestCaseSchema
 from app.backtest.silences import silences_of_windows
 from app.backtest.simulator import Simulator
@@ -83,6 +84,8 @@ class _Run:
             expires=lambda alert: not config.source(alert.source).resends,
             progress_job=_progress_job,
         )
+        self._held = HeldPages[NewDelivery]()
+        self._runs = RunsHoldingPages(self._simulator)
 
     def mismatches(self) -> list[Mismatch]:
         found = []
@@ -100,7 +103,13 @@ class _Run:
         simulator.now = now
         own = self._act(step, now)
         simulator.watch_watchdogs(own)
-        happened += [own, *simulator.run_timers(now)]
+        happened += [own, *self._runs.follow([*happened, own])]
+        if "fail" in step:
+            happened += self._runs.fail(step["fail"])
+        happened += simulator.run_timers(now)
+        for changes in happened:
+            leaving = [one for one in changes.deliveries if not self._held.keeps(one, one)]
+            changes.deliveries = [*leaving, *(one for one, _ in self._held.released_by(changes))]
         self._check_names(step["expect"])
         yield from _compare_event(step["expect"], own)
         yield from _compare_effects(step["expect"], happened)

@@ -7,7 +7,7 @@ the `Changes` afterwards.
 from collections.abc import Sequence
 from datetime import datetime
 
-from app.decide import flapping, follow_ups, responding, watchdog
+from app.decide import flapping, follow_ups, holding, responding, watchdog
 from app.decide.batch import BatchDecision, FollowUp
 from app.decide.firing import decide_firing, decide_stale_firing_again
 from app.decide.inhibiting import inhibitors_first
@@ -32,6 +32,8 @@ _FOLLOW_UPS: dict[Cause, FollowUp] = {
     Cause.ENABLED: follow_ups.catch_up,
     Cause.UNSILENCED: follow_ups.remind_after_silence,
     Cause.SETTLED: flapping.settle,
+    Cause.STEP_ENDED: holding.take_run_news,
+    Cause.RELEASED: holding.release,
 }
 # To a person, the flaps of a condition are one alert. These apply to the latest of them.
 _FOR_ANY_FLAP = (
@@ -50,9 +52,11 @@ def decide(config: Config, state: State, inputs: Sequence[Input], now: datetime)
     batch.changes.series = state.series
     batch.changes.receipts = [None] * len(inputs)
     for position in inhibitors_first(config, inputs):
-        batch.changes.receipts[position] = _decide_one(batch, inputs[position])
+        batch.changes.receipts[position] = holding.decide_with_holds(
+            batch, inputs[position], _decide_one
+        )
         while batch.raised:
-            _decide_one(batch, batch.raised.pop(0))
+            holding.decide_with_holds(batch, batch.raised.pop(0), _decide_one)
     return batch.changes
 
 

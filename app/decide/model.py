@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from app.base.redaction import Redactor
 from app.domain.alerts.flapping import FlapState
+from app.domain.alerts.holding import RunNews
 from app.domain.alerts.model import Alert, Resolution, Watchdog
 from app.domain.alerts.paging import FiredStep
 from app.domain.alerts.series import SeriesSet
@@ -40,6 +41,8 @@ class Input(msgspec.Struct, gc=False):
     note: str = ""
     # The page that failed, if that is the cause.
     unreached: Unreached | None = None
+    # What a run reports, if that is the cause.
+    run_news: RunNews | None = None
     # True if it has just arrived, and False in a backtest.
     is_fresh: bool = False
     # Its sender has sent this resolve before.
@@ -181,5 +184,8 @@ class Changes:
     cancelled_jobs: dict[str, list[int]] = field(default_factory=dict)
     log_losses: dict[str, LogLoss] = field(default_factory=dict)
     deliveries: list[NewDelivery] = field(default_factory=list)
+    # The alerts whose held pages go now, and those that ended while their pages were held.
+    released: list[int] = field(default_factory=list)
+    never_paged: list[int] = field(default_factory=list)
     # By silence, how many more events it silenced.
     silenced_counts: Counter[int] = field(default_factory=Counter)

@@ -22,7 +22,7 @@ from app.pipeline.service import LARGEST_BATCH, process
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.db import NOW
 from app.store.flaps import is_resolve_held
-from app.store.outbox import IS_ABANDONED, IS_PENDING, enqueue
+from app.store.outbox import IS_ABANDONED, IS_NOT_HELD, IS_PENDING, enqueue
 from app.store.runtime import UnitOfWork, WorkerTask
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
@@ -58,6 +58,7 @@ def _reroute_batch(channel: Channel, work: UnitOfWork) -> bool:
         deliveries.c.recipient == "",
         deliveries.c.rerouted_at.is_(None),
         deliveries.c.alert_id.is_not(None),
+        IS_NOT_HELD,
         _is_stuck(health),
     )
     rows = work.execute(stuck.order_by(deliveries.c.id).limit(LARGEST_BATCH)).all()

@@ -44,7 +44,7 @@ def process(
     open_jobs(work, config, changes.jobs, now)
     for reason, ids in changes.cancelled_jobs.items():
         cancel_unstarted(work, ids, reason)
-    if changes.deliveries:
+    if changes.deliveries or changes.released:
         work.wake(WorkerTask.DELIVERIES)
     work.after_commit.append(lambda: _count(changes.receipts))
     return changes.receipts

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from app.decide.model import Changes
 from app.domain.alerts.flapping import FlapState
 from app.store.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
-from app.store.outbox import ENQUEUE
+from app.store.outbox import ENQUEUE, RELEASE_HELD, WITHDRAW_HELD
 from app.store.tables.alerts import (
     ALERT_CONTENT,
     alerts,
@@ -66,6 +66,8 @@ _STATEMENTS = {
     "silenced": f"{insert_sql(silenced_alerts, 'silenced')} ON CONFLICT DO NOTHING",
     "fires": insert_sql(rule_fires, "fires"),
     "deliveries": ENQUEUE,
+    "released": RELEASE_HELD,
+    "never_paged": WITHDRAW_HELD,
     "silenced_counts": """
         UPDATE silences SET swallowed = swallowed + added.value::bigint
         FROM json_each_text(%(silenced_counts)s) AS added WHERE id = added.key::bigint
@@ -111,6 +113,8 @@ def write(tx: Transaction, changes: Changes, now: datetime) -> None:
         ],
         "fires": changes.fires,
         "deliveries": changes.deliveries,
+        "released": changes.released,
+        "never_paged": changes.never_paged,
         "silenced_counts": dict(changes.silenced_counts),
         "raw_bodies": {raw.id: raw.packed for raw in changes.raw_bodies.values()},
     }

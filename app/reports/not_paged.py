@@ -84,6 +84,8 @@ def _what_stopped(alert: AlertRow, work: UnitOfWork) -> str:
         return f"{alert.acknowledged_by} acknowledged the alert first"
     if alert.ending is not None:
         return f"the alert ended first ({alert.ending})"
+    if alert.hold is not None and alert.hold["ending"] is None:
+        return f"its pages wait for {alert.hold['waits_for']}"
     if alert.inhibited_by is not None:
         return f"alert {alert.inhibited_by} inhibits this one"
     event = event_from(alert.body)

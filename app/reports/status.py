@@ -12,6 +12,7 @@ from app.delivery.service import failing_channels
 from app.domain.events.model import FIRING
 from app.domain.events.severity import RANK
 from app.store.db import BY_INDEX_ONLY
+from app.store.outbox import IS_NOT_HELD
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.events import events
@@ -84,7 +85,8 @@ def read_figures(work: UnitOfWork) -> Figures:
     by_severity = select(alerts.c.severity, func.count()).where(alerts.c.state == FIRING)
     firing = {row[0]: row[1] for row in work.execute(by_severity.group_by(alerts.c.severity))}
     unfinished = select(func.count(), func.min(deliveries.c.queued_at))
-    pending, oldest = work.execute(unfinished.where(deliveries.c.finished_at.is_(None))).one()
+    unfinished = unfinished.where(deliveries.c.finished_at.is_(None), IS_NOT_HELD)
+    pending, oldest = work.execute(unfinished).one()
     return {
         "now": work.now(),
         "alerts_firing": {severity: firing.get(severity, 0) for severity in RANK},

@@ -25,7 +25,9 @@ _PAUSE = select(channel_health.c.paused_until).where(
 )
 _IS_WAITING = deliveries.c.turn.is_not(None)
 DELIVERIES = select(
-    deliveries, case((_IS_WAITING, _PAUSE.scalar_subquery())).label("channel_paused_until")
+    deliveries,
+    case((_IS_WAITING, _PAUSE.scalar_subquery())).label("channel_paused_until"),
+    (deliveries.c.held_until > NOW).label("is_held"),
 )
 
 
@@ -43,6 +45,7 @@ class DeliveryStatusRow(DeliveryRow, Protocol):
     """A row of `DELIVERIES`."""
 
     channel_paused_until: datetime | None
+    is_held: bool | None
 
 
 class DeliveryView(TypedDict):
@@ -106,6 +109,8 @@ def status_of(row: DeliveryStatusRow) -> Status:
 
 def detail_of(row: DeliveryStatusRow) -> str | None:
     """Why the message has its status, or how it was sent."""
+    if row.is_held and row.state == DeliveryState.PENDING:
+        return f"held for a runbook, until {row.held_until:%H:%M:%S} UTC at the latest"
     if (until := row.channel_paused_until) is not None:
         wait = f"the receiver asked for a wait until {until:%H:%M:%S} UTC"
         return f"{row.last_error}; {wait}" if row.attempts else wait

@@ -36,11 +36,12 @@ ENQUEUE = f"""
         SELECT channel, kind, key, group_key, alert_id, event_id, job_id, not_before, note,
             coalesce(recipient, '') AS recipient, coalesce(is_summarised, false) AS is_summarised,
             coalesce(urgency, {Urgency.TOP})::smallint AS urgency, ordinality,
-            address, hashtextextended(concat(channel, ' ', urgency, ' ', name), 0) AS turn_key
+            address, held_until,
+            hashtextextended(concat(channel, ' ', urgency, ' ', name), 0) AS turn_key
         FROM ROWS FROM (json_to_recordset(%(deliveries)s) AS (
             channel text, kind text, key text, group_key text, alert_id bigint, event_id bigint,
             job_id bigint, not_before timestamptz, note text, name text, urgency smallint,
-            recipient text, is_summarised boolean, address text
+            recipient text, is_summarised boolean, address text, held_until timestamptz
         )) WITH ORDINALITY
     ), current_turns AS MATERIALIZED (
         SELECT jsonb_object_agg(
@@ -55,7 +56,8 @@ ENQUEUE = f"""
     )
     INSERT INTO deliveries (
         channel, kind, key, group_key, alert_id, event_id, job_id, note, recipient, is_summarised,
-        urgency, address, turn_key, turn, state, attempts, created_at, queued_at, not_before
+        urgency, address, turn_key, turn, state, attempts, created_at, queued_at, not_before,
+        held_until
     )
     SELECT channel, kind, key, group_key, alert_id, event_id, job_id, note, recipient,
         is_summarised, urgency, address, CASE WHEN address IS NULL THEN turn_key END,
@@ -63,7 +65,8 @@ ENQUEUE = f"""
             ((SELECT of_line FROM current_turns) ->> (channel || ' ' || urgency))::bigint - 1,
             ((SELECT of_name FROM last_turns) ->> turn_key::text)::bigint
         ) + row_number() OVER (PARTITION BY turn_key ORDER BY ordinality) END,
-        'pending', 0, %(now)s, %(now)s, coalesce(not_before, %(now)s)
+        'pending', 0, %(now)s, coalesce(held_until, %(now)s), coalesce(not_before, %(now)s),
+        held_until
     FROM new ORDER BY ordinality
 """
 
@@ -71,10 +74,29 @@ _REQUEUE = f"""
     UPDATE deliveries AS d
     SET state = 'pending',
         turn = CASE WHEN address IS NULL THEN {current_turn_sql("d.channel", "d.urgency")} END,
-        queued_at = %(now)s, not_before = %(now)s, finished_at = NULL, resume_at = NULL,
+        queued_at = greatest(held_until, %(now)s), not_before = greatest(held_until, %(now)s),
+        finished_at = NULL, resume_at = NULL,
         withdrawn_revision = NULL, inhibited_by = NULL, last_error = failures -> -1 ->> 'error'
     WHERE id = ANY(%(ids)s::bigint[])
 """
+
+
+def _held_rows_sql(alert_ids: str) -> str:
+    ids = f"SELECT value::bigint FROM json_array_elements_text(%({alert_ids})s)"
+    return f"alert_id = ANY(array({ids})) AND held_until > %(now)s AND lease_token IS NULL"
+
+
+RELEASE_HELD = f"""
+    UPDATE deliveries SET held_until = %(now)s, not_before = %(now)s, queued_at = %(now)s
+    WHERE {_held_rows_sql("released")}
+"""
+WITHDRAW_HELD = f"""
+    UPDATE deliveries
+    SET state = 'dropped', last_error = 'its alert ended while it waited for a runbook',
+        held_until = %(now)s, finished_at = %(now)s, turn = NULL, turn_key = NULL
+    WHERE {_held_rows_sql("never_paged")} AND state = 'pending'
+"""
+IS_NOT_HELD = func.coalesce(deliveries.c.held_until <= NOW, True)
 
 
 def enqueue(tx: Transaction, new: Sequence[NewDelivery]) -> list[int]:

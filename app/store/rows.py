@@ -60,6 +60,8 @@ class AlertRow(Protocol):
     acknowledged_by: str | None
     acknowledged_note: str | None
     told: dict[str, int]
+    hold: dict[str, Any] | None
+    evidence: list[dict[str, Any]] | None
     body: dict[str, Any]
 
 
@@ -106,6 +108,7 @@ class DeliveryRow(Protocol):
     last_attempt_at: datetime | None
     finished_at: datetime | None
     is_plain: bool
+    held_until: datetime | None
 
 
 class SilenceRow(Protocol):

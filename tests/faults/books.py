@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.faults.scenario import role_of
+from tests.faults.scenario import HOLD_SECONDS, role_of
 
 _RECORDED = """
     SELECT event.id, (coalesce(event.body, anchor.body) -> 'labels' ->> 'number')::int
@@ -10,15 +10,22 @@ _RECORDED = """
     WHERE event.source = 'prod'
 """
 # A notice is dropped once its approval is settled, the spare channel comes and goes, and the brief
-# one may give up on anything but a firing alert.
+# one may give up on anything but a firing alert. A page is dropped once its alert has ended.
 _QUEUED = """
-    SELECT id FROM deliveries WHERE kind <> 'approval' AND channel NOT IN ('spare', 'brief')
+    SELECT id FROM deliveries WHERE kind <> 'approval' AND channel NOT IN ('spare', 'brief', 'phone')
         AND (state <> 'pending' OR id <= %(until)s)
 """
 _STILL_FIRING = """
     SELECT message.id FROM deliveries AS message JOIN alerts ON alerts.id = message.alert_id
     WHERE kind = 'fired' AND channel <> 'spare' AND alerts.resolved_at IS NULL
         AND (message.state <> 'pending' OR message.id <= %(until)s)
+"""
+
+# A fault can keep any message back, so a page is late if the outbox itself made it wait too long.
+_HELD_PAGES = f"""
+    SELECT page.id, last_attempt_at < held_until AS is_early,
+        greatest(held_until, queued_at) > fired_at + interval '{HOLD_SECONDS} seconds' AS is_late
+    FROM deliveries AS page JOIN alerts ON alerts.id = page.alert_id WHERE held_until IS NOT NULL
 """
 
 
@@ -30,12 +37,15 @@ def broken_promises(scenario, witness, sql, last_delivery):
     arrived = {one.id for one in arrivals}
     recorded = dict(sql(_RECORDED))
     runs = [line.split() for line in scenario.runs.read_text().splitlines()]
+    held = sql(_HELD_PAGES)
     findings = {
         "not on record": [
             event for event, number in scenario.receipts.items() if recorded.get(event) != number
         ],
         "lost": [*_never_heard(scenario, arrivals), *queued - arrived],
         "given up while firing": sorted(still_firing - arrived),
+        "held past its bound": [page.id for page in held if page.is_late],
+        "paged while held": [page.id for page in held if page.is_early],
         "out of order": _fired_after_resolved(arrivals),
         "repeated under another id": _with_several_ids(arrivals),
         "ran twice": [job for job, count in Counter(job for _, job in runs).items() if count > 1],
@@ -51,7 +61,7 @@ def broken_promises(scenario, witness, sql, last_delivery):
 
 def spending(witness, sql):
     """How often each capped rule acted."""
-    jobs = dict(sql("SELECT rule, count(*) FROM jobs WHERE rule IS NOT NULL GROUP BY rule"))
+    jobs = dict(sql("SELECT rule, count(*) FROM jobs WHERE rule <> 'held' GROUP BY rule"))
     told = {one.number for one in witness.arrivals if one.channel == "limited"}
     return {**jobs, "limited": len(told)}
 
@@ -64,6 +74,8 @@ def _never_heard(scenario, arrivals):
             ["all", "grouped", "routed"] if role_of(number) == "routed" else ["all", "grouped"]
         )
         owed = {(channel, event, number) for channel in channels for event in events}
+        if role_of(number) == "held" and number not in scenario.resolved:
+            owed.add(("phone", "fired", number))
         yield from owed - heard
 
 

@@ -5,12 +5,13 @@ import time
 from collections import deque
 from datetime import UTC, datetime
 
-from tests.support.actions import script
+from tests.support.actions import script, shell
 from tests.support.bodies import alert, group
 
 BATCH = 10
 # Of the alerts, one in this many has each role.
-ONE_IN = {"gated": 100, "mended": 50, "limited": 25, "routed": 5}
+ONE_IN = {"gated": 100, "mended": 50, "limited": 25, "routed": 5, "held": 37}
+HOLD_SECONDS = 3
 
 
 def role_of(number):
@@ -107,6 +108,18 @@ class Scenario:
         def job(role):
             return script(f"echo {role} $TOCSIN_JOB_ID >> {self.runs}; sleep 0.2")
 
+        def step(name, then, **more):
+            command = f'echo step {name}-"$0" >> {self.runs}; {then}'
+            return {"name": name, **shell("sh", "-c", command, "{{ number }}"), **more}
+
+        runbook = {
+            "name": "mend",
+            "params": {"number": {"from": "labels.number", "pattern": "[0-9]+"}},
+            # One run in three fails.
+            "steps": [step("look", "echo seen", attach=True), step("fix", "[ $(($0 % 3)) != 0 ]")],
+        }
+        holding = {"hold_pages": True, "hold_for": f"{HOLD_SECONDS}s"}
+        once_each = {"cooldown": "24h", "daily_cap": 1_000_000}
         flapping = {"targets": [f"{self._receiver.url}/flapping"], "interval": "1s", "threshold": 1}
         grouping = {"group_by": ["name"], "group_wait": "1s", "group_interval": "2s"}
         never_ends = f"event.source == 'prod' && event.labels.role in {list(self.caps)}"
@@ -117,9 +130,14 @@ class Scenario:
                 self._channel("grouped", **grouping),
                 self._channel("routed", min_severity=None),
                 self._channel("limited", min_severity=None),
+                self._channel("phone", min_severity=None),
                 self._channel("brief", when=never_ends, retry={"window": "1s"}),
             ],
+            "people": [{"name": "p1", "contacts": [{"channel": "phone", "to": "p1"}]}],
+            "runbooks": [runbook],
             "rules": [
+                rule("held", {"kind": "runbook", "runbook": "mend"}, **holding, **once_each),
+                rule("held", {"kind": "notify", "people": ["p1"]}, name="page"),
                 rule("routed", {"kind": "notify", "channels": ["routed"]}),
                 rule("limited", {"kind": "notify", "channels": ["limited"]}),
                 rule("mended", job("mended")),

@@ -23,6 +23,16 @@ SABOTAGE = {
         "NEW.kind = 'fired' AND NEW.channel = 'all'",
         "NEW.key := NEW.id; NEW.not_before := NEW.not_before + interval '1 minute'",
     ),
+    "held past its bound": (
+        "INSERT ON deliveries",
+        "NEW.held_until IS NOT NULL",
+        "NEW.held_until := NEW.held_until + interval '30 seconds'",
+    ),
+    "paged while held": (
+        "UPDATE ON deliveries",
+        "NEW.held_until IS NOT NULL AND NEW.state = 'delivered'",
+        "NEW.last_attempt_at := NEW.held_until - interval '1 second'",
+    ),
     "repeated under another id": (
         "UPDATE ON deliveries",
         "NEW.id = 1 AND NEW.state = 'delivered'",

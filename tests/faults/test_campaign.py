@@ -33,7 +33,8 @@ def test_no_promise_is_broken_under_faults(request, receiver, ca_bundle, tmp_pat
         assert cluster.server_errors == []
         # Otherwise the books would balance because nothing had happened.
         assert spending(witness, cluster.sql) == scenario.caps
-        assert {"gated", "mended"} <= set(scenario.runs.read_text().split())
+        assert {"gated", "mended", "step"} <= set(scenario.runs.read_text().split())
+        assert cluster.sql("SELECT id FROM deliveries WHERE held_until < last_attempt_at LIMIT 1")
         assert cluster.count("/events?source=check") > 1
         assert "brief" in {one.channel for one in witness.arrivals}
         if [CUT_OFF] in rounds:
@@ -67,6 +68,11 @@ def report(cluster, scenario, witness, campaign, broken):
         "repeated": len(witness.arrivals) - messages,
         "jobs": dict(
             cluster.sql("SELECT state, count(*) FROM jobs WHERE person IS NULL GROUP BY 1")
+        ),
+        "held pages": dict(
+            cluster.sql(
+                "SELECT state, count(*) FROM deliveries WHERE held_until < now() GROUP BY 1"
+            )
         ),
         "median recovery, s": round(median(campaign.recoveries), 1),
         "longest recovery, s": round(max(campaign.recoveries), 1),

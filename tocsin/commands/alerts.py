@@ -8,12 +8,12 @@ from tocsin.remote.session import (
     Id,
     Noun,
     Session,
-    add_show,
     filter_option,
+    id_argument,
     limit_option,
     with_session,
 )
-from tocsin.remote.terminal import Columns, Item, relative
+from tocsin.remote.terminal import Columns, Item, dim, moment, relative, safe, say
 
 alerts = Noun("alerts", help="List, acknowledge and close alerts.")
 
@@ -86,7 +86,29 @@ def groups(session: Session, limit: int, **query: Any) -> None:
     session.show_list("/alerts/groups", _GROUP_COLUMNS, limit, **query)
 
 
-add_show(alerts)
+@alerts.command()
+@id_argument
+@with_session
+def show(session: Session, id: int) -> None:
+    """Show one, with the evidence that runbooks attached."""
+    alert = session.api.get(f"/alerts/{id}")
+    if session.as_json:
+        session.show(alert)
+        return
+    session.show({**alert, "hold": alert["hold"] and _in_words(alert["hold"]), "evidence": None})
+    for one in alert["evidence"]:
+        say()
+        say(dim(f"Output of step {one['step']} (runbook {one['runbook']}, job {one['job_id']})"))
+        for line in one["text"].splitlines():
+            say(f"  {safe(line)}")
+
+
+def _in_words(hold: Item) -> str:
+    state = hold["ending"] or f"the pages wait until {moment(hold['until'])}"
+    tried = f". Tried: {', '.join(hold['tried'])}" if hold["tried"] else ""
+    return f"{hold['waits_for']}: {state}{tried}"
+
+
 alerts.add_command(notes.note)
 alerts.add_command(notes.list_notes)
 alerts.add_command(notes.history)

@@ -20,6 +20,7 @@ from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import ACKNOWLEDGEMENT_KINDS, DeliveryKind, Lease, Message
 from app.store.db import Prepared, Transaction
+from app.store.outbox import IS_NOT_HELD
 from app.store.tables.outbox import deliveries
 
 # A message leaves once no alert has joined it for this long, or it has waited the longest time.
@@ -43,6 +44,7 @@ _READ_WAITING = Prepared(
         FROM (
             SELECT *, attempts = 0 AND alert_id IS NOT NULL AS is_new FROM deliveries
             WHERE address IS NOT NULL AND state = 'pending'
+                AND (held_until IS NULL OR held_until <= %(now)s)
         ) AS waiting
         GROUP BY recipient, channel, address
         HAVING min(not_before) <= %(now)s + interval '1 second'
@@ -118,7 +120,7 @@ def _lock_rows(tx: Transaction, contact: ContactKey, now: datetime) -> list[Mess
     leased_until = select(func.max(deliveries.c.leased_until)).where(contact.pending_rows)
     if (tx.execute(leased_until).scalar() or now) > now:
         return []
-    rows = select(deliveries.c.id).where(contact.pending_rows)
+    rows = select(deliveries.c.id).where(contact.pending_rows, IS_NOT_HELD)
     # So that rows which wait, or keep failing, cannot keep a new page out.
     rows = rows.order_by(deliveries.c.not_before > now, *deliveries.c["attempts", "urgency", "id"])
     locking = rows.limit(MOST_ROWS).with_for_update(key_share=True, skip_locked=True)

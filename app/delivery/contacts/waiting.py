@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, func, update
 from app.domain.messages.model import FIRING_KINDS, DeliveryState, Message
 from app.domain.messages.retry import LONGEST_WAIT_WHILE_FIRING
 from app.store.db import NOW, Transaction
-from app.store.outbox import finish
+from app.store.outbox import IS_NOT_HELD, finish
 from app.store.tables.outbox import deliveries
 
 
@@ -34,6 +34,6 @@ def hold_back(tx: Transaction, messages: Sequence[Message], reason: str, now: da
 
 def count_as_failed(tx: Transaction, reason: str, *which: ColumnElement[bool]) -> None:
     """Mark the pages among those rows, so that their next contacts start."""
-    pages = update(deliveries).where(*which, deliveries.c.kind.in_(FIRING_KINDS))
+    pages = update(deliveries).where(*which, deliveries.c.kind.in_(FIRING_KINDS), IS_NOT_HELD)
     first_time = func.coalesce(deliveries.c.unreached_at, NOW)
     tx.execute(pages.values(unreached_at=first_time, last_error=reason))

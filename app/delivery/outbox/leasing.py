@@ -58,6 +58,7 @@ def _choice(order: str, condition: str = "true") -> str:
                 ) AS of_key WHERE recipient = due.recipient
             )
                 AND state = 'pending' AND (leased_until IS NULL OR leased_until <= %(now)s)
+                AND (held_until IS NULL OR held_until <= %(now)s)
                 AND CASE WHEN attempts = 0 THEN wanted.first_tries ELSE wanted.retries END
                 AND (not_before <= %(now)s OR group_key = due.group_key OR (
                     due.kind = 'fired' AND last_attempt_at
@@ -87,7 +88,7 @@ _REST_OF_GROUP = f"""
             FROM (
                 SELECT id, key, recipient, alert_id, leased_until FROM deliveries
                 WHERE channel = wanted.channel AND group_key = wanted.group_key
-                    AND state = 'pending'
+                    AND state = 'pending' AND (held_until IS NULL OR held_until <= %(now)s)
                 ORDER BY channel, group_key, id + 0 OFFSET 0
             ) AS rest
             WHERE (rest.leased_until IS NULL OR rest.leased_until <= %(now)s)

@@ -57,7 +57,8 @@ def messages_sql(rows: str, *, for_people_too: bool = False) -> str:
                 d.is_overdue, d.is_plain, d.is_summarised, a.recovery,
                 CASE WHEN a.flap_id IS NOT NULL THEN (
                     SELECT started_at FROM alerts WHERE id = a.flap_id
-                ) END{address}
+                ) END,
+                d.held_until, a.hold, a.evidence{address}
             )
             FROM {rows} AS d
             LEFT JOIN LATERAL (SELECT * FROM alerts WHERE id = d.alert_id OFFSET 0) AS a ON true

@@ -138,6 +138,7 @@ def recheck(
         for one in messages
         if one.alert_id is not None and one.id not in endings
         if (one.kind is not DeliveryKind.FIRED or one.recipient) and not one.is_page
+        if one.kind is not DeliveryKind.UPDATE or one.recipient
     ]
     unneeded, rejoining = [], {}
     for message, history in zip(dependent, _read_histories(tx, config, dependent), strict=True):
@@ -184,7 +185,7 @@ def _recheck_firing(
     if message.is_page:
         # If the acknowledgement ends, whoever is on call then is paged.
         return _Ending(message.id, ACKNOWLEDGED)
-    if message.is_overdue:
+    if message.is_overdue or message.held_until is not None:
         lapses_at = message.acknowledged_at + ACKNOWLEDGEMENT_LASTS
         return _Ending(message.id, ACKNOWLEDGED, None, lapses_at)
     if message.kind is DeliveryKind.REMINDER:

@@ -37,6 +37,7 @@ _BACKLOG = f"""
     SELECT id FROM deliveries
     WHERE channel = %(channel)s AND turn IS NOT NULL AND not_before <= %(now)s
         AND state = 'pending' AND lease_token IS NULL AND NOT is_summarised
+        AND kind <> 'update'
     ORDER BY urgency, turn, id LIMIT {MOST_ROWS_MEASURED}
     FOR NO KEY UPDATE SKIP LOCKED
 """

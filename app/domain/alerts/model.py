@@ -5,6 +5,7 @@ from enum import StrEnum
 
 import msgspec
 
+from app.domain.alerts.holding import Evidence, PageHold
 from app.domain.alerts.paging import Paging
 
 ACKNOWLEDGEMENT_LASTS = timedelta(hours=24)
@@ -85,6 +86,8 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     first_acknowledged_at: datetime | None = None
     # What its resolve said, if the sender has separate words for a recovery.
     recovery: str | None = None
+    hold: PageHold | None = None
+    evidence: list[Evidence] | None = None
 
     def end_acknowledgement(self) -> None:
         """Its timers start from zero when they are next set."""

@@ -80,6 +80,8 @@ class Channel:
 
     # It opens an incident, which must be closed however the alert ends.
     pages: ClassVar[bool] = False
+    # Each message is a push to a phone.
+    pushes: ClassVar[bool] = False
     is_read_by_people: ClassVar[bool] = False
     # Which of an acknowledgement and its withdrawal it is sent.
     acknowledgement_kinds: ClassVar[tuple[DeliveryKind, ...]] = ()
@@ -121,6 +123,16 @@ class Channel:
     def is_private_to_address(self) -> bool:
         """Only the person at a contact's address reads it, so it may hold their link."""
         return True
+
+    @property
+    def wakes(self) -> bool:
+        """Its alerts are meant to wake someone, so they wait while a rule holds the pages."""
+        return self.pages or self.pushes or bool(self.mentioned_rotas)
+
+    @property
+    def is_chat(self) -> bool:
+        """People read it, and it can take a message that disturbs no one."""
+        return self.is_read_by_people and not (self.pages or self.pushes)
 
     @property
     def rings(self) -> bool:

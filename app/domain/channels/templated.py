@@ -32,6 +32,7 @@ from app.domain.channels.notice import (
     handover_notice,
     plain_notice,
 )
+from app.domain.channels.run_reports import update_notice, with_run_report, with_what_fixed_it
 from app.domain.channels.sandbox import TemplateFailed
 from app.domain.channels.summary import summary_notice
 from app.domain.channels.template import LONGEST_TEMPLATE, apply_template, example_message
@@ -68,6 +69,8 @@ class TemplatedChannel(Channel):
             notice = approval_notice(first.approval, context.link_to(first.approval), layout)
         elif first.kind is DeliveryKind.HANDOVER:
             notice = handover_notice(str(first.note), layout)
+        elif first.kind is DeliveryKind.UPDATE:
+            notice = update_notice(first, layout)
         elif first.kind in ACKNOWLEDGEMENT_KINDS:
             notice = acknowledgement_notice(latest_per_alert(messages), layout)
         elif first.is_summarised:
@@ -78,6 +81,9 @@ class TemplatedChannel(Channel):
             notice, problem = self.notice_and_error(messages, public_url)
             if problem is not None:
                 log.warning("template failed", channel=self.name, problem=problem)
+        notice = with_what_fixed_it(notice, messages)
+        if self.wakes or first.is_page:
+            notice = with_run_report(notice, latest_per_alert(messages))
         if first.is_page:
             notice = as_page(notice, messages, self.personal_link(first, context))
         return plain_notice(notice) if is_plain else notice

@@ -113,6 +113,10 @@ class Cause(StrEnum):
     SETTLED = "settled"
     # A monitor has a new reading for its open alert. No event is recorded.
     MEASURED = "measured"
+    # A step of a run has ended. An event is recorded only if it attached evidence.
+    STEP_ENDED = "step_ended"
+    # A run has failed or must wait, so the pages that were held for it go.
+    RELEASED = "released"
 
 
 # The causes for which the rules are applied.

@@ -7,6 +7,7 @@ from enum import IntEnum, StrEnum
 
 import msgspec
 
+from app.domain.alerts.holding import Evidence, PageHold
 from app.domain.alerts.model import Ending
 from app.domain.events.model import FIRING, Event
 from app.domain.events.severity import CRITICAL, INFO, WARNING
@@ -36,6 +37,8 @@ class DeliveryKind(StrEnum):
     EDIT = "edit"
     # Tells someone in a chat why their press of a button did nothing. Its note is the reason.
     ANSWER = "answer"
+    # Tells a chat what a runbook found or did, without waking anyone. Its note is the text.
+    UPDATE = "update"
 
 
 FIRING_KINDS = (DeliveryKind.FIRED, DeliveryKind.REMINDER)
@@ -100,6 +103,8 @@ class NewDelivery(msgspec.Struct, omit_defaults=True, gc=False):
     recipient: str = ""
     is_summarised: bool = False
     address: str | None = None
+    # Set if it waits for a runbook.
+    held_until: datetime | None = None
 
 
 def queued_for(channels: Iterable[str]) -> str:
@@ -169,6 +174,11 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     recovery: str | None = None
     # When the first flap began, if its alert is a flap.
     flapping_since: datetime | None = None
+    # Set if it waited for a runbook.
+    held_until: datetime | None = None
+    # Its alert's, as they are now.
+    hold: PageHold | None = None
+    evidence: list[Evidence] | None = None
     # Set if it goes to one person, whose name is then `recipient`.
     address: str | None = None
     # Set on the rows of a page, for the link that acknowledges them.

@@ -1,15 +1,28 @@
-"""What follows from a run's changes of state."""
+"""Tells a run's alert of its changes of state: what was tried, its evidence, and setbacks."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 import structlog
+from sqlalchemy import func, select
 
-from app.domain.runbooks.run import PlannedStep
+from app.base.control_characters import TERMINAL_CODES
+from app.decide.model import input_of
+from app.domain.alerts.holding import LONGEST_EVIDENCE, Evidence, RunNews, end_of
+from app.domain.channels.text import printable, short
+from app.domain.events.model import Cause, event_from
+from app.domain.jobs.states import JobState
+from app.domain.runbooks.run import PlannedStep, StepState
+from app.pipeline.late_news import add_to_ended_alert
+from app.pipeline.service import process
+from app.store.alert_queries import WHOLE_ALERTS
 from app.store.runtime import UnitOfWork
-from app.store.tables.jobs import JobRow
+from app.store.tables.alerts import alerts
+from app.store.tables.jobs import JobRow, job_output
 
 log = structlog.get_logger()
+
+LONGEST_REASON = 200
 
 
 class Happening(StrEnum):
@@ -36,3 +49,77 @@ def on_change(work: UnitOfWork, run: JobRow, change: RunChange) -> None:
     """Called in the transaction that records the change, which holds the lock of the alert."""
     step = change.step and change.step.name
     log.info("run changed", run_id=run.id, what=change.what, step=step, state=change.state)
+    alert = work.execute(WHOLE_ALERTS.where(alerts.c.id == run.alert_id)).first()
+    if alert is None:
+        return
+    news = RunNews(
+        run_id=run.id,
+        tried=_tried(change),
+        evidence=_evidence(work, run, change),
+        setback=_setback(change),
+    )
+    if alert.resolved_at is not None:
+        add_to_ended_alert(work, alert, news)
+        return
+    is_held_for_it = alert.hold is not None and run.id in alert.hold["run_ids"]
+    causes = []
+    if news.evidence or (news.tried and is_held_for_it):
+        causes.append(Cause.STEP_ENDED)
+    if news.setback and is_held_for_it:
+        causes.append(Cause.RELEASED)
+    if causes:
+        event = event_from(alert.body)
+        inputs = [
+            input_of(cause, alert.key, event, alert_id=alert.id, run_news=news) for cause in causes
+        ]
+        process(work, work.config(), inputs)
+
+
+def _tried(change: RunChange) -> str | None:
+    has_run = change.what is Happening.STEP_ENDED and change.state != StepState.SKIPPED
+    return f"{change.step.name} {_in_words(change.state)}" if change.step and has_run else None
+
+
+def _setback(change: RunChange) -> str | None:
+    """A run that succeeds is no setback: the sender needs time to see the fix."""
+    subject = f"step {change.step.name}" if change.step else "the run"
+    because = f" ({short(change.reason, LONGEST_REASON)})" if change.reason else ""
+    if change.what is Happening.AWAITS_APPROVAL:
+        return f"{subject} needed an approval"
+    if change.what is Happening.WITHHELD:
+        return f"{subject} was withheld{because}"
+    if change.state in (JobState.SUCCEEDED, StepState.SKIPPED):
+        return None
+    return f"{subject} {_in_words(change.state)}{because}"
+
+
+def _in_words(state: str) -> str:
+    is_passive = state in (JobState.CANCELLED, JobState.INTERRUPTED)
+    return f"was {state}" if is_passive else state.replace("_", " ")
+
+
+def _evidence(work: UnitOfWork, run: JobRow, change: RunChange) -> Evidence | None:
+    step, job_id = change.step, change.job_id
+    if change.what is not Happening.STEP_ENDED or not (step and step.attach and job_id):
+        return None
+    # The output was redacted before it was stored.
+    text = end_of(printable(TERMINAL_CODES.sub("", _end_of_output(work, job_id))))
+    if not text:
+        return None
+    return Evidence(
+        runbook=run.action["runbook"],
+        step=step.name,
+        state=change.state,
+        job_id=job_id,
+        text=text,
+        attached_at=work.now(),
+    )
+
+
+def _end_of_output(work: UnitOfWork, job_id: int) -> str:
+    """More than is kept, since colour codes and blank lines are taken out."""
+    wanted, of_job = 4 * LONGEST_EVIDENCE, job_output.c.job_id == job_id
+    end = job_output.c.position + func.length(job_output.c.text)
+    size = work.execute(select(func.max(end)).where(of_job)).scalar() or 0
+    chunks = select(job_output.c.text).where(of_job, end > size - wanted)
+    return "".join(work.execute(chunks.order_by(job_output.c.position)).scalars())[-wanted:]

@@ -51,6 +51,9 @@ alerts = Table(
     # A `Paging`. It holds people's addresses, so no view shows it.
     Column("paging", JSON),
     Column("unreached_at", Timestamp),
+    # A `PageHold`, and a list of `Evidence`.
+    Column("hold", JSON),
+    Column("evidence", JSON),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot make the planner choose the wrong index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),

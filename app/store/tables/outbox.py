@@ -70,6 +70,8 @@ deliveries = Table(
     Column("page_id", BigInteger),
     # When this page counted as failed, so that the next contact was due.
     Column("unreached_at", Timestamp),
+    # It waits for a runbook until then. Unlike `not_before`, no other row can take it along sooner.
+    Column("held_until", Timestamp),
     # Each index of pending rows says "pending" in its own way, and a query says it in the way of
     # the index that it needs. The planner then has no choice, whatever its statistics are.
     Index(

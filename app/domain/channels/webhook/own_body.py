@@ -74,7 +74,19 @@ def _alert(message: Message, public_url: str) -> JsonObject:
         "url": alert_url(public_url, message.alert_id),
         "sourceUrl": event.url or None,
         **_log(message, event),
+        **_run_report(message),
     }
+
+
+def _run_report(message: Message) -> JsonObject:
+    report: JsonObject = {}
+    if (hold := message.hold) is not None:
+        report["hold"] = {"waitsFor": hold.waits_for, "tried": hold.tried, "ending": hold.ending}
+    if message.evidence:
+        report["evidence"] = [
+            {"runbook": one.runbook, "step": one.step, "text": one.text} for one in message.evidence
+        ]
+    return report
 
 
 def _log(message: Message, event: Event) -> JsonObject:

@@ -69,6 +69,8 @@ def _decide_one(batch: BatchDecision, item: Input) -> Receipt | None:
         return decide_firing(batch, item, source) if watchdog.trip(batch, item, source) else None
     if item.cause is Cause.REFUSED:
         return batch.record(item, Outcome.REFUSED, item.event.summary)
+    if item.cause is Cause.IGNORED:
+        return batch.record(item, Outcome.RECORDED, item.event.summary)
     if item.cause is Cause.REVIEWED and item.alert_id is None:
         return decide_stale_firing_again(batch, item, source)
     if item.cause is Cause.MEASURED:

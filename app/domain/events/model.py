@@ -90,6 +90,8 @@ class Cause(StrEnum):
 
     RECEIVED = "received"
     REFUSED = "refused"
+    # A post was accepted, and held no alert.
+    IGNORED = "ignored"
     ACKNOWLEDGED = "acknowledged"
     UNACKNOWLEDGED = "unacknowledged"
     CLOSED = "closed"

@@ -1,10 +1,9 @@
 """The firing alerts and their groups, as Alertmanager's API lists them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, partial
 from operator import attrgetter
 
 import msgspec
@@ -14,12 +13,13 @@ from app.access.roles import Actor, Permission
 from app.alerts.standing import NOW_ONCE, SILENCED_IDS
 from app.base.web_links import as_web_link
 from app.domain.alerts.model import RESENT_ALERT_LASTS
+from app.domain.channels.alertmanager_receivers import receiver_of, route_of
+from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
 from app.domain.events.alertmanager_view import alertmanager_view
 from app.domain.events.model import FIRING, Event, decode_event
-from app.domain.matching.fields import reader_of
 from app.domain.policies.inhibitors import Inhibitors
-from app.domain.policies.label_matchers import label_of
+from app.domain.policies.label_matchers import label_of, label_reader_of
 from app.domain.policies.silence import Matcher
 from app.domain.rules.notify import Notify
 from app.pipeline.inhibitors import read_inhibitors
@@ -86,62 +86,79 @@ class _Firing(msgspec.Struct, gc=False):
     told: str
 
 
+class _Grouping(msgspec.Struct, gc=False):
+    """How one channel groups its alerts."""
+
+    receiver: str
+    route: str
+    # Each label that it groups by, and how to read it. None if it sends each alert alone.
+    labels: list[tuple[str, Callable[[Event], str | None]]] | None
+
+
+class _Destinations(msgspec.Struct, gc=False):
+    receivers: list[Receiver]
+    # Of the receivers that are wanted.
+    groupings: list[_Grouping]
+
+
 _ACTIVE = Status("active")
+_OF_NO_CHANNEL = _Grouping(NO_RECEIVER, "", [("alertname", label_reader_of("name"))])
 
 
 @transactional
 def list_alerts(work: UnitOfWork, actor: Actor, wanted: AlertFilter) -> list[ListedAlert]:
     actor.require(Permission.VIEW)
-    listed = [alert for _, alert in _each_listed(work, work.config(), wanted)]
-    return sorted(listed, key=attrgetter("fingerprint"))
+    return _in_order(alert for _, _, alert in _each_listed(work, work.config(), wanted))
 
 
 @transactional
 def list_groups(work: UnitOfWork, actor: Actor, wanted: AlertFilter) -> list[AlertGroup]:
     """Each channel's alerts, grouped as its messages are."""
     actor.require(Permission.VIEW)
-    config, wants_receiver = work.config(), cache(wanted.wants_receiver)
-    grouping_of = cache(partial(_grouping_of, config))
-    members = defaultdict(list)
-    for event, alert in _each_listed(work, config, wanted):
-        for receiver in alert.receivers:
-            if not wants_receiver(receiver.name):
-                continue
-            if (grouping := grouping_of(receiver.name)) is None:
+    # By identity, so that two channels of one receiver and route list an alert once.
+    members: dict[tuple[tuple[tuple[str, str], ...], str, str], dict[int, ListedAlert]]
+    members = defaultdict(dict)
+    for event, groupings, alert in _each_listed(work, work.config(), wanted):
+        for grouping in groupings:
+            if grouping.labels is None:
                 labels = sorted(alert.labels.items())
             else:
-                labels = [(label, value) for label, read in grouping if (value := read(event))]
-            members[tuple(labels), receiver.name].append(alert)
+                labels = [(name, value) for name, read in grouping.labels if (value := read(event))]
+            members[tuple(labels), grouping.receiver, grouping.route][id(alert)] = alert
     return [
-        AlertGroup(dict(labels), Receiver(name), sorted(listed, key=attrgetter("fingerprint")))
-        for (labels, name), listed in sorted(members.items())
+        AlertGroup(dict(labels), Receiver(name), _in_order(listed.values()))
+        for (labels, name, _), listed in sorted(members.items())
     ]
 
 
-def _grouping_of(config: Config, receiver: str) -> list[tuple[str, Callable[[Event], str]]] | None:
-    """Each label that it groups by, and how to read it. None if it sends each alert alone."""
-    channel = config.channels.get(receiver)
-    group_by = channel.group_by if channel else ("name",)
-    if group_by is None:
-        return None
-    return [(label_of(field), reader_of(field)) for field in sorted(group_by, key=label_of)]
+def _in_order(listed: Iterable[ListedAlert]) -> list[ListedAlert]:
+    return sorted(listed, key=attrgetter("fingerprint"))
+
+
+def _grouping_of(channel: Channel) -> _Grouping:
+    labels = None
+    if channel.group_by is not None:
+        fields = sorted(channel.group_by, key=label_of)
+        labels = [(label_of(field), label_reader_of(field)) for field in fields]
+    return _Grouping(receiver_of(channel), route_of(channel), labels)
 
 
 def _each_listed(
     work: UnitOfWork, config: Config, wanted: AlertFilter
-) -> Iterator[tuple[Event, ListedAlert]]:
+) -> Iterator[tuple[Event, list[_Grouping], ListedAlert]]:
     firing = [*_open_alerts(work, wanted.matchers), *_arriving_watchdogs(work, wanted.matchers)]
     statuses = _suppressed(work, config, firing)
     # Clients take an alert whose end has passed as resolved.
     unknown_end = work.now() + RESENT_ALERT_LASTS
-    receivers_of = _ReceiverFinder(config, wanted.wants_receiver).find
+    destinations_of = _ReceiverFinder(config, wanted.wants_receiver).find
     for one in firing:
         status = statuses.get(one.id, _ACTIVE)
-        if not _is_wanted(status, wanted) or not (receivers := receivers_of(one)):
+        if not _is_wanted(status, wanted) or not (found := destinations_of(one)).groupings:
             continue
         view = alertmanager_view(one.event, one.started_at)
         yield (
             one.event,
+            found.groupings,
             ListedAlert(
                 view.labels,
                 view.annotations,
@@ -149,7 +166,7 @@ def _each_listed(
                 view.starts_at,
                 one.expires_at or unknown_end,
                 one.seen_at,
-                receivers,
+                found.receivers,
                 status,
                 as_web_link(view.generator_url),
             ),
@@ -243,17 +260,20 @@ class _ReceiverFinder:
         self._has_notify_rules = any(
             rule.is_live and isinstance(rule.action, Notify) for rule in config.rules.in_order
         )
-        self._lists: dict[tuple[str, ...], list[Receiver]] = {}
+        self._lists: dict[tuple[str, ...], _Destinations] = {}
 
-    def find(self, alert: _Firing) -> list[Receiver]:
-        """The channels that it is routed to or was sent to. Empty if none of them is wanted."""
+    def find(self, alert: _Firing) -> _Destinations:
+        """From the channels that it is routed to or was sent to."""
         routed = () if alert.id is None else self._routed(alert)
         key = (alert.told, *routed)
         if key not in self._lists:
             known = self._config.channels.keys() & {*routed, *_decode_told(alert.told)}
-            names = sorted(known) or [NO_RECEIVER]
-            is_wanted = any(map(self._wants_receiver, names))
-            self._lists[key] = [Receiver(name) for name in names] if is_wanted else []
+            channels = (self._config.channels[name] for name in known)
+            groupings = [*map(_grouping_of, channels)] or [_OF_NO_CHANNEL]
+            self._lists[key] = _Destinations(
+                [Receiver(name) for name in sorted({one.receiver for one in groupings})],
+                [one for one in groupings if self._wants_receiver(one.receiver)],
+            )
         return self._lists[key]
 
     def _routed(self, alert: _Firing) -> list[str]:

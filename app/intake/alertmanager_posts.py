@@ -6,10 +6,8 @@ from datetime import datetime
 
 import msgspec
 
-from app.access import audit
 from app.access.roles import Actor, Permission
 from app.base.errors import Conflict, Unavailable, Unreadable
-from app.domain.events.model import Outcome
 from app.domain.sources.body import LARGEST_BODY, TOO_DEEP, parse_json
 from app.domain.sources.content import content_of
 from app.domain.sources.model import Post
@@ -38,20 +36,21 @@ class _PostedAlert(msgspec.Struct, rename="camel", gc=False):
 
 
 def post_as_source(intake: Intake, post: Post) -> None:
-    """`post.token` is a source's."""
-    _, problems = _accept_valid(intake, post)
-    _refuse(problems)
+    """`post.token` is a source's. The valid alerts are accepted even if others are refused."""
+    # The hook refuses a body that is too large, and records that.
+    posted = [] if len(post.body) > LARGEST_BODY else _read(content_of(post))
+    problems = {n: problem for n, alert in enumerate(posted) if (problem := _problem_with(alert))}
+    if problems:
+        valid = [alert for number, alert in enumerate(posted) if number not in problems]
+        post = replace(post, content=msgspec.json.encode(valid))
+    intake.receive(post)
+    _refuse([f"Alert {number + 1} {problem}." for number, problem in problems.items()])
 
 
 def post_as_actor(runtime: Runtime, intake: Intake, actor: Actor, post: Post) -> None:
+    """Not audited: its events are the record, and the audit trail can never be pruned."""
     actor.require(POSTING)
-    credentials = _api_source(runtime, actor)
-    recorded, problems = _accept_valid(intake, replace(post, token=_token_of(runtime, credentials)))
-    name = credentials.source.name
-    if recorded:
-        # After the alerts, which must not wait for anything else, or fail with it.
-        runtime.run(lambda work: audit.record(work, actor, "alert.post", name, count=recorded))
-    _refuse(problems)
+    post_as_source(intake, replace(post, token=_token_of(runtime, _api_source(runtime, actor))))
 
 
 def _api_source(runtime: Runtime, actor: Actor) -> Credentials:
@@ -73,19 +72,6 @@ def _token_of(runtime: Runtime, credentials: Credentials) -> str:
     if token is None:
         raise Unavailable(f"Tocsin cannot read {reference}, which holds the source's token.")
     return token
-
-
-def _accept_valid(intake: Intake, post: Post) -> tuple[int, list[str]]:
-    """How many alerts were not repeats, and what is wrong with those that were left out."""
-    # The hook refuses a body that is too large, and records that.
-    posted = [] if len(post.body) > LARGEST_BODY else _read(content_of(post))
-    problems = {n: problem for n, alert in enumerate(posted) if (problem := _problem_with(alert))}
-    if problems:
-        valid = [alert for number, alert in enumerate(posted) if number not in problems]
-        post = replace(post, content=msgspec.json.encode(valid))
-    receipts = intake.receive(post)
-    recorded = sum(one.outcome not in (Outcome.DUPLICATE, Outcome.SILENCED) for one in receipts)
-    return recorded, [f"Alert {number + 1} {problem}." for number, problem in problems.items()]
 
 
 def _read(body: bytes) -> list[_PostedAlert]:

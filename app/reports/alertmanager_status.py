@@ -7,6 +7,7 @@ import yaml
 from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
+from app.domain.channels.alertmanager_receivers import receiver_of
 from app.reports.status import VERSION
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.sources import listening
@@ -35,14 +36,14 @@ class AlertmanagerStatus(TypedDict):
 @transactional
 def receiver_names(work: UnitOfWork, actor: Actor) -> list[str]:
     actor.require(Permission.VIEW)
-    return sorted(work.config().channels)
+    return sorted(_receivers(work))
 
 
 @transactional
 def alertmanager_status(work: UnitOfWork, actor: Actor) -> AlertmanagerStatus:
     actor.require(Permission.VIEW)
     # Grafana and amtool parse this, and need a root route whose receiver exists.
-    names = sorted({*work.config().channels, _ROOT_RECEIVER})
+    names = sorted({*_receivers(work), _ROOT_RECEIVER})
     config = {"route": {"receiver": _ROOT_RECEIVER}, "receivers": [{"name": n} for n in names]}
     return {
         # Copies of Tocsin share a database, and do not gossip.
@@ -51,3 +52,7 @@ def alertmanager_status(work: UnitOfWork, actor: Actor) -> AlertmanagerStatus:
         "config": {"original": _HEADING + yaml.safe_dump(config, sort_keys=False)},
         "uptime": work.execute(select(listening.c.since)).scalar_one(),
     }
+
+
+def _receivers(work: UnitOfWork) -> set[str]:
+    return set(map(receiver_of, work.config().channels.values()))

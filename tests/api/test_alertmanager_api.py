@@ -73,11 +73,12 @@ def test_a_repeat_after_the_dedup_window_updates_the_annotations(world, api):
         world.advance("6m")
 
 
-def test_the_first_post_creates_the_source_and_repeats_are_not_audited(world, api):
-    api.fire(DISK)
-    api.fire(DISK)
+def test_the_first_post_creates_the_source_and_only_that_is_audited(world, api):
+    for _ in range(3):
+        api.fire(DISK, endsAt=world.at("1h").isoformat())
+        world.advance("6m")
     assert [alert["source"] for alert in world.items("/alerts")] == ["prometheus"]
-    assert audited(world)[1:] == [("admin", "alert.source.create"), ("admin", "alert.post")]
+    assert audited(world)[1:] == [("admin", "alert.source.create")]
 
 
 def test_a_source_of_another_kind_keeps_its_name(world, api):
@@ -188,6 +189,32 @@ def test_receivers_and_groups_follow_channels_and_rules(world, api, receiver):
     assert api.names(receiver="rule") == []
     assert [one["name"] for one in api.get("/receivers")] == ["db", "ruled"]
     assert [one["name"] for one in api.get("/receivers", receiver_matchers="name!=db")] == ["ruled"]
+
+
+def test_channels_that_name_one_receiver_are_listed_as_that_receiver(world, api, receiver):
+    named = {"format": "alertmanager", "group_by": ["name"]}
+    for channel, route_key in [("db", "{}"), ("db-webhook", "{}"), ("db-2", '{}/{team="db"}')]:
+        world.channel(receiver, channel, route_key=route_key, **named)
+        world.patch(f"/channels/{channel}", {"receiver": "team/db"})
+    api.fire(DISK)
+
+    [alert] = api.get("/alerts", receiver="team/db")
+    assert alert["receivers"] == [{"name": "team/db"}]
+    of_each_route = [("team/db", {"alertname": "DiskFull"}, [alert])] * 2
+    groups = api.get("/alerts/groups", receiver="team/db")
+    assert [(g["receiver"]["name"], g["labels"], g["alerts"]) for g in groups] == of_each_route
+    assert [one["name"] for one in api.get("/receivers")] == ["team/db"]
+    configured = yaml.safe_load(api.get("/status")["config"]["original"])["receivers"]
+    assert [one["name"] for one in configured] == ["routed-by-tocsin", "team/db"]
+
+
+def test_the_group_of_an_alert_without_a_name_has_no_alertname(world, api, receiver):
+    world.channel(receiver, format="alertmanager", group_by=["name"], group_wait="0s")
+    api.fire({"team": "db"})
+    world.deliver()
+
+    assert [one["labels"] for one in api.get("/alerts/groups")] == [{}]
+    assert [one.body["groupKey"] for one in receiver.accepted] == ["{}:{}"]
 
 
 def test_an_alert_is_inhibited_as_soon_as_its_inhibitor_fires(world, api):

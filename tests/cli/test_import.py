@@ -151,8 +151,8 @@ def test_the_summary_of_a_large_file_is_short_and_names_every_receiver(offline):
     }
     write("am.yml", yaml.dump(top))
 
-    summary = offline.run("config import-alertmanager am.yml").stderr
-    assert len(summary.splitlines()) <= 10
+    summary = offline.run("config import-alertmanager am.yml", code=1).stderr
+    assert len(summary.splitlines()) <= 12
     assert "Carried over (1): team0\nChanged (38): team2, " in summary
     assert "Partly lost (1): team1\n" in summary
     assert "  team1: Tocsin has no channel for victorops_configs." in summary

@@ -63,6 +63,14 @@ def test_a_route_that_would_tell_no_one_fails_the_import(offline):
     assert "to-chat" in result.stdout
 
 
+def test_a_lost_pager_fails_the_import_though_the_chat_is_still_told(offline):
+    both = "opsgenie_configs: [{api_key: k}], slack_configs: [{api_url: 'https://x/in'}]"
+    write("am.yml", one_receiver(both))
+
+    summary = offline.run("config import-alertmanager am.yml", code=1).stderr
+    assert "went to a, and would now reach only 1 of its 2 integrations." in summary
+
+
 def test_a_label_that_both_alerts_lack_is_equal(moved):
     moved.load(sample("no-equal-label"))
     moved.fire({"alertname": "A", "severity": "critical"})
@@ -114,6 +122,30 @@ def test_slack_receivers_that_share_a_webhook_keep_their_channels(moved, receive
     moved.wait("31s")
 
     assert sorted(one.body["channel"] for one in receiver.accepted) == ["#db", "@p1"]
+
+
+@pytest.mark.parametrize(
+    ("options", "firing", "resolved"),
+    [
+        ("", {"priority": 2, "retry": 60, "expire": 3600}, {"priority": 0}),
+        ("retry: 30s, expire: 2h", {"priority": 2, "retry": 30, "expire": 7200}, {"priority": 0}),
+        ("priority: '1', device: 'a,b'", {"priority": 1, "device": "a,b"}, {"priority": 1}),
+        ("priority: '{{ .Status }}', sound: siren", {"priority": 2, "sound": "siren"}, {}),
+    ],
+)
+def test_pushover_rings_as_it_did(moved, world, receiver, options, firing, resolved):
+    summary = moved.load(one_receiver(f"pushover_configs: [{{user_key: u, token: t, {options}}}]"))
+    moved.fire({"alertname": "DiskFull"}, lasts="1m")
+    for _ in range(4):
+        moved.wait("5m" if receiver.accepted else "31s")
+
+    first, last = receiver.accepted
+    assert first.path == "/1/messages.json" and "DiskFull" in first.body["title"]
+    assert first.body.items() >= {"user": "u", "token": "t", **firing}.items()
+    assert last.body.items() >= resolved.items()
+    assert summary.startswith("Changed (1): a\n")
+    # It is no dead man's switch, so the watchdog must not ring it.
+    assert world.get("/sources/prometheus")["watchdog"] == "Watchdog"
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ class Moved:
         """Each URL in it then leads to the test's receiver. Returns the import's summary."""
         write("am.yml", re.sub(r"https?://[\w.:-]+(?=/)", self.receiver.url, text))
         result = self.cli.run("config import-alertmanager am.yml --secrets-dir secrets")
-        Path("tocsin.yaml").write_text(result.stdout)
+        # Pushover's address cannot be set in Alertmanager.
+        config = result.stdout.replace("https://api.pushover.net", self.receiver.url)
+        Path("tocsin.yaml").write_text(config)
         self.cli("config apply tocsin.yaml")
         return result.stderr
 

@@ -71,8 +71,11 @@ def _read_receivers(imported: Imported, top: Block, root: Route) -> dict[str, li
             f"No route uses these, so they are left out: {', '.join(unused)}.",
         )
     for route in root.walk():
-        if integrations_of(receivers[route.receiver]) and not channels[route.receiver]:
-            lost = f"{route.scope} went to {route.receiver}, and would now reach no one there."
+        had, has = len(integrations_of(receivers[route.receiver])), len(channels[route.receiver])
+        # The one that is lost may be the pager, and the one that is left a quiet chat.
+        if has < had:
+            whom = f"only {has} of its {had} integrations" if has else "no one there"
+            lost = f"{route.scope} went to {route.receiver}, and would now reach {whom}."
             imported.failures.append(f"{route.block.place}: {lost}")
     return channels
 

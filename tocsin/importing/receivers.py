@@ -13,6 +13,7 @@ from tocsin.importing.http_config import (
     without_login,
 )
 from tocsin.importing.integration import Integration, Lost
+from tocsin.importing.pushover import pushover
 from tocsin.importing.result import Imported, Spec
 
 _SLACK_METHOD = "/chat.postMessage"
@@ -27,6 +28,10 @@ def integrations_of(receiver: Block) -> list[tuple[str, Block]]:
         if key.endswith("_configs")
         for block in receiver.children(key)
     ]
+
+
+def gets_alertmanagers_body(channel: Spec) -> bool:
+    return channel.get("format") == "alertmanager"
 
 
 def channels_of(imported: Imported, receiver: Block, defaults: Block) -> list[Spec]:
@@ -52,7 +57,8 @@ def _converted(entry: Integration, key: str) -> Spec:
         check_connection(entry)
     spec = {name: value for name, value in _KINDS[key](entry).items() if value is not None}
     kind = spec["kind"]
-    if kind not in ("webhook", "email") and "token_ref" not in spec and headers_of(entry.http):
+    has_own_login = key in ("webhook_configs", "email_configs") or "token_ref" in spec
+    if not has_own_login and headers_of(entry.http):
         entry.note("Its headers and login are not sent. Check that it accepts a test message.")
     if not entry.block.flag("send_resolved", default=kind not in _RESOLVES_ARE_OFF_BY_DEFAULT):
         if kind == "webhook":
@@ -189,4 +195,5 @@ _KINDS: dict[str, Callable[[Integration], Spec]] = {
     "telegram_configs": _telegram,
     "pagerduty_configs": _pagerduty,
     "email_configs": _email,
+    "pushover_configs": pushover,
 }

@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from app.base.durations import format_duration, parse_duration
 from tocsin.importing.blocks import reading
 from tocsin.importing.matchers import all_of, exclude_each_other, field_of, not_all_of
+from tocsin.importing.receivers import gets_alertmanagers_body
 from tocsin.importing.result import Imported, Note, Spec
 from tocsin.importing.routes import Route
 
@@ -63,7 +64,7 @@ def _add_channels(imported: Imported, route: Route, specs: list[Spec]) -> list[s
     names: list[str] = []
     for spec in specs:
         wanted = f"{route.receiver} {spec['kind']}" if names else route.receiver
-        key = {"route_key": route.key} if spec["kind"] == "webhook" and route.parent else {}
+        key = {"route_key": route.key} if gets_alertmanagers_body(spec) and route.parent else {}
         names.append(imported.add("channels", wanted, {**spec, **key, **own})["name"])
     return names
 

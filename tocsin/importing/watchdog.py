@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from tocsin.importing.matchers import Matcher, exclude_each_other
+from tocsin.importing.receivers import gets_alertmanagers_body
 from tocsin.importing.result import Imported, Note, Spec
 from tocsin.importing.routes import Route
 
@@ -13,9 +14,7 @@ def source_options(imported: Imported, root: Route, channels: Mapping[str, list[
     takers = [route for route in root.walk() if channels[route.receiver] and _may_take_it(route)]
     named = [route for route in takers if _names_it(route)]
     webhooks = [
-        route
-        for route in takers
-        if any(one["kind"] == "webhook" for one in channels[route.receiver])
+        route for route in takers if any(map(gets_alertmanagers_body, channels[route.receiver]))
     ]
     for route in named:
         text = "Do not acknowledge Watchdog: that would stop its repeats."

@@ -1,13 +1,15 @@
 """Alertmanager's matchers, which name only labels, and the same as Tocsin's matchers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import NamedTuple
 
 import re2
 
 from app.domain.events.alertmanager_labels import DISPLACED_LABELS
+from app.domain.events.model import Event
+from app.domain.matching.fields import reader_of
 from app.domain.matching.names import ALERTMANAGER_FIELDS, CONTAINS
 from app.domain.policies.silence import Matcher
 from app.domain.policies.silence_request import MatcherSchema
@@ -63,6 +65,13 @@ def label_of(field: str) -> str:
     if group in ("labels", "alertmanager"):
         return _SENT_AS.get(name, name)
     return "alertname" if field == "name" else field
+
+
+def label_reader_of(field: str) -> Callable[[Event], str | None]:
+    """Reads the value of `label_of(field)`. An alert that came without a name has no alertname."""
+    if field == "name":
+        return lambda event: event.name if event.name != UNNAMED else event.labels.get("alertname")
+    return reader_of(field)
 
 
 def _field_of(label: str) -> str:

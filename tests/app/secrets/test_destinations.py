@@ -53,11 +53,13 @@ def test_moving_a_channel_needs_its_secret_again(world, receiver, operator):
     world.patch("/channels/out", moved, token=operator)
 
 
-def test_a_new_value_for_a_secret_url_is_a_new_address_too(world, receiver, operator):
+@pytest.mark.parametrize(
+    "sent", [{"headers": {"X-Key": {"ref": NAME}}}, {"body": "{}", "body_secrets": {"key": NAME}}]
+)
+def test_a_new_value_for_a_secret_url_is_a_new_address_too(world, receiver, operator, sent):
     world.store_secret("X", VALUE)
     url = world.store_secret("URL", receiver.url)
-    fields = {"url_ref": url, "headers": {"X-Key": {"ref": NAME}}}
-    world.post("/channels", {"name": "out", "kind": "webhook", **fields})
+    world.post("/channels", {"name": "out", "kind": "webhook", "url_ref": url, **sent})
     moved = f"{receiver.url}/elsewhere"
 
     world.store_secret("URL", moved, token=operator, expect=422)

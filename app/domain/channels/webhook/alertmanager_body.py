@@ -10,9 +10,8 @@ import msgspec
 from app.base.fields import JsonObject
 from app.domain.events.alertmanager_view import alertmanager_view
 from app.domain.events.model import FIRING, RESOLVED, Event
-from app.domain.matching.fields import reader_of
 from app.domain.messages.model import DeliveryKind, Message
-from app.domain.policies.label_matchers import label_of
+from app.domain.policies.label_matchers import label_of, label_reader_of
 
 ROOT_ROUTE = "{}"
 
@@ -104,7 +103,9 @@ def _group_labels(group_by: Sequence[str] | None, event: Event, alert: _Alert) -
     if group_by is None or "fingerprint" in group_by:
         # Each alert is a group of its own, as with `group_by: ['...']` in Alertmanager.
         return alert.labels
-    return {label_of(field): value for field in group_by if (value := reader_of(field)(event))}
+    return {
+        label_of(field): value for field in group_by if (value := label_reader_of(field)(event))
+    }
 
 
 def _common(entries: Sequence[Mapping[str, str]]) -> dict[str, str]:

@@ -186,3 +186,27 @@ def test_a_member_that_the_receiver_refuses_holds_back_no_other(world, hook, rec
     assert (listed(fired), listed(resolved)) == ([("b", "firing")], [("b", "resolved")])
     # Otherwise the receiver would close the group while a still fires.
     assert (resolved.body["status"], resolved.body["truncatedAlerts"]) == ("firing", 1)
+
+
+def test_a_resolve_that_is_copied_to_a_fallback_lists_what_fires_there(world, hook, receiver, old):
+    def settle():
+        for _ in range(4):
+            world.deliver()
+            world.advance("1m")
+            world.sweep("fallback")
+
+    old(name="spare", min_severity=None, url=f"{receiver.url}/spare")
+    old(fallback="spare")
+    hook.fire(host="a")
+    world.deliver()
+    receiver.answer = lambda sent: 200 if sent.path == "/spare" else 503
+    hook.fire(host="b")
+    settle()
+    hook.resolve(host="a")
+    settle()
+
+    copies = [one for one in receiver.accepted if one.path == "/spare"]
+    assert [(one.body["status"], listed(one)) for one in copies] == [
+        ("firing", [("b", "firing")]),
+        ("firing", [("a", "resolved"), ("b", "firing")]),
+    ]

@@ -125,6 +125,7 @@ class SilenceRow(Protocol):
     updated_at: datetime | None
     on_behalf_of: str | None
     annotations: dict[str, str] | None
+    episodes: dict[str, str] | None
 
 
 class UserRow(Protocol):

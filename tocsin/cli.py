@@ -15,6 +15,7 @@ _CONTENTS = {
         "events": "events",
         "silences": "silences",
         "jobs": "approvals jobs",
+        "runbooks": "runs",
         "pause": "pause resume",
         "channels": "deliveries",
         "reports": "reports",
@@ -25,7 +26,7 @@ _CONTENTS = {
         "channels": "channels",
         "slack": "slack",
         "rotas": "people rotas",
-        "runbooks": "runbooks runs",
+        "runbooks": "runbooks",
         "secrets": "secrets",
         "resources": "sources rules inhibitions escalations windows checks heartbeats monitors"
         " schedules workspaces projects netgroups",

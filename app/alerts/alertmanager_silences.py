@@ -27,6 +27,8 @@ STATES = ("active", "pending", "expired")
 LATEST_END = datetime(9999, 1, 1, tzinfo=UTC)
 # A global silence has no matchers, and Alertmanager's have at least one.
 _EVERYTHING = LabelMatcher("alertname", "=~", ".*")
+# Without it, a silence from a message would seem to cover every alert that its matchers fit.
+_ONLY_ITS_ALERTS = LabelMatcher("tocsin_only", "=", "the alerts of one message")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +128,12 @@ def _can_change_in_place(row: SilenceRow, posted: PostedSilence, now: datetime) 
 
 
 def _matchers_for(posted: Sequence[LabelMatcher], before: SilenceRow | None) -> list[Matcher]:
+    if _ONLY_ITS_ALERTS in posted:
+        raise Invalid(
+            "matchers",
+            "A silence from a message can only be extended or ended while it is in force."
+            f" To silence all that the others match, remove the matcher {_ONLY_ITS_ALERTS.label}.",
+        )
     # One that was written in Tocsin keeps its meaning, which a label may only come close to.
     kept = {as_label_matcher(one): one for one in _own_matchers(before)} if before else {}
     matchers = [kept.get(one) or as_matcher(one) for one in posted]
@@ -186,7 +194,8 @@ def _own_matchers(row: SilenceRow) -> list[Matcher]:
 
 
 def _label_matchers(row: SilenceRow) -> list[LabelMatcher]:
-    return [as_label_matcher(matcher) for matcher in _own_matchers(row)] or [_EVERYTHING]
+    shown = [as_label_matcher(matcher) for matcher in _own_matchers(row)] or [_EVERYTHING]
+    return shown if row.episodes is None else [*shown, _ONLY_ITS_ALERTS]
 
 
 def _state_of(row: SilenceRow, now: datetime) -> str:

@@ -1,21 +1,26 @@
+# In the chart: workers.jobs.serviceAccount:
+#   {enabled: true, namespaces: [payments], verbs: [restart, scale]}
 rules:
   - name: restart-stuck-consumer
     when: event.name == 'QueueNotDraining' && event.labels.deployment == 'ledger-consumer'
     sources: [prod]
     action:
-      kind: shell
-      argv: [kubectl, --namespace, payments, rollout, restart, deployment/ledger-consumer]
-      timeout: 2m
+      kind: kubernetes
+      verb: restart
+      namespace: payments
+      object: deployment/ledger-consumer
     cooldown: 1h
     daily_cap: 2
     verify_within: 10m
 
-  # Not live yet. `tocsin rules shadow cordon-on-disk-errors` shows what it would have done.
-  - name: cordon-on-disk-errors
+  # Not live yet. `tocsin rules shadow stop-exports` shows what it would have done.
+  - name: stop-exports
     mode: shadow
-    when: event.name == 'NodeDiskErrors'
-    action: {kind: shell}
-    targets:
-      node-1: [kubectl, cordon, node-1]
-      node-2: [kubectl, cordon, node-2]
+    when: event.name == 'LedgerDatabaseOverloaded'
+    action:
+      kind: kubernetes
+      verb: scale
+      namespace: payments
+      object: deployment/ledger-export
+      replicas: 0
     require_approval: true

@@ -46,5 +46,5 @@ tests:
 
   - name: the rule on trial runs nothing
     timeline:
-      - event: {source: prod, name: NodeDiskErrors, host: node-1}
+      - event: {source: prod, name: LedgerDatabaseOverloaded}
         expect: {outcome: notified, jobs: []}

@@ -1,6 +1,7 @@
 """Against a real API server, with the account and the roles that the chart installs."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -291,3 +292,39 @@ def test_the_chart_gives_the_account_to_job_workers_alone():
     for values in (access(["restart"], []), access(["exec"])):
         refused = helm("template", CHART, "--kube-version=1.34", values=values, check=False)
         assert "serviceAccount" in refused.stderr
+
+
+def test_two_deployments_each_get_their_events_and_restart_and_another_namespace_nothing(
+    world, hook, cluster, kubeconfig_of, monkeypatch
+):
+    monkeypatch.setenv("KUBECONFIG", kubeconfig_of("all"))
+    example = yaml.safe_load((CHART.parents[1] / "examples/stuck-service/tocsin.yaml").read_text())
+    world.post("/runbooks", example["runbooks"][0])
+    world.post("/rules", example["rules"][0])
+    stuck = [("shop", "orders"), ("shop", "cart"), ("bank", "orders")]
+    for namespace, name in stuck:
+        deploy(cluster, name, namespace)
+        add_pod(cluster, f"{name}-1", name, namespace)
+        add_event(cluster, "Pod", f"{name}-1", f"{name} of {namespace} hangs", namespace)
+    labels = [{"namespace": namespace, "deployment": name} for namespace, name in stuck]
+
+    hook.receipts(
+        [{"name": "QueueNotDraining", "fingerprint": str(one), "labels": one} for one in labels]
+    )
+    world.sweep("jobs")
+    world.run_jobs()
+
+    evidence = {}
+    for listed in world.items("/alerts"):
+        alert = world.get(f"/alerts/{listed['id']}")
+        shown = "".join(one["text"] for one in alert["evidence"])
+        place = alert["labels"]["namespace"], alert["labels"]["deployment"]
+        evidence[place] = re.findall(r"\w+ of \w+ hangs", shown)
+    assert evidence == {
+        ("shop", "orders"): ["orders of shop hangs"],
+        ("shop", "cart"): ["cart of shop hangs"],
+        ("bank", "orders"): [],
+    }
+    restarted = [was_restarted(cluster, name, namespace) for namespace, name in stuck]
+    assert restarted == [True, True, False]
+    assert [run["params"]["namespace"] for run in world.items("/runs")] == ["shop", "shop"]

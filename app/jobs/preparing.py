@@ -73,7 +73,7 @@ def execution_of(
     scratch = scratch_folder(runtime, marker)
     scratch.mkdir(mode=0o700, parents=True)
     try:
-        # The only way that anything a sender wrote reaches a job.
+        # Besides a runbook's parameters, the only way that a sender's text reaches a job.
         event_file = scratch / "event.json"
         event_file.write_bytes(msgspec.json.encode(_event_of(job)))
         environment = {

@@ -114,7 +114,7 @@ def test_promtool_accepts_the_rules():
 
 
 def test_the_runbook_covers_every_monitor(world):
-    runbook = (CHART.parents[1] / "docs" / "runbook.md").read_text()
+    runbook = (CHART.parents[1] / "docs" / "own-alerts.md").read_text()
 
     assert [
         name

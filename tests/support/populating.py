@@ -27,6 +27,7 @@ def populate(world, receiver):
     world.post("/checks", {"name": "own", "kind": "tcp", "targets": [f"127.0.0.1:{receiver.port}"]})
     world.patch("/monitors/outbox-backed-up", {"threshold": 0})
     world.job_rule(shell("echo", "mended"), when="event.name == 'Gated'", require_approval=True)
+    world.post("/runbooks", {"name": "look", "steps": [{"name": "say", **shell("echo", "seen")}]})
     world.silence(name="Muted")
     chat = {"name": "chat", "kind": "slack", "url_ref": world.secret("CHAT", receiver.url)}
     world.post("/channels", {**chat, "group_wait": "0", "fallback": "ops"})
@@ -48,6 +49,7 @@ def populate(world, receiver):
     world.source("prom", "prometheus").send([alert("Series", starts=world.now)])
     world.source("logs", "log").send({"msg": "ALERT: low", "unlisted": 1})
     world.post("/approvals/1/approve")
+    world.post("/runbooks/look/run", {"alert_id": 1})
     world.run_jobs()
     world.post("/pause", {"for": "1h"})
     world.post("/people/p1/test")

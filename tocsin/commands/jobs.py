@@ -31,7 +31,7 @@ add_list(
     {
         "state": "awaiting_approval queued running succeeded failed timed_out cancelled"
         " interrupted",
-        "kind": "shell tofu-plan tofu-apply playbook runbook",
+        "kind": "shell tofu-plan tofu-apply playbook http kubernetes runbook",
         "rule": str,
         "schedule": str,
         "workspace": str,

@@ -94,6 +94,7 @@ def changes(world, receiver):
         "workspace": {"name": "x", "path": "/srv/net"},
         "project": {"name": "x", "path": "/srv/infra"},
         "schedule": {"name": "x", "every": "1h", "action": shell("true")},
+        "runbook": {"name": "x", "steps": [{"name": "fix", **shell("true")}]},
     }
     for kind, spec in specs.items():
         yield "POST", f"/{section_of(kind)}", spec, f"alert.{kind}.create"
@@ -121,6 +122,8 @@ def changes(world, receiver):
     yield "POST", f"/jobs/{job}/rerun", None, "job.rerun"
     world.sql("UPDATE jobs SET holds_key = true WHERE id = %(id)s", id=job)
     yield "POST", f"/jobs/{job}/release", None, "job.release"
+    yield "POST", "/runbooks/x/run", {"alert_id": alert}, "run.start"
+    yield "POST", f"/runs/{world.items('/runs')[-1]['id']}/cancel", None, "job.cancel"
     yield "POST", "/pause", {"for": "1h"}, "job.pause"
     yield "DELETE", "/pause", None, "job.resume"
     for kind in reversed(specs):

@@ -57,6 +57,7 @@ def test_the_commands_cover_every_route(world):
         "reports list": "reports",
         "reports show": "reports",
         "rotas *": "rotas remove-override",
+        "sources preview": "sources try",
         "jobs add": "jobs start",
         "jobs output": "jobs logs",
         "silences remove": "silences end",

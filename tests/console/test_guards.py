@@ -28,10 +28,10 @@ NEEDS = {
     "^/(users|sessions|slack$)": "manage-access",
     "^/alerts/practice": "configure",
     "^/(fields/jobs|new/job)": "execute",
-    "schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",
+    "runbooks|schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",
     "^/approvals": "approve",
     "^/trials/(silence|schedule|interval)": "view",
-    "^/(alerts|jobs)|silence|/overrides$|^/my-shifts": "respond",
+    "^/(alerts|jobs|runs)|silence|/overrides$|^/my-shifts": "respond",
     "": "configure",
 }
 

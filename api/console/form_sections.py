@@ -15,7 +15,7 @@ _SELDOM_USED = (
     "retry priority stop approval_ttl verify_within targets env secret_env action.grace"
     " action.timeout action.cwd mapping require_signature token_ref watchdog watchdog_timeout"
     " ignore_labels signature_header timestamp_header allowed_fields labels token_name"
-    " git.url_ref"
+    " git.url_ref action.kubeconfig action.context"
 )
 # A channel shows these, and what its kind requires.
 _USUAL_FOR_CHANNELS = (
@@ -105,6 +105,8 @@ def is_offered(section: str, texts: Mapping[str, str], control: Control) -> bool
         return control.path not in _NOT_FOR_TWILIO.split()
     if section == "channels":
         return control.path != "approvals" or not _channel_model(channel_kind_in(texts)).pages
+    if section == "rules" and control.path == "targets":
+        return texts.get("action.kind") in ("shell", "playbook")
     if section == "rules" and control.path in ONLY_FOR_RUNBOOKS:
         return texts.get("action.kind") == RUNBOOK
     return section != "rules" or _runs_job(texts) or control.path not in ONLY_FOR_JOBS

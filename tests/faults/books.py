@@ -10,7 +10,7 @@ _RECORDED = """
     WHERE event.source = 'prod'
 """
 # A notice is dropped once its approval is settled, the spare channel comes and goes, and the brief
-# one may give up on anything but a firing alert. A page is dropped once its alert has ended.
+# one may give up on anything but a firing alert. A page is dropped once its alert ends.
 _QUEUED = """
     SELECT id FROM deliveries WHERE kind <> 'approval' AND channel NOT IN ('spare', 'brief', 'phone')
         AND (state <> 'pending' OR id <= %(until)s)

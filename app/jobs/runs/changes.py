@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import structlog
-from sqlalchemy import func, select
 
 from app.base.control_characters import TERMINAL_CODES
 from app.decide.model import input_of
@@ -16,9 +15,10 @@ from app.domain.runbooks.run import PlannedStep, StepState
 from app.pipeline.late_news import add_to_ended_alert
 from app.pipeline.service import process
 from app.store.alert_queries import WHOLE_ALERTS
+from app.store.job_output import end_of_output
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
-from app.store.tables.jobs import JobRow, job_output
+from app.store.tables.jobs import JobRow
 
 log = structlog.get_logger()
 
@@ -102,8 +102,9 @@ def _evidence(work: UnitOfWork, run: JobRow, change: RunChange) -> Evidence | No
     step, job_id = change.step, change.job_id
     if change.what is not Happening.STEP_ENDED or not (step and step.attach and job_id):
         return None
-    # The output was redacted before it was stored.
-    text = end_of(printable(TERMINAL_CODES.sub("", _end_of_output(work, job_id))))
+    # More than is kept, since colour codes are taken out.
+    output = end_of_output(work, job_id, 4 * LONGEST_EVIDENCE)
+    text = end_of(printable(TERMINAL_CODES.sub("", output)))
     if not text:
         return None
     return Evidence(
@@ -114,12 +115,3 @@ def _evidence(work: UnitOfWork, run: JobRow, change: RunChange) -> Evidence | No
         text=text,
         attached_at=work.now(),
     )
-
-
-def _end_of_output(work: UnitOfWork, job_id: int) -> str:
-    """More than is kept, since colour codes and blank lines are taken out."""
-    wanted, of_job = 4 * LONGEST_EVIDENCE, job_output.c.job_id == job_id
-    end = job_output.c.position + func.length(job_output.c.text)
-    size = work.execute(select(func.max(end)).where(of_job)).scalar() or 0
-    chunks = select(job_output.c.text).where(of_job, end > size - wanted)
-    return "".join(work.execute(chunks.order_by(job_output.c.position)).scalars())[-wanted:]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.watch.monitors.catalogue.delivery import CRITICAL_UNDELIVERED
 from tests.support.paging import STEPS, set_up_paging
 from tests.support.runbooks import WEB, define, say, step
 
@@ -72,7 +73,7 @@ def test_the_page_leaves_at_its_time_with_only_a_delivery_worker(world, hook, re
     world.advance("299s")
     world.deliver()
     assert woken(receiver) == []
-    assert world.get("/status")["outbox"]["pending"] == 0
+    assert world.get("/status")["deliveries_pending"] == 0
     world.advance("2s")
     world.deliver()
     assert woken(receiver) == ["pager", "push"]
@@ -210,10 +211,19 @@ def test_a_held_page_does_not_look_stuck(world, hook):
     define(world, FIX, hold_pages=True, hold_for="30m")
     fire(hook)
     wait(world)
-    for _ in range(2):
-        world.evaluate("none", after="14m")
-    monitors = [one["name"] for one in world.items("/alerts?source=monitor")]
-    assert [name for name in monitors if "channel" in name or "deliver" in name] == []
+    world.evaluate("outbox-backed-up", after="14m")
+    assert world.evaluate("outbox-backed-up", after="14m") == []
+    # Once it is due and no worker takes it, it is stuck.
+    world.evaluate("outbox-backed-up", after="14m")
+    assert world.evaluate("outbox-backed-up", after="14m") != []
+
+
+def test_a_held_page_is_not_reported_as_undelivered(world, hook):
+    world.delete("/channels/chat")
+    define(world, FIX, hold_pages=True, hold_for="30m")
+    fire(hook)
+    world.evaluate(CRITICAL_UNDELIVERED, after="14m")
+    assert world.evaluate(CRITICAL_UNDELIVERED, after="14m") == []
 
 
 def test_turning_the_channel_off_and_on_keeps_the_hold(world, hook, receiver):

@@ -205,3 +205,60 @@ def test_an_imported_inhibition_leaves_other_kinds_of_alert_alone(moved, hook):
 
     assert moved.fire({"alertname": "Other"}) == ["inhibited"]
     assert hook.fire()["outcome"] == "recorded"
+
+
+def paging_for(matcher, http_config):
+    return f"""
+        route: {{receiver: a, routes: [{{receiver: b, matchers: ['{matcher}']}}]}}
+        receivers:
+          - name: a
+          - {{name: b, webhook_configs: [{{url: 'https://x/in', http_config: {http_config}}}]}}
+        """
+
+
+def test_a_plain_header_is_not_redacted_from_the_labels_that_route(moved, receiver):
+    headers = "{X-Env: {values: [production]}, X-Api-Key: {values: [k3y-k3y]}}"
+    moved.load(paging_for("env=production", f"{{http_headers: {headers}}}"))
+    moved.fire({"alertname": "A", "env": "production"})
+    moved.wait("31s")
+
+    [post] = receiver.accepted
+    assert (post.headers["X-Env"], post.headers["X-Api-Key"]) == ("production", "k3y-k3y")
+    assert post.body["commonLabels"]["env"] == "production"
+    assert "k3y-k3y" not in Path("tocsin.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("matcher", "code"),
+    [
+        ("namespace=monitoring", 1),
+        ("namespace=monitoring-eu", 1),
+        ("namespace=~shop|monitoring", 1),
+        ("namespace=~.+", 0),
+        ("namespace=shop", 0),
+        ("severity=~[a-z]+", 0),
+    ],
+)
+def test_a_password_that_a_route_matches_fails_the_import(offline, matcher, code):
+    write("am.yml", paging_for(matcher, "{basic_auth: {username: u, password: monitoring}}"))
+
+    summary = offline.run("config import-alertmanager am.yml", code=code).stderr
+    assert ("TOCSIN_SECRET_B_AUTHORIZATION is redacted" in summary) == bool(code)
+    assert "monitoring" not in summary
+
+
+def test_a_senders_own_peer_ip_label_routes_groups_and_inhibits(moved, receiver):
+    moved.load("""
+        route:
+          receiver: a
+          routes: [{receiver: b, matchers: ['peer_ip=~192.0.2.*'], group_by: [peer_ip]}]
+        receivers: [{name: a}, {name: b, webhook_configs: [{url: 'https://x/in'}]}]
+        inhibit_rules:
+          - {source_matchers: [alertname=Down], target_matchers: [alertname=Slow], equal: [peer_ip]}
+        """)
+    moved.fire({"alertname": "Down", "peer_ip": "192.0.2.1"})
+    moved.fire({"alertname": "Slow", "peer_ip": "192.0.2.2"})
+    moved.wait("31s")
+
+    groups = sorted(one.body["groupLabels"]["peer_ip"] for one in receiver.accepted)
+    assert groups == ["192.0.2.1", "192.0.2.2"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from marshmallow import ValidationError
 
 from app.base.errors import each_error
+from app.base.redaction import SHORTEST_KNOWN_VALUE
 from app.config_files.document import config_of, read_entries
 from app.config_files.loading import BadFiles
 from tocsin.importing.blocks import Block, reading
@@ -34,6 +35,7 @@ def convert(
         channels = _read_receivers(imported, top, root)
         source.update(source_options(imported, root, channels))
         add_rules(imported, root, channels)
+        _fail_if_routed_by_secret(imported, root)
         for block in top.children("inhibit_rules"):
             add_inhibition(imported, block)
         named = [one for section in _INTERVALS for one in top.children(section)]
@@ -78,6 +80,18 @@ def _read_receivers(imported: Imported, top: Block, root: Route) -> dict[str, li
             lost = f"{route.scope} went to {route.receiver}, and would now reach {whom}."
             imported.failures.append(f"{route.block.place}: {lost}")
     return channels
+
+
+def _fail_if_routed_by_secret(imported: Imported, root: Route) -> None:
+    for name, secret in imported.secrets.by_name.items():
+        if secret.value is None or len(secret.value) < SHORTEST_KNOWN_VALUE:
+            continue
+        for route in root.walk():
+            if any(secret.value in matcher.value for matcher in route.matchers):
+                imported.failures.append(
+                    f"{route.block.place}: The value of {name} is redacted from every label, so"
+                    " this route would not see it. Give the receiver a new secret."
+                )
 
 
 def _fail_if_invalid(imported: Imported) -> None:

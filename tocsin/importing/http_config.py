@@ -1,5 +1,6 @@
 """An integration's `http_config`: how it signs in, and how it connects."""
 
+import re
 from base64 import b64encode
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from urllib.parse import unquote, urlsplit
 from tocsin.importing.blocks import Block
 from tocsin.importing.integration import Integration, Lost
 from tocsin.importing.secrets import Secret, secret_in
+
+_NAMES_A_CREDENTIAL = re.compile("auth|key|token|secret|pass|sig|cookie|cred|jwt|session", re.I)
+_ORDINARY_WORDS = re.compile(r"[A-Za-z][a-z ./_+-]{0,30}[0-9]{0,2}")
 
 
 class Header(NamedTuple):
@@ -20,17 +24,17 @@ def bearer_token(http: Block) -> Secret | None:
     return secret_in(http.child("authorization"), "credentials") or secret_in(http, "bearer_token")
 
 
-def headers_of(http: Block) -> dict[str, Header]:
-    headers = {}
+def headers_of(http: Block) -> dict[str, Header | str]:
+    headers: dict[str, Header | str] = {}
     for name in (listed := http.child("http_headers")):
         header = listed.child(name)
         plain, hidden, files = map(header.words, ("values", "secrets", "files"))
         if files:
             headers[name] = Header(Secret(header.place, None, f"the content of {', '.join(files)}"))
         elif plain or hidden:
-            # People put keys under `values` too, and no value may be printed.
             value = ", ".join(plain + hidden)
-            headers[name] = Header(Secret(header.place, value, f"the header {name}"))
+            secret = Header(Secret(header.place, value, f"the header {name}"))
+            headers[name] = value if not hidden and _is_ordinary(name, value) else secret
     if token := bearer_token(http):
         scheme = http.child("authorization").get("type") or "Bearer"
         headers["Authorization"] = Header(token, {"prefix": f"{scheme} "})
@@ -69,6 +73,11 @@ def check_connection(entry: Integration) -> None:
 def check_trust(entry: Integration, tls: Block) -> None:
     if tls.flag("insecure_skip_verify") or any(map(tls.get, ("ca", "ca_file", "server_name"))):
         entry.note("Its certificate must match its host, and be trusted: see TOCSIN_CA_BUNDLE.")
+
+
+def _is_ordinary(name: str, value: str) -> bool:
+    """People put keys under `values` too. But a word that is a secret is redacted from labels."""
+    return not _NAMES_A_CREDENTIAL.search(name) and bool(_ORDINARY_WORDS.fullmatch(value))
 
 
 def _basic(user: Secret, password: Secret) -> Header:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import re2
 
+from app.domain.events.alertmanager_labels import DISPLACED_LABELS
 from app.domain.policies.label_matchers import read_label_matchers
 from tocsin.importing.blocks import Block
 
@@ -30,19 +31,20 @@ class Matcher(NamedTuple):
         return bool(re2.fullmatch(self.value, text)) == (self.op == "=~")
 
     def as_cel(self) -> str:
-        is_word = _CEL_FIELD.fullmatch(self.label) and self.label not in _CEL_KEYWORDS
-        label = f"event.labels.{self.label}" if is_word else f"event.labels[{_text(self.label)}]"
+        name = _kept_as(self.label)
+        is_word = _CEL_FIELD.fullmatch(name) and name not in _CEL_KEYWORDS
+        label = f"event.labels.{name}" if is_word else f"event.labels[{_text(name)}]"
         if self.op in ("=", "!="):
             return f"{label} {'==' if self.op == '=' else '!='} {_text(self.value)}"
         return f"{'' if self.op == '=~' else '!'}{label}.matches({_text(f'^(?:{self.value})$')})"
 
     def as_strict_cel(self) -> str:
         """For a condition in which a missing label is an error, and not an empty one."""
-        absent = f"!({_text(self.label)} in event.labels)"
+        absent = f"!({_text(_kept_as(self.label))} in event.labels)"
         return f"({absent} || {self.as_cel()})" if self.accepts("") else self.as_cel()
 
     def for_silence(self) -> dict[str, str]:
-        return {"field": f"labels.{self.label}", "op": self.op, "value": self.value}
+        return {"field": f"labels.{_kept_as(self.label)}", "op": self.op, "value": self.value}
 
     def __str__(self) -> str:
         return f"{self.label}{self.op}{quoted(self.value)}"
@@ -74,7 +76,7 @@ def matchers_in(block: Block, prefix: str = "") -> list[Matcher]:
 
 
 def field_of(label: str) -> str:
-    return "name" if label == "alertname" else f"labels.{label}"
+    return "name" if label == "alertname" else f"labels.{_kept_as(label)}"
 
 
 def all_of(conditions: Iterable[str]) -> str:
@@ -95,6 +97,10 @@ def exclude_each_other(some: Iterable[Matcher], others: list[Matcher]) -> bool:
         for pair in pairs
         for first, second in (pair, pair[::-1])
     )
+
+
+def _kept_as(label: str) -> str:
+    return DISPLACED_LABELS.get(label, label)
 
 
 def _text(value: str) -> str:

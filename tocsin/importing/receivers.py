@@ -81,8 +81,10 @@ def _webhook(entry: Integration) -> Spec:
     entry.check_url(url.value)
     url, login = without_login(url)
     headers = {
-        name: {"ref": entry.keep(name, header.secret), **header.options}
-        for name, header in (login | headers_of(entry.http)).items()
+        name: header
+        if isinstance(header, str)
+        else {"ref": entry.keep(name, header.secret), **header.options}
+        for name, header in {**login, **headers_of(entry.http)}.items()
     }
     return {
         "kind": "webhook",

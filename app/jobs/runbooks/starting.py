@@ -49,13 +49,13 @@ def start_run(
     work.advisory_lock(find_alert(work, alert_id).key)
     alert = find_alert(work, alert_id)
     event = event_from(alert.body)
-    if alert.state != FIRING:
-        raise Conflict(f"Alert {alert_id} has ended, so there is nothing to run it for.")
     rule = None if skip_rule else _rules_by_runbook(config, event).get(name)
     if rule is None and not actor.may(Permission.EXECUTE):
         raise Forbidden(
             f"No rule runs {name} for this alert, so starting it needs the execute permission."
         )
+    if alert.state != FIRING:
+        raise Conflict(f"Alert {alert_id} has ended, so there is nothing to run it for.")
     try:
         plan = runbook.plan_for(event)
     except DoesNotFit as misfit:

@@ -10,7 +10,7 @@ _RECORDED = """
     WHERE event.source = 'prod'
 """
 # A notice is dropped once its approval is settled, the spare channel comes and goes, and the brief
-# one may give up on anything but a firing alert. A page is dropped once its alert ends.
+# one may give up on anything but a firing alert. A page is dropped if its alert ends.
 _QUEUED = """
     SELECT id FROM deliveries WHERE kind <> 'approval' AND channel NOT IN ('spare', 'brief', 'phone')
         AND (state <> 'pending' OR id <= %(until)s)
@@ -63,7 +63,8 @@ def spending(witness, sql):
     """How often each capped rule acted."""
     jobs = dict(sql("SELECT rule, count(*) FROM jobs WHERE rule <> 'held' GROUP BY rule"))
     told = {one.number for one in witness.arrivals if one.channel == "limited"}
-    return {**jobs, "limited": len(told)}
+    # An alarm that no one was reached goes to every channel. It has no number.
+    return {**jobs, "limited": len(told - {None})}
 
 
 def _never_heard(scenario, arrivals):

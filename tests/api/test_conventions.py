@@ -62,6 +62,8 @@ def test_every_answer_matches_the_document(world, document, hook, ops):
     world.silence(name="Other")
     hook.fire()
     world.sweep("expiry")
+    world.post("/runbooks", {"name": "x", "steps": [{"name": "a", "kind": "wait", "for": "1m"}]})
+    world.post("/runbooks/x/run", {"alert_id": world.items("/alerts?state=firing")[0]["id"]})
     for template, item in document["paths"].items():
         if not template.startswith("/api/v1") or "get" not in item:
             continue

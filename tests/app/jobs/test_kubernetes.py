@@ -271,6 +271,15 @@ def test_a_bad_step_is_refused(step, problem):
         StepField().deserialize({"name": "act", **step})
 
 
+def test_a_parameter_can_give_the_number_of_replicas():
+    written = operation("scale", "deployment/web", replicas="{{ count }}")
+    step = StepField().deserialize({"name": "act", **written})
+
+    assert step.action_with({"count": "3"}).replicas == 3
+    with pytest.raises(ValidationError):
+        step.action_with({"count": "1_0"})
+
+
 def test_the_worker_does_not_import_the_client():
     program = "import sys, app.jobs.worker; sys.exit('kubernetes' in sys.modules)"
 

@@ -52,6 +52,7 @@ _ENTRY_NOUNS = {
     "people": "person",
 }
 _EXAMPLES = {
+    "action.body": '{"state": "degraded"}',
     "argv": "systemctl restart nginx",
     "body": '{"text": "{{ title }}"}',
     "cron": "30 2 * * 1-5",

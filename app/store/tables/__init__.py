@@ -5,6 +5,7 @@ import app.store.tables.alerts
 import app.store.tables.chat
 import app.store.tables.config
 import app.store.tables.events
+import app.store.tables.incidents
 import app.store.tables.jobs
 import app.store.tables.notes
 import app.store.tables.outbox

@@ -91,7 +91,8 @@ class JobSummary(msgspec.Struct, kw_only=True, gc=False):
     id: int
     alert_key: str
     alert_id: int
-    rule: str
+    # None for a run that a person started outside any rule.
+    rule: str | None
     state: JobState
     verification: Verification | None = None
     # Why its rule starts no more jobs for this alert.

@@ -228,3 +228,17 @@ def test_a_responder_starts_it_only_through_a_rule_and_within_its_guardrails(wor
     assert world.post(path, {"alert_id": 2})["rule"] is None
     world.run_jobs()
     assert [one["state"] for one in world.get("/runs")["items"]] == ["succeeded"] * 2
+
+
+def test_an_alert_takes_events_during_a_run_that_has_no_rule(world, hook):
+    hook.fire()
+    world.post("/runbooks", {"name": "watch", "steps": [say("look"), CHECK]})
+    world.post("/runbooks/watch/run", {"alert_id": 1})
+    world.run_jobs()
+
+    hook.fire()
+    world.post("/alerts/1/acknowledge", {})
+    hook.resolve()
+    settle(world)
+
+    assert states(world) == ["succeeded", "succeeded"]

@@ -71,7 +71,7 @@ class Control:
     @property
     def hint(self) -> str:
         """What an empty input means, or else an example."""
-        return str(self.default or example_for(self.field))
+        return str(self.default or example_for(self.path) or example_for(self.field))
 
     @property
     def advice(self) -> str:

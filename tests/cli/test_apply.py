@@ -106,6 +106,9 @@ def test_export_round_trips_through_an_empty_instance(cli, world, postgres, temp
     world.post("/projects", {"name": "007", "path": "/srv/infra"})
     world.post("/checks", {"name": "db", "kind": "tcp", "targets": ["127.0.0.1:9"]})
     world.post("/heartbeats", {"name": "backup", "period": "24h"})
+    call = {"name": "call", "kind": "http", "url": "https://127.0.0.1/{{ host }}"}
+    params = {"host": {"from": "host", "allow": ["web-1"]}}
+    world.post("/runbooks", {"name": "flush", "params": params, "steps": [call]})
     plan = {"kind": "tofu-plan", "workspace": "no"}
     world.post("/schedules", {"name": "drift", "cron": "0 3 * * *", "action": plan})
     everything = {"global": True, "confirm": True}

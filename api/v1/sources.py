@@ -42,6 +42,7 @@ class SourceTrialSchema(Schema):
     total = fields.Integer(metadata=doc("How many events the body gives."))
     events = fields.List(fields.Nested(TriedEventSchema), metadata=doc(f"The first {MOST_SHOWN}."))
     refused = fields.List(fields.String(), metadata=doc("Why the body, or an entry, is no event."))
+    ignored = fields.String(allow_none=True, metadata=doc("Why an accepted body gives no alert."))
 
 
 _CONFIGURERS_ONLY = doc("Shown only with the configure permission.")

@@ -13,6 +13,7 @@ from app.base.keys import Keyring
 from app.base.sealing import seal, unseal
 from app.domain.events.model import FIRING
 from app.domain.events.raw import unpack
+from app.domain.sources.kinds.generic import GenericSource
 from app.domain.sources.kinds.ready_made import Confirmation, ReadyMadeSource
 from app.domain.sources.model import Source
 from app.domain.sources.values import object_of, text_of
@@ -32,17 +33,20 @@ class ConfirmationView(TypedDict):
 
 
 def with_link_sealed(keyring: Keyring, source: Source, document: Any) -> Any:
-    confirmation = _confirmation_of(source)
-    if confirmation is None or confirmation.field not in object_of(document):
-        return document
-    sealed = seal(keyring, _PURPOSE, source.name, text_of(document[confirmation.field]).encode())
-    return {**document, confirmation.field: _SEALED + sealed.hex()}
+    for confirmation in _confirmations_of(source):
+        if confirmation.field in object_of(document):
+            link = text_of(document[confirmation.field]).encode()
+            sealed = seal(keyring, _PURPOSE, source.name, link)
+            document = {**document, confirmation.field: _SEALED + sealed.hex()}
+    return document
 
 
 def open_confirmations(work: UnitOfWork, source: Source) -> list[ConfirmationView]:
     """Those whose alerts are still open, newest first."""
-    if (confirmation := _confirmation_of(source)) is None:
-        return []
+    return [view for one in _confirmations_of(source) for view in _open(work, source, one)]
+
+
+def _open(work: UnitOfWork, source: Source, confirmation: Confirmation) -> list[ConfirmationView]:
     of_source = (alerts.c.name == confirmation.alert, alerts.c.source == source.name)
     asking = select(alerts.c.id).where(*of_source, alerts.c.state == FIRING)
     views: list[ConfirmationView] = []
@@ -64,5 +68,5 @@ def _unsealed(keyring: Keyring, source: Source, kept: str) -> str | None:
     return url if url.startswith("https://") else None
 
 
-def _confirmation_of(source: Source) -> Confirmation | None:
-    return source.sender.confirmation if isinstance(source, ReadyMadeSource) else None
+def _confirmations_of(source: Source) -> list[Confirmation]:
+    return source.confirmations if isinstance(source, GenericSource | ReadyMadeSource) else []

@@ -96,7 +96,8 @@ class Intake:
         except RecursionError:
             raise Unreadable(TOO_DEEP) from None
         with _as_server_error():
-            return self._committer.commit(config, inputs, verify_revision=verify_revision)
+            receipts = self._committer.commit(config, inputs, verify_revision=verify_revision)
+        return [] if inputs and inputs[0].cause is Cause.IGNORED else receipts
 
     def _current_config(self) -> Config:
         with _as_server_error():
@@ -149,13 +150,15 @@ class Intake:
         events = events_among(entries)
         redactor = self._runtime.redactor(config)
         raw = self._kept(source, document, redactor)
+        if not entries and (reason := source.why_ignored(document)):
+            return [_record_of(Cause.IGNORED, source, peer_labels, reason, raw)]
         for event in events:
             add_peer_labels(event, peer_labels)
         inputs = received(events, redactor, raw)
         return [
             next(inputs)
             if isinstance(one, Event)
-            else _refusal(source, peer_labels, one.reason, raw)
+            else _record_of(Cause.REFUSED, source, peer_labels, one.reason, raw)
             for one in entries
         ]
 
@@ -163,7 +166,7 @@ class Intake:
         if not source.keeps_raw_body:
             return None
         document = with_link_sealed(self._runtime.keyring, source, document)
-        return RawBody(document, redactor, source.fields_to_redact())
+        return RawBody(document, redactor, source.fields_to_redact(document))
 
     def _record_refusal(self, post: Post, config: Config, refusal: DomainError) -> None:
         credentials = self._find(post.token, config)
@@ -183,7 +186,8 @@ class Intake:
             # If it is JSON, it is kept, so that a mapping can be tried on it.
             with suppress(DomainError, RecursionError):
                 raw = self._kept(source, source.read(content_of(post)), redactor)
-        entry = _refusal(source, _peer_labels(self._address(post), config), reason, raw)
+        peer_labels = _peer_labels(self._address(post), config)
+        entry = _record_of(Cause.REFUSED, source, peer_labels, reason, raw)
         self._committer.commit(config, [entry], verify_revision=False)
 
 
@@ -202,16 +206,17 @@ def _peer_labels(address: Address, config: Config) -> dict[str, str]:
     return {"peer_ip": str(address), "peer_netgroup": netgroup}
 
 
-def _refusal(
-    source: Source, peer_labels: dict[str, str], reason: str, raw: RawBody | None = None
+def _record_of(
+    cause: Cause, source: Source, peer_labels: dict[str, str], reason: str, raw: RawBody | None
 ) -> Input:
+    """An event that says why a post, or one entry of it, gave no alert."""
     event = Event(
         source=source.name,
         kind=source.kind,
-        name="Refused post",
+        name="Refused post" if cause is Cause.REFUSED else "Post without an alert",
         status=FIRING,
         severity=INFO,
         summary=reason,
         labels=peer_labels,
     )
-    return input_of(Cause.REFUSED, dedup_key(event), event, raw=raw)
+    return input_of(cause, dedup_key(event), event, raw=raw)

@@ -37,6 +37,8 @@ class Trial(TypedDict):
     total: int
     events: list[TriedEvent]
     refused: list[str]
+    # Why a body that is accepted gives no alert.
+    ignored: str | None
 
 
 def try_source(
@@ -58,9 +60,10 @@ def try_source(
         body = _kept_request(runtime, actor, event_id)
     redactor = runtime.redactor(runtime.current_config())
     try:
-        _, entries = read_entries(source, body.encode(errors="replace"), datetime.now(UTC))
+        document, entries = read_entries(source, body.encode(errors="replace"), datetime.now(UTC))
+        ignored = None if entries else source.why_ignored(document)
     except (Unreadable, TooLarge) as refusal:
-        entries = [Unusable(str(refusal))]
+        entries, ignored = [Unusable(str(refusal))], None
     made = events_among(entries)
     reasons = [entry.reason for entry in entries if isinstance(entry, Unusable)]
     return {
@@ -68,6 +71,7 @@ def try_source(
         "total": len(made),
         "events": [_present(event) for event, _ in clean(made[:MOST_SHOWN], redactor)],
         "refused": [redactor.text(reason) for reason in reasons[:MOST_SHOWN]],
+        "ignored": ignored,
     }
 
 

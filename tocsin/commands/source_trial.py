@@ -54,6 +54,8 @@ def _print(trial: Item) -> None:
         say()
     for reason in trial["refused"]:
         warn(f"Refused: {reason}")
+    if trial["ignored"]:
+        say(f"No alert: {trial['ignored']}")
     tried = f"the request of event {trial['event_id']}" if trial["event_id"] else "this body"
     shown = f", of which {len(trial['events'])} are shown" * (trial["total"] > len(trial["events"]))
     say(f"Events from {tried}: {trial['total']}{shown}. Nothing was saved or sent.")

@@ -22,6 +22,8 @@ USUAL_FIELDS = ("payload", "data", "json")
 
 _GZIP = zlib.MAX_WBITS | 16
 _WBITS = {"gzip": _GZIP, "x-gzip": _GZIP, "deflate": zlib.MAX_WBITS}
+# Some clients put their charset, or a word for "as it is", in Content-Encoding.
+_NOT_PACKED = {"", "identity", "none", "binary", "8bit", "utf-8", "utf8", "us-ascii", "iso-8859-1"}
 # Python decodes text with these, but they are not charsets.
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "charmap"}
 # These leave the byte order to the body.
@@ -49,7 +51,7 @@ def content_of(post: Post) -> bytes:
 def unpacked(body: bytes, encodings: str, largest: int) -> bytes:
     """Stops as soon as the result passes `largest`."""
     names = [name.strip().lower() for name in encodings.split(",")]
-    names = [name for name in names if name not in ("", "identity")]
+    names = [name for name in names if name not in _NOT_PACKED]
     for name in names:
         if name not in _WBITS:
             raise Unreadable(
@@ -108,9 +110,20 @@ def _as_utf8(content: bytes, charset: str) -> bytes:
     except UnicodeError:
         raise Unreadable(f"The body is not valid {charset[:40]}. Send UTF-8.") from None
     except (LookupError, ValueError):
+        # JSON is UTF-8 unless a charset says otherwise, and this name says nothing.
+        if is_utf8(content):
+            return content
         raise Unreadable(
             f"Tocsin does not know the charset {charset[:40]!r}. Send UTF-8."
         ) from None
+
+
+def is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _fields(body: bytes, charset: str) -> list[tuple[str, bytes]]:

@@ -18,11 +18,12 @@ from app.domain.expressions.syntax import BadExpression
 from app.domain.sources.body import check_count
 from app.domain.sources.mapping_language import Failed, Program, for_cel
 from app.domain.sources.model import Source
-from app.domain.sources.own_shape import MAPS, event_of, readable_tags
+from app.domain.sources.own_shape import MAPS, counts_as_firing, event_of, readable_tags
 from app.domain.sources.values import map_of, short_hash, text_of
 
 MOST_SECONDS = 5
 ERROR_ANNOTATION = "tocsin_mapping"
+NO_ITEMS = "The source's mapping.each gives an empty list for this body."
 
 _FIELDS = (
     "name",
@@ -58,6 +59,10 @@ class BodyMapping:
     def overridden_by(self, other: "BodyMapping") -> "BodyMapping":
         maps = {group: {**self.spec.get(group, {}), **other.spec.get(group, {})} for group in MAPS}
         return BodyMapping({**self.spec, **other.spec, **maps})
+
+    def why_ignored(self) -> str | None:
+        """For a body that gave no events. Without `each`, that body is itself an empty list."""
+        return NO_ITEMS if "each" in self.spec else None
 
     def events(self, source: Source, document: Any) -> list[Event]:
         body = for_cel(document)
@@ -129,7 +134,7 @@ def _entry_of(values: dict[Path, Any]) -> tuple[JsonObject, list[str]]:
         listed = readable_tags(f"{group}_from", found.get((f"{group}_from",)), problems)
         entry[group] = {**listed, **map_of(named)}
     if plain_word(entry["status"]) not in ("", *STATUSES):
-        problems.append(f"status: {entry['status']!r} counts as firing. Only 'resolved' resolves")
+        problems.append(counts_as_firing(entry["status"]))
     return entry, problems
 
 

@@ -92,7 +92,7 @@ class Source:
         """Whether the post has a signature. Raises Unauthenticated if it is wrong."""
         return has_signature(post, SIGNATURE_HEADER, secrets)
 
-    def fields_to_redact(self) -> frozenset[str]:
+    def fields_to_redact(self, document: Any) -> frozenset[str]:
         return self.secret_fields
 
     def read(self, content: bytes) -> Any:
@@ -100,6 +100,10 @@ class Source:
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         raise NotImplementedError
+
+    def why_ignored(self, document: Any) -> str | None:
+        """Why a body gave no events. None if that needs no record, as for an empty batch."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)

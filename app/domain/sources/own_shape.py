@@ -21,6 +21,7 @@ from app.domain.sources.values import (
 )
 
 MAPS = ("labels", "annotations")
+NAME_FIELDS = ("name", "alertname", "title")
 UNREAD_ANNOTATION = "tocsin_unread"
 
 _MOST_QUOTED = 5
@@ -32,7 +33,7 @@ def event_of(source: Source, fields: JsonObject, problems: list[str], annotation
     """`problems`, and those that it finds itself, go into that annotation."""
     labels = readable_tags("labels", fields.get("labels"), problems)
     annotations = readable_tags("annotations", fields.get("annotations"), problems)
-    name = first_text(fields, "name", "alertname", "title") or labels.get("alertname", "")
+    name = first_text(fields, *NAME_FIELDS) or labels.get("alertname", "")
     summary = first_text(fields, "summary", "message", "description")
     instance = first_text(fields, "instance") or labels.get("instance", "")
     fingerprint = first_text(fields, "fingerprint")
@@ -71,6 +72,10 @@ def readable_tags(field: str, value: Any, problems: list[str]) -> dict[str, str]
         more = f" and {len(unread) - _MOST_QUOTED:,} more" if unread[_MOST_QUOTED:] else ""
         problems.append(f"{field}: left out {quoted}{more}. Give each tag a name and a value")
     return tags
+
+
+def counts_as_firing(status: str) -> str:
+    return f"status: {status!r} counts as firing. Only 'resolved' resolves"
 
 
 def _name_from(fingerprint: str, instance: str, labels: dict[str, str]) -> str:

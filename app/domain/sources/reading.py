@@ -8,6 +8,7 @@ from typing import Any
 from app.base.errors import Unreadable
 from app.domain.events.model import Event, dedup_key
 from app.domain.sources.body import TOO_DEEP
+from app.domain.sources.content import is_utf8
 from app.domain.sources.model import Source, Unusable
 
 CHARSET_ANNOTATION = "tocsin_charset"
@@ -30,21 +31,13 @@ def read_entries(
         raise Unreadable(TOO_DEEP) from None
     if entries and isinstance(entries[0], Unusable) and not events_among(entries):
         raise Unreadable(entries[0].reason)
-    if not content.isascii() and not _is_utf8(content):
+    if not content.isascii() and not is_utf8(content):
         _keep_apart(source, content, events_among(entries), now)
     return document, entries
 
 
 def events_among(entries: list[Event | Unusable]) -> list[Event]:
     return [entry for entry in entries if isinstance(entry, Event)]
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _keep_apart(source: Source, content: bytes, events: list[Event], now: datetime) -> None:

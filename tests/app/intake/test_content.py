@@ -20,6 +20,7 @@ from tests.support.bodies import sample
 from tocsin.gateway import LARGE_BODY, _unpacks_large
 
 BODY = b'{"name": "DiskFull"}'
+LATIN_1 = '{"name": "Tür"}'.encode("latin-1")
 GZIP = {"Content-Encoding": "gzip"}
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data; boundary=line"
@@ -93,9 +94,9 @@ def test_the_size_limit_counts_what_is_unpacked(world, hook):
         (gzip.compress(BODY) + b"more", "", "gzip", "not valid gzip"),
         (gzip.compress(b"") * 300, "", "gzip", "more than 256 gzip streams"),
         (BODY, "", "gzip,gzip,gzip", "compressed 3 times"),
-        (BODY, "text/plain; charset=klingon", "", "charset 'klingon'"),
-        (BODY, "text/plain; charset=punycode", "", "charset 'punycode'"),
-        (BODY, "text/plain; charset=zlib", "", "charset 'zlib'"),
+        (LATIN_1, "text/plain; charset=klingon", "", "charset 'klingon'"),
+        (LATIN_1, "text/plain; charset=punycode", "", "charset 'punycode'"),
+        (LATIN_1, "text/plain; charset=zlib", "", "charset 'zlib'"),
         (b"name=DiskFull&host=a", FORM, "", "no field of its form holds JSON: 'name', 'host'"),
         (b"a={}&b=[]", FORM, "", "Several fields of the form hold JSON: 'a', 'b'"),
         (b"payload={}&payload=[]", FORM, "", "Several fields"),
@@ -114,6 +115,16 @@ def test_json_is_accepted_whatever_its_declared_type(content_type):
     body = b' {"name": "a=b&payload=[1]+%20"}'
 
     assert content(body, content_type) == body
+
+
+@pytest.mark.parametrize(
+    ("charset", "encoding"),
+    [("utf8mb4", ""), ("binary", ""), ("null", ""), ("", "UTF-8"), ("", "none")],
+)
+def test_utf_8_is_accepted_under_a_header_that_names_nothing_to_undo(charset, encoding):
+    body = '{"name": "Tür"}'.encode()
+
+    assert content(body, f"application/json; charset={charset}", encoding) == body
 
 
 def test_a_form_may_have_other_fields_and_its_json_may_be_a_file():

@@ -10,7 +10,7 @@ import marshmallow
 import msgspec
 
 from app.base.errors import Unreadable
-from app.base.fields import Choice, doc
+from app.base.fields import Choice, JsonObject, doc
 from app.domain.events.model import Event
 from app.domain.sources.mapping import BodyMapping, MappingSchema
 from app.domain.sources.mapping_language import Program, for_cel
@@ -26,8 +26,9 @@ class Shape(msgspec.Struct, forbid_unknown_fields=True):
 
     # CEL over `body`. The first shape for which it is true is used.
     when: str
-    # None for a body that is never an alert.
     mapping: dict[str, Any] | None = None
+    # In place of a mapping, for a body that is never an alert: the reason to record.
+    ignored: str | None = None
     # No resolve will follow.
     one_shot: bool = False
 
@@ -44,6 +45,8 @@ class Sender(msgspec.Struct, forbid_unknown_fields=True):
     # What to do about a body of no known shape.
     advice: str
     shapes: list[Shape]
+    # A generic source takes a body for this sender's if it has all the fields of one of these.
+    recognised_by: list[frozenset[str]] = []
     # Where it puts a signature like Tocsin's own.
     signature_header: str | None = None
     secret_fields: frozenset[str] = frozenset()
@@ -69,7 +72,11 @@ class ReadyMadeSource(Source):
     def sender(self) -> Sender:
         return sender_of(self.kind)
 
-    def fields_to_redact(self) -> frozenset[str]:
+    @property
+    def confirmations(self) -> list[Confirmation]:
+        return [self.sender.confirmation] if self.sender.confirmation else []
+
+    def fields_to_redact(self, document: Any) -> frozenset[str]:
         return self.sender.secret_fields
 
     def is_signed(self, post: Post, secrets: list[str]) -> bool:
@@ -79,12 +86,26 @@ class ReadyMadeSource(Source):
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         body = for_cel(document)
+        shape, mapping = self._shape_of(body)
+        events = mapping.events(self, body) if mapping else []
+        for event in events:
+            event.one_shot = shape.one_shot
+        return [*events]
+
+    def why_ignored(self, document: Any) -> str | None:
+        shape, mapping = self._shape_of(for_cel(document))
+        return mapping.why_ignored() if mapping else shape.ignored
+
+    def recognises(self, body: JsonObject) -> bool:
+        return any(fields <= body.keys() for fields in self.sender.recognised_by)
+
+    def is_asked_to_confirm(self, body: JsonObject) -> bool:
+        return any(one.field in body for one in self.confirmations)
+
+    def _shape_of(self, body: Any) -> tuple[Shape, BodyMapping | None]:
         for shape, condition, mapping in self._shapes:
             if condition.value(body, None) is True:
-                events = mapping.events(self, body) if mapping else []
-                for event in events:
-                    event.one_shot = shape.one_shot
-                return [*events]
+                return shape, mapping
         raise Unreadable(
             f"This is not a body that a source of kind {self.kind} takes. {self.sender.advice}"
         )

@@ -1,5 +1,9 @@
 # CloudWatch alarms, through an SNS subscription. docs/senders/cloudwatch.md names the sources.
 advice: Subscribe the hook to an SNS topic, with the protocol HTTPS.
+recognised_by:
+  - [Type, TopicArn, MessageId]
+  - [AlarmName, NewStateValue]
+  - [detail-type, detail, resources]
 # Whoever opens UnsubscribeURL ends the subscription.
 secret_fields: [unsubscribeurl]
 confirmation: {field: SubscribeURL, alert: Confirm the SNS subscription}
@@ -30,6 +34,29 @@ shapes:
   # With raw message delivery, the alarm comes without its envelope.
   - when: has(body.AlarmName)
     mapping: {<<: *alarm, each: "[body]"}
+
+  # An EventBridge rule sends other field names. They are renamed, so that `item` is the same.
+  - when: >-
+      get(has(body.Message) ? json.decode(body.Message) : body, 'detail-type')
+      == 'CloudWatch Alarm State Change'
+    mapping:
+      <<: *alarm
+      each: >-
+        [has(body.Message) ? json.decode(body.Message) : body].map(change, {
+          'AlarmName': change.detail.alarmName,
+          'AlarmDescription': get(change, 'detail.configuration.description'),
+          'AlarmArn': get(change, 'resources.0'),
+          'AWSAccountId': get(change, 'account'),
+          'Region': get(change, 'region'),
+          'NewStateValue': change.detail.state.value,
+          'NewStateReason': get(change, 'detail.state.reason'),
+          'StateChangeTime': get(change, 'detail.state.timestamp', get(change, 'time')),
+          'Trigger': {
+            'Namespace': get(change, 'detail.configuration.metrics.0.metricStat.metric.namespace'),
+            'MetricName': get(change, 'detail.configuration.metrics.0.metricStat.metric.name'),
+            'Dimensions': get(change, 'detail.configuration.metrics.0.metricStat.metric.dimensions')
+          }
+        })
 
   - when: body.Type == 'SubscriptionConfirmation'
     one_shot: true

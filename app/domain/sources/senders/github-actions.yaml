@@ -1,6 +1,7 @@
 # GitHub's workflow_run webhook. docs/senders/github-actions.md names the sources.
 advice: In GitHub, have the webhook send only the event Workflow runs.
 signature_header: X-Hub-Signature-256
+recognised_by: [[action, workflow_run], [zen, hook_id]]
 shapes:
   - when: >-
       body.action == 'completed'
@@ -29,5 +30,11 @@ shapes:
         commit: get(item, 'head_sha')
         actor: get(item, 'actor.login')
 
-  # A run that has not ended, or that was cancelled or skipped. Or the ping of a new webhook.
-  - when: has(body.workflow_run) || has(body.zen)
+  - when: has(body.workflow_run) && body.action != 'completed'
+    ignored: The run has not ended.
+
+  - when: has(body.workflow_run)
+    ignored: The run neither failed nor succeeded. It may have been cancelled or skipped.
+
+  - when: has(body.zen)
+    ignored: This is the ping with which GitHub tests a webhook.

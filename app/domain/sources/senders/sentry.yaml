@@ -1,5 +1,6 @@
 # Sentry's integration webhooks. docs/senders/sentry.md names the sources.
 advice: In the Sentry integration, turn on Alert Rule Action and the issue webhook only.
+recognised_by: [[action, installation, data], [project_slug, event]]
 shapes:
   - when: has(body.data.metric_alert)
     mapping:
@@ -30,7 +31,7 @@ shapes:
         rule: get(body.data, 'triggered_rule')
 
   - when: has(body.data.issue) && body.action in ['created', 'unresolved', 'resolved', 'archived', 'ignored']
-    mapping:
+    mapping: &issue
       each: "[body.data.issue]"
       name: item.title
       fingerprint: "'issue-' + string(item.id)"
@@ -40,6 +41,12 @@ shapes:
       url: get(item, 'web_url', get(item, 'permalink'))
       labels:
         project: get(item, 'project.slug')
+
+  # An activity alert, which a rule sends when something happens to an issue.
+  - when: has(body.data.issue) && body.action == 'triggered'
+    mapping:
+      <<: *issue
+      status: "get(item, 'status') in ['resolved', 'ignored'] ? 'resolved' : 'firing'"
 
   # The older WebHooks plugin, which never says that an issue is resolved.
   - when: has(body.event) && has(body.project_slug)
@@ -53,5 +60,6 @@ shapes:
       labels:
         project: body.project_slug
 
-  # An assignment, a comment, or the installation itself.
-  - when: has(body.installation) && has(body.action)
+  # What an alert rule sends is left out: in a shape that is not known, it must be refused.
+  - when: has(body.installation) && !(body.action in ['triggered', 'critical', 'warning'])
+    ignored: This is other news from Sentry, such as an assignment, a comment or the installation.

@@ -3,6 +3,7 @@ advice: In Zabbix, import the media type that is on this source's page.
 shapes:
   # Someone acknowledged or commented on a problem in Zabbix. It may have ended by then.
   - when: body.is_update == '1'
+    ignored: This is an update to a problem in Zabbix, such as an acknowledgement or a comment.
 
   - when: has(body.event_id) && has(body.value)
     mapping:

@@ -13,10 +13,11 @@ from app.delivery.outbox.grouping import (
     postpone_held,
 )
 from app.delivery.outbox.health import Health
-from app.delivery.outbox.incidents import mark_reopening, withdraw_premature
+from app.delivery.outbox.incidents import withdraw_premature
 from app.delivery.outbox.leasing import Capacities, lease_due
 from app.delivery.outbox.members import add_members
 from app.delivery.outbox.rechecking import still_wanted
+from app.delivery.outbox.reopening import mark_reopening
 from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
 from app.delivery.outbox.totals import add_totals
 from app.domain.channels.model import Channel
@@ -78,7 +79,8 @@ def _lease_within_rate_limit(
     capacity = min(capacity, rate_limit.allowance(state.spent_until, now))
     leases = _lease_messages(tx, config, channel, capacity, healths, now) if capacity else []
     if leases:
-        rate_limit.spend(len(leases), state, now)
+        # Reopening takes two requests.
+        rate_limit.spend(sum(1 + lease.first.reopens for lease in leases), state, now)
     # A channel that is down gets no summary: its backlog may fit the limit once it is back.
     is_down = channel.name in healths and healths[channel.name].is_down
     if not is_down and (state.measured_at is None or now - state.measured_at >= MEASURED_EVERY):

@@ -26,8 +26,11 @@ def existing(world, path):
     collection, _, rest = path.removeprefix("/api/v1").partition("/{")
     if not rest or not path.startswith("/api/") or collection == "/tokens":
         return {}
-    keys = [item.get("id") or item["name"] for item in world.items(collection)]
-    return {rest.partition("}")[0]: keys[0]} if keys else {}
+    parameter = rest.partition("}")[0]
+    keys = [
+        item.get("id") or item.get("name") or item[parameter] for item in world.items(collection)
+    ]
+    return {parameter: keys[0]} if keys else {}
 
 
 @pytest.mark.parametrize("mode", GenerationMode, ids=lambda mode: mode.value)

@@ -36,8 +36,8 @@ _WHERE_TO_FIND = {
         " Without it, buttons are links to the console."
     ),
     ("slack", "url_ref"): (
-        "In place of all the above, for messages that are never edited. At api.slack.com/apps,"
-        " open your app's Incoming Webhooks, add one for the channel, and copy its URL."
+        "At api.slack.com/apps, create an app and turn on its Incoming Webhooks."
+        " Add one for the channel, and copy its URL."
     ),
     ("discord", "url_ref"): (
         "In Discord, open the channel's settings, then Integrations, Webhooks, New Webhook"

@@ -19,10 +19,11 @@ from app.access.roles import Permission
 from app.alerts import service
 from app.alerts.acknowledging import acknowledge_each
 from app.alerts.groups import BY_NAME, EXAMPLES, labels_in_all
-from app.alerts.seen import Drawn, drawn_now, find_seen
+from app.alerts.seen import Drawn, drawn_now, find_rise, find_seen
 from app.alerts.suggestions import suggest
 from app.base.errors import Invalid
 from app.base.fields import Choice
+from app.domain.events.severity import RANK
 from app.domain.matching.names import short_name
 from app.domain.search import GroupingField, Search
 from app.reports import triage
@@ -96,6 +97,10 @@ def suggestions() -> Answer:
 
 @blueprint.post("/alerts/<id:alert_id>/acknowledge")
 def acknowledge(alert_id: int) -> Answer:
+    shown = request.args.get("shown")
+    if shown in RANK and (rise := call(find_rise, alert_id, shown)):
+        news = f"Not acknowledged: it has risen to {rise.severity} since the page was shown."
+        return done(f"{news} Look again.", f"/alerts/{rise.alert_id}", sort="problem")
     return done(f"Acknowledged {_title(call(service.acknowledge_alert, alert_id, _note()))}.")
 
 

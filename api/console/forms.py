@@ -12,6 +12,7 @@ from marshmallow import ValidationError, missing
 from werkzeug.datastructures import MultiDict
 from xxhash import xxh3_64_hexdigest
 
+from api.console import slack_form
 from api.console.form_controls import Control, Secret, Sheet
 from api.console.form_layout import Group, Rows
 from api.console.form_sections import (
@@ -55,6 +56,17 @@ class Form:
     @property
     def folded(self) -> list[Control]:
         return [one for one in self.inputs if is_seldom_used(self.section, self.texts, one)]
+
+    @property
+    def for_slack_app(self) -> list[Control]:
+        paths = slack_form.APP_FIELDS if slack_form.is_slack_form(self.section, self.texts) else ()
+        return [one for one in self.inputs if one.path in paths]
+
+    @property
+    def lacks_slack_address(self) -> bool:
+        webhook = [one for one in self.inputs if one.path == slack_form.WEBHOOK_FIELD]
+        app = self.for_slack_app
+        return bool(app) and not any(map(_has_value, [*webhook, *app]))
 
     @property
     def proposed_grouping(self) -> str | None:
@@ -117,8 +129,8 @@ class Form:
     def all_in_words(self, texts: Sequence[str]) -> list[str]:
         return [self.in_words(text) for text in texts]
 
-    def needs_unfolding(self, problems: Texts) -> bool:
-        return any(_paths_of(one, problems) or _has_value(one) for one in self.folded)
+    def needs_unfolding(self, folded: Sequence[Control], problems: Texts) -> bool:
+        return any(_paths_of(one, problems) or _has_value(one) for one in folded)
 
     def locate(self, path: str, problem: str) -> tuple[str, str]:
         """The path of the control that shows a problem with that field, and the text to show."""
@@ -129,6 +141,8 @@ class Form:
         self.inputs = [
             one for one in self._root.inputs if is_offered(self.section, self.texts, one)
         ]
+        if slack_form.is_slack_form(self.section, self.texts):
+            self.inputs = slack_form.webhook_first(self.inputs)
 
     def _drop_blank_rows(self) -> None:
         # Inner lists first: a row that holds only blank rows is blank itself.
@@ -159,6 +173,9 @@ def problems_in(error: ValidationError | Invalid | Conflict, form: Form) -> dict
         while owner and owner not in shown:
             owner = owner.rpartition(".")[0]
         problems[owner] = f"{problems.get(owner, '')} {form.in_words(sentence)}".strip()
+    if form.lacks_slack_address:
+        problems.pop(slack_form.TOKEN_FIELD, None)
+        problems[slack_form.WEBHOOK_FIELD] = slack_form.NEEDS_WEBHOOK
     return problems
 
 

@@ -5,14 +5,17 @@ from flask import Blueprint, request
 from api.console.chart import draw
 from api.console.context import Answer, call, done, fragment, page
 from api.context import is_broker_up
+from app.alerts.groups import BY_NAME, EXAMPLES
 from app.alerts.practice import raise_practice_alert
+from app.alerts.seen import drawn_now
 from app.config_files.document import SECTIONS
+from app.domain.search import EVERYTHING
 from app.jobs.approvals import list_approvals
 from app.reports.activity import read_activity
 from app.reports.checkup import find_faults
 from app.reports.first_run import read_first_run
 from app.reports.status import read_health_summary
-from app.reports.triage import AlertList, count_attention, read_alert_list, read_attention
+from app.reports.triage import AlertList, count_attention, read_alert_list, read_grouped_list
 from app.store.paging import PageRequest
 
 blueprint = Blueprint("overview", __name__)
@@ -34,7 +37,15 @@ def overview() -> Answer:
     activity = call(read_activity, *PERIODS[period])
     return page(
         "overview.html",
-        alerts=call(read_attention, {}, ALERTS_SHOWN)["items"],
+        drawn=call(drawn_now),
+        incidents=call(
+            read_grouped_list,
+            AlertList.ATTENTION,
+            EVERYTHING,
+            BY_NAME,
+            PageRequest(ALERTS_SHOWN),
+            EXAMPLES,
+        ),
         between_flaps=call(read_alert_list, AlertList.BETWEEN_FLAPS, {}, ALERTS_SHOWN, None),
         approvals=call(list_approvals, {"state": "pending"}, PageRequest(3))["items"],
         condition=condition,

@@ -35,6 +35,7 @@ blueprint = Blueprint("trials", __name__, url_prefix="/trials")
 
 PERIOD = timedelta(days=7)
 NEXT_TIMES = 3
+_NEEDS_ZONE = "<p>Choose a time zone from the list to see the next times.</p>"
 
 
 def _showing_problems(route: Callable[..., Answer]) -> Callable[..., Answer]:
@@ -107,7 +108,8 @@ def schedule() -> Answer:
     if not (cron := request.form.get("cron", "").strip()):
         return ""
     CronField().deserialize(cron)
-    zone = _posted_zone()
+    if (zone := _posted_zone()) is None:
+        return _NEEDS_ZONE
     times = [runtime().run(UnitOfWork.now)]
     for _ in range(NEXT_TIMES):
         times.append(next_by_cron(cron, zone, times[-1]))
@@ -125,13 +127,17 @@ def interval() -> Answer:
     now = runtime().run(UnitOfWork.now)
     times = [now + every * number for number in range(1, NEXT_TIMES + 1)]
     meaning = f"Every {format_elapsed(every)}, if it is counted from now"
-    return _next_times(meaning, times, _posted_zone())
+    zone = _posted_zone()
+    return _NEEDS_ZONE if zone is None else _next_times(meaning, times, zone)
 
 
-def _posted_zone() -> str:
-    return str(
-        TimezoneField().deserialize(request.form.get("timezone", "").strip() or DEFAULT_TIMEZONE)
-    )
+def _posted_zone() -> str | None:
+    """None if it is wrong, which its own field says."""
+    typed = request.form.get("timezone", "").strip()
+    try:
+        return str(TimezoneField().deserialize(typed or DEFAULT_TIMEZONE))
+    except ValidationError:
+        return None
 
 
 def _next_times(meaning: str, times: Sequence[datetime], zone: str) -> Answer:

@@ -10,9 +10,10 @@ from datetime import datetime
 from sqlalchemy import Text, and_, cast, exists, func, or_, select
 
 from app.access.roles import Actor, Permission
+from app.alerts.service import find_alert
 from app.alerts.standing import NEEDS_ATTENTION
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
-from app.domain.events.model import Cause, Event, Outcome, decode_event
+from app.domain.events.model import FIRING, Cause, Event, Outcome, decode_event
 from app.domain.events.severity import RANK
 from app.domain.search import Search
 from app.store.alert_queries import BODY
@@ -41,6 +42,12 @@ class Seen:
     ids: Sequence[int]
     # How many more got worse, or came into the list, after the page was drawn.
     changed: int
+
+
+@dataclass(frozen=True)
+class Rise:
+    alert_id: int
+    severity: str
 
 
 @transactional
@@ -87,6 +94,15 @@ def find_seen(
     compared = {one: current_ids[one] for one in current_ids.keys() & later.keys() - changed}
     changed |= _with_unseen_news(work, search, drawn, compared)
     return Seen([now for one, now in current_ids.items() if one not in changed], len(changed))
+
+
+@transactional
+def find_rise(work: UnitOfWork, actor: Actor, alert_id: int, shown_severity: str) -> Rise | None:
+    """The alert, or its latest flap, if that fires and is worse than a page showed."""
+    actor.require(Permission.RESPOND)
+    current = find_alert(work, find_alert(work, alert_id).latest_flap_id or alert_id)
+    has_risen = current.state == FIRING and RANK[current.severity] > RANK[shown_severity]
+    return Rise(current.id, current.severity) if has_risen else None
 
 
 def _later_events(work: UnitOfWork, drawn: Drawn) -> dict[int, bool]:

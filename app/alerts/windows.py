@@ -81,7 +81,12 @@ def list_occurrences(
     actor.require(Permission.VIEW)
     now = work.now()
     query = select(silences).where(silences.c.window == name)
-    return read_page(work, query, page, lambda row: _present_occurrence(row, now))
+    found = read_page(work, query, page, lambda row: _present_occurrence(row, now))
+    # The open one and those to come go first, the soonest on top. The past stays latest first.
+    coming = [one for one in found["items"] if max(one["starts_at"], one["ends_at"]) > now]
+    past = [one for one in found["items"] if one not in coming]
+    found["items"] = sorted(coming, key=lambda one: one["starts_at"]) + past
+    return found
 
 
 def _present_occurrence(row: SilenceRow, now: datetime) -> Occurrence:

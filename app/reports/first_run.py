@@ -1,5 +1,6 @@
 """The steps from an empty installation to an acknowledged page, and which have happened."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import TypedDict
 
@@ -38,21 +39,33 @@ def read_first_run(work: UnitOfWork, actor: Actor) -> FirstRun:
     )
     delivered_to = work.execute(delivered.order_by("channel")).scalar()
     work.execute_sql(BY_INDEX_ONLY, {})
-    accepted = exists().where(
-        events.c.source.in_(list(config.sources)), events.c.outcome != Outcome.REFUSED
+    is_new = not config.channels or _is_new(work)
+    heard = _has_event_from(work, config.sources) or (
+        is_new and _has_event_from(work, _deleted_sources(work))
     )
-    heard = work.execute(select(accepted)).scalar_one()
     acknowledged = exists().where(alerts.c.acknowledged_at.is_not(None))
     has_acknowledged = bool(work.execute(select(acknowledged)).scalar_one())
     is_done = bool(delivered_to and heard and has_acknowledged)
     return {
-        "is_needed": not is_done and (not config.channels or _is_new(work)),
+        "is_needed": not is_done and is_new,
         "channel": delivered_to or next(iter(config.channels), None),
         "has_delivered": delivered_to is not None,
         "has_source": bool(config.sources),
-        "has_event": bool(heard),
+        "has_event": heard,
         "has_acknowledged": has_acknowledged,
     }
+
+
+def _has_event_from(work: UnitOfWork, sources: Iterable[str]) -> bool:
+    accepted = exists().where(
+        events.c.source.in_(list(sources)), events.c.outcome != Outcome.REFUSED
+    )
+    return bool(work.execute(select(accepted)).scalar_one())
+
+
+def _deleted_sources(work: UnitOfWork) -> Iterable[str]:
+    deleted = select(audit_entries.c.subject).where(audit_entries.c.action == "alert.source.delete")
+    return work.execute(deleted.distinct()).scalars()
 
 
 def _is_new(work: UnitOfWork) -> bool:

@@ -134,7 +134,7 @@ def test_a_window_follows_what_was_done_to_its_occurrences(world, page, site):
     world.advance("1m")
     press(page, "End")
     expect(state).to_contain_text("Opensin 23h")
-    page.get_by_role("button", name="Cancel").last.click()
+    page.get_by_role("button", name="Cancel").first.click()
     expect(state).to_contain_text("Opensin 47h")
 
     world.advance("1m")

@@ -66,7 +66,7 @@ def add(
     if is_global and not yes_really:
         raise click.UsageError("This would silence every alert. Add --yes-really to do so.")
     request = {
-        "matchers": matchers_in(matchers),
+        "match": write_matchers(matchers_in(matchers)),
         "for": duration,
         "starts_at": starts_at and _with_offset(starts_at),
         "comment": comment,
@@ -83,7 +83,8 @@ def add(
             ) from None
         raise
     period = f"from {moment(silence['starts_at'])} until {moment(silence['expires_at'])}"
-    session.report(silence, f"Silence {silence['id']} covers {scope_of(silence)} {period}.")
+    covers = f"Silence {silence['id']} covers {scope_of(silence)} {period}."
+    session.report(silence, f"{covers} {_how_many_match(session, silence)}")
 
 
 @silences.command()
@@ -108,6 +109,14 @@ def import_silences(session: Session, url: str) -> None:
     if copied.refused:
         lines = (f"Not copied: {id}: {why}" for id, why in copied.refused.items())
         raise Failed("\n".join(lines))
+
+
+def _how_many_match(session: Session, silence: Item) -> str:
+    wanted = {"state": "firing", "match": silence["match"] or None, "limit": 1, "count": True}
+    count = session.api.get("/alerts", **wanted)["total"]
+    if not count:
+        return "It matches no firing alert now."
+    return f"It matches {count:,} firing alert{'s' if count > 1 else ''}."
 
 
 def _with_offset(text: str) -> str:

@@ -1,5 +1,7 @@
 """`tocsin why`: one alert's events, delivery attempts, approvals and jobs."""
 
+from collections.abc import Container
+
 import click
 
 from app.reports.story import Line, deciding_event, destination_of, story_of
@@ -54,7 +56,7 @@ def why(session: Session, alert: str | None, host: str | None, person: str | Non
         print_recurrence(history)
     if explanation:
         say(f"\nAt event {explanation['event']['id']}:")
-        print_verdicts(explanation)
+        print_verdicts(explanation, told=found["told"])
 
 
 def _print_heading(alert: Item) -> None:
@@ -79,7 +81,10 @@ def _print_answer(answer: Item) -> None:
     say()
 
 
-def print_verdicts(explanation: Item, *, with_conditions: bool = False) -> None:
+def print_verdicts(
+    explanation: Item, *, told: Container[str] = (), with_conditions: bool = False
+) -> None:
+    """`told` has the channels that know of the alert, from this event or another."""
     for section, noun, verdict in (
         ("inhibitions", "inhibition", "held"),
         ("rules", "rule", "matched"),
@@ -87,7 +92,8 @@ def print_verdicts(explanation: Item, *, with_conditions: bool = False) -> None:
     ):
         for one in explanation[section]:
             status = f"{one['status']}; " if one.get("status") else ""
-            say(f"  {_mark(one[verdict])} {noun} {one[noun]}: {status}{reason(one['reason'])}")
+            holds = one[verdict] or (not status and one.get("channel") in told)
+            say(f"  {_mark(holds)} {noun} {one[noun]}: {status}{reason(one['reason'])}")
             for part in one["conditions"] if with_conditions else ():
                 values = dim(f"({cell(part['error'] or part['values'])})")
                 say(f"      {_mark(part['passed'])} {cell(part['expression'])}  {values}")

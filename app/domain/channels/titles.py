@@ -9,13 +9,17 @@ from app.domain.messages.model import DeliveryKind, Message
 
 MOST_PLACES = 3
 # Slack cuts a title at 150 characters, and the totals at its end must not be lost.
+LONGEST_TITLE = 150
 LONGEST_TOPIC = 90
+LONGEST_NEW_PLACE = 24
 
 
 def title_of(news: News) -> str:
     if news.is_about_one:
         return f"{status_of(news.first)}: {topic_of(news)}"
-    return f"{status_of_group(news)}: {topic_of(news)} ({', '.join(_totals(news))})"
+    status, totals = status_of_group(news), ", ".join(_totals(news))
+    room = LONGEST_TITLE - len(f"{status}:  ({totals})")
+    return f"{status}: {short(topic_of(news), room)} ({totals})"
 
 
 def status_of(message: Message) -> str:
@@ -55,7 +59,9 @@ def _totals(news: News) -> Iterator[str]:
     if news.firing:
         yield f"{news.firing_count:,} firing"
     if 0 < news.new_count < news.firing_count:
-        yield f"{news.new_count:,} new"
+        yield f"{news.new_count:,} new{_where_new(news)}"
+    if flapping := sum(one.is_flapping for one in news.changes):
+        yield "flapping" if flapping == news.new_count else f"{flapping:,} flapping"
     if news.resolved:
         yield f"{len(news.resolved):,} resolved"
 
@@ -72,6 +78,13 @@ def _where(news: News) -> str:
         return ""
     subjects = list(dict.fromkeys(subject_of(one.about) for one in leading))
     return f" on {first_few(subjects)}" if all(subjects) else ""
+
+
+def _where_new(news: News) -> str:
+    """The place of its one new alert, if the topic names no place."""
+    new = [one for one in news.changes if one.kind is DeliveryKind.FIRED]
+    subject = subject_of(new[0].about) if len(new) == 1 and not _where(news) else ""
+    return f" on {short(subject, LONGEST_NEW_PLACE)}" if subject else ""
 
 
 def _group_labels(news: News) -> Iterator[str]:

@@ -93,7 +93,7 @@ def test_an_alert_between_two_flaps_is_listed_and_can_be_acknowledged(world, hoo
     for path in ("/", "/alerts", "/alerts?match=name=DiskFull"):
         page = admin.text(path)
         assert "Flapping, and resolved for now" in page
-        assert page.count(f'action="/alerts/{last}/acknowledge"') == 1
+        assert page.count(f'action="/alerts/{last}/acknowledge?') == 1
     assert "Flapping, and" not in admin.text("/alerts?match=name=Other")
 
     world.advance("10m")

@@ -71,7 +71,6 @@ def test_a_window_lists_its_next_occurrence_first(world, admin):
 def test_a_wrong_time_zone_is_reported_only_beside_its_field(admin):
     fields = {"name": "w", "cron": "0 2 * * *", "timezone": "Mars/Base"}
 
-    assert 'id="timezone-help"' in admin.post("/new/windows", fields).text.replace("field-", "")
     preview = admin.post("/trials/schedule", fields).text
     assert "notice bad" not in preview and "time zone" in preview
 

@@ -85,7 +85,9 @@ def test_a_title_has_the_worst_severity_and_every_name_of_its_group(world, hook,
     hook.fire("Slow", host="db-2", severity="warning", labels={"team": "db"})
     deliver(world)
 
-    assert slack.texts[1].startswith("Critical: DbDown and 1 more · team=db (2 firing, 1 new)")
+    assert slack.texts[1].startswith(
+        "Critical: DbDown and 1 more · team=db (2 firing, 1 new on db-2)"
+    )
     assert "Firing by severity: critical 1, warning 1" in slack.texts[1]
     assert lines_of(slack.texts[1]) == ["Warning · Slow · db-2"]
 

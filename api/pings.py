@@ -43,28 +43,28 @@ def ping(token: str) -> dict[str, str]:
     return _record(token, PingKind.SUCCESS)
 
 
-@blueprint.route("/ping/<token>/fail", methods=_METHODS)
+@blueprint.route("/ping/<token>/fail", methods=_METHODS, strict_slashes=False)
 @_described
 def ping_failure(token: str) -> dict[str, str]:
     """Report a failure now, without waiting for the heartbeat to be late."""
     return _record(token, PingKind.FAILURE)
 
 
-@blueprint.route("/ping/<token>/start", methods=_METHODS)
+@blueprint.route("/ping/<token>/start", methods=_METHODS, strict_slashes=False)
 @_described
 def ping_start(token: str) -> dict[str, str]:
     """Report that a run has started. It must end within the grace."""
     return _record(token, PingKind.START)
 
 
-@blueprint.route("/ping/<token>/log", methods=_METHODS)
+@blueprint.route("/ping/<token>/log", methods=_METHODS, strict_slashes=False)
 @_described
 def ping_log(token: str) -> dict[str, str]:
     """Keep the body among the heartbeat's pings, and change nothing else."""
     return _record(token, PingKind.LOG)
 
 
-@blueprint.route("/ping/<token>/<id:status>", methods=_METHODS)
+@blueprint.route("/ping/<token>/<id:status>", methods=_METHODS, strict_slashes=False)
 @_described
 def ping_exit_status(token: str, status: int) -> dict[str, str]:
     """Report an exit status. Any but 0 is a failure."""

@@ -110,9 +110,6 @@ def _as_utf8(content: bytes, charset: str) -> bytes:
     except UnicodeError:
         raise Unreadable(f"The body is not valid {charset[:40]}. Send UTF-8.") from None
     except (LookupError, ValueError):
-        # JSON is UTF-8 unless a charset says otherwise, and this name says nothing.
-        if is_utf8(content):
-            return content
         raise Unreadable(
             f"Tocsin does not know the charset {charset[:40]!r}. Send UTF-8."
         ) from None

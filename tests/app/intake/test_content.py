@@ -117,14 +117,16 @@ def test_json_is_accepted_whatever_its_declared_type(content_type):
     assert content(body, content_type) == body
 
 
-@pytest.mark.parametrize(
-    ("charset", "encoding"),
-    [("utf8mb4", ""), ("binary", ""), ("null", ""), ("", "UTF-8"), ("", "none")],
-)
-def test_utf_8_is_accepted_under_a_header_that_names_nothing_to_undo(charset, encoding):
+@pytest.mark.parametrize("encoding", ["UTF-8", "none"])
+def test_a_content_encoding_may_name_nothing_to_undo(encoding):
     body = '{"name": "Tür"}'.encode()
 
-    assert content(body, f"application/json; charset={charset}", encoding) == body
+    assert content(body, "application/json", encoding) == body
+
+
+def test_an_unknown_charset_is_refused_by_name_even_for_plain_text():
+    with pytest.raises(Unreadable, match="charset 'klingon'"):
+        content(b'{"name": "Door"}', "application/json; charset=klingon")
 
 
 def test_a_form_may_have_other_fields_and_its_json_may_be_a_file():

@@ -47,7 +47,7 @@ def test_pings_on_time_make_no_event(world, path):
     assert world.count("/events") == 0
 
 
-@pytest.mark.parametrize("suffix", ["/fail", "/3"])
+@pytest.mark.parametrize("suffix", ["/fail", "/3", "/fail/", "/3/"])
 def test_a_reported_failure_fires_at_once_and_only_once(world, path, suffix):
     for each in (suffix, suffix, "/0"):
         ping(world, path + each)

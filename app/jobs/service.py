@@ -26,6 +26,7 @@ from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.resources.references import check_references
 from app.resources.secret_sharing import check_secret_sharing
+from app.store.job_output import end_of_output
 from app.store.paging import Page, PageRequest, equal_to, read_page
 from app.store.runtime import UnitOfWork, transactional
 from app.store.stored_secrets import mark_given_to_job
@@ -110,12 +111,7 @@ def read_output(work: UnitOfWork, actor: Actor, job_id: int, offset: int) -> Out
 def read_end_of_output(work: UnitOfWork, actor: Actor, job_id: int, length: int) -> str:
     """Its last `length` characters, after an ellipsis if there is more."""
     actor.require(Permission.VIEW)
-    its_own = job_output.c.job_id == job_id
-    end = job_output.c.position + func.length(job_output.c.text)
-    total = work.execute(select(func.max(end)).where(its_own)).scalar() or 0
-    query = select(func.right(job_output.c.text, length)).where(its_own, end > total - length)
-    text = "".join(work.execute(query.order_by(job_output.c.position)).scalars())
-    return f"…{text[-length:]}" if total > length else text
+    return end_of_output(work, job_id, length)
 
 
 @transactional

@@ -49,7 +49,7 @@ def serious_findings(page):
     ]
 
 
-def test_a_night_on_call(page, demo):
+def test_a_night_on_call(demo, page):
     sign_in(page, demo)
     choose_a_password_and_come_back(page)
     acknowledge(page, demo)
@@ -121,7 +121,7 @@ def approve_the_fix(page, demo):
     expect(page.get_by_text("succeeded", exact=True)).to_be_visible()
 
 
-def test_every_page_is_accessible_and_fits(page, demo):
+def test_every_page_is_accessible_and_fits(demo, page):
     sign_in(page, demo)
 
     findings = []

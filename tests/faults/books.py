@@ -12,8 +12,8 @@ _RECORDED = """
 # A notice is dropped once its approval is settled, the spare channel comes and goes, and the brief
 # one may give up on anything but a firing alert. A page is dropped if its alert ends.
 _QUEUED = """
-    SELECT id FROM deliveries WHERE kind <> 'approval' AND channel NOT IN ('spare', 'brief', 'phone')
-        AND (state <> 'pending' OR id <= %(until)s)
+    SELECT id FROM deliveries WHERE kind <> 'approval'
+        AND channel NOT IN ('spare', 'brief', 'phone') AND (state <> 'pending' OR id <= %(until)s)
 """
 _STILL_FIRING = """
     SELECT message.id FROM deliveries AS message JOIN alerts ON alerts.id = message.alert_id

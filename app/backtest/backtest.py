@@ -138,7 +138,8 @@ class _Run:
 def _is_input(row: Recorded) -> bool:
     """A guardrail's alert is not an input: each replay raises its own."""
     is_raised = row.source == GUARDRAIL_SOURCE and row.cause in (Cause.RECEIVED, Cause.EXPIRED)
-    return row.cause not in (Cause.REFUSED, Cause.IGNORED) and not is_raised
+    # No step runs in a replay, so none attaches its output.
+    return row.cause not in (Cause.REFUSED, Cause.IGNORED, Cause.STEP_ENDED) and not is_raised
 
 
 def _is_received(row: Recorded) -> bool:

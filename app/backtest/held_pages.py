@@ -11,6 +11,7 @@ from app.decide.model import Changes
 from app.domain.events.model import Cause
 from app.domain.jobs.model import NewJob
 from app.domain.messages.model import FIRING_KINDS, NewDelivery
+from app.domain.runbooks.progress import why_condition_fails
 from app.domain.runbooks.run import RunPlan
 
 T = TypeVar("T")
@@ -53,7 +54,8 @@ class RunsHoldingPages:
     def follow(self, happened: Iterable[Changes]) -> list[Changes]:
         new = [job for each in happened for job in each.jobs if isinstance(job.action, RunPlan)]
         self._runs += new
-        return [self._release(run) for run in new if _needs_approval(run) and self._holds(run)]
+        stuck = (run for run in new if _needs_approval(run) or _has_nothing_to_run(run))
+        return [self._release(run) for run in stuck if self._holds(run)]
 
     def fail(self, rule: str) -> list[Changes]:
         runs = [run for run in self._runs if run.origin.rule == rule and self._holds(run)]
@@ -75,3 +77,9 @@ def _needs_approval(run: NewJob) -> bool:
     assert isinstance(run.action, RunPlan)
     certain = (step for step in run.action.steps if not (step.when or step.on_failure_of))
     return any(step.require_approval for step in certain)
+
+
+def _has_nothing_to_run(run: NewJob) -> bool:
+    assert isinstance(run.action, RunPlan) and run.origin.event is not None
+    steps = run.action.main_steps
+    return bool(steps) and all(why_condition_fails(step, run.origin.event) for step in steps)

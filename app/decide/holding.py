@@ -166,7 +166,7 @@ def _hold(
         if message.address is not None or batch.config.channels[message.channel].wakes:
             message.not_before = message.held_until = hold.until
         elif message.kind is DeliveryKind.FIRED and message.note is None:
-            message.note = f"Tocsin tries {hold.waits_for} before it pages anyone."
+            message.note = hold.line_for_chat
     batch.touch(alert)
     _move_timers(alert, hold.until - batch.now)
     alert.escalate_at = hold.until

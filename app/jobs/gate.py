@@ -174,7 +174,7 @@ class Gate:
             latest_duplicate=None if has_alert_ended else self._latest_duplicate_of(owner),
             alert_id=job.alert_id,
             has_alert_ended=has_alert_ended and not is_always,
-            is_acknowledged=is_acknowledged(owner.acknowledged_at, self.now),
+            is_acknowledged=is_acknowledged(owner.acknowledged_at, self.now) and not is_always,
             inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),
             approval=ApprovalState(job.approval_state) if job.approval_state else None,
             approval_expires_at=job.approval_expires_at,

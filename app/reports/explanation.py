@@ -231,7 +231,7 @@ def _why_chosen(
     if delivery.kind in ACKNOWLEDGEMENT_KINDS:
         return "it was sent the alert, and shows acknowledgements"
     if delivery.note is not None:
-        return delivery.note
+        return delivery.note.removesuffix(".")
     if row.cause == Cause.ESCALATED:
         return "a reminder was due"
     if rule := _rule_that_chose(config, channel, row):

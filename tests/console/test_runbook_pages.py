@@ -21,6 +21,15 @@ def test_a_responder_runs_it_from_the_alerts_page(world, hook):
     assert all("Run 1" in responder.text(one) for one in ("/runbooks", "/runbooks/restart"))
 
 
+def test_an_alerts_own_runbook_is_offered_first(world, hook, admin):
+    hook.fire(labels=WEB)
+    define(world, [say("fix")])
+    world.post("/runbooks", {"name": "another", "steps": [say("other")]})
+
+    alert = admin.text("/alerts/1")
+    assert alert.index("/runbooks/restart") < alert.index("/runbooks/another")
+
+
 def test_the_form_keeps_a_runbook_whole_and_the_run_page_follows_its_steps(world, hook, page, site):
     define(world, [say("fix", "{{ deployment }}", on_failure=[say("undo")], timeout="5m")])
     before = world.get("/runbooks/restart")

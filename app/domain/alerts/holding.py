@@ -27,7 +27,7 @@ class PageHold(msgspec.Struct, kw_only=True, gc=False):
     until: datetime
     # The alert's severity at the start. A rise above it ends the hold.
     rank: int
-    # Such as "restart succeeded", for each step that has ended.
+    # Such as "restart succeeded", for each step that has ended or is running.
     tried: list[str] = []
     # Why it is over. The pages leave at `until` even if nothing has set this yet.
     ending: str | None = None
@@ -38,19 +38,21 @@ class PageHold(msgspec.Struct, kw_only=True, gc=False):
         return self.ending is None and now < self.until
 
     @property
-    def steps_tried(self) -> str:
-        return ", ".join(self.tried) or "no step has ended"
+    def line_for_chat(self) -> str:
+        return f"Tocsin tries {self.waits_for} before it pages anyone."
 
     @property
     def line_for_page(self) -> str:
         why = self.ending or TIME_RAN_OUT
         if not self.run_ids:
             return f"This page did not wait for {self.waits_for}: {why}."
-        return f"This page waited for {self.waits_for}, but {why}. Tried: {self.steps_tried}."
+        tried = f" Tried: {', '.join(self.tried)}." if self.tried else ""
+        return f"This page waited for {self.waits_for}, but {why}.{tried}"
 
     @property
     def line_for_resolve(self) -> str:
-        return f"No one was paged. It resolved during {self.waits_for}: {self.steps_tried}."
+        tried = ", ".join(self.tried) or "no step had ended"
+        return f"No one was paged. It resolved during {self.waits_for}: {tried}."
 
 
 class Evidence(msgspec.Struct, kw_only=True, gc=False):
@@ -74,6 +76,8 @@ class RunNews(msgspec.Struct, kw_only=True, gc=False):
 
     run_id: int
     tried: str | None = None
+    # What the hold may have said of that step until now.
+    outdated: str | None = None
     evidence: Evidence | None = None
     # Set if the pages must not wait for this run any longer.
     setback: str | None = None
@@ -83,7 +87,8 @@ class RunNews(msgspec.Struct, kw_only=True, gc=False):
     ) -> list[Evidence] | None:
         """Updates the alert's hold, and returns its evidence."""
         if self.tried and hold is not None and self.run_id in hold.run_ids:
-            hold.tried = [*hold.tried, self.tried][-MOST_TRIED:]
+            kept = [one for one in hold.tried if one != self.outdated]
+            hold.tried = [*kept, self.tried][-MOST_TRIED:]
         return [*(evidence or ()), self.evidence][-MOST_EVIDENCE:] if self.evidence else evidence
 
 

@@ -1,5 +1,6 @@
 """The default messages for people: what, where, since when, and where to look."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -93,7 +94,7 @@ def default_notice(news: News, layout: Layout) -> Notice:
         links = layout.link_to_alerts(news.group_values)
     return Notice(
         title=title_of(news),
-        text=_text_of([*_notes_of(news.changes), *lines]),
+        text=_text_of([*_notes_of_news(news), *lines]),
         links={**links, **senders_links(first.about)},
         # A new warning must not sound like the critical that its group already had.
         severity=news.severity if first.is_resolved else first.about.severity,
@@ -147,6 +148,22 @@ def common_values(messages: Sequence[Message]) -> dict[str, str]:
     """What finds alerts that are not of one group."""
     events = [message.about for message in messages]
     return {field: value for field in ("name", NAMESPACE) if (value := shared_value(field, events))}
+
+
+def _notes_of_news(news: News) -> list[str]:
+    """The note about a hold is true only while it lasts, and only of the alerts that are held."""
+    held: Counter[str] = Counter()
+    others = []
+    for message in news.changes:
+        if message.hold is None or message.note != message.hold.line_for_chat:
+            others.append(message)
+        elif message.hold.ending is None:
+            held[message.hold.line_for_chat] += 1
+    about_holds = [
+        note if news.is_about_one else f"For {count} of these alerts, {note}"
+        for note, count in held.most_common(MOST_NOTES)
+    ]
+    return [*_notes_of(others), *about_holds]
 
 
 def _notes_of(messages: Sequence[Message]) -> list[str]:

@@ -1,5 +1,6 @@
 """What messages say about a runbook: what it tried, and the evidence that it attached."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -24,7 +25,13 @@ def update_notice(message: Message, layout: Layout) -> Notice:
 
 
 def with_what_fixed_it(notice: Notice, messages: Sequence[Message]) -> Notice:
-    lines = _lines_for_resolves([one for one in messages if one.is_resolved])
+    counts = _lines_for_resolves([one for one in messages if one.is_resolved])
+    is_about_one = len({one.alert_id for one in messages}) == 1
+    # The others of its group may well have paged someone.
+    lines = [
+        line if is_about_one else f"For {count} of these alerts: {line}"
+        for line, count in counts.items()
+    ]
     return _with_lines(notice, lines) if lines else notice
 
 
@@ -43,9 +50,10 @@ def _with_lines(notice: Notice, lines: Sequence[str]) -> Notice:
     return replace(notice, text=printable("\n".join(filter(None, [notice.text, *lines]))))
 
 
-def _lines_for_resolves(messages: Sequence[Message]) -> list[str]:
+def _lines_for_resolves(messages: Sequence[Message]) -> dict[str, int]:
+    """Each with the number of alerts that it is about."""
     lines = (one.hold.line_for_resolve for one in messages if one.hold and one.hold.has_worked)
-    return list(dict.fromkeys(lines))[:MOST_NOTES]
+    return dict(Counter(lines).most_common(MOST_NOTES))
 
 
 def _evidence_lines(messages: Sequence[Message], *, names_alerts: bool) -> Iterator[str]:

@@ -7,14 +7,17 @@ from typing import Any
 # Go templates, as in `docker --format '{{if .Up}}up{{end}}'`, are left as they are.
 PLACEHOLDER = re.compile(r"\{\{ *(?!(?:end|else) *\}\})([A-Za-z_][A-Za-z0-9_.]*) *\}\}")
 
+# Such as `{{ name | upper }}` or `{{ name[:3] }}`.
+EXPRESSION = re.compile(r"\{\{ *([A-Za-z_][A-Za-z0-9_]*) *[|\[]")
 
-def names_in(value: Any) -> list[str]:
+
+def names_in(value: Any, form: re.Pattern[str] = PLACEHOLDER) -> list[str]:
     """The parameters that a JSON value names, in its texts and in its keys."""
     if isinstance(value, dict):
-        return names_in([*value, *value.values()])
+        return names_in([*value, *value.values()], form)
     if isinstance(value, list):
-        return [name for item in value for name in names_in(item)]
-    return PLACEHOLDER.findall(value) if isinstance(value, str) else []
+        return [name for item in value for name in names_in(item, form)]
+    return form.findall(value) if isinstance(value, str) else []
 
 
 def filled(value: Any, value_of: Callable[[str], str]) -> Any:

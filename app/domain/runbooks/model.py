@@ -10,7 +10,7 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 from app.base.fields import FullMatch, ModelSchema, Name, Text, describe_errors, doc
 from app.base.spelling import did_you_mean
 from app.domain.events.model import Event
-from app.domain.jobs.placeholders import names_in
+from app.domain.jobs.placeholders import EXPRESSION, names_in
 from app.domain.runbooks.parameters import DoesNotFit, Parameter, ParameterSchema
 from app.domain.runbooks.run import RUNBOOK, PlannedStep, RunPlan
 from app.domain.runbooks.steps import Step, StepList
@@ -72,6 +72,14 @@ class RunbookSchema(ModelSchema):
                     raise ValidationError(
                         f"Step {step.options.name} uses {used}, which is not declared under"
                         f" params.{did_you_mean(used, runbook['params'])}",
+                        "steps",
+                    )
+            # Any other name may be meant for a program that has templates of its own.
+            for used in names_in(step.written_action, EXPRESSION):
+                if used in runbook["params"]:
+                    raise ValidationError(
+                        f"Step {step.options.name} uses {used} in an expression. Write it as"
+                        f" {{{{ {used} }}}}: there are no filters or expressions.",
                         "steps",
                     )
 

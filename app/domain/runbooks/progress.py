@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from app.domain.events.model import Event
+from app.domain.expressions.conditions import for_acting, result_of
+from app.domain.expressions.expression import Errored
 from app.domain.jobs.states import FAILURES, JobState
 from app.domain.runbooks.run import PlannedStep, StepState
 
@@ -33,6 +36,13 @@ def why_skipped(step: PlannedStep, ended: Mapping[str, Ended]) -> str | None:
     if step.always or (name := next(stopped_by, None)) is None:
         return None
     return f"step {name} {_IN_WORDS[ended[name].state]}"
+
+
+def why_condition_fails(step: PlannedStep, event: Event) -> str | None:
+    result = result_of(for_acting(step.when), event) if step.when else True
+    if isinstance(result, Errored):
+        return f"its condition does not match, because {result.reason}"
+    return None if result else "its condition does not match"
 
 
 def outcome_of(ended: Mapping[str, Ended], stop_reason: str | None) -> tuple[JobState, str | None]:

@@ -100,6 +100,12 @@ class RunPlan(RunbookCall):
         values = " ".join(f"{name}={value}" for name, value in self.params.items())
         return f"runbook {self.runbook}{f' for {values}' if values else ''}"
 
+    @property
+    def main_steps(self) -> list[PlannedStep]:
+        """Those that do its work: not its waits, nor the steps that tidy up."""
+        jobs = (step for step in self.steps if isinstance(step.action, JobAction))
+        return [step for step in jobs if not (step.always or step.on_failure_of)]
+
     def step_named(self, name: str | None) -> PlannedStep:
         return next(step for step in self.steps if step.name == name)
 
@@ -107,7 +113,7 @@ class RunPlan(RunbookCall):
         return "\n".join([self.title, *(step.describe() for step in self.steps)])
 
     def describe_folder(self) -> str:
-        return "each step's own"
+        return "an empty folder, unless a step names its own place"
 
 
 class RunPlanSchema(RunbookCallSchema):

@@ -41,7 +41,10 @@ class StepOptions:
         timedelta | None, Duration("By default 30m.", SHORTEST_TTL, LONGEST_TTL)
     ] = None
     always: Annotated[
-        bool, fields.Boolean(metadata=doc("Run it even after a failure, or the alert's end."))
+        bool,
+        fields.Boolean(
+            metadata=doc("Run it even after a failure, an acknowledgement or the alert's end.")
+        ),
     ] = False
     attach: Annotated[
         bool, fields.Boolean(metadata=doc("Put the end of its output on the alert."))
@@ -65,13 +68,16 @@ class Step:
     templates: JsonObject
     on_failure: Annotated[Sequence["Step"], fields.Raw()]
 
+    @property
+    def written_action(self) -> JsonObject:
+        return STEP_ACTIONS.dump(self.action) | self.templates
+
     def action_with(self, values: Mapping[str, str]) -> JobAction | Wait:
         """Raises ValidationError if the action's kind refuses a value."""
         if not self.templates:
             return self.action
         assert isinstance(self.action, JobAction)
-        spec = STEP_ACTIONS.dump(self.action) | self.templates
-        return _load_action(spec, type(self.action), values.__getitem__)
+        return _load_action(self.written_action, type(self.action), values.__getitem__)
 
 
 def _shape_of_step(*, is_handler: bool) -> JsonObject:

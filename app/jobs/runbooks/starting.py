@@ -101,7 +101,7 @@ def list_offers(work: UnitOfWork, actor: Actor, alert_id: int) -> list[OfferView
                     "actions": {"run": actor.action(Permission.RESPOND, obstacle)},
                 }
             )
-    return offers
+    return sorted(offers, key=lambda offer: offer["rule"] is None)
 
 
 def _rules_by_runbook(config: Config, event: Event) -> dict[str, Rule]:

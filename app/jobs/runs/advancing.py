@@ -12,12 +12,16 @@ from sqlalchemy import insert, select, update
 from app.base.durations import format_duration
 from app.domain.alerts.model import Ending
 from app.domain.events.model import FIRING, Event, event_from
-from app.domain.expressions.conditions import for_acting, result_of
-from app.domain.expressions.expression import Errored
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.model import NewJob, Origin
 from app.domain.jobs.states import UNFINISHED, UNSTARTED, JobState, Verification
-from app.domain.runbooks.progress import ALERT_ENDED, Ended, outcome_of, why_skipped
+from app.domain.runbooks.progress import (
+    ALERT_ENDED,
+    Ended,
+    outcome_of,
+    why_condition_fails,
+    why_skipped,
+)
 from app.domain.runbooks.run import PlannedStep, StepState
 from app.domain.runbooks.wait import Wait
 from app.jobs.conditions import Condition
@@ -119,10 +123,7 @@ class _Advance:
         is_what_it_waits_for = isinstance(step.action, Wait) and step.action.until
         if self._is_unwanted(step) and not is_what_it_waits_for:
             return ALERT_ENDED
-        result = result_of(for_acting(step.when), self._alert.event) if step.when else True
-        if isinstance(result, Errored):
-            return f"its condition does not match, because {result.reason}"
-        return None if result else "its condition does not match"
+        return why_condition_fails(step, self._alert.event)
 
     def _is_unwanted(self, step: PlannedStep) -> bool:
         return self._alert.has_ended and self._run.alert_key is not None and not step.always
@@ -185,6 +186,10 @@ class _Advance:
             return Ended(StepState.SKIPPED if was_skipped else job.state, job.error, job.id)
         if (job.state, job.id) != (row.state, row.job_id):
             self._update_step(step, state=job.state, job_id=job.id)
+            if job.state == JobState.RUNNING:
+                on_change(
+                    work, run, RunChange(what=Happening.STEP_RUNS, state=job.state, step=step)
+                )
         self._report_hold_up(job, step)
         return None
 
@@ -218,6 +223,16 @@ class _Advance:
         self._work.execute(update(runs).where(runs.c.id == self._run.id).values(held_up_by=None))
         change = RunChange(what=Happening.STEP_ENDED, step=step, **ended._asdict())
         on_change(self._work, self._run, change)
+        if self._has_nothing_to_run(step):
+            change = RunChange(what=Happening.NOTHING_TO_RUN, state=self._run.state)
+            on_change(self._work, self._run, change)
+
+    def _has_nothing_to_run(self, latest: PlannedStep) -> bool:
+        """Whether this was the last of its main steps, and all of them were skipped."""
+        names = [step.name for step in self._plan.main_steps]
+        if self._stop_reason or latest.name not in names[-1:]:
+            return False
+        return all(self._ended[name].state == StepState.SKIPPED for name in names)
 
     def _end_run(self) -> None:
         work, run = self._work, self._run

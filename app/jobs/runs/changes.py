@@ -26,7 +26,9 @@ LONGEST_REASON = 200
 
 
 class Happening(StrEnum):
+    STEP_RUNS = "step_runs"
     STEP_ENDED = "step_ended"
+    NOTHING_TO_RUN = "nothing_to_run"
     AWAITS_APPROVAL = "awaits_approval"
     # The start gate keeps the run, or its next step, waiting.
     WITHHELD = "withheld"
@@ -55,6 +57,7 @@ def on_change(work: UnitOfWork, run: JobRow, change: RunChange) -> None:
     news = RunNews(
         run_id=run.id,
         tried=_tried(change),
+        outdated=_still_running(change.step.name) if change.step else None,
         evidence=_evidence(work, run, change),
         setback=_setback(change),
     )
@@ -75,7 +78,13 @@ def on_change(work: UnitOfWork, run: JobRow, change: RunChange) -> None:
         process(work, work.config(), inputs)
 
 
+def _still_running(step: str) -> str:
+    return f"{step} is still running"
+
+
 def _tried(change: RunChange) -> str | None:
+    if change.step and change.what is Happening.STEP_RUNS:
+        return _still_running(change.step.name)
     has_run = change.what is Happening.STEP_ENDED and change.state != StepState.SKIPPED
     return f"{change.step.name} {_in_words(change.state)}" if change.step and has_run else None
 
@@ -88,7 +97,9 @@ def _setback(change: RunChange) -> str | None:
         return f"{subject} needed an approval"
     if change.what is Happening.WITHHELD:
         return f"{subject} was withheld{because}"
-    if change.state in (JobState.SUCCEEDED, StepState.SKIPPED):
+    if change.what is Happening.NOTHING_TO_RUN:
+        return "it had no step to run for this alert"
+    if change.state in (JobState.RUNNING, JobState.SUCCEEDED, StepState.SKIPPED):
         return None
     return f"{subject} {_in_words(change.state)}{because}"
 

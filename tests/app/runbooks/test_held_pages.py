@@ -2,6 +2,9 @@
 
 import pytest
 
+from app.jobs.leasing import claim_job, finish_job
+from app.jobs.running.execution import Findings
+from app.jobs.worker import run_next_job
 from app.watch.monitors.catalogue.delivery import CRITICAL_UNDELIVERED
 from tests.support.paging import STEPS, set_up_paging
 from tests.support.runbooks import WEB, define, say, step
@@ -77,7 +80,9 @@ def test_the_page_leaves_at_its_time_with_only_a_delivery_worker(world, hook, re
     world.advance("2s")
     world.deliver()
     assert woken(receiver) == ["pager", "push"]
-    assert "the time ran out. Tried: no step has ended" in got(receiver, "/pager")[0]
+    assert (
+        "This page waited for runbook restart, but the time ran out." in got(receiver, "/pager")[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -321,3 +326,81 @@ def test_a_backtest_counts_the_pages_that_a_hold_saves_or_delays(world, hook):
     report = world.post("/config/backtest", {"config": config, "since": "1h"})
     [pager] = (one for one in report["by_channel"] if one["channel"] == "pager")
     assert (pager["lost"], pager["delayed"], pager["after"]) == (1, 1, 1)
+
+
+NOT_FOR_WEB = say("restart", when="event.labels.deployment == 'api'")
+CHECK = {"name": "check", "kind": "wait", "until": "resolved", "on_failure": [say("undo")]}
+
+
+@pytest.mark.parametrize("steps", [[NOT_FOR_WEB], [NOT_FOR_WEB, CHECK]])
+def test_a_run_that_skips_all_its_work_pages_at_once(world, hook, receiver, steps):
+    define(world, steps, hold_pages=True)
+    fire(hook)
+    world.run_jobs()
+    wait(world)
+    assert woken(receiver) == ["pager", "push"]
+    assert "but it had no step to run for this alert." in got(receiver, "/pager")[0]
+    assert "Tried" not in got(receiver, "/pager")[0]
+
+
+@pytest.mark.parametrize("steps", [[NOT_FOR_WEB, say("other")], [say("other"), NOT_FOR_WEB]])
+def test_one_skipped_step_keeps_the_hold(world, hook, receiver, steps):
+    define(world, steps, hold_pages=True)
+    fire(hook)
+    world.run_jobs()
+    wait(world)
+    assert woken(receiver) == []
+
+
+def test_a_step_that_still_runs_is_among_those_tried(world, hook, receiver):
+    define(world, FIX, hold_pages=True, hold_for="10s")
+    alert_id = fire(hook)["alert_id"]
+    for _ in ("the run", "look"):
+        run_next_job(world.runtime)
+    restart = world.runtime.run(claim_job)
+    world.sweep("jobs")
+    wait(world, "10s")
+    assert "Tried: look succeeded, restart is still running." in got(receiver, "/pager")[0]
+
+    world.runtime.run(lambda work: finish_job(work, restart, Findings(), None))
+    world.sweep("jobs")
+    tried = world.get(f"/alerts/{alert_id}")["hold"]["tried"]
+    assert tried == ["look succeeded", "restart succeeded"]
+
+
+def test_a_webhook_page_says_that_the_time_ran_out(world, hook, receiver):
+    define(world, FIX, hold_pages=True)
+    fire(hook)
+    world.advance("301s")
+    world.deliver()
+    assert '"ending":"the time ran out"' in got(receiver, "/push")[0]
+
+
+def test_chat_does_not_hear_of_a_hold_that_is_over(world, hook, receiver):
+    define(world, BROKEN, hold_pages=True)
+    fire(hook)
+    world.run_jobs()
+    wait(world)
+    assert "before it pages" not in got(receiver, "/chat")[0]
+
+
+def test_chat_hears_how_many_of_a_group_are_held(world, hook, receiver):
+    world.patch("/channels/chat", {"group_by": ["name"], "group_wait": "1s"})
+    define(world, FIX, hold_pages=True, when="event.labels.deployment == 'web'")
+    fire(hook)
+    fire(hook, API)
+    wait(world)
+    assert "For 1 of these alerts, Tocsin tries runbook restart" in got(receiver, "/chat")[0]
+    resolve(hook)
+    resolve(hook, API)
+    wait(world, "2m")
+    assert "For 1 of these alerts: No one was paged." in got(receiver, "/chat")[-1]
+
+
+def test_a_backtest_reproduces_a_run_with_evidence(world, hook):
+    define(world, BROKEN, hold_pages=True)
+    fire(hook)
+    world.run_jobs()
+    wait(world, "1m")
+    report = world.post("/config/backtest", {"config": {}, "since": "1h"})
+    assert report["reproduced"] == report["events"] > 1

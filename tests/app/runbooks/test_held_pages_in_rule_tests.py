@@ -27,3 +27,9 @@ tests:
 def test_a_held_page_counts_when_it_leaves(offline, needs_approval, at_once, later):
     Path("all.yaml").write_text(f"{CONFIG % (needs_approval, at_once)}  - {later}\n")
     assert "1 passed" in offline("config test all.yaml")
+
+
+@pytest.mark.parametrize(("name", "at_once"), [("Down", ""), ("Other", "pager")])
+def test_a_run_that_skips_all_its_work_holds_no_page(offline, name, at_once):
+    Path("all.yaml").write_text(CONFIG % (f"false, when: event.name == '{name}'", at_once))
+    assert "1 passed" in offline("config test all.yaml")

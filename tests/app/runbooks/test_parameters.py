@@ -125,6 +125,8 @@ PLAYBOOK = {"name": "s", "kind": "playbook", "project": "p", "playbook": "a.yml"
         ({**PLAYBOOK, "limit": None}, "which hosts"),
         (say("s", "{{ namespac }}"), "not declared under params. Did you mean namespace"),
         (say("s", "{{ labels.pod }}"), "not declared"),
+        (say("s", "{{ namespace | upper }}"), "Write it as {{ namespace }}"),
+        (say("s", "{{ deployment }}", env={"A": "{{namespace[:3]}}"}), "no filters"),
         (say("s", on_failure=[say("s")]), "Two steps are named s"),
         (say("s", on_failure=[step("t", "{{ namespace }}")]), "steps.0.on_failure.0.argv"),
         (say("s", on_failure=[say("t", on_failure=[say("u")])]), "cannot have its own"),

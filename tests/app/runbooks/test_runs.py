@@ -172,7 +172,8 @@ def test_a_run_is_stopped_between_steps(world, hook, reason, is_queued):
 
     run = last_run(world)
     assert run["state"] == "cancelled" and reason in run["error"]
-    assert [one["started_at"] for one in run["steps"][1:]] == [None, None]
+    started = [one["name"] for one in run["steps"][1:] if one["started_at"]]
+    assert started == (["tidy"] if "acknowledged" in reason else [])
 
 
 @pytest.mark.parametrize("path", ["/pause", "/silences"])
@@ -242,3 +243,19 @@ def test_an_alert_takes_events_during_a_run_that_has_no_rule(world, hook):
     settle(world)
 
     assert states(world) == ["succeeded", "succeeded"]
+
+
+@pytest.mark.parametrize("needs_approval", [False, True])
+def test_an_acknowledgement_does_not_stop_the_tidying_up(world, hook, needs_approval):
+    fix = say("fix", require_approval=needs_approval)
+    define(world, [say("drain"), WAIT, fix, say("undrain", always=True)])
+    hook.fire(labels=WEB)
+    world.run_jobs()
+    world.post("/alerts/1/acknowledge", {})
+    world.advance("1m")
+    settle(world)
+    for approval in world.items("/approvals?state=pending"):
+        world.post(f"/approvals/{approval['id']}/reject")
+    settle(world)
+
+    assert states(world) == ["succeeded", "succeeded", "cancelled", "succeeded"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from app.base.fields import JsonObject
+from app.domain.alerts.holding import TIME_RAN_OUT
 from app.domain.alerts.model import alert_url
 from app.domain.alerts.subject import subject_of
 from app.domain.channels.context import RenderContext
@@ -81,7 +82,9 @@ def _alert(message: Message, public_url: str) -> JsonObject:
 def _run_report(message: Message) -> JsonObject:
     report: JsonObject = {}
     if (hold := message.hold) is not None:
-        report["hold"] = {"waitsFor": hold.waits_for, "tried": hold.tried, "ending": hold.ending}
+        # A held page leaves at its time, even before a sweep has recorded that.
+        ending = hold.ending or (TIME_RAN_OUT if message.held_until else None)
+        report["hold"] = {"waitsFor": hold.waits_for, "tried": hold.tried, "ending": ending}
     if message.evidence:
         report["evidence"] = [
             {"runbook": one.runbook, "step": one.step, "text": one.text} for one in message.evidence

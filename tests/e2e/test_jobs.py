@@ -23,7 +23,7 @@ def test_scheduled_drift_is_approved_by_link_applied_and_closed(new_instance, re
     # Each newer plan replaces the link, so the schedule is slowed before one is used.
     eventually(links)
     instance.patch("/schedules/drift", {"every": "1h"})
-    eventually(lambda: "will start now" in instance.visit(links()[-1], "approve")[1])
+    eventually(lambda: "<h1>Approved" in instance.visit(links()[-1], "approve")[1])
     eventually(lambda: instance.count("/jobs?kind=tofu-apply&state=succeeded"))
     instance.post("/schedules/drift/run")
 

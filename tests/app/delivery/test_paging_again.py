@@ -146,9 +146,7 @@ def test_a_summary_is_opened_again_when_its_acknowledgement_has_ended(world, hoo
 
 
 @pytest.mark.parametrize("meanwhile", ["nothing", "acknowledged", "hours pass"])
-def test_a_trigger_that_fails_after_its_resolve_is_never_given_up(
-    world, hook, receiver, meanwhile
-):
+def test_a_trigger_that_fails_after_its_resolve_is_never_given_up(world, hook, receiver, meanwhile):
     pagerduty = PagerDuty(world, receiver)
     pagerduty.add_channel(retry={"window": "1h"})
     alert_id = hook.fire(severity="critical")["alert_id"]

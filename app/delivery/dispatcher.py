@@ -178,9 +178,10 @@ class Dispatcher:
             self._to_people.send(channel, lease, self._transports)
         try:
             return taken.for_people.has_unreached and self._runtime.run(report_unreached)
-        except Exception:
+        except Exception as error:
             # The fallback sweep tries again. The messages that were leased must still go.
-            log.exception("starting the next contacts failed")
+            if not isinstance(error, Unavailable):
+                log.exception("starting the next contacts failed")
             return False
 
     def _record_and_lease(self, work: UnitOfWork) -> _Round:

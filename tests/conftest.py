@@ -31,6 +31,11 @@ def pytest_addoption(parser):
     parser.addoption("--campaign-seed", type=int, default=1)
 
 
+def pytest_collection_modifyitems(items):
+    """Tests of real processes mostly wait, so they go first, while other workers compute."""
+    items.sort(key=lambda item: item.path.parent.name not in ("e2e", "faults"))
+
+
 @pytest.fixture(autouse=True)
 def _logging():
     configure_logging("info")
@@ -122,7 +127,7 @@ def new_instance(tmp_path, ca_bundle):
     instances = []
 
     def make(folder=tmp_path, **options):
-        defaults = {"ca_bundle": ca_bundle, "egress_allow": "127.0.0.1", "sweep_interval": "250ms"}
+        defaults = {"ca_bundle": ca_bundle, "egress_allow": "127.0.0.1", "sweep_interval": "500ms"}
         instances.append(Instance(folder, **{**defaults, **options}))
         return instances[-1]
 

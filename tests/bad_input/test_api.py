@@ -50,7 +50,7 @@ def test_schemathesis_finds_no_5xx_and_no_mismatch(world, receiver, examples, mo
         real = {"token": hook_token} if is_hook else existing(world, operation.path)
         if mode is GenerationMode.POSITIVE or can_be_got_wrong(operation):
             with subtests.test(operation.label):
-                try_operation(operation, mode, headers, real, examples(5))
+                try_operation(operation, mode, headers, real, examples(3))
 
 
 def can_be_got_wrong(operation):

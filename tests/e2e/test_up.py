@@ -3,6 +3,7 @@ import signal
 import stat
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import psutil
@@ -95,9 +96,11 @@ def test_a_wheel_built_from_git_runs_outside_the_checkout(new_instance, receiver
     [package] = tmp_path.glob("*.whl")
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    pins = ["--constraint", CHECKOUT / "requirements.txt"]
-    install = ["--python", venv / "bin" / "python", "install", "--no-compile", *pins, package]
+    install = ["--python", venv / "bin" / "python", "install", "--no-deps", package]
     subprocess.run([*pip, *install], check=True)
+    # This lends the dependencies, but not the checkout. The image's test installs them anew.
+    [packages] = venv.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(source)
     # A package of the user's own, in the folder they start from, must not be imported.
     (tmp_path / "app.py").write_text("raise SystemExit('the wrong app')")

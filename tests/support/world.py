@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
+from jinja2 import BytecodeCache
+
 from api.factory import attach_runtime, build_app
 from app.access.tokens import ensure_admin_token, new_token
 from app.base.durations import parse_duration
@@ -41,6 +43,22 @@ def prepare_template(postgres):
 _application = cache(build_app)
 
 
+class _CompiledTemplates(BytecodeCache):
+    """Each world has a new console, which would compile every template again."""
+
+    def __init__(self):
+        self._by_key = {}
+
+    def load_bytecode(self, bucket):
+        bucket.code = self._by_key.get((bucket.key, bucket.checksum))
+
+    def dump_bytecode(self, bucket):
+        self._by_key[bucket.key, bucket.checksum] = bucket.code
+
+
+_compiled_templates = _CompiledTemplates()
+
+
 class World(Client):
     def __init__(self, **settings):
         self.settings = {"master_key": "a master key for tests", **settings}
@@ -60,6 +78,7 @@ class World(Client):
         self.settings.update(changed_settings)
         self.runtime = self.another_runtime()
         attach_runtime(self.app, self.runtime, is_broker_up=lambda: False)
+        self.app.extensions["tocsin.console"].jinja_env.bytecode_cache = _compiled_templates
         self._dispatcher = None
 
     def another_runtime(self):

@@ -46,8 +46,11 @@ def test_every_sweep_is_scheduled(redis):
     assert celeryconfig.beat_schedule.keys() == SWEEPS.keys()
 
 
-def test_one_worker_at_a_time_holds_a_sweep(broker):
+def test_one_worker_at_a_time_holds_a_sweep(broker, monkeypatch):
     from tasks.single_flight import single_flight
+
+    # This thread may still be connected to the server of an earlier test.
+    monkeypatch.setattr("tasks.single_flight._this_thread.broker", broker)
 
     with single_flight("expiry") as first, single_flight("expiry") as second:
         assert (first, second) == (True, False)

@@ -269,7 +269,7 @@ def test_a_silent_nameserver_and_a_slow_receiver_are_waited_for(world, hook, mon
 
 
 def test_a_send_in_flight_keeps_its_lease(world, hook, receiver, ops, monkeypatch):
-    monkeypatch.setattr(ChannelQueue, "expiring", property(lambda queue: [*queue._in_flight]))
+    monkeypatch.setattr(ChannelQueue, "expiring", property(lambda queue: [*queue.in_flight]))
     let_go = threading.Event()
     receiver.answer = lambda received: 200 if let_go.wait(60) else 500
     hook.fire()

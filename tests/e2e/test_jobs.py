@@ -1,4 +1,5 @@
 import psutil
+import pytest
 import redis
 
 from tests.support.actions import script, tofu, write_workspace
@@ -32,6 +33,7 @@ def test_scheduled_drift_is_approved_by_link_applied_and_closed(new_instance, re
     assert [link for link in links() if link in instance.output] == []
 
 
+@pytest.mark.long
 def test_kill_9_of_a_worker_interrupts_pages_once_and_leaves_nothing(
     new_instance, receiver, tmp_path
 ):
@@ -54,6 +56,7 @@ def test_kill_9_of_a_worker_interrupts_pages_once_and_leaves_nothing(
     assert len(runs.read_text().splitlines()) == 1
 
 
+@pytest.mark.long
 def test_jobs_queued_when_redis_is_flushed_each_run_once(new_instance, tmp_path):
     instance = new_instance().start()
     worker = eventually(lambda: instance.child("jobs"))

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.senders import running_prometheus
 from tests.support.waiting import eventually
 
@@ -10,6 +12,7 @@ RULES = [
 ]
 
 
+@pytest.mark.long
 def test_a_real_prometheus_fires_resolves_and_is_missed(new_instance, receiver, tmp_path):
     instance = new_instance().start()
     instance.channel(receiver)

@@ -57,6 +57,8 @@ class _Run:
             self._run_action()
         except JobEnded as ended:
             ending = JobEnded(self._output.redactor.text(str(ended)), ended.state)
+        except Unavailable:
+            ending = JobEnded("Tocsin could not run it, because the database did not answer.")
         except Exception:
             log.exception("job could not be run")
             ending = JobEnded("Tocsin could not run it. The job worker's log has the cause.")

@@ -1,0 +1,8 @@
+"""Remember the severity that an alert has fallen from."""
+
+revision = "0028"
+down_revision = "0027"
+
+
+def upgrade() -> None:
+    pass

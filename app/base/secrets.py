@@ -72,6 +72,10 @@ class Secrets:
             self._scanned_at, self._folder_stamp = time.monotonic(), stamp
         return self._values
 
+    def local_names(self) -> list[str]:
+        """Those that are set here as variables or files."""
+        return sorted(filter(self._get_local, set(self._references())))
+
     def _get_local(self, reference: str) -> str | None:
         return os.environ.get(reference) or self._read_file(reference)
 

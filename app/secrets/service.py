@@ -19,13 +19,13 @@ from app.config_files.document import SECTIONS
 from app.domain.config.snapshot import Config
 from app.resources.findings import Finding, Setup
 from app.resources.missing_requirements import unmet_requirements
-from app.resources.secret_destinations import check_new_secret_url
+from app.resources.secret_destinations import check_new_secret_url, local_secret_names
 from app.resources.secret_users import secret_users
 from app.store import configuration as store
 from app.store.db import NOW, AnyRow
 from app.store.paging import Page, PageRequest, read_page
 from app.store.runtime import Runtime, UnitOfWork, transactional
-from app.store.stored_secrets import names_given_to_jobs, seal_secret
+from app.store.stored_secrets import names_given_to_jobs, seal_secret, writers_of_secrets
 from app.store.tables.config import config_head, stored_secrets
 
 LARGEST_VALUE = 16 * 1024
@@ -99,8 +99,8 @@ def store_new_secret(runtime: Runtime, actor: Actor, item_name: str, field: str,
 
     def save(work: UnitOfWork) -> str:
         config = store.begin_change(work, runtime.configs)
-        taken = {*work.execute(select(stored_secrets.c.name)).scalars(), *secret_users(config)}
-        name = _free_name(runtime, _stem_for(item_name, field), taken)
+        taken = {*writers_of_secrets(work), *local_secret_names(work), *secret_users(config)}
+        name = _free_name(_stem_for(item_name, field), taken)
         _write(work, actor, name, value)
         return name
 
@@ -189,9 +189,9 @@ def _stem_for(item_name: str, field: str) -> str:
     return PREFIX + re.sub("[^A-Z0-9]", "_", words.upper())[:90]
 
 
-def _free_name(runtime: Runtime, stem: str, taken: Collection[str]) -> str:
+def _free_name(stem: str, taken: Collection[str]) -> str:
     names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
-    return next(one for one in names if one not in taken and runtime.secrets.get(one) is None)
+    return next(one for one in names if one not in taken)
 
 
 def _write(work: UnitOfWork, actor: Actor, name: str, value: str) -> None:

@@ -54,9 +54,10 @@ def names_given_to_jobs(tx: Transaction) -> set[str]:
     return set(tx.execute(marked).scalars())
 
 
-def names_stored_by_others(tx: Transaction, actor_name: str) -> set[str]:
-    others = select(stored_secrets.c.name).where(stored_secrets.c.updated_by != actor_name)
-    return set(tx.execute(others).scalars())
+def writers_of_secrets(tx: Transaction) -> dict[str, str]:
+    """By each secret's name, who stored its present value."""
+    rows = tx.execute(select(stored_secrets.c.name, stored_secrets.c.updated_by))
+    return {row.name: row.updated_by for row in rows}
 
 
 def _open(keyring: Keyring, name: str, copies: Sequence[bytes]) -> str | None:

@@ -114,6 +114,8 @@ workers = Table(
     # The secrets and programs that it could not find, for the configuration of that revision.
     Column("revision", BigInteger),
     Column("lacks", JSON, nullable=False, server_default="[]"),
+    # The names of the secrets that it has as variables or files.
+    Column("local_secrets", JSON, nullable=False, server_default="[]"),
 )
 
 

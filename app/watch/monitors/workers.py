@@ -33,8 +33,13 @@ def beat(tx: UnitOfWork, queues: Sequence[str]) -> None:
     this_one = {"host": socket.gethostname(), "process": str(os.getpid())}
     config = tx.config()
     needs = [need for need in requirements_of(config) if need.role in queues]
-    lacks = [list(need) for need in missing_here(tx.runtime, needs)]
-    latest = {"queues": sorted(queues), "seen_at": NOW, "revision": config.revision, "lacks": lacks}
+    latest = {
+        "queues": sorted(queues),
+        "seen_at": NOW,
+        "revision": config.revision,
+        "lacks": [list(need) for need in missing_here(tx.runtime, needs)],
+        "local_secrets": tx.runtime.secrets.local_names(),
+    }
     statement = insert(workers).values(**this_one, **latest)
     tx.execute(statement.on_conflict_do_update(index_elements=list(this_one), set_=latest))
 

@@ -54,6 +54,8 @@ alerts = Table(
     # A `PageHold`, and a list of `Evidence`.
     Column("hold", JSON),
     Column("evidence", JSON),
+    # A `Peak`.
+    Column("peak", JSON),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot make the planner choose the wrong index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),

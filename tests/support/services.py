@@ -200,6 +200,12 @@ class Pager(Service):
     def keep(self, key, is_closing):
         self.opened += not is_closing and key not in self.open
         self.open = self.open - {key} if is_closing else self.open | {key}
+        self.acknowledged &= self.open
+
+    @property
+    def ringing(self):
+        """The incidents for which the service still wakes people."""
+        return self.open - self.acknowledged
 
 
 class PagerDuty(Pager):

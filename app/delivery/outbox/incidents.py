@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from app.delivery.outbox.reopening import acknowledged_among
+from app.delivery.outbox.reopening import is_acknowledged_there
 from app.delivery.outbox.totals import GROUP_MEMBERS, read_by_group
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
 from app.domain.channels.model import Channel
@@ -90,9 +90,7 @@ def _acknowledge(tx: Transaction, resolve: Message, delivery_id: int) -> None:
     row = tx.execute(select(deliveries).where(deliveries.c.id == delivery_id)).one()
     if row.state == DeliveryState.DROPPED and row.last_error == _PARTLY_ACKNOWLEDGED:
         requeue(tx, [delivery_id])
-    elif row.state == DeliveryState.DELIVERED and not acknowledged_among(
-        tx, resolve.channel, [resolve.incident]
-    ):
+    elif row.state == DeliveryState.DELIVERED and not is_acknowledged_there(tx, resolve):
         again = NewDelivery(row.channel, row.kind, row.key, row.alert_id, row.event_id)
         again.group_key, again.note, again.urgency = row.group_key, row.note, row.urgency
         enqueue(tx, [again])

@@ -1,71 +1,132 @@
-"""A page for an acknowledged incident wakes no one, so the incident is closed and opened again.
+"""A page for an acknowledged incident wakes no one, so it goes under a new key.
 
-An incident counts as acknowledged from before the acknowledgement is sent until after it has been
-closed. A worker that dies in between can therefore cause a second page, but not a silent one.
+That opens a new incident at the service. The old one is closed only afterwards, by a message of its
+own, so no failure leaves a firing alert without an incident. An acknowledgement that arrives late
+has the old key, and mutes nothing.
 """
 
+import secrets
 from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import select
 
 from app.domain.alerts.model import is_acknowledged
 from app.domain.channels.model import Channel
-from app.domain.messages.model import FIRING_KINDS, Attempt, DeliveryKind, Lease, Message
-from app.store.db import Transaction, upsert
+from app.domain.messages.model import (
+    FIRING_KINDS,
+    Attempt,
+    DeliveryKind,
+    Lease,
+    Message,
+    NewDelivery,
+    Urgency,
+)
+from app.store.db import AnySelect, Transaction, upsert
+from app.store.outbox import enqueue
 from app.store.tables.incidents import acknowledged_incidents
-from app.store.tables.outbox import deliveries
+
+# Starts the key of a row that closes a replaced incident. The rest is its key at the service.
+_REPLACED = "replaced "
+_REPLACED_NOTE = "A new incident has replaced this acknowledged one."
 
 
-def mark_reopening(
+@dataclass
+class _Incident:
+    """A row of `acknowledged_incidents`."""
+
+    channel: str
+    incident: str
+    acknowledged_at: datetime | None = None
+    new_key: str | None = None
+    keys_to_close: list[str] = field(default_factory=list)
+    closed_at: datetime | None = None
+
+    @property
+    def key(self) -> str:
+        return self.new_key or self.incident
+
+    def reopen(self) -> None:
+        if self.closed_at is None:
+            self.keys_to_close.append(self.key)
+        # Random, so that no key is used twice, even after a restore.
+        self.new_key = f"{self.incident}-{secrets.token_hex(4)}"
+        self.acknowledged_at = self.closed_at = None
+
+
+def choose_service_keys(
     tx: Transaction, channel: Channel, leases: Sequence[Lease], now: datetime
 ) -> None:
-    """Note the acknowledgements among the leases, and mark the pages that must undo one."""
+    """What this stores is committed before the leases are sent, so a retry has the same key."""
     if not _is_told_of_acknowledgements(channel):
         return
-    incidents = {lease.first.incident for lease in leases}
-    acknowledged = acknowledged_among(tx, channel.name, incidents)
+    known = _read(tx, _query(channel.name, [lease.first.incident for lease in leases]))
+    changed = {}
     for lease in leases:
-        if since := acknowledged.get(lease.first.incident):
-            news = [one for one in lease.messages if _is_news(one, channel, since, now)]
-            lease.first.reopens = bool(news)
-            _make_first_pages(tx, news)
-    taken = {one.first.incident for one in leases if one.first.kind is DeliveryKind.ACKNOWLEDGED}
-    rows = [{"channel": channel.name, "incident": one, "acknowledged_at": now} for one in taken]
-    upsert(tx, acknowledged_incidents, rows)
+        name = lease.first.incident
+        incident = known.setdefault(name, _Incident(channel.name, name))
+        if lease.first.kind is DeliveryKind.ACKNOWLEDGED:
+            incident.acknowledged_at = now
+            changed[name] = incident
+        elif _needs_new_key(lease, incident, channel, now):
+            incident.reopen()
+            changed[name] = incident
+        lease.first.service_key = incident.key.removeprefix(_REPLACED)
+    upsert(tx, acknowledged_incidents, [asdict(one) for one in changed.values()])
 
 
-def forget_closed(tx: Transaction, channel: Channel, attempts: Sequence[Attempt]) -> None:
+def close_replaced(tx: Transaction, channel: Channel, attempts: Sequence[Attempt]) -> None:
+    """Call with the results. A trigger or a resolve that was accepted ends the earlier keys."""
     if not _is_told_of_acknowledgements(channel):
         return
-    delivered = (attempt.lease for attempt in attempts if attempt.failure is None)
-    closed = [one.first.incident for one in delivered if one.first.reopens or _closes(one)]
-    if closed:
-        tx.execute(
-            delete(acknowledged_incidents).where(
-                acknowledged_incidents.c.channel == channel.name,
-                acknowledged_incidents.c.incident.in_(closed),
-            )
-        )
+    accepted = {
+        one.lease.first.incident: one.lease
+        for one in attempts
+        if one.failure is None and one.lease.first.kind is not DeliveryKind.ACKNOWLEDGED
+    }
+    for incident in _read(tx, _query(channel.name, accepted).with_for_update()).values():
+        lease = accepted[incident.incident]
+        if lease.first.service_key != incident.key:
+            # This worker lost its lease, and the incident has moved on.
+            continue
+        if incident.keys_to_close:
+            enqueue(tx, [_closing(channel, key) for key in incident.keys_to_close])
+        incident.keys_to_close = []
+        incident.closed_at = tx.now() if lease.is_only_resolves else None
+        upsert(tx, acknowledged_incidents, [asdict(incident)])
 
 
-def acknowledged_among(
-    tx: Transaction, channel: str, incidents: Collection[str]
-) -> dict[str, datetime]:
-    found = select(*acknowledged_incidents.c["incident", "acknowledged_at"]).where(
+forget_closed = close_replaced
+
+
+def is_acknowledged_there(tx: Transaction, message: Message) -> bool:
+    found = _read(tx, _query(message.channel, [message.incident])).get(message.incident)
+    return found is not None and found.acknowledged_at is not None
+
+
+def _query(channel: str, incidents: Collection[str]) -> AnySelect:
+    return select(acknowledged_incidents).where(
         acknowledged_incidents.c.channel == channel,
         acknowledged_incidents.c.incident.in_(incidents),
     )
-    return {row.incident: row.acknowledged_at for row in tx.execute(found)}
+
+
+def _read(tx: Transaction, query: AnySelect) -> dict[str, _Incident]:
+    return {row.incident: _Incident(**row._asdict()) for row in tx.execute(query)}
 
 
 def _is_told_of_acknowledgements(channel: Channel) -> bool:
     return channel.pages and DeliveryKind.ACKNOWLEDGED in channel.acknowledgement_kinds
 
 
-def _closes(lease: Lease) -> bool:
-    latest = {message.key: message for message in lease.messages}
-    return all(message.is_resolved for message in latest.values()) and not lease.first.others
+def _needs_new_key(lease: Lease, incident: _Incident, channel: Channel, now: datetime) -> bool:
+    if lease.is_only_resolves:
+        return False
+    if incident.closed_at is not None:
+        return True
+    since = incident.acknowledged_at
+    return since is not None and any(_is_news(one, channel, since, now) for one in lease.messages)
 
 
 def _is_news(message: Message, channel: Channel, acknowledged_at: datetime, now: datetime) -> bool:
@@ -76,11 +137,7 @@ def _is_news(message: Message, channel: Channel, acknowledged_at: datetime, now:
     return not is_acknowledged(acknowledged_at if is_same_line else message.acknowledged_at, now)
 
 
-def _make_first_pages(tx: Transaction, messages: Sequence[Message]) -> None:
-    """A reminder may be withdrawn or given up, which would leave its alert with no incident."""
-    reminders = [message for message in messages if message.kind is DeliveryKind.REMINDER]
-    for message in reminders:
-        message.kind = DeliveryKind.FIRED
-    if reminders:
-        rows = update(deliveries).where(deliveries.c.id.in_([one.id for one in reminders]))
-        tx.execute(rows.values(kind=DeliveryKind.FIRED))
+def _closing(channel: Channel, key: str) -> NewDelivery:
+    closing = NewDelivery(channel.name, DeliveryKind.RESOLVED, _REPLACED + key)
+    closing.urgency, closing.note = Urgency.NORMAL, _REPLACED_NOTE
+    return closing

@@ -17,7 +17,7 @@ from app.delivery.outbox.incidents import withdraw_premature
 from app.delivery.outbox.leasing import Capacities, lease_due
 from app.delivery.outbox.members import add_members
 from app.delivery.outbox.rechecking import still_wanted
-from app.delivery.outbox.reopening import mark_reopening
+from app.delivery.outbox.reopening import choose_service_keys
 from app.delivery.outbox.summarising import MEASURED_EVERY, summarise_excess
 from app.delivery.outbox.totals import add_totals
 from app.domain.channels.model import Channel
@@ -79,8 +79,7 @@ def _lease_within_rate_limit(
     capacity = min(capacity, rate_limit.allowance(state.spent_until, now))
     leases = _lease_messages(tx, config, channel, capacity, healths, now) if capacity else []
     if leases:
-        # Reopening takes two requests.
-        rate_limit.spend(sum(1 + lease.first.reopens for lease in leases), state, now)
+        rate_limit.spend(len(leases), state, now)
     # A channel that is down gets no summary: its backlog may fit the limit once it is back.
     is_down = channel.name in healths and healths[channel.name].is_down
     if not is_down and (state.measured_at is None or now - state.measured_at >= MEASURED_EVERY):
@@ -106,7 +105,7 @@ def _lease_messages(
         leases = add_members(tx, config, channel, leases, now)
         if leases := withdraw_premature(tx, channel, leases, now):
             add_totals(tx, channel, leases)
-            mark_reopening(tx, channel, leases, now)
+            choose_service_keys(tx, channel, leases, now)
             hold_in_flight(tx, leases, now)
             return leases
     return []

@@ -185,8 +185,8 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     page_id: int | None = None
     # What else fires in its group. Set on the first row of a lease, once that is complete.
     others: Sequence[Tally] = ()
-    # Set in the same way, if the service has an acknowledgement that has since ended.
-    reopens: bool = False
+    # Set in the same way, if its paging service may know the incident by another key.
+    service_key: str | None = None
     # Set in the same way, if its channel keeps threads.
     thread: Thread | None = None
     # Set in the same way, if its channel gets the whole group. Those past a limit are counted.

@@ -1,5 +1,9 @@
 """PagerDuty adds a trigger to an acknowledged incident in silence, so news needs a new incident."""
 
+import subprocess
+import sys
+from threading import Event
+
 import pytest
 
 from tests.app.delivery.test_acknowledgements import acknowledge
@@ -27,7 +31,7 @@ def test_a_rise_after_an_acknowledgement_opens_a_new_incident_once(world, hook, 
 
     hook.fire(severity="critical")
     wait(world, "10s")
-    assert actions(pagerduty) == ["trigger", "acknowledge", "resolve", "trigger"]
+    assert actions(pagerduty) == ["trigger", "acknowledge", "trigger", "resolve"]
 
     wait(world, "4h")
     assert actions(pagerduty)[4:] == ["trigger"]
@@ -40,7 +44,7 @@ def test_an_acknowledged_flap_that_becomes_an_outage_opens_a_new_incident(world,
     hook.fire()
     wait(world, "10m")
 
-    assert actions(pagerduty)[-3:] == ["acknowledge", "resolve", "trigger"]
+    assert actions(pagerduty)[-3:] == ["acknowledge", "trigger", "resolve"]
 
 
 def test_an_incident_that_was_not_acknowledged_stays_open(world, hook, pagerduty):
@@ -73,8 +77,8 @@ def test_a_rise_in_an_acknowledged_group_opens_a_new_incident(world, hook, group
     hook.fire(host="a", severity="critical")
     deliver(world)
 
-    assert actions(grouped) == ["trigger", "acknowledge", "resolve", "trigger"]
-    assert "2 firing" in grouped.texts[-1]
+    assert actions(grouped) == ["trigger", "acknowledge", "trigger", "resolve"]
+    assert "2 firing" in grouped.texts[-2]
 
 
 def test_an_alert_that_joins_an_acknowledged_group_opens_one_new_incident(world, hook, grouped):
@@ -88,7 +92,7 @@ def test_an_alert_that_joins_an_acknowledged_group_opens_one_new_incident(world,
         pods(hook, [number])
         deliver(world)
 
-    assert actions(grouped)[-3:] == ["resolve", "trigger", "trigger"]
+    assert actions(grouped)[-3:] == ["trigger", "resolve", "trigger"]
     assert (grouped.opened, len(grouped.open)) == (2, 1)
 
 
@@ -101,7 +105,7 @@ def test_the_new_incident_is_acknowledged_once_the_newcomer_has_ended(world, hoo
     pods(hook, [2], status="resolved")
     deliver(world, step="5m")
 
-    assert actions(grouped) == ["trigger", "acknowledge", "resolve", "trigger", "acknowledge"]
+    assert actions(grouped) == ["trigger", "acknowledge", "trigger", "resolve", "acknowledge"]
 
 
 def test_an_acknowledgement_does_not_cover_a_page_that_is_on_its_way(world, hook, grouped):
@@ -127,41 +131,155 @@ def test_an_incident_that_has_closed_is_not_closed_again(world, hook, grouped):
     assert actions(grouped) == ["trigger", "acknowledge", "resolve", "trigger"]
 
 
+def summaries(pagerduty):
+    triggers = [one for one in pagerduty.bodies if one["event_action"] == "trigger"]
+    return {one["dedup_key"] for one in triggers if "Summary" in one["payload"]["summary"]}
+
+
 def test_a_summary_is_opened_again_when_its_acknowledgement_has_ended(world, hook, pagerduty):
     pods(hook, range(240))
     deliver(world, rounds=14, step="11s")
-    [summary] = [
-        one["dedup_key"] for one in pagerduty.bodies if "Summary" in one["payload"]["summary"]
-    ]
+    [first] = summaries(pagerduty)
     acknowledge(world)
     deliver(world, rounds=14, step="11s")
+    assert not pagerduty.ringing
 
     acknowledge(world, action="unacknowledge")
     wait(world, "4h")
     deliver(world, rounds=40, step="11s")
+    [second] = summaries(pagerduty) - {first}
+    assert second in pagerduty.ringing and first not in pagerduty.open
 
-    told = [one["event_action"] for one in pagerduty.bodies if one["dedup_key"] == summary]
-    assert told[:4] == ["trigger", "acknowledge", "resolve", "trigger"]
-    assert told.count("resolve") == 1
+    pods(hook, range(240), status="resolved")
+    for _ in range(20):
+        wait(world, "11s")
+    assert second not in pagerduty.open
 
 
-@pytest.mark.parametrize("meanwhile", ["nothing", "acknowledged", "hours pass"])
-def test_a_trigger_that_fails_after_its_resolve_is_never_given_up(world, hook, receiver, meanwhile):
-    pagerduty = PagerDuty(world, receiver)
-    pagerduty.add_channel(retry={"window": "1h"})
-    alert_id = hook.fire(severity="critical")["alert_id"]
-    take(world, alert_id)
+def refuse(receiver, action):
+    """Returns the function that ends the refusal."""
     answer = receiver.answer
-    receiver.answer = lambda one: 503 if one.body["event_action"] == "trigger" else answer(one)
-    acknowledge(world, action="unacknowledge")
-    wait(world, "4h")
-    assert actions(pagerduty)[-1] == "resolve" and not pagerduty.open
+    receiver.answer = lambda one: 503 if one.body["event_action"] == action else answer(one)
+    return lambda: setattr(receiver, "answer", answer)
 
-    if meanwhile == "acknowledged":
-        world.post(f"/alerts/{alert_id}/acknowledge", expect=200)
-    if meanwhile == "hours pass":
-        deliver(world, step="3h")
+
+@pytest.mark.parametrize("has_closed", [False, True])
+def test_an_acknowledgement_that_lands_late_mutes_no_later_page(
+    world, hook, receiver, grouped, has_closed
+):
+    hook.fire(severity="warning")
+    deliver(world)
+    accept = refuse(receiver, "acknowledge")
+    take_all(world)
+    late = receiver.attempts[-1]
+    assert late.body["event_action"] == "acknowledge"
+    if has_closed:
+        hook.resolve(severity="warning")
+        deliver(world, step="5m")
+
+    hook.fire(severity="critical")
+    deliver(world, step="5m")
+    accept()
+    receiver.answer(late)
+
+    assert len(grouped.open) == len(grouped.ringing) == 1
+
+
+@pytest.mark.parametrize("ending", ["resolved", "silenced"])
+def test_a_refused_trigger_leaves_the_other_alerts_their_incident(
+    world, hook, receiver, grouped, ending
+):
+    pods(hook, [1])
+    take_all(world)
+    accept = refuse(receiver, "trigger")
+    pods(hook, [2])
+    deliver(world)
+    assert len(grouped.open) == 1
+
+    if ending == "resolved":
+        pods(hook, [2], status="resolved")
+    else:
+        world.post("/silences", {"match": "pod=api-2", "for": "1d"})
+    deliver(world, step="5m")
+    accept()
+    deliver(world, step="5m")
+    assert len(grouped.open) == 1
+
+    pods(hook, [1, 2], status="resolved")
+    deliver(world, step="5m")
+    assert not grouped.open
+
+
+def test_a_refused_resolve_of_the_old_incident_never_closes_a_later_one(
+    world, hook, receiver, pagerduty
+):
+    take(world, hook.fire(severity="warning")["alert_id"])
+    [old], answer = pagerduty.open, receiver.answer
+    receiver.answer = lambda one: 503 if one.body["dedup_key"] == old else answer(one)
+    for change in (hook.fire, hook.resolve, hook.fire):
+        change(severity="critical")
+        deliver(world)
+    assert len(pagerduty.ringing) == 1
+
     receiver.answer = answer
     deliver(world, step="10m")
 
-    assert len(pagerduty.open) == 1
+    assert len(pagerduty.ringing) == 1 and old not in pagerduty.open
+
+
+def test_the_key_of_an_incident_is_kept_until_long_after_it_has_closed(world, hook, pagerduty):
+    take(world, hook.fire(severity="warning")["alert_id"])
+    hook.fire(severity="critical")
+    kept = []
+    for change in (hook.fire, hook.resolve):
+        change(severity="critical")
+        deliver(world)
+        world.advance("100d")
+        world.sweep("retention")
+        kept.append(len(world.sql("SELECT * FROM acknowledged_incidents")))
+
+    assert kept == [1, 0] and not pagerduty.open
+
+
+WORKER = """
+from app.base.settings import Settings
+from app.delivery.dispatcher import Dispatcher
+from app.store.runtime import Runtime
+
+Dispatcher(Runtime(Settings(), lambda task: None)).keep_polling()
+"""
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+@pytest.mark.parametrize("action", ["trigger", "resolve"])
+def test_a_worker_that_is_killed_while_it_reopens_leaves_an_incident(
+    world, hook, receiver, pagerduty, action, is_taken
+):
+    take(world, hook.fire(severity="warning")["alert_id"])
+    hook.fire(severity="critical")
+    answer, is_killed = receiver.answer, Event()
+
+    def kill_at_that_request(request):
+        if request.body["event_action"] != action:
+            return answer(request)
+        worker.kill()
+        status = answer(request) if is_taken else 503
+        is_killed.set()
+        return status
+
+    receiver.answer = kill_at_that_request
+    settings = {f"TOCSIN_{name.upper()}": str(value) for name, value in world.settings.items()}
+    with subprocess.Popen([sys.executable, "-c", WORKER], env=settings) as worker:
+        try:
+            assert is_killed.wait(60)
+        finally:
+            worker.kill()
+    assert pagerduty.open
+
+    receiver.answer = answer
+    deliver(world)
+    assert (pagerduty.opened, len(pagerduty.open), len(pagerduty.ringing)) == (2, 1, 1)
+
+    hook.resolve(severity="critical")
+    deliver(world)
+    assert not pagerduty.open

@@ -1,7 +1,7 @@
 """A PagerDuty service, through the Events API v2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
 
@@ -43,18 +43,15 @@ class PagerDutyChannel(PagingChannel):
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         body = {
             "routing_key": context.token(self.routing_key_ref),
-            "dedup_key": messages[0].incident,
+            "dedup_key": messages[0].service_key or messages[0].incident,
         }
         if messages[0].kind is DeliveryKind.ACKNOWLEDGED:
             return json_request(url, {**body, "event_action": "acknowledge"})
         notice = self.notice(messages, context)
-        resolve = json_request(url, {**body, "event_action": "resolve"})
         if notice.is_resolved:
-            return resolve
+            return json_request(url, {**body, "event_action": "resolve"})
         details = _details(notice, self.news(messages))
-        trigger = json_request(url, {**body, "event_action": "trigger", **details})
-        # A trigger for an acknowledged incident wakes no one, but one after its resolve does.
-        return replace(resolve, then=trigger) if messages[0].reopens else trigger
+        return json_request(url, {**body, "event_action": "trigger", **details})
 
 
 class PagerDutyChannelSchema(PagingSchema):

@@ -1,10 +1,9 @@
 """Sends what channels render, and passes each response back to its channel."""
 
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 
 from app.base.egress.http import HttpClient
-from app.base.egress.messages import Request, Response
+from app.base.egress.messages import Request
 from app.base.egress.smtp import Mailer
 from app.base.egress.trust import TrustStore
 from app.domain.channels.context import RenderContext
@@ -49,28 +48,10 @@ class Transports:
             raise NoAddress("the channel has no address of its own")
         outgoing = channel.render(messages, self._context)
         if isinstance(outgoing, Request):
-            # A lease leaves time for one timeout.
-            timeout = channel.timeout / 2 if outgoing.then else channel.timeout
-            self._post(channel, outgoing, timeout, on_done)
+            outgoing.timeout = channel.timeout
+            self._http.start(outgoing, lambda response: on_done(channel.read_answer(response)))
         else:
             self._mail.start(outgoing, lambda reply: on_done(channel.read_answer(reply)))
-
-    def _post(
-        self,
-        channel: Channel,
-        request: Request,
-        timeout: timedelta,
-        on_done: Callable[[Result], None],
-    ) -> None:
-        def on_response(response: Response) -> None:
-            result = channel.read_answer(response)
-            if request.then is not None and isinstance(result, Delivered):
-                self._post(channel, request.then, timeout, on_done)
-            else:
-                on_done(result)
-
-        request.timeout = timeout
-        self._http.start(request, on_response)
 
     def advance(self, patience: float) -> None:
         if self._http.is_busy:

@@ -14,7 +14,7 @@ from app.chat.threads import remember_threads
 from app.delivery.outbox import health
 from app.delivery.outbox.grouping import hold_group, start_intervals
 from app.delivery.outbox.leasing import rows_of
-from app.delivery.outbox.reopening import forget_closed
+from app.delivery.outbox.reopening import close_replaced
 from app.domain.channels.model import Channel
 from app.domain.matching.fields import digest_of_values
 from app.domain.messages.model import (
@@ -112,7 +112,7 @@ def record_results(
     for name, ended in by_channel.items():
         if channels[name].is_throttled:
             start_intervals(tx, channels[name], ended, now)
-            forget_closed(tx, channels[name], ended)
+            close_replaced(tx, channels[name], ended)
     # One recipient's full mailbox says nothing about the channel.
     about_channel = {
         name: [one for one in ended if not _is_about_recipient(one)]

@@ -8,12 +8,25 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from celery.apps.beat import Beat
+from celery.apps.worker import Worker
 from celery.exceptions import SecurityWarning
 
 from app.base.errors import CannotStart
 from app.base.settings import load_settings
 from tasks.broker import refuse_cluster_mode
 from tasks.celery import app
+
+
+# Celery would replace the command that `ps` shows with a title of its own.
+class _Worker(Worker):  # type: ignore[misc]
+    def set_process_status(self, info: str) -> None:
+        pass
+
+
+class _Beat(Beat):  # type: ignore[misc]
+    def set_process_title(self) -> None:
+        pass
 
 
 def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
@@ -29,7 +42,8 @@ def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
     app.loader.import_default_modules()
     # The children then share the parent's memory instead of each copying it.
     gc.freeze()
-    worker = app.Worker(
+    worker = _Worker(
+        app=app,
         hostname=f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}",
         queues=list(queues),
         concurrency=concurrency,
@@ -48,7 +62,7 @@ def run_beat() -> None:
     refuse_cluster_mode()
     # It sends tasks by name, so it need not load them.
     app.conf.include = ()
-    app.Beat(quiet=True, redirect_stdouts=False).run()
+    _Beat(app=app, quiet=True, redirect_stdouts=False).run()
 
 
 def run_flower(host: str, port: int) -> None:

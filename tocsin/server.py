@@ -5,8 +5,8 @@ import multiprocessing
 import os
 import resource
 import socket
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
@@ -17,6 +17,9 @@ from app.base.errors import CannotStart
 from app.base.parent_process import die_with_parent
 from app.base.settings import load_settings
 from tocsin.shared_metrics import shared_metrics
+
+if TYPE_CHECKING:
+    from flask import Flask
 
 # For each process.
 MOST_CONNECTIONS = 4096
@@ -32,16 +35,18 @@ def serve(host: str, port: int, processes: int) -> None:
         # Imported and built before the fork, so that the processes share the memory.
         import tasks.process  # noqa: F401
         from api.console.oidc import check_provider
-        from api.factory import build_app
+        from tasks.broker import refuse_cluster_mode
         from tocsin.preparing import check_before_forking
 
+        refuse_cluster_mode()
         check_provider(settings)
         check_before_forking(settings)
-        loader = partial(_load_application, build_app(), os.getpid())
+        loader = partial(_load_application, shared_application(), os.getpid())
         multiprocessing.set_start_method("fork", force=True)
         gc.freeze()
         Granian(
             "tocsin",
+            process_name=f"tocsin serve --host {host} --port {port}",
             address=free_address(host, port),
             port=port,
             interface=Interfaces.RSGI,
@@ -56,6 +61,13 @@ def serve(host: str, port: int, processes: int) -> None:
             # Through Tocsin's own handler.
             log_dictconfig={"handlers": {}, "loggers": {"_granian": {}}},
         ).serve(target_loader=loader, wrap_loader=False)
+
+
+@cache
+def shared_application() -> "Flask":
+    from api.factory import build_app
+
+    return build_app()
 
 
 def free_address(host: str, port: int) -> str:
@@ -80,7 +92,7 @@ def _raise_open_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
-def _load_application(application: Any, parent: int) -> Any:
+def _load_application(application: "Flask", parent: int) -> Any:
     from api.factory import attach_runtime
     from app.intake.listening import keep_marking
     from tasks.broker import is_broker_up

@@ -7,11 +7,22 @@ import pytest
 
 from tests.support.receiver import Receiver
 from tests.support.waiting import eventually
+from tocsin.local.folder import DataFolder
+from tocsin.local.postgres import Postgres
+from tocsin.local.programs import POSTGRESQL, VALKEY, installed
+from tocsin.local.valkey import Valkey
 
 
 @contextmanager
 def more_roles(instance, *commands):
-    environment = instance.child("beat").environ()
+    folder = DataFolder(instance.data)
+    run_folder = folder.run_link.resolve()
+    environment = {
+        **instance.environment,
+        "TOCSIN_DATABASE_URL": Postgres(installed(POSTGRESQL), folder.postgres, run_folder).url,
+        "TOCSIN_REDIS_URL": Valkey(installed(VALKEY), run_folder).url,
+        "TOCSIN_MASTER_KEY": folder.master_key(),
+    }
     role = [sys.executable, "-m", "tocsin"]
     processes = [subprocess.Popen([*role, *words.split()], env=environment) for words in commands]
     try:

@@ -61,7 +61,7 @@ class Instance(HttpClient):
         """The supervisor's child with that word on its command line, if it is running."""
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
-                if any(part.endswith(word) for part in child.cmdline()):
+                if any(part.endswith(word) for part in " ".join(child.cmdline()).split()):
                     return child
         return None
 

@@ -31,18 +31,17 @@ def up(
     data_dir: Path | None, host: str, port: int, config: Path | None, prune: bool, demo: bool
 ) -> None:
     """Run everything on this machine, in the foreground."""
+    from setproctitle import getproctitle
+
     from tocsin.local.demo import demo_folder
     from tocsin.local.up import run_everything
 
     if demo and config:
         raise click.UsageError("The demo has its own configuration. Leave out --config.")
-    starting = None
-    if config:
-        from tocsin.preparing import StartingConfig
-
-        starting = StartingConfig(config, prune)
+    # Its first use finds the command line through the environment, which must not have changed.
+    getproctitle()
     with demo_folder(data_dir) if demo else nullcontext(data_dir) as folder:
-        run_everything(folder, host, port, starting, is_demo=demo)
+        run_everything(folder, host, port, config, prune=prune, is_demo=demo)
 
 
 @click.command()
@@ -51,18 +50,9 @@ def up(
 @click.option("--processes", default=2, type=click.IntRange(1), help="Number of processes.")
 def serve(host: str, port: int, processes: int) -> None:
     """Run the hooks and the API."""
-    from tocsin.local.helper import in_helper_process
     from tocsin.server import serve
 
-    in_helper_process(_check_redis)
     serve(host, port, processes)
-
-
-def _check_redis() -> None:
-    # Use a helper process, so that the API's parent process never loads Celery.
-    from tasks.broker import refuse_cluster_mode
-
-    refuse_cluster_mode()
 
 
 @click.command()

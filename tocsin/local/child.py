@@ -1,4 +1,4 @@
-"""One supervised process."""
+"""One supervised program."""
 
 import os
 import pwd
@@ -30,6 +30,10 @@ class Child:
     def is_running(self) -> bool:
         return self.process is not None and self.process.poll() is None
 
+    @property
+    def exit_status(self) -> int | None:
+        return None if self.process is None else self.process.poll()
+
     def start(self, output: int | None = None) -> subprocess.Popen[bytes]:
         self.before_start()
         self.process = subprocess.Popen(
@@ -60,8 +64,7 @@ class Child:
     def kill(self) -> None:
         """End it, and whatever it started."""
         if self.process is not None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+            kill_group(self.process.pid)
             self.process.wait()
             self.process = None
 
@@ -69,3 +72,8 @@ class Child:
         self.ask_to_stop()
         self.wait(seconds)
         self.kill()
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)

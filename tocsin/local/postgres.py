@@ -31,6 +31,8 @@ _SETTINGS = {
     "log_line_prefix": "%m postgres[%p] ",
     # Frees the space of delivered messages sooner, which keeps the queue's head quick to find.
     "autovacuum_naptime": "15s",
+    # Nothing subscribes to another server, so it needs no process for that.
+    "max_logical_replication_workers": "0",
 }
 
 

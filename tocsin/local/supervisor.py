@@ -4,11 +4,11 @@ import signal
 import time
 from collections.abc import Callable
 from types import FrameType, TracebackType
+from typing import Protocol
 
 import structlog
 
 from app.base.errors import CannotStart
-from tocsin.local.child import Child
 
 log = structlog.get_logger()
 
@@ -17,16 +17,33 @@ LONGEST_RESTART_DELAY = 5.0
 # A child that lived this long was healthy, and is restarted at once.
 HEALTHY_SECONDS = 10
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stopped(Exception):
     """A signal asked the supervisor to stop."""
 
 
+class Supervised(Protocol):
+    name: str
+
+    @property
+    def is_running(self) -> bool: ...
+
+    @property
+    def exit_status(self) -> int | None:
+        """None unless it has ended by itself since its last start."""
+
+    def start(self) -> object: ...
+
+    def ask_to_stop(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+
 class Supervisor:
     def __init__(self, *, handles_signals: bool = True) -> None:
-        self._stop_signals = _STOP_SIGNALS if handles_signals else ()
+        self._stop_signals = STOP_SIGNALS if handles_signals else ()
         self._stages: list[list[_Watched]] = []
         self._signals_received = 0
 
@@ -44,7 +61,7 @@ class Supervisor:
             self._stop([watched.child for watched in stage])
         return kind is Stopped
 
-    def start(self, *children: Child) -> None:
+    def start(self, *children: Supervised) -> None:
         """Start a stage. Later stages depend on it, and are stopped before it."""
         self._stages.append([_Watched(child) for child in children])
         self._restart_ended()
@@ -72,7 +89,7 @@ class Supervisor:
             for watched in stage:
                 watched.restart_if_ended()
 
-    def _stop(self, children: list[Child]) -> None:
+    def _stop(self, children: list[Supervised]) -> None:
         for child in children:
             child.ask_to_stop()
         deadline = time.monotonic() + STOP_SECONDS
@@ -90,21 +107,20 @@ class Supervisor:
 
 
 class _Watched:
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: Supervised) -> None:
         self.child = child
         self.crashes = 0
+        self._is_started = False
         self._start_at = 0.0
 
     def restart_if_ended(self) -> None:
         now = time.monotonic()
-        process = self.child.process
-        if process is None and now >= self._start_at:
+        if not self._is_started and now >= self._start_at:
             self.child.start()
-            self._start_at = now
-        elif process is not None and process.poll() is not None:
-            log.error(
-                "child ended; restarting it", child=self.child.name, status=process.returncode
-            )
+            self._is_started, self._start_at = True, now
+        elif (status := self.child.exit_status) is not None:
+            log.error("child ended; restarting it", child=self.child.name, status=status)
             self.child.kill()
+            self._is_started = False
             self.crashes = 1 if now - self._start_at > HEALTHY_SECONDS else self.crashes + 1
             self._start_at = now + min(0.1 * 2 ** min(self.crashes, 10), LONGEST_RESTART_DELAY)

@@ -1,7 +1,6 @@
 """Starts the servers, prepares the database, and runs every role."""
 
 import os
-import sys
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +9,13 @@ import click
 
 from app.base.logs import configure_logging
 from app.base.settings import load_settings
-from tocsin.local.child import Child
 from tocsin.local.demo import demo_child
 from tocsin.local.folder import DataFolder
 from tocsin.local.helper import in_helper_process
 from tocsin.local.instance import LocalInstance
 from tocsin.local.postgres import START_SECONDS, Postgres
 from tocsin.local.programs import POSTGRESQL, VALKEY, installed
+from tocsin.local.roles import all_roles, load_shared_code
 from tocsin.local.supervisor import Supervisor
 from tocsin.local.valkey import Valkey
 from tocsin.server import free_address
@@ -28,11 +27,19 @@ API_START_SECONDS = 120
 
 
 def run_everything(
-    data_dir: Path | None, host: str, port: int, config: "StartingConfig | None", *, is_demo: bool
+    data_dir: Path | None,
+    host: str,
+    port: int,
+    config_path: Path | None,
+    *,
+    prune: bool,
+    is_demo: bool,
 ) -> None:
     configure_logging(load_settings().log_level)
     folder = DataFolder(data_dir)
     with folder.claimed() as run_folder:
+        _share_metrics(run_folder / "metrics")
+        config = _read_config(config_path, prune) if config_path else None
         address = _reachable(free_address(host, port))
         local_url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         _set_default("TOCSIN_PUBLIC_URL", local_url)
@@ -47,15 +54,17 @@ def run_everything(
 
         with Supervisor() as supervisor:
             supervisor.start(*children)
+            load_shared_code()
             supervisor.wait_until(
                 lambda: all(server.is_ready() for server in servers),
                 "The database",
                 START_SECONDS,
             )
+            _check_redis()
             welcome = in_helper_process(_prepare, folder, local_url, config, is_demo)
             secrets_dir = Path(os.environ["TOCSIN_SECRETS_DIR"]).absolute()
             LocalInstance(local_url, str(secrets_dir)).announce(folder.path)
-            supervisor.start(*_roles(host, port, run_folder))
+            supervisor.start(*all_roles(host, port))
             supervisor.wait_until(lambda: _is_ready(address, port), "The API", API_START_SECONDS)
             if is_demo:
                 supervisor.start(demo_child(folder.path))
@@ -63,12 +72,15 @@ def run_everything(
             supervisor.keep_running()
 
 
-def _prepare(folder: DataFolder, url: str, config: "StartingConfig | None", is_demo: bool) -> str:
-    # Imported here, so that the supervisor itself does not load most of Tocsin.
+def _check_redis() -> None:
     from tasks.broker import refuse_cluster_mode
-    from tocsin.local.welcome import prepare_and_welcome
 
     refuse_cluster_mode()
+
+
+def _prepare(folder: DataFolder, url: str, config: "StartingConfig | None", is_demo: bool) -> str:
+    from tocsin.local.welcome import prepare_and_welcome
+
     return prepare_and_welcome(load_settings(), folder, url, config, is_demo=is_demo)
 
 
@@ -84,24 +96,17 @@ def _private_servers(folder: DataFolder, run_folder: Path) -> list[Postgres | Va
     return servers
 
 
-def _roles(host: str, port: int, run_folder: Path) -> list[Child]:
-    # One folder for all, so that /metrics includes the workers' counters.
-    metrics = run_folder / "metrics"
-    metrics.mkdir(mode=0o700)
-    environment = {**os.environ, "PROMETHEUS_MULTIPROC_DIR": str(metrics)}
-    roles = {
-        "api": f"serve --host {host} --port {port}",
-        # One process sends many messages at once, and its task never waits for one.
-        "deliveries": "worker --queue deliveries --pool solo",
-        # These mostly wait for the database or a command, so threads are enough, and save memory.
-        # Only three sweeps probe, each one run at a time, so the rest always find a thread.
-        "sweeps": "worker --queue sweeps --queue probes --pool threads --concurrency 8",
-        "jobs": "worker --queue jobs --pool threads --concurrency 8",
-        "beat": "beat",
-    }
-    # -P: a package named `app` in the current folder must not stand in for Tocsin's.
-    tocsin = [sys.executable, "-P", "-m", "tocsin"]
-    return [Child(name, [*tocsin, *words.split()], environment) for name, words in roles.items()]
+def _share_metrics(folder: Path) -> None:
+    """One folder for all roles, so that /metrics includes the workers' counters."""
+    folder.mkdir(mode=0o700)
+    # prometheus_client reads it on import, which is why this module imports the rest so late.
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+
+
+def _read_config(path: Path, prune: bool) -> "StartingConfig":
+    from tocsin.preparing import StartingConfig
+
+    return StartingConfig(path, prune)
 
 
 def _set_default(variable: str, value: str) -> None:

@@ -26,7 +26,10 @@ _STORE = """
             'source', 'prod', 'kind', 'generic', 'name', name, 'status', 'firing',
             'severity', 'warning', 'labels', labels
         ) END,
-        jsonb_build_object('kind', 'generic', 'labels', labels),
+        replace(
+            format('generic~,~,~,pod~=%%s~,team~=%%s~,cluster~=production~,', pod, team),
+            '~', chr(127)
+        ),
         concat_ws(' ', name, pod, team, 'production', 'The pod is crash looping.')
     FROM generate_series(1, %(count)s) AS n,
     LATERAL (SELECT

@@ -11,6 +11,7 @@ from app.alerts.standing import IS_ACKNOWLEDGED, SILENCED_IDS
 from app.domain.alerts.subject import subject_of
 from app.domain.events.model import FIRING, decode_event
 from app.domain.events.severity import RANK
+from app.domain.matching.search_fields import labels_in
 from app.domain.policies.matcher_notation import write_equalities
 from app.domain.search import Search
 from app.store.alert_queries import BODY
@@ -174,8 +175,8 @@ def _shared_labels(
         if room >= 0:
             compared[tuple(row.key)] = _ids_of(row)
     wanted = has_id_in(one for ids in compared.values() for one in ids)
-    found = tx.execute(select(alerts.c.id, alerts.c.search_fields["labels"]).where(wanted))
-    labels = {alert_id: one or {} for alert_id, one in found}
+    found = tx.execute(select(alerts.c.id, alerts.c.search_fields).where(wanted))
+    labels = {alert_id: labels_in(one) for alert_id, one in found}
     return {
         key: labels_in_all([labels.get(one, {}) for one in ids]) for key, ids in compared.items()
     }

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
 from app.domain.matching.names import field_named, short_name
+from app.domain.matching.search_fields import labels_in
 from app.domain.matching.words import fold
 from app.domain.policies.matcher_notation import write_matcher
 from app.domain.search import parse_match
@@ -23,7 +24,7 @@ SAMPLED = 200
 RECENT_IDS = 200_000
 
 _LAST_TERM = re.compile(r'(?:([\w.\-/:]+)(!?=)"?)?([^\s,"=]*)')
-_COLUMNS = ("name", "severity", "source", "host")
+_FIELDS = ("name", "severity", "source", "host", "instance")
 
 
 @transactional
@@ -58,14 +59,12 @@ def suggest(work: UnitOfWork, actor: Actor, typed: str) -> list[str]:
 
 def _sample(tx: Transaction, *which: Condition) -> Iterator[tuple[str, str]]:
     """The fields and values of the newest alerts."""
-    query = select(alerts.c.search_fields, *(alerts.c[name] for name in _COLUMNS)).where(*which)
+    query = select(alerts.c.search_fields, *map(value_of, _FIELDS)).where(*which)
     for fields, *columns in tx.execute(query.order_by(alerts.c.id.desc()).limit(SAMPLED)):
-        values = dict(zip(_COLUMNS, columns, strict=True))
-        if fields:
-            values["instance"] = fields["instance"]
-            values |= {
-                f"labels.{name}": value
-                for name, value in fields["labels"].items()
-                if values.get(field_named(name)) != value
-            }
+        values = dict(zip(_FIELDS, columns, strict=True))
+        values |= {
+            f"labels.{name}": value
+            for name, value in labels_in(fields).items()
+            if values.get(field_named(name)) != value
+        }
         yield from ((field, value) for field, value in values.items() if value)

@@ -4,11 +4,30 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Text, case, cast, func, literal, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Text,
+    case,
+    cast,
+    func,
+    literal,
+    select,
+    true,
+)
 from sqlalchemy.types import TypeEngine
 
 from app.domain.events.alertmanager_labels import LABELLED_KINDS
 from app.domain.matching.names import ALERTMANAGER_FIELDS, CONTAINS
+from app.domain.matching.search_fields import (
+    END,
+    ESCAPED_MARK,
+    MARK,
+    OWN_FIELDS,
+    text_before_value,
+    text_of_label,
+)
 from app.domain.matching.words import fold
 from app.domain.policies.silence import Matcher
 from app.domain.search import Search
@@ -32,11 +51,13 @@ def value_of(field: str) -> ColumnElement[str]:
         return _COLUMNS[field]
     if field in ALERTMANAGER_FIELDS:
         return _alertmanager_label(field)
-    document: ColumnElement[Any] = BODY if _is_only_in_body(field) else alerts.c.search_fields
-    group, dot, name = field.partition(".")
-    if dot:
-        document = document.op("->")(group)
-    value = document.op("->>", return_type=Text)(name or field)
+    group, _, name = field.partition(".")
+    value: ColumnElement[str]
+    if _is_only_in_body(field):
+        document: ColumnElement[Any] = BODY.op("->")(group) if name else BODY
+        value = document.op("->>", return_type=Text)(name or field)
+    else:
+        value = _label(name) if name else _part(alerts.c.search_fields, OWN_FIELDS.index(field))
     return func.coalesce(value, "").collate("C")
 
 
@@ -70,11 +91,26 @@ def within(
 
 
 def has_word(word: str) -> Condition:
-    return func.strpos(alerts.c.search_words, fold(word)) > 0
+    return contains(alerts.c.search_words, fold(word))
+
+
+def contains(text: ColumnElement[str], part: str) -> Condition:
+    """Quicker than strpos, which counts the characters before what it finds."""
+    if not part:
+        return true()
+    return func.octet_length(func.split_part(text, part, 1)) < func.octet_length(text)
 
 
 def has_id_in(ids: Iterable[int]) -> Condition:
     return alerts.c.id == func.any(_array(map(str, ids), BigInteger()))
+
+
+def _label(name: str) -> ColumnElement[str]:
+    return _part(func.split_part(alerts.c.search_fields, text_before_value(name), 2), 0)
+
+
+def _part(text: ColumnElement[str], index: int) -> ColumnElement[str]:
+    return func.replace(func.split_part(text, END, index + 1), ESCAPED_MARK, MARK, type_=Text)
 
 
 def _alertmanager_label(field: str) -> ColumnElement[str]:
@@ -90,6 +126,10 @@ def _alertmanager_label(field: str) -> ColumnElement[str]:
 def _condition(matcher: Matcher) -> Condition | None:
     if matcher.op == CONTAINS:
         return has_word(matcher.value)
+    group, _, name = matcher.field.partition(".")
+    if group == "labels" and matcher.op in ("=", "!=") and matcher.value:
+        has_label = contains(alerts.c.search_fields, text_of_label(name, matcher.value))
+        return has_label if matcher.op == "=" else has_label.is_not(True)
     value = value_of(matcher.field)
     if matcher.op in ("=", "!="):
         return value == matcher.value if matcher.op == "=" else value != matcher.value

@@ -6,7 +6,6 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy.dialects.postgresql import JSONB
 
 revision = "0014"
 down_revision = "0013"
@@ -18,14 +17,14 @@ _READ = sa.text("""
 """)
 _WRITE = sa.text("""
     UPDATE alerts SET search_fields = new.fields, search_words = new.words
-    FROM json_to_recordset(:rows) AS new (id bigint, fields jsonb, words text)
+    FROM json_to_recordset(:rows) AS new (id bigint, fields text, words text)
     WHERE alerts.id = new.id AND alerts.id BETWEEN :first AND :last
 """)
-_SEARCHED = ("name", "source", "severity", "host", "instance", "fingerprint", "summary")
+_SEARCHED = ("summary", "instance", "host", "name", "severity", "source", "fingerprint")
 
 
 def upgrade() -> None:
-    op.add_column("alerts", sa.Column("search_fields", JSONB))
+    op.add_column("alerts", sa.Column("search_fields", sa.Text(collation="C")))
     op.add_column("alerts", sa.Column("search_words", sa.Text(collation="C")))
     # In Python, because the database's locale may know the case of ASCII letters only.
     connection, last = op.get_bind(), -1
@@ -36,12 +35,20 @@ def upgrade() -> None:
 
 
 def _searchable(alert_id: int, body: dict[str, Any]) -> dict[str, Any]:
-    labels, annotations = body.get("labels", {}), body.get("annotations", {})
-    values = [*(body.get(name, "") for name in _SEARCHED), *labels.values(), *annotations.values()]
-    words = unicodedata.normalize("NFC", "\x1f".join(dict.fromkeys(values)).casefold())
-    fields = {name: body.get(name, "") for name in ("kind", "instance", "fingerprint")}
-    return {
-        "id": alert_id,
-        "fields": {**fields, "labels": labels},
-        "words": words.replace("\n", " "),
-    }
+    return {"id": alert_id, "fields": _fields(body), "words": _words(body)}
+
+
+def _fields(body: dict[str, Any]) -> str:
+    own = [[body.get(name, "")] for name in ("kind", "instance", "fingerprint")]
+    return "".join(
+        "\x7f=".join(text.replace("\x7f", "\x7f!") for text in entry) + "\x7f,"
+        for entry in (*own, *body.get("labels", {}).items())
+    )
+
+
+def _words(body: dict[str, Any]) -> str:
+    text = "\x7f".join((*body.get("labels", {}).values(), *body.get("annotations", {}).values()))
+    for name in _SEARCHED:
+        if body.get(name, "") not in text:
+            text += "\x7f" + body[name]
+    return unicodedata.normalize("NFC", text.casefold()).replace("\n", " ")

@@ -3,9 +3,10 @@
 import unicodedata
 
 from app.domain.events.model import Event
+from app.domain.matching.search_fields import searched_fields as searched_fields
 
-# Between two values, so that no phrase is found across them.
-_SEPARATOR = "\x1f"
+# Between two values, so that no phrase is found across them. JSON does not have to escape it.
+_SEPARATOR = "\x7f"
 
 
 def fold(text: str) -> str:
@@ -15,28 +16,18 @@ def fold(text: str) -> str:
 
 
 def words_of(event: Event) -> str:
-    """Every value that a free word can be found in, each once."""
-    values = dict.fromkeys(
-        (
-            event.name,
-            event.source,
-            event.severity,
-            event.host,
-            event.instance,
-            event.fingerprint,
-            event.summary,
-            *event.labels.values(),
-            *event.annotations.values(),
-        )
-    )
-    return fold(_SEPARATOR.join(values))
-
-
-def searched_fields(event: Event) -> dict[str, object]:
-    """What alerts are often matched or grouped by, besides what has a column of its own."""
-    return {
-        "kind": event.kind,
-        "instance": event.instance,
-        "fingerprint": event.fingerprint,
-        "labels": event.labels,
-    }
+    """Every value that a free word can be found in."""
+    text = _SEPARATOR.join((*event.labels.values(), *event.annotations.values()))
+    # Most of these come from a label or an annotation.
+    for value in (
+        event.summary,
+        event.instance,
+        event.host,
+        event.name,
+        event.severity,
+        event.source,
+        event.fingerprint,
+    ):
+        if value not in text:
+            text = f"{text}{_SEPARATOR}{value}"
+    return fold(text)

@@ -5,6 +5,7 @@ import pytest
 
 from app.alerts import events, groups
 from app.domain.matching.fields import compile_pattern
+from app.domain.policies.matcher_notation import write_matcher
 from app.domain.policies.silence import Matcher
 from app.store.patterns import as_like, for_postgres
 from migrations.runner import upgrade
@@ -77,6 +78,25 @@ def test_matchers_and_words_find_values(world, hook, path):
     hook.receipts(VARIED)
 
     assert {match: "".join(names(world, path, match=match)) for match in FOUND_BY} == FOUND_BY
+
+
+def test_labels_may_hold_the_characters_that_separate_them_in_storage(world, hook):
+    chance = random.Random(1)
+
+    def text():
+        return "".join(chance.choices(["\x7f", "\x7f", ",", "=", "!", "a"], k=chance.randint(1, 3)))
+
+    sent = {f"A{n}": {text(): text() for _ in range(4)} for n in range(12)}
+    hook.receipts([{"name": name, "instance": text(), "labels": one} for name, one in sent.items()])
+
+    for group in world.get("/alerts/groups")["items"]:
+        assert group["shared_labels"].items() >= sent[group["labels"]["name"]].items()
+    for label in {label for labels in sent.values() for label in labels}:
+        for value in {labels.get(label, "") for labels in sent.values()}:
+            expected = [name for name, labels in sent.items() if labels.get(label, "") == value]
+            for op in ("=", "=~"):
+                match = write_matcher({"field": f"labels.{label}", "op": op, "value": value})
+                assert names(world, match=match) == expected, match
 
 
 def test_a_silence_covers_what_the_same_search_finds(world, hook):
@@ -170,7 +190,7 @@ def test_an_alert_is_found_by_what_it_says_now(world, hook):
 
 def test_alerts_from_before_the_upgrade_are_found(world, hook):
     hook.receipts(VARIED)
-    hook.fire("B", host="db-1", summary="Changed")
+    hook.fire("B", host="db-1", summary="Changed", labels={"a\x7f": "\x7f,b"})
     searched = "SELECT search_fields, search_words FROM alerts ORDER BY id"
     written = world.sql(searched)
     world.sql("ALTER TABLE alerts DROP search_fields, DROP search_words")

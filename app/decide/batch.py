@@ -19,7 +19,8 @@ from app.domain.events.model import FIRING, RESOLVED, Event, Outcome
 from app.domain.events.severity import RANK
 from app.domain.jobs.model import JobSummary
 from app.domain.jobs.states import JobState
-from app.domain.matching.words import searched_fields, words_of
+from app.domain.matching.search_fields import searched_fields
+from app.domain.matching.words import words_of
 from app.domain.messages.model import DeliveryKind, NewDelivery, urgency_of
 from app.domain.policies.inhibitors import Inhibitor
 from app.domain.policies.silence import Silence, in_force

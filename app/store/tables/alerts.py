@@ -46,7 +46,7 @@ alerts = Table(
     Column("first_acknowledged_at", Timestamp),
     Column("recovery", Text),
     # Taken from the body, so that a search reads this table alone.
-    Column("search_fields", JSONB),
+    Column("search_fields", Text(collation="C")),
     Column("search_words", Text(collation="C")),
     # A `Paging`. It holds people's addresses, so no view shows it.
     Column("paging", JSON),

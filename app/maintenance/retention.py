@@ -38,6 +38,7 @@ from app.store.tables.access import form_submissions, sessions, sign_in_attempts
 from app.store.tables.alerts import alerts, flaps, resolutions, rule_fires, sender_series
 from app.store.tables.chat import thread_alerts
 from app.store.tables.events import events, raw_bodies
+from app.store.tables.incidents import acknowledged_incidents
 from app.store.tables.jobs import jobs
 from app.store.tables.notes import alert_notes
 from app.store.tables.outbox import deliveries, group_holds
@@ -80,6 +81,8 @@ def prune(sweep_run: SweepRun) -> None:
         (sender_series.c.forget_at, timedelta()),
         (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
         (group_holds.c.held_until, timedelta()),
+        # Its first key is then used again, so no message under that key may be left to replay.
+        (acknowledged_incidents.c.closed_at, sweep_run.runtime.settings.keep_deliveries),
         (rota_overrides.c.ends_at, sweep_run.runtime.settings.keep_alerts),
         (sessions.c.expires_at, timedelta()),
         (form_submissions.c.created_at, SESSION_LASTS),

@@ -49,7 +49,7 @@ class ChannelQueue(Sends):
             self._waiting_since = time.monotonic()
         # Critical alerts go first, then the rest of the previous batch, then the new batch.
         together = [*self._waiting, *leases]
-        self._waiting = deque(sorted(together, key=lambda lease: not _is_critical(lease)))
+        self._waiting = deque(sorted(together, key=_is_critical, reverse=True))
 
     def start_sends(self, transports: Transports) -> None:
         while self._waiting and not self.is_paused and self._has_slot_for(self._waiting[0]):
@@ -69,8 +69,10 @@ class ChannelQueue(Sends):
             self.release_waiting()
 
     def _has_slot_for(self, lease: Lease) -> bool:
-        extra = SLOTS_FOR_CRITICALS if _is_critical(lease) and not self.channel.is_throttled else 0
-        return len(self.in_flight) < self.channel.most_in_flight + extra
+        free = self.channel.most_in_flight - len(self.in_flight)
+        if free > 0 or self.channel.is_throttled:
+            return free > 0
+        return _is_critical(lease) and free + SLOTS_FOR_CRITICALS > 0
 
     def _on_failure(self, lease: Lease, failure: Failure) -> None:
         super()._on_failure(lease, failure)

@@ -10,7 +10,7 @@ from app.base.secrets import BadSecret
 from app.delivery.outbox.leasing import LEASE_SECONDS
 from app.delivery.transports import NoAddress, Transports
 from app.domain.channels.model import Channel
-from app.domain.messages.model import Attempt, Failure, Lease, Result
+from app.domain.messages.model import Attempt, Delivered, Failure, Lease, Result
 
 log = structlog.get_logger()
 
@@ -42,11 +42,12 @@ class Sends:
 
     def note_recorded(self) -> None:
         """Call once the results are committed."""
-        taken = [attempt.lease for attempt in self.ended if attempt.failure is None]
+        taken = [one.lease for one in self.ended if isinstance(one.result, Delivered)]
         metrics.DELIVERIES.labels("delivered").inc(len(taken))
         metrics.DELIVERIES.labels("failed").inc(len(self.ended) - len(taken))
-        for channel in {lease.first.channel for lease in taken}:
-            delivered = [one for lease in taken for one in lease.messages if one.channel == channel]
+        messages = [message for lease in taken for message in lease.messages]
+        for channel in {message.channel for message in messages}:
+            delivered = [one for one in messages if one.channel == channel]
             log.info(
                 "messages delivered",
                 channel=channel,

@@ -9,7 +9,7 @@ from app.base.egress.trust import TrustStore
 from app.domain.channels.context import RenderContext
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
-from app.domain.messages.model import Delivered, DeliveryKind, Message, Result
+from app.domain.messages.model import DeliveryKind, Message, Result
 from app.store.runtime import Runtime
 
 

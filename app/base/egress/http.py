@@ -48,7 +48,6 @@ class _Exchange:
     request: Request
     destination: Destination
     lookup: Lookup
-    lookup_deadline: float
     on_done: Callable[[Response], None]
 
 
@@ -61,7 +60,8 @@ class HttpClient:
         self._resolver = Resolver()
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, 256)
-        self._resolving: list[_Exchange] = []
+        # Each with the deadline of its lookup.
+        self._resolving: list[tuple[_Exchange, float]] = []
         self._active: dict[pycurl.Curl, tuple[_Handle, _Exchange]] = {}
         self._spare: list[_Handle] = []
         self._checked_route = lru_cache(maxsize=256)(self._route)
@@ -72,18 +72,23 @@ class HttpClient:
 
     def start(self, request: Request, on_done: Callable[[Response], None]) -> None:
         """Start a request. `on_done` is called exactly once, here or in `advance`."""
-        if not all(value.isprintable() for value in request.headers.values()):
+        if not "".join(request.headers.values()).isprintable():
             raise ValueError("A header value holds a control character.")
         try:
             destination = destination_of(request.url)
         except Refused as refusal:
             on_done(Response(failure=ADDRESS_REFUSED, detail=str(refusal)))
             return
-        lookup = self._resolver.look_up(destination.host)
+        exchange = _Exchange(
+            request, destination, self._resolver.look_up(destination.host), on_done
+        )
+        if exchange.lookup.done():
+            self._connect(exchange, exchange.lookup)
+            return
         deadline = time.monotonic() + lookup_seconds(destination, self._policy)
         if request.probing is not None and request.probing.deadline is not None:
             deadline = min(deadline, request.probing.deadline)
-        self._resolving.append(_Exchange(request, destination, lookup, deadline, on_done))
+        self._resolving.append((exchange, deadline))
 
     def advance(self, patience: float) -> None:
         """Move every request along, waiting up to `patience` seconds if none has finished."""
@@ -109,24 +114,24 @@ class HttpClient:
 
     def _connect_resolved(self) -> None:
         waiting, self._resolving = self._resolving, []
-        for exchange in waiting:
+        for exchange, deadline in waiting:
             if exchange.lookup.done():
-                self._connect(exchange, exchange.lookup.result())
-            elif time.monotonic() > exchange.lookup_deadline:
-                self._connect(exchange, ())
+                self._connect(exchange, exchange.lookup)
+            elif time.monotonic() > deadline:
+                self._connect(exchange, None)
             else:
-                self._resolving.append(exchange)
+                self._resolving.append((exchange, deadline))
 
-    def _connect(self, exchange: _Exchange, addresses: tuple[Address, ...]) -> None:
-        if not addresses and not self._policy.lets_proxy_resolve(exchange.destination):
-            exchange.on_done(Response(failure=NAME_NOT_RESOLVED))
-            return
+    def _connect(self, exchange: _Exchange, answered: Lookup | None) -> None:
         probing = exchange.request.probing
         has_secrets = probing is not None and probing.has_secrets
         try:
-            route = self._checked_route(exchange.destination, addresses, has_secrets)
+            route = self._checked_route(exchange.destination, answered, has_secrets)
         except Refused as refusal:
             exchange.on_done(Response(failure=ADDRESS_REFUSED, detail=str(refusal)))
+            return
+        if route is None:
+            exchange.on_done(Response(failure=NAME_NOT_RESOLVED))
             return
         handle = self._spare.pop() if self._spare else _Handle(self._trust)
         handle.prepare(exchange.request, route)
@@ -134,8 +139,11 @@ class HttpClient:
         self._multi.add_handle(handle.curl)
 
     def _route(
-        self, destination: Destination, addresses: tuple[Address, ...], has_secrets: bool
-    ) -> "_Route":
+        self, destination: Destination, answered: Lookup | None, has_secrets: bool
+    ) -> "_Route | None":
+        addresses = () if answered is None else answered.result()
+        if not addresses and not self._policy.lets_proxy_resolve(destination):
+            return None
         policy = replace(self._policy, needs_tls=True) if has_secrets else self._policy
         policy.check(addresses, is_encrypted=destination.is_encrypted)
         return _Route(destination, addresses, self._policy.proxy.url_for(destination.host))
@@ -166,6 +174,7 @@ class _Route:
         self, destination: Destination, addresses: tuple[Address, ...], proxy_url: str | None
     ) -> None:
         self.addresses = addresses
+        self.is_encrypted = destination.is_encrypted
         self.proxy_url = proxy_url
         self.pins = (
             [] if proxy_url else listed_for_curl(destination.host, destination.port, addresses)
@@ -176,9 +185,11 @@ class _Handle:
     """One reusable libcurl handle."""
 
     def __init__(self, trust: TrustStore) -> None:
+        self._route: _Route | None = None
         self._addresses: tuple[Address, ...] = ()
         self._is_proxied = False
         self._is_encrypted = False
+        self._url = ""
         self._received = 0
         self._body = b""
         self._probe: ProbeAnswer | None = None
@@ -203,15 +214,14 @@ class _Handle:
             self.curl.setopt(option, value)
 
     def prepare(self, request: Request, route: _Route) -> None:
-        self._addresses = route.addresses
-        self._is_proxied = route.proxy_url is not None
-        self._is_encrypted = request.url.lower().startswith("https:")
         self._received, self._body = 0, b""
-        headers = [f"{name}: {value}" for name, value in request.headers.items()]
-        self.curl.setopt(pycurl.URL, ascii_url(request.url))
-        self.curl.setopt(pycurl.PROXY, route.proxy_url or "")
-        self.curl.setopt(pycurl.RESOLVE, route.pins)
-        self.curl.setopt(pycurl.HTTPHEADER, [*headers, "Expect:"])
+        # A handle keeps its options, and in a storm the route and the URL stay the same.
+        if route is not self._route:
+            self._use_route(route)
+        if request.url != self._url:
+            self.curl.setopt(pycurl.URL, ascii_url(request.url))
+            self._url = request.url
+        self.curl.setopt(pycurl.HTTPHEADER, [*map(": ".join, request.headers.items()), "Expect:"])
         # To libcurl, zero means no limit.
         self.curl.setopt(pycurl.TIMEOUT_MS, max(1, math.ceil(_seconds_for(request) * 1000)))
         if request.body is None:
@@ -223,6 +233,14 @@ class _Handle:
             self._method = request.method
         if request.probing is not None:
             self._prepare_probe(request.probing)
+
+    def _use_route(self, route: _Route) -> None:
+        self._route = route
+        self._addresses = route.addresses
+        self._is_proxied = route.proxy_url is not None
+        self._is_encrypted = route.is_encrypted
+        self.curl.setopt(pycurl.PROXY, route.proxy_url or "")
+        self.curl.setopt(pycurl.RESOLVE, route.pins)
 
     def _prepare_probe(self, probing: Probing) -> None:
         self._probe = ProbeAnswer(probing)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Self
+from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from app.base.domain_names import BadName, ascii_url
@@ -27,8 +27,7 @@ class Refused(Exception):
     """The policy forbids this destination."""
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(NamedTuple):
     host: str
     port: int
     is_encrypted: bool

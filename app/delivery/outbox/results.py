@@ -28,7 +28,7 @@ from app.domain.messages.model import (
     Urgency,
 )
 from app.domain.messages.retry import RetryPolicy
-from app.store.db import Transaction
+from app.store.db import Prepared, Transaction
 from app.store.outbox import IS_PENDING, enqueue
 from app.store.tables.outbox import channel_health, deliveries
 
@@ -55,7 +55,9 @@ class _Result(msgspec.Struct, omit_defaults=True, gc=False):
     group_key: str | None = None
 
 
-_WRITE_RESULTS = """
+_WRITE_RESULTS = Prepared(
+    "write_results",
+    """
     UPDATE deliveries AS d
     SET state = result.state,
         attempts = d.attempts + 1,
@@ -83,7 +85,10 @@ _WRITE_RESULTS = """
         message_id text, is_overdue boolean, is_plain boolean, group_key text
     )
     WHERE d.id = result.id AND d.lease_token IS NOT DISTINCT FROM result.token
-"""
+""",
+    results="json",
+    now="timestamptz",
+)
 
 _RELEASE = """
     UPDATE deliveries AS d SET lease_token = NULL, leased_until = NULL
@@ -104,42 +109,27 @@ def record_results(
     tx: Transaction, attempts: Sequence[Attempt], channels: Mapping[str, Channel], now: datetime
 ) -> dict[str, health.Health]:
     """Record the attempts, and return the new health of each channel they went to."""
-    by_channel = defaultdict(list)
-    for attempt in attempts:
-        if attempt.lease.first.channel in channels:
-            by_channel[attempt.lease.first.channel].append(attempt)
-    write_results(tx, [one for ended in by_channel.values() for one in ended], channels, now)
-    for name, ended in by_channel.items():
+    healths = {}
+    # Sorted, so that all workers lock the channels' health in one order.
+    by_channel = sorted(_by_channel(attempts, channels).items())
+    for name, ended in by_channel:
+        _write_results(tx, channels[name], ended, now)
         if channels[name].is_throttled:
             start_intervals(tx, channels[name], ended, now)
             close_replaced(tx, channels[name], ended)
-    # One recipient's full mailbox says nothing about the channel.
-    about_channel = {
-        name: [one for one in ended if not _is_about_recipient(one)]
-        for name, ended in sorted(by_channel.items())
-    }
-    return {
-        name: _update_health(tx, channels[name], ended, now)
-        for name, ended in about_channel.items()
-        if ended
-    }
+    for name, ended in by_channel:
+        # One recipient's full mailbox says nothing about the channel.
+        if about_channel := [one for one in ended if not _is_about_recipient(one)]:
+            healths[name] = _update_health(tx, channels[name], about_channel, now)
+    return healths
 
 
 def write_results(
     tx: Transaction, attempts: Sequence[Attempt], channels: Mapping[str, Channel], now: datetime
 ) -> None:
     """Finish each attempt's rows, or set their next attempt."""
-    results = [
-        result
-        for attempt in attempts
-        for result in _results(tx, attempt, channels[attempt.lease.first.channel], now)
-    ]
-    if results:
-        parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
-        tx.execute_sql(_WRITE_RESULTS, parameters)
-    for attempt in attempts:
-        if attempt.lease.first.thread is not None:
-            remember_threads(tx, channels[attempt.lease.first.channel], [attempt], now)
+    for name, ended in _by_channel(attempts, channels).items():
+        _write_results(tx, channels[name], ended, now)
 
 
 def release_leases(tx: Transaction, unsent: Sequence[Lease], now: datetime) -> None:
@@ -175,8 +165,26 @@ def log_abandoned(message: Message, policy: RetryPolicy, reason: str, now: datet
     log.error(line, delivery_id=message.id, channel=message.channel, reason=reason)
 
 
+def _by_channel(
+    attempts: Sequence[Attempt], channels: Mapping[str, Channel]
+) -> dict[str, list[Attempt]]:
+    by_channel = defaultdict(list)
+    for attempt in attempts:
+        by_channel[attempt.lease.first.channel].append(attempt)
+    return {name: ended for name, ended in by_channel.items() if name in channels}
+
+
+def _write_results(
+    tx: Transaction, channel: Channel, attempts: Sequence[Attempt], now: datetime
+) -> None:
+    results = [result for attempt in attempts for result in _results(tx, attempt, channel, now)]
+    parameters = {"results": msgspec.json.encode(results).decode(), "now": now}
+    tx.execute_sql(tx.call_of(_WRITE_RESULTS), parameters)
+    remember_threads(tx, channel, attempts, now)
+
+
 def _is_about_recipient(attempt: Attempt) -> bool:
-    return bool(attempt.lease.first.recipient and attempt.failure)
+    return isinstance(attempt.result, Failure) and bool(attempt.lease.first.recipient)
 
 
 def _results(
@@ -308,9 +316,12 @@ def _update_health(
     before = health.Health(**row._asdict())
     after = health.after(before, attempts, channel.retry, now, random.random())
     tx.execute(_SAVE_HEALTH, {**msgspec.structs.asdict(after), "name": channel.name})
-    delivered = [attempt.lease for attempt in attempts if attempt.failure is None]
-    # Delivering a new message does not mean that the rejected ones would now be accepted.
-    has_recovered = before.is_down or not all(lease.is_first_try for lease in delivered)
-    if before.failures and delivered and has_recovered:
+    if before.failures and _has_recovered(before, attempts):
         retry_at_once(tx, channel.name, now)
     return after
+
+
+def _has_recovered(before: health.Health, attempts: Sequence[Attempt]) -> bool:
+    delivered = [attempt.lease for attempt in attempts if attempt.failure is None]
+    # Delivering a new message does not mean that the rejected ones would now be accepted.
+    return any(before.is_down or not lease.is_first_try for lease in delivered)

@@ -1,5 +1,6 @@
 """An alert's subject: a few words for what it is about, such as `db-1 /var`."""
 
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -41,7 +42,8 @@ _LAST_RESORTS = ("rulename", "heartbeat", "schedule", "rule", "log_source", "job
 
 # These report on other things, so their own address says nothing.
 _REPORTERS = ("kube-state-metrics", "pushgateway")
-_PROBERS = ("blackbox", "probe")
+_REPORTER = re.compile("|".join(_REPORTERS))
+_PROBER = re.compile("blackbox|probe")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -75,7 +77,7 @@ def _choose(event: Event) -> str:
 
 def _probed(event: Event) -> str:
     """The URL or the port that was probed. One host may have many."""
-    if _is_job_of(_PROBERS, event.labels):
+    if _PROBER.search(event.labels.get("job", "")):
         return _without_scheme(event.labels.get("target") or event.instance)
     is_url = "://" in event.instance and "host" not in event.labels
     return _without_scheme(event.instance) if is_url else ""
@@ -94,8 +96,9 @@ def _own_pod(labels: Labels) -> str:
     """Prometheus adds the pod that it scraped, which may only be an exporter."""
     if exported := labels.get("exported_pod"):
         return exported
-    is_scraped = _has_exporters_pod(labels) or _is_about_elsewhere(labels)
-    return "" if is_scraped else labels.get("pod", "")
+    if "pod" not in labels or _has_exporters_pod(labels) or _is_about_elsewhere(labels):
+        return ""
+    return labels["pod"]
 
 
 def _has_exporters_pod(labels: Labels) -> bool:
@@ -112,8 +115,9 @@ def _is_about_elsewhere(labels: Labels) -> bool:
 
 def _own_place(event: Event) -> str:
     """Its host, unless that is only where the metric was scraped."""
-    is_scraped = "host" not in event.labels and "instance" in event.labels
-    is_reporter = _is_job_of(_REPORTERS, event.labels) or _is_about_elsewhere(event.labels)
+    labels = event.labels
+    is_scraped = "host" not in labels and "instance" in labels
+    is_reporter = _REPORTER.search(labels.get("job", "")) or _is_about_elsewhere(labels)
     if is_scraped and (event.host in _LOOPBACK or is_reporter):
         return ""
     return event.place
@@ -122,8 +126,7 @@ def _own_place(event: Event) -> str:
 def _service(labels: Labels) -> str:
     own = () if _is_about_elsewhere(labels) else _SERVICES
     name = _first(labels, ("exported_service", "exported_job", *own))
-    is_reporter = any(word in name for word in _REPORTERS)
-    return _in_namespace("" if is_reporter else name, labels)
+    return _in_namespace("" if _REPORTER.search(name) else name, labels)
 
 
 def _own_job(labels: Labels) -> str:
@@ -133,11 +136,6 @@ def _own_job(labels: Labels) -> str:
 def _in_namespace(name: str, labels: Labels) -> str:
     namespace = _first(labels, ("exported_namespace", "namespace"))
     return "/".join(filter(None, (namespace, name)))
-
-
-def _is_job_of(words: tuple[str, ...], labels: Labels) -> bool:
-    job = labels.get("job", "")
-    return any(word in job for word in words)
 
 
 def _first(labels: Labels, names: tuple[str, ...]) -> str:

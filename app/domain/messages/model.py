@@ -1,7 +1,7 @@
 """A message for a channel, from queueing to the result of an attempt."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
 
@@ -259,19 +259,17 @@ class Failure:
         return self.is_about_message or self.may_be_about_message
 
 
-@dataclass(frozen=True, slots=True)
-class Delivered:
+class Delivered(msgspec.Struct, frozen=True, gc=False):
     # The receiver's own id for the message, if it gives one.
     message_id: str | None = None
     # The recipients that it refused while it accepted the message for the others.
-    refused: Mapping[str, Failure] = field(default_factory=dict)
+    refused: Mapping[str, Failure] = {}
 
 
 Result = Delivered | Failure
 
 
-@dataclass(slots=True, eq=False)
-class Lease:
+class Lease(msgspec.Struct, eq=False, gc=False):
     # The rows of one message, oldest first. Only a group has several.
     messages: list[Message]
     token: int
@@ -299,8 +297,7 @@ class Lease:
         return any(message.is_plain for message in self.messages)
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(msgspec.Struct, gc=False):
     lease: Lease
     result: Result
 

@@ -41,7 +41,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     # The event's JSON. Never loaded. Set only when a later event replaces the first one.
     body: msgspec.Raw | None = None
     # What a search looks at. Never loaded, and set whenever the event is new.
-    search_fields: dict[str, object] | None = None
+    search_fields: str | None = None
     search_words: str | None = None
     digest: int
     started_at: datetime

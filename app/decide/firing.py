@@ -7,6 +7,7 @@ from app.decide.flapping import release_overdue_resolve
 from app.decide.inhibiting import inhibitor_of, record_inhibited
 from app.decide.model import Input, Receipt
 from app.decide.notifying import announce, record_announcement
+from app.decide.severity import take_severity
 from app.decide.stale_firings import (
     NO_RESOLVE_FOLLOWED,
     STALE_FIRING,
@@ -14,7 +15,6 @@ from app.decide.stale_firings import (
     hold_stale_firing,
 )
 from app.domain.alerts import episodes
-from app.domain.alerts.flapping import is_flapping
 from app.domain.alerts.model import (
     NOT_NOTIFIED,
     ONE_SHOT_LASTS,
@@ -167,24 +167,9 @@ def _count_repeat(batch: BatchDecision, alert: Alert) -> None:
 
 def _refresh(batch: BatchDecision, alert: Alert, item: Input, source: Source) -> None:
     event = item.event
-    if RANK[event.severity] > RANK[alert.severity] and alert.acknowledged_at is not None:
-        alert.end_acknowledgement()
-    # After a fall in severity, the next rise is sent again.
-    ceiling = NOT_NOTIFIED if source.repeats_notify else RANK[event.severity]
-    ranks = alert.notified_rank_by_channel
-    alert.notified_rank_by_channel = _capped(ranks, ceiling)
-    if is_flapping(alert.flapping_until, batch.now):
-        # Those who were told that it flaps get no repeats.
-        for name in batch.read_by_people(ranks):
-            alert.notified_rank_by_channel[name] = min(ranks[name], RANK[event.severity])
-    alert.acted_rank_by_rule = _capped(alert.acted_rank_by_rule, ceiling)
-    alert.severity = event.severity
+    take_severity(batch, alert, event.severity, repeats_notify=source.repeats_notify)
     alert.name, alert.host = event.name, event.host
     alert.anchor_id = alert.anchor_at = None
-
-
-def _capped(ranks: dict[str, int], ceiling: int) -> dict[str, int]:
-    return {name: min(rank, ceiling) for name, rank in ranks.items()}
 
 
 def _expiry(item: Input, source: Source, now: datetime) -> datetime | None:

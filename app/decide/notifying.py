@@ -13,6 +13,7 @@ from app.domain.alerts.flapping import (
     describe_quiet_firing,
     has_inherited_acknowledgement,
     is_flapping,
+    returned_to_peak_at,
 )
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
 from app.domain.events.model import Event, Outcome
@@ -55,8 +56,10 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
         and name != event.excluded_channel
     ]
     if is_taken:
-        # People hear no more, but a webhook gets every flap.
-        quiet = {*batch.read_by_people(channels), *alert.notified_rank_by_channel}
+        # People hear no more, but a webhook gets every flap and every rise.
+        is_rise = returned_to_peak_at(alert) == batch.now
+        told = () if is_rise else alert.notified_rank_by_channel
+        quiet = {*batch.read_by_people(channels), *told}
         channels = [name for name in channels if name not in quiet]
     batch.notify(alert, channels)
     timers_before = len(alert.clocks or ())

@@ -73,7 +73,8 @@ def populate(world, receiver):
     world.runtime.run(lambda work: save_plan(work, world.runtime.keyring, 1, b"a plan"))
     world.sql("INSERT INTO restore_drills VALUES (tocsin_now(), tocsin_now(), 0)")
     world.sql(
-        "INSERT INTO acknowledged_incidents VALUES ('chat', 'a group', tocsin_now(), 'a group-2', '{a group}', tocsin_now())"
+        "INSERT INTO acknowledged_incidents"
+        " VALUES ('chat', 'a group', tocsin_now(), 'a group-2', '{a group}', tocsin_now())"
     )
     world.sql("INSERT INTO open_summaries VALUES ('a summary', 'chat')")
     world.channel(receiver, "spare", enabled=False)

@@ -2,6 +2,8 @@
 
 Each flap is an alert of its own, and a webhook gets them all. A channel that people read sees one
 long alert instead: it begins with the third firing, and ends when the condition stays resolved.
+
+A severity that keeps falling and rising flaps too. Each return to its peak counts as a firing.
 """
 
 import re
@@ -10,7 +12,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from app.base.clock import format_moment
-from app.domain.alerts.model import Alert
+from app.domain.alerts.model import Alert, Peak
 from app.domain.events.severity import RANK
 
 FIRINGS_TO_FLAP = 3
@@ -58,15 +60,18 @@ class FlapState(msgspec.Struct, kw_only=True, gc=False):
         window_ends_at = earlier[0] + FLAP_WINDOW if len(earlier) == FIRINGS_TO_FLAP - 1 else None
         if self.flap_id is None and (window_ends_at is None or now >= window_ends_at):
             return False
-        self.flap_id = alert.flap_id = self.flap_id or alert.id
-        self.alert_id, self.settles_at = alert.id, now + SETTLES_AFTER
-        alert.flapping_until = max(self.settles_at, window_ends_at or now)
+        self.note_flap(alert, now, at_least_until=window_ends_at)
         if self.ended_alert is not None:
             self._hand_over(self.ended_alert, alert)
         elif now - self.ended_at < SETTLES_AFTER:
             alert.clocks = self.clocks
         self.ended_alert = self.clocks = None
         return True
+
+    def note_flap(self, alert: Alert, now: datetime, at_least_until: datetime | None) -> None:
+        self.flap_id = alert.flap_id = self.flap_id or alert.id
+        self.alert_id, self.settles_at = alert.id, now + SETTLES_AFTER
+        alert.flapping_until = max(self.settles_at, at_least_until or now)
 
     def hold(self, alert: Alert, channels: list[str], now: datetime) -> None:
         """Call when a flapping alert ends, with the channels whose resolve must wait."""
@@ -98,12 +103,14 @@ class FlapState(msgspec.Struct, kw_only=True, gc=False):
         self.ended_at = now
 
     def _hand_over(self, old: Alert, new: Alert) -> None:
-        rank = RANK[new.severity]
+        before, rank, now = RANK[old.severity], RANK[new.severity], new.fired_at
+        new.peak = peak_after(old.peak, before, rank, now)
+        is_known = keeps_returning(old.peak, now) and keeps_returning(new.peak, now)
         for name, sent in old.notified_rank_by_channel.items():
             if name in self.held_channels:
-                new.notified_rank_by_channel[name] = min(sent, rank)
+                new.notified_rank_by_channel[name] = sent if is_known else min(sent, before, rank)
         new.groups, new.paging = old.groups, old.paging
-        if old.acknowledged_at is not None and rank > RANK[old.severity]:
+        if old.acknowledged_at is not None and rank > before and not is_known:
             # As within one alert, a rise ends the acknowledgement and starts the timers again.
             return
         new.clocks = self.clocks
@@ -115,9 +122,39 @@ def is_flapping(flapping_until: datetime | None, now: datetime) -> bool:
     return flapping_until is not None and now < flapping_until
 
 
+def peak_after(peak: Peak | None, before: int, rank: int, now: datetime) -> Peak | None:
+    """An alert's peak once its severity has gone from the rank `before` to `rank`."""
+    if rank == before:
+        return peak
+    is_forgotten = peak is not None and before < peak.rank and now - peak.changed_at >= FLAP_WINDOW
+    if peak is None or is_forgotten or rank > peak.rank:
+        return Peak(before, [now], now) if rank < before else None
+    if peak.rank not in (before, rank):
+        return peak
+    reached_at, flaps = peak.reached_at, keeps_returning(peak, now)
+    if rank == peak.rank:
+        reached_at = [*reached_at, now][-FIRINGS_TO_FLAP:]
+        flaps |= len(reached_at) == FIRINGS_TO_FLAP and now - reached_at[0] < FLAP_WINDOW
+    return Peak(peak.rank, reached_at, now, now + SETTLES_AFTER if flaps else None)
+
+
+def keeps_returning(peak: Peak | None, now: datetime) -> bool:
+    return peak is not None and is_flapping(peak.flapping_until, now)
+
+
+def returned_to_peak_at(alert: Alert) -> datetime | None:
+    """None unless it is at its peak now."""
+    peak = alert.peak
+    return peak.changed_at if peak is not None and peak.rank == RANK[alert.severity] else None
+
+
 def has_inherited_acknowledgement(alert: Alert) -> bool:
     """Whether a person acknowledged an earlier flap, and not this one."""
-    return alert.acknowledged_at is not None and alert.first_acknowledged_at is None
+    if alert.acknowledged_at is None:
+        return False
+    if (returned_at := returned_to_peak_at(alert)) and alert.acknowledged_at < returned_at:
+        return True
+    return alert.first_acknowledged_at is None
 
 
 def describe_quiet_firing(channels: list[str]) -> str:

@@ -25,6 +25,18 @@ class Ending(StrEnum):
     SUPERSEDED = "superseded"
 
 
+class Peak(msgspec.Struct, frozen=True, gc=False):
+    """A severity that an alert has fallen from, and may return to."""
+
+    rank: int
+    # The last few times that it was there.
+    reached_at: list[datetime]
+    # When it last left that severity, or returned to it.
+    changed_at: datetime
+    # Set if it keeps returning.
+    flapping_until: datetime | None = None
+
+
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """One episode of a condition. Its id is that of the event which opened it.
 
@@ -82,6 +94,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     flap_id: int | None = None
     # If it ends before then, the channels that people read get its resolve later.
     flapping_until: datetime | None = None
+    peak: Peak | None = None
     # When a person first acknowledged this very alert. It is never cleared.
     first_acknowledged_at: datetime | None = None
     # What its resolve said, if the sender has separate words for a recovery.

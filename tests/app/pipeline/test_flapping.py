@@ -154,7 +154,7 @@ def test_the_link_of_the_first_flap_acknowledges_them_all_until_it_keeps_firing(
     assert world.get(f"/alerts/{alert_id}")["acknowledged"]
     wait(world, "10m")
     assert not world.get(f"/alerts/{alert_id}")["acknowledged"]
-    assert "without a break" in pagerduty.texts[-1]
+    assert "without a break" in pagerduty.texts[-2]
     wait(world, "10m")
     assert world.queued("second") == ["fired"]
 

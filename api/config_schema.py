@@ -18,7 +18,7 @@ from app.domain.rules.model import RULE_ACTIONS
 
 @cache
 def config_schema() -> dict[str, Any]:
-    spec = APISpec("Tocsin", "1", "3.1.0", plugins=[MarshmallowPlugin()])
+    spec = _empty_spec()
 
     def described(schemas: list[Any]) -> dict[str, Any]:
         choices = [_register(spec, schema) for schema in schemas]
@@ -40,6 +40,18 @@ def config_schema() -> dict[str, Any]:
     text = json.dumps(document).replace("#/components/schemas/", "#/$defs/")
     schema: dict[str, Any] = json.loads(text)
     return schema
+
+
+def shape_of_schema(schema: type[Schema]) -> dict[str, Any]:
+    """For a schema that has no other schema inside it."""
+    spec = _empty_spec()
+    _register(spec, schema)
+    [shape] = spec.to_dict()["components"]["schemas"].values()
+    return dict(shape)
+
+
+def _empty_spec() -> APISpec:
+    return APISpec("Tocsin", "1", "3.1.0", plugins=[MarshmallowPlugin()])
 
 
 def _register(spec: APISpec, schema: type[Schema]) -> dict[str, str]:

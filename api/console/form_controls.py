@@ -217,7 +217,7 @@ class Select(Control):
         unchosen = f"Default ({self.default})" if self.default else "Default"
         if self.is_required or "enum" not in self.shape:
             unchosen = "Choose…" if self.is_required else "None"
-        options = {} if self.field == "kind" else {"": unchosen}
+        options = {} if self.field == "kind" else {"": self.shape.get("unchosen", unchosen)}
         options |= {choice: choice for choice in (*self.choices, self.text) if choice}
         if self._can_be_none:
             options[OFF] = "None"
@@ -252,7 +252,9 @@ class Duration(Control):
     def unit(self) -> str:
         if self.text and self.part("unit") in self.units:
             return self.part("unit")
-        return self._split(self.default)[1] if self.default else _USUAL_UNITS.get(self.field, "m")
+        if self.default:
+            return self._split(self.default)[1]
+        return self.shape.get("unit") or _USUAL_UNITS.get(self.field, "m")
 
     def _read(self) -> Any:
         amount = self.text.strip()

@@ -81,6 +81,11 @@ class Group(Control):
             for one in (child.inputs if isinstance(child, Group) else [child])
         ]
 
+    @property
+    def folded(self) -> list[Control]:
+        """The inputs that a row shows only on request."""
+        return [one for one in self.inputs if one.shape.get("is_folded")]
+
     def walk(self) -> Iterator[Control]:
         for child in self.children:
             yield from child.walk()

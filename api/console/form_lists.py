@@ -11,7 +11,11 @@ from api.console.form_words import example_for
 from app.base.errors import Invalid
 from app.config_files.reading import typed
 from app.config_files.shapes import type_of
+from app.domain.jobs.placeholders import PLACEHOLDER
 from app.domain.policies.matcher_notation import read_matchers, write_matcher
+
+# Half of a surrogate pair, which no posted text can hold.
+_HELD_SPACE = "\ud800"
 
 
 class Lines(Control):
@@ -82,8 +86,12 @@ class Command(Lines):
 
     def _split(self, text: str) -> list[str]:
         lines = super()._split(text)
+        if len(lines) != 1:
+            return lines
+        # The spaces in {{ name }} do not end an argument.
+        joined = PLACEHOLDER.sub(lambda found: found[0].replace(" ", _HELD_SPACE), lines[0])
         try:
-            return shlex.split(lines[0]) if len(lines) == 1 else lines
+            return [word.replace(_HELD_SPACE, " ") for word in shlex.split(joined)]
         except ValueError:
             raise Invalid(self.path, "A quote is not closed.") from None
 

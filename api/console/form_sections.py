@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import cast
 
 from api.console.form_controls import Control
+from api.console.step_form import shape_of_steps
 from app.base.fields import SecretRef, fields_of
 from app.config_files.shapes import Shape, shape_of_items
 from app.domain.channels.kinds import CHANNEL_KINDS
@@ -91,6 +92,8 @@ def shapes_for(section: str, texts: Mapping[str, str]) -> dict[str, Shape]:
         return _shapes_for_channel(channel_kind_in(texts))
     if section == "checks":
         return {"targets": {"description": _TARGETS.get(texts.get("kind") or "tcp", "")}}
+    if section == "runbooks":
+        return {"steps": shape_of_steps()}
     if section == "rules" and _runs_job(texts):
         target = _COMMAND if texts["action.kind"] == "shell" else _LIMIT
         guardrails = {field: {"default": default} for field, default in JOB_GUARDRAILS.items()}

@@ -48,6 +48,7 @@ _ENTRY_NOUNS = {
     "body_secrets": "secret",
     "during": "hours",
     "env": "variable",
+    "on_failure": "failure step",
     "params": "parameter",
     "people": "person",
 }
@@ -81,6 +82,9 @@ _PHRASES = {
     r"\. tick ": ". Tick ",
     r"or remove global\.": "or untick “Silence everything”.",
     r"Give the argv, such as .*": "Give the command, such as systemctl restart nginx.",
+    r"Give either for: 30s, or until: resolved\.": "Give a time, or wait until it is resolved.",
+    r"which is not declared under params": "which is not one of the parameters",
+    r"^With until: ": "With “Until”, ",
     r"\bargv\b": "command",
     r"^when has no effect": "A condition has no effect",
     r"; with null, only": ". With None, only",

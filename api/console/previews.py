@@ -27,6 +27,7 @@ from app.config_files.document import SECTIONS
 from app.domain.events.model import FIRING
 from app.domain.jobs.schedule import Schedule
 from app.domain.policies.silence_request import ScopeSchema
+from app.domain.watches.heartbeat import Heartbeat
 from app.rules.shadow import shadow_report
 from app.rules.trial import try_condition
 from app.store.runtime import UnitOfWork
@@ -119,14 +120,23 @@ def schedule() -> Answer:
 @blueprint.post("/interval")
 @_showing_problems
 def interval() -> Answer:
-    form = posted_form("schedules")
-    written = next(one for one in form.inputs if one.path == "every").read()
+    return _times_of_interval("schedules", Schedule, "every", "if it is counted from now")
+
+
+@blueprint.post("/period")
+@_showing_problems
+def period() -> Answer:
+    return _times_of_interval("heartbeats", Heartbeat, "period", "if a ping comes now")
+
+
+def _times_of_interval(section: str, model: type, field: str, assumption: str) -> Answer:
+    written = next(one for one in posted_form(section).inputs if one.path == field).read()
     if written is missing:
         return ""
-    every = fields_of(Schedule)["every"].deserialize(written)
+    every = fields_of(model)[field].deserialize(written)
     now = runtime().run(UnitOfWork.now)
     times = [now + every * number for number in range(1, NEXT_TIMES + 1)]
-    meaning = f"Every {format_elapsed(every)}, if it is counted from now"
+    meaning = f"Every {format_elapsed(every)}, {assumption}"
     zone = _posted_zone()
     return _NEEDS_ZONE if zone is None else _next_times(meaning, times, zone)
 

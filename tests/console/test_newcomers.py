@@ -45,12 +45,13 @@ def test_a_pasted_secret_is_deleted_once_it_is_replaced(world, receiver, page, s
 
 
 def test_an_interval_shows_its_next_times(page, site):
-    page.goto(f"{site}/new/schedules")
-    page.get_by_label("Every", exact=True).fill("2")
-    page.clock.run_for(1000)
+    for section, label in (("schedules", "Every"), ("heartbeats", "Period")):
+        page.goto(f"{site}/new/{section}")
+        page.get_by_label(label, exact=True).fill("2")
+        page.clock.run_for(1000)
 
-    expect(page.get_by_text("Every 2h")).to_be_visible()
-    expect(page.locator(".next-times li")).to_have_count(3)
+        expect(page.get_by_text("Every 2h")).to_be_visible()
+        expect(page.locator(".next-times li")).to_have_count(3)
 
 
 def test_a_viewer_sees_an_intervals_next_times_too(world):

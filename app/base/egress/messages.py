@@ -57,8 +57,6 @@ class Request:
     probing: Probing | None = None
     # From the end of the name's lookup to the end of the answer. A probe has its own.
     timeout: timedelta = DEFAULT_TIMEOUT
-    # For a channel: what to send next, once the receiver has accepted this.
-    then: "Request | None" = None
     # In place of POST or GET.
     method: str | None = None
 

@@ -97,9 +97,6 @@ def close_replaced(tx: Transaction, channel: Channel, attempts: Sequence[Attempt
         upsert(tx, acknowledged_incidents, [asdict(incident)])
 
 
-forget_closed = close_replaced
-
-
 def is_acknowledged_there(tx: Transaction, message: Message) -> bool:
     found = _read(tx, _query(message.channel, [message.incident])).get(message.incident)
     return found is not None and found.acknowledged_at is not None

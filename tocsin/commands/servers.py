@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from tocsin.options import data_dir_option, host_option, port_option
 from tocsin.shared_metrics import serve_metrics, shared_metrics
@@ -23,12 +24,19 @@ _prune_option = click.option(
 @click.command()
 @data_dir_option
 @host_option
+@click.option("--lan", is_flag=True, help="Listen on the local network, so that phones open links.")
 @port_option
 @_config_option
 @_prune_option
 @click.option("--demo", is_flag=True, help="A throw-away instance with a made-up shop in it.")
 def up(
-    data_dir: Path | None, host: str, port: int, config: Path | None, prune: bool, demo: bool
+    data_dir: Path | None,
+    host: str,
+    lan: bool,
+    port: int,
+    config: Path | None,
+    prune: bool,
+    demo: bool,
 ) -> None:
     """Run everything on this machine, in the foreground."""
     from setproctitle import getproctitle
@@ -38,6 +46,12 @@ def up(
 
     if demo and config:
         raise click.UsageError("The demo has its own configuration. Leave out --config.")
+    if lan:
+        from tocsin.lan import lan_address
+
+        if click.get_current_context().get_parameter_source("host") is not ParameterSource.DEFAULT:
+            raise click.UsageError("Give either --lan or --host.")
+        host = lan_address()
     # Its first use finds the command line through the environment, which must not have changed.
     getproctitle()
     with demo_folder(data_dir) if demo else nullcontext(data_dir) as folder:

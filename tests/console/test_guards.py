@@ -30,7 +30,7 @@ NEEDS = {
     "^/(fields/jobs|new/job)": "execute",
     "runbooks|schedules|workspaces|projects|rerun|release|^/rules/fix(/delete)?$": "execute",
     "^/approvals": "approve",
-    "^/trials/(silence|schedule|interval)": "view",
+    "^/trials/(silence|schedule|interval|period)": "view",
     "^/(alerts|jobs|runs)|silence|/overrides$|^/my-shifts": "respond",
     "": "configure",
 }
@@ -72,7 +72,7 @@ def test_a_viewer_can_change_nothing(full):
     for path in paths(full, "POST"):
         if not path.startswith(OWN_ACCOUNT):
             status = viewer.post(path, FIELDS).status_code
-            only_reads = path in ("/trials/silence", "/trials/schedule", "/trials/interval")
+            only_reads = re.fullmatch("/trials/(silence|schedule|interval|period)", path)
             is_no_route = path.endswith(("test", "replay", "rotate", "run")) and status == 404
             assert status == 403 or only_reads or is_no_route, path
     assert full.dump() == before

@@ -75,9 +75,19 @@ def approvals_that_reach_no_one(setup: Setup) -> Iterator[Finding]:
     for rule in () if setup.config.approval_channels else gated:
         detail = f"Rule {rule.name} needs approvals, but no channel gets them."
         yield warning("rule", rule.name, detail, "Turn on approvals for a channel.")
-    if gated and _LOOPBACK.match(setup.public_url):
-        detail = "Approval links will open only on this machine."
-        yield Finding(CONFIGURATION, WARNING, detail, "Set TOCSIN_PUBLIC_URL.")
+
+
+def links_that_no_phone_opens(setup: Setup) -> Iterator[Finding]:
+    config = setup.config
+    uses = {
+        "Acknowledge": any(person.contacts for person in config.roster.people.values()),
+        "Approval": any(rule.enabled and rule.needs_approval for rule in config.rules.in_order),
+    }
+    links = " and ".join(name for name, is_used in uses.items() if is_used).capitalize()
+    if links and _LOOPBACK.match(setup.public_url):
+        detail = f"{links} links will open only on this machine."
+        remedy = "Set TOCSIN_PUBLIC_URL, or start Tocsin with --lan."
+        yield Finding(CONFIGURATION, WARNING, detail, remedy)
 
 
 def _gets_at_once(channel: Channel, severities: Collection[str], when: str | None = None) -> bool:

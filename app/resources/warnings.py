@@ -65,6 +65,7 @@ _OF_THE_WHOLE: tuple[Inspection, ...] = (
     _shared_secrets,
     routing.alerts_that_reach_no_one,
     routing.approvals_that_reach_no_one,
+    routing.links_that_no_phone_opens,
 )
 
 

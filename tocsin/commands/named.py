@@ -91,7 +91,13 @@ class NamedNoun(Noun):
         return []
 
 
-def address_of(session: Session, item: Item) -> str:
-    """Where a source or a heartbeat is posted to, as a further line."""
+def url_of(session: Session, item: Item) -> str | None:
+    """Where a source or a heartbeat is posted to."""
     path = item.get("hook_path") or item.get("ping_path")
-    return f"\nIts address is {session.api.url}{path}" if path else ""
+    return f"{session.api.url}{path}" if path else None
+
+
+def address_of(session: Session, item: Item) -> str:
+    """Its URL, as a further line."""
+    url = url_of(session, item)
+    return f"\nIts address is {url}" if url else ""

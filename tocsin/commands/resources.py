@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import click
 
-from tocsin.commands.named import NamedNoun, address_of
+from tocsin.commands.named import NamedNoun, address_of, url_of
 from tocsin.commands.silences import scope_of
 from tocsin.commands.source_trial import add_try
 from tocsin.commands.watching import add_pings, add_uptime
+from tocsin.remote.api import Exit, Failed
 from tocsin.remote.session import Session, add_action, with_session
 from tocsin.remote.terminal import (
     Columns,
@@ -26,6 +27,16 @@ def _noun(
 ) -> NamedNoun:
     columns = {name.replace("_", " "): name for name in plain.split()}
     return NamedNoun(section, description, {**columns, **computed}).with_add_and_remove()
+
+
+def _add_address(noun: NamedNoun) -> None:
+    @noun.verb
+    def address(session: Session, name: str) -> None:
+        """Print the address to post to."""
+        url = url_of(session, session.api.get(noun.path_of(name)))
+        if url is None:
+            raise Failed("Seeing its address needs the configure permission.", Exit.NOT_ALLOWED)
+        session.report({"url": url}, url)
 
 
 def _add_rotate(noun: NamedNoun) -> None:
@@ -105,6 +116,8 @@ monitors = NamedNoun(
 )
 
 add_try(sources)
+_add_address(sources)
+_add_address(heartbeats)
 _add_rotate(sources)
 _add_rotate(heartbeats)
 add_pings(heartbeats)

@@ -30,6 +30,12 @@ def test_every_link_leads_to_a_file_and_its_heading():
         assert link[2] in ("", *anchors), (page.name, link[0])
 
 
+def test_the_contents_list_every_page():
+    contents = ROOT / "docs/README.md"
+    linked = {contents.parent / one for one in re.findall(r"\]\(([^)#]+)", PAGES[contents])}
+    assert set(ROOT.glob("docs/**/*.md")) - linked == {contents}
+
+
 def test_every_command_has_the_verbs_and_options_shown():
     for page, line in found(r"(?:^|\$ |`|-- |\| )tocsin ([a-z][^`#>|\[\n]*)"):
         words, command = shlex.split(line[1].removesuffix("\\")), main

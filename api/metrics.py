@@ -1,19 +1,22 @@
 """Prometheus metrics: every process's counters, and gauges read from the database."""
 
 import os
+import time
 from collections.abc import Iterator
+from functools import cache
+from wsgiref.types import WSGIEnvironment
 
-from flask import Flask, Response, current_app, request
+from flask import Flask, Response, request
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     REGISTRY,
-    CollectorRegistry,
+    Counter,
+    Histogram,
     generate_latest,
     multiprocess,
 )
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
-from prometheus_flask_exporter import PrometheusMetrics
 
 from api.blueprint import Blueprint
 from api.context import runtime
@@ -24,33 +27,52 @@ from app.store.writable import prove_writable
 
 blueprint = Blueprint("metrics", __name__, description="For Prometheus. It needs no token.")
 
+# The key of a request's starting time in its environ.
+STARTED_AT = "tocsin.started_at"
+
+_REQUESTS = Counter("tocsin_http_request", "Requests answered.", ["method", "status"])
+# By URL rule, because paths hold tokens.
+_DURATIONS = Histogram(
+    "tocsin_http_request_duration_seconds", "One request.", ["method", "url_rule", "status"]
+)
+
 
 def measure_requests(app: Flask) -> None:
-    registry = app.extensions["tocsin.registry"] = CollectorRegistry()
-    # By URL rule, because paths hold tokens.
-    PrometheusMetrics(
-        app, path=None, group_by="url_rule", defaults_prefix="tocsin", registry=registry
-    )
-
     @app.before_request
-    def skip_unrouted() -> None:
-        # A made-up method would add a label value.
-        if request.url_rule is None:
-            request.prom_do_not_track = True  # type: ignore[attr-defined]
+    def note_start() -> None:
+        request.environ.setdefault(STARTED_AT, time.perf_counter())
+
+    @app.after_request
+    def count(response: Response) -> Response:
+        # Without a route, a made-up method would add a label value.
+        if request.url_rule is not None:
+            count_request(request.environ, request.url_rule.rule, response.status_code)
+        return response
+
+
+def count_request(environ: WSGIEnvironment, rule: str, status: int) -> None:
+    requests, durations = _series_of(environ["REQUEST_METHOD"].upper(), rule, status)
+    requests.inc()
+    durations.observe(time.perf_counter() - environ[STARTED_AT])
+
+
+@cache
+def _series_of(method: str, rule: str, status: int) -> tuple[Counter, Histogram]:
+    return _REQUESTS.labels(method, status), _DURATIONS.labels(method, rule, status)
 
 
 @blueprint.route("/metrics")
 @blueprint.doc(responses={200: {"description": "Metrics.", "content": {"text/plain": {}}}})
 def metrics() -> Response:
     """Metrics in Prometheus's text format."""
-    text = b"".join(map(generate_latest, [*_counters(), _Figures()]))
+    text = b"".join(map(generate_latest, [_counters(), _Figures()]))
     return Response(text, content_type=CONTENT_TYPE_LATEST)
 
 
-def _counters() -> list[Collector]:
+def _counters() -> Collector:
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-        return [multiprocess.MultiProcessCollector(None)]
-    return [REGISTRY, current_app.extensions["tocsin.registry"]]
+        return multiprocess.MultiProcessCollector(None)
+    return REGISTRY
 
 
 def _can_store_an_alert() -> bool:

@@ -15,7 +15,7 @@ from wsgiref.types import WSGIEnvironment
 from flask import Flask
 from granian.rsgi import HTTPProtocol, ProtocolClosed, Scope
 
-from api import blueprint
+from api import blueprint, small_posts
 from api.admission import Caller, identify, is_known_sender
 from app.base.errors import DomainError, TooLarge
 from app.domain.sources.body import LARGEST_BODY
@@ -68,6 +68,8 @@ class Gateway:
                 return
             environ[_HAS_UNREAD_BODY] = body.size > largest_size
             content = io.BytesIO(body.take())
+            if caller is Caller.SENDER and await self._answer_small(environ, content, protocol):
+                return
             is_large = body.size > LARGE_BODY or _unpacks_large(environ, content)
             threads = self._large_body_threads if is_large else self._threads
             await self._answer(environ, content, protocol, threads)
@@ -78,11 +80,23 @@ class Gateway:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, identify, self._app, environ)
 
+    async def _answer_small(
+        self, environ: WSGIEnvironment, content: io.BytesIO, protocol: HTTPProtocol
+    ) -> bool:
+        try:
+            accepted = await small_posts.accept(self._app, environ, content.getvalue())
+        except Exception as failure:
+            await self._answer(environ, _FailedBody(failure), protocol, self._threads)
+            return True
+        if accepted is not None:
+            protocol.response_bytes(200, accepted.headers, accepted.body)
+        return accepted is not None
+
     async def _answer_unread(
         self, environ: WSGIEnvironment, reason: Exception, protocol: HTTPProtocol
     ) -> None:
         environ[_HAS_UNREAD_BODY] = True
-        await self._answer(environ, _UnreadBody(reason), protocol, self._threads)
+        await self._answer(environ, _FailedBody(reason), protocol, self._threads)
 
     async def _answer(
         self,
@@ -149,7 +163,7 @@ class _Response:
         self.status, self.headers = int(status[:3]), headers
 
 
-class _UnreadBody(io.IOBase):
+class _FailedBody(io.IOBase):
     """Raises the reason in the route that reads it, which then answers in its usual form."""
 
     def __init__(self, reason: Exception) -> None:

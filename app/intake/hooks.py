@@ -34,7 +34,7 @@ from app.domain.sources.reading import events_among, read_entries
 from app.intake.confirmations import with_link_sealed
 from app.intake.peers import check_allowed, sender_address
 from app.pipeline.committer import Committer
-from app.pipeline.service import Outdated
+from app.pipeline.service import LARGEST_BATCH, Outdated
 from app.store.credentials import SHORTEST_OWN_TOKEN, Credentials, hook_keys
 from app.store.runtime import Runtime
 
@@ -71,6 +71,20 @@ class Intake:
             self._record_refusal(post, config, refusal)
             raise
 
+    async def receive_small(self, post: Post) -> list[Receipt] | None:
+        """`receive` for an event loop. None if nothing was stored, and only `receive` can go on."""
+        config = self._runtime.configs.cached
+        if not self._has_token(config, post.token):
+            return None
+        try:
+            inputs = self._checked_inputs(post, config)
+            if len(inputs) > LARGEST_BATCH:
+                return None
+            with _as_server_error():
+                return _shown(inputs, await self._committer.commit_small(config, inputs))
+        except (Outdated, *_REFUSALS):
+            return None
+
     def is_cached_token(self, token: str) -> bool:
         return self._has_token(self._runtime.configs.cached, token)
 
@@ -88,16 +102,19 @@ class Intake:
             raise
 
     def _accept(self, post: Post, config: Config, *, verify_revision: bool) -> list[Receipt]:
+        inputs = self._checked_inputs(post, config)
+        with _as_server_error():
+            receipts = self._committer.commit(config, inputs, verify_revision=verify_revision)
+        return _shown(inputs, receipts)
+
+    def _checked_inputs(self, post: Post, config: Config) -> list[Input]:
         credentials = self._credentials(post.token, config)
         address = self._address(post)
         self._check_sender(post, credentials, address)
         try:
-            inputs = self._read(post, credentials.source, _peer_labels(address, config), config)
+            return self._read(post, credentials.source, _peer_labels(address, config), config)
         except RecursionError:
             raise Unreadable(TOO_DEEP) from None
-        with _as_server_error():
-            receipts = self._committer.commit(config, inputs, verify_revision=verify_revision)
-        return [] if inputs and inputs[0].cause is Cause.IGNORED else receipts
 
     def _current_config(self) -> Config:
         with _as_server_error():
@@ -199,6 +216,10 @@ def _as_server_error() -> Iterator[None]:
     except (NotFound, *_REFUSALS):
         log.exception("post failed")
         raise Unavailable("Tocsin cannot accept this right now. Its log has the cause.") from None
+
+
+def _shown(inputs: list[Input], receipts: list[Receipt]) -> list[Receipt]:
+    return [] if inputs and inputs[0].cause is Cause.IGNORED else receipts
 
 
 def _peer_labels(address: Address, config: Config) -> dict[str, str]:

@@ -1,8 +1,9 @@
 """Lets concurrent requests share one transaction, and so one flush to disk."""
 
+import asyncio
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from queue import Empty, SimpleQueue
@@ -15,6 +16,7 @@ from app.base.errors import Unavailable
 from app.decide.model import Input, Receipt, input_of
 from app.domain.config.snapshot import Config
 from app.domain.events.cleaning import minimal
+from app.domain.events.model import Outcome
 from app.pipeline.service import LARGEST_BATCH, Outdated, process
 from app.store.runtime import Runtime
 
@@ -30,6 +32,8 @@ LARGE_REQUEST_EVENTS = 50
 # Each holds a connection, and a slot of PostgreSQL's lock table for each of its keys.
 MOST_OWN_TRANSACTIONS = 2
 
+_OVERLOADED = "Tocsin is overloaded. Send this again shortly."
+
 _Result = list[Receipt] | Exception
 
 
@@ -38,9 +42,8 @@ class _Request:
     config: Config
     verify_revision: bool
     inputs: Sequence[Input]
+    answer: Callable[[_Result], object]
     request_id: str | None = field(default_factory=lambda: get_contextvars().get("request_id"))
-    # Not a Future, whose waiting is written in Python and costs several times as much.
-    answer: SimpleQueue[_Result] = field(default_factory=SimpleQueue)
 
 
 class Committer:
@@ -58,18 +61,39 @@ class Committer:
         self, config: Config, inputs: Sequence[Input], *, verify_revision: bool
     ) -> list[Receipt]:
         """Decide received events in order, and return once the last is committed."""
-        receipts = self._submit(_Request(config, verify_revision, inputs[:LARGEST_BATCH]))
+        receipts = self._commit_batch(config, inputs[:LARGEST_BATCH], verify_revision)
         for start in range(LARGEST_BATCH, len(inputs), LARGEST_BATCH):
-            receipts += self._submit(_Request(config, False, inputs[start : start + LARGEST_BATCH]))
+            receipts += self._commit_batch(config, inputs[start : start + LARGEST_BATCH], False)
         return receipts
+
+    async def commit_small(self, config: Config, inputs: Sequence[Input]) -> list[Receipt]:
+        """Commit one batch with no thread waiting for it. It always verifies the revision."""
+        loop = asyncio.get_running_loop()
+        result: asyncio.Future[_Result] = loop.create_future()
+
+        def settle(outcome: _Result) -> None:
+            if not result.done():
+                result.set_result(outcome)
+
+        timeout = loop.call_later(COMMIT_TIMEOUT_SECONDS, settle, Unavailable(_OVERLOADED))
+        self._queue(
+            _Request(config, True, inputs, lambda one: loop.call_soon_threadsafe(settle, one))
+        )
+        try:
+            return _receipts_in(await result)
+        finally:
+            timeout.cancel()
 
     def was_crowded(self) -> bool:
         """Whether a large request has had to queue since this was last asked."""
         was_crowded, self._is_crowded = self._is_crowded, False
         return was_crowded
 
-    def _submit(self, request: _Request) -> list[Receipt]:
-        is_large = len(request.inputs) >= LARGE_REQUEST_EVENTS
+    def _commit_batch(self, config: Config, inputs: Sequence[Input], verify: bool) -> list[Receipt]:
+        # Not a Future, whose waiting is written in Python and costs several times as much.
+        result: SimpleQueue[_Result] = SimpleQueue()
+        request = _Request(config, verify, inputs, result.put)
+        is_large = len(inputs) >= LARGE_REQUEST_EVENTS
         if is_large and self._own_transactions.acquire(blocking=False):
             # In the caller's thread, so that one batch is decided while another is written.
             try:
@@ -78,16 +102,16 @@ class Committer:
                 self._own_transactions.release()
         else:
             self._is_crowded |= is_large
-            self._waiting.append(request)
-            if len(self._waiting) >= self._wanted:
-                self._arrived.set()
+            self._queue(request)
         try:
-            answer = request.answer.get(timeout=COMMIT_TIMEOUT_SECONDS)
+            return _receipts_in(result.get(timeout=COMMIT_TIMEOUT_SECONDS))
         except Empty:
-            raise Unavailable("Tocsin is overloaded. Send this again shortly.") from None
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+            raise Unavailable(_OVERLOADED) from None
+
+    def _queue(self, request: _Request) -> None:
+        self._waiting.append(request)
+        if len(self._waiting) >= self._wanted:
+            self._arrived.set()
 
     def _serve(self) -> None:
         expected = 0
@@ -154,15 +178,24 @@ class Committer:
         return cast(list[Receipt], receipts)
 
 
+def _receipts_in(result: _Result) -> list[Receipt]:
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
 def _answer(group: list[_Request], result: _Result) -> None:
     if isinstance(result, Exception):
         for request in group:
-            request.answer.put(result)
+            request.answer(result)
         return
     remaining, committed = iter(result), []
     for request in group:
         receipts = list(islice(remaining, len(request.inputs)))
-        committed.append({"request_id": request.request_id, "event_ids": [r.id for r in receipts]})
-        request.answer.put(receipts)
-    # One line for the group: a line for each event would cost as much as deciding it.
-    log.info("events committed", requests=committed)
+        request.answer(receipts)
+        # Prometheus sends every firing alert again each minute, which would fill the log.
+        if news := [one.id for one in receipts if one.outcome is not Outcome.DUPLICATE]:
+            committed.append({"request_id": request.request_id, "event_ids": news})
+    if committed:
+        # One line for the group: a line for each event would cost as much as deciding it.
+        log.info("events committed", requests=committed)

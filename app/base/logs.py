@@ -6,8 +6,22 @@ from collections.abc import Callable
 from typing import Any
 
 import structlog
+from structlog.typing import EventDict
 
+from app.base.errors import Unavailable
 from app.base.redaction import Redactor, redactor_for
+
+
+def _without_traceback_of_outage(_logger: Any, _method: str, entry: EventDict) -> EventDict:
+    """A traceback means a bug. `Unavailable` is expected, and its message names the cause."""
+    info = entry.get("exc_info")
+    if info is True:
+        info = sys.exc_info()
+    error = info[1] if isinstance(info, tuple) else info
+    if isinstance(error, Unavailable):
+        del entry["exc_info"]
+        entry["error"] = str(error)
+    return entry
 
 
 def configure_logging(level: str, redactor: Callable[[], Redactor] = redactor_for) -> None:
@@ -32,6 +46,7 @@ def configure_logging(level: str, redactor: Callable[[], Redactor] = redactor_fo
             foreign_pre_chain=common,
             processors=[
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                _without_traceback_of_outage,
                 structlog.processors.format_exc_info,
                 renderer,
                 redact,

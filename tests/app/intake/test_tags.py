@@ -55,3 +55,12 @@ def test_an_entry_becomes_a_label_or_is_reported_unless_its_value_is_null(entry)
 )
 def test_unusual_tags(value, tags, unread):
     assert read_tags(value) == (tags, unread)
+
+
+def test_a_scripts_tags_are_labels_and_its_labels_win(world, hook):
+    hook.fire(tags=["team:db", "env:dev", "severity:critical", ["x"] * 3], labels={"env": "prod"})
+
+    [alert] = world.items("/alerts")
+    assert {"team": "db", "env": "prod"}.items() <= alert["labels"].items()
+    assert alert["severity"] == "critical"
+    assert alert["annotations"]["tocsin_unread"].startswith("tags: left out")

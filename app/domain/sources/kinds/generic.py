@@ -17,7 +17,13 @@ from app.domain.sources.body import check_count
 from app.domain.sources.kinds.ready_made import READY_MADE_KINDS, Confirmation, ReadyMadeSource
 from app.domain.sources.mapping import BodyMapping, MappingSchema
 from app.domain.sources.model import Source, SourceSchema, Unusable, WatchedSource
-from app.domain.sources.own_shape import NAME_FIELDS, UNREAD_ANNOTATION, counts_as_firing, event_of
+from app.domain.sources.own_shape import (
+    NAME_FIELDS,
+    UNREAD_ANNOTATION,
+    counts_as_firing,
+    event_of,
+    readable_tags,
+)
 from app.domain.sources.values import UNNAMED, first_text, lower_keys
 
 _NO_EVENT = Unusable('An event must be a JSON object with a name, such as {"name": "DiskFull"}.')
@@ -82,6 +88,10 @@ class GenericSource(WatchedSource):
 def generic_event(source: Source, fields: JsonObject) -> Event | Unusable:
     status = first_text(fields, "status")
     problems = [counts_as_firing(status)] if plain_word(status) in _WORDS_FOR_THE_END else []
+    if "tags" in fields:
+        tags = readable_tags("tags", fields["tags"], problems)
+        labels = readable_tags("labels", fields.get("labels"), problems)
+        fields = {**fields, "labels": tags | labels}
     event = event_of(source, fields, problems, UNREAD_ANNOTATION)
     is_identified = event.host or event.fingerprint or event.name != UNNAMED
     return event if is_identified else _NO_EVENT

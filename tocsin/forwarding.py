@@ -16,6 +16,8 @@ _QUOTED_VALUE = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*')"""
 _BARE_VALUE = rf"(?:(?![,;&]{_KEY}=|[,;)\]}}]{{1,3}}(?!\S))\S)*"
 _ATTRIBUTE = re.compile(rf"(?<![\w.-])-*(?P<key>{_KEY})=(?P<value>{_QUOTED_VALUE}|{_BARE_VALUE})")
 _BETWEEN_ATTRIBUTES = " \t,;&()[]{}"
+_NOT_A_PLAIN_WORD = re.compile(r"(?<!\S)(?![a-z]+[,.;:!]?(?!\S))\S+")
+_PREPOSITIONS = {"at", "by", "for", "from", "in", "of", "on", "to", "with"}
 # Some loggers put a line's attributes after it as one JSON object.
 _JSON_TAIL = re.compile(r'\s\{"')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -53,8 +55,35 @@ def _text_record(text: str) -> dict[str, object]:
     fields: dict[str, object] = {}
     if tail := _JSON_TAIL.search(text):
         text, fields = text[: tail.start()], _json_object(text[tail.start() :])
-    words = _ATTRIBUTE.sub(r"\g<key>=…", _without_last_attributes(text) or text)
+    kept = _without_rest_of_values(text)
+    words = _ATTRIBUTE.sub(r"\g<key>=…", _without_last_attributes(kept) or kept)
     return {**fields, **_attributes(text), "message": PREFIX + words}
+
+
+def _without_rest_of_values(text: str) -> str:
+    """An unquoted value may have spaces, so the words after it may be private too.
+
+    They are all left out, unless the message needs them to say anything.
+    """
+    attributes = list(_ATTRIBUTE.finditer(text))
+    starts = [*(one.start() for one in attributes), len(text)]
+    parts = [text[: starts[0]]]
+    words = parts[0].strip(_BETWEEN_ATTRIBUTES).split()
+    for attribute, end in zip(attributes, starts[1:], strict=True):
+        after = text[attribute.end() : end]
+        if _may_continue(attribute, after):
+            is_mid_sentence = len(words) < 2 or words[-1] in _PREPOSITIONS
+            after = _NOT_A_PLAIN_WORD.sub("…", after) if is_mid_sentence else " "
+        words += after.strip(_BETWEEN_ATTRIBUTES).split()
+        parts += [attribute[0], after]
+    return "".join(parts)
+
+
+def _may_continue(attribute: re.Match[str], after: str) -> bool:
+    """Whether the words after the attribute may belong to its value."""
+    is_in_url = attribute.string[attribute.start() - 1] in "?&"
+    is_closed = re.fullmatch(_QUOTED_VALUE, attribute["value"]) or after.startswith((")", "]", "}"))
+    return bool(after.strip(_BETWEEN_ATTRIBUTES)) and not (is_in_url or is_closed)
 
 
 def _without_last_attributes(text: str) -> str:

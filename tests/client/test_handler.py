@@ -264,3 +264,24 @@ def test_the_prefix_may_come_from_an_argument_or_an_object(tocsin, logger_to, ca
 )
 def test_a_text_lines_attributes_are_fields_and_never_its_message(line, record):
     assert record_in(line.encode()) == record
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("refund stuck card=4111 1111 1111 1111", "refund stuck"),
+        ("refund stuck customer=Given Family count=3", "refund stuck"),
+        ("refund stuck customer=Family, Given", "refund stuck"),
+        ("refund stuck (error=no account for p1) count=3", "refund stuck"),
+        ("login failed password=correct horse battery", "login failed"),
+        ("user=Given Family is locked out", "user=… … is locked out"),
+        ("refund for card=4111 1111 is stuck", "refund for card=… … is stuck"),
+        ('refund stuck customer="Given Family" for good', "refund stuck customer=… for good"),
+        ("refund stuck (count=3) for good", "refund stuck (count=…) for good"),
+    ],
+)
+def test_the_later_words_of_an_unquoted_value_leave_the_message_too(text, message):
+    record = record_in(f"ALERT: {text}".encode())
+
+    assert record["message"] == f"ALERT: {message}"
+    assert record.get("count") == (3 if "count" in text else None)

@@ -3,11 +3,11 @@
 LONGEST_STRIP = 60
 
 RESULT_OF_LETTER = {"u": "up", "d": "down", "?": "unknown"}
-_LETTER_OF = {result: letter for letter, result in RESULT_OF_LETTER.items()}
+LETTER_OF = {result: letter for letter, result in RESULT_OF_LETTER.items()}
 
 
 def extended(strip: str, result: str) -> str:
-    return (strip + _LETTER_OF[result])[-LONGEST_STRIP:]
+    return (strip + LETTER_OF[result])[-LONGEST_STRIP:]
 
 
 def results_in(strip: str) -> list[str]:

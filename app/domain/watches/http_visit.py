@@ -15,7 +15,8 @@ from app.domain.watches.text_search import TextSearch
 MOST_REDIRECTS = 10
 LONGEST_LOCATION = 8192
 
-_REDIRECTS = (301, 302, 303, 307, 308)
+# 304 is the answer to a conditional request.
+_REDIRECTS = frozenset(range(300, 400)) - {304}
 _ENCODED_LETTERS = re.compile(r"(?:%[89a-fA-F][0-9a-fA-F])+")
 _NEEDS_ENCODING = re.compile(r"[\x00-\x20\x7f\\]")
 

@@ -4,9 +4,15 @@ from typing import Any
 
 from app.domain.config.snapshot import Config
 from app.domain.watches.monitor import Monitor
-from app.watch.monitors.catalogue import ageing, delivery, intake, jobs, machinery, platform
+from app.watch.monitors.catalogue import ageing, checks, delivery, intake, jobs, machinery, platform
 
-OF_RECORDS = [*machinery.MONITORS, *delivery.MONITORS, *intake.MONITORS, *jobs.MONITORS]
+OF_RECORDS = [
+    *machinery.MONITORS,
+    *delivery.MONITORS,
+    *intake.MONITORS,
+    *jobs.MONITORS,
+    *checks.MONITORS,
+]
 OF_FILES = ageing.MONITORS
 OF_PLATFORM = platform.MONITORS
 

@@ -208,3 +208,28 @@ def test_only_the_targets_own_certificate_is_noted(world, site, receiver, host, 
 
     [state] = world.get("/checks/web")["states"]
     assert (state["certificate_expires_at"] is not None) == is_its_own
+
+
+def test_a_check_that_cannot_run_raises_an_alert_until_it_can(world, site):
+    probed(world, f"{site.url}/ok", headers={"X-Key": {"ref": "TOCSIN_SECRET_KEY"}})
+    assert world.evaluate("check-cannot-run") == []
+    assert world.evaluate("check-cannot-run", "5m") == ["web"]
+    [alert] = world.items("/alerts?name=check-cannot-run")
+    assert alert["severity"] == "critical" and "TOCSIN_SECRET_KEY" in alert["summary"]
+
+    world.secret("KEY", "correct-horse")
+    world.restart()
+    world.sweep("checks")
+    world.evaluate("check-cannot-run")
+    assert world.evaluate("check-cannot-run", "5m") == []
+
+
+def test_every_3xx_but_not_modified_is_a_redirect(world, site):
+    site.pages |= {"/300": to("/bad", 300), "/bad": 502, "/list": 300, "/305": 305, "/304": 304}
+
+    assert probed(world, *(site.url + path for path in ("/300", "/list", "/305", "/304"))) == [
+        f"down: HTTP 502 (redirect 1, to {site.url}/bad)",
+        "down: HTTP 300, but it has no Location header",
+        "down: HTTP 305, but it has no Location header",
+        "up: HTTP 304",
+    ]

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from app.base.clock import format_moment
 from app.domain.config.snapshot import Config
-from app.domain.events.model import Event
+from app.domain.events.model import Event, event_from
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.code_sources import CodeSource
@@ -19,8 +19,8 @@ from app.domain.rules import guardrails
 from app.domain.rules.guardrails import Budget
 from app.domain.rules.model import Rule
 from app.domain.runbooks.parameters import DoesNotFit
-from app.domain.runbooks.progress import ALERT_ENDED
-from app.domain.runbooks.run import RunPlan
+from app.domain.runbooks.progress import ALERT_ENDED, why_edited
+from app.domain.runbooks.run import PlannedStep, RunPlan
 
 # The counter behind the hourly limit, which all rules share.
 ALL_RULES = "(all rules)"
@@ -59,6 +59,8 @@ class RunOfStep:
     # Whether a person approved the run, or one of its steps.
     is_approved: bool
     stop_reason: str | None
+    # Set if the step is marked `always`, and an earlier one has started.
+    tidying_step: PlannedStep | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +209,11 @@ def _outdated(job: Candidate, config: Config) -> str | None:
         named[1]
     ) != job.code_source:
         return f"its {named[0]} was changed"
+    if job.run and job.run.tidying_step:
+        # Whatever else was edited, what the run has done so far must be tidied up.
+        assert job.origin.event is not None
+        runbook = config.runbooks.get(job.run.plan.runbook)
+        return why_edited(job.run.tidying_step, runbook, event_from(job.origin.event))
     if job.origin.rule is not None:
         return _outdated_by_rule(job, config) or _outdated_by_runbook(job, config)
     if isinstance(job.whole_action, RunPlan):

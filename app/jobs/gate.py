@@ -27,7 +27,7 @@ from app.jobs.conditions import (
     accounts_of_start,
     refusals_of,
 )
-from app.jobs.rows import action_of, code_source_of, is_planning, origin_of, plan_of
+from app.jobs.rows import action_of, code_source_of, is_planning, origin_of, plan_of, tidies_up
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.inhibitors import current_inhibitor
 from app.store.alert_queries import BODY
@@ -179,14 +179,15 @@ class Gate:
             approval=ApprovalState(job.approval_state) if job.approval_state else None,
             approval_expires_at=job.approval_expires_at,
             key_holder=job.key_holder,
-            run=None if run is None else self._run_of_step(run),
+            run=None if run is None else self._run_of_step(run, job.step),
         )
 
     def _at_gate(self, job_id: int) -> JobAtGate:
         job: JobAtGate = self._work.execute(JOBS_AT_GATE.where(jobs.c.id == job_id)).one()
         return job
 
-    def _run_of_step(self, run: JobAtGate) -> RunOfStep:
+    def _run_of_step(self, run: JobAtGate, name: str | None) -> RunOfStep:
+        step = plan_of(run).step_named(name)
         approved_step = exists().where(
             jobs.c.run_id == run.id,
             approvals.c.id == jobs.c.id,
@@ -197,6 +198,7 @@ class Gate:
             is_gated=run.is_gated,
             is_approved=run.is_gated or bool(self._work.execute(select(approved_step)).scalar()),
             stop_reason=run.cancel_reason if run.state == JobState.RUNNING else "its run has ended",
+            tidying_step=step if tidies_up(self._work, run, step) else None,
         )
 
     def _latest_duplicate_of(self, job: JobAtGate) -> Event | None:

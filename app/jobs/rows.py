@@ -4,14 +4,14 @@ from dataclasses import fields
 from datetime import datetime
 from typing import TypedDict
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from app.base.errors import NotFound
 from app.domain.jobs.action import JobAction
 from app.domain.jobs.code_sources import CodeSource
 from app.domain.jobs.model import Origin
 from app.domain.jobs.states import FAILURES, JobState, Verification
-from app.domain.runbooks.run import RUNBOOK, STORED_ACTIONS, RunPlan
+from app.domain.runbooks.run import RUNBOOK, STORED_ACTIONS, PlannedStep, RunPlan
 from app.store.db import Transaction
 from app.store.runtime import UnitOfWork
 from app.store.tables.jobs import JobRow, jobs
@@ -119,3 +119,9 @@ def record_of(tx: Transaction, rule: str, kind: str) -> RuleRecord:
         "did_not_work": counts.did_not_work,
         "last_run_at": counts.last_run_at,
     }
+
+
+def tidies_up(tx: Transaction, run: JobRow, step: PlannedStep) -> bool:
+    """Whether it is marked `always`, and its run has started a step that may need it."""
+    has_started = exists().where(jobs.c.run_id == run.id, jobs.c.started_at.is_not(None))
+    return step.always and bool(tx.execute(select(has_started)).scalar())

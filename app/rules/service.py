@@ -11,7 +11,7 @@ from app.domain.expressions.conditions import check_compiled
 from app.domain.expressions.syntax import BadExpression
 from app.domain.rules.model import Rule, names_job
 from app.jobs.conditions import rule_objection
-from app.jobs.rows import RuleRecord, action_of, find_job, record_of
+from app.jobs.rows import RuleRecord, action_of, find_job, plan_of, record_of, tidies_up
 from app.pipeline.cancelled_jobs import cancel_unstarted_of
 from app.resources.service import Resource
 from app.store.runtime import UnitOfWork
@@ -40,6 +40,8 @@ class Rules(Resource[Rule]):
 
     def saved(self, work: UnitOfWork, item: Rule) -> None:
         def objection(job: JobRow) -> str | None:
+            if _is_tidying_up(work, job):
+                return None
             job = job if job.run_id is None else find_job(work, job.run_id)
             assert job.event is not None
             event = event_from(job.event)
@@ -48,7 +50,10 @@ class Rules(Resource[Rule]):
         cancel_unstarted_of(work, "rule", item.name, objection)
 
     def removing(self, work: UnitOfWork, config: Config, item: Rule) -> None:
-        cancel_unstarted_of(work, "rule", item.name, lambda _: "its rule was deleted")
+        def objection(job: JobRow) -> str | None:
+            return None if _is_tidying_up(work, job) else "its rule was deleted"
+
+        cancel_unstarted_of(work, "rule", item.name, objection)
 
     def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Rule) -> RuleDetails:
         is_broken = isinstance(item.compiled, BadExpression)
@@ -59,3 +64,10 @@ class Rules(Resource[Rule]):
 
 
 rules = Rules()
+
+
+def _is_tidying_up(work: UnitOfWork, job: JobRow) -> bool:
+    if job.run_id is None:
+        return False
+    run = find_job(work, job.run_id)
+    return tidies_up(work, run, plan_of(run).step_named(job.step))

@@ -7,9 +7,12 @@ from app.domain.events.model import Event
 from app.domain.expressions.conditions import for_acting, result_of
 from app.domain.expressions.expression import Errored
 from app.domain.jobs.states import FAILURES, JobState
+from app.domain.runbooks.model import Runbook
+from app.domain.runbooks.parameters import DoesNotFit
 from app.domain.runbooks.run import PlannedStep, StepState
 
 ALERT_ENDED = "its alert ended"
+STEP_EDITED = "it was changed or removed during the run"
 
 _IN_WORDS: dict[str, str] = {
     JobState.FAILED: "failed",
@@ -45,11 +48,22 @@ def why_condition_fails(step: PlannedStep, event: Event) -> str | None:
     return None if result else "its condition does not match"
 
 
+def why_edited(step: PlannedStep, runbook: Runbook | None, event: Event) -> str | None:
+    """None if the runbook, as it is now, has exactly this step for the event that began the run."""
+    try:
+        return None if runbook and step in runbook.plan_for(event).steps else STEP_EDITED
+    except DoesNotFit:
+        return STEP_EDITED
+
+
 def outcome_of(ended: Mapping[str, Ended], stop_reason: str | None) -> tuple[JobState, str | None]:
     """The state and the error of a run whose steps have all ended."""
     for name, one in ended.items():
         if one.state in FAILURES:
             return JobState.FAILED, f"step {name} {_IN_WORDS[one.state]}: {one.reason}"
+        if one.reason == STEP_EDITED:
+            # What the earlier steps did is not tidied up, so someone must be told.
+            return JobState.FAILED, f"step {name} did not run: {STEP_EDITED}"
     for name, one in ended.items():
         if stop_reason is not None and one.reason == stop_reason:
             return JobState.CANCELLED, f"stopped at step {name}: {stop_reason}"

@@ -20,6 +20,7 @@ from app.domain.runbooks.progress import (
     Ended,
     outcome_of,
     why_condition_fails,
+    why_edited,
     why_skipped,
 )
 from app.domain.runbooks.run import PlannedStep, StepState
@@ -28,7 +29,7 @@ from app.jobs.conditions import Condition
 from app.jobs.drift import recheck_drift
 from app.jobs.gate import Gate
 from app.jobs.leasing import release_key
-from app.jobs.rows import find_job, plan_of
+from app.jobs.rows import find_job, plan_of, tidies_up
 from app.jobs.runs.changes import Happening, RunChange, on_change
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
@@ -75,7 +76,9 @@ class _Advance:
         self._alert = _alert_of(work, run)
         self._ended: dict[str, Ended] = {}
         # Set if nothing more may run, not even the steps marked `always`.
-        self._stop_reason = self._why_stopped()
+        self._cancel_reason = self._why_cancelled()
+        # Set after an edit too. Only the steps that tidy up may run then.
+        self._stop_reason = self._cancel_reason or self._why_outdated()
 
     def run(self) -> None:
         if self._run.state in UNSTARTED:
@@ -93,21 +96,34 @@ class _Advance:
                 return
         self._end_run()
 
-    def _why_stopped(self) -> str | None:
+    def _why_cancelled(self) -> str | None:
         run = self._run
         if run.state not in UNFINISHED:
             return run.error or "the run has ended"
-        if run.state in UNSTARTED or run.cancel_reason:
-            return run.cancel_reason
-        refusals = Gate(self._work).refusals_by_id(run.id)
+        return run.cancel_reason
+
+    def _why_outdated(self) -> str | None:
+        if self._run.state in UNSTARTED:
+            return None
+        refusals = Gate(self._work).refusals_by_id(self._run.id)
         return next((one.reason for one in refusals if one.condition is Condition.DEFINITION), None)
+
+    def _why_stopped(self, step: PlannedStep) -> str | None:
+        is_outdated = self._stop_reason and not self._cancel_reason
+        if not (is_outdated and tidies_up(self._work, self._run, step)):
+            return self._stop_reason
+        assert self._run.event is not None
+        runbook = self._work.config().runbooks.get(self._plan.runbook)
+        return why_edited(step, runbook, event_from(self._run.event))
 
     def _reach(self, step: PlannedStep) -> StepRow:
         """It is this step's turn. Its row and its job are stored together."""
         state: str = StepState.WAITING
         job_id = None
         if reason := self._why_skip(step):
-            state = StepState.SKIPPED
+            # A cancelled step stops those after it, even if the edit is undone meanwhile.
+            is_cancelled = reason == self._stop_reason and not self._cancel_reason
+            state = JobState.CANCELLED if is_cancelled else StepState.SKIPPED
         elif isinstance(step.action, JobAction):
             job = self._new_job(step, step.action)
             open_jobs(self._work, self._work.config(), [job], self._now)
@@ -118,7 +134,7 @@ class _Advance:
         return row
 
     def _why_skip(self, step: PlannedStep) -> str | None:
-        if reason := why_skipped(step, self._ended) or self._stop_reason:
+        if reason := why_skipped(step, self._ended) or self._why_stopped(step):
             return reason
         is_what_it_waits_for = isinstance(step.action, Wait) and step.action.until
         if self._is_unwanted(step) and not is_what_it_waits_for:
@@ -152,8 +168,8 @@ class _Advance:
 
     def _follow(self, step: PlannedStep, row: StepRow) -> Ended | None:
         """How the step ended, or None while it goes on."""
-        if row.state == StepState.SKIPPED:
-            return Ended(StepState.SKIPPED, row.reason)
+        if row.state in (StepState.SKIPPED, JobState.CANCELLED):
+            return Ended(row.state, row.reason)
         if isinstance(step.action, Wait):
             return self._follow_wait(step, step.action, row.reached_at + step.action.longest)
         return self._follow_job(step, row)
@@ -162,8 +178,8 @@ class _Advance:
         resolved_at = self._alert.resolved_at
         if wait.until and resolved_at is not None and resolved_at <= deadline:
             return Ended(JobState.SUCCEEDED, "its alert resolved")
-        if self._stop_reason:
-            return Ended(JobState.CANCELLED, self._stop_reason)
+        if reason := self._why_stopped(step):
+            return Ended(JobState.CANCELLED, reason)
         if self._is_unwanted(step) or (wait.until and self._alert.has_ended):
             return Ended(StepState.SKIPPED, ALERT_ENDED)
         if self._now < deadline:
@@ -175,7 +191,7 @@ class _Advance:
 
     def _follow_job(self, step: PlannedStep, row: StepRow) -> Ended | None:
         work, run, job = self._work, self._run, self._job_of(step)
-        unwanted = self._stop_reason or (ALERT_ENDED if self._is_unwanted(step) else None)
+        unwanted = self._why_stopped(step) or (ALERT_ENDED if self._is_unwanted(step) else None)
         if job.state in UNFINISHED and unwanted:
             cancel_unstarted(work, [job.id], unwanted)
             if run.cancelled_by is not None:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, and_, select
 
 from app.domain.messages.model import Attempt, Failure, Message
 from app.domain.messages.rate_limit import RateLimit
-from app.domain.messages.retry import asked_wait
+from app.domain.messages.retry import asked_wait, has_critical_waited, is_firing_critical
 from app.store.db import Transaction, upsert
 from app.store.outbox import IS_PENDING_FOR_PERSON
 from app.store.tables.outbox import contact_health, deliveries
@@ -70,6 +70,12 @@ class ContactHealth(msgspec.Struct, frozen=True):
     def is_down(self, now: datetime) -> bool:
         is_recent = self.last_error_at and now - self.last_error_at < FAILURE_MATTERS_FOR
         return self.failures >= FAILURES_IN_A_ROW and bool(is_recent)
+
+    def is_paused_for(self, messages: Sequence[Message], now: datetime) -> bool:
+        if self.paused_until is None or now >= self.paused_until:
+            return False
+        has_critical = any(map(is_firing_critical, messages))
+        return not (has_critical and has_critical_waited(self.last_error_at, now))
 
     def next_slot(self, messages: Sequence[Message]) -> datetime | None:
         """The earliest time for these rows. A page that is worse than the last never waits."""

@@ -21,6 +21,7 @@ from app.domain.config.snapshot import Config
 from app.domain.messages.model import ACKNOWLEDGEMENT_KINDS, DeliveryKind, Lease, Message
 from app.store.db import Prepared, Transaction
 from app.store.outbox import IS_NOT_HELD
+from app.store.runtime import UnitOfWork
 from app.store.tables.outbox import deliveries
 
 # A message leaves once no alert has joined it for this long, or it has waited the longest time.
@@ -87,7 +88,7 @@ class Leased(NamedTuple):
     has_unreached: bool = False
 
 
-def lease_for_contacts(tx: Transaction, config: Config, room: int, now: datetime) -> Leased:
+def lease_for_contacts(tx: UnitOfWork, config: Config, room: int, now: datetime) -> Leased:
     found = tx.execute_sql(tx.call_of(_READ_WAITING), {"now": now}).scalar_one()
     waiting, has_unreached = _decode(found)
     due = [one.contact for one in waiting if one.is_due(now)][:room]
@@ -96,9 +97,7 @@ def lease_for_contacts(tx: Transaction, config: Config, room: int, now: datetime
     return Leased(add_threads(tx, config, leases, now), bool(waiting), has_unreached or bool(due))
 
 
-def _lease_next(
-    tx: Transaction, config: Config, contact: ContactKey, now: datetime
-) -> Lease | None:
+def _lease_next(tx: UnitOfWork, config: Config, contact: ContactKey, now: datetime) -> Lease | None:
     if not (messages := _lock_rows(tx, contact, now)):
         return None
     if not _is_listed(config, contact):
@@ -109,7 +108,9 @@ def _lease_next(
     for together in _each_message(messages):
         is_due = any((one.not_before or now) <= now for one in together)
         if is_due and _may_go(tx, config, contact, together, now):
-            return _lease(tx, channel, together, now)
+            channels, secrets = config.channels.values(), tx.runtime.secrets
+            is_shared = channel.is_shared_address(contact.address, channels, secrets)
+            return _lease(tx, channel, together, now, has_link=not is_shared)
     return None
 
 
@@ -189,7 +190,7 @@ def _may_go(
     """If not, this notes why, and when to look again."""
     health, first = read_health(tx, contact), messages[0]
     reason = _obstacle(tx, config, first, now)
-    if health.paused_until and now < health.paused_until and first.kind is not DeliveryKind.TEST:
+    if health.is_paused_for(messages, now) and first.kind is not DeliveryKind.TEST:
         reason = reason or f"{health.last_error}, and the receiver asked for a wait"
     if reason and first.kind is DeliveryKind.TEST:
         # The person's page shows this as the result of their test.
@@ -220,7 +221,9 @@ def _obstacle(tx: Transaction, config: Config, message: Message, now: datetime) 
     return why_limited(tx, message, limit, now) if limit else None
 
 
-def _lease(tx: Transaction, channel: Channel, messages: list[Message], now: datetime) -> Lease:
+def _lease(
+    tx: Transaction, channel: Channel, messages: list[Message], now: datetime, *, has_link: bool
+) -> Lease:
     page_id = record_page(tx, messages, channel.limit_per_person, now)
     # The worker whose lease ran out may have sent it.
     lost_attempt_at = deliveries.c.leased_until - timedelta(seconds=LEASE_SECONDS)
@@ -235,5 +238,5 @@ def _lease(tx: Transaction, channel: Channel, messages: list[Message], now: date
         )
     )
     for message in messages:
-        message.page_id = page_id if message.is_page else None
+        message.page_id = page_id if message.is_page and has_link else None
     return Lease(messages, page_id, tx.began + LEASE_SECONDS)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from app.domain.messages.model import Attempt, Failure
-from app.domain.messages.retry import RetryPolicy, asked_wait
+from app.domain.messages.retry import RetryPolicy, asked_wait, has_critical_waited
 
 # With its jitter, a new alert is tried within 10 seconds however long others have failed. A retry
 # also waits for its own backoff.
@@ -40,6 +40,12 @@ class Health(msgspec.Struct, frozen=True):
 
     def is_paused(self, now: datetime) -> bool:
         return self.paused_until is not None and now < self.paused_until
+
+    def may_probe_with_critical(self, now: datetime) -> bool:
+        """While it is paused."""
+        holds = (self.retries_held_until, self.first_tries_held_until)
+        is_held = any(until is not None and now < until for until in holds)
+        return has_critical_waited(self.last_error_at, now) and not is_held
 
     def may_probe(self, now: datetime, *, with_first_try: bool) -> bool:
         if with_first_try:

@@ -157,6 +157,12 @@ class Channel:
     def mentioned_rotas(self) -> Sequence[str]:
         return ()
 
+    def is_shared_address(
+        self, address: str, channels: Iterable["Channel"], secrets: Secrets
+    ) -> bool:
+        """Whether a contact's address is where one of the channels posts for all to read."""
+        return False
+
     def personal_link(self, page: Message, context: RenderContext) -> str | None:
         """The link that acts as the paged person. None wherever others could read it."""
         if page.page_id is None or not self.is_private_to_address:

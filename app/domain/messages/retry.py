@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from marshmallow import ValidationError, validates_schema
 
 from app.base.fields import Duration, ModelSchema
-from app.domain.messages.model import DeliveryKind, Failure, Message
+from app.domain.messages.model import DeliveryKind, Failure, Message, Urgency
 
 MOST_JITTER = 0.2
 
@@ -20,6 +20,8 @@ LAST_ATTEMPT_WITHIN = timedelta(days=7)
 
 # A mistaken header must not mute a channel for days.
 LONGEST_RETRY_AFTER = timedelta(hours=1)
+# Long enough for a service's rate limit. A firing critical does not wait for more than that.
+LONGEST_RETRY_AFTER_FOR_CRITICAL = timedelta(minutes=1)
 
 # Without these an incident stays open or a job waits, so they are retried after a permanent
 # error too, such as a revoked token.
@@ -66,7 +68,10 @@ class RetryPolicy:
             planned = now + self.backoff(attempts, jitter, LONGEST_WAIT_WHILE_FIRING)
         else:
             planned = min(now + self.backoff(attempts, jitter), message.queued_at + self.window)
-        return max(planned, now + asked_wait(failure))
+        asked = asked_wait(failure)
+        if is_firing_critical(message):
+            asked = min(asked, LONGEST_RETRY_AFTER_FOR_CRITICAL)
+        return max(planned, now + asked)
 
 
 class RetrySchema(ModelSchema):
@@ -76,6 +81,15 @@ class RetrySchema(ModelSchema):
     def _in_order(self, retry: dict[str, Any], **_: Any) -> None:
         if retry["max"] < retry["first"]:
             raise ValidationError("Must be at least as long as first.", "max")
+
+
+def is_firing_critical(message: Message) -> bool:
+    return message.must_arrive and message.urgency == Urgency.TOP
+
+
+def has_critical_waited(last_error_at: datetime | None, now: datetime) -> bool:
+    """Whether a critical may be tried, although the receiver asked for a longer wait."""
+    return last_error_at is None or now >= last_error_at + LONGEST_RETRY_AFTER_FOR_CRITICAL
 
 
 def asked_wait(failure: Failure) -> timedelta:

@@ -1,6 +1,6 @@
 """A topic on an ntfy server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
@@ -10,10 +10,11 @@ from marshmallow import ValidationError, fields, validates_schema
 
 from app.base.egress.messages import Request
 from app.base.fields import Choice, FullMatch, SecretRef, doc
+from app.base.secrets import Secrets
 from app.domain.channels.addresses import AddressForm
 from app.domain.channels.context import RenderContext
 from app.domain.channels.http import json_request, url_field
-from app.domain.channels.model import ChannelSchema
+from app.domain.channels.model import Channel, ChannelSchema
 from app.domain.channels.templated import ChatService
 from app.domain.channels.text import json_bytes, truncated
 from app.domain.events.severity import CRITICAL, INFO, WARNING
@@ -68,12 +69,13 @@ class NtfyChannel(ChatService):
     def rate_limit(self) -> RateLimit:
         return RateLimit(timedelta(seconds=5.1), burst=50)
 
-    def personal_link(self, page: Message, context: RenderContext) -> str | None:
-        # Everyone who follows the channel reads its own topic.
-        shared = context.secrets.get(self.topic_ref) if self.topic_ref else self.topic
-        if page.address == (shared or "").strip():
-            return None
-        return super().personal_link(page, context)
+    def is_shared_address(
+        self, address: str, channels: Iterable[Channel], secrets: Secrets
+    ) -> bool:
+        # The servers are not compared, since one server may have several URLs.
+        pushers = (one for one in channels if isinstance(one, NtfyChannel))
+        topics = (secrets.get(one.topic_ref) if one.topic_ref else one.topic for one in pushers)
+        return any(address == topic.strip() for topic in topics if topic)
 
     def request(self, url: str, messages: Sequence[Message], context: RenderContext) -> Request:
         notice = self.notice(messages, context)

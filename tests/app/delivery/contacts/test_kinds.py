@@ -66,11 +66,13 @@ def test_a_channel_without_an_address_only_serves_people(world, hook, spec):
     assert "only for contacts" in str(world.rule(channels=["own"])["warnings"])
 
 
+@pytest.mark.parametrize("owner", ["push", "other"])
 @pytest.mark.parametrize("field", ["topic", "topic_ref"])
-def test_the_link_stays_out_of_a_channels_own_topic(world, hook, receiver, field):
+def test_the_link_stays_out_of_any_channels_own_topic(world, hook, receiver, field, owner):
     topic = "team" if field == "topic" else world.secret("TOPIC", "team")
-    spec = {"name": "push", "kind": "ntfy", "url": receiver.url, "min_severity": None}
-    world.post("/channels", {**spec, field: topic})
+    for name in ("push", "other"):
+        spec = {"name": name, "kind": "ntfy", "url": receiver.url, "min_severity": None}
+        world.post("/channels", {**spec, field: topic} if name == owner else spec)
     add_person(world, "p1", "push", "team")
     add_person(world, "p2", "push", "own")
     queue(world, [page(world, hook)], "p2")

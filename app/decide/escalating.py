@@ -15,6 +15,7 @@ from app.domain.events.severity import RANK
 from app.domain.messages.model import DeliveryKind
 from app.domain.policies.escalation import Escalation
 from app.domain.policies.plan import Plan
+from app.domain.rotas.last_resort import last_resort
 from app.domain.rotas.upcoming import upcoming
 
 # An unreadable rule or escalation may apply to any alert, so each is looked at again.
@@ -32,7 +33,7 @@ class _Timer(NamedTuple):
 
 def set_timers(batch: BatchDecision, event: Event, alert: Alert, just_notified: list[str]) -> None:
     """Call after the channels of a firing alert have been chosen and notified."""
-    if _may_have_timers(batch, alert):
+    if _may_have_timers(batch, event, alert):
         _set_timers(batch, event, alert, just_notified, *_start(batch, event, alert))
 
 
@@ -51,7 +52,7 @@ def send_what_is_due(
     sweep, which gives it an event of its own.
     """
     sent = sent or Sent()
-    if not _may_have_timers(batch, alert):
+    if not _may_have_timers(batch, event, alert):
         return sent
     escalations, plans = _start(batch, event, alert)
     unreadable = batch.config.names_without_stand_in("escalation")
@@ -81,18 +82,31 @@ def escalations_and_plans(
     config: Config, event: Event, paging: Paging | None, *, is_routed: bool
 ) -> tuple[list[Escalation], list[Plan]]:
     """The escalations that apply, and the plans of those and of the rules that have paged."""
+    if event.paged_with is not None:
+        return [], []
     is_unrouted = event.rules_only and not is_routed and paging is None
     escalations = [] if is_unrouted else config.escalations.matching(event)
     plans = [one.plan for one in escalations if one.plan]
     if paging is not None and not paging.runs.keys() <= {plan.owner for plan in plans}:
         rules = (rule for rule, _ in config.rules.matching(event) if rule.is_live)
         plans += [rule.plan for rule in rules if rule.plan and rule.plan.owner in paging.runs]
+    if _needs_last_resort(config, event):
+        plans.append(last_resort(config.roster))
     return escalations, plans
 
 
-def _may_have_timers(batch: BatchDecision, alert: Alert) -> bool:
+def _needs_last_resort(config: Config, event: Event) -> bool:
+    if not event.for_every_channel:
+        return False
+    channels = set(config.router.matching_channels(event)) - {event.excluded_channel}
+    return not channels and bool(config.roster.people)
+
+
+def _may_have_timers(batch: BatchDecision, event: Event, alert: Alert) -> bool:
     config = batch.config
     if config.has_timers or alert.paging is not None or config.names_without_stand_in("escalation"):
+        return True
+    if _needs_last_resort(config, event):
         return True
     alert.clocks = alert.escalate_at = None
     return False

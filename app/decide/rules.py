@@ -17,7 +17,7 @@ from app.decide.model import Input, input_of
 from app.decide.paging import begin_again
 from app.domain.alerts.flapping import is_flapping
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
-from app.domain.events.model import FIRING, Cause, Event, Outcome, dedup_key
+from app.domain.events.model import FIRING, Cause, Event, Outcome, dedup_key, describe_paged_with
 from app.domain.events.severity import CRITICAL, RANK
 from app.domain.rules.decision import Decision
 from app.domain.rules.guardrails import (
@@ -153,9 +153,13 @@ class _RuleRun:
     def _notify(self) -> Verdict:
         enabled = self.batch.config.enabled_channels
         channels = [name for name in self.rule.channels if name in enabled]
-        plan = self.rule.plan
+        plan, event = self.rule.plan, self.item.event
         if not channels and plan is None:
             return Outcome.RECORDED, "its channels are turned off"
+        if event.paged_with is not None:
+            channels, plan = self.batch.config.router.without_second_page(channels, event), None
+            if not channels:
+                return Outcome.RECORDED, describe_paged_with(event.paged_with)
         if refusal := self._pass_guardrails():
             return refusal
         targets = ", ".join([*channels, plan.steps[0].describe_targets()] if plan else channels)

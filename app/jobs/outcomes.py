@@ -17,6 +17,7 @@ from app.domain.runbooks.run import RUNBOOK
 from app.domain.sources.model import JOB_SOURCE
 from app.jobs.drift import clears, close_unwatched_drift, drift_found_by, why_unwatched
 from app.jobs.rows import description_of, find_job, labels_of, starter_of
+from app.jobs.runs.changes import is_failure_in_held_page
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
 from app.store.db import NOW
@@ -38,7 +39,7 @@ def _report(work: UnitOfWork, job_id: int) -> None:
     job = find_job(work, job_id)
     if job.state in FAILURES:
         # A run raises one alert, however many of its steps fail.
-        raise_events(work, [] if job.run_id else [_job_failed(job)])
+        raise_events(work, [] if job.run_id else [_job_failed(work, job)])
     elif (drift := drift_found_by(job)) and _is_news(work, drift):
         raise_events(work, [drift])
     work.execute(update(jobs).where(jobs.c.id == job_id).values(is_unreported=False))
@@ -89,11 +90,14 @@ def _was_resolved_by(work: UnitOfWork, job: JobRow, deadline: datetime) -> bool:
     return bool(work.execute(select(by_its_sender | after_being_closed)).scalar())
 
 
-def _job_failed(job: JobRow) -> Event:
+def _job_failed(work: UnitOfWork, job: JobRow) -> Event:
     ending = job.state.replace("_", " ")
     what = description_of(job) if job.kind == RUNBOOK else job.kind
     summary = f"Job {job.id} ({what}, started by {starter_of(job)}) {ending}: {job.error}"
-    return _alert_about(job, "JobFailed", summary)
+    failure = _alert_about(job, "JobFailed", summary)
+    if job.kind == RUNBOOK and is_failure_in_held_page(work, job):
+        failure.paged_with = job.alert_id
+    return failure
 
 
 def _fix_did_not_work(job: JobRow) -> Event:

@@ -11,7 +11,15 @@ from app.base.durations import format_duration
 from app.domain.alerts.flapping import kept_quiet_in
 from app.domain.channels.model import Channel
 from app.domain.config.snapshot import Config
-from app.domain.events.model import ANNOUNCING, FIRING, Cause, Event, Outcome, event_from
+from app.domain.events.model import (
+    ANNOUNCING,
+    FIRING,
+    Cause,
+    Event,
+    Outcome,
+    describe_paged_with,
+    event_from,
+)
 from app.domain.expressions.conditions import Compiled, result_of
 from app.domain.expressions.expression import Errored, Expression
 from app.domain.matching.fields import reader_of
@@ -261,6 +269,8 @@ def _why_not_chosen(
         return "it is turned off"
     if event.excluded_channel == channel.name:
         return "the alert is about this channel"
+    if event.paged_with is not None and channel.wakes:
+        return describe_paged_with(event.paged_with)
     if row.outcome in _SUPPRESSED or row.cause not in ANNOUNCING:
         return f"there was nothing to send: {event_reason}"
     if event.status != FIRING:
@@ -271,6 +281,10 @@ def _why_not_chosen(
         config, channel, row
     ):
         return "it was already chosen for this alert"
+    return _why_filtered_out(channel, event, conditions)
+
+
+def _why_filtered_out(channel: Channel, event: Event, conditions: list[ConditionResult]) -> str:
     if event.rules_only:
         return "only a rule could choose it, and none did"
     if channel.min_severity is None:

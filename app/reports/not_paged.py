@@ -7,7 +7,7 @@ from sqlalchemy import select
 from app.alerts.events import find_event
 from app.base.durations import format_duration
 from app.domain.config.snapshot import Config
-from app.domain.events.model import ANNOUNCING, Event, Outcome, event_from
+from app.domain.events.model import ANNOUNCING, Event, Outcome, describe_paged_with, event_from
 from app.domain.expressions.conditions import result_of
 from app.domain.policies.escalation import Escalation
 from app.domain.policies.plan import PERSON, ROTA, Plan, PlannedStep
@@ -34,6 +34,8 @@ def why_no_step_found(
         return ["The alert's events are older than the retention period, and were deleted."]
     row = find_event(work, event_id)
     config, event = work.runtime.configs.as_it_was(work, row.revision), event_from(row.body)
+    if event.paged_with is not None:
+        return [f"{describe_paged_with(event.paged_with).capitalize()}."]
     obstacle = f"the alert was {row.reason}" if row.outcome in _HELD else _what_stopped(alert, work)
     reasons: list[str] = []
     is_named = False

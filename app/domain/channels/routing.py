@@ -12,6 +12,7 @@ class Router:
     def __init__(self, enabled: Iterable[Channel]) -> None:
         channels = sorted(enabled, key=lambda channel: channel.name)
         self._every_channel = [channel.name for channel in channels if channel.has_own_address]
+        self._waking = {channel.name for channel in channels if channel.wakes}
         # By severity, the channels that have no `when` condition.
         self.unconditional = {
             severity: [
@@ -23,6 +24,14 @@ class Router:
         self._conditional = Selector(conditions, on_error=True) if conditions else None
 
     def matching_channels(self, event: Event) -> list[str]:
+        return self.without_second_page(self._matching(event), event)
+
+    def without_second_page(self, channels: list[str], event: Event) -> list[str]:
+        if event.paged_with is None:
+            return channels
+        return [name for name in channels if name not in self._waking]
+
+    def _matching(self, event: Event) -> list[str]:
         if event.for_every_channel:
             return self._every_channel
         if event.rules_only:

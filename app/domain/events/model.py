@@ -60,6 +60,8 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     excluded_channel: str | None = msgspec.field(name="not_for", default=None)
     # The usual channels have failed, so it goes to all, whatever their filters say.
     for_every_channel: bool = False
+    # The page of the alert with this id tells of it, so it must not wake anyone again.
+    paged_with: int | None = None
     # The probe results that changed a check's state.
     observations: list[dict[str, str]] | None = None
     log: LogLine | None = None
@@ -142,3 +144,7 @@ def dedup_key(event: Event) -> str:
     """Identifies an alert. It leaves out the status, so that a resolve finds its firing."""
     identity = event.fingerprint or f"\0{event.name}\0{event.host}"
     return hashlib.blake2b(f"{event.source}\0{identity}".encode(), digest_size=16).hexdigest()
+
+
+def describe_paged_with(alert_id: int) -> str:
+    return f"no one is woken again, since the page of alert {alert_id} already tells of this"

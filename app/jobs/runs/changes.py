@@ -4,21 +4,26 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import structlog
+from sqlalchemy import exists, select
 
 from app.base.control_characters import TERMINAL_CODES
 from app.decide.model import input_of
 from app.domain.alerts.holding import LONGEST_EVIDENCE, Evidence, RunNews, end_of
 from app.domain.channels.text import printable, short
 from app.domain.events.model import Cause, event_from
-from app.domain.jobs.states import JobState
+from app.domain.jobs.states import FAILURES, JobState
+from app.domain.messages.model import DeliveryState
+from app.domain.runbooks.progress import STEP_EDITED
 from app.domain.runbooks.run import PlannedStep, StepState
 from app.pipeline.late_news import add_to_ended_alert
 from app.pipeline.service import process
 from app.store.alert_queries import WHOLE_ALERTS
+from app.store.db import Transaction
 from app.store.job_output import end_of_output
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
-from app.store.tables.jobs import JobRow
+from app.store.tables.jobs import JobRow, run_steps
+from app.store.tables.outbox import deliveries
 
 log = structlog.get_logger()
 
@@ -76,6 +81,27 @@ def on_change(work: UnitOfWork, run: JobRow, change: RunChange) -> None:
             input_of(cause, alert.key, event, alert_id=alert.id, run_news=news) for cause in causes
         ]
         process(work, work.config(), inputs)
+
+
+def is_failure_in_held_page(tx: Transaction, run: JobRow) -> bool:
+    """Whether one step of the run went wrong, and that let a held page go, which says so."""
+    went_wrong = select(*run_steps.c["name", "state"]).where(
+        run_steps.c.run_id == run.id,
+        run_steps.c.state.in_(FAILURES) | (run_steps.c.reason == STEP_EDITED),
+    )
+    has_held_page = exists().where(
+        deliveries.c.alert_id == run.alert_id,
+        deliveries.c.held_until.is_not(None),
+        deliveries.c.state.in_((DeliveryState.PENDING, DeliveryState.DELIVERED)),
+    )
+    steps = tx.execute(went_wrong).all()
+    hold = tx.execute(
+        select(alerts.c.hold).where(alerts.c.id == run.alert_id, has_held_page)
+    ).scalar()
+    if len(steps) != 1 or hold is None or run.id not in hold["run_ids"]:
+        return False
+    ending: str = hold["ending"] or ""
+    return ending.startswith(f"step {steps[0].name} {_in_words(steps[0].state)}")
 
 
 def _still_running(step: str) -> str:

@@ -168,7 +168,9 @@ def lease_due(
         health = healths.get(channel.name)
         if health is None:
             healthy.append(_Wanted(channel.name, room))
-        elif not health.is_paused(now):
+        elif health.is_paused(now):
+            probes += _lease_critical_during_pause(tx, room, health, now)
+        else:
             its_probes = _lease_probe(tx, channel, room, health, now)
             probes += its_probes
             if not health.first_try_failures and (left := room - len(its_probes)) > 0:
@@ -229,12 +231,8 @@ def _lease_probe(
 ) -> list[Lease]:
     if not any(known.may_probe(now, with_first_try=first) for first in (True, False)):
         return []
-    # Under the row's lock, so that all workers together send one probe.
-    this_channel = channel_health.c.channel == channel.name
-    locked = select(channel_health).where(this_channel).with_for_update(skip_locked=True)
-    if (row := tx.execute(locked).first()) is None:
+    if (health := _lock_health(tx, channel.name)) is None:
         return []
-    health = Health(**row._asdict())
     closed = _Wanted(channel.name, room, window_closed_at=now - channel.retry.window)
     if last_attempts := _lease(tx, _PAST_WINDOW, [closed], now):
         return last_attempts
@@ -244,6 +242,27 @@ def _lease_probe(
         if leases := _choose_probe(tx, health, room, now, is_first_try=is_first_try):
             return leases
     return []
+
+
+def _lease_critical_during_pause(
+    tx: Transaction, room: int, known: Health, now: datetime
+) -> list[Lease]:
+    if not (room and known.may_probe_with_critical(now)):
+        return []
+    health = _lock_health(tx, known.channel)
+    if health is None or not health.may_probe_with_critical(now):
+        return []
+    leases = _lease(tx, _LEAST_TRIED, [_Wanted(health.channel, 1, least_urgent=Urgency.TOP)], now)
+    for lease in leases:
+        lease.is_probe = True
+    return leases
+
+
+def _lock_health(tx: Transaction, channel: str) -> Health | None:
+    """None if another worker has the lock, so that all workers together send one probe."""
+    locked = select(channel_health).where(channel_health.c.channel == channel)
+    row = tx.execute(locked.with_for_update(skip_locked=True)).first()
+    return None if row is None else Health(**row._asdict())
 
 
 def _choose_probe(

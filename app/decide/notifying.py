@@ -16,7 +16,7 @@ from app.domain.alerts.flapping import (
     returned_to_peak_at,
 )
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
-from app.domain.events.model import Event, Outcome
+from app.domain.events.model import Event, Outcome, describe_paged_with
 from app.domain.events.severity import RANK
 from app.domain.messages.model import queued_for
 from app.domain.rules.decision import Decision
@@ -109,6 +109,8 @@ def _describe_flap(batch: BatchDecision, alert: Alert, sent_to: list[str]) -> st
 
 
 def _why_not_sent(batch: BatchDecision, event: Event, alert: Alert) -> str:
+    if event.paged_with is not None:
+        return describe_paged_with(event.paged_with)
     rank = RANK[event.severity]
     matching = batch.config.router_including_disabled.matching_channels(event)
     if off := [

@@ -66,6 +66,7 @@ def picture_the_demo(page, folder):
     try:
         demo.start()
         eventually(lambda: demo.items("/approvals?state=pending"))
+        eventually(lambda: "None has run yet" not in str(demo.get("/status")))
         sign_in(page, demo)
         choose_a_password(page)
         page.goto(demo.url)

@@ -34,6 +34,9 @@ class SilenceSchema(Schema):
     ended_by = fields.String(allow_none=True)
     cancelled = fields.Boolean(metadata=doc("It was ended before it began."))
     swallowed = fields.Integer(metadata=doc("How many events it has silenced."))
+    warnings = fields.List(
+        fields.String(), metadata=doc("Advice on each matcher whose value no alert can have.")
+    )
     actions = actions_field()
 
 

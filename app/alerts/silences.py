@@ -18,6 +18,7 @@ from app.domain.events.model import FIRING, Event
 from app.domain.policies.matcher_notation import write_matchers
 from app.domain.policies.silence import Matcher, is_global, write_scope
 from app.domain.policies.silence_request import SilenceRequest
+from app.domain.search import advice_on_value
 from app.store.alert_queries import each_firing
 from app.store.alert_search import Condition, conditions_for
 from app.store.configuration import begin_change, raise_revision
@@ -54,6 +55,7 @@ class SilenceView(_Scope):
     cancelled: bool
     swallowed: int
     state: str
+    warnings: list[str]
     actions: dict[str, Action]
 
 
@@ -155,6 +157,7 @@ def _find(work: UnitOfWork, silence_id: int) -> SilenceRow:
 def _present(actor: Actor, row: SilenceRow, now: datetime) -> SilenceView:
     is_over = row.expires_at <= now
     obstacle = "This silence has already ended." if is_over else None
+    matchers = [Matcher(**matcher) for matcher in row.matchers]
     return {
         "id": row.id,
         "uuid": row.uuid,
@@ -169,7 +172,8 @@ def _present(actor: Actor, row: SilenceRow, now: datetime) -> SilenceView:
         "ended_by": row.ended_by,
         "cancelled": row.expires_at < row.starts_at,
         "swallowed": row.swallowed,
-        "global": is_global(Matcher(**matcher) for matcher in row.matchers),
+        "global": is_global(matchers),
+        "warnings": list(filter(None, map(advice_on_value, matchers))),
         "state": "expired" if is_over else "scheduled" if now < row.starts_at else "active",
         "actions": {"end": actor.action(Permission.RESPOND, obstacle)},
     }

@@ -150,6 +150,7 @@ def _hold_or_end(
         return _withdraw(batch, alert, hold, messages)
     if is_acknowledged(alert.acknowledged_at, batch.now):
         # The check before each send keeps the pages back for as long as the acknowledgement lasts.
+        hold.acknowledged_by = alert.acknowledged_by
         return _end(batch, alert, hold, f"{alert.acknowledged_by} acknowledged the alert")
     if RANK[alert.severity] > hold.rank:
         return _end(batch, alert, hold, f"the severity rose to {alert.severity}")

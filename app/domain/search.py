@@ -1,7 +1,7 @@
 """What someone is looking for among alerts or events."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -109,11 +109,18 @@ def _checked(written: dict[str, str]) -> Matcher:
     except ValidationError as error:
         problems = " ".join(problem for _, problem in each_error(error.messages))
         raise ValidationError(f"{write_matcher(written)[:80]}: {problems}") from None
-    known = _KNOWN_VALUES.get(matcher.field)
-    if known and matcher.op in ("=", "!=") and matcher.value not in known:
-        as_label = write_matcher({**written, "field": f"labels.{matcher.field}"})
-        raise ValidationError(
-            f"{matcher.field} is always {', '.join(known[:-1])} or {known[-1]}."
-            f" For the sender's own label, write {as_label[:80]}."
-        )
+    if advice := advice_on_value(matcher):
+        raise ValidationError(advice)
     return matcher
+
+
+def advice_on_value(matcher: Matcher) -> str | None:
+    """What to write instead, if it compares a field with a value that the field never has."""
+    known = _KNOWN_VALUES.get(matcher.field)
+    if not known or matcher.op not in ("=", "!=") or matcher.value in known:
+        return None
+    as_label = write_matcher({**asdict(matcher), "field": f"labels.{matcher.field}"})
+    return (
+        f"{matcher.field} is always {', '.join(known[:-1])} or {known[-1]}."
+        f" For the sender's own label, write {as_label[:80]}."
+    )

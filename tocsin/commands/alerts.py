@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from app.reports.story import destination_of
 from tocsin.commands import notes
 from tocsin.commands.searching import search_options, title_of
 from tocsin.remote.session import (
@@ -13,7 +14,18 @@ from tocsin.remote.session import (
     limit_option,
     with_session,
 )
-from tocsin.remote.terminal import Columns, Item, dim, moment, relative, safe, say
+from tocsin.remote.terminal import (
+    Columns,
+    Item,
+    cell,
+    coloured,
+    dim,
+    moment,
+    reason,
+    relative,
+    safe,
+    say,
+)
 
 alerts = Noun("alerts", help="List, acknowledge and close alerts.")
 
@@ -90,17 +102,27 @@ def groups(session: Session, limit: int, **query: Any) -> None:
 @id_argument
 @with_session
 def show(session: Session, id: int) -> None:
-    """Show one, with the evidence that runbooks attached."""
+    """Show one, with who was notified and the evidence that runbooks attached."""
     alert = session.api.get(f"/alerts/{id}")
     if session.as_json:
         session.show(alert)
         return
-    session.show({**alert, "hold": alert["hold"] and _in_words(alert["hold"]), "evidence": None})
+    hold = alert["hold"] and _in_words(alert["hold"])
+    session.show({**alert, "hold": hold, "notifications": None, "evidence": None})
+    print_notifications(alert)
     for one in alert["evidence"]:
         say()
         say(dim(f"Output of step {one['step']} (runbook {one['runbook']}, job {one['job_id']})"))
         for line in one["text"].splitlines():
             say(f"  {safe(line)}")
+
+
+def print_notifications(alert: Item) -> None:
+    if alert["notifications"]:
+        say("\nWho was notified:")
+    for one in alert["notifications"]:
+        detail = f": {reason(one['detail'])}" if one["detail"] else ""
+        say(f"  {coloured(one['status'], 11)}{cell(destination_of(one))}{detail}")
 
 
 def _in_words(hold: Item) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Container
 
 import click
 
-from app.reports.story import Line, deciding_event, destination_of, story_of
-from tocsin.commands.alerts import state_of
+from app.reports.story import Line, deciding_event, story_of
+from tocsin.commands.alerts import print_notifications, state_of
 from tocsin.commands.notes import print_recurrence
 from tocsin.remote.api import Api, Exit, Failed
 from tocsin.remote.session import Session, with_session
@@ -46,11 +46,7 @@ def why(session: Session, alert: str | None, host: str | None, person: str | Non
         say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{reason(line.text)}")
     if found["labels"]:
         say(f"\nLabels: {cell(found['labels'])}")
-    if found["notifications"]:
-        say("\nWho was notified:")
-    for one in found["notifications"]:
-        detail = f": {reason(one['detail'])}" if one["detail"] else ""
-        say(f"  {coloured(one['status'], 11)}{cell(destination_of(one))}{detail}")
+    print_notifications(found)
     if history["count"]:
         say()
         print_recurrence(history)

@@ -33,6 +33,8 @@ class PageHold(msgspec.Struct, kw_only=True, gc=False):
     ending: str | None = None
     # The sender resolved the alert in time.
     has_worked: bool = False
+    # Set if an acknowledgement ended it. The pages then wait until that has ended too.
+    acknowledged_by: str | None = None
 
     def is_on(self, now: datetime) -> bool:
         return self.ending is None and now < self.until
@@ -47,7 +49,10 @@ class PageHold(msgspec.Struct, kw_only=True, gc=False):
         if not self.run_ids:
             return f"This page did not wait for {self.waits_for}: {why}."
         tried = f" Tried: {', '.join(self.tried)}." if self.tried else ""
-        return f"This page waited for {self.waits_for}, but {why}.{tried}"
+        then = f"but {why}"
+        if self.acknowledged_by is not None:
+            then = f"and then for {self.acknowledged_by}, whose acknowledgement has ended"
+        return f"This page waited for {self.waits_for}, {then}.{tried}"
 
     @property
     def line_for_resolve(self) -> str:

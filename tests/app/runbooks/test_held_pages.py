@@ -253,6 +253,7 @@ def test_an_acknowledgement_keeps_the_pages_back_while_it_lasts(world, hook, rec
     world.sweep("outbox")
     wait(world)
     assert set(woken(receiver)) == {"pager", "push"}
+    assert "and then for admin, whose acknowledgement has ended." in got(receiver, "/pager")[0]
 
 
 def test_evidence_delays_no_page_and_wakes_no_one_again(world, hook, receiver, cli):

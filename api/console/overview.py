@@ -10,7 +10,7 @@ from app.alerts.practice import raise_practice_alert
 from app.alerts.seen import drawn_now
 from app.config_files.document import SECTIONS
 from app.domain.search import EVERYTHING
-from app.jobs.approvals import list_approvals
+from app.jobs.approvals import list_waiting
 from app.reports.activity import read_activity
 from app.reports.checkup import find_faults
 from app.reports.first_run import read_first_run
@@ -47,7 +47,7 @@ def overview() -> Answer:
             EXAMPLES,
         ),
         between_flaps=call(read_alert_list, AlertList.BETWEEN_FLAPS, {}, ALERTS_SHOWN, None),
-        approvals=call(list_approvals, {"state": "pending"}, PageRequest(3))["items"],
+        approvals=call(list_waiting, PageRequest(3))["items"],
         condition=condition,
         findings=call(find_faults, is_broker_up()),
         findings_shown=None if request.args.get("problems") == "all" else FINDINGS_SHOWN,

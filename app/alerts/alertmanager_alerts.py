@@ -7,7 +7,7 @@ from datetime import datetime
 from operator import attrgetter
 
 import msgspec
-from sqlalchemy import Text, cast, literal, or_, select
+from sqlalchemy import Text, cast, func, literal, or_, select
 
 from app.access.roles import Actor, Permission
 from app.alerts.standing import NOW_ONCE, SILENCED_IDS
@@ -26,7 +26,7 @@ from app.pipeline.inhibitors import read_inhibitors
 from app.store.alert_queries import BODY, each_firing
 from app.store.alert_search import conditions_for, has_id_in
 from app.store.runtime import UnitOfWork, transactional
-from app.store.tables.alerts import alerts, inhibitors, watchdogs
+from app.store.tables.alerts import alerts, inhibitors, sightings, watchdogs
 from app.store.tables.events import events
 from app.store.tables.silences import silenced_alerts, silences
 
@@ -182,13 +182,16 @@ def _is_wanted(status: Status, wanted: AlertFilter) -> bool:
 
 
 def _open_alerts(work: UnitOfWork, matchers: Sequence[Matcher]) -> list[_Firing]:
-    has_not_ended = or_(alerts.c.expires_at.is_(None), alerts.c.expires_at > NOW_ONCE)
+    has_not_ended = or_(sightings.c.expires_at.is_(None), sightings.c.expires_at > NOW_ONCE)
     query = select(
         alerts.c.id,
         cast(BODY, Text),
-        *alerts.c["started_at", "last_seen_at", "expires_at"],
+        alerts.c.started_at,
+        func.coalesce(sightings.c.last_seen_at, alerts.c.last_seen_at),
+        sightings.c.expires_at,
         cast(alerts.c.told, Text),
-    ).where(*conditions_for(work, matchers, alerts.c.state == FIRING, has_not_ended))
+    ).outerjoin_from(alerts, sightings, sightings.c.key == alerts.c.key)
+    query = query.where(*conditions_for(work, matchers, alerts.c.state == FIRING, has_not_ended))
     return [
         _Firing(alert_id, decode_event(body), started_at, seen_at, expires_at, told)
         for alert_id, body, started_at, seen_at, expires_at, told in work.execute(query).all()

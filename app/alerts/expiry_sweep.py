@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, and_, exists, func, or_, select
+from sqlalchemy import ColumnElement, and_, any_, exists, func, or_, select
 
 from app.alerts.deleted_sources import close_alerts_of_deleted_sources
 from app.alerts.service import input_about
@@ -11,7 +11,7 @@ from app.domain.events.model import Cause, event_from
 from app.pipeline.feeding import feed
 from app.store.alert_queries import WHOLE_ALERTS
 from app.store.sweeps.run import SweepRun
-from app.store.tables.alerts import alerts, watchdogs
+from app.store.tables.alerts import alerts, sightings, watchdogs
 from app.store.tables.sources import listening
 
 # After an outage, a sender gets its usual repeat interval to post again, up to this long.
@@ -32,9 +32,16 @@ def expire_alerts(sweep_run: SweepRun) -> None:
     )
     feed(sweep_run, overdue, lambda row: input_of(Cause.OVERDUE, row.key, event_from(row.alarm)))
 
+    expired_ids = select(sightings.c.alert_id).where(
+        _has_expired(sightings.c.last_seen_at, sightings.c.expires_at)
+    )
+    its_sighting = select(sightings.c.key).where(
+        sightings.c.key == alerts.c.key, _sender_may_be_down()
+    )
     expired = WHOLE_ALERTS.where(
-        _has_expired(alerts.c.last_seen_at, alerts.c.expires_at),
-        ~_sender_may_be_down(),
+        alerts.c.id == any_(func.array(expired_ids.scalar_subquery())),
+        # OFFSET keeps it a lookup for each expired alert, whatever the statistics say.
+        ~its_sighting.offset(0).exists(),
         alerts.c.source.not_in(unreadable_sources),
     )
     feed(sweep_run, expired, lambda alert: input_about(alert, Cause.EXPIRED))
@@ -48,19 +55,24 @@ def _has_expired(seen_at: Moment, ends_at: Moment) -> ColumnElement[bool]:
 
 def _sender_may_be_down() -> ColumnElement[bool]:
     """An alert must not expire just because its sender is down."""
-    grace = _grace(alerts.c.last_seen_at, alerts.c.expires_at)
+    grace = _grace(sightings.c.last_seen_at, sightings.c.expires_at)
     alarm = alerts.alias("alarm")
     is_missing = exists().where(alarm.c.key == watchdogs.c.key, alarm.c.resolved_at.is_(None))
     # The alert and the watchdog are sent at different moments, so the alert can expire first.
     may_be_next = and_(
-        watchdogs.c.seen_at < alerts.c.expires_at, watchdogs.c.due_at <= alerts.c.expires_at + grace
+        watchdogs.c.seen_at < sightings.c.expires_at,
+        watchdogs.c.due_at <= sightings.c.expires_at + grace,
     )
     is_just_back = and_(
-        alerts.c.last_seen_at < watchdogs.c.armed_at, watchdogs.c.armed_at + grace > _UP_UNTIL
+        sightings.c.last_seen_at < watchdogs.c.armed_at, watchdogs.c.armed_at + grace > _UP_UNTIL
     )
-    return exists().where(
-        watchdogs.c.source == alerts.c.source,
-        or_(is_missing, watchdogs.c.due_at <= _UP_UNTIL, may_be_next, is_just_back),
+    return (
+        exists()
+        .where(
+            watchdogs.c.source == alerts.c.source,
+            or_(is_missing, watchdogs.c.due_at <= _UP_UNTIL, may_be_next, is_just_back),
+        )
+        .correlate_except(watchdogs)
     )
 
 

@@ -6,12 +6,13 @@ Anything that a replay cannot know is missing from both, so it causes no false d
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import chain, groupby
 
 from app.backtest.comparison import Comparison
 from app.backtest.forked import forked
 from app.backtest.history import History, Recorded, read_history
+from app.backtest.repeats import job_rules_affected
 from app.backtest.replay import Effect, Replay, matches_record
 from app.backtest.report import BacktestReport, BacktestStep, time_as_text
 from app.backtest.silences import silences_of_windows
@@ -29,6 +30,8 @@ from app.store.managed_items import read_managed_items
 # If a sweep handled a timer within this time, the replay uses the recorded time.
 SWEEP_LAG = timedelta(seconds=15)
 
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+
 
 def run_backtest(
     database: Database, document: Document, period: timedelta, *, prune: bool
@@ -41,10 +44,12 @@ def run_backtest(
     cooldowns = [rule.cooldown for one in (current, proposed) for rule in one.rules.in_order]
     warm_up = max([CAP_WINDOW, *filter(None, cooldowns)])
     history = database.run(lambda tx: read_history(tx, since - warm_up))
-    before, after = (
-        _Run(_with_past_silences(one, current, history, since - warm_up, now), history, since, now)
+    configs = (
+        _with_past_silences(one, current, history, since - warm_up, now)
         for one in (current, proposed)
     )
+    affected = job_rules_affected(current, proposed)
+    before, after = (_Run(Replay(one, history, _EARLIEST, affected), since, now) for one in configs)
     comparison = Comparison(since)
     # Events are read once for both replays, because they are added and deleted meanwhile.
     with forked(after.replay) as other_process:
@@ -91,8 +96,8 @@ def _with_past_silences(
 class _Run:
     """The whole period, under one configuration."""
 
-    def __init__(self, config: Config, history: History, since: datetime, until: datetime) -> None:
-        self._replay = Replay(config, history, datetime.min.replace(tzinfo=since.tzinfo))
+    def __init__(self, replay: Replay, since: datetime, until: datetime) -> None:
+        self._replay = replay
         self._since, self._until = since, until
         self.events = self.reproduced = 0
 

@@ -11,6 +11,7 @@ import msgspec
 from sqlalchemy import Subquery, func, or_, select
 
 from app.alerts.events import first_event_since
+from app.backtest.repeats import Repeats, read_repeats
 from app.base.errors import TooLarge
 from app.domain.events.model import Cause, Outcome
 from app.domain.policies.silence import Silence, silence_from
@@ -73,6 +74,7 @@ class History:
     silences: list[tuple[str | None, Silence]]
     # By the event that opened them, and their rule. An apply is two jobs.
     jobs: dict[tuple[int, str], list[RecordedJob]]
+    repeats: Repeats
 
     def pages(self, database: Database) -> Iterator[list[Recorded]]:
         """Each in a transaction of its own, so that a long replay blocks nothing."""
@@ -107,7 +109,8 @@ def read_history(tx: Transaction, start: datetime) -> History:
     # A silence of some episodes names alerts by id, and a replay has ids of its own.
     past = past.where(silences.c.episodes.is_(None))
     past_silences = [(row.window, silence_from(row)) for row in tx.execute(past)]
-    return History(ids, earlier_ids, past_silences, _jobs_since(tx, first_id))
+    repeats = read_repeats(tx, start, ids.start)
+    return History(ids, earlier_ids, past_silences, _jobs_since(tx, first_id), repeats)
 
 
 def _count(tx: Transaction, rows: Subquery) -> int:

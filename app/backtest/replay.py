@@ -10,7 +10,7 @@ from app.backtest.simulator import Simulator
 from app.decide.model import Changes, EventRow, Input
 from app.decide.paging import not_reached
 from app.decide.stale_firings import NO_RESOLVE_FOLLOWED
-from app.domain.alerts.model import Alert
+from app.domain.alerts.model import Alert, Watchdog
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Outcome, decode_event
 from app.domain.jobs.model import JobSummary
@@ -43,8 +43,12 @@ class Effect(NamedTuple):
 
 
 class Replay:
-    def __init__(self, config: Config, history: History, start: datetime) -> None:
+    def __init__(
+        self, config: Config, history: History, start: datetime, repeated_for: frozenset[str]
+    ) -> None:
+        """Repeats that left no event are guessed for alerts that match a rule in `repeated_for`."""
         self._history = history
+        self._repeated_for = repeated_for
         # A resend that renews an alert leaves no event, so recorded expiries are replayed instead.
         self._simulator = Simulator(
             config,
@@ -54,10 +58,13 @@ class Replay:
         )
         self._real_jobs: dict[int, list[RecordedJob]] = {}
         self._held = HeldPages[Effect]()
+        # The keys whose dedup window began with a guessed repeat.
+        self._guessed: set[str] = set()
         self.effects: list[Effect] = []
 
     def run_timers(self, until: datetime) -> None:
         for changes in self._simulator.run_timers(until, USUAL_LAG):
+            self._guessed.update(alert.key for alert in changes.repeated.values())
             self._add_effects(changes)
 
     def reach_cap(self, row: Recorded) -> None:
@@ -68,6 +75,8 @@ class Replay:
     def receive(self, rows: Sequence[Recorded], inputs: Sequence[Input]) -> Changes:
         # A resend is decided again after any change of revision, even a new silence.
         self._simulator.config.revision = rows[0].revision
+        for row in rows:
+            self._prepare_post(row)
         changes = self._simulator.decide(inputs, rows[0].received_at)
         self._add_effects(changes)
         if changes.jobs:
@@ -107,6 +116,41 @@ class Replay:
             # An escalation found the alert held, and asked for this review.
             alert.recheck_revision = row.revision
 
+    def _prepare_post(self, row: Recorded) -> None:
+        """Make up for the repeats before this one, which left no event."""
+        state, now = self._simulator.state, row.received_at
+        if row.cause is Cause.OVERDUE:
+            # It may have been armed before the period.
+            armed = Watchdog(
+                key=row.key,
+                source=row.source,
+                armed_at=now,
+                seen_at=now,
+                due_at=now,
+                anchor_id=row.id,
+                anchor_at=now,
+            )
+            watchdog = state.watchdogs.setdefault(row.key, armed)
+            watchdog.due_at = watchdog.due_at and min(watchdog.due_at, now)
+        if row.key in self._guessed and row.outcome is not Outcome.DUPLICATE:
+            self._guessed.remove(row.key)
+            if alert := state.alerts.get(row.key):
+                alert.anchor_at = None
+
+    def _plan_repeats(self, changes: Changes) -> None:
+        simulator, repeats = self._simulator, self._history.repeats
+        config, now = simulator.config, simulator.now
+        for alert in {**changes.opened, **changes.changed, **changes.repeated}.values():
+            if alert.key not in repeats.episodes or alert.resolved_at is not None:
+                continue
+            source, due_at = config.source(alert.source), None
+            if source.repeats_firings:
+                matches = config.rules.matching(simulator.latest_event(alert.key))
+                if any(rule.name in self._repeated_for for rule, _ in matches):
+                    ends_at = alert.anchor_at + source.dedup_window if alert.anchor_at else now
+                    due_at = repeats.next_to_decide(alert.key, now, ends_at, source.dedup_window)
+            simulator.repeat_at(alert, due_at)
+
     def _review(self, keys: Iterable[str], now: datetime) -> None:
         for changes in self._simulator.review_what_is_due(keys, now):
             self._add_effects(changes)
@@ -118,6 +162,8 @@ class Replay:
 
     def _add_effects(self, changes: Changes) -> None:
         self._add_new_effects(changes)
+        if self._repeated_for:
+            self._plan_repeats(changes)
         for page, released_at in self._held.released_by(changes):
             self.effects.append(self._at(page, released_at))
 

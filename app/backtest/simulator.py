@@ -12,7 +12,7 @@ from app.decide.model import Changes, Ids, Input, State
 from app.decide.needs import accounts_needed
 from app.domain.alerts.model import Alert
 from app.domain.config.snapshot import Config
-from app.domain.events.model import Cause, decode_event
+from app.domain.events.model import Cause, Event, decode_event
 from app.domain.jobs.model import JobSummary
 from app.domain.messages.people import Unreached
 from app.domain.policies.silence import Silence
@@ -90,7 +90,8 @@ class Simulator:
         while self._timers and self._timers[0].due_at <= until:
             timer = heapq.heappop(self._timers)
             if self._latest.get((timer.key, timer.cause)) is timer:
-                yield self._fire_timer(timer, timer.due_at + late_by)
+                lag = timedelta() if timer.cause is Cause.RECEIVED else late_by
+                yield self._fire_timer(timer, timer.due_at + lag)
 
     def review_what_is_due(self, keys: Iterable[str], now: datetime) -> Iterator[Changes]:
         reviews = filter(None, [self._latest.get((key, Cause.REVIEWED)) for key in keys])
@@ -104,6 +105,13 @@ class Simulator:
             is_older = alert.fired_at <= silence.starts_at
             if is_older and silence.matches(decode_event(self._bodies[key])):
                 yield self.follow_up(Cause.UNSILENCED, key, silence.expires_at)
+
+    def latest_event(self, key: str) -> Event:
+        return decode_event(self._bodies[key])
+
+    def repeat_at(self, alert: Alert, due_at: datetime | None) -> None:
+        """Have its sender repeat its latest event at that time. None cancels that."""
+        self._set_timer(due_at, alert.id, Cause.RECEIVED, alert.key)
 
     def watch_watchdogs(self, changes: Changes) -> None:
         for key, watchdog in changes.watchdogs.items():
@@ -124,6 +132,8 @@ class Simulator:
                 self._bodies[alert.key], alert.body = bytes(body), None
             if alert.resolved_at is None:
                 self._set_timers(alert)
+        for alert in changes.repeated.values():
+            self._set_expiry(alert)
         for inhibitor_id in changes.inhibition_keys:
             for key in self._waiting_on.pop(inhibitor_id, ()):
                 if (held := self.state.alerts.get(key)) and held.inhibited_by == inhibitor_id:
@@ -150,6 +160,9 @@ class Simulator:
             self._set_timer(alert.recheck_at, alert.id, Cause.REVIEWED, alert.key)
         if alert.escalate_at is not None:
             self._set_timer(alert.escalate_at, alert.id, Cause.ESCALATED, alert.key)
+        self._set_expiry(alert)
+
+    def _set_expiry(self, alert: Alert) -> None:
         if alert.expires_at is not None and self._expires(alert):
             self._set_timer(alert.expires_at, alert.id, Cause.EXPIRED, alert.key)
 
@@ -164,6 +177,8 @@ class Simulator:
 
     def _fire_timer(self, timer: _Timer, now: datetime) -> Changes:
         del self._latest[timer.key, timer.cause]
+        if timer.cause is Cause.RECEIVED and timer.key not in self.state.alerts:
+            return Changes()
         if timer.cause is not Cause.OVERDUE:
             return self.follow_up(timer.cause, timer.key, now)
         alarm = bytes(self.state.watchdogs[timer.key].alarm or b"")

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 import msgspec
-from xxhash import xxh3_64_intdigest
 
 from app.base.clock import format_moment
 from app.base.durations import format_duration
 from app.decide.model import Changes, EventRow, Input, Receipt, State
+from app.decide.repeats import body_digest
 from app.domain.alerts.episodes import clamped
 from app.domain.alerts.flapping import FLAP_WINDOW, FLAPPING_NOTE, FlapState, is_flapping
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, Ending
@@ -34,11 +34,6 @@ from app.domain.sources.model import Source
 # Just under an hour. If the log line comes again in the next hour, its alert is still open when
 # this delay ends.
 _LOG_INCIDENT_CLOSE_DELAY = timedelta(minutes=59, seconds=50)
-
-
-def digest_of(body: bytes) -> int:
-    # Halved to fit a signed 64-bit column.
-    return xxh3_64_intdigest(body) >> 1
 
 
 class BatchDecision:
@@ -127,9 +122,12 @@ class BatchDecision:
             return of_episodes.active_for((alert.id, alert.flap_id), self.now)
         return silence
 
-    def record_silenced(self, item: Input, silence: Silence, alert_id: int | None) -> Receipt:
+    def count_silenced(self, silence: Silence) -> None:
         self.state.silenced_counts[silence.id] += 1
         self.changes.silenced_counts[silence.id] += 1
+
+    def record_silenced(self, item: Input, silence: Silence, alert_id: int | None) -> Receipt:
+        self.count_silenced(silence)
         until = format_moment(silence.expires_at, self.now)
         count = self.state.silenced_counts[silence.id]
         reason = f"silenced: {silence.scope} until {until} ({count} swallowed)"
@@ -147,7 +145,7 @@ class BatchDecision:
             state=FIRING,
             search_fields=searched_fields(event),
             search_words=words_of(event),
-            digest=digest_of(item.body),
+            digest=body_digest(item, self.config.source(event.source)),
             started_at=clamped(event.starts_at, self.now),
             sender_started_at=event.starts_at,
             fired_at=self.now,
@@ -187,6 +185,11 @@ class BatchDecision:
         if alert.id not in self.changes.opened:
             self.changes.changed[alert.id] = alert
 
+    def count_repeat(self, alert: Alert) -> None:
+        self.changes.repeated[alert.id] = alert
+        alert.repeats += 1
+        alert.last_seen_at = self.now
+
     def touch_flaps(self, flaps: FlapState) -> None:
         self.state.flaps[flaps.key] = self.changes.flaps[flaps.key] = flaps
 
@@ -196,7 +199,8 @@ class BatchDecision:
             self.touch_flaps(flaps)
 
     def update_body(self, alert: Alert, item: Input) -> None:
-        if (digest := digest_of(item.body)) != alert.digest:
+        digest = body_digest(item, self.config.source(alert.source))
+        if digest != alert.digest:
             self.touch(alert)
             alert.body, alert.digest = msgspec.Raw(item.body), digest
             alert.search_fields = searched_fields(item.event)

@@ -49,7 +49,6 @@ _FOR_ANY_FLAP = (
 def decide(config: Config, state: State, inputs: Sequence[Input], now: datetime) -> Changes:
     """Apply the inputs to `state` in order, and return what must be written."""
     batch = BatchDecision(config, state, now)
-    batch.changes.series = state.series
     batch.changes.receipts = [None] * len(inputs)
     for position in inhibitors_first(config, inputs):
         batch.changes.receipts[position] = holding.decide_with_holds(

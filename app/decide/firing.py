@@ -2,11 +2,18 @@
 
 from datetime import datetime
 
-from app.decide.batch import BatchDecision, digest_of
+from app.decide.batch import BatchDecision
 from app.decide.flapping import release_overdue_resolve
 from app.decide.inhibiting import inhibitor_of, record_inhibited
 from app.decide.model import Input, Receipt
 from app.decide.notifying import announce, record_announcement
+from app.decide.repeats import (
+    body_digest,
+    decision_digest,
+    may_go_unrecorded,
+    stored_form,
+    verdicts_of,
+)
 from app.decide.severity import take_severity
 from app.decide.stale_firings import (
     NO_RESOLVE_FOLLOWED,
@@ -40,30 +47,112 @@ def decide_firing(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     if resolution is not None and (stale := _check_last_resolve(batch, item, resolution, alert)):
         return stale
 
-    anchor_id = None
     if alert is None:
         release_overdue_resolve(batch, item)
         alert = batch.open(item)
     elif _starts_new_episode(event, alert, source, now):
         alert = _supersede(batch, item, alert, source)
     else:
-        anchor_id = _duplicated_event_id(batch.config, event, alert, source, now)
-        _count_repeat(batch, alert)
-        if anchor_id is None:
-            _refresh(batch, alert, item, source)
-            batch.update_body(alert, item)
-            batch.note_matches(alert, item)
+        return _decide_repeat(batch, item, alert, source)
     alert.expires_at = _expiry(item, source, now)
+    return _decide_fully(batch, item, alert, source, None)
 
+
+def _decide_repeat(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> Receipt:
+    batch.count_repeat(alert)
+    alert.expires_at = _expiry(item, source, batch.now)
+    anchor_id = _duplicated_event_id(batch.config, item.event, alert, source, batch.now)
+    if anchor_id is not None:
+        return _decide_duplicate(batch, item, alert, source, anchor_id)
+    before = stored_form(alert)
+    take_severity(batch, alert, item.event.severity, repeats_notify=source.repeats_notify)
+    alert.name, alert.host = item.event.name, item.event.host
+    batch.update_body(alert, item)
+    batch.note_matches(alert, item)
+    last_id = alert.anchor_id if may_go_unrecorded(item, source) else None
+    receipt = _decide_fully(batch, item, alert, source, last_id)
+    if stored_form(alert) != before:
+        batch.touch(alert)
+    return receipt
+
+
+def _decide_fully(
+    batch: BatchDecision, item: Input, alert: Alert, source: Source, last_id: int | None
+) -> Receipt:
+    """If the decision is the last one over again, event `last_id` stands for this one too."""
+    # A silenced or inhibited event starts no dedup window, unless resends come every minute.
+    alert.anchor_at = batch.now if source.resends else None
     # Silence comes first, so that a silenced alert spends no budget.
     if silence := batch.silence_over(item):
-        return _silence(batch, item, alert, source, silence)
-    if inhibitor := inhibitor_of(batch, event, alert):
-        return _inhibit(batch, item, alert, source, inhibitor)
-    if anchor_id is not None:
-        omit_body = alert.digest == digest_of(item.body)
-        return batch.record_duplicate(item, source, anchor_id, alert.id, omit_body=omit_body)
-    return record_announcement(batch, item, alert, announce(batch, item, alert))
+        batch.schedule_recheck(alert, silence.expires_at)
+        if not _is_news(batch, item, alert, source, _silenced_by(silence, alert)) and last_id:
+            batch.count_silenced(silence)
+            return Receipt(last_id, Outcome.SILENCED)
+        alert.anchor_id = batch.event_id
+        return batch.record_silenced(item, silence, alert.id)
+    if inhibitor := inhibitor_of(batch, item.event, alert):
+        batch.recheck_after_inhibitor(alert, inhibitor)
+        if not _is_news(batch, item, alert, source, _inhibited_by(inhibitor)) and last_id:
+            return Receipt(last_id, Outcome.INHIBITED)
+        alert.anchor_id = batch.event_id
+        return record_inhibited(batch, item, alert, inhibitor)
+    announcement = announce(batch, item, alert)
+    if last_id and not announcement.has_done_something:
+        digest = decision_digest(item.event, source, verdicts_of(announcement.decisions))
+        if digest == alert.decision_digest:
+            alert.anchor_at = batch.now
+            return Receipt(last_id, announcement.outcome)
+    return record_announcement(batch, item, alert, announcement)
+
+
+def _decide_duplicate(
+    batch: BatchDecision, item: Input, alert: Alert, source: Source, anchor_id: int
+) -> Receipt:
+    # Prometheus's annotations may change with each post. The next full decision takes them.
+    is_exact = source.resends or alert.digest == body_digest(item, source)
+    is_known = is_exact and alert.decision_digest is not None and may_go_unrecorded(item, source)
+    if silence := batch.silence_over(item):
+        if not _is_news(batch, item, alert, source, _silenced_by(silence, alert)) and is_known:
+            if not source.resends:
+                batch.count_silenced(silence)
+            return Receipt(anchor_id, Outcome.SILENCED)
+        receipt = batch.record_silenced(item, silence, alert.id)
+    elif inhibitor := inhibitor_of(batch, item.event, alert):
+        is_new = _is_news(batch, item, alert, source, _inhibited_by(inhibitor))
+        if is_known and not is_new and alert.inhibited_by is not None:
+            return Receipt(anchor_id, Outcome.INHIBITED)
+        batch.touch(alert)
+        batch.recheck_after_inhibitor(alert, inhibitor)
+        receipt = record_inhibited(batch, item, alert, inhibitor)
+    elif is_known:
+        return Receipt(anchor_id, Outcome.DUPLICATE)
+    else:
+        receipt = batch.record_duplicate(item, source, anchor_id, alert.id, omit_body=is_exact)
+    if not is_exact and alert.decision_digest is not None:
+        # The job gate reads the latest event, so a return to the first wording is recorded too.
+        batch.touch(alert)
+        alert.decision_digest = None
+    return receipt
+
+
+def _is_news(
+    batch: BatchDecision, item: Input, alert: Alert, source: Source, finding: object
+) -> bool:
+    """Whether the finding differs from the last recorded one, which it then replaces."""
+    digest = decision_digest(item.event, source, finding)
+    if digest == alert.decision_digest:
+        return False
+    batch.touch(alert)
+    alert.decision_digest = digest
+    return True
+
+
+def _silenced_by(silence: Silence, alert: Alert) -> object:
+    return Outcome.SILENCED, silence.id, alert.recheck_at
+
+
+def _inhibited_by(inhibitor: Inhibitor) -> object:
+    return Outcome.INHIBITED, inhibitor.alert_id
 
 
 def decide_stale_firing_again(batch: BatchDecision, item: Input, source: Source) -> Receipt | None:
@@ -93,31 +182,6 @@ def _check_last_resolve(
     if alert is None:
         return hold_stale_firing(batch, item, resolution)
     return batch.record(item, Outcome.STALE, STALE_FIRING, resolution.alert_id)
-
-
-def _silence(
-    batch: BatchDecision, item: Input, alert: Alert, source: Source, silence: Silence
-) -> Receipt:
-    """A silenced event starts no dedup window. But resends are recorded only once."""
-    if alert.anchor_id is None:
-        batch.schedule_recheck(alert, silence.expires_at)
-        if source.resends:
-            batch.anchor(alert)
-    elif source.resends and alert.recheck_at == silence.expires_at:
-        return Receipt(alert.anchor_id, Outcome.SILENCED)
-    return batch.record_silenced(item, silence, alert.id)
-
-
-def _inhibit(
-    batch: BatchDecision, item: Input, alert: Alert, source: Source, inhibitor: Inhibitor
-) -> Receipt:
-    """As with a silence, every event is recorded except resends."""
-    if source.resends and alert.anchor_id is not None and alert.inhibited_by is not None:
-        return Receipt(alert.anchor_id, Outcome.INHIBITED)
-    batch.recheck_after_inhibitor(alert, inhibitor)
-    if source.resends and alert.anchor_id is None:
-        batch.anchor(alert)
-    return record_inhibited(batch, item, alert, inhibitor)
 
 
 def is_duplicate(config: Config, event: Event, alert: Alert, source: Source, now: datetime) -> bool:
@@ -157,19 +221,6 @@ def _supersede(batch: BatchDecision, item: Input, old: Alert, source: Source) ->
     for name in old.notified_rank_by_channel:
         new.notified_rank_by_channel.setdefault(name, NOT_NOTIFIED)
     return new
-
-
-def _count_repeat(batch: BatchDecision, alert: Alert) -> None:
-    batch.touch(alert)
-    alert.repeats += 1
-    alert.last_seen_at = batch.now
-
-
-def _refresh(batch: BatchDecision, alert: Alert, item: Input, source: Source) -> None:
-    event = item.event
-    take_severity(batch, alert, event.severity, repeats_notify=source.repeats_notify)
-    alert.name, alert.host = event.name, event.host
-    alert.anchor_id = alert.anchor_at = None
 
 
 def _expiry(item: Input, source: Source, now: datetime) -> datetime | None:

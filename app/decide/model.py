@@ -14,7 +14,7 @@ from app.domain.alerts.flapping import FlapState
 from app.domain.alerts.holding import RunNews
 from app.domain.alerts.model import Alert, Resolution, Watchdog
 from app.domain.alerts.paging import FiredStep
-from app.domain.alerts.series import SeriesSet
+from app.domain.alerts.series import Series
 from app.domain.events.cleaning import clean
 from app.domain.events.model import RESOLVED, Cause, Event, Outcome, dedup_key, encode_event
 from app.domain.events.raw import RawBody
@@ -140,8 +140,8 @@ class State:
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
     flaps: dict[str, FlapState] = field(default_factory=dict)
-    # For the keys that Prometheus has just posted. `interpret_posts` updates them.
-    series: dict[str, SeriesSet] = field(default_factory=dict)
+    # The recent series of the keys that Prometheus posts. `interpret_posts` updates them.
+    series: dict[str, list[Series]] = field(default_factory=dict)
     # By account: those that `accounts_needed` names.
     budgets: dict[str, Budget] = field(default_factory=dict)
     # By their alert's key.
@@ -170,9 +170,10 @@ class Changes:
     raw_bodies: dict[str, RawBody] = field(default_factory=dict)
     opened: dict[int, Alert] = field(default_factory=dict)
     changed: dict[int, Alert] = field(default_factory=dict)
+    # Their senders repeated them. Unless they have also changed, only a sighting is written.
+    repeated: dict[int, Alert] = field(default_factory=dict)
     resolutions: dict[str, Resolution] = field(default_factory=dict)
     watchdogs: dict[str, Watchdog] = field(default_factory=dict)
-    series: dict[str, SeriesSet] = field(default_factory=dict)
     flaps: dict[str, FlapState] = field(default_factory=dict)
     # By alert, all the inhibition keys that it now has, each with the inhibition's name.
     inhibition_keys: dict[int, dict[str, str]] = field(default_factory=dict)

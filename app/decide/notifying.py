@@ -6,6 +6,7 @@ from app.base.durations import format_duration
 from app.decide.batch import BatchDecision
 from app.decide.escalating import RECHECK_UNREADABLE_AFTER, send_what_is_due, set_timers
 from app.decide.model import Input, Receipt
+from app.decide.repeats import decision_digest, verdicts_of
 from app.decide.rules import apply_rules
 from app.domain.alerts.flapping import (
     FIRINGS_TO_FLAP,
@@ -29,6 +30,7 @@ class Announcement:
     decisions: list[Decision] | None = None
     # Nothing was sent, run or escalated, and a guardrail still holds a rule back.
     is_only_waiting: bool = False
+    has_done_something: bool = False
 
 
 def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
@@ -85,13 +87,15 @@ def announce(batch: BatchDecision, item: Input, alert: Alert) -> Announcement:
     if remarks:
         reason = "; ".join(filter(None, [*remarks, reason]))
     is_only_waiting = recheck_at is not None and not has_done_something
-    return Announcement(outcome, reason, results.decisions, is_only_waiting)
+    return Announcement(outcome, reason, results.decisions, is_only_waiting, has_done_something)
 
 
 def record_announcement(
     batch: BatchDecision, item: Input, alert: Alert, announcement: Announcement
 ) -> Receipt:
     batch.anchor(alert)
+    source, verdicts = batch.config.source(alert.source), verdicts_of(announcement.decisions)
+    alert.decision_digest = decision_digest(item.event, source, verdicts)
     return batch.record(
         item, announcement.outcome, announcement.reason, alert.id, decisions=announcement.decisions
     )

@@ -109,6 +109,9 @@ def _why_stale(batch: BatchDecision, item: Input, alert: Alert, source: Source) 
 
 def _decide_without_alert(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     last = batch.state.resolutions.get(item.key)
+    if item.is_repeat and last is not None:
+        # Prometheus repeats a resolve for 15 minutes.
+        return Receipt(last.anchor_id, Outcome.DUPLICATE)
     if silence := batch.silence_over(item):
         return batch.record_silenced(item, silence, None)
     if last and episodes.is_duplicate_resolve(last, source.dedup_window, batch.now):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from app.decide.model import Input, State, input_of
 from app.domain.alerts import series
 from app.domain.alerts.model import RESENT_ALERT_LASTS
-from app.domain.alerts.series import REMEMBERED_FOR, Series, SeriesSet
+from app.domain.alerts.series import REMEMBERED_FOR, Series
 from app.domain.config.snapshot import Config
 from app.domain.events.model import FIRING, RESOLVED, Event
 from app.domain.sources.kinds.prometheus import PrometheusSource
@@ -42,7 +42,7 @@ def interpret_posts(
         if (source := prometheus_source_of(config, item))
     }
     for key in {inputs[position].key for position in sources}:
-        state.series[key] = _recent_series(state, key, now)
+        state.series[key] = [one for one in state.series.get(key, ()) if now < one.forget_at]
     # Record them all first: a new label value may be listed after the old value's resolve.
     updates = {
         position: _record(state, inputs[position], source, now)
@@ -59,8 +59,10 @@ def interpret_posts(
 def _record(state: State, item: Input, source: PrometheusSource, now: datetime) -> _Update:
     event, known = item.event, state.series[item.key]
     labels, variant = source.series_digests(event.labels)
-    name = f"{labels} {event.starts_at}"
-    before = known.members.get(name)
+    place, before = len(known), None
+    for position, one in enumerate(known):
+        if one.labels == labels and one.starts_at == event.starts_at:
+            place, before = position, one
     after = Series(
         labels=labels,
         variant=variant,
@@ -77,24 +79,16 @@ def _record(state: State, item: Input, source: PrometheusSource, now: datetime) 
         if before is not None and before.firing_until is not None:
             after.has_joined = before.has_joined
         else:
-            after.has_joined = series.joins_another(after, known.members.values(), now)
+            after.has_joined = series.joins_another(after, known, now)
     elif before is None or before.firing_until is not None:
         _stop_earlier_starts(known, after, now)
-    known.members[name] = after
-    known.forget_at = max(known.forget_at, after.forget_at)
+    known[place : place + 1] = [after]
     return _Update(before, after)
 
 
-def _recent_series(state: State, key: str, now: datetime) -> SeriesSet:
-    stored = state.series.get(key)
-    members = stored.members if stored else {}
-    kept = {name: one for name, one in members.items() if now < one.forget_at}
-    return SeriesSet(key, max((one.forget_at for one in kept.values()), default=now), kept)
-
-
-def _stop_earlier_starts(known: SeriesSet, ended: Series, now: datetime) -> None:
+def _stop_earlier_starts(known: list[Series], ended: Series, now: datetime) -> None:
     """After a restart, Prometheus gives the same labels a new start, and resolves only that."""
-    for other in known.members.values():
+    for other in known:
         is_later = other.starts_at and ended.ends_at and other.starts_at > ended.ends_at
         if other.labels == ended.labels and other.is_live(now) and not is_later:
             other.firing_until = now
@@ -115,7 +109,7 @@ def _interpreted(state: State, item: Input, update: _Update, now: datetime) -> I
         )
         return _with_event(item, event)
     is_first_resolve = before is not None and before.firing_until is not None
-    others = state.series[item.key].members.values()
+    others = state.series[item.key]
     alert_continues = series.alert_continues(after, others, now, is_first_resolve=is_first_resolve)
     event = replace(
         item.event,
@@ -127,4 +121,6 @@ def _interpreted(state: State, item: Input, update: _Update, now: datetime) -> I
 
 
 def _with_event(item: Input, event: Event) -> Input:
-    return item if event == item.event else input_of(item.cause, item.key, event, raw=item.raw)
+    if event == item.event:
+        return item
+    return input_of(item.cause, item.key, event, raw=item.raw, is_fresh=True)

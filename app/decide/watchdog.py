@@ -4,6 +4,7 @@ import msgspec
 
 from app.decide.batch import BatchDecision
 from app.decide.model import Input, Receipt, input_of
+from app.decide.repeats import may_go_unrecorded
 from app.decide.resolving import record_ending, remember_resolve
 from app.domain.alerts import episodes
 from app.domain.alerts.model import Ending, Watchdog
@@ -68,7 +69,11 @@ def _arrived(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     watchdog.alarm = msgspec.Raw(alarm_about(item).body)
     batch.state.watchdogs[item.key] = batch.changes.watchdogs[item.key] = watchdog
 
-    if is_armed and now - watchdog.anchor_at < source.dedup_window:
+    is_in_window = now - watchdog.anchor_at < source.dedup_window
+    # The monitor of senders' clocks reads recent events, so one that shows a slow clock is kept.
+    if is_armed and may_go_unrecorded(item, source) and item.event.valid_until is None:
+        return Receipt(watchdog.anchor_id, Outcome.DUPLICATE if is_in_window else Outcome.RECORDED)
+    if is_armed and is_in_window:
         return batch.record_duplicate(item, source, watchdog.anchor_id, None)
     watchdog.anchor_id, watchdog.anchor_at = batch.event_id, now
     if alarm := batch.state.alerts.get(item.key):

@@ -35,7 +35,7 @@ from app.store.flaps import STILL_FLAPS
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.access import form_submissions, sessions, sign_in_attempts
-from app.store.tables.alerts import alerts, flaps, resolutions, rule_fires, sender_series
+from app.store.tables.alerts import alerts, flaps, resolutions, rule_fires, sightings, watchdogs
 from app.store.tables.chat import thread_alerts
 from app.store.tables.events import events, raw_bodies
 from app.store.tables.incidents import acknowledged_incidents
@@ -78,7 +78,7 @@ def prune(sweep_run: SweepRun) -> None:
             if positions[pruning] is None:
                 del positions[pruning]
     for column, kept_for in (
-        (sender_series.c.forget_at, timedelta()),
+        (sightings.c.forget_at, timedelta()),
         (rule_fires.c.fired_at, parse_duration(LONGEST_COOLDOWN)),
         (group_holds.c.held_until, timedelta()),
         # Its first key is then used again, so no message under that key may be left to replay.
@@ -143,6 +143,7 @@ def _prunings(settings: Settings, now: datetime) -> list[_Pruning]:
         exists().where(
             resolutions.c.key == events.c.key, resolutions.c.stale_event_id == events.c.id
         ),
+        exists().where(watchdogs.c.key == events.c.key, watchdogs.c.anchor_id == events.c.id),
         # A duplicate with no body reads its anchor's, so the anchor is deleted one run later.
         exists().where(later.c.anchor_id == events.c.id, later.c.body.is_(None)),
     )

@@ -10,15 +10,14 @@ from sqlalchemy import func, select
 
 from app.decide.model import Ids, Input, State
 from app.decide.needs import inhibition_keys_needed
-from app.decide.series import prometheus_source_of
 from app.domain.alerts.flapping import FlapState
 from app.domain.alerts.model import Alert, Resolution, Watchdog
-from app.domain.alerts.series import SeriesSet
 from app.domain.config.snapshot import Config
 from app.domain.jobs.model import JobSummary
 from app.domain.policies.inhibitors import Inhibitors
 from app.pipeline.inhibitors import inhibitors_sql
 from app.pipeline.locks import LOCK, lock_parameters
+from app.pipeline.sightings import Sighting, add_to_state
 from app.store.db import BY_INDEX_ONLY, Prepared, Transaction
 from app.store.tables.alerts import ALERT_CONTENT, alerts, watchdogs
 from app.store.tables.jobs import BEARS_ON_ALERT
@@ -47,9 +46,12 @@ _LOAD = Prepared(
                 SELECT {_WATCHDOG_COLUMNS} FROM watchdogs WHERE key = ANY(batch.keys)
             ) AS found
         ),
-        'series', array(
-            SELECT found FROM sender_series AS found
-            WHERE key = ANY(string_to_array(%(series_keys)s, ','))
+        'sightings', array(
+            SELECT found FROM (
+                SELECT key, alert_id, series, last_seen_at, coalesce(repeats, 0) AS repeats,
+                    expires_at, anchor_at, forget_at
+                FROM sightings WHERE key = ANY(batch.keys)
+            ) AS found
         ),
         'jobs', array(
             SELECT found FROM (
@@ -71,7 +73,6 @@ _LOAD = Prepared(
     FROM (SELECT string_to_array(%(keys)s, ',') AS keys OFFSET 0) AS batch
     """,
     keys="text",
-    series_keys="text",
     count="int",
     inhibition_keys="text[]",
     silences="bigint[]",
@@ -86,7 +87,7 @@ class _Stored(msgspec.Struct):
     resolutions: list[Resolution]
     flaps: list[FlapState]
     watchdogs: list[Watchdog]
-    series: list[SeriesSet]
+    sightings: list[Sighting]
     jobs: list[JobSummary]
     inhibitors: list[tuple[str, int, bool]]
     silenced_counts: list[tuple[int, int]]
@@ -102,6 +103,7 @@ class Loaded:
         self.now = stored.now
         self.revision = stored.revision
         self.event_ids = stored.event_ids
+        self.sightings = {one.key: one for one in stored.sightings}
         # Without budgets: which ones are needed depends on the rest.
         self.state = _state_of(stored)
 
@@ -117,7 +119,6 @@ def lock_and_load(tx: Transaction, config: Config, inputs: Sequence[Input]) -> L
     parameters = {
         **lock_parameters(keys, silences),
         "keys": ",".join(keys),
-        "series_keys": ",".join(item.key for item in inputs if prometheus_source_of(config, item)),
         "inhibition_keys": list(inhibition_keys_needed(config, inputs)),
         "count": len(inputs),
     }
@@ -140,10 +141,10 @@ def _state_of(stored: _Stored) -> State:
         resolutions={resolution.key: resolution for resolution in stored.resolutions},
         flaps={one.key: one for one in stored.flaps},
         watchdogs={watchdog.key: watchdog for watchdog in stored.watchdogs},
-        series={one.key: one for one in stored.series},
         inhibitors=Inhibitors(stored.inhibitors),
         silenced_counts=Counter(dict(stored.silenced_counts)),
     )
+    add_to_state(state, stored.sightings)
     for job in stored.jobs:
         state.jobs.setdefault(job.alert_key, []).append(job)
     return state

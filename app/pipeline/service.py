@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import TypeVar
 
 from app.base import metrics
 from app.decide.core import decide
-from app.decide.model import Changes, Input, Receipt, received
+from app.decide.model import Changes, Input, Receipt, State, received
 from app.decide.needs import accounts_needed
 from app.decide.series import interpret_posts
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Event
 from app.pipeline.budgets import StoredBudgets
 from app.pipeline.cancelled_jobs import cancel_unstarted
-from app.pipeline.loading import lock_and_load, reserve_ids
+from app.pipeline.loading import Loaded, lock_and_load, reserve_ids
 from app.pipeline.log_losses import add_losses
 from app.pipeline.new_jobs import open_jobs
+from app.pipeline.sightings import changed_sightings
 from app.pipeline.writing import write
 from app.store.db import Transaction
 from app.store.runtime import UnitOfWork, WorkerTask
@@ -38,8 +38,9 @@ def process(
     work: UnitOfWork, config: Config, inputs: Sequence[Input], *, verify_revision: bool = False
 ) -> list[Receipt | None]:
     """Decide up to LARGEST_BATCH inputs, inside the caller's transaction."""
-    changes, now = _load_and_decide(work, config, inputs, verify_revision)
-    write(work, changes, now)
+    loaded, state, changes = _load_and_decide(work, config, inputs, verify_revision)
+    now = loaded.now
+    write(work, changes, changed_sightings(loaded.sightings, state, changes, now), now)
     add_losses(work, changes.log_losses)
     open_jobs(work, config, changes.jobs, now)
     for reason, ids in changes.cancelled_jobs.items():
@@ -52,7 +53,7 @@ def process(
 
 def _load_and_decide(
     tx: Transaction, config: Config, received_inputs: Sequence[Input], verify_revision: bool
-) -> tuple[Changes, datetime]:
+) -> tuple[Loaded, State, Changes]:
     locked_accounts: set[str] = set()
     while True:
         loaded = lock_and_load(tx, config, received_inputs)
@@ -82,7 +83,7 @@ def _load_and_decide(
         )
         changes = decide(config, state, inputs, now)
         assert not (state.event_ids.missing or state.job_ids.missing)
-    return changes, now
+    return loaded, state, changes
 
 
 def raise_events(work: UnitOfWork, events: Sequence[Event], config: Config | None = None) -> None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from app.decide.model import Changes
 from app.domain.alerts.flapping import FlapState
+from app.pipeline.sightings import ChangedSightings
 from app.store.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
 from app.store.outbox import ENQUEUE, RELEASE_HELD, WITHDRAW_HELD
 from app.store.tables.alerts import (
@@ -16,7 +17,7 @@ from app.store.tables.alerts import (
     inhibitors,
     resolutions,
     rule_fires,
-    sender_series,
+    sightings,
     watchdogs,
 )
 from app.store.tables.events import events
@@ -30,11 +31,15 @@ _ALERT_CONSTANTS = {"id", "key", "source", "started_at", "sender_started_at", "f
 _ALERT_VARIABLES = [
     column.name for column in alerts.c if column.name not in (*_ALERT_CONSTANTS, *ALERT_CONTENT)
 ]
+_SIGHTING_VARIABLES = [column.name for column in sightings.c if not column.primary_key]
 
 
-def _delete_sql(table: str, parameter: str) -> str:
-    ids = f"SELECT value::bigint FROM json_array_elements_text(%({parameter})s)"
-    return f"DELETE FROM {table} WHERE alert_id = ANY(array({ids}))"
+def _delete_others_sql(table: str, column: str, parameter: str) -> str:
+    """The parameter has, by alert, the values that stay. A row that stays is not written again."""
+    return f"""
+        DELETE FROM {table} USING jsonb_each(%({parameter})s::jsonb) AS kept
+        WHERE alert_id = kept.key::bigint AND NOT kept.value @> to_jsonb({column})
+    """
 
 
 # The order matters: an ended alert must free its key before the next alert takes it.
@@ -54,13 +59,18 @@ _STATEMENTS = {
     "opened": insert_sql(alerts, "opened"),
     "resolutions": upsert_sql(resolutions, "resolutions"),
     "flaps": upsert_sql(flaps, "flaps"),
-    "series": upsert_sql(sender_series, "series"),
+    # Not an upsert, which would also write a lock on each row to the log.
+    "sightings": f"""
+        UPDATE sightings SET {", ".join(f"{name} = new.{name}" for name in _SIGHTING_VARIABLES)}
+        FROM {rows_sql(sightings, "sightings")} AS new WHERE sightings.key = new.key
+    """,
+    "new_sightings": upsert_sql(sightings, "new_sightings"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),
-    "former_inhibitors": _delete_sql("inhibitors", "former_inhibitors"),
+    "former_inhibitors": _delete_others_sql("inhibitors", "token", "former_inhibitors"),
     "inhibitors": f"{insert_sql(inhibitors, 'inhibitors')} ON CONFLICT DO NOTHING",
     # An ended silence keeps its alerts until their channels have been reminded.
     "formerly_silenced": f"""
-        {_delete_sql("silenced_alerts", "formerly_silenced")}
+        {_delete_others_sql("silenced_alerts", "silence_id", "formerly_silenced")}
         AND (SELECT expires_at FROM silences WHERE id = silence_id) > %(now)s
     """,
     "silenced": f"{insert_sql(silenced_alerts, 'silenced')} ON CONFLICT DO NOTHING",
@@ -88,24 +98,31 @@ _PREPARED = {
 }
 
 
-def write(tx: Transaction, changes: Changes, now: datetime) -> None:
+def write(tx: Transaction, changes: Changes, sighted: ChangedSightings, now: datetime) -> None:
     batches: dict[str, object] = {
         "events": changes.events,
         "changed": list(changes.changed.values()),
         "opened": list(changes.opened.values()),
         "resolutions": list(changes.resolutions.values()),
         "flaps": [_without_content(one) for one in changes.flaps.values()],
-        "series": list(changes.series.values()),
+        "sightings": sighted.existing,
+        "new_sightings": sighted.maybe_new,
         "watchdogs": list(changes.watchdogs.values()),
-        "former_inhibitors": [one for one in changes.inhibition_keys if one not in changes.opened],
+        "former_inhibitors": {
+            alert_id: list(keys)
+            for alert_id, keys in changes.inhibition_keys.items()
+            if alert_id not in changes.opened
+        },
         "inhibitors": [
             {"token": key, "alert_id": alert_id, "inhibition": inhibition}
             for alert_id, keys in changes.inhibition_keys.items()
             for key, inhibition in keys.items()
         ],
-        "formerly_silenced": [
-            one for one in changes.matching_silences if one not in changes.opened
-        ],
+        "formerly_silenced": {
+            alert_id: ids
+            for alert_id, ids in changes.matching_silences.items()
+            if alert_id not in changes.opened
+        },
         "silenced": [
             {"silence_id": silence_id, "alert_id": alert_id}
             for alert_id, silence_ids in changes.matching_silences.items()

@@ -6,7 +6,7 @@ from sqlalchemy import JSON, ColumnElement, Text, cast, exists, func, select
 
 from app.domain.events.model import FIRING, Event, decode_event
 from app.store.db import Transaction
-from app.store.tables.alerts import ALERT_CONTENT, alerts
+from app.store.tables.alerts import ALERT_CONTENT, alerts, sightings
 from app.store.tables.events import events
 
 READ_AT_ONCE = 2000
@@ -15,8 +15,20 @@ READ_AT_ONCE = 2000
 _opening = events.alias("opening")
 _opening_body = select(_opening.c.body).where(_opening.c.id == alerts.c.id).correlate(alerts)
 BODY = func.coalesce(alerts.c.body, _opening_body.scalar_subquery(), type_=JSON)
+
+_latest = sightings.alias("latest_sighting")
+_its_own = select(_latest).where(_latest.c.key == alerts.c.key, _latest.c.alert_id == alerts.c.id)
+_seen_at, _repeats, _expires_at = (
+    _its_own.with_only_columns(column).correlate(alerts).scalar_subquery()
+    for column in _latest.c["last_seen_at", "repeats", "expires_at"]
+)
+_ELSEWHERE = (*ALERT_CONTENT, "last_seen_at", "repeats", "anchor_at")
 WHOLE_ALERTS = select(
-    *(column for column in alerts.c if column.name not in ALERT_CONTENT), BODY.label("body")
+    *(column for column in alerts.c if column.name not in _ELSEWHERE),
+    func.coalesce(_seen_at, alerts.c.last_seen_at).label("last_seen_at"),
+    func.coalesce(_repeats, alerts.c.repeats).label("repeats"),
+    _expires_at.label("expires_at"),
+    BODY.label("body"),
 )
 
 

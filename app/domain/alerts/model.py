@@ -61,8 +61,10 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     fired_at: datetime
     last_seen_at: datetime
     repeats: int
-    # The event that started the current dedup window.
+    # The event of its last recorded decision, and a digest of what that found.
     anchor_id: int | None = None
+    decision_digest: int | None = None
+    # When the current dedup window began.
     anchor_at: datetime | None = None
     expires_at: datetime | None = None
     # It was held back. Decide it again at this time, or when the configuration changes.

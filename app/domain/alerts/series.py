@@ -23,10 +23,15 @@ _ROUNDING = timedelta(seconds=1)
 _TIME_IN_TRANSIT = timedelta(seconds=5)
 
 
-class Series(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+class Series(msgspec.Struct, kw_only=True, array_like=True, gc=False):
+    """It is stored by position. The fields that change with each post come last."""
+
     # A digest of its ignored labels. `variant` is the same, without those that name a replica.
-    labels: str
-    variant: str
+    labels: int
+    variant: int
+    has_slow_clock: bool = False
+    # It began while another series of the alert was firing.
+    has_joined: bool = False
     starts_at: datetime | None
     ends_at: datetime | None
     # When this end first arrived. This and the next two are by Tocsin's clock.
@@ -34,20 +39,9 @@ class Series(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     forget_at: datetime
     # None once it has resolved.
     firing_until: datetime | None
-    has_slow_clock: bool = False
-    # It began while another series of the alert was firing.
-    has_joined: bool = False
 
     def is_live(self, now: datetime) -> bool:
         return self.firing_until is not None and now < self.firing_until
-
-
-class SeriesSet(msgspec.Struct, gc=False):
-    """The recent series of one dedup key."""
-
-    key: str
-    forget_at: datetime
-    members: dict[str, Series]
 
 
 def has_end_passed(event: Event, now: datetime) -> bool:

@@ -1,16 +1,15 @@
 """Alerts in Prometheus's shape, which Alertmanager and Grafana pass on."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
+
+from fnv_c import fnv1a_64
 
 from app.domain.events.model import Event
 from app.domain.events.severity import is_quiet, severity_of
 from app.domain.sources.model import Source
 from app.domain.sources.values import UNNAMED, first_text, host_of, map_of, text_of, time_of
-
-_FNV_OFFSET = 14695981039346656037
-_FNV_PRIME = 1099511628211
-_64_BITS = 2**64 - 1
 
 
 def labelled_event(
@@ -40,8 +39,7 @@ def labelled_event(
 
 def label_fingerprint(labels: Mapping[str, str]) -> str:
     """The FNV-1a hash by which Prometheus and Alertmanager know a label set."""
-    parts = [text.encode() + b"\xff" for pair in sorted(labels.items()) for text in pair]
-    digest = _FNV_OFFSET
-    for byte in b"".join(parts):
-        digest = (digest ^ byte) * _FNV_PRIME & _64_BITS
-    return f"{digest:016x}"
+    parts = map(str.encode, chain.from_iterable(sorted(labels.items())))
+    # Each name and each value ends with a byte that UTF-8 never has.
+    text = b"\xff".join([*parts, b""])
+    return f"{fnv1a_64(text):016x}"

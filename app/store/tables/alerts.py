@@ -1,4 +1,14 @@
-from sqlalchemy import JSON, BigInteger, Column, Index, Table, Text, literal_column, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Index,
+    LargeBinary,
+    Table,
+    Text,
+    literal_column,
+    text,
+)
 from sqlalchemy.dialects.postgresql import JSONB
 
 from app.store.db import Timestamp, metadata
@@ -16,11 +26,11 @@ alerts = Table(
     Column("started_at", Timestamp, nullable=False),
     Column("sender_started_at", Timestamp),
     Column("fired_at", Timestamp, nullable=False),
+    # For this, `repeats` and `anchor_at`, an open alert's row in `sightings` is newer.
     Column("last_seen_at", Timestamp, nullable=False),
     Column("repeats", BigInteger, nullable=False),
     Column("anchor_id", BigInteger),
     Column("anchor_at", Timestamp),
-    Column("expires_at", Timestamp),
     # When to decide again on what was suppressed, and the revision that suppressed it.
     Column("owed_at", Timestamp),
     Column("owed_revision", BigInteger),
@@ -56,6 +66,7 @@ alerts = Table(
     Column("evidence", JSON),
     # A `Peak`.
     Column("peak", JSON),
+    Column("decision_digest", BigInteger),
     # The pipeline asks by `resolved_at` and lists ask by `state`, so that out-of-date
     # statistics cannot make the planner choose the wrong index.
     Index("alerts_one_open", "key", unique=True, postgresql_where=text("resolved_at IS NULL")),
@@ -64,7 +75,6 @@ alerts = Table(
     Index("alerts_by_source", "source", "id"),
     Index("alerts_by_name", "name", "id"),
     Index("alerts_by_host", "host", "id"),
-    Index("alerts_expiring", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
     Index("alerts_owed", "id", postgresql_where=text("owed_at IS NOT NULL")),
     Index("alerts_escalating", "escalate_at", postgresql_where=text("escalate_at IS NOT NULL")),
     Index(
@@ -86,7 +96,7 @@ alerts = Table(
     ),
     Index("alerts_unreached", "unreached_at", postgresql_where=text("unreached_at IS NOT NULL")),
     Index("alerts_inhibited", "id", postgresql_where=text("inhibited_by IS NOT NULL")),
-    # With room on its page, a repeated alert is updated without touching any index.
+    # With room on its page, an alert is often updated without touching any index.
     postgresql_with={"fillfactor": 70},
 )
 
@@ -126,14 +136,26 @@ flaps = Table(
     Index("flaps_under_way", "settles_at", postgresql_where=text("flap_id IS NOT NULL")),
 )
 
-sender_series = Table(
-    "sender_series",
+# What changes with each repeat. A key has a row if its open alert has been repeated or can expire,
+# or if Prometheus has recently posted it. No column but the key may have an index: a repeat then
+# rewrites the row within its page, and logs only the bytes from its first change to its last.
+sightings = Table(
+    "sightings",
     metadata,
     Column("key", Text(collation="C"), primary_key=True),
-    # It has no index, so that a resend rewrites the row within its page.
-    Column("forget_at", Timestamp, nullable=False),
-    Column("members", JSON, nullable=False),
-    postgresql_with={"fillfactor": 50},
+    # The open alert, if there is one.
+    Column("alert_id", BigInteger),
+    # A list of `Series`, in MessagePack, which is less than half as long as JSON.
+    Column("series", LargeBinary),
+    Column("last_seen_at", Timestamp),
+    # Null stands for none.
+    Column("repeats", BigInteger),
+    Column("expires_at", Timestamp),
+    Column("anchor_at", Timestamp),
+    # Set when there is no open alert.
+    Column("forget_at", Timestamp),
+    # One post may rewrite every row of a page.
+    postgresql_with={"fillfactor": 45},
 )
 
 watchdogs = Table(

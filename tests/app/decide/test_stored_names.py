@@ -4,11 +4,13 @@ import msgspec
 
 from app.domain.alerts.model import Alert
 from app.domain.events.model import decode_event, event_as_dict
-from app.store.tables.alerts import alerts
+from app.store.tables.alerts import alerts, sightings
 
 
 def test_each_field_of_an_alert_is_stored_in_a_column():
-    assert {field.encode_name for field in msgspec.structs.fields(Alert)} == set(alerts.c.keys())
+    columns = {*alerts.c.keys(), sightings.c.expires_at.name}
+
+    assert {field.encode_name for field in msgspec.structs.fields(Alert)} == columns
 
 
 def test_an_event_keeps_its_stored_keys():

@@ -39,15 +39,12 @@ def test_duplicates_do_not_slide_the_window(world, hook):
 
 def test_channels_receive_an_alertmanager_episode_once(world, manager):
     began = world.now
-    post(manager, starts=began)
+    first = post(manager, starts=began)
     world.advance("4h")
 
-    repeat = post(manager, starts=began)
+    receipts = manager.receipts(group(alert(starts=began)))
 
-    assert (repeat["outcome"], repeat["reason"]) == (
-        "recorded",
-        "still firing; already queued for ops",
-    )
+    assert receipts == [{"id": first["id"], "outcome": "recorded"}]
     assert world.queued() == ["fired"]
 
 

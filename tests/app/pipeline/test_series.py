@@ -237,11 +237,12 @@ def test_series_are_forgotten(world, hook):
     prometheus.fire()
     prometheus.send()
     world.sweep("retention")
-    assert len(world.sql("SELECT key FROM sender_series")) == 1
+    assert len(world.sql("SELECT key FROM sightings")) == 1
 
     world.advance("1h")
+    world.sweep("expiry")
     world.sweep("retention")
-    assert world.sql("SELECT key FROM sender_series") == []
+    assert world.sql("SELECT key FROM sightings") == []
 
 
 @pytest.mark.parametrize("is_replaced", [True, False])

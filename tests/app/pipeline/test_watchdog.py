@@ -26,7 +26,7 @@ def test_it_sends_nothing_while_it_arrives(world, hook):
         resend(world, hook, "Watchdog")
         assert after(world, "1m") == []
 
-    assert (world.count("/events"), world.queued()) == (2, [])
+    assert (world.count("/events"), world.queued()) == (1, [])
 
 
 def test_a_dead_prometheus_raises_one_alarm_and_its_alerts_stay_open(world, hook):

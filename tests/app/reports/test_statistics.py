@@ -50,7 +50,10 @@ def test_alerts_that_give_no_time_are_counted_and_not_taken_as_zero(world, hook)
     world.advance("10m")
     world.post(f"/alerts/{taken}/acknowledge")
     hook.resolve("Ignored")
-    world.sql("UPDATE alerts SET expires_at = tocsin_now() WHERE name = 'Lapsed'")
+    world.sql(
+        """INSERT INTO sightings (key, alert_id, last_seen_at, expires_at)
+        SELECT key, id, last_seen_at, tocsin_now() FROM alerts WHERE name = 'Lapsed'"""
+    )
     world.sweep("expiry")
     world.advance("5m")
 

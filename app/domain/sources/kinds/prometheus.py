@@ -1,12 +1,14 @@
 """Prometheus posting straight to Tocsin, as it would to an Alertmanager."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any
 
+import msgspec
 from marshmallow import fields, validate
+from xxhash import xxh3_64_intdigest
 
 from app.base.errors import Unreadable
 from app.base.fields import Choice, Text, doc
@@ -32,6 +34,7 @@ class PrometheusSource(WatchedSource):
         ),
     ] = field(default_factory=lambda: ["prometheus_replica"])
 
+    repeats_firings = True
     resends = True
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
@@ -49,11 +52,17 @@ class PrometheusSource(WatchedSource):
                 event.may_be_replaced = not self._value_labels.isdisjoint(event.labels)
         return entries
 
-    def series_digests(self, labels: Mapping[str, str]) -> tuple[str, str]:
+    def series_digests(self, labels: Mapping[str, str]) -> tuple[int, int]:
         """Of the ignored labels, and of those among them that do not name a replica."""
         ignored = {name: labels[name] for name in self.ignore_labels if name in labels}
-        values = {name: text for name, text in ignored.items() if name in self._value_labels}
-        return label_fingerprint(ignored), label_fingerprint(values)
+        return _digest(ignored), _digest(self.without_replica(ignored))
+
+    def without_replica(self, labels: dict[str, str]) -> dict[str, str]:
+        return _without(labels, self._replica_labels)
+
+    @cached_property
+    def _replica_labels(self) -> set[str]:
+        return set(self.ignore_labels) - self._value_labels
 
     @cached_property
     def _value_labels(self) -> set[str]:
@@ -63,12 +72,23 @@ class PrometheusSource(WatchedSource):
         labels = map_of(alert.get("labels"))
         if not labels:
             return Unusable("An alert has no labels. Give it at least an alertname.")
-        identity = {name: text for name, text in labels.items() if name not in self.ignore_labels}
+        identity = _without(labels, self.ignore_labels)
         event = labelled_event(self, alert, labels, FIRING, label_fingerprint(identity))
         # There is no status. The pipeline corrects this guess if the sender's clock is wrong.
         if event.ends_at is not None and event.ends_at <= now:
             event.status = RESOLVED
         return event
+
+
+def _without(labels: dict[str, str], names: Iterable[str]) -> dict[str, str]:
+    rest = labels.copy()
+    for name in names:
+        rest.pop(name, None)
+    return rest
+
+
+def _digest(labels: dict[str, str]) -> int:
+    return xxh3_64_intdigest(msgspec.json.encode(labels, order="sorted")) if labels else 0
 
 
 def _mark_replaced(events: list[Event]) -> None:

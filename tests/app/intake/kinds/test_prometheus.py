@@ -40,7 +40,7 @@ def test_a_resend_inside_the_window_renews_the_alert_and_writes_no_row(world, ho
     assert world.queued() == ["fired"]
 
 
-def test_silenced_resends_write_one_row_a_window_and_the_next_after_it_pages(world, hook):
+def test_silenced_resends_write_one_row_and_the_next_after_it_pages(world, hook):
     world.silence("3m", name="DiskFull")
     for _ in range(3):
         assert resend(world, hook)["outcome"] == "silenced"

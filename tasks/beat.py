@@ -18,11 +18,17 @@ class TickScheduler(Scheduler):
     producer = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
         self._broker = Broker()
         self._is_failing = False
         self._settings = load_settings()
         configure_logging(self._settings.log_level)
+        super().__init__(*args, **kwargs)
+
+    def setup_schedule(self) -> None:
+        super().setup_schedule()
+        # The frequent sweeps start at once. The monitors wait, so that they judge fresh results.
+        for entry in self.schedule.values():
+            entry.last_run_at -= self._settings.sweep_interval
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
         touch_alive_file(self._settings)

@@ -3,9 +3,12 @@
 import json
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cache
 from typing import Any, cast
+from uuid import uuid4
 
 import structlog
+from kombu import Producer
 from kombu.exceptions import KombuError
 from redis import Redis, RedisError
 from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
@@ -38,7 +41,7 @@ class Broker:
         try:
             queued = cast(list[bytes], self.redis.lrange(queue_of(task), 0, _HEAD))
             if all(json.loads(message)["headers"]["task"] != task for message in queued):
-                app.send_task(task, args, connection=self._connect(), ignore_result=True)
+                self._publish(task, args)
         except BROKER_ERRORS:
             self.close()
             raise
@@ -47,6 +50,15 @@ class Broker:
         if self._connection is not None:
             self._connection.collect(socket_timeout=TIMEOUT_SECONDS)
             self._connection = None
+
+    def _publish(self, task: str, args: Sequence[Any]) -> None:
+        # Not send_task, which declares the queue each time and costs a page twice as much.
+        message = app.amqp.as_task_v2(
+            str(uuid4()), task, args, argsrepr=repr(args), kwargsrepr="{}", ignore_result=True
+        )
+        Producer(self._connect().default_channel, auto_declare=False).publish(
+            message.body, routing_key=queue_of(task), headers=message.headers, **message.properties
+        )
 
     def _connect(self) -> Any:
         if self._connection is None:
@@ -59,6 +71,7 @@ class Broker:
         return self._connection
 
 
+@cache
 def queue_of(task: str) -> str:
     return str(app.amqp.router.route({}, task)["queue"].name)
 

@@ -46,6 +46,17 @@ def test_every_sweep_is_scheduled(redis):
     assert celeryconfig.beat_schedule.keys() == SWEEPS.keys()
 
 
+def test_a_new_beat_starts_the_frequent_sweeps_at_once(broker, monkeypatch):
+    from tasks.beat import TickScheduler
+    from tasks.celery import app
+
+    monkeypatch.setattr("tasks.beat.configure_logging", lambda _level: None)
+    schedule = TickScheduler(app).schedule
+
+    assert schedule["outbox"].is_due().is_due
+    assert not schedule["monitors"].is_due().is_due
+
+
 def test_one_worker_at_a_time_holds_a_sweep(broker, monkeypatch):
     from tasks.single_flight import single_flight
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.app.pipeline.test_flapping import flap, wait
 from tests.support.bodies import alert, group
+from tests.support.paging import set_up_paging
 from tests.support.receiver import Receiver
 from tests.support.services import PagerDuty
 
@@ -106,3 +107,22 @@ def test_flaps_of_changing_severity_are_quiet_too(world, hook, pagerduty):
 
     wait(world, "10m")
     assert not pagerduty.open
+
+
+@pytest.mark.parametrize("paged_by", ["escalation", "rule"])
+def test_a_person_is_not_paged_at_each_return(world, report, receiver, paged_by):
+    set_up_paging(world, receiver)
+    when = "event.severity == 'critical'"
+    if paged_by == "rule":
+        world.post(
+            "/rules", {"name": "db", "when": when, "action": {"kind": "notify", "people": ["p1"]}}
+        )
+    else:
+        world.post("/escalations", {"name": "db", "when": when, "steps": [{"people": ["p1"]}]})
+    swing(report, 6)
+    pages = len(receiver.accepted)
+    assert pages
+
+    swing(report, 6)
+
+    assert len(receiver.accepted) == pages

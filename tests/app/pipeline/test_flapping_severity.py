@@ -4,7 +4,7 @@ import pytest
 
 from tests.app.pipeline.test_flapping import flap, wait
 from tests.support.bodies import alert, group
-from tests.support.paging import set_up_paging
+from tests.support.paging import STEPS, set_up_paging
 from tests.support.receiver import Receiver
 from tests.support.services import PagerDuty
 
@@ -118,7 +118,7 @@ def test_a_person_is_not_paged_at_each_return(world, report, receiver, paged_by)
             "/rules", {"name": "db", "when": when, "action": {"kind": "notify", "people": ["p1"]}}
         )
     else:
-        world.post("/escalations", {"name": "db", "when": when, "steps": [{"people": ["p1"]}]})
+        world.post("/escalations", {"name": "db", "when": when, "steps": STEPS[:1]})
     swing(report, 6)
     pages = len(receiver.accepted)
     assert pages

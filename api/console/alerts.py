@@ -39,6 +39,8 @@ PAGE_SIZE = 50
 GROUPS_ON_A_PAGE = 20
 # How much the later sections show when all are on one page.
 PREVIEW_SIZE = 10
+HISTORY_SEARCHED = 100_000
+HISTORY_SEARCHED_IN_PREVIEW = 10_000
 MOST_TICKED = 200
 UNGROUPED = ["labels.none"]
 
@@ -61,6 +63,8 @@ class Section:
     # Of alerts, on every page. Only the first section is counted.
     count: int = 0
     shared_labels: dict[str, str] = field(default_factory=dict)
+    # Set if only this many alerts were searched, and there are older ones.
+    searched: int | None = None
 
 
 @blueprint.get("/alerts")
@@ -146,17 +150,25 @@ def _read_section(which: AlertList, search: Search, view: dict[str, Any]) -> Sec
 
 
 def _read_rows(which: AlertList, search: Search, view: dict[str, Any], limit: int) -> Section:
-    before, count = view.get("before"), 0
+    before = view.get("before")
     if which is AlertList.ATTENTION:
         among_critical = view.get("among_critical", before is None)
-        found = call(triage.read_attention, {}, limit, before, among_critical, search)
-        count = call(triage.count_matching, which, search)
+        found = call(triage.read_attention, limit, before, among_critical, search)
+    elif which is AlertList.HISTORY:
+        most_searched = HISTORY_SEARCHED if "show" in view else HISTORY_SEARCHED_IN_PREVIEW
+        found = call(triage.read_history, limit, before, search, most_searched)
     else:
-        found = call(triage.read_alert_list, which, {}, limit, before, search)
+        found = call(triage.read_alert_list, which, limit, before, search)
     cursor = {"before": found["next_cursor"], "among_critical": found.get("among_critical") or None}
     labels = [alert["labels"] for alert in found["items"]]
     shared = labels_in_all(labels) if len(labels) > 1 else {}
-    return Section(found["items"], found["next_cursor"] and cursor, False, count, shared)
+    return Section(
+        found["items"],
+        next_page=found["next_cursor"] and cursor,
+        count=found.get("count", 0),
+        shared_labels=shared,
+        searched=found.get("searched"),
+    )
 
 
 def _groupings(section: Section | None) -> list[str]:

@@ -46,7 +46,7 @@ def overview() -> Answer:
             PageRequest(ALERTS_SHOWN),
             EXAMPLES,
         ),
-        between_flaps=call(read_alert_list, AlertList.BETWEEN_FLAPS, {}, ALERTS_SHOWN, None),
+        between_flaps=call(read_alert_list, AlertList.BETWEEN_FLAPS, ALERTS_SHOWN),
         approvals=call(list_waiting, PageRequest(3))["items"],
         condition=condition,
         findings=call(find_faults, is_broker_up()),

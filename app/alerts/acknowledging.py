@@ -7,7 +7,7 @@ from sqlalchemy import select
 from app.access import audit
 from app.access.roles import Actor, Permission
 from app.alerts.service import input_about
-from app.alerts.standing import IS_UNACKNOWLEDGED
+from app.alerts.standing import Standing
 from app.domain.events.model import Cause
 from app.domain.policies.silence import write_scope
 from app.domain.search import Search
@@ -38,7 +38,7 @@ def acknowledge_each(
 def _find(work: UnitOfWork, actor: Actor, search: Search) -> Sequence[int]:
     actor.require(Permission.RESPOND)
     ids: list[int] = []
-    for scope in (IS_UNACKNOWLEDGED, IS_BETWEEN_FLAPS):
+    for scope in (Standing(work).is_unacknowledged, IS_BETWEEN_FLAPS):
         query = select(alerts.c.id).where(*search_conditions(work, search, scope))
         ids += work.execute(query).scalars()
     return ids

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypedDict
 from sqlalchemy import Text, case, cast, func, select
 
 from app.access.roles import Actor, Permission
-from app.alerts.standing import IS_ACKNOWLEDGED, SILENCED_IDS
+from app.alerts.standing import Standing
 from app.domain.alerts.subject import subject_of
 from app.domain.events.model import FIRING, decode_event
 from app.domain.events.severity import RANK
@@ -15,6 +15,7 @@ from app.domain.matching.search_fields import labels_in
 from app.domain.policies.matcher_notation import write_equalities
 from app.domain.search import Search
 from app.store.alert_queries import BODY
+from app.store.alert_scans import has_many, read_all, reading_by_index
 from app.store.alert_search import Condition, has_id_in, search_conditions, value_of
 from app.store.db import AnySelect, Transaction
 from app.store.paging import PageRequest, equal_to
@@ -32,10 +33,6 @@ _URGENCY = alerts.c.id + case(
     {severity: rank * _IDS_PER_RANK for severity, rank in RANK.items()}, value=alerts.c.severity
 )
 _SEVERITIES = {rank: severity for severity, rank in RANK.items()}
-
-# The planner cannot tell how few values a label has, and would sort every alert, on disk.
-_BY_HASHING = "SET LOCAL enable_sort = off; SET LOCAL work_mem = '64MB'"
-_AS_USUAL = "SET LOCAL enable_sort TO DEFAULT"
 
 
 class GroupView(TypedDict):
@@ -84,7 +81,10 @@ def list_groups(
 ) -> GroupPage:
     actor.require(Permission.VIEW)
     scope = equal_to(alerts, {"state": FIRING, **filters})
-    return read_groups(work, search_conditions(work, search, *scope), by, page)
+    with reading_by_index(work):
+        conditions = search_conditions(work, search, *scope)
+        is_large = has_many(work, filters.get("state", FIRING))
+        return read_groups(work, conditions, by, page, in_parallel=is_large)
 
 
 def read_groups(
@@ -93,15 +93,13 @@ def read_groups(
     by: Sequence[str],
     page: PageRequest,
     examples_if_alone: int = EXAMPLES,
+    *,
+    in_parallel: bool,
 ) -> GroupPage:
-    """The worst first. A cursor is the number of groups to skip."""
+    """Within `reading_by_index`. The worst first. A cursor is the number of groups to skip."""
     skipped = page.cursor or 0
-    is_silenced = has_id_in(tx.execute(SILENCED_IDS).scalars())
-    tx.execute_sql(_BY_HASHING, {})
-    rows: Sequence[_GroupRow] = tx.execute(
-        _groups(conditions, by, is_silenced, skipped, page.limit, examples_if_alone)
-    ).all()
-    tx.execute_sql(_AS_USUAL, {})
+    query = _groups(conditions, by, Standing(tx), skipped, page.limit, examples_if_alone)
+    rows: Sequence[_GroupRow] = read_all(tx, query, in_parallel=in_parallel)
     total, alert_count = (rows[0].all_groups, int(rows[0].all_alerts)) if rows else (0, 0)
     examples = examples_if_alone if total == 1 else EXAMPLES
     subjects = _subjects(tx, [one for row in rows for one in _ids_of(row)[:EXAMPLES]])
@@ -119,7 +117,7 @@ def read_groups(
 def _groups(
     conditions: Sequence[Condition],
     by: Sequence[str],
-    is_silenced: Condition,
+    standing: Standing,
     skipped: int,
     limit: int,
     most_examples: int,
@@ -133,8 +131,8 @@ def _groups(
             top,
             func.count().label("size"),
             func.min(alerts.c.started_at).label("started_at"),
-            func.count().filter(IS_ACKNOWLEDGED, is_open).label("acknowledged"),
-            func.count().filter(is_silenced, is_open).label("silenced"),
+            func.count().filter(standing.is_acknowledged, is_open).label("acknowledged"),
+            func.count().filter(standing.is_silenced, is_open).label("silenced"),
             func.count(alerts.c.inhibited_by).label("inhibited"),
             func.array_agg(_URGENCY).label("members"),
             func.count().over().label("all_groups"),

@@ -11,12 +11,13 @@ from sqlalchemy import Text, and_, cast, exists, func, or_, select
 
 from app.access.roles import Actor, Permission
 from app.alerts.service import find_alert
-from app.alerts.standing import NEEDS_ATTENTION
+from app.alerts.standing import Standing
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS
 from app.domain.events.model import FIRING, Cause, Event, Outcome, decode_event
 from app.domain.events.severity import RANK
 from app.domain.search import Search
 from app.store.alert_queries import BODY
+from app.store.alert_scans import reading_by_index
 from app.store.alert_search import Condition, has_id_in, search_conditions
 from app.store.db import NOW
 from app.store.flaps import LATEST_FLAP_ID, STILL_FLAPS
@@ -83,11 +84,11 @@ def find_seen(
     )
     current_ids: dict[int, int] = {}
     changed: set[int] = set()
-    for is_listed in (NEEDS_ATTENTION, has_flapped_on):
+    for is_listed in (Standing(work).needs_attention, has_flapped_on):
         query = select(alerts.c.id, func.coalesce(LATEST_FLAP_ID, alerts.c.id), _was_held(drawn))
-        for alert_id, current_id, was_held in work.execute(
-            query.where(*search_conditions(work, search, is_listed, *scope))
-        ):
+        with reading_by_index(work):
+            rows = work.execute(query.where(*search_conditions(work, search, is_listed, *scope)))
+        for alert_id, current_id, was_held in rows:
             current_ids[alert_id] = current_id
             if was_held or later.get(alert_id):
                 changed.add(alert_id)

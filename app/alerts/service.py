@@ -21,6 +21,7 @@ from app.domain.messages.model import FIRING_KINDS, DeliveryState
 from app.domain.search import EVERYTHING, Search
 from app.pipeline.service import process
 from app.store.alert_queries import WHOLE_ALERTS
+from app.store.alert_scans import reading_by_index
 from app.store.alert_search import search_conditions
 from app.store.delivery_status import (
     DeliveryView,
@@ -115,8 +116,9 @@ def list_alerts(
 ) -> Page[AlertView]:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
-    query = ALERTS.where(*search_conditions(work, search, *equal_to(alerts, filters)))
-    return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
+    with reading_by_index(work):
+        query = ALERTS.where(*search_conditions(work, search, *equal_to(alerts, filters)))
+        return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
 
 
 @transactional

@@ -84,6 +84,10 @@ def search_conditions(tx: Transaction, search: Search, *scope: Condition) -> lis
     return conditions_for(tx, search.match, *scope, *period)
 
 
+def is_indexed(matcher: Matcher) -> bool:
+    return matcher.op == "=" and matcher.field in ("source", "name", "host")
+
+
 def within(
     time: ColumnElement[datetime], since: datetime | None, until: datetime | None
 ) -> list[Condition]:

@@ -142,3 +142,21 @@ def test_on_a_phone_all_that_was_seen_is_acknowledged_and_no_more(world, hook, p
     page.get_by_role("link", name="Silence", exact=True).first.click()
     preview = page.get_by_text("It covers 1 firing alert,").bounding_box()
     assert preview["y"] < page.get_by_role("button", name="Start silence").bounding_box()["y"]
+
+
+def test_the_history_says_how_far_it_searched_and_goes_on_from_there(hook, admin, monkeypatch):
+    monkeypatch.setattr("api.console.alerts.HISTORY_SEARCHED", 3)
+    monkeypatch.setattr("api.console.alerts.HISTORY_SEARCHED_IN_PREVIEW", 2)
+    for number in range(9):
+        name = f"{'Needle' if number in (0, 3, 4) else 'Hay'}{number}"
+        hook.fire(name, host=f"h{number}")
+        hook.resolve(name, host=f"h{number}")
+
+    pages = [admin.text("/alerts?match=needle")]
+    while "Search older ones" in pages[-1]:
+        pages.append(admin.text(link(pages[-1], "Search older ones")))
+
+    assert "None match among the 2 alerts that were searched." in pages[0]
+    found = [re.findall(r'">(Needle\d)</a>', page) for page in pages]
+    assert found == [[], ["Needle4"], ["Needle3"], ["Needle0"]]
+    assert "Needle0" in admin.text("/alerts?host=h0")

@@ -3,7 +3,6 @@
 import unicodedata
 
 from app.domain.events.model import Event
-from app.domain.matching.search_fields import searched_fields as searched_fields
 
 # Between two values, so that no phrase is found across them. JSON does not have to escape it.
 _SEPARATOR = "\x7f"

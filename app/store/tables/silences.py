@@ -40,4 +40,6 @@ silenced_alerts = Table(
     Column("silence_id", BigInteger, primary_key=True),
     Column("alert_id", BigInteger, primary_key=True),
     Index("silenced_alerts_by_alert", "alert_id"),
+    # A search of alerts cannot have parallel workers if its subquery on this table has some.
+    postgresql_with={"parallel_workers": 0},
 )

@@ -10,7 +10,7 @@ from typing import Protocol, TypedDict
 from sqlalchemy import case, select
 
 from app.domain.events.model import Cause
-from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState
+from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Urgency
 from app.store.db import NOW, Transaction
 from app.store.rows import DeliveryRow, FailedAttempt
 from app.store.tables.outbox import channel_health, deliveries
@@ -113,6 +113,8 @@ def detail_of(row: DeliveryStatusRow) -> str | None:
         return f"held for a runbook, until {row.held_until:%H:%M:%S} UTC at the latest"
     if (until := row.channel_paused_until) is not None:
         wait = f"the receiver asked for a wait until {until:%H:%M:%S} UTC"
+        if (row.kind, row.urgency) == (DeliveryKind.FIRED, Urgency.TOP):
+            wait += ", but criticals are tried once a minute"
         return f"{row.last_error}; {wait}" if row.attempts else wait
     if status_of(row) not in (Status.DELIVERED, Status.QUEUED):
         return str(row.last_error)

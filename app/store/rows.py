@@ -90,6 +90,7 @@ class DeliveryRow(Protocol):
     recipient: str
     address: str | None
     page_id: int | None
+    urgency: int
     unreached_at: datetime | None
     is_summarised: bool
     message_id: str | None

@@ -15,8 +15,10 @@ from app.base.errors import Conflict, Invalid
 from app.delivery import service as outbox
 from app.domain.channels.model import Channel
 from app.domain.config import kinds
+from app.domain.config.kinds import Spec
 from app.domain.config.snapshot import Config
 from app.domain.messages.model import DeliveryKind, NewDelivery
+from app.domain.rotas.person import hidden_address
 from app.resources.service import Resource
 from app.store.db import NOW
 from app.store.delivery_status import DeliveryView
@@ -70,6 +72,11 @@ class Channels(Resource[Channel]):
             return counts
 
         return runtime.run(replay)
+
+    def concealed(self, spec: Spec) -> Spec:
+        # Knowing an ntfy topic can be enough to read it, and so to use its approval links.
+        topic = spec.get("topic")
+        return {**spec, "topic": hidden_address(str(topic))} if topic else spec
 
     def validate(self, item: Channel) -> None:
         item.validate()

@@ -26,3 +26,15 @@ def test_a_topics_url_is_refused(world):
     spec = {"name": "phone", "kind": "ntfy", "url": "https://localhost/ops", "topic": "ops"}
 
     assert "without the topic" in world.post("/channels", spec, expect=422)["message"]
+
+
+def test_a_viewer_cannot_learn_the_topic_and_so_read_its_approval_links(world, receiver):
+    spec = {"name": "push", "kind": "ntfy", "url": receiver.url, "approvals": True}
+    world.post("/channels", {**spec, "topic": "private-topic-1"})
+    world.post("/config/apply", {"config": {"channels": [{**spec, "topic": "private-topic-2"}]}})
+    viewer = world.token_for("viewer")
+
+    for path in ("/channels", "/channels/push", "/config", "/audit"):
+        assert "private-topic" not in str(world.get(path, token=viewer))
+    world.post("/channels/push/preview", {}, token=viewer, expect=403)
+    assert world.get("/channels/push")["topic"] == "private-topic-2"

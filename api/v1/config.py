@@ -109,6 +109,9 @@ class BacktestSchema(Schema):
     reproduced = fields.Integer(
         metadata=doc("How many get their original decision under the present configuration.")
     )
+    not_replayed = fields.List(
+        fields.String(), metadata=doc("The changes whose effect the figures cannot show.")
+    )
     pages = fields.Nested(TallySchema)
     jobs = fields.Nested(TallySchema)
     by_channel = fields.List(fields.Nested(ChannelTallySchema))

@@ -1,7 +1,7 @@
 """What a backtest returns. It travels as JSON, so its times are RFC 3339 text."""
 
 from datetime import datetime
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import msgspec
 
@@ -54,6 +54,8 @@ class Differences(TypedDict):
     by_person: list[PersonCounts]
     by_rule: list[RuleCounts]
     examples: list[Example]
+    # Such as "check web". The service adds them to what the replay found.
+    not_replayed: NotRequired[list[str]]
 
 
 class BacktestReport(Differences):

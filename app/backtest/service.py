@@ -3,12 +3,14 @@
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from datetime import timedelta
 
 import msgspec
 
 from app.access.roles import Actor, Permission
+from app.backtest.blind_spots import changes_not_replayed
 from app.backtest.process import BacktestRequest
 from app.backtest.report import BacktestReport, BacktestStep
 from app.base import errors
@@ -26,8 +28,9 @@ def backtest_steps(
 ) -> Iterator[BacktestStep]:
     """Yields progress, then the report. An invalid configuration raises before this returns."""
     actor.require(Permission.CONFIGURE)
-    plan_for(runtime, read_entries(config), prune)
-    return _run(BacktestRequest(runtime.settings.required("database_url"), config, since, prune))
+    plan = plan_for(runtime, read_entries(config), prune)
+    request = BacktestRequest(runtime.settings.required("database_url"), config, since, prune)
+    return _run(request, list(changes_not_replayed(plan)))
 
 
 def backtest(
@@ -37,16 +40,20 @@ def backtest(
     return last["report"]
 
 
-def _run(request: BacktestRequest) -> Iterator[BacktestStep]:
+def _run(request: BacktestRequest, not_replayed: list[str]) -> Iterator[BacktestStep]:
     if not _BACKTEST_SLOTS.acquire(blocking=False):
         raise Unavailable("Other backtests are running. Try again shortly.")
     try:
-        yield from _steps_of(request)
+        with closing(_steps_of(request)) as steps:
+            for step in steps:
+                if "report" in step:
+                    step["report"]["not_replayed"] = not_replayed
+                yield step
     finally:
         _BACKTEST_SLOTS.release()
 
 
-def _steps_of(request: BacktestRequest) -> Iterator[BacktestStep]:
+def _steps_of(request: BacktestRequest) -> Generator[BacktestStep, None, None]:
     # -P: a package named `app` in the current folder must not stand in for Tocsin's.
     command = [sys.executable, "-P", "-m", "app.backtest.process"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

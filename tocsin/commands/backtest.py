@@ -64,6 +64,8 @@ def _print(report: Item) -> None:
         changes = ", ".join(f"{tally[name]:,} {name}" for name in _DIFFERENCES if tally[name])
         totals = f"{tally['before']:,} -> {tally['after']:,}"
         say(f"{noun.capitalize()}: {totals} ({changes or 'no change'})")
+    if unseen := ", ".join(report["not_replayed"]):
+        say(f"Not replayed: {unseen}. These changes may gain or lose more pages.")
     for rows, columns in (
         (list(filter(_differs, report["by_channel"])), {"channel": "channel", **_COUNTS}),
         (report["by_person"], _BY_PERSON),

@@ -63,18 +63,18 @@ def read_feed(runtime: Runtime, token: str) -> bytes:
     calendar.add("prodid", "-//Tocsin//Rotas//EN")
     calendar.add("x-wr-calname", f"On call: {name}")
     calendar.add("refresh-interval", vDuration(REFRESH_EVERY), parameters={"value": "DURATION"})
-    for shift in _shifts_around(config, name, now):
+    for shift in runtime.run(lambda work: _shifts_around(work, name, now)):
         calendar.add_component(_event_of(shift, now, runtime.settings.public_url))
     return bytes(calendar.to_ical())
 
 
-def _shifts_around(config: Config, name: str, now: datetime) -> list[ShiftView]:
+def _shifts_around(work: UnitOfWork, name: str, now: datetime) -> list[ShiftView]:
     # From a midnight, so that the shifts at the edges change only once a day.
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    shifts = shifts_of_person(config, name, today - FEED_BEHIND, today + FEED_AHEAD)
+    shifts = shifts_of_person(work, name, today - FEED_BEHIND, today + FEED_AHEAD)
     if shifts["next_since"] is not None:
         # They do not all fit, and those ahead matter more.
-        shifts = shifts_of_person(config, name, today, today + FEED_AHEAD)
+        shifts = shifts_of_person(work, name, today, today + FEED_AHEAD)
     return shifts["items"]
 
 

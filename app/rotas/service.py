@@ -15,6 +15,7 @@ from app.domain.config.snapshot import Config
 from app.domain.rotas.rota import Rota
 from app.domain.rotas.shifts import Shift, Timetable
 from app.resources.service import Resource
+from app.rotas.history import with_past
 from app.rotas.people import people
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.rotas import rota_overrides
@@ -72,7 +73,8 @@ def read_on_call(
     work: UnitOfWork, actor: Actor, name: str, at: datetime | None = None
 ) -> OnCallView:
     actor.require(Permission.VIEW)
-    return _on_call(_find_timetable(work.config(), name), at or work.now())
+    moment = at or work.now()
+    return _on_call(_find_timetable(work, name, moment), moment)
 
 
 @transactional
@@ -85,8 +87,9 @@ def list_shifts_of_rota(
 ) -> ShiftList:
     """Gaps are listed too."""
     actor.require(Permission.VIEW)
-    timetable = _find_timetable(work.config(), name)
-    shifts = timetable.shifts(*_period(work, since, until))
+    start, end = _period(work, since, until)
+    timetable = _find_timetable(work, name, start)
+    shifts = timetable.shifts(start, end)
     return _first_of(_present(timetable, shift) for shift in shifts)
 
 
@@ -99,9 +102,8 @@ def list_shifts_of_person(
     until: datetime | None = None,
 ) -> ShiftList:
     actor.require(Permission.VIEW)
-    config = work.config()
-    people.find(config, name)
-    return shifts_of_person(config, name, *_period(work, since, until))
+    people.find(work.config(), name)
+    return shifts_of_person(work, name, *_period(work, since, until))
 
 
 @transactional
@@ -111,16 +113,18 @@ def own_person_name(work: UnitOfWork, actor: Actor) -> str | None:
     return next((one.name for one in work.config().roster.people_acting_as(actor.name)), None)
 
 
-def shifts_of_person(config: Config, name: str, start: datetime, end: datetime) -> ShiftList:
+def shifts_of_person(work: UnitOfWork, name: str, start: datetime, end: datetime) -> ShiftList:
     def shifts_in(timetable: Timetable) -> Iterator[ShiftView]:
         return (_present(timetable, one) for one in timetable.shifts_of(name, start, end))
 
-    by_rota = map(shifts_in, config.roster.timetables_with(name))
+    timetables = with_past(work, work.config().roster.timetables.values(), start)
+    by_rota = (shifts_in(one) for one in timetables if name in one.people)
     return _first_of(merge(*by_rota, key=lambda shift: shift["starts_at"]))
 
 
-def _find_timetable(config: Config, name: str) -> Timetable:
-    return config.roster.timetables[rotas.find(config, name).name]
+def _find_timetable(work: UnitOfWork, name: str, since: datetime) -> Timetable:
+    config = work.config()
+    return with_past(work, [config.roster.timetables[rotas.find(config, name).name]], since)[0]
 
 
 def _on_call(timetable: Timetable, moment: datetime) -> OnCallView:

@@ -113,7 +113,9 @@ def begin_change(tx: Transaction, cache: ConfigCache) -> Config:
 def save(tx: Transaction, kind: ConfigKind, name: str, spec: Spec, revision: int) -> None:
     remove(tx, kind.name, name, revision)
     tx.execute(
-        insert(config_items).values(kind=kind.name, name=name, spec=spec, since_revision=revision)
+        insert(config_items).values(
+            kind=kind.name, name=name, spec=spec, since_revision=revision, saved_at=NOW
+        )
     )
 
 

@@ -35,6 +35,15 @@ class Shift(NamedTuple):
     duty: Duty
 
 
+class EarlierVersion(NamedTuple):
+    """A rota as it was before an edit."""
+
+    rota: Rota
+    # None if that is not known.
+    saved_at: datetime | None
+    replaced_at: datetime
+
+
 @dataclass(frozen=True)
 class Timetable:
     """A rota together with its overrides."""
@@ -42,10 +51,13 @@ class Timetable:
     rota: Rota
     # Oldest first.
     overrides: Sequence[Override] = ()
+    # Newest first. Only questions about the past need these.
+    earlier: Sequence[EarlierVersion] = ()
 
     @cached_property
     def people(self) -> set[str]:
-        return self.people_after(_START_OF_TIME)
+        former = (Timetable(version.rota).people for version in self.earlier)
+        return self.people_after(_START_OF_TIME).union(*former)
 
     def people_after(self, moment: datetime) -> set[str]:
         """Those who are named by a layer or an override that has not ended."""
@@ -83,7 +95,7 @@ class Timetable:
             replace(layer, people=[name if name == person else "" for name in layer.people])
             for layer in self.rota.layers
         ]
-        simpler = Timetable(replace(self.rota, layers=layers), self.overrides)
+        simpler = replace(self, rota=replace(self.rota, layers=layers))
         return (shift for shift in simpler.shifts(start, end) if shift.duty.person == person)
 
     def gaps(self, start: datetime, end: datetime) -> Iterator[Shift]:
@@ -101,7 +113,7 @@ class Timetable:
         """Like `shifts`, but neighbours may have the same duty."""
         start, end = start.astimezone(UTC), end.astimezone(UTC)
         relevant = [one for one in self.overrides if one.starts_at < end and start < one.ends_at]
-        timetable = Timetable(self.rota, relevant)
+        timetable = replace(self, overrides=relevant)
         while start < end:
             duty, changes_at = timetable._duty_and_end(start)
             yield Shift(start, min(changes_at, end), duty)
@@ -114,8 +126,21 @@ class Timetable:
                 changes_at = min(changes_at, override.starts_at)
             elif moment < override.ends_at:
                 return Duty(override.person, override=override), min(changes_at, override.ends_at)
-        duty, layers_change_at = self._duty_by_layers(moment)
+        duty, layers_change_at = self._duty_by_version(moment)
         return duty, min(changes_at, layers_change_at)
+
+    def _duty_by_version(self, moment: datetime) -> tuple[Duty, datetime]:
+        """Before the rota existed, today's layers apply."""
+        timetable, edited_at = self, _END_OF_TIME
+        for rota, saved_at, replaced_at in self.earlier:
+            if moment >= replaced_at:
+                break
+            if saved_at is None or saved_at <= moment:
+                timetable, edited_at = Timetable(rota), replaced_at
+                break
+            edited_at = saved_at
+        duty, changes_at = timetable._duty_by_layers(moment)
+        return duty, min(changes_at, edited_at)
 
     def _duty_by_layers(self, moment: datetime) -> tuple[Duty, datetime]:
         zone = self.rota.zone

@@ -33,6 +33,8 @@ config_items = Table(
     Column("spec", JSON, nullable=False),
     Column("since_revision", BigInteger, nullable=False),
     Column("until_revision", BigInteger),
+    # Null if an older release saved it.
+    Column("saved_at", Timestamp),
     Index(
         "config_items_current",
         "kind",

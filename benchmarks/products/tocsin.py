@@ -1,9 +1,17 @@
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+
+import psycopg2
 
 from benchmarks.alerts import webhook_body
 from benchmarks.rules import rule, silence
 from tests.support.instance import Instance
 from tests.support.waiting import eventually
+from tocsin.local.postgres import DATABASE, USER
+
+_TAKEN = """
+    SELECT coalesce(sum(1 + coalesce(sightings.repeats, alerts.repeats)), 0)::bigint
+    FROM alerts LEFT JOIN sightings ON alert_id = id WHERE source = 'prod'
+"""
 
 
 class Tocsin:
@@ -17,7 +25,17 @@ class Tocsin:
         self.headers = {"Authorization": f"Bearer {instance.token}"}
 
     def taken(self):
-        return self.instance.count("/events?source=prod")
+        return self.sql(_TAKEN)[0]
+
+    def sql(self, statement, *parameters):
+        """The first row, from the private PostgreSQL."""
+        lock_file = next(self.instance.data.rglob("postmaster.pid"))
+        sockets = lock_file.read_text().splitlines()[4]
+        with closing(psycopg2.connect(host=sockets, user=USER, dbname=DATABASE)) as connection:
+            connection.autocommit = True
+            cursor = connection.cursor()
+            cursor.execute(statement, parameters)
+            return cursor.fetchone() if cursor.description else None
 
     def crash_and_restart(self):
         self.instance.kill_everything()

@@ -1,0 +1,105 @@
+"""What Prometheus's resends cost, on a real `tocsin up` whose clock jumps a minute at a time."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+import psutil
+
+from benchmarks.alerts import batches, make_alert
+from benchmarks.driver import post_all
+from benchmarks.products.tocsin import running_tocsin
+
+ALERTS = 5000
+POST_SIZE = 64
+WARM_UP_MINUTES, MINUTES = 10, 20
+# PostgreSQL's default. After a checkpoint, the first change to a page logs all of it.
+CHECKPOINT_MINUTES = 5
+
+_MOVABLE_CLOCK = """
+    CREATE TABLE clock AS SELECT interval '0' AS ahead;
+    CREATE OR REPLACE FUNCTION tocsin_now() RETURNS timestamptz LANGUAGE sql
+    RETURN clock_timestamp() + (SELECT ahead FROM clock)
+"""
+_USED = """
+    SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint, pg_database_size(current_database())
+"""
+
+
+def steady(folder):
+    return {
+        **_measure(folder / "one", "unchanged", replicas=[None], has_values=False),
+        **_measure(folder / "two", "two replicas, changing values", "ab", has_values=True),
+    }
+
+
+def _measure(folder, title, replicas, *, has_values):
+    folder.mkdir()
+    with running_tocsin(folder, None) as product:
+        prometheus = _Prometheus(product, replicas, has_values)
+        prometheus.run(WARM_UP_MINUTES)
+        wal_before, size_before = product.sql(_USED)
+        seconds = prometheus.run(MINUTES)
+        wal, size = product.sql(_USED)
+        resends = ALERTS * len(replicas) * MINUTES
+        firing = product.instance.count("/alerts?source=resending&state=firing")
+        assert firing == product.instance.count("/events?source=resending") == ALERTS
+        return {
+            f"{title}: the whole database, MB": size / 1e6,
+            f"{title}: kept for each resend, bytes": (size - size_before) / resends,
+            f"{title}: WAL for each resend, bytes": (wal - wal_before) / resends,
+            f"{title}: Tocsin's CPU for each resend, µs": 1e6 * seconds["tocsin"] / resends,
+            f"{title}: PostgreSQL's CPU for each resend, µs": 1e6 * seconds["postgres"] / resends,
+        }
+
+
+class _Prometheus:
+    def __init__(self, product, replicas, has_values):
+        self._product, self._replicas, self._has_values = product, replicas, has_values
+        hook = product.instance.source("resending", "prometheus")
+        self._url = f"{product.instance.url}{hook.path}/api/v2/alerts"
+        self._minute = 0
+        product.sql(_MOVABLE_CLOCK)
+
+    def run(self, minutes):
+        """Returns the CPU seconds that Tocsin and PostgreSQL used meanwhile."""
+        before = _cpu_seconds(self._product.instance)
+        for _ in range(minutes):
+            self._minute += 1
+            self._product.sql("UPDATE clock SET ahead = ahead + interval '1 minute'")
+            if self._minute % CHECKPOINT_MINUTES == 0:
+                self._product.sql("CHECKPOINT")
+            [now] = self._product.sql("SELECT tocsin_now()")
+            for replica in self._replicas:
+                post_all(self._url, self._bodies(replica, now + timedelta(minutes=4)), 1)
+        used = Counter()
+        for (program, pid), seconds in _cpu_seconds(self._product.instance).items():
+            used[program] += seconds - before.get((program, pid), 0)
+        return used
+
+    def _bodies(self, replica, ends_at):
+        for numbers in batches(ALERTS, POST_SIZE):
+            alerts = [self._alert(one, replica, ends_at) for one in numbers if one < ALERTS]
+            yield json.dumps(alerts).encode()
+
+    def _alert(self, number, replica, ends_at):
+        alert = {**make_alert(number), "endsAt": ends_at.isoformat()}
+        if replica:
+            alert["labels"]["prometheus_replica"] = replica
+        if self._has_values:
+            alert["annotations"]["description"] = f"Usage is at {80 + self._minute / 7:.2f}%."
+        return alert
+
+
+def _cpu_seconds(instance):
+    seconds = {}
+    for process in instance.processes():
+        # One of PostgreSQL's may have just ended.
+        with suppress(OSError, psutil.Error):
+            program = "postgres" if "postgres" in process.name() else "tocsin"
+            threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+            nanoseconds = sum(int(thread.read_text().split()[0]) for thread in threads)
+            seconds[program, process.pid] = nanoseconds / 1e9
+    return seconds

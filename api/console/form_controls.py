@@ -217,6 +217,8 @@ class Select(Control):
         unchosen = f"Default ({self.default})" if self.default else "Default"
         if self.is_required or "enum" not in self.shape:
             unchosen = "Choose…" if self.is_required else "None"
+        if self.is_required and not self.choices:
+            unchosen = "There are none yet"
         options = {} if self.field == "kind" else {"": self.shape.get("unchosen", unchosen)}
         options |= {choice: choice for choice in (*self.choices, self.text) if choice}
         if self._can_be_none:
@@ -256,16 +258,20 @@ class Duration(Control):
             return self._split(self.default)[1]
         return self.shape.get("unit") or _USUAL_UNITS.get(self.field, "m")
 
-    def _read(self) -> Any:
+    @property
+    def written(self) -> str:
+        """Both inputs as one text, which may not be valid."""
         amount = self.text.strip()
-        if not amount:
+        return amount + self.unit if amount.replace(".", "").isdigit() else amount
+
+    def _read(self) -> Any:
+        if not self.written:
             return missing
-        written = amount + self.unit if amount.replace(".", "").isdigit() else amount
         try:
-            parse_duration(written)
+            parse_duration(self.written)
         except ValueError:
             raise Invalid(self.path, "Write a number, such as 5 or 1.5.") from None
-        return written
+        return self.written
 
     def _write(self, value: Any) -> None:
         amount, self.sheet.texts[f"{self.path}.unit"] = self._split(value)

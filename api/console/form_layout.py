@@ -26,6 +26,7 @@ _FIRST = (
     "name",
     "kind",
     "description",
+    "params",
     "when",
     "key",
     "every",
@@ -179,7 +180,7 @@ class Rows(Control):
 
     def _row(self, path: str) -> Control:
         shape = self.shape["items"]
-        if self.choices:
+        if self.choices or self.field in self.sheet.names:
             return controls.Select(self.sheet, path, shape, True, self.choices)
         if type_of(shape) == "string":
             return controls.Verbatim(self.sheet, path, shape)

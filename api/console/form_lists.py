@@ -14,6 +14,9 @@ from app.config_files.shapes import type_of
 from app.domain.jobs.placeholders import PLACEHOLDER
 from app.domain.policies.matcher_notation import read_matchers, write_matcher
 
+_LONGEST_LINE = 80
+# More boxes than this must be scrolled through.
+_MOST_IN_VIEW = 12
 # Half of a surrogate pair, which no posted text can hold.
 _HELD_SPACE = "\ud800"
 
@@ -96,7 +99,12 @@ class Command(Lines):
             raise Invalid(self.path, "A quote is not closed.") from None
 
     def _joined(self, entries: list[Any]) -> str:
-        return shlex.join(entries) if len(entries) == 1 else super()._joined(entries)
+        """On one line, unless that would be long or need quotes."""
+        if len(entries) == 1:
+            return shlex.join(entries)
+        line = " ".join(entries)
+        is_plain = all(shlex.quote(one) == one or PLACEHOLDER.fullmatch(one) for one in entries)
+        return line if is_plain and len(line) <= _LONGEST_LINE else super()._joined(entries)
 
 
 class Matchers(Lines):
@@ -132,9 +140,16 @@ class Checkboxes(Lines):
     def options(self) -> list[str]:
         return list(dict.fromkeys((*self.choices, *self.ticked)))
 
+    @property
+    def boxes(self) -> list[str]:
+        """The options as they are shown. A long list starts with those that are ticked."""
+        options = self.options
+        is_long = len(options) > _MOST_IN_VIEW
+        return list(dict.fromkeys((*self.ticked, *options))) if is_long else options
+
     def can_show(self, entries: list[Any]) -> bool:
         return True
 
     def _entries_in(self, text: str) -> list[Any]:
-        """In the order of the boxes, which is how a browser sends them."""
+        """Always in one order, whichever a browser sends them in."""
         return [one for one in self.options if one in self._split(text)]

@@ -9,6 +9,7 @@ from app.base.errors import each_error
 _LABELS = {
     "account_sid": "Account SID",
     "action.kind": "Action kind",
+    "api_url": "API URL",
     "approval_ttl": "Approval stays open for",
     "approvals": "Receives approval links",
     "argv": "Command",
@@ -24,6 +25,7 @@ _LABELS = {
     "params.value.allow": "Allowed values",
     "params.value.pattern": "Or a pattern",
     "env": "Variables",
+    "git": "Git URL",
     "git.ref": "Git branch or tag",
     "git.url_ref": "Secret Git URL",
     "global": "Silence everything",
@@ -87,6 +89,7 @@ _PHRASES = {
     r"^With until: ": "With “Until”, ",
     r"\bargv\b": "command",
     r"^when has no effect": "A condition has no effect",
+    r"Turn off that channel's min_severity": "Set that channel's min_severity to None",
     r"; with null, only": ". With None, only",
     r"With null, each": "With no grouping, each",
     r" ?Null turns this off\.": "",

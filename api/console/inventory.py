@@ -5,11 +5,13 @@ from marshmallow import ValidationError
 
 from api.console import states
 from api.console.context import Answer, actor, call, done, page, pages_of
+from api.console.form_controls import Duration, Sheet
 from api.console.form_words import in_console_words
 from api.console.paging import page_request
 from api.context import runtime
 from app.access import audit
 from app.alerts.service import list_alerts
+from app.base.durations import format_duration
 from app.base.errors import Invalid, each_error
 from app.domain.events.model import FIRING
 from app.domain.events.severity import RANK
@@ -20,8 +22,6 @@ from app.store.paging import PageRequest
 from app.watch.monitors import service as monitors
 
 blueprint = Blueprint("inventory", __name__)
-
-_MONITOR_FIELDS = ("threshold", "duration", "severity")
 
 
 @blueprint.app_template_global()
@@ -78,7 +78,8 @@ def show_monitor(name: str) -> Answer:
 
 @blueprint.post("/monitors/<name:name>")
 def change_monitor(name: str) -> Answer:
-    changes = {field: request.form.get(field) or None for field in _MONITOR_FIELDS}
+    changes = {field: request.form.get(field) or None for field in ("threshold", "severity")}
+    changes["duration"] = _duration_control().written or None
     try:
         call(monitors.update_monitor, name, {**changes, "enabled": "enabled" in request.form})
     except ValidationError as error:
@@ -91,10 +92,19 @@ def change_monitor(name: str) -> Answer:
     return done(f"Saved {name}.", f"/monitors/{name}")
 
 
+def _duration_control() -> Duration:
+    return Duration(Sheet(request.form.to_dict()), "duration", {})
+
+
 def _monitor_page(name: str, problems: dict[str, str] | None = None) -> str:
     monitor = call(monitors.get_monitor, name)
+    duration = _duration_control()
+    if not problems:
+        duration.write(format_duration(monitor["duration"]))
     return page(
         "monitor.html",
+        section="monitors",
+        duration=duration,
         monitor=monitor,
         alerts=states.alerts_of("monitor", monitor),
         evaluator=call(read_health_summary)["evaluator"],

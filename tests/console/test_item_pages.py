@@ -78,7 +78,8 @@ def test_a_rules_history_leads_back_past_other_events(world, hook, ops, admin, m
 def test_a_monitor_is_changed_on_its_page(world, page, site):
     page.goto(f"{site}/monitors")
     page.get_by_role("link", name="worker-stopped").click()
-    page.get_by_label("For at least").fill("3m")
+    page.get_by_label("For at least").fill("3")
+    page.get_by_label("Unit").select_option("minutes")
     page.get_by_role("button", name="Save").click()
 
     expect(page.get_by_text("Saved worker-stopped.")).to_be_visible()
@@ -90,4 +91,4 @@ def test_a_monitors_page_keeps_a_bad_value_and_says_what_is_wrong(admin):
 
     assert refused.status_code == 422
     assert 'value="soon"' in refused.text
-    assert re.search(r'id="duration-problem"[^>]*>Write a duration', refused.text)
+    assert re.search(r'id="field-duration-help"[^>]*>Write a duration', refused.text)

@@ -49,11 +49,15 @@ def test_refreshing_waits_for_whoever_is_ticking_boxes(hook, page, site):
 
     tick = page.get_by_label("Select alert 1")
     tick.check()
+    page.set_viewport_size({"width": 390, "height": 720})
     hook.fire("Third")
     page.clock.run_for(10_000)
     expect(page).to_have_title("(3) Alerts · Tocsin")
     expect(tick).to_be_checked()
     expect(page.get_by_role("link", name="Third")).to_have_count(0)
+    # On a phone the hint is at the bottom, since the header would cover it.
+    hint = page.locator("#live").evaluate("live => getComputedStyle(live, '::after')")
+    assert "Paused" in hint["content"] and float(hint["top"].removesuffix("px")) > 600
 
     tick.uncheck()
     page.clock.run_for(10_000)

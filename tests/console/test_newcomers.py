@@ -92,3 +92,15 @@ def test_a_monitors_form_marks_every_wrong_field(world):
 
     assert refusal.text.count("aria-invalid=true") == 2
     assert "Write a number." in refusal.text
+
+
+def test_a_rota_with_no_one_to_choose_says_so(admin):
+    assert '<option value="" selected>There are none yet</option>' in admin.text("/new/rotas")
+
+
+def test_a_monitor_that_is_ok_does_not_state_its_fault_as_a_fact(world, admin):
+    world.sweep("monitors")
+    listed = admin.text("/monitors")
+
+    assert "Watches for: A sweep is late." in listed
+    assert "`" not in listed and "1 items" not in listed

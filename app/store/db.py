@@ -126,6 +126,10 @@ class Transaction:
             self.connection.info[statement] = True
         return statement.call
 
+    def prefer_indexes(self) -> None:
+        """After a storm, PostgreSQL expects many rows to be due, and would read whole tables."""
+        self.execute_sql("SET LOCAL enable_seqscan = off", {})
+
     def advisory_lock(self, name: str) -> None:
         """Hold a lock on a name until the transaction ends. The pipeline locks keys this way."""
         self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
@@ -209,6 +213,14 @@ def upsert(tx: Transaction, table: Table, rows: Sequence[Mapping[str, Any]]) -> 
     """Insert or replace whole rows by their primary key, in one statement."""
     if rows:
         tx.execute_sql(upsert_sql(table, "rows"), {"rows": msgspec.json.encode(rows).decode()})
+
+
+def looked_up_by(column: str, value: str) -> str:
+    """A join condition that always finds a table's rows through that column's index.
+
+    With a plain `=`, a plan made while the table was empty reads the whole index for each row.
+    """
+    return f"{column} = ANY(ARRAY[{value}])"
 
 
 def rows_sql(table: Table, parameter: str) -> str:

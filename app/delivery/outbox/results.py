@@ -28,7 +28,7 @@ from app.domain.messages.model import (
     Urgency,
 )
 from app.domain.messages.retry import RetryPolicy
-from app.store.db import Prepared, Transaction
+from app.store.db import Prepared, Transaction, looked_up_by
 from app.store.outbox import IS_PENDING, enqueue
 from app.store.tables.outbox import channel_health, deliveries
 
@@ -57,7 +57,7 @@ class _Result(msgspec.Struct, omit_defaults=True, gc=False):
 
 _WRITE_RESULTS = Prepared(
     "write_results",
-    """
+    f"""
     UPDATE deliveries AS d
     SET state = result.state,
         attempts = d.attempts + 1,
@@ -84,7 +84,7 @@ _WRITE_RESULTS = Prepared(
         id bigint, token bigint, state text, error text, not_before timestamptz, group_size int,
         message_id text, is_overdue boolean, is_plain boolean, group_key text
     )
-    WHERE d.id = result.id AND d.lease_token IS NOT DISTINCT FROM result.token
+    WHERE {looked_up_by("d.id", "result.id")} AND d.lease_token IS NOT DISTINCT FROM result.token
 """,
     results="json",
     now="timestamptz",

@@ -68,7 +68,8 @@ def _remind_batch(work: UnitOfWork) -> bool:
     ended = select(silences.c.id).where(
         silences.c.window.is_(None), silences.c.expires_at <= select(NOW).scalar_subquery()
     )
-    query = select(silenced_alerts).where(silenced_alerts.c.silence_id.in_(ended))
+    has_ended = silenced_alerts.c.silence_id == any_(func.array(ended.scalar_subquery()))
+    query = select(silenced_alerts).where(has_ended)
     pairs = [tuple(row) for row in work.execute(query.limit(LARGEST_BATCH))]
     if not pairs:
         return True

@@ -12,12 +12,11 @@ from app.domain.messages.model import DeliveryKind, DeliveryState
 from app.domain.messages.people import Unreached
 from app.domain.sources.model import GUARDRAIL_SOURCE
 from app.pipeline.service import process, raise_events
-from app.store.alert_queries import WHOLE_ALERTS, is_open
+from app.store.alert_queries import WHOLE_ALERTS, is_open, is_silenced_at
 from app.store.db import NOW
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import deliveries
-from app.store.tables.silences import silenced_alerts, silences
 
 _ALARM = Event(
     source=GUARDRAIL_SOURCE,
@@ -39,19 +38,13 @@ _HAS_REACHED_SOMEONE_SINCE = exists().where(
     # A call that no one answered was delivered, but reached no one.
     deliveries.c.unreached_at.is_(None) | (deliveries.c.finished_at > deliveries.c.unreached_at),
 )
-_IS_SILENCED = exists().where(
-    silenced_alerts.c.alert_id == alerts.c.id,
-    silences.c.id == silenced_alerts.c.silence_id,
-    silences.c.starts_at <= NOW,
-    silences.c.expires_at > NOW,
-)
 _OLDEST_UNREACHED = (
     select(alerts.c.id, alerts.c.name, func.count().over().label("total"))
     .where(
         alerts.c.unreached_at.is_not(None),
         alerts.c.key != _ALARM_KEY,
         ~_HAS_REACHED_SOMEONE_SINCE,
-        ~_IS_SILENCED,
+        ~is_silenced_at(NOW),
     )
     .order_by(alerts.c.unreached_at, alerts.c.id)
     .limit(1)

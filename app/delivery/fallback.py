@@ -61,7 +61,8 @@ def _reroute_batch(channel: Channel, work: UnitOfWork) -> bool:
         IS_NOT_HELD,
         _is_stuck(health),
     )
-    rows = work.execute(stuck.order_by(deliveries.c.id).limit(LARGEST_BATCH)).all()
+    # Adding 0 keeps the planner from walking the primary key.
+    rows = work.execute(stuck.order_by(deliveries.c.id + 0).limit(LARGEST_BATCH)).all()
     if not rows:
         return False
     error = health.last_error or rows[0].last_error

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from sqlalchemy import func, select
+
 from app.base.errors import Unavailable
 from app.decide.model import Input
-from app.pipeline.service import LARGEST_BATCH, process
+from app.pipeline.service import in_batches, process
 from app.store.db import AnyRow, AnySelect
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import Overtaken, SweepRun
@@ -14,15 +16,19 @@ from app.store.sweeps.run import Overtaken, SweepRun
 def feed(sweep_run: SweepRun, query: AnySelect, to_input: Callable[[AnyRow], Input]) -> None:
     """Decide each row of `query`, ordered by its first column. A bad row is logged and skipped."""
     position = query.selected_columns[0]
-    page = query.order_by(position).limit(LARGEST_BATCH)
-    remaining = page
-    while sweep_run.has_time:
-        rows = sweep_run.run(partial(_read, remaining))
-        if rows:
-            _decide(sweep_run, rows, to_input)
-        if len(rows) < LARGEST_BATCH:
+    [key] = query.get_final_froms()[0].primary_key
+    # Sorted here. To sort it, PostgreSQL may walk the whole table in place of the few due rows.
+    due = sorted(sweep_run.run(partial(_read, query.with_only_columns(position, key))))
+    # Inside a function, the condition cannot draw the planner away from the primary key.
+    is_still_due = func.coalesce(query.whereclause, False)
+    for batch in in_batches(due):
+        if not sweep_run.has_time:
             return
-        remaining = page.where(position > rows[-1][0])
+        page = select(*query.selected_columns).where(
+            key.in_(row[-1] for row in batch), is_still_due
+        )
+        if rows := sweep_run.run(partial(_read, page.order_by(position))):
+            _decide(sweep_run, rows, to_input)
 
 
 def _read(query: AnySelect, work: UnitOfWork) -> Sequence[AnyRow]:

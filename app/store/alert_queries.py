@@ -1,6 +1,7 @@
 """What other features need in order to read alerts."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from sqlalchemy import JSON, ColumnElement, Text, cast, exists, func, select
 
@@ -8,6 +9,7 @@ from app.domain.events.model import FIRING, Event, decode_event
 from app.store.db import Transaction
 from app.store.tables.alerts import ALERT_CONTENT, alerts, sightings
 from app.store.tables.events import events
+from app.store.tables.silences import silenced_alerts, silences
 
 READ_AT_ONCE = 2000
 
@@ -34,6 +36,17 @@ WHOLE_ALERTS = select(
 
 def is_open(key: ColumnElement[str] | str) -> ColumnElement[bool]:
     return exists().where(alerts.c.key == key, alerts.c.resolved_at.is_(None))
+
+
+def is_silenced_at(moment: datetime | ColumnElement[datetime]) -> ColumnElement[bool]:
+    in_force = select(silences.c.id).where(
+        silences.c.id == silenced_alerts.c.silence_id,
+        silences.c.starts_at <= moment,
+        silences.c.expires_at > moment,
+    )
+    # OFFSET 0 keeps it a lookup by alert. A join can read all of a silence's alerts for each.
+    own = select(silenced_alerts.c.alert_id).where(silenced_alerts.c.alert_id == alerts.c.id)
+    return own.where(in_force.offset(0).exists()).correlate(alerts).exists()
 
 
 def each_firing(

@@ -46,6 +46,7 @@ class SweepRun:
             query = select(sweeps.c.epoch).where(sweeps.c.name == self.name)
             if work.execute(query.with_for_update(read=True)).scalar_one() != self._epoch:
                 raise Overtaken
+            work.prefer_indexes()
             return task(work)
 
         return self.runtime.run(fenced)

@@ -11,10 +11,10 @@ from app.domain.events.severity import CRITICAL
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Urgency
 from app.domain.sources.model import MONITOR_SOURCE
 from app.domain.watches.monitor import Monitor, Observation, Reading
+from app.store.alert_queries import is_silenced_at
 from app.store.outbox import IS_ABANDONED, IS_PENDING, IS_PENDING_FOR_PERSON, TO_A_PERSON
 from app.store.tables.alerts import alerts
 from app.store.tables.outbox import channel_health, channel_paces, contact_health, deliveries
-from app.store.tables.silences import silenced_alerts, silences
 from app.store.tables.watch import monitor_watches
 from app.watch.monitors.catalogue.machinery import SETTLING
 from app.watch.monitors.facts import DatabaseFacts, in_words
@@ -60,20 +60,20 @@ def backlog(facts: DatabaseFacts) -> Reading:
         channel_paces.c.channel == deliveries.c.channel,
         channel_paces.c.spent_until > facts.now - SETTLING,
     )
-    earlier = deliveries.alias("earlier")
-    is_behind_failure = exists().where(
-        earlier.c.key == deliveries.c.key,
-        earlier.c.channel == deliveries.c.channel,
-        earlier.c.finished_at.is_(None),
-        earlier.c.attempts > 0,
+    of_key = (deliveries.c.key, deliveries.c.channel)
+    is_behind_failure = func.bool_or(deliveries.c.attempts > 0).over(partition_by=of_key)
+    pending = (
+        select(deliveries.c.not_before, is_behind_failure.label("is_behind_failure"))
+        .where(
+            deliveries.c.finished_at.is_(None),
+            deliveries.c.channel.in_(sendable_channels(facts.config)),
+            ~is_failing,
+            ~is_rate_limited,
+        )
+        .subquery()
     )
-    waiting = select(func.count(), func.min(deliveries.c.not_before)).where(
-        deliveries.c.finished_at.is_(None),
-        deliveries.c.not_before <= facts.now,
-        deliveries.c.channel.in_(sendable_channels(facts.config)),
-        ~is_failing,
-        ~is_rate_limited,
-        ~is_behind_failure,
+    waiting = select(func.count(), func.min(pending.c.not_before)).where(
+        pending.c.not_before <= facts.now, ~pending.c.is_behind_failure
     )
     count, oldest = facts.work.execute(waiting).one()
     wait = facts.seconds_since(oldest or facts.now)
@@ -98,19 +98,13 @@ def undelivered_criticals(facts: DatabaseFacts) -> Reading:
             and_(other.c.urgency == Urgency.TOP, ~other.c.is_summarised),
         ),
     )
-    is_silenced = exists().where(
-        silenced_alerts.c.alert_id == alerts.c.id,
-        silences.c.id == silenced_alerts.c.silence_id,
-        silences.c.starts_at <= facts.now,
-        silences.c.expires_at > facts.now,
-    )
     needs_attention = select(alerts.c.name).where(
         alerts.c.id == deliveries.c.alert_id,
         alerts.c.ending.is_(None),
         alerts.c.severity.concat("") == CRITICAL,
         alerts.c.inhibited_by.is_(None),
         func.coalesce(alerts.c.acknowledged_at <= facts.now - ACKNOWLEDGEMENT_LASTS, True),
-        ~is_silenced,
+        ~is_silenced_at(facts.now),
         ~_IS_ABOUT_CHANNEL,
         ~has_arrived.correlate(deliveries),
     )
@@ -186,18 +180,14 @@ def _oldest_failure(facts: DatabaseFacts, channel: str) -> tuple[datetime, str] 
         channel_health.c.channel == channel
     )
     is_own = exists().where(alerts.c.id == deliveries.c.alert_id, _IS_ABOUT_CHANNEL)
-    failed = select(deliveries.c.queued_at, deliveries.c.last_error).where(
-        deliveries.c.channel == channel,
-        or_(IS_PENDING, IS_ABANDONED),
-        deliveries.c.attempts > 0,
-        ~TO_A_PERSON,
-        or_(
-            IS_PENDING,
-            func.coalesce(deliveries.c.finished_at > last_success.scalar_subquery(), True),
-        ),
-        ~is_own,
+    failed = select(*deliveries.c["id", "queued_at", "last_error"]).where(
+        deliveries.c.channel == channel, deliveries.c.attempts > 0, ~TO_A_PERSON, ~is_own
     )
-    row = facts.work.execute(failed.order_by(deliveries.c.id).limit(1)).first()
+    is_recent = func.coalesce(deliveries.c.finished_at > last_success.scalar_subquery(), True)
+    # Each sort has its own index. Adding 0 keeps the planner from walking the primary key.
+    oldest = failed.order_by(deliveries.c.id + 0).limit(1)
+    sorts = (IS_PENDING, and_(IS_ABANDONED, is_recent))
+    row = min((row for one in sorts for row in facts.work.execute(oldest.where(one))), default=None)
     return None if row is None else (row.queued_at, row.last_error)
 
 

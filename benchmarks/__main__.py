@@ -23,6 +23,7 @@ from benchmarks.reports import reports_on_a_million
 from benchmarks.rotas import batch_with_rotas
 from benchmarks.scaling import deliveries_by_workers
 from benchmarks.search import search_open_alerts
+from benchmarks.steady import steady
 from benchmarks.urgency import critical_through_storm
 
 PRODUCTS = {
@@ -48,6 +49,7 @@ OURS_ALONE = {
         partial(running_tocsin, rules=1000, silences=1000),
         figure="batch with 1,000 rules and 1,000 silences, alerts/s",
     ),
+    "steady": steady,
     "rotas": batch_with_rotas,
     "backtest": partial(workloads.backtest, running_tocsin),
     "million": with_a_million,
@@ -66,6 +68,7 @@ OURS_ALONE = {
 RUN_ONCE = (
     "first-page",
     "crash",
+    "steady",
     "million",
     "search",
     "reports",

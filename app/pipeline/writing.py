@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from app.decide.model import Changes
 from app.domain.alerts.flapping import FlapState
 from app.pipeline.sightings import ChangedSightings
-from app.store.db import Prepared, Transaction, insert_sql, rows_sql, upsert_sql
+from app.store.db import Prepared, Transaction, insert_sql, looked_up_by, rows_sql, upsert_sql
 from app.store.outbox import ENQUEUE, RELEASE_HELD, WITHDRAW_HELD
 from app.store.tables.alerts import (
     ALERT_CONTENT,
@@ -54,7 +54,7 @@ _STATEMENTS = {
         UPDATE alerts
         SET {", ".join(f"{name} = new.{name}" for name in _ALERT_VARIABLES)},
             {", ".join(f"{name} = coalesce(new.{name}, alerts.{name})" for name in ALERT_CONTENT)}
-        FROM {rows_sql(alerts, "changed")} AS new WHERE alerts.id = new.id
+        FROM {rows_sql(alerts, "changed")} AS new WHERE {looked_up_by("alerts.id", "new.id")}
     """,
     "opened": insert_sql(alerts, "opened"),
     "resolutions": upsert_sql(resolutions, "resolutions"),
@@ -78,9 +78,10 @@ _STATEMENTS = {
     "deliveries": ENQUEUE,
     "released": RELEASE_HELD,
     "never_paged": WITHDRAW_HELD,
-    "silenced_counts": """
+    "silenced_counts": f"""
         UPDATE silences SET swallowed = swallowed + added.value::bigint
-        FROM json_each_text(%(silenced_counts)s) AS added WHERE id = added.key::bigint
+        FROM json_each_text(%(silenced_counts)s) AS added
+        WHERE {looked_up_by("id", "added.key::bigint")}
     """,
     # A large request is committed in several batches, and each has the same raw body.
     "raw_bodies": """

@@ -25,7 +25,7 @@ PAGES = """
     /events/999999 /silences /approvals /jobs /sources /checks /monitors /drift /rules
     /rules/rule-0 /channels /channels/ops /routing /audit /users
     /api/v1/alerts /api/v1/alerts?state=firing /api/v1/alerts?severity=critical&state=resolved
-    /api/v1/alerts?name=absent
+    /api/v1/alerts?name=absent /api/v1/events?match=absent /events?match=absent
     /api/v1/events /api/v1/events?cursor=500000 /api/v1/events?outcome=stale /api/v1/deliveries
     /api/v1/deliveries?state=abandoned /api/v1/deliveries?state=pending
     /api/v1/silences /api/v1/rules /api/v1/channels
@@ -41,7 +41,7 @@ def with_a_million(folder):
         store_a_million(product)
         eventually(lambda: not instance.get("/deliveries?state=pending&limit=1")["items"], 600)
         silence = instance.silence(**{"labels.team": "team-3"})
-        session = _signed_in(instance)
+        session = signed_in(instance)
         figures = {
             f"`{path}`, ms": milliseconds_to_get(session, instance.url + path)
             for path in PAGES.split()
@@ -65,7 +65,7 @@ def store_a_million(product):
     assert product.taken() >= 1_000_000
 
 
-def _signed_in(instance):
+def signed_in(instance):
     session = requests.Session()
     session.trust_env = False
     session.headers["Authorization"] = f"Bearer {instance.token}"

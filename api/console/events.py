@@ -10,6 +10,7 @@ from app.alerts import events as service
 from app.base.errors import Invalid, NotFound
 from app.domain.events.model import Outcome
 from app.reports.explanation import explain_event
+from app.store.paging import PageRequest
 
 blueprint = Blueprint("events", __name__)
 
@@ -19,7 +20,7 @@ def events() -> Answer:
     form = {"typed": typed_search(request.args), "outcomes": list(Outcome)}
     try:
         searched = read_page_search()
-        query = query_of(EventQuerySchema(only=["outcome", "alert_id", "cursor"]))
+        query = query_of(EventQuerySchema(only=["outcome", "alert_id", "cursor", "limit"]))
         listed = call(service.list_events, query["filters"], query["page"], searched.search)
     except (ValidationError, Invalid) as error:
         return page("events.html", searched=None, problem=problem_with_search(error), **form), 422
@@ -28,7 +29,8 @@ def events() -> Answer:
         events=listed,
         searched=searched,
         problem=None,
-        most_searched=service.MOST_SEARCHED,
+        page_size=PageRequest.limit,
+        room=query["page"].limit - len(listed["items"]),
         **form,
     )
 

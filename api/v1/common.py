@@ -33,11 +33,12 @@ class PageQuerySchema(Schema):
         return {"page": page, "filters": values}
 
 
-def page_of(name: str, item: fields.Field[Any]) -> type[Schema]:
+def page_of(name: str, item: fields.Field[Any], **more: fields.Field[Any]) -> type[Schema]:
     page = {
         "items": fields.List(item, required=True, metadata=doc("Newest first.")),
         "next_cursor": fields.String(required=True, allow_none=True),
         "total": fields.Integer(),
+        **more,
     }
     return type(f"{name}PageSchema", (Schema,), page)
 

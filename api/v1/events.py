@@ -19,7 +19,6 @@ from app.base.fields import Choice, Name, doc
 from app.domain.events.model import STATUSES, Cause, Outcome
 from app.domain.events.severity import RANK
 from app.reports.explanation import Explanation, explain_event
-from app.store.paging import Page
 
 blueprint = resource_blueprint("events", "Each event, with its outcome and the reason.")
 
@@ -79,6 +78,15 @@ class ExplanationSchema(Schema):
     channels = fields.List(fields.Nested(ChannelExplanationSchema))
 
 
+EventPageSchema = page_of(
+    "Event",
+    fields.Nested(EventSchema),
+    searched_back_to=fields.AwareDateTime(
+        metadata=doc("Present if the search stopped there. next_cursor leads to the older events.")
+    ),
+)
+
+
 class RawBodySchema(Schema):
     body = fields.String(metadata=doc("Redacted. A request over 256 KiB is not kept."))
 
@@ -86,8 +94,8 @@ class RawBodySchema(Schema):
 @blueprint.route("")
 @blueprint.needs(Permission.VIEW)
 @blueprint.arguments(EventQuerySchema, location="query")
-@blueprint.response(200, page_of("Event", fields.Nested(EventSchema)))
-def list_events(query: dict[str, Any]) -> Page[EventView]:
+@blueprint.response(200, EventPageSchema)
+def list_events(query: dict[str, Any]) -> service.EventPage:
     """List events. With `match`, a page may be short and still have a next_cursor."""
     return service.list_events(runtime(), actor(), **query)
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from itertools import islice
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
-from sqlalchemy import JSON, exists, func, select
+from sqlalchemy import JSON, func, select
 
 from app.access.roles import Actor, Permission
-from app.alerts.event_search import matching_ids
+from app.alerts.event_search import count_all, find_some
 from app.base.errors import NotFound
 from app.domain.alerts.subject import subject_of
 from app.domain.events.model import Event, LogLine, event_from
 from app.domain.events.raw import unpack
 from app.domain.policies.silence import Matcher
 from app.domain.search import EVERYTHING, Search
+from app.store.alert_scans import reading_by_index
 from app.store.alert_search import within
 from app.store.db import AnySelect, Transaction
 from app.store.delivery_status import update_reasons
@@ -23,8 +23,6 @@ from app.store.rows import StoredDecision, StoredEventRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.events import events, raw_bodies
 
-# One page of a search goes back this many events. Its cursor leads to the rest.
-MOST_SEARCHED = 250_000
 # Ids grow with time, except among transactions that ran at the same time.
 _ID_DISORDER = timedelta(minutes=1)
 
@@ -75,6 +73,11 @@ class EventView(EventFields):
     decisions: list[StoredDecision]
 
 
+class EventPage(Page[EventView]):
+    # The page is short because its time ran out. Its cursor leads to the older events.
+    searched_back_to: NotRequired[datetime]
+
+
 class RawBodyView(TypedDict):
     body: str
 
@@ -86,7 +89,7 @@ def list_events(
     filters: Mapping[str, Any],
     page: PageRequest,
     search: Search = EVERYTHING,
-) -> Page[EventView]:
+) -> EventPage:
     actor.require(Permission.VIEW)
     query = EVENTS.where(*equal_to(events, filters))
     if search:
@@ -99,30 +102,28 @@ def list_events(
     if search.match:
         found = _read_matching(work, query, search.match, page)
     else:
-        found = read_page(work, query, page, present_event)
+        found = cast(EventPage, read_page(work, query, page, present_event))
     update_reasons(work, found["items"])
     return found
 
 
 def _read_matching(
     tx: Transaction, query: AnySelect, matchers: Sequence[Matcher], page: PageRequest
-) -> Page[EventView]:
+) -> EventPage:
     rest = query if page.cursor is None else query.where(events.c.id < page.cursor)
-    newest = tx.execute(rest.with_only_columns(func.max(events.c.id))).scalar() or 0
-    floor = newest - MOST_SEARCHED + 1
-    found_ids = matching_ids(tx, rest.where(events.c.id >= floor), matchers)
-    ids = list(islice(found_ids, page.limit + 1))
-    found = read_page(
-        tx, EVENTS.where(events.c.id.in_(ids)), PageRequest(page.limit), present_event
-    )
-    if (
-        not found["next_cursor"]
-        and tx.execute(select(exists(rest.where(events.c.id < floor)))).scalar()
-    ):
-        found["next_cursor"] = str(floor)
-    if page.count:
-        found["total"] = sum(1 for _ in matching_ids(tx, query, matchers))
-    return found
+    with reading_by_index(tx):
+        found = find_some(tx, rest, matchers, page.limit + 1)
+        total = count_all(tx, query, matchers) if page.count else None
+    wanted = EVENTS.where(events.c.id.in_(found.ids))
+    listed = cast(EventPage, read_page(tx, wanted, PageRequest(page.limit), present_event))
+    if found.stopped_at is not None:
+        searched = select(events.c.received_at).where(events.c.id >= found.stopped_at)
+        oldest = searched.order_by(events.c.id).limit(1)
+        listed["searched_back_to"] = tx.execute(oldest).scalar_one()
+        listed["next_cursor"] = str(found.stopped_at)
+    if total is not None:
+        listed["total"] = total
+    return listed
 
 
 @transactional

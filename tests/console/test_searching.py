@@ -160,3 +160,16 @@ def test_the_history_says_how_far_it_searched_and_goes_on_from_there(hook, admin
     found = [re.findall(r'">(Needle\d)</a>', page) for page in pages]
     assert found == [[], ["Needle4"], ["Needle3"], ["Needle0"]]
     assert "Needle0" in admin.text("/alerts?host=h0")
+
+
+def test_the_browser_goes_on_with_a_long_search_of_events(hook, page, site, monkeypatch):
+    monkeypatch.setattr("app.alerts.event_search.IDS_IN_A_STEP", 4)
+    monkeypatch.setattr("app.alerts.event_search.SECONDS_FOR_A_PAGE", 0)
+    hook.receipts([{"name": f"{'Needle' if n in (1, 5) else 'Hay'}{n}"} for n in range(14)])
+
+    page.goto(f"{site}/events?match=needle")
+    expect(page.locator("#found a.name")).to_have_text(["Needle5", "Needle1"])
+    expect(page.locator("#found")).not_to_contain_text(re.compile("Searched back|None match"))
+
+    page.goto(f"{site}/events?match=absent")
+    expect(page.locator("#found")).to_have_text("None match.")

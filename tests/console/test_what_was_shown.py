@@ -26,12 +26,14 @@ def test_one_alerts_button_does_not_cover_a_rise(world, hook, admin, path):
     assert world.get(f"/alerts/{alert_id}")["acknowledged"]
 
 
-def test_a_list_for_a_period_offers_no_silence_that_covers_more(hook, admin):
+def test_a_silence_from_a_list_for_a_period_says_that_it_covers_more(hook, admin):
     pods(hook, range(2))
 
-    assert "/new/silence?matchers" in admin.text("/alerts?match=namespace=shop")
-    page = admin.text("/alerts?match=namespace=shop&since=1h")
-    assert "/new/silence?matchers" not in page and "Clear Since and Until" in page
+    for period, is_warned in (("", False), ("&since=1h", True), ("&until=0s", True)):
+        page = admin.text(f"/alerts?match=namespace=shop{period}")
+        links = re.findall(r'href="(/new/silence\?matchers[^"]+)"', page)
+        forms = [admin.text(unescape(one)) for one in links]
+        assert ["outside the period" in form for form in forms] == [is_warned] * 2
 
 
 def test_the_overview_shows_crashing_pods_as_one_incident(world, hook, admin):

@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from app.alerts import events, groups
+from app.alerts import event_search, groups
 from app.domain.matching.fields import compile_pattern
 from app.domain.policies.matcher_notation import write_matcher
 from app.domain.policies.silence import Matcher
@@ -201,15 +201,21 @@ def test_alerts_from_before_the_upgrade_are_found(world, hook):
     assert world.sql(searched) == written
 
 
-def test_a_long_search_of_events_goes_on_from_its_cursor(world, hook, monkeypatch):
-    monkeypatch.setattr(events, "MOST_SEARCHED", 4)
-    hook.receipts([{"name": f"{'Needle' if n % 5 == 0 else 'Hay'}{n}"} for n in range(14)])
+@pytest.mark.parametrize(("seconds", "pages"), [(0, 4), (600, 1)])
+def test_a_long_search_of_events_says_where_it_stopped(world, hook, monkeypatch, seconds, pages):
+    monkeypatch.setattr(event_search, "READ_AT_ONCE", 1)
+    monkeypatch.setattr(event_search, "IDS_IN_A_STEP", 4)
+    monkeypatch.setattr(event_search, "SECONDS_FOR_A_PAGE", seconds)
+    hook.receipts([{"name": f"{'Needle' if n % 3 == 0 else 'Hay'}{n}"} for n in range(14)])
 
-    found, cursor = [], 99
-    while cursor:
-        page = world.get(f"/events?match=needle&cursor={cursor}")
-        found, cursor = found + [one["name"] for one in page["items"]], page["next_cursor"]
-    assert found == ["Needle10", "Needle5", "Needle0"]
+    read = [world.get("/events?match=needle&count=true")]
+    while cursor := read[-1]["next_cursor"]:
+        read.append(world.get(f"/events?match=needle&cursor={cursor}"))
+
+    found = [one["name"] for page in read for one in page["items"]]
+    assert found == [f"Needle{n}" for n in (12, 9, 6, 3, 0)]
+    assert read[0]["total"] == 5
+    assert ["searched_back_to" in page for page in read] == [True] * (pages - 1) + [False]
 
 
 def test_groups_have_true_totals_and_the_worst_comes_first(world, hook):

@@ -8,7 +8,7 @@ from app.store.db import Transaction
 from app.store.tables.config import config_head
 
 # The newest revision in migrations/versions.
-SCHEMA_VERSION = "0032"
+SCHEMA_VERSION = "0033"
 OLDEST_POSTGRESQL = 15
 
 

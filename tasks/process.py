@@ -45,4 +45,6 @@ def in_each_task_process(start: Callable[[], None]) -> None:
 
 @signals.setup_logging.connect
 def _use_our_logging(**_: Any) -> None:
-    configure_logging(load_settings().log_level)
+    # A runtime has set it up already, and with the secrets that the log must hide.
+    if not _runtime_of.cache_info().currsize:
+        configure_logging(load_settings().log_level)

@@ -5,7 +5,6 @@ from typing import Any
 import structlog
 from celery.beat import Scheduler
 
-from app.base.logs import configure_logging
 from app.base.settings import load_settings
 from tasks.broker import BROKER_ERRORS, Broker
 from tasks.liveness import touch_alive_file
@@ -21,7 +20,6 @@ class TickScheduler(Scheduler):
         self._broker = Broker()
         self._is_failing = False
         self._settings = load_settings()
-        configure_logging(self._settings.log_level)
         super().__init__(*args, **kwargs)
 
     def setup_schedule(self) -> None:

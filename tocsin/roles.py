@@ -10,9 +10,11 @@ from collections.abc import Sequence
 
 from celery.apps.beat import Beat
 from celery.apps.worker import Worker
+from celery.beat import EmbeddedService
 from celery.exceptions import SecurityWarning
 
 from app.base.errors import CannotStart
+from app.base.logs import configure_logging
 from app.base.settings import load_settings
 from tasks.broker import refuse_cluster_mode
 from tasks.celery import app
@@ -28,12 +30,13 @@ class _Beat(Beat):  # type: ignore[misc]
     def set_process_title(self) -> None:
         pass
 
+    def setup_logging(self) -> None:
+        """Tocsin has set it up already."""
 
-def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
-    from tocsin.preparing import check_before_forking
 
-    check_before_forking(load_settings())
-    refuse_cluster_mode()
+def run_worker(
+    queues: Sequence[str], concurrency: int, pool: str, *, with_beat: bool = False
+) -> None:
     # Celery warns root about pickled messages, which Tocsin never accepts.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     # Only what these queues need, which saves memory.
@@ -54,11 +57,14 @@ def run_worker(queues: Sequence[str], concurrency: int, pool: str) -> None:
         without_mingle=True,
         quiet=True,
     )
+    if with_beat:
+        EmbeddedService(app, thread=True, scheduler_cls=app.conf.beat_scheduler).start()
     worker.start()
     sys.exit(worker.exitcode)
 
 
 def run_beat() -> None:
+    configure_logging(load_settings().log_level)
     refuse_cluster_mode()
     # It sends tasks by name, so it need not load them.
     app.conf.include = ()

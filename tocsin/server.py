@@ -15,8 +15,6 @@ from granian.log import LogLevels
 
 from app.base.errors import CannotStart
 from app.base.parent_process import die_with_parent
-from app.base.settings import load_settings
-from tocsin.shared_metrics import shared_metrics
 
 if TYPE_CHECKING:
     from flask import Flask
@@ -29,38 +27,32 @@ SHUTDOWN_SECONDS = 25
 
 
 def serve(host: str, port: int, processes: int) -> None:
-    settings = load_settings()
+    """Call it inside `shared_metrics`."""
     _raise_open_file_limit()
-    with shared_metrics():
-        # Imported and built before the fork, so that the processes share the memory.
-        import tasks.process  # noqa: F401
-        from api.console.oidc import check_provider
-        from tasks.broker import refuse_cluster_mode
-        from tocsin.preparing import check_before_forking
+    # Imported and built before the fork, so that the processes share the memory.
+    import tasks.process  # noqa: F401
+    import tocsin.gateway  # noqa: F401
 
-        refuse_cluster_mode()
-        check_provider(settings)
-        check_before_forking(settings)
-        loader = partial(_load_application, shared_application(), os.getpid())
-        multiprocessing.set_start_method("fork", force=True)
-        gc.freeze()
-        Granian(
-            "tocsin",
-            process_name=f"tocsin serve --host {host} --port {port}",
-            address=free_address(host, port),
-            port=port,
-            interface=Interfaces.RSGI,
-            http=HTTPModes.http1,
-            http1_settings=HTTP1Settings(max_buffer_size=READ_BUFFER),
-            websockets=False,
-            workers=processes,
-            backpressure=MOST_CONNECTIONS,
-            respawn_failed_workers=True,
-            workers_kill_timeout=SHUTDOWN_SECONDS,
-            log_level=LogLevels.error,
-            # Through Tocsin's own handler.
-            log_dictconfig={"handlers": {}, "loggers": {"_granian": {}}},
-        ).serve(target_loader=loader, wrap_loader=False)
+    loader = partial(_load_application, shared_application(), os.getpid())
+    multiprocessing.set_start_method("fork", force=True)
+    gc.freeze()
+    Granian(
+        "tocsin",
+        process_name=f"tocsin serve --host {host} --port {port}",
+        address=free_address(host, port),
+        port=port,
+        interface=Interfaces.RSGI,
+        http=HTTPModes.http1,
+        http1_settings=HTTP1Settings(max_buffer_size=READ_BUFFER),
+        websockets=False,
+        workers=processes,
+        backpressure=MOST_CONNECTIONS,
+        respawn_failed_workers=True,
+        workers_kill_timeout=SHUTDOWN_SECONDS,
+        log_level=LogLevels.error,
+        # Through Tocsin's own handler.
+        log_dictconfig={"handlers": {}, "loggers": {"_granian": {}}},
+    ).serve(target_loader=loader, wrap_loader=False)
 
 
 @cache

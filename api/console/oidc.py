@@ -7,7 +7,6 @@ import structlog
 from authlib.common.errors import AuthlibBaseError
 from flask import Flask, current_app
 from joserfc.errors import JoseError
-from requests import RequestException
 from werkzeug import Response
 
 from api.context import runtime
@@ -77,7 +76,7 @@ def send_to_provider() -> Response:
         answer: Response = _provider().authorize_redirect(
             runtime().settings.public_url + CALLBACK_PATH
         )
-    except (RequestException, ValueError) as error:
+    except (OSError, ValueError) as error:
         log.warning("identity provider unavailable", error=str(error))
         raise Unavailable(_UNREACHABLE) from None
     return answer
@@ -90,7 +89,7 @@ def identity_from_provider() -> Identity:
     except (AuthlibBaseError, JoseError, KeyError) as error:
         log.warning("sign-in refused", error=repr(error))
         raise Unauthenticated("The identity provider did not confirm who you are.") from None
-    except (RequestException, ValueError) as error:
+    except (OSError, ValueError) as error:
         log.warning("identity provider unavailable", error=str(error))
         raise Unavailable(_UNREACHABLE) from None
     settings = runtime().settings

@@ -6,8 +6,6 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from slack_sdk.signature import SignatureVerifier
-
 from app.access import audit
 from app.access.roles import Actor, Permission
 from app.alerts.acknowledging import acknowledge_each
@@ -54,6 +52,9 @@ def receive(runtime: Runtime, post: SignedPost) -> Callable[[], object] | None:
 
 
 def _channels_that_verify(runtime: Runtime, post: SignedPost) -> set[str]:
+    # Imported here, because it is large and many installations do not use it.
+    from slack_sdk.signature import SignatureVerifier
+
     # The verifier raises on what is not ASCII.
     if not post.signature.isascii() or len(post.timestamp) > 20:
         return set()

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from typing import TypedDict
 
-from icalendar import Calendar, Event, vDuration
 from sqlalchemy import delete, select
 
 from app.access import audit
@@ -11,7 +10,6 @@ from app.access.roles import Actor, Permission
 from app.access.tokens import digest_of, new_token
 from app.base.errors import NotFound
 from app.domain.config.snapshot import Config
-from app.domain.matching.fields import digest_of_values
 from app.rotas.people import find_own, people
 from app.rotas.service import ShiftView, shifts_of_person
 from app.store.configuration import begin_change
@@ -21,7 +19,6 @@ from app.store.tables.rotas import calendar_feeds
 
 FEED_BEHIND = timedelta(days=31)
 FEED_AHEAD = timedelta(days=183)
-REFRESH_EVERY = timedelta(hours=1)
 
 
 class FeedView(TypedDict):
@@ -58,14 +55,11 @@ def read_feed(runtime: Runtime, token: str) -> bytes:
     if name is None:
         raise NotFound("This calendar address is unknown or was replaced. Make a new one.")
     people.find(config, name)
-    calendar = Calendar()
-    calendar.add("version", "2.0")
-    calendar.add("prodid", "-//Tocsin//Rotas//EN")
-    calendar.add("x-wr-calname", f"On call: {name}")
-    calendar.add("refresh-interval", vDuration(REFRESH_EVERY), parameters={"value": "DURATION"})
-    for shift in runtime.run(lambda work: _shifts_around(work, name, now)):
-        calendar.add_component(_event_of(shift, now, runtime.settings.public_url))
-    return bytes(calendar.to_ical())
+    # Imported here, because it is large and many installations do not use it.
+    from app.rotas.calendars import calendar_of
+
+    shifts = runtime.run(lambda work: _shifts_around(work, name, now))
+    return calendar_of(name, shifts, now, runtime.settings.public_url)
 
 
 def _shifts_around(work: UnitOfWork, name: str, now: datetime) -> list[ShiftView]:
@@ -76,18 +70,3 @@ def _shifts_around(work: UnitOfWork, name: str, now: datetime) -> list[ShiftView
         # They do not all fit, and those ahead matter more.
         shifts = shifts_of_person(work, name, today, today + FEED_AHEAD)
     return shifts["items"]
-
-
-def _event_of(shift: ShiftView, now: datetime, public_url: str) -> Event:
-    event = Event()
-    identity = [public_url, shift["rota"], shift["person"], shift["starts_at"].isoformat()]
-    event.add("uid", digest_of_values(identity))
-    event.add("dtstamp", now)
-    event.add("dtstart", shift["starts_at"])
-    event.add("dtend", shift["ends_at"])
-    event.add("summary", f"On call for {shift['rota']}")
-    event.add("description", f"{shift['person']} is {shift['reason']}.")
-    event.add("url", f"{public_url}/rotas/{shift['rota']}")
-    # Being on call does not make someone unavailable for meetings.
-    event.add("transp", "TRANSPARENT")
-    return event

@@ -63,7 +63,7 @@ def test_each_crashed_child_is_restarted(new_instance, receiver):
     instance.channel(receiver)
     hook = instance.source()
 
-    for word in ("serve", "deliveries", "sweeps", "beat", "valkey.sock", "postgres"):
+    for word in ("serve", "deliveries", "sweeps", "valkey.sock", "postgres"):
         crashed = instance.child(word)
         family = [crashed, *crashed.children(recursive=True)]
         crashed.kill()

@@ -46,11 +46,10 @@ def test_every_sweep_is_scheduled(redis):
     assert celeryconfig.beat_schedule.keys() == SWEEPS.keys()
 
 
-def test_a_new_beat_starts_the_frequent_sweeps_at_once(broker, monkeypatch):
+def test_a_new_beat_starts_the_frequent_sweeps_at_once(broker):
     from tasks.beat import TickScheduler
     from tasks.celery import app
 
-    monkeypatch.setattr("tasks.beat.configure_logging", lambda _level: None)
     schedule = TickScheduler(app).schedule
 
     assert schedule["outbox"].is_due().is_due

@@ -64,9 +64,23 @@ def up(
 @click.option("--processes", default=2, type=click.IntRange(1), help="Number of processes.")
 def serve(host: str, port: int, processes: int) -> None:
     """Run the hooks and the API."""
-    from tocsin.server import serve
+    with shared_metrics():
+        from api.console.oidc import check_provider
+        from app.base.settings import load_settings
+        from tocsin.server import serve
 
-    serve(host, port, processes)
+        check_provider(load_settings())
+        _check_servers()
+        serve(host, port, processes)
+
+
+def _check_servers() -> None:
+    from app.base.settings import load_settings
+    from tasks.broker import refuse_cluster_mode
+    from tocsin.preparing import check_before_forking
+
+    check_before_forking(load_settings())
+    refuse_cluster_mode()
 
 
 @click.command()
@@ -91,6 +105,7 @@ def worker(
 
         if metrics_port is not None:
             serve_metrics(host, metrics_port)
+        _check_servers()
         run_worker(queues, concurrency, pool)
 
 

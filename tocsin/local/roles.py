@@ -4,18 +4,21 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from setproctitle import setproctitle
 
+from app.base.errors import CannotStart
 from app.base.parent_process import die_with_parent
-from tocsin.cli import main
 from tocsin.local.child import kill_group
 from tocsin.local.supervisor import STOP_SIGNALS
-from tocsin.server import shared_application
+from tocsin.server import serve, shared_application
 
 _SHARED_MODULES = (
     "celery.app.control",
@@ -26,6 +29,7 @@ _SHARED_MODULES = (
     "kombu.transport.redis",
     "psycopg2.extras",
     "sqlalchemy.dialects.postgresql.psycopg2",
+    "tasks.beat",
     "tasks.consumer",
     "tasks.deliveries",
     "tasks.heartbeat",
@@ -52,24 +56,29 @@ def load_shared_code() -> None:
 
 
 def all_roles(host: str, port: int) -> list["Role"]:
+    from tocsin.roles import run_worker
+
+    # These mostly wait for the database or a command, so threads are enough, and save memory.
+    run_threads = partial(run_worker, concurrency=8, pool="threads")
     return [
-        Role("api", f"serve --host {host} --port {port}"),
+        Role("serve", partial(serve, host, port, processes=2)),
         # One process sends many messages at once, and its task never waits for one.
-        Role("deliveries", "worker --queue deliveries --pool solo"),
-        # These mostly wait for the database or a command, so threads are enough, and save memory.
+        Role("worker deliveries", partial(run_worker, ["deliveries"], 1, "solo")),
         # Only three sweeps probe, each one run at a time, so the rest always find a thread.
-        Role("sweeps", "worker --queue sweeps --queue probes --pool threads --concurrency 8"),
-        Role("jobs", "worker --queue jobs --pool threads --concurrency 8"),
-        Role("beat", "beat"),
+        # Beat's ticks are all for this worker, so it needs no process of its own.
+        Role(
+            "worker sweeps probes beat", partial(run_threads, ["sweeps", "probes"], with_beat=True)
+        ),
+        Role("worker jobs", partial(run_threads, ["jobs"])),
     ]
 
 
 @dataclass
 class Role:
-    """One `tocsin` command, run in a copy of this process, which must have no other thread."""
+    """A function that runs in a copy of this process, which must have no other thread."""
 
     name: str
-    command: str
+    run: Callable[[], None]
     _process: BaseProcess | None = field(default=None, init=False)
 
     @property
@@ -82,7 +91,7 @@ class Role:
 
     def start(self) -> None:
         self._process = multiprocessing.get_context("fork").Process(
-            target=_run, args=(self.command, os.getpid())
+            target=_run, args=(self, os.getpid())
         )
         # Or the supervisor's handlers, which the copy begins with, could swallow a signal.
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
@@ -105,7 +114,7 @@ class Role:
             self._process = None
 
 
-def _run(command: str, supervisor: int) -> None:
+def _run(role: Role, supervisor: int) -> None:
     die_with_parent(supervisor)
     # Ctrl-C must reach only the supervisor, which stops the roles in order.
     os.setsid()
@@ -115,5 +124,8 @@ def _run(command: str, supervisor: int) -> None:
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    setproctitle(f"tocsin {command}")
-    main(command.split(), prog_name="tocsin")
+    setproctitle(f"tocsin {role.name}")
+    try:
+        role.run()
+    except CannotStart as error:
+        sys.exit(str(error))

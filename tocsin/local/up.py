@@ -60,7 +60,7 @@ def run_everything(
                 "The database",
                 START_SECONDS,
             )
-            _check_redis()
+            _check_settings()
             welcome = in_helper_process(_prepare, folder, local_url, config, is_demo)
             secrets_dir = Path(os.environ["TOCSIN_SECRETS_DIR"]).absolute()
             LocalInstance(local_url, str(secrets_dir)).announce(folder.path)
@@ -72,9 +72,11 @@ def run_everything(
             supervisor.keep_running()
 
 
-def _check_redis() -> None:
+def _check_settings() -> None:
+    from api.console.oidc import check_provider
     from tasks.broker import refuse_cluster_mode
 
+    check_provider(load_settings())
     refuse_cluster_mode()
 
 

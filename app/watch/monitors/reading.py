@@ -17,8 +17,6 @@ from app.watch.monitors import catalogue
 from app.watch.monitors.catalogue.ageing import Files
 from app.watch.monitors.catalogue.platform import PlatformFacts
 from app.watch.monitors.facts import DatabaseFacts
-from app.watch.monitors.platform.incus import read_incus
-from app.watch.monitors.platform.kubernetes import read_kubernetes
 from app.watch.monitors.platform.model import PlatformUnreadable, Snapshot
 from app.watch.monitors.platform.restarts import RestartHistory, advanced
 
@@ -26,9 +24,23 @@ log = structlog.get_logger()
 
 Reader = Callable[[], Reading]
 
+
+# Each is imported when it is used, because its HTTP library is large.
+def _read_kubernetes(settings: Settings) -> Snapshot:
+    from app.watch.monitors.platform.kubernetes import read_kubernetes
+
+    return read_kubernetes(settings)
+
+
+def _read_incus(settings: Settings) -> Snapshot:
+    from app.watch.monitors.platform.incus import read_incus
+
+    return read_incus(settings)
+
+
 PROVIDERS: dict[str, Callable[[Settings], Snapshot]] = {
-    "kubernetes": read_kubernetes,
-    "incus": read_incus,
+    "kubernetes": _read_kubernetes,
+    "incus": _read_incus,
 }
 
 

@@ -26,7 +26,7 @@ from app.store.sweeps.run import SweepRun
 from app.store.tables.watch import evaluator, monitor_watches
 from app.watch.monitors.catalogue import monitors_under
 from app.watch.monitors.catalogue.platform import PlatformFacts
-from app.watch.monitors.platform.api import SECONDS_IN_ALL
+from app.watch.monitors.platform.model import SECONDS_IN_ALL
 from app.watch.monitors.platform.restarts import RestartHistory
 from app.watch.monitors.reading import Reader, own_readers, platform_readers, read_platform
 

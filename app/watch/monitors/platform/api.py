@@ -8,9 +8,8 @@ from typing import Any
 
 import requests
 
-from app.watch.monitors.platform.model import PlatformUnreadable
+from app.watch.monitors.platform.model import SECONDS_IN_ALL, PlatformUnreadable
 
-SECONDS_IN_ALL = 20
 CONNECT_SECONDS = 3
 
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+# For one reading of a platform.
+SECONDS_IN_ALL = 20
+
 
 class PlatformUnreadable(Exception):
     """The message is shown in an alert, so it holds no credential."""

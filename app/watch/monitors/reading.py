@@ -71,7 +71,11 @@ def platform_readers(platform: PlatformFacts) -> dict[str, Reader]:
 
 
 def _read_records(runtime: Runtime, config: Config, monitor: Monitor[Any]) -> Reading:
-    return runtime.run(lambda work: monitor.read(DatabaseFacts(work, config, work.now())))
+    def read(work: UnitOfWork) -> Reading:
+        work.prefer_indexes()
+        return monitor.read(DatabaseFacts(work, config, work.now()))
+
+    return runtime.run(read)
 
 
 def _probed_expiries(work: UnitOfWork) -> dict[str, datetime]:

@@ -16,7 +16,7 @@ from app.domain.alerts.flapping import is_flapping
 from app.domain.alerts.holding import TIME_RAN_OUT, Evidence, PageHold
 from app.domain.alerts.model import ACKNOWLEDGEMENT_LASTS, is_acknowledged
 from app.domain.config.snapshot import Config
-from app.domain.events.model import FIRING, Cause, event_from
+from app.domain.events.model import FIRING, STATUSES, Cause, event_from
 from app.domain.messages.model import FIRING_KINDS, DeliveryState
 from app.domain.search import EVERYTHING, Search
 from app.pipeline.service import process
@@ -31,7 +31,7 @@ from app.store.delivery_status import (
 )
 from app.store.flaps import FLAPPING_COLUMNS
 from app.store.notes import NoteKind, store_notes
-from app.store.paging import Page, PageRequest, equal_to, read_page
+from app.store.paging import Page, PageRequest, equal_to, page_from, read_rows
 from app.store.rows import AlertRow
 from app.store.runtime import UnitOfWork, transactional
 from app.store.tables.alerts import alerts
@@ -116,9 +116,18 @@ def list_alerts(
 ) -> Page[AlertView]:
     actor.require(Permission.VIEW)
     config, now = work.config(), work.now()
+    has_host = "host" in filters or any(one.field == "host" for one in search.match)
     with reading_by_index(work):
         query = ALERTS.where(*search_conditions(work, search, *equal_to(alerts, filters)))
-        return read_page(work, query, page, lambda row: present_alert(actor, row, config, now))
+        parts = [query]
+        if has_host and "state" not in filters:
+            # Only resolved alerts are indexed by host.
+            parts = [query.where(alerts.c.state == state) for state in STATUSES]
+        rows = [row for part in parts for row in read_rows(work, part, page)]
+        rows.sort(key=lambda row: -row.id)
+        return page_from(
+            work, query, rows, page, lambda row: present_alert(actor, row, config, now)
+        )
 
 
 @transactional

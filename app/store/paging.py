@@ -36,10 +36,14 @@ def read_page(
     present: Callable[[AnyRow], Item],
 ) -> Page[Item]:
     """One page of `query`, which must select an `id` that grows with time."""
+    return page_from(tx, query, read_rows(tx, query, request), request, present)
+
+
+def read_rows(tx: Transaction, query: AnySelect, request: PageRequest) -> Sequence[AnyRow]:
+    """Those of one page, and one more if there is another page."""
     position = query.selected_columns.id
     window = query if request.cursor is None else query.where(position < request.cursor)
-    rows = tx.execute(window.order_by(position.desc()).limit(request.limit + 1)).all()
-    return page_from(tx, query, rows, request, present)
+    return tx.execute(window.order_by(position.desc()).limit(request.limit + 1)).all()
 
 
 def page_from(
@@ -49,7 +53,7 @@ def page_from(
     request: PageRequest,
     present: Callable[[AnyRow], Item],
 ) -> Page[Item]:
-    """`rows` has one more than was asked for, if `query` has another page."""
+    """`rows` has more than was asked for, if `query` has another page."""
     shown = rows[: request.limit]
     page: Page[Item] = {
         "items": [present(row) for row in shown],

@@ -177,6 +177,19 @@ def test_a_period_is_given_by_times_or_by_how_long_ago(world, hook, path):
     assert names(world, path, until="90m", match="name!=B") == ["A"]
 
 
+def test_a_hosts_open_and_resolved_alerts_come_in_one_order(world, hook):
+    for name in "ABCDE":
+        hook.fire(name, host="db-1")
+    for name in "BD":
+        hook.resolve(name, host="db-1")
+
+    first = world.get("/alerts?host=db-1&limit=3&count=true")
+    rest = world.get(f"/alerts?host=db-1&limit=3&cursor={first['next_cursor']}")
+
+    assert [one["name"] for one in first["items"] + rest["items"]] == [*"EDCBA"]
+    assert (first["total"], rest["next_cursor"]) == (5, None)
+
+
 def test_an_alert_is_found_by_what_it_says_now(world, hook):
     hook.fire("A", summary="old", labels={"team": "db"})
     world.advance("1h")

@@ -25,6 +25,8 @@ READS = {
     "/api/v1/alerts?state=firing": (0, False),
     "/api/v1/alerts?state=firing&match=team=t1": (0, False),
     "/api/v1/alerts?state=firing&match=team=absent": (1, False),
+    "/api/v1/alerts?host=absent": (1, False),
+    "/alerts?show=history&host=absent": (0, False),
     "/api/v1/alerts/groups": (1, True),
     "/api/v1/alerts/groups?by=team,pod&match=team!=t1": (1, True),
     "/alerts": (1, True),

@@ -9,7 +9,7 @@ from app.delivery.transports import Transports
 from app.domain.channels.model import Channel
 from app.domain.messages.model import Failure, Lease, Urgency
 
-LEASED_AT_ONCE = 256
+LEASED_AT_ONCE = 512
 # Rows that wait here this long are released, since more urgent ones may have arrived.
 LONGEST_WAIT_SECONDS = 1
 # Extra slots, so that slow sends cannot keep a critical alert waiting.

@@ -31,7 +31,7 @@ from app.store.runtime import Runtime, UnitOfWork
 log = structlog.get_logger()
 
 # While messages flow, how often results are written and new rows are looked for.
-ROUND_SECONDS = 0.02
+ROUND_SECONDS = 0.05
 # How soon a wake-up is noticed while sends hang.
 WAKE_CHECK_SECONDS = 0.001
 POLL_SECONDS = 1.0
@@ -75,6 +75,7 @@ class Dispatcher:
         self._sending = threading.Lock()
         self._has_leftovers = threading.Event()
         self._is_woken = False
+        self._is_flowing = False
         self._is_stopping = False
         self._poll_seconds = POLL_SECONDS
 
@@ -82,7 +83,7 @@ class Dispatcher:
         """Send what is due. What is left after `seconds` is handed to the polling thread."""
         self._is_woken = True
         # The thread that holds the lock sees the flag. Check again, in case it was just leaving.
-        while self._is_woken and self._sending.acquire(blocking=False):
+        while self._is_woken and self._take_turn():
             try:
                 if not self._serve(until=time.monotonic() + seconds):
                     self._has_leftovers.set()
@@ -106,6 +107,10 @@ class Dispatcher:
         with self._sending:
             if self._has_work:
                 self._serve(until=float("inf"))
+
+    def _take_turn(self) -> bool:
+        """While messages flow, new rows are found anyway, so the next wake-up can wait."""
+        return self._sending.acquire(timeout=ROUND_SECONDS if self._is_flowing else 0)
 
     @property
     def _has_work(self) -> bool:
@@ -140,10 +145,8 @@ class Dispatcher:
 
     def _length_of_round(self) -> float:
         """Short when sends hang, so that new rows do not wait. Longer when they flow, to batch."""
-        queues = self._queues.values()
-        if self._is_woken and not any(queue.is_flowing for queue in queues):
-            return 2 * WAKE_CHECK_SECONDS
-        return ROUND_SECONDS
+        self._is_flowing = any(queue.is_flowing for queue in self._queues.values())
+        return 2 * WAKE_CHECK_SECONDS if self._is_woken and not self._is_flowing else ROUND_SECONDS
 
     def _sync_with_outbox(self) -> bool:
         """Write what has ended, and lease more. True if still more rows may be due."""

@@ -5,7 +5,6 @@ import tempfile
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import click
 
@@ -32,6 +31,7 @@ PRODUCTS = {
     "Alerta": running_alerta,
     "Alerta, stripped": partial(running_alerta, is_stripped=True),
 }
+PEERS = [name for name in PRODUCTS if name != OURS]
 
 COMPARED = {
     "single": workloads.single,
@@ -82,21 +82,23 @@ ROWS = [*COMPARED, *OURS_ALONE, "growth"]
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(ROWS))
 @click.option("--runs", default=3, show_default=True, help="Interleaved runs of each product.")
+@click.option("--peer", "peers", multiple=True, type=click.Choice(PEERS), help="Only this peer.")
 @click.option("--without-peers", is_flag=True, help="Run Tocsin alone.")
-def main(rows, runs, without_peers):
-    """Print the median of each row, in Markdown."""
+def main(rows, runs, peers, without_peers):
+    """Print the median and the worst run of each row, in Markdown."""
     # Alertmanager opens a connection for each message in flight.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     os.environ["no_proxy"] = "127.0.0.1"
     click.echo(f"Cores: {os.cpu_count()}. Python: {platform.python_version()}. Runs: {runs}.")
-    print_report(measure(rows or ROWS, runs, [OURS] if without_peers else PRODUCTS))
+    products = [OURS] if without_peers else [OURS, *(peers or PEERS)]
+    print_report(measure(rows or ROWS, runs, products))
     if not rows or "growth" in rows:
         in_new_folder(print_growth)
 
 
 def measure(rows, runs, products):
-    """By figure and product, the median."""
+    """By figure and product, the value of each run."""
     values = defaultdict(lambda: defaultdict(list))
     schedule = [*rows, *[row for row in rows if row not in RUN_ONCE] * (runs - 1)]
     for row in schedule:
@@ -104,10 +106,7 @@ def measure(rows, runs, products):
             for figure, value in in_new_folder(run).items():
                 values[figure][product].append(value)
                 click.echo(f"  {figure}: {product} {value:,.2f}", err=True)
-    return {
-        figure: {product: median(measured) for product, measured in by_product.items()}
-        for figure, by_product in values.items()
-    }
+    return values
 
 
 def runs_of(row, products):

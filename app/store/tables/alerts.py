@@ -74,7 +74,8 @@ alerts = Table(
     Index("alerts_by_state", "state", "id"),
     Index("alerts_by_source", "source", "id"),
     Index("alerts_by_name", "name", "id"),
-    Index("alerts_by_host", "host", "id"),
+    # Open alerts are few enough to read, and a new one would pay most for this index.
+    Index("alerts_by_host", "host", "id", postgresql_where=text("state = 'resolved'")),
     Index("alerts_owed", "id", postgresql_where=text("owed_at IS NOT NULL")),
     Index("alerts_escalating", "escalate_at", postgresql_where=text("escalate_at IS NOT NULL")),
     Index(

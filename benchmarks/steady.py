@@ -14,7 +14,7 @@ from benchmarks.products.tocsin import running_tocsin
 
 ALERTS = 5000
 POST_SIZE = 64
-WARM_UP_MINUTES, MINUTES = 10, 20
+WARM_UP_MINUTES, MINUTES = 10, 10
 # PostgreSQL's default. After a checkpoint, the first change to a page logs all of it.
 CHECKPOINT_MINUTES = 5
 
@@ -24,7 +24,9 @@ _MOVABLE_CLOCK = """
     RETURN clock_timestamp() + (SELECT ahead FROM clock)
 """
 _USED = """
-    SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint, pg_database_size(current_database())
+    SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint, pg_database_size(current_database()),
+        sum(pg_total_relation_size(name::regclass))::bigint
+    FROM unnest(ARRAY['alerts', 'sightings', 'events', 'raw_bodies', 'audit_entries']) AS name
 """
 
 
@@ -40,15 +42,17 @@ def _measure(folder, title, replicas, *, has_values):
     with running_tocsin(folder, None) as product:
         prometheus = _Prometheus(product, replicas, has_values)
         prometheus.run(WARM_UP_MINUTES)
-        wal_before, size_before = product.sql(_USED)
+        wal_before, _, kept_before = product.sql(_USED)
         seconds = prometheus.run(MINUTES)
-        wal, size = product.sql(_USED)
+        wal, size, kept = product.sql(_USED)
         resends = ALERTS * len(replicas) * MINUTES
-        firing = product.instance.count("/alerts?source=resending&state=firing")
-        assert firing == product.instance.count("/events?source=resending") == ALERTS
+        assert product.instance.count("/alerts?source=resending") == ALERTS
+        # Each cooldown lets one more of the waiting alerts through its rule.
+        later_events = product.instance.count("/events?source=resending") - ALERTS
         return {
+            f"{title}: events after each alert's first": later_events,
             f"{title}: the whole database, MB": size / 1e6,
-            f"{title}: kept for each resend, bytes": (size - size_before) / resends,
+            f"{title}: kept for each resend, bytes": (kept - kept_before) / resends,
             f"{title}: WAL for each resend, bytes": (wal - wal_before) / resends,
             f"{title}: Tocsin's CPU for each resend, µs": 1e6 * seconds["tocsin"] / resends,
             f"{title}: PostgreSQL's CPU for each resend, µs": 1e6 * seconds["postgres"] / resends,

@@ -2,14 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, and_, any_, exists, func, or_, select
+from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
 from app.alerts.deleted_sources import close_alerts_of_deleted_sources
 from app.alerts.service import input_about
 from app.decide.model import input_of
 from app.domain.events.model import Cause, event_from
 from app.pipeline.feeding import feed
-from app.store.alert_queries import WHOLE_ALERTS
+from app.store.alert_queries import BODY
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, sightings, watchdogs
 from app.store.tables.sources import listening
@@ -32,17 +32,16 @@ def expire_alerts(sweep_run: SweepRun) -> None:
     )
     feed(sweep_run, overdue, lambda row: input_of(Cause.OVERDUE, row.key, event_from(row.alarm)))
 
-    expired_ids = select(sightings.c.alert_id).where(
-        _has_expired(sightings.c.last_seen_at, sightings.c.expires_at)
-    )
-    its_sighting = select(sightings.c.key).where(
-        sightings.c.key == alerts.c.key, _sender_may_be_down()
-    )
-    expired = WHOLE_ALERTS.where(
-        alerts.c.id == any_(func.array(expired_ids.scalar_subquery())),
+    its_alert = select(alerts.c.id).where(alerts.c.id == sightings.c.alert_id).correlate(sightings)
+    may_expire = its_alert.where(~_sender_may_be_down(), alerts.c.source.not_in(unreadable_sources))
+    expired = select(
+        sightings.c.alert_id.label("id"),
+        sightings.c.key,
+        its_alert.with_only_columns(BODY).scalar_subquery().label("body"),
+    ).where(
+        _has_expired(sightings.c.last_seen_at, sightings.c.expires_at),
         # OFFSET keeps it a lookup for each expired alert, whatever the statistics say.
-        ~its_sighting.offset(0).exists(),
-        alerts.c.source.not_in(unreadable_sources),
+        may_expire.offset(0).exists(),
     )
     feed(sweep_run, expired, lambda alert: input_about(alert, Cause.EXPIRED))
     close_alerts_of_deleted_sources(sweep_run)

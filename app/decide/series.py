@@ -5,7 +5,6 @@ The result is stored in each event, so a backtest does not need to repeat this s
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,9 +20,10 @@ from app.domain.sources.kinds.prometheus import PrometheusSource
 _LONGEST_MEMORY = timedelta(days=1)
 
 
-class _Update(NamedTuple):
-    before: Series | None
-    after: Series
+# One key's series, by their ignored labels and their start.
+_Known = dict[tuple[int, datetime | None], Series]
+# A series before and after a post.
+_Update = tuple[Series | None, Series]
 
 
 def prometheus_source_of(config: Config, item: Input) -> PrometheusSource | None:
@@ -41,28 +41,25 @@ def interpret_posts(
         for position, item in enumerate(inputs)
         if (source := prometheus_source_of(config, item))
     }
-    for key in {inputs[position].key for position in sources}:
-        state.series[key] = [one for one in state.series.get(key, ()) if now < one.forget_at]
+    keys = {inputs[position].key for position in sources}
+    known = {key: _recent_series(state, key, now) for key in keys}
     # Record them all first: a new label value may be listed after the old value's resolve.
     updates = {
-        position: _record(state, inputs[position], source, now)
+        position: _record(known[inputs[position].key], inputs[position].event, source, now)
         for position, source in sources.items()
     }
     if not updates:
         return inputs
+    state.series.update({key: list(its.values()) for key, its in known.items()})
     return [
         _interpreted(state, item, updates[position], now) if position in updates else item
         for position, item in enumerate(inputs)
     ]
 
 
-def _record(state: State, item: Input, source: PrometheusSource, now: datetime) -> _Update:
-    event, known = item.event, state.series[item.key]
+def _record(known: _Known, event: Event, source: PrometheusSource, now: datetime) -> _Update:
     labels, variant = source.series_digests(event.labels)
-    place, before = len(known), None
-    for position, one in enumerate(known):
-        if one.labels == labels and one.starts_at == event.starts_at:
-            place, before = position, one
+    before = known.get((labels, event.starts_at))
     after = Series(
         labels=labels,
         variant=variant,
@@ -79,16 +76,21 @@ def _record(state: State, item: Input, source: PrometheusSource, now: datetime) 
         if before is not None and before.firing_until is not None:
             after.has_joined = before.has_joined
         else:
-            after.has_joined = series.joins_another(after, known, now)
+            after.has_joined = series.joins_another(after, known.values(), now)
     elif before is None or before.firing_until is not None:
         _stop_earlier_starts(known, after, now)
-    known[place : place + 1] = [after]
-    return _Update(before, after)
+    known[labels, event.starts_at] = after
+    return before, after
 
 
-def _stop_earlier_starts(known: list[Series], ended: Series, now: datetime) -> None:
+def _recent_series(state: State, key: str, now: datetime) -> _Known:
+    stored = state.series.get(key, ())
+    return {(one.labels, one.starts_at): one for one in stored if now < one.forget_at}
+
+
+def _stop_earlier_starts(known: _Known, ended: Series, now: datetime) -> None:
     """After a restart, Prometheus gives the same labels a new start, and resolves only that."""
-    for other in known:
+    for other in known.values():
         is_later = other.starts_at and ended.ends_at and other.starts_at > ended.ends_at
         if other.labels == ended.labels and other.is_live(now) and not is_later:
             other.firing_until = now

@@ -38,7 +38,8 @@ def _delete_others_sql(table: str, column: str, parameter: str) -> str:
     """The parameter has, by alert, the values that stay. A row that stays is not written again."""
     return f"""
         DELETE FROM {table} USING jsonb_each(%({parameter})s::jsonb) AS kept
-        WHERE alert_id = kept.key::bigint AND NOT kept.value @> to_jsonb({column})
+        WHERE {looked_up_by("alert_id", "kept.key::bigint")}
+            AND NOT kept.value @> to_jsonb({column})
     """
 
 
@@ -62,7 +63,8 @@ _STATEMENTS = {
     # Not an upsert, which would also write a lock on each row to the log.
     "sightings": f"""
         UPDATE sightings SET {", ".join(f"{name} = new.{name}" for name in _SIGHTING_VARIABLES)}
-        FROM {rows_sql(sightings, "sightings")} AS new WHERE sightings.key = new.key
+        FROM {rows_sql(sightings, "sightings")} AS new
+        WHERE {looked_up_by("sightings.key", "new.key")}
     """,
     "new_sightings": upsert_sql(sightings, "new_sightings"),
     "watchdogs": upsert_sql(watchdogs, "watchdogs"),

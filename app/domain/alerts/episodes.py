@@ -38,8 +38,8 @@ def starts_new_episode(event: Event, alert: Alert, window: timedelta, now: datet
     # If the sender's clock is ahead, the clamped start moves with each repeat. So check both.
     sender_started_at = alert.sender_started_at or alert.started_at
     return (
-        clamped(event.starts_at, now) - alert.started_at > window
-        and abs(event.starts_at - sender_started_at) > window
+        abs(event.starts_at - sender_started_at) > window
+        and clamped(event.starts_at, now) - alert.started_at > window
     )
 
 

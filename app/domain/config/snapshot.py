@@ -93,6 +93,8 @@ class Config:
 
     def names_without_stand_in(self, kind: str) -> list[str]:
         """The names of the unreadable items that have no stand-in."""
+        if not self.unreadable:
+            return []
         unreadable = self.unreadable.values()
         return [one.name for one in unreadable if one.kind == kind and one.stand_in is None]
 

@@ -15,6 +15,8 @@ _SPELLINGS = {
     INFO: "info information informational notice low lowest debug trace none p4 p5 sev4 sev5",
 }
 _SEVERITY_OF = {word: level for level, words in _SPELLINGS.items() for word in words.split()}
+# The usual ones, which need no cleaning.
+_PLAIN_WORDS = {*_SEVERITY_OF, WARNING, "firing", "resolved"}
 
 
 def severity_of(word: str) -> str:
@@ -27,4 +29,6 @@ def is_quiet(word: str) -> bool:
 
 def plain_word(word: str) -> str:
     """A keyword as people type it: in any case, in full-width letters, or ending a sentence."""
+    if word in _PLAIN_WORDS:
+        return word
     return unicodedata.normalize("NFKC", word).strip().rstrip(".!").lower()

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from app.domain.events.severity import plain_word
 
 UNNAMED = "Unnamed alert"
 
+_LONGEST_TIME = 100
 _END_OF_AUTHORITY = re.compile("[/?#]")
 
 
@@ -33,11 +35,13 @@ def lower_keys(value: Any) -> JsonObject:
 
 def map_of(value: Any) -> dict[str, str]:
     """Labels or annotations. As in Prometheus, an empty one is the same as none."""
-    return {
-        name: item if type(item) is str else text_of(item)
-        for name, item in object_of(value).items()
-        if item is not None and item != ""
-    }
+    texts = object_of(value).copy()
+    for name, item in object_of(value).items():
+        if item is None or item == "":
+            del texts[name]
+        elif type(item) is not str:
+            texts[name] = text_of(item)
+    return texts
 
 
 def first_text(fields: dict[str, Any], *names: str) -> str:
@@ -58,10 +62,16 @@ def status_of(value: Any) -> str:
 
 def time_of(value: Any) -> datetime | None:
     """An RFC 3339 time, or None for anything else, Go's zero time included."""
-    if type(value) is not str or value < "1971":
+    if type(value) is not str or value < "1971" or len(value) > _LONGEST_TIME:
         return None
+    return _parsed_time(value)
+
+
+# The alerts of one Prometheus rule share their end, and often their start.
+@lru_cache(maxsize=256)
+def _parsed_time(text: str) -> datetime | None:
     try:
-        moment = datetime.fromisoformat(value.upper())
+        moment = datetime.fromisoformat(text.upper())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None

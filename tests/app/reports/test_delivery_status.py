@@ -34,7 +34,7 @@ def test_a_reason_follows_its_messages(world, receiver, half_broken):
 
     world.deliver()
     world.advance("10m")
-    repeat = hook.send(group(alert()))
+    repeat = hook.send(group({**alert(team="db"), "fingerprint": event["fingerprint"]}))
     news = "delivered to ops; failing at chat (HTTP 503)"
     assert [one["reason"] for one in world.items("/events")] == [
         news,

@@ -54,6 +54,8 @@ class PrometheusSource(WatchedSource):
 
     def series_digests(self, labels: Mapping[str, str]) -> tuple[int, int]:
         """Of the ignored labels, and of those among them that do not name a replica."""
+        if labels.keys().isdisjoint(self.ignore_labels):
+            return 0, 0
         ignored = {name: labels[name] for name in self.ignore_labels if name in labels}
         return _digest(ignored), _digest(self.without_replica(ignored))
 

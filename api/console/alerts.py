@@ -5,7 +5,17 @@ from typing import Any
 from flask import Blueprint, request
 from marshmallow import Schema, ValidationError, fields, validate
 
-from api.console.context import Answer, actor, call, done, fragment, is_htmx, page, query_of
+from api.console.context import (
+    Answer,
+    actor,
+    attention_counts,
+    call,
+    done,
+    fragment,
+    is_htmx,
+    page,
+    query_of,
+)
 from api.console.searching import (
     TEMPLATE_GLOBALS,
     problem_with_search,
@@ -144,7 +154,8 @@ def _read_section(which: AlertList, search: Search, view: dict[str, Any]) -> Sec
         return _read_rows(which, search, view, rows)
     wanted = PageRequest(PREVIEW_SIZE if is_preview else GROUPS_ON_A_PAGE, view.get("skip"))
     if_alone = EXAMPLES if is_preview else PAGE_SIZE
-    groups = call(triage.read_grouped_list, which, search, view["by"], wanted, if_alone)
+    ids = attention_counts()["alert_ids"] if which is AlertList.ATTENTION else None
+    groups = call(triage.read_grouped_list, which, search, view["by"], wanted, if_alone, ids)
     next_page = {"skip": groups["next_cursor"]} if groups["next_cursor"] else None
     return Section(groups["items"], next_page, is_grouped=True, count=groups["alerts"])
 

@@ -17,7 +17,7 @@ from app.access.sessions import Browser, SignedIn
 from app.base.fields import JsonObject
 from app.config_files.document import SECTIONS
 from app.domain.channels.text import one_line
-from app.reports.triage import count_attention
+from app.reports.triage import AttentionCounts, count_attention
 from app.resources.service import ItemView
 from app.store.paging import Page, PageRequest
 
@@ -58,9 +58,17 @@ def is_htmx() -> bool:
     return "HX-Request" in request.headers
 
 
+def attention_counts() -> AttentionCounts:
+    """Counted once for each request."""
+    if "attention" not in g:
+        g.attention = call(count_attention)
+    counts: AttentionCounts = g.attention
+    return counts
+
+
 def page(template: str, **variables: Any) -> str:
     """A whole page, with its navigation."""
-    attention = call(count_attention)
+    attention = attention_counts()
     g.now = attention["now"]
     return fragment(template, attention=attention, **variables)
 

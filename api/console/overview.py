@@ -3,7 +3,7 @@ from datetime import timedelta
 from flask import Blueprint, request
 
 from api.console.chart import draw
-from api.console.context import Answer, call, done, fragment, page
+from api.console.context import Answer, attention_counts, call, done, fragment, page
 from api.context import is_broker_up
 from app.alerts.groups import BY_NAME, EXAMPLES
 from app.alerts.practice import raise_practice_alert
@@ -45,6 +45,7 @@ def overview() -> Answer:
             BY_NAME,
             PageRequest(ALERTS_SHOWN),
             EXAMPLES,
+            attention_counts()["alert_ids"],
         ),
         between_flaps=call(read_alert_list, AlertList.BETWEEN_FLAPS, ALERTS_SHOWN),
         approvals=call(list_waiting, PageRequest(3))["items"],

@@ -37,6 +37,8 @@ class AttentionCounts(TypedDict):
     alerts: int
     critical: int
     approvals: int
+    # The alerts, if they are few enough to have been counted.
+    alert_ids: list[int] | None
     now: datetime
 
 
@@ -87,8 +89,12 @@ def count_attention(work: UnitOfWork, actor: Actor) -> AttentionCounts:
     newest = _ids(standing.needs_attention).add_columns(_IS_CRITICAL.label("is_critical"))
     counted = newest.limit(MOST_COUNTED).subquery()
     with reading_by_index(work):
-        count, critical = work.execute(
-            select(func.count(), func.count().filter(counted.c.is_critical))
+        count, critical, ids = work.execute(
+            select(
+                func.count(),
+                func.count().filter(counted.c.is_critical),
+                func.array_agg(counted.c.id),
+            )
         ).one()
         if critical < count == MOST_COUNTED:
             critical = _count_some(work, newest.where(_IS_CRITICAL))
@@ -96,6 +102,7 @@ def count_attention(work: UnitOfWork, actor: Actor) -> AttentionCounts:
         "alerts": count,
         "critical": critical,
         "approvals": _count_some(work, pending),
+        "alert_ids": (ids or []) if count < MOST_COUNTED else None,
         "now": standing.now,
     }
 
@@ -185,10 +192,14 @@ def read_grouped_list(
     by: Sequence[str],
     page: PageRequest,
     rows_if_alone: int,
+    known_ids: Sequence[int] | None = None,
 ) -> GroupedList:
+    """With `known_ids`, the list's alerts are not looked for again among a silenced storm."""
     actor.require(Permission.VIEW)
     with reading_by_index(work):
-        scope, is_by_id = _is_in(work, which_list)
+        scope, is_by_id = (
+            _is_in(work, which_list) if known_ids is None else (has_id_in(known_ids), True)
+        )
         conditions = search_conditions(work, search, scope)
         is_large = not is_by_id and has_many(work)
         groups = read_groups(work, conditions, by, page, rows_if_alone, in_parallel=is_large)

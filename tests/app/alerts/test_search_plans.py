@@ -109,6 +109,18 @@ def test_a_page_reads_the_open_alerts_once_at_most(world, hook, small_limits, an
     assert reads == READS
 
 
+def test_the_overview_reads_a_silenced_storm_once(world, hook, small_limits):
+    hook.receipts(storm(200))
+    world.post("/silences", {"match": 'pod=~"p.+" pod!=p7', "for": "1h"})
+    admin = Visitor(world).signed_in_as("admin")
+
+    with plan_nodes(world) as nodes:
+        page = admin.text("/")
+
+    assert 'href="/alerts/8"' in page
+    assert sum(rows_read(one) for one in nodes if one.get("Relation Name") == "alerts") < 400
+
+
 def test_many_held_alerts_are_listed_as_few_are(world, hook, small_limits, monkeypatch):
     hook.receipts(storm(60))
     world.post("/silences", {"match": "team=t1", "for": "1h"})

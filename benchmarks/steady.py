@@ -14,7 +14,7 @@ from benchmarks.products.tocsin import running_tocsin
 
 ALERTS = 5000
 POST_SIZE = 64
-WARM_UP_MINUTES, MINUTES = 10, 10
+WARM_UP_MINUTES, MINUTES = 15, 10
 # PostgreSQL's default. After a checkpoint, the first change to a page logs all of it.
 CHECKPOINT_MINUTES = 5
 
@@ -42,6 +42,8 @@ def _measure(folder, title, replicas, *, has_values):
     with running_tocsin(folder, None) as product:
         prometheus = _Prometheus(product, replicas, has_values)
         prometheus.run(WARM_UP_MINUTES)
+        # Autovacuum goes by the real clock. It would have done this once by now.
+        product.sql("VACUUM ANALYZE")
         wal_before, _, kept_before = product.sql(_USED)
         seconds = prometheus.run(MINUTES)
         wal, size, kept = product.sql(_USED)

@@ -11,7 +11,7 @@ from tests.faults.witness import Witness
 ALERTS = 200
 
 SABOTAGE = {
-    "not on record": ("INSERT ON events", "NEW.outcome = 'duplicate'", "RETURN NULL"),
+    "not on record": ("INSERT ON events", "NEW.reason LIKE 'resolved%%'", "RETURN NULL"),
     "lost": ("INSERT ON deliveries", "NEW.alert_id = 7", "RETURN NULL"),
     "given up while firing": (
         "INSERT ON deliveries",

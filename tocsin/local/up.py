@@ -1,9 +1,9 @@
 """Starts the servers, prepares the database, and runs every role."""
 
 import os
+import pickle
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -20,9 +20,6 @@ from tocsin.local.supervisor import Supervisor
 from tocsin.local.valkey import Valkey
 from tocsin.server import free_address
 
-if TYPE_CHECKING:
-    from tocsin.preparing import StartingConfig
-
 API_START_SECONDS = 120
 
 
@@ -36,10 +33,10 @@ def run_everything(
     is_demo: bool,
 ) -> None:
     configure_logging(load_settings().log_level)
+    config = in_helper_process(_read_config, config_path, prune) if config_path else None
     folder = DataFolder(data_dir)
     with folder.claimed() as run_folder:
         _share_metrics(run_folder / "metrics")
-        config = _read_config(config_path, prune) if config_path else None
         address = _reachable(free_address(host, port))
         local_url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         _set_default("TOCSIN_PUBLIC_URL", local_url)
@@ -80,10 +77,11 @@ def _check_settings() -> None:
     refuse_cluster_mode()
 
 
-def _prepare(folder: DataFolder, url: str, config: "StartingConfig | None", is_demo: bool) -> str:
+def _prepare(folder: DataFolder, url: str, config: bytes | None, is_demo: bool) -> str:
     from tocsin.local.welcome import prepare_and_welcome
 
-    return prepare_and_welcome(load_settings(), folder, url, config, is_demo=is_demo)
+    starting = pickle.loads(config) if config else None
+    return prepare_and_welcome(load_settings(), folder, url, starting, is_demo=is_demo)
 
 
 def _private_servers(folder: DataFolder, run_folder: Path) -> list[Postgres | Valkey]:
@@ -105,10 +103,11 @@ def _share_metrics(folder: Path) -> None:
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
 
 
-def _read_config(path: Path, prune: bool) -> "StartingConfig":
+def _read_config(path: Path, prune: bool) -> bytes:
+    """Pickled, because the supervisor must not import its class before `_share_metrics`."""
     from tocsin.preparing import StartingConfig
 
-    return StartingConfig(path, prune)
+    return pickle.dumps(StartingConfig(path, prune))
 
 
 def _set_default(variable: str, value: str) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import exc, insert, select
 from app.access.roles import SYSTEM
 from app.base.errors import CannotStart, Conflict
 from app.base.keys import Keyring
+from app.delivery.outbox.reopening import assume_all_acknowledged
 from app.domain.jobs.states import UNSTARTED
 from app.domain.runbooks.run import RUNBOOK
 from app.maintenance.backups import Backup, lift_timeouts
@@ -45,6 +46,7 @@ def restore(database: Database, backup: Backup, keyring: Keyring, *, replace: bo
         _clear(tx, replace=replace)
         _load_and_upgrade(tx, backup)
         tx.execute_sql(_SKIP_DELIVERY_IDS, {})
+        assume_all_acknowledged(tx, ConfigCache().current(tx).channels.values())
         waiting = tx.execute(select(jobs.c.id).where(jobs.c.state.in_(UNSTARTED))).scalars().all()
         reason = "it comes from a restored backup, and may already have run"
         cancel_unstarted(tx, waiting, reason)

@@ -20,6 +20,7 @@ from app.domain.rotas.upcoming import upcoming
 
 # An unreadable rule or escalation may apply to any alert, so each is looked at again.
 RECHECK_UNREADABLE_AFTER = timedelta(minutes=1)
+_TAKEN_BACK = "its acknowledgement was taken back"
 
 
 class _Timer(NamedTuple):
@@ -78,6 +79,17 @@ def pause_timers(alert: Alert, until: datetime) -> None:
         alert.escalate_at = until
 
 
+def ring_again(batch: BatchDecision, alert: Alert) -> None:
+    """Remind the paging services that an acknowledgement has muted, now that it is taken back.
+
+    These are timers, so that they wait for the end of a silence, or for the next flap.
+    """
+    known = batch.config.channels
+    for name in alert.notified_rank_by_channel.keys() & known.keys():
+        if known[name].is_muted_by_acknowledgement:
+            alert.clocks = {**(alert.clocks or {}), _ring_again_timer_name(name): batch.now}
+
+
 def escalations_and_plans(
     config: Config, event: Event, paging: Paging | None, *, is_routed: bool
 ) -> tuple[list[Escalation], list[Plan]]:
@@ -108,6 +120,10 @@ def _may_have_timers(batch: BatchDecision, event: Event, alert: Alert) -> bool:
         return True
     if _needs_last_resort(config, event):
         return True
+    if alert.clocks and any(
+        _ring_again_timer_name(name) in alert.clocks for name in alert.notified_rank_by_channel
+    ):
+        return True
     alert.clocks = alert.escalate_at = None
     return False
 
@@ -133,6 +149,7 @@ def _set_timers(
     plans: list[Plan],
 ) -> None:
     restarted = {_reminder_timer_name(channel) for channel in just_notified}
+    restarted |= {_ring_again_timer_name(channel) for channel in just_notified}
     clocks = {name: at for name, at in (alert.clocks or {}).items() if name not in restarted}
     alert.clocks = clocks
     due_times = [timer.due_at for timer in _timers(batch, event, alert, escalations)]
@@ -149,6 +166,9 @@ def _set_timers(
 def _send(batch: BatchDecision, alert: Alert, timer: _Timer) -> str:
     """Returns the reason."""
     period = format_duration(timer.period)
+    if timer.owner == _TAKEN_BACK:
+        batch.send(timer.kind, alert, [timer.channel], f"Sent again because {_TAKEN_BACK}.")
+        return f"{timer.channel} is paged again: {_TAKEN_BACK}"
     if timer.kind is DeliveryKind.REMINDER:
         batch.send(timer.kind, alert, [timer.channel])
         return f"reminder for {timer.channel}: every {period}, by {timer.owner}"
@@ -178,6 +198,8 @@ def _timers(
         if escalation.remind_every:
             periods.append((escalation.remind_every, owner))
     for name in sorted(alert.notified_rank_by_channel.keys() & enabled.keys()):
+        if taken_back_at := clocks.get(_ring_again_timer_name(name)):
+            yield _Timer(taken_back_at, name, DeliveryKind.REMINDER, _TAKEN_BACK, timedelta())
         own = enabled[name].remind_every
         if channel_periods := periods + ([(own, "its remind_every")] if own else []):
             period, owner = min(channel_periods)
@@ -187,3 +209,7 @@ def _timers(
 
 def _reminder_timer_name(channel: str) -> str:
     return f"channel {channel}"
+
+
+def _ring_again_timer_name(channel: str) -> str:
+    return f"ring again {channel}"

@@ -5,7 +5,7 @@ returns None if its input no longer applies.
 """
 
 from app.decide.batch import BatchDecision
-from app.decide.escalating import pause_timers
+from app.decide.escalating import pause_timers, ring_again
 from app.decide.flapping import release_resolve
 from app.decide.follow_ups import is_suppressed
 from app.decide.log_lines import keep_closed_for_its_hour
@@ -39,6 +39,7 @@ def unacknowledge(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | 
         return None
     batch.touch(alert)
     alert.end_acknowledgement()
+    ring_again(batch, alert)
     what_happened = _done_by("acknowledgement taken back", item)
     _tell_channels(batch, DeliveryKind.UNACKNOWLEDGED, alert, item.by)
     restart = "reminders and escalation start again"

@@ -6,11 +6,11 @@ has the old key, and mutes nothing.
 """
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from app.domain.alerts.model import is_acknowledged
 from app.domain.channels.model import Channel
@@ -30,6 +30,8 @@ from app.store.tables.incidents import acknowledged_incidents
 # Starts the key of a row that closes a replaced incident. The rest is its key at the service.
 _REPLACED = "replaced "
 _REPLACED_NOTE = "A new incident has replaced this acknowledged one."
+# In place of an incident, in a row that says when a backup was restored. Retention removes it.
+_RESTORED = "any, since a restore"
 
 
 @dataclass
@@ -59,13 +61,14 @@ def choose_service_keys(
     tx: Transaction, channel: Channel, leases: Sequence[Lease], now: datetime
 ) -> None:
     """What this stores is committed before the leases are sent, so a retry has the same key."""
-    if not _is_told_of_acknowledgements(channel):
+    if not channel.is_muted_by_acknowledgement:
         return
-    known = _read(tx, _query(channel.name, [lease.first.incident for lease in leases]))
+    known = _read(tx, _query(channel.name, [_RESTORED, *(one.first.incident for one in leases)]))
+    restored_at = known[_RESTORED].acknowledged_at if _RESTORED in known else None
     changed = {}
     for lease in leases:
         name = lease.first.incident
-        incident = known.setdefault(name, _Incident(channel.name, name))
+        incident = known.setdefault(name, _Incident(channel.name, name, restored_at))
         if lease.first.kind is DeliveryKind.ACKNOWLEDGED:
             incident.acknowledged_at = now
             changed[name] = incident
@@ -78,7 +81,7 @@ def choose_service_keys(
 
 def close_replaced(tx: Transaction, channel: Channel, attempts: Sequence[Attempt]) -> None:
     """Call with the results. A trigger or a resolve that was accepted ends the earlier keys."""
-    if not _is_told_of_acknowledgements(channel):
+    if not channel.is_muted_by_acknowledgement:
         return
     accepted = {
         one.lease.first.incident: one.lease
@@ -97,6 +100,16 @@ def close_replaced(tx: Transaction, channel: Channel, attempts: Sequence[Attempt
         upsert(tx, acknowledged_incidents, [asdict(incident)])
 
 
+def assume_all_acknowledged(tx: Transaction, channels: Iterable[Channel]) -> None:
+    """Call after a restore. Any key may have been acknowledged since the backup was taken."""
+    now, names = tx.now(), [one.name for one in channels if one.is_muted_by_acknowledgement]
+    rows = acknowledged_incidents.c
+    unacknowledged = rows.acknowledged_at.is_(None) & rows.channel.in_(names)
+    tx.execute(update(acknowledged_incidents).where(unacknowledged).values(acknowledged_at=now))
+    marks = [_Incident(name, _RESTORED, acknowledged_at=now, closed_at=now) for name in names]
+    upsert(tx, acknowledged_incidents, [asdict(mark) for mark in marks])
+
+
 def is_acknowledged_there(tx: Transaction, message: Message) -> bool:
     found = _read(tx, _query(message.channel, [message.incident])).get(message.incident)
     return found is not None and found.acknowledged_at is not None
@@ -111,10 +124,6 @@ def _query(channel: str, incidents: Collection[str]) -> AnySelect:
 
 def _read(tx: Transaction, query: AnySelect) -> dict[str, _Incident]:
     return {row.incident: _Incident(**row._asdict()) for row in tx.execute(query)}
-
-
-def _is_told_of_acknowledgements(channel: Channel) -> bool:
-    return channel.pages and DeliveryKind.ACKNOWLEDGED in channel.acknowledgement_kinds
 
 
 def _needs_new_key(lease: Lease, incident: _Incident, channel: Channel, now: datetime) -> bool:

@@ -175,6 +175,11 @@ class Channel:
         return not self.rings or kind in (*FIRING_KINDS, DeliveryKind.TEST)
 
     @property
+    def is_muted_by_acknowledgement(self) -> bool:
+        """Whether its service wakes no one for an incident that Tocsin has acknowledged."""
+        return self.pages and DeliveryKind.ACKNOWLEDGED in self.acknowledgement_kinds
+
+    @property
     def recipients(self) -> list[str]:
         """Its addresses, if a message can be retried for just one of them."""
         return []

@@ -94,8 +94,6 @@ def test_pagerduty_is_acknowledged_after_its_trigger(world, hook, start, group_b
     pods(hook, [1])
     acknowledge(world)
     deliver(world)
-    acknowledge(world, action="unacknowledge")
-    deliver(world)
 
     assert actions(pagerduty) == ["trigger", "acknowledge"]
     assert pagerduty.acknowledged == pagerduty.open

@@ -10,6 +10,8 @@ from tests.app.delivery.test_acknowledgements import acknowledge
 from tests.app.pipeline.test_flapping import actions, flap, wait
 from tests.support.pods import deliver, pods
 from tests.support.services import PagerDuty
+from tests.support.world import STOPPED_CLOCK
+from tests.test_backups import back_up, move_to_restored
 
 
 @pytest.fixture
@@ -53,6 +55,47 @@ def test_an_incident_that_was_not_acknowledged_stays_open(world, hook, pagerduty
         wait(world, "10s")
 
     assert actions(pagerduty) == ["trigger", "trigger"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"remind_every": None}, {"group_by": ["name"]}])
+def test_an_acknowledgement_that_is_taken_back_rings_again_once(world, hook, receiver, settings):
+    pagerduty = PagerDuty(world, receiver)
+    pagerduty.add_channel(**settings)
+    hook.fire(severity="critical")
+    take_all(world)
+
+    acknowledge(world, action="unacknowledge")
+    deliver(world)
+    assert len(pagerduty.ringing) == len(pagerduty.open) == 1
+
+    wait(world, "1h")
+    assert actions(pagerduty) == ["trigger", "acknowledge", "trigger", "resolve"]
+
+
+def test_an_acknowledgement_taken_back_between_flaps_rings_with_the_next(world, hook, pagerduty):
+    alert_id = flap(world, hook, 4)
+    take(world, alert_id)
+    world.post(f"/alerts/{alert_id}/unacknowledge", expect=200)
+    wait(world, "10s")
+    assert not pagerduty.ringing
+
+    hook.fire()
+    wait(world, "10s")
+
+    assert len(pagerduty.ringing) == len(pagerduty.open) == 1
+
+
+def test_an_acknowledgement_taken_back_in_a_silence_rings_when_that_ends(world, hook, pagerduty):
+    take(world, hook.fire(severity="critical")["alert_id"])
+    world.post("/silences", {"match": "severity=critical", "for": "10m"})
+    acknowledge(world, action="unacknowledge")
+    wait(world, "10s")
+    assert not pagerduty.ringing
+
+    wait(world, "11m")
+    wait(world, "10s")
+
+    assert actions(pagerduty) == ["trigger", "acknowledge", "trigger", "resolve"]
 
 
 @pytest.fixture
@@ -129,6 +172,37 @@ def test_an_incident_that_has_closed_is_not_closed_again(world, hook, grouped):
     deliver(world)
 
     assert actions(grouped) == ["trigger", "acknowledge", "resolve", "trigger"]
+
+
+@pytest.mark.parametrize("pages_before_the_backup", [0, 1, 2])
+def test_an_acknowledgement_that_a_restore_forgot_mutes_no_page(
+    world, hook, grouped, postgres, tmp_path, pages_before_the_backup
+):
+    for number in range(pages_before_the_backup):
+        if number:
+            take_all(world)
+        pods(hook, [number])
+        deliver(world)
+    backup = back_up(world, tmp_path / "backup.zip")
+    pods(hook, [5])
+    deliver(world)
+    world.post("/alerts/acknowledge", {"match": "name=Crashing"}, expect=200)
+    deliver(world)
+    assert not grouped.ringing
+    move_to_restored(world, postgres, backup)
+    world.sql(STOPPED_CLOCK)
+    world.set_clock(world.now)
+    opened = grouped.opened
+
+    for number in (6, 7):
+        pods(hook, [number])
+        deliver(world)
+        assert len(grouped.ringing) == len(grouped.open) == 1
+    assert grouped.opened == opened + 1
+
+    pods(hook, range(8), status="resolved")
+    deliver(world, step="5m")
+    assert not grouped.open
 
 
 def summaries(pagerduty):

@@ -130,7 +130,11 @@ class Checkboxes(Lines):
 
     @property
     def advice(self) -> str:
-        return ""
+        return f"There are {len(self.options):,} in this list." if self.is_long else ""
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.options) > _MOST_IN_VIEW
 
     @property
     def ticked(self) -> list[str]:
@@ -143,9 +147,7 @@ class Checkboxes(Lines):
     @property
     def boxes(self) -> list[str]:
         """The options as they are shown. A long list starts with those that are ticked."""
-        options = self.options
-        is_long = len(options) > _MOST_IN_VIEW
-        return list(dict.fromkeys((*self.ticked, *options))) if is_long else options
+        return list(dict.fromkeys((*self.ticked, *self.options))) if self.is_long else self.options
 
     def can_show(self, entries: list[Any]) -> bool:
         return True

@@ -29,6 +29,13 @@ def command_of(schedule: dict[str, object]) -> str:
 
 
 @blueprint.app_template_global()
+def jobs_of_event(alert_id: int, event_id: int) -> Page[service.JobView]:
+    # Only the alert's id has an index.
+    its_own = {"alert_id": alert_id, "event_id": event_id}
+    return service.list_jobs(runtime(), actor(), its_own, page_request("jobs", 10))
+
+
+@blueprint.app_template_global()
 def current_pause() -> pausing.PauseView:
     return pausing.get_pause(runtime(), actor())
 

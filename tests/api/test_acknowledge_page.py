@@ -241,3 +241,11 @@ def test_the_token_is_nowhere_but_in_the_message(world, hook, receiver, ops, cap
     assert shared
     for text in (world.dump(), html, metrics, *shared, *capfd.readouterr(), Redactor().text(link)):
         assert token not in text
+
+
+def test_a_message_without_alerts_is_not_called_resolved(world, hook, receiver):
+    hook.fire()
+    link = page(world, receiver)
+    world.sql("UPDATE pages SET alert_ids = '{}'")
+
+    assert "<h1>Nothing to acknowledge</h1>" in press(world, link)[1]

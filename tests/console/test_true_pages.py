@@ -234,3 +234,13 @@ def test_a_long_list_keeps_its_order_across_pages_and_can_be_searched(world, ops
     page.get_by_label("Find rules by name").fill("E-59")
     press(page, "Find")
     expect(page.locator("main .name")).to_have_text(["rule-59"])
+
+
+def test_an_event_shows_what_became_of_its_job(world, hook, admin):
+    world.job_rule(shell("true"), when="true", require_approval=True)
+    hook.fire()
+    assert "cancelled</span>" not in admin.text("/events/1")
+
+    world.post("/jobs/1/cancel")
+    event = admin.text("/events/1")
+    assert 'href="/jobs/1"' in event and "cancelled</span>" in event

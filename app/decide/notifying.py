@@ -14,6 +14,7 @@ from app.domain.alerts.flapping import (
     describe_quiet_firing,
     has_inherited_acknowledgement,
     is_flapping,
+    keeps_returning,
     returned_to_peak_at,
 )
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, is_acknowledged
@@ -102,8 +103,12 @@ def record_announcement(
 
 
 def _describe_flap(batch: BatchDecision, alert: Alert, sent_to: list[str]) -> str:
-    if alert.flap_id == alert.id:
-        reason = f"flapping: {FIRINGS_TO_FLAP} firings in {format_duration(FLAP_WINDOW)}"
+    window = format_duration(FLAP_WINDOW)
+    if alert.flap_id == alert.id and alert.peak and keeps_returning(alert.peak, batch.now):
+        peak = list(RANK)[alert.peak.rank]
+        reason = f"flapping: it became {peak} {FIRINGS_TO_FLAP} times in {window}"
+    elif alert.flap_id == alert.id:
+        reason = f"flapping: {FIRINGS_TO_FLAP} firings in {window}"
     else:
         reason = f"flapping since alert {alert.flap_id}"
     if is_acknowledged(alert.acknowledged_at, batch.now):

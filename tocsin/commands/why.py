@@ -89,7 +89,8 @@ def print_verdicts(
         for one in explanation[section]:
             status = f"{one['status']}; " if one.get("status") else ""
             holds = one[verdict] or (not status and one.get("channel") in told)
-            say(f"  {_mark(holds)} {noun} {one[noun]}: {status}{reason(one['reason'])}")
+            mark = dim("...") if one.get("status") == "queued" else _mark(holds)
+            say(f"  {mark} {noun} {one[noun]}: {status}{reason(one['reason'])}")
             for part in one["conditions"] if with_conditions else ():
                 values = dim(f"({cell(part['error'] or part['values'])})")
                 say(f"      {_mark(part['passed'])} {cell(part['expression'])}  {values}")

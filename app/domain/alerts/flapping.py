@@ -21,8 +21,8 @@ FLAP_WINDOW = timedelta(minutes=30)
 SETTLES_AFTER = timedelta(minutes=10)
 
 FLAPPING_NOTE = (
-    "Flapping: it fired 3 times in 30 minutes. You will hear again if it gets worse,"
-    " or if its state does not change for 10 minutes."
+    "Flapping: it fired or rose in severity 3 times in 30 minutes. You will hear again if it gets"
+    " worse, or if its state does not change for 10 minutes."
 )
 STEADY_NOTE = "Still firing: it has now lasted 10 minutes without a break."
 

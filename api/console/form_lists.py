@@ -19,6 +19,9 @@ _LONGEST_LINE = 80
 _MOST_IN_VIEW = 12
 # Half of a surrogate pair, which no posted text can hold.
 _HELD_SPACE = "\ud800"
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*["]""")
+# A word that a shell would act on, or a semicolon at the end of a word.
+_SHELL_OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|<|[12]?>>?(?:&[12])?)(?!\S)|;(?!\S)")
 
 
 class Lines(Control):
@@ -94,9 +97,16 @@ class Command(Lines):
         # The spaces in {{ name }} do not end an argument.
         joined = PLACEHOLDER.sub(lambda found: found[0].replace(" ", _HELD_SPACE), lines[0])
         try:
-            return [word.replace(_HELD_SPACE, " ") for word in shlex.split(joined)]
+            words = shlex.split(joined)
         except ValueError:
             raise Invalid(self.path, "A quote is not closed.") from None
+        if operator := _SHELL_OPERATOR.search(_QUOTED.sub("_", joined)):
+            raise Invalid(
+                self.path,
+                f"No shell reads this line, so {operator[0]} would be part of the arguments."
+                " Use sh -c '…', or put it in quotes if you mean that.",
+            )
+        return [word.replace(_HELD_SPACE, " ") for word in words]
 
     def _joined(self, entries: list[Any]) -> str:
         """On one line, unless that would be long or need quotes."""

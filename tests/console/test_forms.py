@@ -64,6 +64,18 @@ def test_an_operator_cannot_write_a_rule_that_runs_a_job(world):
     assert world.items("/rules") == []
 
 
+def test_a_command_with_a_shells_operator_is_refused_unless_that_is_quoted(world, admin):
+    fields = {"name": "fix", "when": "true", "action.kind": "shell"}
+    for command in ("rm lock && touch done", "ps | wc", "date > log", "a 2>&1", "rm lock; ls"):
+        answer = admin.post("/new/rules", {**fields, "action.argv": command})
+        assert "No shell reads this line" in answer.text, command
+
+    admin.post("/new/rules", {**fields, "action.argv": r"""x '|' \; "a \" > b" -e'c && d' a=1&b"""})
+
+    argv = ["x", "|", ";", 'a " > b', "-ec && d", "a=1&b"]
+    assert world.get("/rules/fix")["action"]["argv"] == argv
+
+
 def test_a_silence_starts_in_the_browsers_time_zone(world, admin):
     local = f"{world.at('48h'):%Y-%m-%d}T09:00"
     admin.post(

@@ -124,6 +124,9 @@ def test_statements_read_only_what_their_work_needs(world, receiver, analysed):
         for _ in range(3):
             installation.work()
 
+    # The expiry sweep reads every sighting, and one is kept while its resolve may be repeated.
+    world.advance("30m")
+    world.sweep("retention")
     vacuum(world)
     analyse_if("after all ended")
     with plans.recorded() as afterwards:

@@ -1,7 +1,7 @@
-"""When a sender repeated an alert without leaving an event.
+"""When Prometheus repeated an alert without leaving an event.
 
 An alert keeps only the number of its repeats and the time of the last. They are taken to be evenly
-spaced, as Prometheus's are.
+spaced.
 """
 
 import math

@@ -144,7 +144,7 @@ class Replay:
             if alert.key not in repeats.episodes or alert.resolved_at is not None:
                 continue
             source, due_at = config.source(alert.source), None
-            if source.repeats_firings:
+            if source.resends:
                 matches = config.rules.matching(simulator.latest_event(alert.key))
                 if any(rule.name in self._repeated_for for rule, _ in matches):
                     ends_at = alert.anchor_at + source.dedup_window if alert.anchor_at else now

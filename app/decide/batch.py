@@ -8,7 +8,7 @@ import msgspec
 from app.base.clock import format_moment
 from app.base.durations import format_duration
 from app.decide.model import Changes, EventRow, Input, Receipt, State
-from app.decide.repeats import body_digest
+from app.decide.resends import body_digest, decision_digest
 from app.domain.alerts.episodes import clamped
 from app.domain.alerts.flapping import FLAP_WINDOW, FLAPPING_NOTE, FlapState, is_flapping
 from app.domain.alerts.model import NOT_NOTIFIED, Alert, Ending
@@ -209,6 +209,12 @@ class BatchDecision:
     def anchor(self, alert: Alert) -> None:
         """Start the dedup window at the event that is about to be recorded."""
         alert.anchor_id, alert.anchor_at = self.event_id, self.now
+
+    def note_finding(self, alert: Alert, item: Input, finding: object) -> None:
+        """Remember what is about to be recorded, so that a resend need not record it again."""
+        if self.config.source(alert.source).resends:
+            self.touch(alert)
+            alert.decision_digest = decision_digest(item.event, finding)
 
     def spend(self, account: str) -> None:
         number = self.state.budgets[account].spend(self.now)

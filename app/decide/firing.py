@@ -7,10 +7,11 @@ from app.decide.flapping import release_overdue_resolve
 from app.decide.inhibiting import inhibitor_of, record_inhibited
 from app.decide.model import Input, Receipt
 from app.decide.notifying import announce, record_announcement
-from app.decide.repeats import (
+from app.decide.resends import (
     body_digest,
-    decision_digest,
-    may_go_unrecorded,
+    inhibited_by,
+    is_already_recorded,
+    silenced_by,
     stored_form,
     verdicts_of,
 )
@@ -35,8 +36,6 @@ from app.domain.alerts.paging import Paging
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Cause, Event, Outcome
 from app.domain.events.severity import RANK
-from app.domain.policies.inhibitors import Inhibitor
-from app.domain.policies.silence import Silence
 from app.domain.sources.model import Source
 
 
@@ -55,7 +54,7 @@ def decide_firing(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     else:
         return _decide_repeat(batch, item, alert, source)
     alert.expires_at = _expiry(item, source, now)
-    return _decide_fully(batch, item, alert, source, None)
+    return _decide_fully(batch, item, alert, source)
 
 
 def _decide_repeat(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> Receipt:
@@ -69,38 +68,41 @@ def _decide_repeat(batch: BatchDecision, item: Input, alert: Alert, source: Sour
     alert.name, alert.host = item.event.name, item.event.host
     batch.update_body(alert, item)
     batch.note_matches(alert, item)
-    last_id = alert.anchor_id if may_go_unrecorded(item, source) else None
-    receipt = _decide_fully(batch, item, alert, source, last_id)
+    receipt = _decide_fully(batch, item, alert, source)
     if stored_form(alert) != before:
         batch.touch(alert)
     return receipt
 
 
-def _decide_fully(
-    batch: BatchDecision, item: Input, alert: Alert, source: Source, last_id: int | None
-) -> Receipt:
-    """If the decision is the last one over again, event `last_id` stands for this one too."""
+def _decide_fully(batch: BatchDecision, item: Input, alert: Alert, source: Source) -> Receipt:
+    last_id = alert.anchor_id
     # A silenced or inhibited event starts no dedup window, unless resends come every minute.
     alert.anchor_at = batch.now if source.resends else None
+
     # Silence comes first, so that a silenced alert spends no budget.
     if silence := batch.silence_over(item):
         batch.schedule_recheck(alert, silence.expires_at)
-        if not _is_news(batch, item, alert, source, _silenced_by(silence, alert)) and last_id:
+        finding = silenced_by(silence, alert)
+        if last_id and is_already_recorded(item, alert, source, finding):
             batch.count_silenced(silence)
             return Receipt(last_id, Outcome.SILENCED)
         alert.anchor_id = batch.event_id
+        batch.note_finding(alert, item, finding)
         return batch.record_silenced(item, silence, alert.id)
+
     if inhibitor := inhibitor_of(batch, item.event, alert):
         batch.recheck_after_inhibitor(alert, inhibitor)
-        if not _is_news(batch, item, alert, source, _inhibited_by(inhibitor)) and last_id:
+        finding = inhibited_by(inhibitor)
+        if last_id and is_already_recorded(item, alert, source, finding):
             return Receipt(last_id, Outcome.INHIBITED)
         alert.anchor_id = batch.event_id
+        batch.note_finding(alert, item, finding)
         return record_inhibited(batch, item, alert, inhibitor)
+
     announcement = announce(batch, item, alert)
     if last_id and not announcement.has_done_something:
-        digest = decision_digest(item.event, source, verdicts_of(announcement.decisions))
-        if digest == alert.decision_digest:
-            alert.anchor_at = batch.now
+        finding = verdicts_of(announcement.decisions)
+        if is_already_recorded(item, alert, source, finding):
             return Receipt(last_id, announcement.outcome)
     return record_announcement(batch, item, alert, announcement)
 
@@ -108,51 +110,25 @@ def _decide_fully(
 def _decide_duplicate(
     batch: BatchDecision, item: Input, alert: Alert, source: Source, anchor_id: int
 ) -> Receipt:
-    # Prometheus's annotations may change with each post. The next full decision takes them.
-    is_exact = source.resends or alert.digest == body_digest(item, source)
-    is_known = is_exact and alert.decision_digest is not None and may_go_unrecorded(item, source)
     if silence := batch.silence_over(item):
-        if not _is_news(batch, item, alert, source, _silenced_by(silence, alert)) and is_known:
-            if not source.resends:
-                batch.count_silenced(silence)
+        finding = silenced_by(silence, alert)
+        if is_already_recorded(item, alert, source, finding):
             return Receipt(anchor_id, Outcome.SILENCED)
-        receipt = batch.record_silenced(item, silence, alert.id)
-    elif inhibitor := inhibitor_of(batch, item.event, alert):
-        is_new = _is_news(batch, item, alert, source, _inhibited_by(inhibitor))
-        if is_known and not is_new and alert.inhibited_by is not None:
+        batch.note_finding(alert, item, finding)
+        return batch.record_silenced(item, silence, alert.id)
+
+    if inhibitor := inhibitor_of(batch, item.event, alert):
+        finding = inhibited_by(inhibitor)
+        if alert.inhibited_by is not None and is_already_recorded(item, alert, source, finding):
             return Receipt(anchor_id, Outcome.INHIBITED)
         batch.touch(alert)
         batch.recheck_after_inhibitor(alert, inhibitor)
-        receipt = record_inhibited(batch, item, alert, inhibitor)
-    elif is_known:
-        return Receipt(anchor_id, Outcome.DUPLICATE)
-    else:
-        receipt = batch.record_duplicate(item, source, anchor_id, alert.id, omit_body=is_exact)
-    if not is_exact and alert.decision_digest is not None:
-        # The job gate reads the latest event, so a return to the first wording is recorded too.
-        batch.touch(alert)
-        alert.decision_digest = None
-    return receipt
+        batch.note_finding(alert, item, finding)
+        return record_inhibited(batch, item, alert, inhibitor)
 
-
-def _is_news(
-    batch: BatchDecision, item: Input, alert: Alert, source: Source, finding: object
-) -> bool:
-    """Whether the finding differs from the last recorded one, which it then replaces."""
-    digest = decision_digest(item.event, source, finding)
-    if digest == alert.decision_digest:
-        return False
-    batch.touch(alert)
-    alert.decision_digest = digest
-    return True
-
-
-def _silenced_by(silence: Silence, alert: Alert) -> object:
-    return Outcome.SILENCED, silence.id, alert.recheck_at
-
-
-def _inhibited_by(inhibitor: Inhibitor) -> object:
-    return Outcome.INHIBITED, inhibitor.alert_id
+    # A duplicate resend gets no row, so its body need not be compared.
+    omit_body = source.resends or alert.digest == body_digest(item, source)
+    return batch.record_duplicate(item, source, anchor_id, alert.id, omit_body=omit_body)
 
 
 def decide_stale_firing_again(batch: BatchDecision, item: Input, source: Source) -> Receipt | None:

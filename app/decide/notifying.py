@@ -6,7 +6,7 @@ from app.base.durations import format_duration
 from app.decide.batch import BatchDecision
 from app.decide.escalating import RECHECK_UNREADABLE_AFTER, send_what_is_due, set_timers
 from app.decide.model import Input, Receipt
-from app.decide.repeats import decision_digest, verdicts_of
+from app.decide.resends import verdicts_of
 from app.decide.rules import apply_rules
 from app.domain.alerts.flapping import (
     FIRINGS_TO_FLAP,
@@ -95,8 +95,7 @@ def record_announcement(
     batch: BatchDecision, item: Input, alert: Alert, announcement: Announcement
 ) -> Receipt:
     batch.anchor(alert)
-    source, verdicts = batch.config.source(alert.source), verdicts_of(announcement.decisions)
-    alert.decision_digest = decision_digest(item.event, source, verdicts)
+    batch.note_finding(alert, item, verdicts_of(announcement.decisions))
     return batch.record(
         item, announcement.outcome, announcement.reason, alert.id, decisions=announcement.decisions
     )

@@ -4,7 +4,7 @@ import msgspec
 
 from app.decide.batch import BatchDecision
 from app.decide.model import Input, Receipt, input_of
-from app.decide.repeats import may_go_unrecorded
+from app.decide.resends import may_go_unrecorded
 from app.decide.resolving import record_ending, remember_resolve
 from app.domain.alerts import episodes
 from app.domain.alerts.model import Ending, Watchdog

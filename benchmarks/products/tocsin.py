@@ -8,11 +8,6 @@ from tests.support.instance import Instance
 from tests.support.waiting import eventually
 from tocsin.local.postgres import DATABASE, USER
 
-_TAKEN = """
-    SELECT coalesce(sum(1 + coalesce(sightings.repeats, alerts.repeats)), 0)::bigint
-    FROM alerts LEFT JOIN sightings ON alert_id = id WHERE source = 'prod'
-"""
-
 
 class Tocsin:
     body = staticmethod(webhook_body)
@@ -25,7 +20,7 @@ class Tocsin:
         self.headers = {"Authorization": f"Bearer {instance.token}"}
 
     def taken(self):
-        return self.sql(_TAKEN)[0]
+        return self.instance.count("/events?source=prod")
 
     def sql(self, statement, *parameters):
         """The first row, from the private PostgreSQL."""

@@ -61,7 +61,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     fired_at: datetime
     last_seen_at: datetime
     repeats: int
-    # The event of its last recorded decision, and a digest of what that found.
+    # The event of its last recorded decision, and for Prometheus a digest of the last finding.
     anchor_id: int | None = None
     decision_digest: int | None = None
     # When the current dedup window began.

@@ -78,8 +78,6 @@ class Source:
 
     # Each post may be a new occurrence, so a repeat past the window notifies again.
     repeats_notify: ClassVar[bool] = False
-    # It repeats an alert for as long as it fires, so a repeat that changes nothing is no event.
-    repeats_firings: ClassVar[bool] = False
     # It repeats every alert each minute, and one that it stops repeating has ended.
     resends: ClassVar[bool] = False
     # It may report a change to "down" for something that was down already.

@@ -249,17 +249,9 @@ def test_past_silences_hold_and_a_proposed_window_is_applied_backwards(world, ho
 
 def test_an_alert_from_before_the_period_is_not_counted_again(world, ops):
     hook = world.source(kind="alertmanager")
-    first = hook.send(group(alert()))
+    hook.send(group(alert()))
     world.advance("9d")
-    hook.send(
-        group(
-            {
-                **alert(),
-                "labels": {**alert()["labels"], "team": "db"},
-                "fingerprint": first["fingerprint"],
-            }
-        )
-    )
+    hook.send(group(alert()))
 
     report = backtest(world, {}, "1d")
     assert (report["events"], report["reproduced"], report["pages"]["before"]) == (1, 1, 0)

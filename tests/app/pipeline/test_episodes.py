@@ -39,12 +39,15 @@ def test_duplicates_do_not_slide_the_window(world, hook):
 
 def test_channels_receive_an_alertmanager_episode_once(world, manager):
     began = world.now
-    first = post(manager, starts=began)
+    post(manager, starts=began)
     world.advance("4h")
 
-    receipts = manager.receipts(group(alert(starts=began)))
+    repeat = post(manager, starts=began)
 
-    assert receipts == [{"id": first["id"], "outcome": "recorded"}]
+    assert (repeat["outcome"], repeat["reason"]) == (
+        "recorded",
+        "still firing; already queued for ops",
+    )
     assert world.queued() == ["fired"]
 
 

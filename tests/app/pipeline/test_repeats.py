@@ -1,4 +1,4 @@
-"""A sender's repeats add no rows while they change nothing, and still do all their work."""
+"""Prometheus's resends add no rows while they change nothing, and still do all their work."""
 
 import pytest
 
@@ -7,8 +7,6 @@ from tests.support.actions import shell
 from tests.support.bodies import alert, group
 
 pytestmark = pytest.mark.usefixtures("ops")
-
-KINDS = ["prometheus", "alertmanager", "grafana"]
 
 
 class Sender:
@@ -59,15 +57,14 @@ def outcomes(world):
     return [event["outcome"] for event in world.items("/events?source=prod")]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_unchanged_repeats_add_no_row_and_rewrite_no_alert(world, kind):
+def test_unchanged_resends_add_no_row_and_rewrite_no_alert(world):
     world.rule()
     world.rule("shadow", mode="shadow")
     world.silence("1d", name="Silenced")
     inhibition = {"while_firing": "event.name == 'Cause'", "inhibit": "event.name == 'Effect'"}
     world.post("/inhibitions", {"name": "cause", **inhibition})
     names = ["DiskFull", "Silenced", "Cause", "Effect", "Watchdog"]
-    sender = Sender(world, kind, names, replicas="ab")
+    sender = Sender(world, "prometheus", names, replicas="ab")
     first = sender.send()
     sender.repeat(1)
     counts, versions = row_counts(world), row_versions(world)
@@ -79,7 +76,7 @@ def test_unchanged_repeats_add_no_row_and_rewrite_no_alert(world, kind):
     assert world.count("/events") == len(names)
     assert [one["id"] for one in sender.send()] == [one["id"] for one in first]
     [shown] = world.items("/alerts?match=name%3DDiskFull")
-    assert shown["repeats"] == (27 if kind == "prometheus" else 13)
+    assert shown["repeats"] == 27
     assert shown["last_seen_at"] == world.now.isoformat()
 
 
@@ -95,13 +92,12 @@ def test_resends_use_the_room_that_they_have_and_touch_no_index(world):
     assert world.sql(sizes) == before
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_changing_value_is_shown_after_each_window_and_is_no_event(world, kind):
-    sender = Sender(world, kind)
+def test_a_changing_value_is_shown_after_each_window_and_is_no_event(world):
+    sender = Sender(world, "prometheus")
     for value in (91, 92, 93):
         sender.annotations = {"summary": f"The disk is {value}% full"}
         sender.send()
-        world.advance("5m" if kind != "prometheus" else "3m")
+        world.advance("3m")
 
     assert world.items("/alerts")[0]["summary"] == "The disk is 93% full"
     assert outcomes(world) == ["notified"]
@@ -119,20 +115,20 @@ def test_a_value_that_makes_a_rule_match_is_recorded(world):
     assert outcomes(world) == ["notified", "queued"]
 
 
-def test_other_labels_under_one_fingerprint_are_recorded_and_so_is_their_return(world):
-    sender = Sender(world, "alertmanager")
-    for team in ("db", "web", "db"):
-        sender.send(team=team)
-    world.advance("5m")
-    sender.send(team="web")
+@pytest.mark.parametrize("kind", ["alertmanager", "grafana"])
+@pytest.mark.parametrize(("name", "first"), [("DiskFull", "notified"), ("Watchdog", "recorded")])
+def test_each_repeat_from_another_sender_is_an_event(world, kind, name, first):
+    sender = Sender(world, kind, [name])
+    sender.send()
 
-    assert [event["labels"]["team"] for event in world.items("/events")] == ["db", "web"] * 2
+    sender.repeat(5)
+
+    assert outcomes(world) == [first, *["duplicate"] * 4, "recorded"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_fix_runs_again_after_its_cooldown_which_is_recorded_once(world, kind):
+def test_a_fix_runs_again_after_its_cooldown_which_is_recorded_once(world):
     world.job_rule(shell("true"), cooldown="18m")
-    sender = Sender(world, kind)
+    sender = Sender(world, "prometheus")
     sender.send()
     world.run_jobs()
 
@@ -166,9 +162,8 @@ def test_a_fix_that_waits_for_the_pause_to_end_adds_no_events_meanwhile(world):
     assert len(outcomes(world)) <= world.count("/jobs") + 1
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_new_channel_and_a_new_rule_act_within_a_window(world, receiver, kind):
-    sender = Sender(world, kind)
+def test_a_new_channel_and_a_new_rule_act_within_a_window(world, receiver):
+    sender = Sender(world, "prometheus")
     sender.send()
     sender.repeat(6)
     world.channel(receiver, "new")
@@ -209,7 +204,7 @@ def test_the_repeats_of_a_resolve_add_nothing(world):
 
 
 def test_a_watchdog_keeps_its_one_event_past_retention(world):
-    sender = Sender(world, "alertmanager", ["Watchdog"])
+    sender = Sender(world, "prometheus", ["Watchdog"])
     sender.send()
     world.advance("400d")
     [receipt] = sender.send()

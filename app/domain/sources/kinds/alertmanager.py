@@ -17,8 +17,6 @@ from app.domain.sources.values import map_of, object_of, status_of, text_of
 class AlertmanagerSource(WatchedSource):
     kind: Annotated[str, Choice(["alertmanager"])]
 
-    repeats_firings = True
-
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:
         alerts = object_of(document).get("alerts")
         if not isinstance(alerts, list):

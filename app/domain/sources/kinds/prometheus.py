@@ -34,7 +34,6 @@ class PrometheusSource(WatchedSource):
         ),
     ] = field(default_factory=lambda: ["prometheus_replica"])
 
-    repeats_firings = True
     resends = True
 
     def events(self, document: Any, now: datetime) -> list[Event | Unusable]:

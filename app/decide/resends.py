@@ -1,8 +1,8 @@
-"""Tells a repeat that says something new from one that needs no record.
+"""Tells a Prometheus resend that says something new from one that needs no record.
 
-Prometheus, Alertmanager and Grafana repeat an alert for as long as it fires. Each repeat past the
-dedup window is decided again. It is recorded only if it does something, or if the decision differs
-from the last recorded one.
+Prometheus sends each firing alert again every minute. A resend past the dedup window is decided
+again. It is recorded only if it does something, or if its finding differs from the last recorded
+one. A finding is the silence, the inhibitor or the rules' verdicts that it met.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from app.decide.model import Input
 from app.domain.alerts.model import Alert
 from app.domain.events.alertmanager_labels import alertmanager_labels
 from app.domain.events.model import Event, Outcome
+from app.domain.policies.inhibitors import Inhibitor
+from app.domain.policies.silence import Silence
 from app.domain.rules.decision import Decision
 from app.domain.sources.kinds.prometheus import PrometheusSource
 from app.domain.sources.model import Source
@@ -25,7 +27,14 @@ _REFUSALS = (Outcome.COOLDOWN, Outcome.CAPPED)
 
 def may_go_unrecorded(item: Input, source: Source) -> bool:
     """A backtest or a rule test records everything, so that it can show each reason."""
-    return source.repeats_firings and item.is_fresh
+    return source.resends and item.is_fresh
+
+
+def is_already_recorded(item: Input, alert: Alert, source: Source, finding: object) -> bool:
+    """Whether it is a resend, and the alert's last recorded finding is the same."""
+    if not may_go_unrecorded(item, source):
+        return False
+    return alert.decision_digest == decision_digest(item.event, finding)
 
 
 def body_digest(item: Input, source: Source) -> int:
@@ -38,13 +47,17 @@ def body_digest(item: Input, source: Source) -> int:
     return _digest(_encode((event.severity, event.summary, event.annotations, labels)))
 
 
-def decision_digest(event: Event, source: Source, finding: object) -> int | None:
-    """Of what was decided about which alert. Annotations are left out: they often hold a value."""
-    if not source.repeats_firings:
-        return None
-    # A Prometheus alert's key is made from its labels.
-    labels = None if source.resends else alertmanager_labels(event)
-    return _digest(_encode((event.name, event.host, event.severity, labels, finding)))
+def decision_digest(event: Event, finding: object) -> int:
+    """Annotations are left out, since they often hold a value. The labels are in the key."""
+    return _digest(_encode((event.name, event.host, event.severity, finding)))
+
+
+def silenced_by(silence: Silence, alert: Alert) -> object:
+    return Outcome.SILENCED, silence.id, alert.recheck_at
+
+
+def inhibited_by(inhibitor: Inhibitor) -> object:
+    return Outcome.INHIBITED, inhibitor.alert_id
 
 
 def verdicts_of(decisions: Sequence[Decision] | None) -> list[object]:

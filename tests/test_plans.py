@@ -134,6 +134,6 @@ def test_statements_read_only_what_their_work_needs(world, receiver, analysed):
 
     assert world.count("/deliveries?channel=each&state=delivered") > STORM
     assert_within(when_empty, rows=200, buffers=600)
-    # An alert has up to five messages. One more loop over a batch would be a hundred times this.
-    assert_within(in_storm, rows=6 * STORM, buffers=40 * STORM)
+    # An alert has up to ten messages. A statement that has turned quadratic reads far more.
+    assert_within(in_storm, rows=12 * STORM, buffers=40 * STORM)
     assert_within(afterwards, rows=200, buffers=600)

@@ -70,8 +70,9 @@ def _arrived(batch: BatchDecision, item: Input, source: Source) -> Receipt:
     batch.state.watchdogs[item.key] = batch.changes.watchdogs[item.key] = watchdog
 
     is_in_window = now - watchdog.anchor_at < source.dedup_window
-    # The monitor of senders' clocks reads recent events, so one that shows a slow clock is kept.
-    if is_armed and may_go_unrecorded(item, source) and item.event.valid_until is None:
+    # A watchdog has no open alert, so the monitor of senders' clocks needs its events.
+    shows_wrong_clock = item.event.valid_until is not None or (item.event.starts_at or now) > now
+    if is_armed and may_go_unrecorded(item, source) and not shows_wrong_clock:
         return Receipt(watchdog.anchor_id, Outcome.DUPLICATE if is_in_window else Outcome.RECORDED)
     if is_armed and is_in_window:
         return batch.record_duplicate(item, source, watchdog.anchor_id, None)

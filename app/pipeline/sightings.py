@@ -11,7 +11,7 @@ from app.decide.model import Changes, State
 from app.domain.alerts.series import Series
 
 _pack = msgspec.msgpack.Encoder().encode
-_unpack = msgspec.msgpack.Decoder(list[Series]).decode
+unpack_series = msgspec.msgpack.Decoder(list[Series]).decode
 # How PostgreSQL begins a bytea in JSON.
 _HEX = "\\x"
 
@@ -38,7 +38,7 @@ def add_to_state(state: State, stored: Iterable[Sighting]) -> None:
     for sighting in stored:
         key = sighting.key
         if sighting.series is not None:
-            state.series[key] = _unpack(bytes.fromhex(sighting.series.removeprefix(_HEX)))
+            state.series[key] = unpack_series(bytes.fromhex(sighting.series.removeprefix(_HEX)))
         if sighting.last_seen_at is not None and (alert := state.alerts.get(key)):
             alert.last_seen_at, alert.repeats = sighting.last_seen_at, sighting.repeats
             alert.expires_at, alert.anchor_at = sighting.expires_at, sighting.anchor_at

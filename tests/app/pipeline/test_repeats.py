@@ -212,3 +212,19 @@ def test_a_watchdog_keeps_its_one_event_past_retention(world):
     world.sweep("retention")
 
     assert world.get(f"/events/{receipt['id']}")["name"] == "Watchdog"
+
+
+def test_a_rule_that_errors_on_resends_is_reported_until_it_is_mended(world):
+    sender = Sender(world, "prometheus", [f"Alert{number}" for number in range(5)])
+    world.rule(when="int(event.labels.count) > 3", sources=["prod"])
+    sender.send()
+    sender.repeat(16)
+
+    world.evaluate("rule-erroring")
+    assert world.evaluate("rule-erroring", "1m") == ["route"]
+    assert len(outcomes(world)) == 5
+
+    world.patch("/rules/route", {"when": "has(event.labels.count)"})
+    sender.repeat(5)
+    world.evaluate("rule-erroring")
+    assert world.evaluate("rule-erroring", "1m") == []

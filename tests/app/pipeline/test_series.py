@@ -290,3 +290,43 @@ def test_extreme_times_are_stored_whole(world, hook):
         hook.receipts([entry])
 
     assert {event["kind"] for event in world.items("/events")} == {"prometheus"}
+
+
+@pytest.mark.parametrize("skew", [-5, 60])
+def test_the_monitor_names_a_wrong_clock_for_as_long_as_resends_show_it(world, hook, skew):
+    prometheus = Prometheus(world, hook, skew)
+    prometheus.fire()
+    prometheus.send()
+    run(world, 16, prometheus)
+
+    world.evaluate("sender-clock-off")
+    assert world.evaluate("sender-clock-off", after="1m") == ["prod"]
+    assert world.count("/events?source=prod") == 1
+
+    world.advance("15m")
+    world.evaluate("sender-clock-off")
+    assert world.evaluate("sender-clock-off", after="1m") == []
+
+
+@pytest.mark.parametrize("skew", [-5, 60])
+def test_the_monitor_sees_a_wrong_clock_in_a_watchdog_alone(world, hook, skew):
+    prometheus = Prometheus(world, hook, skew)
+    prometheus.fire()
+    for _ in range(18):
+        prometheus.send("Watchdog")
+        world.advance("1m")
+
+    world.evaluate("sender-clock-off")
+    assert world.evaluate("sender-clock-off", after="1m") == ["prod"]
+
+
+def test_the_monitor_is_quiet_once_a_slow_clock_is_set_right(world, hook):
+    prometheus = Prometheus(world, hook, -5)
+    prometheus.fire()
+    prometheus.send()
+    run(world, 16, prometheus)
+    prometheus.skew = timedelta()
+    run(world, 1, prometheus)
+
+    world.evaluate("sender-clock-off")
+    assert world.evaluate("sender-clock-off", after="1m") == []

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, and_, exists, select, true
 
-from app.domain.alerts.series import VALIDITY
+from app.domain.alerts.series import VALIDITY, Series
 from app.domain.events.model import FIRING, Cause, Event, Outcome, event_from
 from app.domain.expressions.syntax import BadExpression
 from app.domain.sources.model import Source
 from app.domain.watches.monitor import Monitor, Observation, Reading
-from app.store.rows import StoredEventRow
+from app.pipeline.sightings import unpack_series
+from app.store.rows import StoredDecision, StoredEventRow
+from app.store.tables.alerts import alerts, sightings
 from app.store.tables.events import events
 from app.watch.monitors.facts import DatabaseFacts, in_words
 
@@ -35,10 +37,11 @@ def refused_posts(facts: DatabaseFacts) -> Reading:
 
 
 def erroring_rules(facts: DatabaseFacts) -> Reading:
+    recorded = [row.decisions for row in _recent(facts, MOST_COUNTED, events.c.has_rule_error)]
     errors = [
         (decision["rule"], decision["error"])
-        for row in _recent(facts, MOST_COUNTED, events.c.has_rule_error)
-        for decision in row.decisions or []
+        for decisions in (*recorded, *_older_errors_that_resends_repeat(facts))
+        for decision in decisions or []
         if decision["error"]
     ]
     counts, latest = Counter(rule for rule, _ in errors), dict(reversed(errors))
@@ -59,6 +62,8 @@ def wrong_clocks(facts: DatabaseFacts) -> Reading:
         rows = _recent(facts, SAMPLES_PER_SOURCE, events.c.source == source.name)
         received = [row for row in rows if row.cause == Cause.RECEIVED and row.body]
         skews = [_skew(source, event_from(row.body), row.received_at) for row in received]
+        if source.resends:
+            skews += [_skew_of_series(one) for one in _resent_series(facts, source)]
         if skew := max(skews, key=abs, default=timedelta()).total_seconds():
             side = "ahead of" if skew > 0 else "behind"
             summary = f"The clock of {source.name} is {in_words(abs(skew))} {side} Tocsin's."
@@ -76,6 +81,51 @@ def _skew(source: Source, event: Event, received_at: datetime) -> timedelta:
     offset = moment - received_at
     is_too_old = source.resends and event.status != FIRING and -offset > OLDEST_RESOLVE
     return offset if offset > timedelta() or event.is_state_change or is_too_old else timedelta()
+
+
+def _skew_of_series(series: Series) -> timedelta:
+    """The same proofs as in `_skew`, for a firing that left no event."""
+    if series.ends_at and series.ends_at <= series.received_at:
+        return series.ends_at - VALIDITY - series.received_at
+    if series.starts_at and series.starts_at > series.received_at:
+        return series.starts_at - series.received_at
+    return timedelta()
+
+
+def _resent_series(facts: DatabaseFacts, source: Source) -> list[Series]:
+    """A sample of the source's firing series."""
+    its_source = select(alerts.c.source).where(alerts.c.id == sightings.c.alert_id)
+    query = select(sightings.c.series).where(
+        _is_being_resent(facts), its_source.scalar_subquery() == source.name
+    )
+    return [
+        series
+        for packed in facts.work.execute(query.limit(SAMPLES_PER_SOURCE)).scalars()
+        for series in unpack_series(packed)
+        if series.is_live(facts.now)
+    ]
+
+
+def _older_errors_that_resends_repeat(
+    facts: DatabaseFacts,
+) -> Sequence[list[StoredDecision] | None]:
+    """A resend that meets the same error leaves no event, so its alert's last decisions count."""
+    if not facts.work.execute(select(exists().where(events.c.has_rule_error))).scalar():
+        return []
+    last_id = select(alerts.c.anchor_id).where(alerts.c.id == sightings.c.alert_id)
+    decisions = select(events.c.decisions).where(
+        events.c.id == last_id.correlate(sightings).scalar_subquery(),
+        events.c.has_rule_error,
+        events.c.received_at <= facts.now - RECENT,
+    )
+    # OFFSET keeps it a lookup for each alert, whatever the statistics say.
+    found = decisions.correlate(sightings).offset(0).lateral()
+    query = select(found).select_from(sightings.join(found, true())).where(_is_being_resent(facts))
+    return facts.work.execute(query.limit(MOST_COUNTED)).scalars().all()
+
+
+def _is_being_resent(facts: DatabaseFacts) -> ColumnElement[bool]:
+    return and_(sightings.c.series.is_not(None), sightings.c.last_seen_at > facts.now - RECENT)
 
 
 def _recent(
@@ -105,7 +155,7 @@ MONITORS = [
     ),
     Monitor(
         "sender-clock-off",
-        "The times in a source's recent events show that its clock is wrong.",
+        "The times in a source's recent posts show that its clock is wrong.",
         wrong_clocks,
         "seconds",
         threshold=120,

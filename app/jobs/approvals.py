@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypedDict
 
-from sqlalchemy import and_, case, func, select, tuple_, update
+from sqlalchemy import and_, func, select, tuple_, update
 
 from app.access import audit
 from app.access.roles import Action, Actor, Permission
@@ -20,6 +20,7 @@ from app.jobs.plans import delete_unneeded_plans
 from app.jobs.rows import action_of, code_source_of, find_job, lacks_commit, starter_of
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
+from app.store.approval_status import APPROVAL_STATE
 from app.store.db import NOW, Transaction
 from app.store.paging import Page, PageRequest, read_page
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask, transactional
@@ -30,11 +31,8 @@ EXPIRY_REASON = "its approval expired"
 # After an approval, the job has at least this share of `approval_ttl` to start.
 LEAST_SHARE_TO_START = 0.1
 
-HAS_EXPIRED = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at <= NOW)
 _IS_WAITING = and_(approvals.c.state == ApprovalState.PENDING, approvals.c.expires_at > NOW)
-# An approval shows as expired at its deadline, even before a sweep has marked it.
-_STATE = case((HAS_EXPIRED, ApprovalState.EXPIRED.value), else_=approvals.c.state)
-_APPROVALS = select(*(c for c in approvals.c if c.name != "state"), _STATE.label("state"))
+_APPROVALS = select(*(c for c in approvals.c if c.name != "state"), APPROVAL_STATE.label("state"))
 
 # Whoever holds a link may decide its one approval, and nothing else.
 LINK_HOLDER = Actor("(approval link)", "responder")
@@ -80,7 +78,7 @@ def list_approvals(
     work: UnitOfWork, actor: Actor, filters: Mapping[str, Any], page: PageRequest
 ) -> Page[ApprovalView]:
     actor.require(Permission.VIEW)
-    query = _APPROVALS.where(filters["state"] == _STATE) if filters else _APPROVALS
+    query = _APPROVALS.where(filters["state"] == APPROVAL_STATE) if filters else _APPROVALS
     return read_page(work, query, page, partial(_present, work, actor))
 
 

@@ -8,7 +8,7 @@ from app.domain.jobs.approval import ApprovalState
 from app.domain.jobs.states import UNSTARTED, JobState
 from app.domain.messages.model import DeliveryState
 from app.jobs.approval_readings import NEEDS_READING
-from app.jobs.approvals import EXPIRY_REASON, HAS_EXPIRED, release_approved
+from app.jobs.approvals import EXPIRY_REASON, release_approved
 from app.jobs.conditions import Condition
 from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
 from app.jobs.leasing import WORKER_GONE
@@ -21,6 +21,7 @@ from app.jobs.runs.advancing import advance_runs
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
 from app.pipeline.new_jobs import send_notices
+from app.store.approval_status import HAS_EXPIRED
 from app.store.db import NOW, AnySelect
 from app.store.outbox import finish
 from app.store.runtime import UnitOfWork, WorkerTask

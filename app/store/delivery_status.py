@@ -9,10 +9,11 @@ from typing import Protocol, TypedDict
 
 from sqlalchemy import case, select
 
-from app.domain.events.model import Cause
+from app.domain.events.model import Cause, Outcome
 from app.domain.messages.model import FIRING_KINDS, DeliveryKind, DeliveryState, Urgency
+from app.store.approval_status import current_reasons
 from app.store.db import NOW, Transaction
-from app.store.rows import DeliveryRow, FailedAttempt
+from app.store.rows import DeliveryRow, FailedAttempt, StoredDecision
 from app.store.tables.outbox import channel_health, deliveries
 
 # How a stored reason names its channels. Older events have the second wording.
@@ -81,7 +82,9 @@ class EventReason(TypedDict):
     id: int
     alert_id: int | None
     cause: str
+    outcome: str
     reason: str
+    decisions: list[StoredDecision]
 
 
 _PHRASES = {
@@ -179,6 +182,7 @@ def firing_deliveries(rows: Sequence[DeliveryStatusRow]) -> list[DeliveryStatusR
 
 def update_reasons(tx: Transaction, events: Sequence[EventReason]) -> None:
     """A reason is written when its messages are queued. This adds their current status."""
+    _update_approvals(tx, events)
     naming = [
         (event, match)
         for event in events
@@ -198,6 +202,16 @@ def update_reasons(tx: Transaction, events: Sequence[EventReason]) -> None:
             is_on_track = words.startswith((_PHRASES[Status.DELIVERED], _PHRASES[Status.QUEUED]))
             already = match[1] if match[1] and is_on_track else ""
             event["reason"] = f"{event['reason'][: match.start()]}{already}{words}"
+
+
+def _update_approvals(tx: Transaction, events: Sequence[EventReason]) -> None:
+    waiting: list[EventReason | StoredDecision] = []
+    for event in events:
+        if event["outcome"] == Outcome.AWAITING_APPROVAL:
+            waiting += [event, *event["decisions"]]
+    reasons = current_reasons(tx, [one["reason"] for one in waiting])
+    for one, reason in zip(waiting, reasons, strict=True):
+        one["reason"] = reason
 
 
 def _in_words(rows: Sequence[DeliveryStatusRow]) -> str:

@@ -39,6 +39,22 @@ def test_a_gated_job_waits_and_its_notice_names_nothing(world, receiver, gated):
     }
 
 
+@pytest.mark.parametrize("state", ["approved", "rejected", "expired", "withdrawn"])
+def test_an_events_reason_says_what_became_of_its_approval(world, hook, gated, state):
+    match state:
+        case "approved":
+            world.post("/approvals/1/approve")
+        case "rejected":
+            world.post("/approvals/1/reject")
+        case "expired":
+            world.advance("30m")
+        case "withdrawn":
+            resolve(hook)
+
+    [event] = world.items("/events?outcome=awaiting_approval")
+    assert event["reason"] == event["decisions"][0]["reason"] == f"approval 1 {state}"
+
+
 def test_links_go_only_to_channels_that_take_approvals(world, receiver, hook):
     world.channel(receiver)
     rule = world.job_rule(shell("true"), require_approval=True)

@@ -43,7 +43,7 @@ def test_a_first_hour_on_one_machine(new_instance, receiver, tmp_path):
     screen += os.read(ours, 10_000)
     assert b"test message was delivered" in screen and slack.path.encode() not in screen
     assert slack.texts[0].startswith("Info: Test message")
-    assert (instance.data / "secrets/TOCSIN_SECRET_CHAT_URL").stat().st_mode & 0o777 == 0o600
+    assert [one["name"] for one in instance.items("/secrets")] == ["TOCSIN_SECRET_CHAT_URL"]
 
     instance.source("more").fire()
     assert "DiskFull" in tocsin("alerts --state firing")

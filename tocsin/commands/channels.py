@@ -1,14 +1,16 @@
 import re
 import sys
+from itertools import count
 from pathlib import Path
 
 import click
 
 from tocsin.commands.message_tests import await_results, why_undelivered
 from tocsin.commands.named import NamedNoun
+from tocsin.local.instance import LocalInstance
 from tocsin.remote.api import Failed
 from tocsin.remote.session import Noun, Session, add_action, add_list, add_show, with_session
-from tocsin.remote.terminal import Item, print_json, relative, safe, say
+from tocsin.remote.terminal import Item, print_json, relative, say
 
 channels = NamedNoun(
     "channels",
@@ -27,21 +29,26 @@ channels = NamedNoun(
 
 def _create(session: Session, spec: Item) -> None:
     """Add a channel. For a local instance, also ask for its secrets and send a test."""
-    if session.api.local is None:
+    if (local := session.api.local) is None:
         channels.create(session, spec)
         return
     if "kind" not in spec:
         raise click.UsageError("Choose the channel's type with --kind.")
-    folder = Path(session.api.local.secrets_dir)
-    taken = {secret["name"] for secret in session.api.page("/secrets", None)["items"]}
-    stored: list[Path] = []
+    stored: list[str] = []
     try:
         for field, prompt in _secrets_to_ask_for(spec).items():
-            stored += _ask_and_store(folder, taken, spec, field, prompt)
+            if value := _ask(prompt):
+                name = _unused_secret_name(
+                    session, local, f"{spec['name']}_{field.removesuffix('_ref')}"
+                )
+                session.api.call("PUT", f"/secrets/{name}", json={"value": value})
+                stored.append(name)
+                spec[field] = name
+                say(f"Stored it as {name}.", err=True)
         channel = session.api.post("/channels", spec)
     except BaseException:
-        for path in stored:
-            path.unlink()
+        for name in stored:
+            session.api.call("DELETE", f"/secrets/{name}")
         raise
     session.report(channel, f"Added channel {spec['name']}.")
     if channel["actions"]["test"]["allowed"]:
@@ -77,28 +84,19 @@ def _secrets_to_ask_for(spec: Item) -> dict[str, str]:
     return {name: secrets[name].prompt or name for name in wanted if name not in spec}
 
 
-def _ask_and_store(
-    folder: Path, taken: set[str], spec: Item, field: str, prompt: str
-) -> list[Path]:
-    from tocsin.local.folder import write_private
-
+def _ask(prompt: str) -> str:
     if sys.stdin.isatty():
-        value = click.prompt(prompt, "", hide_input=True, show_default=False, err=True)
-    else:
-        value = sys.stdin.readline()
-    if not (value := value.strip()):
-        return []
-    stem = re.sub("[^A-Z0-9]", "_", f"TOCSIN_SECRET_{spec['name']}_{field[:-4]}".upper())
-    # A file or a stored secret of that name may serve another channel.
-    names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, 1000))
-    path = next(folder / one for one in names if one not in taken and not (folder / one).exists())
-    try:
-        write_private(path, f"{value}\n".encode())
-    except OSError as error:
-        raise Failed(f"Cannot write {path}: {error.strerror}.") from None
-    spec[field] = path.name
-    say(f"Stored it as {safe(str(path))}", err=True)
-    return [path]
+        return str(click.prompt(prompt, "", hide_input=True, show_default=False, err=True)).strip()
+    return sys.stdin.readline().strip()
+
+
+def _unused_secret_name(session: Session, local: LocalInstance, purpose: str) -> str:
+    """A file or a stored secret of the usual name may serve another channel."""
+    taken = {secret["name"] for secret in session.api.page("/secrets", None)["items"]}
+    stem = re.sub("[^A-Z0-9]", "_", f"TOCSIN_SECRET_{purpose}".upper())
+    names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+    folder = Path(local.secrets_dir)
+    return next(one for one in names if one not in taken and not (folder / one).exists())
 
 
 def _send_test(session: Session, name: str) -> Item:

@@ -26,7 +26,11 @@ _EXAMPLES: Columns = {
 @paths_argument
 @click.option("--since", default="7d", help="How far back to replay.")
 @prune_option
-@click.option("--exit-code", is_flag=True, help="Exit with 7 if anything would have differed.")
+@click.option(
+    "--exit-code",
+    is_flag=True,
+    help="Exit with 7 if anything would have differed, or cannot be replayed.",
+)
 @with_session
 def backtest(
     session: Session, paths: tuple[Path, ...], since: str, prune: bool, exit_code: bool
@@ -39,7 +43,8 @@ def backtest(
         print_json(report)
     else:
         _print(report)
-    if exit_code and (_differs(report["pages"]) or _differs(report["jobs"])):
+    may_differ = _differs(report["pages"]) or _differs(report["jobs"]) or report["not_replayed"]
+    if exit_code and may_differ:
         raise SystemExit(Exit.DIFFERENT)
 
 

@@ -87,6 +87,8 @@ def test_killing_only_the_supervisor_leaves_no_orphan(new_instance):
 
     eventually(lambda: have_ended(everyone))
     assert instance.start().is_ready()
+    # A later start's output may be a service's log.
+    assert instance.output.count(instance.get("/sources/quickstart")["hook_path"]) == 1
 
 
 def test_a_wheel_built_from_git_runs_outside_the_checkout(new_instance, receiver, tmp_path):

@@ -1,5 +1,7 @@
 """What a first start sets up, and what every start prints."""
 
+import sys
+
 from app.access.roles import SYSTEM
 from app.access.tokens import ensure_admin_token, new_token
 from app.access.users import first_link
@@ -25,7 +27,8 @@ def prepare_and_welcome(
     prepare_database(runtime)
     folder.note_master_key_in_use()
     token = keep_private(folder.admin_token, new_token)
-    if ensure_admin_token(runtime, token) and starting is None:
+    is_first_start = ensure_admin_token(runtime, token)
+    if is_first_start and starting is None:
         sources.create(runtime, SYSTEM, {"name": FIRST_SOURCE, "kind": "generic"})
 
     applied = [starting.apply(runtime), ""] if starting else []
@@ -38,8 +41,12 @@ def prepare_and_welcome(
         f"  Admin token:    {folder.admin_token}",
     ]
     if FIRST_SOURCE in config.sources:
-        hook_path = sources.get(runtime, SYSTEM, FIRST_SOURCE)["hook_path"]
-        lines += ["", "Raise a first alert:", f"  curl {url}{hook_path} -d '{FIRST_ALERT}'"]
+        # The address is a secret, and a service's output is kept in a log.
+        if is_first_start or sys.stdout.isatty():
+            address = url + sources.get(runtime, SYSTEM, FIRST_SOURCE)["hook_path"]
+        else:
+            address = f'"$(tocsin sources address {FIRST_SOURCE})"'
+        lines += ["", "Raise a first alert:", f"  curl {address} -d '{FIRST_ALERT}'"]
     if not is_demo and (warnings := warnings_about_config(runtime, config)):
         lines += ["", *warnings]
     runtime.database.engine.dispose()

@@ -8,6 +8,9 @@ from tests.support.instance import Instance
 from tests.support.waiting import eventually
 from tocsin.local.postgres import DATABASE, USER
 
+# Those that run every 5 seconds.
+FREQUENT_SWEEPS = 13
+
 
 class Tocsin:
     body = staticmethod(webhook_body)
@@ -54,7 +57,7 @@ def running_tocsin(folder, receiver, rules=20, silences=0):
         for number in range(silences):
             instance.post("/silences", silence(number))
         # The workers start after the API, and must not do so on the clock.
-        eventually(lambda: instance.get("/status")["sweeps"])
+        eventually(lambda: len(instance.get("/status")["sweeps"]) >= FREQUENT_SWEEPS)
         yield Tocsin(instance)
     finally:
         instance.stop()

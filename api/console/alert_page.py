@@ -41,7 +41,7 @@ def alert(alert_id: int) -> Answer:
     return page(
         "alert.html",
         alert=found,
-        story=story_of(events),
+        story=story_of(events, None if "before" in query else found),
         kept_notes=kept_notes[::-1],
         earlier=timeline["next_cursor"],
         explanation=deciding and call(explain_event, deciding["id"]),

@@ -14,6 +14,7 @@ from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, flaps, inhibitors, resolutions
 from app.store.tables.config import config_head
 from app.store.tables.events import events
+from app.store.tables.jobs import jobs
 from app.store.tables.outbox import deliveries
 from app.store.tables.silences import silenced_alerts, silences
 from app.store.threads import show_change
@@ -28,6 +29,19 @@ _SETTLED_IDS = select(flaps.c.alert_id).where(
     flaps.c.flap_id.is_not(None), flaps.c.settles_at <= select(NOW).scalar_subquery()
 )
 _SETTLED_FLAPS = WHOLE_ALERTS.where(alerts.c.id == any_(func.array(_SETTLED_IDS.scalar_subquery())))
+
+# Alerts with fewer jobs go first. Otherwise the oldest would take every turn of a shared cooldown.
+_JOBS_FROM_RULES = (
+    select(func.count())
+    .where(
+        jobs.c.alert_id == alerts.c.id,
+        jobs.c.rule.is_not(None),
+        jobs.c.person.is_(None),
+        jobs.c.run_id.is_(None),
+    )
+    .correlate(alerts)
+    .scalar_subquery()
+)
 
 
 def recheck_suppressed(sweep_run: SweepRun) -> None:
@@ -48,7 +62,12 @@ def recheck_suppressed(sweep_run: SweepRun) -> None:
         (alerts.c.inhibited_by.is_not(None), ~is_still_inhibited),
     ):
         query = WHOLE_ALERTS.where(is_suppressed, or_(may_have_changed, has_config_changed))
-        feed(sweep_run, query, lambda alert: input_about(alert, Cause.REVIEWED))
+        feed(
+            sweep_run,
+            query,
+            lambda alert: input_about(alert, Cause.REVIEWED),
+            first_by=[_JOBS_FROM_RULES],
+        )
     feed(
         sweep_run,
         _STALE_FIRINGS,

@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -21,7 +21,8 @@ from app.domain.rules.guardrails import Budget
 
 class _Timer(NamedTuple):
     due_at: datetime
-    # Breaks ties in the same order as the sweeps.
+    # These two break ties in the same order as the sweeps.
+    jobs_so_far: int
     alert_id: int
     cause: Cause
     key: str
@@ -51,6 +52,7 @@ class Simulator:
         # A timer in the queue that is not here has been replaced.
         self._latest: dict[tuple[str, Cause], _Timer] = {}
         self._waiting_on: defaultdict[int, set[str]] = defaultdict(set)
+        self._jobs_by_alert: Counter[int | None] = Counter()
 
     def decide(self, inputs: Sequence[Input], now: datetime) -> Changes:
         self.now = max(self.now, now)
@@ -62,6 +64,7 @@ class Simulator:
                 if job := self.state.budgets[account].last_job:
                     self._progress_job(job, self.now)
         changes = decide(self.config, self.state, inputs, self.now)
+        self._jobs_by_alert.update(job.origin.alert_id for job in changes.jobs)
         self._follow(changes)
         self._follow_stale_firings(changes)
         self._follow_flaps(changes)
@@ -95,7 +98,7 @@ class Simulator:
 
     def review_what_is_due(self, keys: Iterable[str], now: datetime) -> Iterator[Changes]:
         reviews = filter(None, [self._latest.get((key, Cause.REVIEWED)) for key in keys])
-        for timer in sorted(reviews, key=lambda timer: timer.alert_id):
+        for timer in sorted(reviews, key=lambda timer: (timer.jobs_so_far, timer.alert_id)):
             if timer.due_at <= now and self._latest.get((timer.key, timer.cause)) is timer:
                 yield self._fire_timer(timer, now)
 
@@ -170,7 +173,8 @@ class Simulator:
         if due_at is None:
             self._latest.pop((key, cause), None)
             return
-        timer = _Timer(max(due_at, self.now), alert_id, cause, key)
+        jobs_so_far = self._jobs_by_alert[alert_id] if cause is Cause.REVIEWED else 0
+        timer = _Timer(max(due_at, self.now), jobs_so_far, alert_id, cause, key)
         if self._latest.get((key, cause)) != timer:
             self._latest[key, cause] = timer
             heapq.heappush(self._timers, timer)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from app.base.errors import Unavailable
 from app.decide.model import Input
@@ -13,12 +13,21 @@ from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import Overtaken, SweepRun
 
 
-def feed(sweep_run: SweepRun, query: AnySelect, to_input: Callable[[AnyRow], Input]) -> None:
-    """Decide each row of `query`, ordered by its first column. A bad row is logged and skipped."""
-    position = query.selected_columns[0]
+def feed(
+    sweep_run: SweepRun,
+    query: AnySelect,
+    to_input: Callable[[AnyRow], Input],
+    *,
+    first_by: Sequence[ColumnElement[int]] = (),
+) -> None:
+    """Decide each row of `query`, ordered by `first_by` and then by its first column.
+
+    A bad row is logged and skipped.
+    """
+    order = *first_by, query.selected_columns[0]
     [key] = query.get_final_froms()[0].primary_key
     # Sorted here. To sort it, PostgreSQL may walk the whole table in place of the few due rows.
-    due = sorted(sweep_run.run(partial(_read, query.with_only_columns(position, key))))
+    due = sorted(sweep_run.run(partial(_read, query.with_only_columns(*order, key))))
     # Inside a function, the condition cannot draw the planner away from the primary key.
     is_still_due = func.coalesce(query.whereclause, False)
     for batch in in_batches(due):
@@ -27,7 +36,7 @@ def feed(sweep_run: SweepRun, query: AnySelect, to_input: Callable[[AnyRow], Inp
         page = select(*query.selected_columns).where(
             key.in_(row[-1] for row in batch), is_still_due
         )
-        if rows := sweep_run.run(partial(_read, page.order_by(position))):
+        if rows := sweep_run.run(partial(_read, page.order_by(*order))):
             _decide(sweep_run, rows, to_input)
 
 

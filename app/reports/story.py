@@ -18,9 +18,10 @@ class Line(NamedTuple):
     path: str | None = None
 
 
-def story_of(events: list[Item]) -> list[Line]:
-    """Given the events oldest first."""
-    return sorted(_lines(events), key=lambda line: datetime.fromisoformat(str(line.at)))
+def story_of(events: list[Item], alert: Item | None = None) -> list[Line]:
+    """Given the events oldest first. With their alert, it also tells what no event records."""
+    lines = [*_lines(events), *(_unrecorded(events, alert) if events and alert else ())]
+    return sorted(lines, key=lambda line: _time(line.at))
 
 
 def deciding_event(events: list[Item]) -> Item | None:
@@ -29,6 +30,21 @@ def deciding_event(events: list[Item]) -> Item | None:
     acted_on = [one for one in firings if one["deliveries"] or one["jobs"]]
     decided = [one for one in firings if one["outcome"] != "duplicate"]
     return next(reversed(acted_on or decided or firings), None)
+
+
+def _time(at: datetime | str) -> datetime:
+    return datetime.fromisoformat(str(at))
+
+
+def _unrecorded(events: list[Item], alert: Item) -> Iterator[Line]:
+    """Without these, an alert that is sent every minute would seem to have gone quiet."""
+    arrivals = {_time(event["received_at"]) for event in events}
+    if alert["repeats"] and _time(alert["last_seen_at"]) not in arrivals:
+        which = f"latest of {alert['repeats']:,} repeats" if alert["repeats"] > 1 else "one repeat"
+        text = f"firing from {alert['source']}: {which}; those that changed nothing are not listed"
+        yield Line(alert["last_seen_at"], "repeated", text)
+    if alert["state"] == "firing" and alert["owed_at"]:
+        yield Line(alert["owed_at"], "next", "what was held back will be decided again")
 
 
 def _lines(events: list[Item]) -> Iterator[Line]:

@@ -42,7 +42,7 @@ def why(session: Session, alert: str | None, host: str | None, person: str | Non
     if page["next_cursor"]:
         say(dim(f"Only the last {MOST_EVENTS:,} events are shown."))
     upcoming = [Line(one["at"], "next", one["text"]) for one in paging["next"]]
-    for line in [*story_of(events), *upcoming]:
+    for line in [*story_of(events, found), *upcoming]:
         say(f"{dim(str(moment(str(line.at))))}  {coloured(line.word, 18)}{reason(line.text)}")
     if found["labels"]:
         say(f"\nLabels: {cell(found['labels'])}")

@@ -1,10 +1,13 @@
 """Prometheus's resends add no rows while they change nothing, and still do all their work."""
 
+import json
+
 import pytest
 
 from app.store.tables import metadata
 from tests.support.actions import shell
 from tests.support.bodies import alert, group
+from tests.support.visitor import Visitor
 
 pytestmark = pytest.mark.usefixtures("ops")
 
@@ -228,3 +231,61 @@ def test_a_rule_that_errors_on_resends_is_reported_until_it_is_mended(world):
     sender.repeat(5)
     world.evaluate("rule-erroring")
     assert world.evaluate("rule-erroring", "1m") == []
+
+
+def test_alerts_that_share_a_cooldown_take_turns(world):
+    world.job_rule(shell("true"), when="true", cooldown="390s")
+    sender = Sender(world, "prometheus", ["First", "Second", "Third"])
+    sender.send()
+
+    for _ in range(4):
+        world.run_jobs()
+        sender.repeat(6)
+        world.advance("30s")
+        world.sweep("review")
+
+    names = {one["id"]: one["name"] for one in world.items("/alerts")}
+    fixed = [names[row.alert_id] for row in world.sql("SELECT alert_id FROM jobs ORDER BY id")]
+    assert fixed == ["First", "Second", "Third", "First", "Second"]
+
+
+def test_a_rule_test_takes_the_same_turns(tmp_path, offline):
+    def firing(at, host):
+        return {"at": at, "event": {"source": "prod", "name": "Down", "host": host}}
+
+    config = {
+        "sources": [{"name": "prod", "kind": "prometheus"}],
+        "rules": [{"name": "fix", "when": "true", "action": shell("true"), "cooldown": "10m"}],
+        "tests": [
+            {
+                "name": "turns",
+                "timeline": [
+                    firing("0s", "a"),
+                    firing("1m", "b"),
+                    firing("6m", "a"),
+                    {"at": "10m", "close": {"source": "prod", "name": "Down", "host": "b"}},
+                    # Host b has had its turn, so a still waits for one.
+                    {"at": "20m", "expect": {"jobs": ["fix"]}},
+                ],
+            }
+        ],
+    }
+    path = tmp_path / "tocsin.yaml"
+    path.write_text(json.dumps(config))
+
+    assert "passed" in offline("config", "test", str(path))
+
+
+def test_why_and_the_page_show_the_latest_resend_and_the_next_decision(world, cli):
+    admin = Visitor(world).signed_in_as("admin")
+    world.job_rule(shell("true"), cooldown="1h")
+    sender = Sender(world, "prometheus")
+    alert_id = sender.send()[0]["id"]
+    world.run_jobs()
+    assert "not listed" not in cli("why", str(alert_id))
+
+    sender.repeat(20)
+
+    for shown in (cli("why", str(alert_id)), admin.text(f"/alerts/{alert_id}")):
+        assert "latest of 20 repeats; those that changed nothing are not listed" in shown
+        assert "what was held back will be decided again" in shown

@@ -1,6 +1,6 @@
 """Reading and deciding approvals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, TypedDict
@@ -15,14 +15,14 @@ from app.domain.jobs.environment import HasEnvironment
 from app.domain.jobs.states import UNSTARTED, JobState
 from app.jobs.approval_readings import ask_for_reading, why_stale
 from app.jobs.conditions import Condition, Refusal
-from app.jobs.gate import Gate
+from app.jobs.gate import Gate, JobAtGate
 from app.jobs.plans import delete_unneeded_plans
 from app.jobs.rows import action_of, code_source_of, find_job, lacks_commit, starter_of
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
 from app.store.approval_status import APPROVAL_STATE
 from app.store.db import NOW, Transaction
-from app.store.paging import Page, PageRequest, read_page
+from app.store.paging import Page, PageRequest, read_page_together
 from app.store.runtime import Runtime, UnitOfWork, WorkerTask, transactional
 from app.store.tables.alerts import alerts
 from app.store.tables.jobs import ApprovalRow, JobRow, StoredJson, approvals, jobs
@@ -79,7 +79,7 @@ def list_approvals(
 ) -> Page[ApprovalView]:
     actor.require(Permission.VIEW)
     query = _APPROVALS.where(filters["state"] == APPROVAL_STATE) if filters else _APPROVALS
-    return read_page(work, query, page, partial(_present, work, actor))
+    return read_page_together(work, query, page, partial(_present_all, work, actor))
 
 
 @transactional
@@ -94,7 +94,7 @@ def list_waiting(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[Appr
     rows = work.execute(query).all()
     shown = rows[: page.limit]
     return {
-        "items": [_present(work, actor, row) for row in shown],
+        "items": _present_all(work, actor, shown),
         "next_cursor": str(shown[-1].id) if len(rows) > len(shown) else None,
         "total": work.execute(select(func.count()).where(_IS_WAITING)).scalar_one(),
     }
@@ -103,7 +103,8 @@ def list_waiting(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[Appr
 @transactional
 def list_closed(work: UnitOfWork, actor: Actor, page: PageRequest) -> Page[ApprovalView]:
     actor.require(Permission.VIEW)
-    return read_page(work, _APPROVALS.where(~_IS_WAITING), page, partial(_present, work, actor))
+    closed = _APPROVALS.where(~_IS_WAITING)
+    return read_page_together(work, closed, page, partial(_present_all, work, actor))
 
 
 @transactional
@@ -231,12 +232,39 @@ def _obstacle_among(refusals: list[Refusal]) -> str | None:
 
 
 def _present(work: UnitOfWork, actor: Actor, approval: ApprovalRow) -> ApprovalView:
-    job, now = find_job(work, approval.id), work.now()
+    if views := _present_all(work, actor, [approval]):
+        return views[0]
+    raise NotFound(f"There is no approval {approval.id}.")
+
+
+def _present_all(work: UnitOfWork, actor: Actor, rows: Sequence[ApprovalRow]) -> list[ApprovalView]:
+    if not rows:
+        return []
+    gate = Gate(work)
+    their_jobs = gate.read_ahead([row.id for row in rows])
+    alert_ids = [job.alert_id for job in their_jobs.values() if job.alert_id is not None]
+    states = select(alerts.c.id, alerts.c.state).where(alerts.c.id.in_(alert_ids))
+    alert_states = {alert.id: alert.state for alert in work.execute(states)}
+    # Retention may have deleted a job, with its approval, since the approval was read.
+    return [
+        _view_of(work, actor, gate, row, job, alert_states.get(job.alert_id))
+        for row in rows
+        if (job := their_jobs.get(row.id))
+    ]
+
+
+def _view_of(
+    work: UnitOfWork,
+    actor: Actor,
+    gate: Gate,
+    approval: ApprovalRow,
+    job: JobAtGate,
+    alert_state: str | None,
+) -> ApprovalView:
     why_closed = None if approval.state == ApprovalState.PENDING else _why_closed(approval)
-    refusals = Gate(work).refusals_by_id(job.id) if job.state in UNSTARTED else []
+    refusals = gate.refusals_of(job) if job.state in UNSTARTED else []
     obstacle = why_closed or _obstacle_among(refusals) or why_stale(work, approval, job)
     delays = (one.reason for one in refusals if one.condition is not Condition.APPROVAL)
-    alert_state = work.execute(select(alerts.c.state).where(alerts.c.id == job.alert_id)).scalar()
     action, source = action_of(job), code_source_of(work, job)
     plan_job = None if job.plan_job_id is None else find_job(work, job.plan_job_id)
     return {
@@ -255,7 +283,7 @@ def _present(work: UnitOfWork, actor: Actor, approval: ApprovalRow) -> ApprovalV
         "event_id": job.event_id,
         "alert": {**job.event, "state": alert_state} if job.event else None,
         "plan": None if plan_job is None else _plan_view(plan_job),
-        "seconds_left": 0 if why_closed else int((approval.expires_at - now).total_seconds()),
+        "seconds_left": 0 if why_closed else int((approval.expires_at - gate.now).total_seconds()),
         "actions": {
             "approve": actor.action(Permission.APPROVE, obstacle),
             "reject": actor.action(Permission.APPROVE, why_closed),

@@ -90,6 +90,7 @@ class Gate:
 
     def __init__(self, work: UnitOfWork) -> None:
         self._work = work
+        self._read_ahead: dict[int, JobAtGate] = {}
         self.now = work.now()
         self._situation = Situation(
             config=work.config(),
@@ -98,6 +99,14 @@ class Gate:
             jobs_per_hour=work.runtime.settings.jobs_per_hour,
             starts=cache(partial(read_starts, work)),
         )
+
+    def read_ahead(self, job_ids: list[int]) -> dict[int, JobAtGate]:
+        """Read these jobs and their runs at once. The gate then misses later changes to them."""
+        found = self._work.execute(JOBS_AT_GATE.where(jobs.c.id.in_(job_ids))).all()
+        if run_ids := [job.run_id for job in found if job.run_id is not None]:
+            found = [*found, *self._work.execute(JOBS_AT_GATE.where(jobs.c.id.in_(run_ids)))]
+        self._read_ahead = {job.id: job for job in found}
+        return self._read_ahead
 
     def refusals_of(self, job: JobAtGate) -> list[Refusal]:
         try:
@@ -183,6 +192,8 @@ class Gate:
         )
 
     def _at_gate(self, job_id: int) -> JobAtGate:
+        if job_id in self._read_ahead:
+            return self._read_ahead[job_id]
         job: JobAtGate = self._work.execute(JOBS_AT_GATE.where(jobs.c.id == job_id)).one()
         return job
 

@@ -1,7 +1,9 @@
 """Reading stored jobs."""
 
+import json
 from dataclasses import fields
 from datetime import datetime
+from functools import lru_cache
 from typing import TypedDict
 
 from sqlalchemy import exists, func, select
@@ -25,7 +27,13 @@ def find_job(tx: Transaction, job_id: int) -> JobRow:
 
 
 def action_of(job: JobRow) -> JobAction:
-    action: JobAction = STORED_ACTIONS.load(job.action)
+    return _load_action(json.dumps(job.action))
+
+
+# Loading is slow, and one job's action is needed several times to list it or to start it.
+@lru_cache(maxsize=64)
+def _load_action(stored: str) -> JobAction:
+    action: JobAction = STORED_ACTIONS.load(json.loads(stored))
     return action
 
 

@@ -245,6 +245,8 @@ class Resource(Generic[Item]):
         kind = self.kind.name
         managed_by = read_managed_items(work, kind)
         warnings = warnings_about_items(work, config, kind, [item.name for item in items])
+        readable = [item for item in items if not isinstance(item, UnreadableItem)]
+        details = self.details_of_all(work, actor, config, readable)
 
         def view_of(item: Item | UnreadableItem) -> ItemView:
             if isinstance(item, UnreadableItem):
@@ -252,7 +254,7 @@ class Resource(Generic[Item]):
                 return {**view, "stored": self.shown_to(actor, item.spec)}
             return {
                 **self.shown_to(actor, self.kind.dump(item)),
-                **self.details(work, actor, config, item),
+                **details[item.name],
                 "warnings": warnings[item.name],
                 "managed_by": managed_by.get((kind, item.name)),
                 "actions": self.actions(actor, item),
@@ -294,6 +296,12 @@ class Resource(Generic[Item]):
     def details(self, work: UnitOfWork, actor: Actor, config: Config, item: Item) -> Details:
         """What is shown beside the item's own fields. An override returns its own TypedDict."""
         return {}
+
+    def details_of_all(
+        self, work: UnitOfWork, actor: Actor, config: Config, items: Sequence[Item]
+    ) -> Mapping[str, Details]:
+        """By name. Override this in place of `details` to read them together."""
+        return {item.name: self.details(work, actor, config, item) for item in items}
 
     def actions(self, actor: Actor, item: Item) -> dict[str, Action]:
         return {"configure": actor.action(self.permission_to_save(item))}

@@ -1,5 +1,7 @@
 """Configuring people, and what a person may do for themselves."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TypedDict
@@ -57,19 +59,25 @@ class People(Resource[Person]):
         ]
         return {**spec, "contacts": hidden}
 
-    def details(
-        self, work: UnitOfWork, actor: Actor, config: Config, item: Person
-    ) -> PersonDetails:
-        now = work.now()
-        feed = select(calendar_feeds.c.created_at).where(calendar_feeds.c.person == item.name)
+    def details_of_all(
+        self, work: UnitOfWork, actor: Actor, config: Config, items: Sequence[Person]
+    ) -> dict[str, PersonDetails]:
+        names, now = [person.name for person in items], work.now()
+        on_call_for = defaultdict(list)
+        for rota, timetable in config.roster.timetables.items():
+            on_call_for[timetable.duty_at(now).person].append(rota)
+        feeds = select(*calendar_feeds.c["person", "created_at"]).where(
+            calendar_feeds.c.person.in_(names)
+        )
+        feed_times = {feed.person: feed.created_at for feed in work.execute(feeds)}
+        statuses = contact_statuses(work, config, items)
         return {
-            "on_call_for": [
-                timetable.rota.name
-                for timetable in config.roster.timetables_with(item.name)
-                if timetable.duty_at(now).person == item.name
-            ],
-            "feed_created_at": work.execute(feed).scalar(),
-            "contact_status": contact_statuses(work, config, item),
+            name: {
+                "on_call_for": on_call_for[name],
+                "feed_created_at": feed_times.get(name),
+                "contact_status": statuses[name],
+            }
+            for name in names
         }
 
     def actions(self, actor: Actor, item: Person) -> dict[str, Action]:

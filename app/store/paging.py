@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar, cast
 
 from sqlalchemy import ColumnElement, Table, func, select
 
@@ -37,6 +37,17 @@ def read_page(
 ) -> Page[Item]:
     """One page of `query`, which must select an `id` that grows with time."""
     return page_from(tx, query, read_rows(tx, query, request), request, present)
+
+
+def read_page_together(
+    tx: Transaction,
+    query: AnySelect,
+    request: PageRequest,
+    present_all: Callable[[Sequence[AnyRow]], list[Item]],
+) -> Page[Item]:
+    """Like `read_page`, for items that need more data, which is then read once for all."""
+    rows = read_page(tx, query, request, lambda row: row)
+    return cast(Page[Item], {**rows, "items": present_all(rows["items"])})
 
 
 def read_rows(tx: Transaction, query: AnySelect, request: PageRequest) -> Sequence[AnyRow]:

@@ -37,26 +37,33 @@ class ContactStatus(TypedDict):
     last_delivered_at: datetime | None
 
 
-def contact_statuses(tx: Transaction, config: Config, person: Person) -> list[ContactStatus]:
-    """In the order of the contacts. They hold no address, so anyone may see them."""
-    healths = read_healths(tx, contact_health.c.person == person.name)
+def contact_statuses(
+    tx: Transaction, config: Config, people: Sequence[Person]
+) -> dict[str, list[ContactStatus]]:
+    """By person, in the order of their contacts. They hold no address, so anyone may see them."""
+    names = [person.name for person in people]
+    healths = read_healths(tx, contact_health.c.person.in_(names))
     key = deliveries.c["recipient", "channel", "address"]
-    waiting = select(*key, func.count()).where(IS_PENDING_FOR_PERSON, key.recipient == person.name)
+    waiting = select(*key, func.count()).where(IS_PENDING_FOR_PERSON, key.recipient.in_(names))
     pending = {ContactKey(*row[:3]): row[3] for row in tx.execute(waiting.group_by(*key))}
-    statuses: list[ContactStatus] = []
-    for contact in (ContactKey(person.name, one.channel, one.to) for one in person.contacts):
+
+    def status_of(contact: ContactKey) -> ContactStatus:
         health = healths.get(contact) or ContactHealth(*contact)
-        statuses.append(
-            {
-                "channel": contact.channel,
-                "state": _state_of(health, config),
-                "pending": pending.get(contact, 0),
-                "last_error": health.last_error,
-                "last_error_at": health.last_error_at,
-                "last_delivered_at": health.last_delivered_at,
-            }
-        )
-    return statuses
+        return {
+            "channel": contact.channel,
+            "state": _state_of(health, config),
+            "pending": pending.get(contact, 0),
+            "last_error": health.last_error,
+            "last_error_at": health.last_error_at,
+            "last_delivered_at": health.last_delivered_at,
+        }
+
+    return {
+        person.name: [
+            status_of(ContactKey(person.name, one.channel, one.to)) for one in person.contacts
+        ]
+        for person in people
+    }
 
 
 def queue_tests(

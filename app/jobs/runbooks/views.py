@@ -1,6 +1,6 @@
 """Reading runs, with their steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, TypedDict
@@ -14,7 +14,7 @@ from app.domain.runbooks.wait import Wait
 from app.jobs.rows import plan_of
 from app.jobs.service import JobView, cancel_job, present_job
 from app.store.db import Transaction
-from app.store.paging import Page, PageRequest, read_page
+from app.store.paging import Page, PageRequest, read_page_together
 from app.store.runtime import Runtime, UnitOfWork, transactional
 from app.store.tables.jobs import JobRow, StepRow, jobs, run_steps, runs
 
@@ -48,7 +48,7 @@ def list_runs(
     actor.require(Permission.VIEW)
     columns = {**jobs.c, "runbook": runs.c.runbook}
     query = _RUNS.where(*(columns[name] == value for name, value in filters.items()))
-    return read_page(work, query, page, partial(present_run, work, actor))
+    return read_page_together(work, query, page, partial(_present_runs, work, actor))
 
 
 @transactional
@@ -68,22 +68,43 @@ def cancel_run(runtime: Runtime, actor: Actor, run_id: int) -> RunView:
 
 
 def present_run(tx: Transaction, actor: Actor, run: JobRow) -> RunView:
-    plan = plan_of(run)
-    return {
-        **present_job(actor, run),
-        "runbook": plan.runbook,
-        "params": plan.params,
-        "steps": steps_of(tx, run),
-    }
+    return _present_runs(tx, actor, [run])[0]
 
 
 def steps_of(tx: Transaction, run: JobRow) -> list[StepView]:
-    reached = tx.execute(select(run_steps).where(run_steps.c.run_id == run.id))
-    rows = {row.name: row for row in reached}
-    its_jobs = tx.execute(select(jobs).where(jobs.c.run_id == run.id).order_by(jobs.c.id))
-    latest = {job.step: job for job in its_jobs}
-    steps = plan_of(run).steps
-    return [_present_step(one, rows.get(one.name), latest.get(one.name)) for one in steps]
+    return _Progress(tx, [run.id]).steps_of(run)
+
+
+def _present_runs(tx: Transaction, actor: Actor, rows: Sequence[JobRow]) -> list[RunView]:
+    progress = _Progress(tx, [run.id for run in rows])
+
+    def view_of(run: JobRow) -> RunView:
+        plan = plan_of(run)
+        return {
+            **present_job(actor, run),
+            "runbook": plan.runbook,
+            "params": plan.params,
+            "steps": progress.steps_of(run),
+        }
+
+    return [view_of(run) for run in rows]
+
+
+class _Progress:
+    """The steps that some runs have reached, and the latest job of each."""
+
+    def __init__(self, tx: Transaction, run_ids: list[int]) -> None:
+        reached = tx.execute(select(run_steps).where(run_steps.c.run_id.in_(run_ids)))
+        self._rows = {(row.run_id, row.name): row for row in reached}
+        their_jobs = tx.execute(select(jobs).where(jobs.c.run_id.in_(run_ids)).order_by(jobs.c.id))
+        self._jobs = {(job.run_id, job.step): job for job in their_jobs}
+
+    def steps_of(self, run: JobRow) -> list[StepView]:
+        views = []
+        for step in plan_of(run).steps:
+            key = run.id, step.name
+            views.append(_present_step(step, self._rows.get(key), self._jobs.get(key)))
+        return views
 
 
 def _present_step(step: PlannedStep, row: StepRow | None, job: JobRow | None) -> StepView:

@@ -121,7 +121,7 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
     if unreadable := _unreadable(job, situation.config):
         # Until it is fixed, Tocsin cannot tell what the configuration allows.
         yield Refusal(Condition.READABLE, unreadable)
-    elif reason := _outdated(job, situation.config):
+    if reason := why_outdated(job, situation.config):
         yield Refusal(Condition.DEFINITION, reason, is_final=True)
     if job.is_guarded and situation.pause:
         yield Refusal(Condition.PAUSE, situation.pause.describe(situation.now))
@@ -136,6 +136,11 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         )
     if job.is_gated and job.approval is not ApprovalState.APPROVED:
         yield Refusal(Condition.APPROVAL, "it has not been approved")
+
+
+def why_outdated(job: Candidate, config: Config) -> str | None:
+    """Why the configuration no longer asks for this job. None while that cannot be told."""
+    return None if _unreadable(job, config) else _outdated(job, config)
 
 
 def accounts_of_start(job: Candidate, config: Config) -> set[str]:

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Protocol
 
 from marshmallow import ValidationError
-from sqlalchemy import exists, func, insert, select, update
+from sqlalchemy import func, insert, select, true, update
 
 from app.domain.alerts.model import is_acknowledged
 from app.domain.events.model import FIRING, Cause, Event, Outcome, event_from
@@ -26,6 +26,7 @@ from app.jobs.conditions import (
     Situation,
     accounts_of_start,
     refusals_of,
+    why_outdated,
 )
 from app.jobs.rows import action_of, code_source_of, is_planning, origin_of, plan_of, tidies_up
 from app.pipeline.cancelled_jobs import cancel_unstarted
@@ -61,6 +62,31 @@ JOBS_AT_GATE = (
     .order_by(jobs.c.id)
 )
 
+_latest_event = (
+    select(events.c.outcome, events.c.body)
+    .where(events.c.alert_id == jobs.c.alert_id, events.c.cause == Cause.RECEIVED)
+    .order_by(events.c.id.desc())
+    .limit(1)
+    .lateral()
+)
+_step = jobs.alias("step")
+_approval_of_step = select(approvals.c.state).where(approvals.c.id == _step.c.id).scalar_subquery()
+_approved_steps = select(func.count()).where(
+    _step.c.run_id == jobs.c.id, _approval_of_step == ApprovalState.APPROVED
+)
+_HISTORIES = select(
+    jobs.c.id, _latest_event, (_approved_steps.scalar_subquery() > 0).label("has_approved_step")
+).select_from(jobs.outerjoin(_latest_event, true()))
+
+
+class _History(Protocol):
+    """What has happened since a job was made. A row of _HISTORIES."""
+
+    # Of the latest event that its alert received.
+    outcome: str | None
+    body: StoredJson | None
+    has_approved_step: bool
+
 
 class JobAtGate(JobRow, Protocol):
     """A row of JOBS_AT_GATE."""
@@ -91,6 +117,7 @@ class Gate:
     def __init__(self, work: UnitOfWork) -> None:
         self._work = work
         self._read_ahead: dict[int, JobAtGate] = {}
+        self._histories: dict[int, _History] = {}
         self.now = work.now()
         self._situation = Situation(
             config=work.config(),
@@ -106,6 +133,9 @@ class Gate:
         if run_ids := [job.run_id for job in found if job.run_id is not None]:
             found = [*found, *self._work.execute(JOBS_AT_GATE.where(jobs.c.id.in_(run_ids)))]
         self._read_ahead = {job.id: job for job in found}
+        owners = [job.id for job in found if job.run_id is None]
+        histories = self._work.execute(_HISTORIES.where(jobs.c.id.in_(owners)))
+        self._histories = {row.id: row for row in histories}
         return self._read_ahead
 
     def refusals_of(self, job: JobAtGate) -> list[Refusal]:
@@ -118,6 +148,10 @@ class Gate:
 
     def refusals_by_id(self, job_id: int) -> list[Refusal]:
         return self.refusals_of(self._at_gate(job_id))
+
+    def why_outdated(self, job_id: int) -> str | None:
+        """Why the configuration no longer asks for this job."""
+        return why_outdated(self._candidate(self._at_gate(job_id)), self._situation.config)
 
     def check(self, job: JobAtGate) -> Refusal | None:
         """Cancel the job if it can never start, or record why it waits. None if it may start."""
@@ -197,17 +231,18 @@ class Gate:
         job: JobAtGate = self._work.execute(JOBS_AT_GATE.where(jobs.c.id == job_id)).one()
         return job
 
+    def _history_of(self, job: JobRow) -> _History:
+        if job.id in self._histories:
+            return self._histories[job.id]
+        history: _History = self._work.execute(_HISTORIES.where(jobs.c.id == job.id)).one()
+        return history
+
     def _run_of_step(self, run: JobAtGate, name: str | None) -> RunOfStep:
         step = plan_of(run).step_named(name)
-        approved_step = exists().where(
-            jobs.c.run_id == run.id,
-            approvals.c.id == jobs.c.id,
-            approvals.c.state == ApprovalState.APPROVED,
-        )
         return RunOfStep(
             plan=plan_of(run),
             is_gated=run.is_gated,
-            is_approved=run.is_gated or bool(self._work.execute(select(approved_step)).scalar()),
+            is_approved=run.is_gated or self._history_of(run).has_approved_step,
             stop_reason=run.cancel_reason if run.state == JobState.RUNNING else "its run has ended",
             tidying_step=step if tidies_up(self._work, run, step) else None,
         )
@@ -215,12 +250,9 @@ class Gate:
     def _latest_duplicate_of(self, job: JobAtGate) -> Event | None:
         if job.alert_key is None:
             return None
-        received = select(events.c.outcome, events.c.body).where(
-            events.c.alert_id == job.alert_id, events.c.cause == Cause.RECEIVED
-        )
-        latest = self._work.execute(received.order_by(events.c.id.desc()).limit(1)).first()
+        latest = self._history_of(job)
         # A duplicate is stored without a body if it is the same as what its alert shows.
-        if latest is None or latest.body is None or latest.outcome not in _DUPLICATE_OUTCOMES:
+        if latest.body is None or latest.outcome not in _DUPLICATE_OUTCOMES:
             return None
         event = event_from(latest.body)
         return event if event.status == FIRING else None

@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -12,7 +13,7 @@ from app.domain.jobs.states import JobEnded, JobState, Verification
 from app.domain.runbooks.run import RUNBOOK
 from app.jobs.conditions import Condition
 from app.jobs.drift import recheck_drift
-from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
+from app.jobs.gate import JOBS_AT_GATE, Gate, JobAtGate, lock_gate
 from app.jobs.plans import delete_unneeded_plans, save_plan
 from app.jobs.rows import action_of, is_planning, origin_of
 from app.jobs.running.execution import LEASE_RENEWAL_TIMEOUT, Findings
@@ -36,7 +37,7 @@ def claim_job(work: UnitOfWork) -> JobRow | None:
         return None
     lock_gate(work)
     gate = Gate(work)
-    for job in work.execute(JOBS_AT_GATE.where(is_queued)).all():
+    for job in _queued_jobs(work):
         if gate.check(job) is None and (started := _start(work, job, gate.now)):
             gate.count_start(job)
             # There may be more, for another worker.
@@ -94,6 +95,15 @@ def release_key(work: UnitOfWork, job_id: int) -> bool:
     work.wake(WorkerTask.JOBS)
     released = holding.where(jobs.c.state != JobState.RUNNING).values(holds_key=False)
     return work.execute(released).rowcount == 1
+
+
+def _queued_jobs(tx: Transaction) -> Iterator[JobAtGate]:
+    """Oldest first. Most often the first may start, so the rest are loaded only if needed."""
+    queued = JOBS_AT_GATE.where(jobs.c.state == JobState.QUEUED)
+    first = tx.execute(queued.limit(1)).first()
+    if first is not None:
+        yield first
+        yield from tx.execute(queued.where(jobs.c.id > first.id)).all()
 
 
 def _start(tx: Transaction, job: JobRow, now: datetime) -> JobRow | None:

@@ -10,7 +10,7 @@ from app.domain.messages.model import DeliveryState
 from app.jobs.approval_readings import NEEDS_READING
 from app.jobs.approvals import EXPIRY_REASON, release_approved
 from app.jobs.conditions import Condition
-from app.jobs.gate import JOBS_AT_GATE, Gate, lock_gate
+from app.jobs.gate import Gate, lock_gate
 from app.jobs.leasing import WORKER_GONE
 from app.jobs.limit_alert import (
     page_about_limit,
@@ -53,7 +53,10 @@ def _check_unstarted(work: UnitOfWork) -> list[JobRow]:
         return []
     lock_gate(work)
     gate, over_limit = Gate(work), list[JobRow]()
-    for job in work.execute(JOBS_AT_GATE.where(is_unstarted)).all():
+    ids = _ids(work, select(jobs.c.id).where(is_unstarted).order_by(jobs.c.id))
+    loaded = gate.read_ahead(ids)
+    # One may have been cancelled since its id was read.
+    for job in (loaded[one] for one in ids if one in loaded and loaded[one].state in UNSTARTED):
         refusal = gate.check(job)
         if refusal and refusal.condition is Condition.HOURLY_LIMIT and job.state == JobState.QUEUED:
             over_limit.append(job)

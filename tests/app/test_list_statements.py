@@ -48,8 +48,8 @@ def test_runs_are_listed_with_their_own_steps_in_a_fixed_number_of_statements(wo
         assert world.job(run["steps"][0]["job_id"])["run_id"] == run["id"]
 
 
-def test_a_listed_approval_adds_only_the_two_statements_that_its_gate_needs(world):
-    assert statements_added(world, "/approvals", starter_of_runs(world)) <= 2 * (MANY - 1)
+def test_approvals_are_listed_in_a_fixed_number_of_statements(world):
+    assert statements_added(world, "/approvals", starter_of_runs(world)) == 0
     for approval in world.items("/approvals"):
         assert approval == world.get(f"/approvals/{approval['id']}")
 

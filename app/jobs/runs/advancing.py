@@ -31,6 +31,7 @@ from app.jobs.gate import Gate
 from app.jobs.leasing import release_key
 from app.jobs.rows import find_job, plan_of, tidies_up
 from app.jobs.runs.changes import Happening, RunChange, on_change
+from app.jobs.runs.waiting import runs_still_waiting
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
 from app.pipeline.job_transitions import end_jobs
 from app.pipeline.new_jobs import next_job_id, open_jobs
@@ -43,7 +44,10 @@ from app.store.tables.jobs import JobRow, StepRow, jobs, run_steps, runs
 
 
 def advance_runs(sweep_run: SweepRun) -> None:
-    sweep_run.each(select(runs.c.id).where(runs.c.is_open).order_by(runs.c.id), advance_run)
+    may_move = runs.c.id.not_in(sweep_run.run(runs_still_waiting))
+    sweep_run.each(
+        select(runs.c.id).where(runs.c.is_open, may_move).order_by(runs.c.id), advance_run
+    )
 
 
 def advance_run(work: UnitOfWork, run_id: int) -> None:
@@ -105,8 +109,7 @@ class _Advance:
     def _why_outdated(self) -> str | None:
         if self._run.state in UNSTARTED:
             return None
-        refusals = Gate(self._work).refusals_by_id(self._run.id)
-        return next((one.reason for one in refusals if one.condition is Condition.DEFINITION), None)
+        return Gate(self._work).why_outdated(self._run.id)
 
     def _why_stopped(self, step: PlannedStep) -> str | None:
         is_outdated = self._stop_reason and not self._cancel_reason

@@ -24,6 +24,7 @@ from benchmarks.scaling import deliveries_by_workers
 from benchmarks.search import search_open_alerts
 from benchmarks.steady import steady
 from benchmarks.urgency import critical_through_storm
+from benchmarks.width.table import print_width
 
 PRODUCTS = {
     OURS: running_tocsin,
@@ -76,7 +77,8 @@ RUN_ONCE = (
     "scaling",
     "long-load",
 )
-ROWS = [*COMPARED, *OURS_ALONE, "growth"]
+WITH_OWN_TABLE = {"growth": print_growth, "width": print_width}
+ROWS = [*COMPARED, *OURS_ALONE, *WITH_OWN_TABLE]
 
 
 @click.command()
@@ -93,8 +95,9 @@ def main(rows, runs, peers, without_peers):
     click.echo(f"Cores: {os.cpu_count()}. Python: {platform.python_version()}. Runs: {runs}.")
     products = [OURS] if without_peers else [OURS, *(peers or PEERS)]
     print_report(measure(rows or ROWS, runs, products))
-    if not rows or "growth" in rows:
-        in_new_folder(print_growth)
+    for row in rows or ROWS:
+        if row in WITH_OWN_TABLE:
+            in_new_folder(WITH_OWN_TABLE[row])
 
 
 def measure(rows, runs, products):

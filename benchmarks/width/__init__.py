@@ -1,0 +1,1 @@
+"""Each feature through each interface, at a usual size and at ten times it."""

@@ -35,6 +35,7 @@ class Condition(StrEnum):
     APPROVAL_IN_TIME = "approval_in_time"
     DEFINITION = "definition"
     PAUSE = "pause"
+    ALERT_CURRENT = "alert_current"
     SILENCE = "silence"
     INHIBITION = "inhibition"
     COOLDOWN = "cooldown"
@@ -82,6 +83,7 @@ class Candidate:
     latest_duplicate: Event | None
     alert_id: int | None
     has_alert_ended: bool
+    alert_expires_at: datetime | None
     is_acknowledged: bool
     inhibitor: Inhibitor | None
     approval: ApprovalState | None
@@ -98,6 +100,12 @@ class Candidate:
     def is_guarded(self) -> bool:
         """Whether the pause and its rule's limits apply. A person may act through a rule."""
         return self.is_automatic or self.origin.cooldown_account is not None
+
+    @property
+    def is_unattended(self) -> bool:
+        """No person has started it, and none has to approve it."""
+        is_up_to_a_person = self.is_gated or (self.run is not None and self.run.is_approved)
+        return self.is_automatic and not is_up_to_a_person
 
     @property
     def whole_action(self) -> JobAction:
@@ -125,6 +133,7 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         yield Refusal(Condition.DEFINITION, reason, is_final=True)
     if job.is_guarded and situation.pause:
         yield Refusal(Condition.PAUSE, situation.pause.describe(situation.now))
+    yield from _may_be_over(job, situation.now)
     yield from _silenced_or_inhibited(job, situation)
     # A run counts once, when it starts.
     if job.is_guarded and job.origin.rule is not None and job.run is None:
@@ -191,8 +200,7 @@ def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]
     if job.has_alert_ended:
         yield Refusal(Condition.ALERT_OPEN, ALERT_ENDED, is_final=True)
     # A person has taken over, so only a job that a person started or approved may run.
-    is_up_to_a_person = job.is_gated or (job.run is not None and job.run.is_approved)
-    if job.is_acknowledged and job.is_automatic and not is_up_to_a_person:
+    if job.is_acknowledged and job.is_unattended:
         yield Refusal(Condition.UNACKNOWLEDGED, "its alert was acknowledged", is_final=True)
     expires_at = job.approval_expires_at
     if job.approval is ApprovalState.APPROVED and expires_at and expires_at <= situation.now:
@@ -258,6 +266,16 @@ def _outdated_by_runbook(job: Candidate, config: Config) -> str | None:
     if current.params != plan.params:
         return "its parameters now have other values"
     return None if current == plan else "its runbook was changed"
+
+
+def _may_be_over(job: Candidate, now: datetime) -> Iterator[Refusal]:
+    """An alert stays open past its expiry while Tocsin or its sender is down."""
+    if job.is_unattended and job.alert_expires_at and job.alert_expires_at <= now:
+        reason = (
+            f"its alert was due to expire at {format_moment(job.alert_expires_at, now)} UTC"
+            " and has not been sent again, so it may be over"
+        )
+        yield Refusal(Condition.ALERT_CURRENT, reason)
 
 
 def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Refusal]:

@@ -31,7 +31,7 @@ from app.jobs.conditions import (
 from app.jobs.rows import action_of, code_source_of, is_planning, origin_of, plan_of, tidies_up
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.inhibitors import current_inhibitor
-from app.store.alert_queries import BODY
+from app.store.alert_queries import BODY, EXPIRES_AT
 from app.store.db import NOW, Transaction
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts, rule_fires
@@ -54,6 +54,7 @@ JOBS_AT_GATE = (
         approvals.c.decided_at.label("approval_decided_at"),
         alerts.c.state.label("alert_state"),
         alerts.c.acknowledged_at,
+        EXPIRES_AT.label("alert_expires_at"),
         BODY.label("alert_body"),
         _key_holder.scalar_subquery().label("key_holder"),
     )
@@ -95,6 +96,7 @@ class JobAtGate(JobRow, Protocol):
     approval_expires_at: datetime | None
     alert_state: str | None
     acknowledged_at: datetime | None
+    alert_expires_at: datetime | None
     alert_body: StoredJson | None
     key_holder: int | None
 
@@ -217,6 +219,7 @@ class Gate:
             latest_duplicate=None if has_alert_ended else self._latest_duplicate_of(owner),
             alert_id=job.alert_id,
             has_alert_ended=has_alert_ended and not is_always,
+            alert_expires_at=None if is_always else owner.alert_expires_at,
             is_acknowledged=is_acknowledged(owner.acknowledged_at, self.now) and not is_always,
             inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),
             approval=ApprovalState(job.approval_state) if job.approval_state else None,

@@ -20,7 +20,7 @@ BODY = func.coalesce(alerts.c.body, _opening_body.scalar_subquery(), type_=JSON)
 
 _latest = sightings.alias("latest_sighting")
 _its_own = select(_latest).where(_latest.c.key == alerts.c.key, _latest.c.alert_id == alerts.c.id)
-_seen_at, _repeats, _expires_at = (
+_seen_at, _repeats, EXPIRES_AT = (
     _its_own.with_only_columns(column).correlate(alerts).scalar_subquery()
     for column in _latest.c["last_seen_at", "repeats", "expires_at"]
 )
@@ -29,7 +29,7 @@ WHOLE_ALERTS = select(
     *(column for column in alerts.c if column.name not in _ELSEWHERE),
     func.coalesce(_seen_at, alerts.c.last_seen_at).label("last_seen_at"),
     func.coalesce(_repeats, alerts.c.repeats).label("repeats"),
-    _expires_at.label("expires_at"),
+    EXPIRES_AT.label("expires_at"),
     BODY.label("body"),
 )
 

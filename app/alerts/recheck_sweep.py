@@ -45,7 +45,7 @@ _JOBS_FROM_RULES = (
 
 
 def recheck_suppressed(sweep_run: SweepRun) -> None:
-    remind_after_silences(sweep_run)
+    sweep_run.repeat(_remind_after_silences)
     feed(sweep_run, _SETTLED_FLAPS, lambda alert: input_about(alert, Cause.SETTLED))
     is_due = alerts.c.owed_at <= select(NOW).scalar_subquery()
     # A silence may have been ended early, or a guardrail loosened.
@@ -75,15 +75,8 @@ def recheck_suppressed(sweep_run: SweepRun) -> None:
     )
 
 
-def remind_after_silences(sweep_run: SweepRun) -> bool:
-    """Returns False if the sweep ran out of time first."""
-    while sweep_run.has_time:
-        if sweep_run.run(_remind_batch):
-            return True
-    return False
-
-
-def _remind_batch(work: UnitOfWork) -> bool:
+def _remind_after_silences(work: UnitOfWork) -> bool:
+    """Returns whether there may be more."""
     ended = select(silences.c.id).where(
         silences.c.window.is_(None), silences.c.expires_at <= select(NOW).scalar_subquery()
     )
@@ -91,7 +84,7 @@ def _remind_batch(work: UnitOfWork) -> bool:
     query = select(silenced_alerts).where(has_ended)
     pairs = [tuple(row) for row in work.execute(query.limit(LARGEST_BATCH))]
     if not pairs:
-        return True
+        return False
     in_batch = tuple_(*silenced_alerts.c).in_(pairs)
     has_been_sent_since = exists().where(
         deliveries.c.alert_id == alerts.c.id,
@@ -113,4 +106,4 @@ def _remind_batch(work: UnitOfWork) -> bool:
         process(work, work.config(), inputs)
     show_change(work, work.config(), [alert_id for _, alert_id in pairs])
     work.execute(delete(silenced_alerts).where(in_batch))
-    return len(pairs) < LARGEST_BATCH
+    return len(pairs) == LARGEST_BATCH

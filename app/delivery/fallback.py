@@ -35,13 +35,11 @@ LONGEST_WAIT = timedelta(seconds=30)
 
 def reroute_failing(sweep_run: SweepRun) -> None:
     # A dispatcher does this at once, unless it is killed first.
-    while sweep_run.run(report_unreached) and sweep_run.has_time:
-        pass
+    sweep_run.repeat(report_unreached)
     channels = sweep_run.run(UnitOfWork.config).enabled_channels
     for channel in channels.values():
-        has_more = channel.fallback in channels
-        while has_more and sweep_run.has_time:
-            has_more = sweep_run.run(partial(_reroute_batch, channel))
+        if channel.fallback in channels:
+            sweep_run.repeat(partial(_reroute_batch, channel))
 
 
 def _reroute_batch(channel: Channel, work: UnitOfWork) -> bool:

@@ -22,10 +22,8 @@ from app.store.tables.outbox import channels_off, deliveries
 
 def sweep_outbox(sweep_run: SweepRun) -> None:
     # First, so that an alert which fires again replaces its old, unsent resolve.
-    while sweep_run.run(_catch_up) and sweep_run.has_time:
-        pass
-    while sweep_run.run(_resume) == MOST_AT_ONCE and sweep_run.has_time:
-        pass
+    sweep_run.repeat(_catch_up)
+    sweep_run.repeat(lambda work: _resume(work) == MOST_AT_ONCE)
     sweep_run.run(close_summaries)
     sweep_run.run(_check_pending)
     sweep_run.run(tidy_contacts)

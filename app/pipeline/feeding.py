@@ -31,13 +31,13 @@ def feed(
     # Inside a function, the condition cannot draw the planner away from the primary key.
     is_still_due = func.coalesce(query.whereclause, False)
     for batch in in_batches(due):
-        if not sweep_run.has_time:
-            return
         page = select(*query.selected_columns).where(
             key.in_(row[-1] for row in batch), is_still_due
         )
         if rows := sweep_run.run(partial(_read, page.order_by(*order))):
             _decide(sweep_run, rows, to_input)
+        if not sweep_run.has_time:
+            return
 
 
 def _read(query: AnySelect, work: UnitOfWork) -> Sequence[AnyRow]:

@@ -117,5 +117,4 @@ def read_activity(work: UnitOfWork, actor: Actor, step: timedelta, steps: int) -
 
 
 def tally_events(sweep_run: SweepRun) -> None:
-    while sweep_run.has_time and sweep_run.run(tally_more):
-        pass
+    sweep_run.repeat(tally_more)

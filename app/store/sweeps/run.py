@@ -19,7 +19,8 @@ from app.store.tables.sweeps import sweeps
 T = TypeVar("T")
 log = structlog.get_logger()
 
-# A run starts no new batch after this long. The next run continues.
+# After this long, each part of a run stops at the end of a batch, and the next run continues.
+# Every part does its first batch anyway, or a slow part would starve those after it.
 RUN_SECONDS = 4
 
 
@@ -51,12 +52,17 @@ class SweepRun:
 
         return self.runtime.run(fenced)
 
+    def repeat(self, batch: Callable[[UnitOfWork], bool]) -> None:
+        """Run `batch` until it answers that there is no more, or time is up."""
+        while self.run(batch) and self.has_time:
+            pass
+
     def each(self, query: AnySelect, task: Callable[[UnitOfWork, Any], None]) -> None:
         """Run `task` on each value in its own transaction. A bad one is logged and skipped."""
         for value in self.run(lambda work: work.execute(query).scalars().all()):
+            self.attempt(lambda work: task(work, value), value)  # noqa: B023 (called at once)
             if not self.has_time:
                 return
-            self.attempt(lambda work: task(work, value), value)  # noqa: B023 (called at once)
 
     def attempt(self, task: Callable[[UnitOfWork], object], item: object) -> None:
         """Like `run`, but an error in this item is logged, and the sweep continues."""

@@ -14,7 +14,6 @@ from app.domain.config.requirements import (
     TOFU,
     Requirement,
     requirements_of,
-    requirements_of_item,
 )
 from app.resources.findings import PROBLEM, WARNING, Finding, Setup
 from app.store.db import NOW, Transaction
@@ -48,7 +47,7 @@ def unmet_requirements(setup: Setup) -> Iterator[Finding]:
     """Workers report every few seconds. Until one has, what the API finds stands in for it."""
     if (work := setup.work) is None:
         return
-    needs = [need for one in setup.enabled_items() for need in requirements_of_item(*one)]
+    needs = [need for need in requirements_of(setup.config) if setup.includes(*need.user.split())]
     alive = live_workers(work) if needs else []
     lacked_by = {Requirement(*need): worker for worker in alive for need in worker.lacks}
     missing, looked_for = set(missing_here(work.runtime, needs)), None

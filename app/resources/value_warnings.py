@@ -1,9 +1,11 @@
 """Warnings about conditions and numbers that are valid, but cannot do what was meant."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from app.base.field_values import values_in
 from app.base.spelling import did_you_mean
+from app.domain.config.snapshot import Config
 from app.domain.events.severity import RANK
 from app.domain.expressions.conditions import ConditionField
 from app.domain.expressions.expression import Expression
@@ -28,8 +30,9 @@ def rules_that_never_match(setup: Setup) -> Iterator[Finding]:
 
 
 def unknown_severities(setup: Setup) -> Iterator[Finding]:
-    for kind, name, item in setup.enabled_items():
-        for text in _severities_in(item):
+    severities = _severities_by_item(setup.config)
+    for kind, name, _ in setup.enabled_items():
+        for text in severities[kind, name]:
             if text not in RANK:
                 yield warning(
                     kind,
@@ -62,6 +65,11 @@ def unfilled_placeholders(setup: Setup) -> Iterator[Finding]:
                     " Nothing fills it in: the command gets it exactly as written.",
                     "To pass an alert's values to a command, use a runbook's parameters.",
                 )
+
+
+@lru_cache(maxsize=2)
+def _severities_by_item(config: Config) -> dict[tuple[str, str], list[str]]:
+    return {(kind, name): list(_severities_in(item)) for kind, name, item in config.every_item()}
 
 
 def _severities_in(item: object) -> Iterator[str]:

@@ -5,6 +5,7 @@ To add a warning, write a function that yields it, and add the function to a lis
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from app.domain.config.snapshot import Config
 from app.resources import routing_warnings as routing
@@ -21,7 +22,7 @@ from app.resources.rota_warnings import (
     named_people_out_of_reach,
     people_out_of_reach,
 )
-from app.resources.secret_users import forbidden_sharing
+from app.resources.secret_users import forbidden_sharing, secret_users
 from app.resources.twilio_warnings import callbacks_out_of_reach
 from app.store.runtime import UnitOfWork, transactional
 
@@ -36,7 +37,11 @@ def _unreadable_items(setup: Setup) -> Iterator[Finding]:
 
 def _shared_secrets(setup: Setup) -> Iterator[Finding]:
     """Saving refuses this, but an earlier release or a file may have it."""
+    users = chain.from_iterable(secret_users(setup.config).values())
+    with_secrets = {(user.kind, user.name) for user in users}
     for kind, name, item in setup.enabled_items():
+        if (kind, name) not in with_secrets:
+            continue
         for use, other in forbidden_sharing(setup.config, item):
             detail = f"{kind.capitalize()} {name} shares {use.reference} with {other}."
             remedy = "Give each its own secret: anyone who can configure could read this one."

@@ -27,10 +27,10 @@ class Requirement(NamedTuple):
 
 @lru_cache(maxsize=2)
 def requirements_of(config: Config) -> list[Requirement]:
-    return [need for one in config.every_item() for need in requirements_of_item(*one)]
+    return [need for one in config.every_item() for need in _requirements_of_item(*one)]
 
 
-def requirements_of_item(kind: str, name: str, item: Any) -> Iterator[Requirement]:
+def _requirements_of_item(kind: str, name: str, item: Any) -> Iterator[Requirement]:
     if getattr(item, "enabled", True):
         role, user = _ROLE_OF_KIND.get(kind, "jobs"), f"{kind} {name}"
         for use in secrets_in(item):

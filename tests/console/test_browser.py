@@ -121,7 +121,6 @@ def approve_the_fix(page, demo):
     expect(page.get_by_text("succeeded", exact=True)).to_be_visible()
 
 
-@pytest.mark.long
 def test_every_page_is_accessible_and_fits(demo, page):
     sign_in(page, demo)
 

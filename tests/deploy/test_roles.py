@@ -64,7 +64,6 @@ def deployment(postgres, ca_bundle, tmp_path):
         yield Deployment(pods)
 
 
-@pytest.mark.long
 def test_stopping_each_role_in_turn_under_load_loses_and_repeats_nothing(
     deployment, receiver, tmp_path
 ):
@@ -106,7 +105,6 @@ def test_stopping_each_role_in_turn_under_load_loses_and_repeats_nothing(
     assert deployment.job_states() == ["succeeded"]
 
 
-@pytest.mark.long
 def test_flower_prometheus_and_the_logs_show_what_the_roles_do(deployment, receiver, tmp_path):
     deployment.channel(receiver, secret_ref="TOCSIN_SECRET_OPS")
     hook = deployment.source()

@@ -2,8 +2,6 @@ import stat
 import subprocess
 import sys
 
-import pytest
-
 from tests.support.waiting import eventually
 
 
@@ -14,7 +12,6 @@ def tocsin(instance, *arguments, status=0):
     return result.stdout + result.stderr
 
 
-@pytest.mark.long
 def test_one_file_moves_a_data_folder_whose_key_is_then_rotated(new_instance, receiver, tmp_path):
     old = new_instance().start()
     (old.data / "secrets" / "TOCSIN_SECRET_OPS").write_text("the receiver's key\n")
@@ -42,7 +39,6 @@ def test_one_file_moves_a_data_folder_whose_key_is_then_rotated(new_instance, re
     assert receiver.accepted[-1].is_signed_with("the receiver's key")
 
 
-@pytest.mark.long
 def test_a_backup_between_a_rotation_and_the_restart_restores(new_instance, receiver, tmp_path):
     old = new_instance().start()
     old.channel(receiver, secret_ref=old.store_secret("OPS", "the receiver's key"))

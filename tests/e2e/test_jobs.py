@@ -1,5 +1,4 @@
 import psutil
-import pytest
 import redis
 
 from tests.support.actions import script, tofu, write_workspace
@@ -33,7 +32,6 @@ def test_scheduled_drift_is_approved_by_link_applied_and_closed(new_instance, re
     assert [link for link in links() if link in instance.output] == []
 
 
-@pytest.mark.long
 def test_kill_9_of_a_worker_interrupts_pages_once_and_leaves_nothing(
     new_instance, receiver, tmp_path
 ):
@@ -56,7 +54,6 @@ def test_kill_9_of_a_worker_interrupts_pages_once_and_leaves_nothing(
     assert len(runs.read_text().splitlines()) == 1
 
 
-@pytest.mark.long
 def test_jobs_queued_when_redis_is_flushed_each_run_once(new_instance, tmp_path):
     instance = new_instance().start()
     worker = eventually(lambda: instance.child("jobs"))

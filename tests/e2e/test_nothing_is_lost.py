@@ -15,7 +15,6 @@ from tests.support.waiting import eventually
 SECRET = "the receiver's own key"
 
 
-@pytest.mark.long
 def test_a_real_alertmanager_fires_and_resolves_through_tocsin(new_instance, receiver, tmp_path):
     instance = new_instance(secret_ops=SECRET).start()
     instance.channel(receiver, secret_ref="TOCSIN_SECRET_OPS")
@@ -91,7 +90,6 @@ def oldest_servers():
         yield postgres, redis
 
 
-@pytest.mark.long
 def test_the_operators_own_servers_with_redis_stopped(oldest_servers, new_instance, receiver):
     postgres, redis = oldest_servers
     instance = new_instance(database_url=postgres.url, redis_url=redis.url).start()

@@ -3,8 +3,6 @@
 from random import Random
 from urllib.parse import urlsplit
 
-import pytest
-
 from tests.support.waiting import eventually
 
 ROTA = {"name": "db", "layers": [{"people": ["p1"], "starts": "2020-01-01T09:00", "shift": "7d"}]}
@@ -62,7 +60,6 @@ def test_a_critical_goes_from_contact_to_person_until_the_link_stops_it(new_inst
     assert len(instance.get(f"/alerts/{alert_id}/pages")["pages"]) == 3
 
 
-@pytest.mark.long
 def test_kill_9_loses_no_step_and_repeats_none(new_instance, receiver):
     """The alerts start at different times, so that each kill finds some at every stage."""
     instance = new_instance().start()

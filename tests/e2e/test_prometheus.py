@@ -1,5 +1,3 @@
-import pytest
-
 from tests.support.senders import running_prometheus
 from tests.support.waiting import eventually
 
@@ -12,7 +10,6 @@ RULES = [
 ]
 
 
-@pytest.mark.long
 def test_a_real_prometheus_fires_resolves_and_is_missed(new_instance, receiver, tmp_path):
     instance = new_instance().start()
     instance.channel(receiver)

@@ -45,7 +45,6 @@ def answer_on(connection):
     return response.status, response.read().decode()
 
 
-@pytest.mark.long
 def test_stalled_bodies_are_cut_off(instance, begin_post):
     hook = instance.source("stalled")
     form = "Content-Type: application/x-www-form-urlencoded"
@@ -75,7 +74,6 @@ def test_stalled_bodies_are_cut_off(instance, begin_post):
         assert connection.recv(1) == b""
 
 
-@pytest.mark.long
 def test_unfinished_bodies_hold_up_nobody(instance, begin_post):
     hook = instance.source("slow")
     slow = [begin_post(hook.path, f"Content-Length: {15 * MIB}") for _ in range(3 * THREADS)]

@@ -1,11 +1,8 @@
-import pytest
-
 from tests.support.bodies import alert, group
 from tests.support.services import Slack
 from tests.support.waiting import eventually
 
 
-@pytest.mark.long
 def test_a_storm_is_one_slack_message_even_if_killed_while_it_gathers(new_instance, receiver):
     instance = new_instance(secret_slack=receiver.url + Slack.path).start()
     slack = Slack(instance, receiver)

@@ -3,8 +3,6 @@ import sys
 from contextlib import contextmanager
 from datetime import datetime
 
-import pytest
-
 from tests.support.receiver import Receiver
 from tests.support.waiting import eventually
 from tocsin.local.folder import DataFolder
@@ -39,7 +37,6 @@ def evaluator_passes(instance):
     return sum(epochs), datetime.fromisoformat(status["now"])
 
 
-@pytest.mark.long
 def test_three_workers_and_two_beats_evaluate_once_per_interval(new_instance, receiver):
     instance = new_instance(evaluate_interval="1s").start()
     instance.channel(receiver)
@@ -58,7 +55,6 @@ def test_three_workers_and_two_beats_evaluate_once_per_interval(new_instance, re
         assert message.body["alert"]["subject"].endswith(f":{first.pid}")
 
 
-@pytest.mark.long
 def test_checks_heartbeats_and_log_alerts_work_through_a_restart(new_instance, receiver):
     instance = new_instance(heartbeat_url=f"{receiver.url}/alive").start()
     instance.channel(receiver)

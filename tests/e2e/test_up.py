@@ -7,7 +7,6 @@ import sysconfig
 from pathlib import Path
 
 import psutil
-import pytest
 
 from tests.support.actions import commit_all
 from tests.support.instance import have_ended
@@ -57,7 +56,6 @@ def _listening_sockets(process):
         return []
 
 
-@pytest.mark.long
 def test_each_crashed_child_is_restarted(new_instance, receiver):
     instance = new_instance().start()
     instance.channel(receiver)
@@ -78,7 +76,6 @@ def test_each_crashed_child_is_restarted(new_instance, receiver):
     eventually(lambda: passes() > before)
 
 
-@pytest.mark.long
 def test_killing_only_the_supervisor_leaves_no_orphan(new_instance):
     instance = new_instance().start()
     everyone = instance.processes()

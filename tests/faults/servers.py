@@ -1,6 +1,5 @@
 """The campaign's PostgreSQL and Redis. Each can fail over to a replica."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -94,9 +93,6 @@ class PostgresPair:
         options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
         command = [installed(POSTGRESQL) / "pg_basebackup", "-d", self.primary.url, "-D", data]
         subprocess.run([*command, *options], check=True)
-        owner = (self._places[1] / "data").stat()
-        for path in (data, *data.rglob("*")):
-            os.chown(path, owner.st_uid, owner.st_gid)
 
 
 class ManagedRedis:

@@ -1,7 +1,6 @@
 """One supervised program."""
 
 import os
-import pwd
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from app.base.parent_process import die_with_parent
+from tocsin.local.accounts import Account
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Child:
     command: Sequence[str | Path]
     environment: Mapping[str, str] = field(default_factory=dict)
     folder: Path | None = None
-    account: pwd.struct_passwd | None = None
+    account: Account | None = None
     stop_signal: signal.Signals = signal.SIGTERM
     # The signal that it gets if the supervisor is killed.
     orphan_signal: signal.Signals = signal.SIGKILL
@@ -43,8 +43,8 @@ class Child:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output and subprocess.STDOUT,
-            user=self.account.pw_uid if self.account else None,
-            group=self.account.pw_gid if self.account else None,
+            user=self.account.uid if self.account else None,
+            group=self.account.gid if self.account else None,
             extra_groups=[] if self.account else None,
             # Ctrl-C must reach only the supervisor, which stops the children in order.
             start_new_session=True,

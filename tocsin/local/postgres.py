@@ -1,7 +1,6 @@
 """A private PostgreSQL, reachable only through a Unix socket."""
 
 import os
-import pwd
 import shutil
 import signal
 import subprocess
@@ -13,6 +12,7 @@ import psutil
 import psycopg2
 
 from app.base.errors import CannotStart
+from tocsin.local.accounts import Account, hand_over, initdb_account, server_account
 from tocsin.local.child import Child
 
 USER = "tocsin"
@@ -41,20 +41,20 @@ class Postgres:
         self._programs = programs
         self._data = data
         self._sockets = run_folder / "postgres"
-        self._account = _unprivileged_account()
+        self._account = server_account()
         self.url = f"postgresql://{USER}@/{DATABASE}?host={quote(str(self._sockets))}"
 
     def child(self) -> Child:
         """The server, not yet started. The cluster is created if it does not exist."""
-        self._make_private(self._sockets)
+        _make_private(self._sockets, self._account)
         if self._account is not None:
             self._sockets.parent.chmod(0o711)
         if not self._data.exists():
             self._create_cluster()
         settings = {**_SETTINGS, "unix_socket_directories": str(self._sockets)}
         options = [f"--{name}={value}" for name, value in settings.items()]
-        server = self._program("postgres", self._data, *options)
-        server.before_start = self._clear_last_run
+        server = self._program("postgres", self._data, self._account, *options)
+        server.before_start = self._prepare_start
         server.stop_signal = signal.SIGINT
         server.orphan_signal = signal.SIGQUIT
         return server
@@ -70,10 +70,11 @@ class Postgres:
         # Build in a temporary folder and rename, so that an interruption leaves no partial data.
         draft = self._data.with_name(self._data.name + ".new")
         shutil.rmtree(draft, ignore_errors=True)
-        self._make_private(draft)
+        account = initdb_account()
+        _make_private(draft, account)
         options = (f"--username={USER}", "--auth=trust", "--encoding=UTF8", "--locale=C")
         try:
-            initdb = self._program("initdb", draft, *options).start(output=subprocess.PIPE)
+            initdb = self._program("initdb", draft, account, *options).start(output=subprocess.PIPE)
         except PermissionError:
             raise CannotStart(
                 f"PostgreSQL's account cannot run the programs in {self._programs}."
@@ -84,17 +85,17 @@ class Postgres:
             raise CannotStart(f"Cannot create the database:\n{output.decode(errors='replace')}")
         draft.rename(self._data)
 
-    def _program(self, name: str, data: Path, *options: str) -> Child:
+    def _program(self, name: str, data: Path, account: Account | None, *options: str) -> Child:
         # The account may be unable to walk the path to its own folder: root's home is closed to
         # it. It starts inside the folder, and reaches it by this name instead.
-        path = "/proc/self/cwd" if self._account else str(data)
+        path = "/proc/self/cwd" if account else str(data)
         command = [str(self._programs / name), "-D", path, *options]
-        return Child(name, command, {"PATH": os.defpath}, folder=data, account=self._account)
+        return Child(name, command, {"PATH": os.defpath}, folder=data, account=account)
 
-    def _make_private(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700, exist_ok=True)
+    def _prepare_start(self) -> None:
+        self._clear_last_run()
         if self._account is not None:
-            os.chown(folder, self._account.pw_uid, self._account.pw_gid)
+            hand_over(self._data, self._account)
 
     def _clear_last_run(self) -> None:
         """End what a killed server left running, and remove its lock files.
@@ -113,8 +114,7 @@ class Postgres:
             path.unlink(missing_ok=True)
 
 
-def _unprivileged_account() -> pwd.struct_passwd | None:
-    """Who runs PostgreSQL when Tocsin is root, which PostgreSQL refuses to be."""
-    if os.geteuid() != 0:
-        return None
-    return pwd.getpwnam(os.environ.get("TOCSIN_POSTGRES_ACCOUNT") or "nobody")
+def _make_private(folder: Path, account: Account | None) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if account is not None:
+        os.chown(folder, *account)

@@ -12,7 +12,7 @@ from benchmarks.alerts import batches, make_alert
 from benchmarks.driver import post_all
 from benchmarks.products.tocsin import running_tocsin
 
-ALERTS = 5000
+USUAL, MANY = 5000, 100_000
 POST_SIZE = 64
 WARM_UP_MINUTES, MINUTES = 15, 10
 # PostgreSQL's default. After a checkpoint, the first change to a page logs all of it.
@@ -32,25 +32,26 @@ _USED = """
 
 def steady(folder):
     return {
-        **_measure(folder / "one", "unchanged", replicas=[None], has_values=False),
-        **_measure(folder / "two", "two replicas, changing values", "ab", has_values=True),
+        **_measure(folder / "one", "unchanged", USUAL),
+        **_measure(folder / "many", f"{MANY:,} unchanged", MANY),
+        **_measure(folder / "two", "two replicas, changing values", USUAL, "ab", has_values=True),
     }
 
 
-def _measure(folder, title, replicas, *, has_values):
+def _measure(folder, title, count, replicas=(None,), *, has_values=False):
     folder.mkdir()
     with running_tocsin(folder, None) as product:
-        prometheus = _Prometheus(product, replicas, has_values)
+        prometheus = _Prometheus(product, count, replicas, has_values)
         prometheus.run(WARM_UP_MINUTES)
         # Autovacuum goes by the real clock. It would have done this once by now.
         product.sql("VACUUM ANALYZE")
         wal_before, _, kept_before = product.sql(_USED)
         seconds = prometheus.run(MINUTES)
         wal, size, kept = product.sql(_USED)
-        resends = ALERTS * len(replicas) * MINUTES
-        assert product.instance.count("/alerts?source=resending") == ALERTS
+        resends = count * len(replicas) * MINUTES
+        assert product.instance.count("/alerts?source=resending") == count
         # Each cooldown lets one more of the waiting alerts through its rule.
-        later_events = product.instance.count("/events?source=resending") - ALERTS
+        later_events = product.instance.count("/events?source=resending") - count
         return {
             f"{title}: events after each alert's first": later_events,
             f"{title}: the whole database, MB": size / 1e6,
@@ -62,8 +63,9 @@ def _measure(folder, title, replicas, *, has_values):
 
 
 class _Prometheus:
-    def __init__(self, product, replicas, has_values):
-        self._product, self._replicas, self._has_values = product, replicas, has_values
+    def __init__(self, product, count, replicas, has_values):
+        self._product, self._count = product, count
+        self._replicas, self._has_values = replicas, has_values
         hook = product.instance.source("resending", "prometheus")
         self._url = f"{product.instance.url}{hook.path}/api/v2/alerts"
         self._minute = 0
@@ -86,8 +88,8 @@ class _Prometheus:
         return used
 
     def _bodies(self, replica, ends_at):
-        for numbers in batches(ALERTS, POST_SIZE):
-            alerts = [self._alert(one, replica, ends_at) for one in numbers if one < ALERTS]
+        for numbers in batches(self._count, POST_SIZE):
+            alerts = [self._alert(one, replica, ends_at) for one in numbers if one < self._count]
             yield json.dumps(alerts).encode()
 
     def _alert(self, number, replica, ends_at):

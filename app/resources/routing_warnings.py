@@ -9,6 +9,7 @@ from app.domain.events.model import FIRING
 from app.domain.events.severity import CRITICAL, RANK
 from app.domain.expressions.conditions import Compiled
 from app.domain.expressions.expression import Expression
+from app.domain.rules.model import Rule
 from app.resources.findings import CONFIGURATION, WARNING, Finding, Setup, warning
 
 _LOOPBACK = re.compile(r"https?://(localhost|127(\.[0-9]+){3}|\[::1\])([:/]|$)")
@@ -71,8 +72,7 @@ def alerts_that_reach_no_one(setup: Setup) -> Iterator[Finding]:
 
 
 def approvals_that_reach_no_one(setup: Setup) -> Iterator[Finding]:
-    gated = [rule for rule in setup.config.rules.in_order if rule.enabled and rule.needs_approval]
-    for rule in () if setup.config.approval_channels else gated:
+    for rule in () if setup.config.approval_channels else _rules_with_approvals(setup.config):
         detail = f"Rule {rule.name} needs approvals, but no channel gets them."
         yield warning("rule", rule.name, detail, "Turn on approvals for a channel.")
 
@@ -81,13 +81,21 @@ def links_that_no_phone_opens(setup: Setup) -> Iterator[Finding]:
     config = setup.config
     uses = {
         "Acknowledge": any(person.contacts for person in config.roster.people.values()),
-        "Approval": any(rule.enabled and rule.needs_approval for rule in config.rules.in_order),
+        "Approval": any(_rules_with_approvals(config)),
     }
     links = " and ".join(name for name, is_used in uses.items() if is_used).capitalize()
     if links and _LOOPBACK.match(setup.public_url):
         detail = f"{links} links will open only on this machine."
         remedy = "Set TOCSIN_PUBLIC_URL, or start Tocsin with --lan."
         yield Finding(CONFIGURATION, WARNING, detail, remedy)
+
+
+def _rules_with_approvals(config: Config) -> Iterator[Rule]:
+    for rule in config.rules.in_order:
+        runbook = config.runbooks.get(rule.runbook or "")
+        steps = runbook.steps_by_path.values() if runbook else ()
+        if rule.enabled and (rule.needs_approval or any(step.needs_approval for step in steps)):
+            yield rule
 
 
 def _gets_at_once(channel: Channel, severities: Collection[str], when: str | None = None) -> bool:

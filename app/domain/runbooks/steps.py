@@ -69,6 +69,11 @@ class Step:
     on_failure: Annotated[Sequence["Step"], fields.Raw()]
 
     @property
+    def needs_approval(self) -> bool:
+        is_planned = isinstance(self.action, JobAction) and self.action.needs_plan
+        return self.options.require_approval or is_planned
+
+    @property
     def written_action(self) -> JsonObject:
         return STEP_ACTIONS.dump(self.action) | self.templates
 

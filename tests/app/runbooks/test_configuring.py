@@ -113,3 +113,9 @@ def test_retention_deletes_a_run_with_its_steps(world, hook):
         world.sweep("retention")
 
     assert (world.job_states(), world.sql("SELECT FROM run_steps")) == ([], [])
+
+
+def test_a_steps_approval_that_no_channel_gets_is_warned_of(world):
+    define(world, [say("look", on_failure=[say("fix", require_approval=True)])])
+
+    assert any("no channel gets them" in one for one in world.get("/rules/mend")["warnings"])

@@ -101,6 +101,9 @@ class Replay:
         if row.cause is Cause.UNREACHED:
             failed = _failed_page(self._simulator.current_alert(row.key), row.reason)
         changes = self._simulator.follow_up(row.cause, row.key, row.received_at, by, failed)
+        if row.cause is Cause.EXPIRED and alert is not None and alert.resolved_at is None:
+            # In this replay its pages were held, which keeps it open for longer.
+            self._simulator.expire_when_due(alert)
         self._add_effects(changes)
         self._link_jobs(changes, {changes.events[0].id: row.id} if changes.events else {})
         return changes

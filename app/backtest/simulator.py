@@ -116,6 +116,11 @@ class Simulator:
         """Have its sender repeat its latest event at that time. None cancels that."""
         self._set_timer(due_at, alert.id, Cause.RECEIVED, alert.key)
 
+    def expire_when_due(self, alert: Alert) -> None:
+        is_held = alert.hold is not None and alert.hold.is_on(self.now)
+        due_at = alert.expires_at if is_held else alert.open_until
+        self._set_timer(due_at, alert.id, Cause.EXPIRED, alert.key)
+
     def watch_watchdogs(self, changes: Changes) -> None:
         for key, watchdog in changes.watchdogs.items():
             self._set_timer(watchdog.due_at, 0, Cause.OVERDUE, key)
@@ -167,7 +172,7 @@ class Simulator:
 
     def _set_expiry(self, alert: Alert) -> None:
         if alert.expires_at is not None and self._expires(alert):
-            self._set_timer(alert.expires_at, alert.id, Cause.EXPIRED, alert.key)
+            self.expire_when_due(alert)
 
     def _set_timer(self, due_at: datetime | None, alert_id: int, cause: Cause, key: str) -> None:
         if due_at is None:

@@ -6,6 +6,7 @@ that its input no longer applies returns None, and records no event.
 
 from app.decide.batch import BatchDecision
 from app.decide.escalating import send_what_is_due, set_timers
+from app.decide.holding import release_at_expiry
 from app.decide.inhibiting import inhibitor_of
 from app.decide.model import Input, Receipt, as_resolved
 from app.decide.notifying import announce, record_announcement
@@ -27,6 +28,10 @@ _LOG_ALERT_EXPIRED = "a log alert lasts until the end of its hour"
 
 def expire(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     if alert.expires_at is None or batch.now < alert.expires_at:
+        return None
+    if alert.hold is not None and alert.hold.is_on(batch.now):
+        return release_at_expiry(batch, item, alert, alert.hold)
+    if batch.now < (alert.open_until or batch.now):
         return None
     channels = batch.end(alert, Ending.EXPIRED, batch.now)
     if item.event.log is not None and not channels:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from app.base.clock import format_moment
 from app.decide.batch import BatchDecision
 from app.decide.model import Input, Receipt
-from app.domain.alerts.holding import TIME_RAN_OUT, PageHold
+from app.domain.alerts.holding import TIME_RAN_OUT, WENT_QUIET, PageHold
 from app.domain.alerts.model import Alert, Ending, is_acknowledged
 from app.domain.events.model import FIRING, Cause, Outcome
 from app.domain.events.severity import RANK
@@ -75,6 +75,12 @@ def release(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
     return batch.record(item, Outcome.RECORDED, remark, alert.id)
 
 
+def release_at_expiry(batch: BatchDecision, item: Input, alert: Alert, hold: PageHold) -> Receipt:
+    """The fix may have taken the sender down."""
+    remark = _end(batch, alert, hold, WENT_QUIET)
+    return batch.record(replace(item, cause=Cause.RELEASED), Outcome.RECORDED, remark, alert.id)
+
+
 @lru_cache(maxsize=4)
 def _holding_rules(rules: RuleSet) -> dict[str, Rule]:
     return {rule.name: rule for rule in rules.in_order if rule.hold_pages and rule.is_live}
@@ -129,10 +135,10 @@ def _decide_held(
         receipt = decide(batch, item)
         if len(changes.events) > first_event:
             _remark(batch, remark)
-        else:
-            timer = replace(item, cause=Cause.ESCALATED, raw=None)
-            batch.record(timer, Outcome.RECORDED, remark, alert.id)
-        return receipt
+            return receipt
+        timer = replace(item, cause=Cause.ESCALATED, raw=None)
+        of_timer = batch.record(timer, Outcome.RECORDED, remark, alert.id)
+        return of_timer if item.cause is Cause.ESCALATED else receipt
     _move_timers(alert, batch.now - hold.until)
     receipt = decide(batch, item)
     if hold.ending is None:

@@ -14,7 +14,11 @@ MOST_EVIDENCE_LINES = 20
 # A hold remembers this many steps, the latest ones.
 MOST_TRIED = 10
 
+# An alert does not expire this soon after its hold, or its pages would be dropped or closed unread.
+OPEN_AFTER_HOLD = timedelta(minutes=5)
+
 TIME_RAN_OUT = "the time ran out"
+WENT_QUIET = "the alert is no longer being sent, which does not show that it is fixed"
 
 
 class PageHold(msgspec.Struct, kw_only=True, gc=False):

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import msgspec
 
-from app.domain.alerts.holding import Evidence, PageHold
+from app.domain.alerts.holding import OPEN_AFTER_HOLD, Evidence, PageHold
 from app.domain.alerts.paging import Paging
 
 ACKNOWLEDGEMENT_LASTS = timedelta(hours=24)
@@ -103,6 +103,13 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     recovery: str | None = None
     hold: PageHold | None = None
     evidence: list[Evidence] | None = None
+
+    @property
+    def open_until(self) -> datetime | None:
+        """Its expiry, or later if its pages were held."""
+        if self.expires_at is None or self.hold is None or not self.hold.run_ids:
+            return self.expires_at
+        return max(self.expires_at, self.hold.until + OPEN_AFTER_HOLD)
 
     def end_acknowledgement(self) -> None:
         """Its timers start from zero when they are next set."""

@@ -405,3 +405,40 @@ def test_a_backtest_reproduces_a_run_with_evidence(world, hook):
     wait(world, "1m")
     report = world.post("/config/backtest", {"config": {}, "since": "1h"})
     assert report["reproduced"] == report["events"] > 1
+
+
+@pytest.mark.parametrize("hold_for", ["10m", "4m"])
+def test_an_expiry_is_no_fix_so_the_pages_go(world, receiver, hold_for):
+    hook = world.source(resolve_after="4m")
+    define(world, FIX, hold_pages=True, hold_for=hold_for)
+    alert_id = fire(hook)["alert_id"]
+    world.run_jobs()
+
+    world.advance("4m")
+    for _ in range(2):
+        world.sweep("expiry")
+    wait(world)
+    assert "pager" in woken(receiver) and any("push" in one for one in woken(receiver))
+
+    world.advance("5m")
+    world.sweep("expiry")
+    assert world.get(f"/alerts/{alert_id}")["ending"] == "expired"
+    report = world.post("/config/backtest", {"config": {}, "since": "1h"})
+    assert report["reproduced"] == report["events"] > 1
+
+
+def test_a_backtest_counts_the_page_of_an_alert_that_expired_as_delayed(world):
+    hook = world.source(resolve_after="4m")
+    define(world, FIX)
+    for _ in range(2):
+        fire(hook)
+        wait(world, "4m")
+        world.sweep("expiry")
+        wait(world, "1h")
+    action = {"kind": "runbook", "runbook": "restart"}
+    config = {"rules": [{"name": "mend", "when": "true", "action": action, "hold_pages": True}]}
+
+    report = world.post("/config/backtest", {"config": config, "since": "3h"})
+
+    [pager] = (one for one in report["by_channel"] if one["channel"] == "pager")
+    assert (pager["lost"], pager["delayed"]) == (0, 2)

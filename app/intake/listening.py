@@ -3,16 +3,13 @@
 import threading
 import time
 from contextlib import suppress
-from datetime import timedelta
 
 from sqlalchemy import case, update
 
 from app.base.errors import Unavailable
+from app.domain.alerts.listening import BEAT, LONGEST_GAP
 from app.store.db import NOW, Database, Transaction
 from app.store.tables.sources import listening
-
-BEAT_SECONDS = 2
-LONGEST_GAP = timedelta(seconds=3 * BEAT_SECONDS)
 
 
 def mark_listening(tx: Transaction) -> None:
@@ -28,6 +25,6 @@ def keep_marking(database: Database) -> None:
         while True:
             with suppress(Unavailable):
                 database.run(mark_listening)
-            time.sleep(BEAT_SECONDS)
+            time.sleep(BEAT.total_seconds())
 
     threading.Thread(target=beat, name="listening", daemon=True).start()

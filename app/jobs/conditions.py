@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from app.base.clock import format_moment
+from app.domain.alerts.listening import Listening
 from app.domain.config.snapshot import Config
 from app.domain.events.model import Event, event_from
 from app.domain.jobs.action import JobAction
@@ -83,11 +84,15 @@ class Candidate:
     latest_duplicate: Event | None
     alert_id: int | None
     has_alert_ended: bool
+    # None if it does not depend on an alert that fires.
+    alert_seen_at: datetime | None
     alert_expires_at: datetime | None
     is_acknowledged: bool
     inhibitor: Inhibitor | None
     approval: ApprovalState | None
     approval_expires_at: datetime | None
+    # When a person last approved it, or any part of its run.
+    approved_at: datetime | None
     # The job that holds its key.
     key_holder: int | None
     run: RunOfStep | None = None
@@ -102,12 +107,6 @@ class Candidate:
         return self.is_automatic or self.origin.cooldown_account is not None
 
     @property
-    def is_unattended(self) -> bool:
-        """No person has started it, and none has to approve it."""
-        is_up_to_a_person = self.is_gated or (self.run is not None and self.run.is_approved)
-        return self.is_automatic and not is_up_to_a_person
-
-    @property
     def whole_action(self) -> JobAction:
         """What its rule or a person asked for. For a step, that is its run."""
         return self.run.plan if self.run else self.action
@@ -118,6 +117,7 @@ class Situation:
     config: Config
     now: datetime
     pause: Pause | None
+    listening: Listening
     jobs_per_hour: int
     # Reads a counter's starts, given its name and how many starts to look back.
     starts: Callable[[str, int], Budget]
@@ -133,7 +133,7 @@ def refusals_of(job: Candidate, situation: Situation) -> Iterator[Refusal]:
         yield Refusal(Condition.DEFINITION, reason, is_final=True)
     if job.is_guarded and situation.pause:
         yield Refusal(Condition.PAUSE, situation.pause.describe(situation.now))
-    yield from _may_be_over(job, situation.now)
+    yield from _may_be_over(job, situation)
     yield from _silenced_or_inhibited(job, situation)
     # A run counts once, when it starts.
     if job.is_guarded and job.origin.rule is not None and job.run is None:
@@ -200,7 +200,8 @@ def _no_longer_wanted(job: Candidate, situation: Situation) -> Iterator[Refusal]
     if job.has_alert_ended:
         yield Refusal(Condition.ALERT_OPEN, ALERT_ENDED, is_final=True)
     # A person has taken over, so only a job that a person started or approved may run.
-    if job.is_acknowledged and job.is_unattended:
+    is_up_to_a_person = job.is_gated or (job.run is not None and job.run.is_approved)
+    if job.is_acknowledged and job.is_automatic and not is_up_to_a_person:
         yield Refusal(Condition.UNACKNOWLEDGED, "its alert was acknowledged", is_final=True)
     expires_at = job.approval_expires_at
     if job.approval is ApprovalState.APPROVED and expires_at and expires_at <= situation.now:
@@ -268,14 +269,30 @@ def _outdated_by_runbook(job: Candidate, config: Config) -> str | None:
     return None if current == plan else "its runbook was changed"
 
 
-def _may_be_over(job: Candidate, now: datetime) -> Iterator[Refusal]:
-    """An alert stays open past its expiry while Tocsin or its sender is down."""
-    if job.is_unattended and job.alert_expires_at and job.alert_expires_at <= now:
-        reason = (
-            f"its alert was due to expire at {format_moment(job.alert_expires_at, now)} UTC"
-            " and has not been sent again, so it may be over"
-        )
-        yield Refusal(Condition.ALERT_CURRENT, reason)
+def _may_be_over(job: Candidate, situation: Situation) -> Iterator[Refusal]:
+    if not job.is_automatic or (doubt := _doubt_about_alert(job, situation)) is None:
+        return
+    began_at, reason = doubt
+    # Whoever approved it after that could see for themselves.
+    if job.approved_at is None or job.approved_at < began_at:
+        yield Refusal(Condition.ALERT_CURRENT, f"its alert may be over: {reason}")
+
+
+def _doubt_about_alert(job: Candidate, situation: Situation) -> tuple[datetime, str] | None:
+    """Since when, and why, Tocsin does not know that the alert still fires."""
+    if job.alert_seen_at is None or job.event is None:
+        return None
+    now, listening = situation.now, situation.listening
+    if situation.config.source(job.event.source).resends:
+        if not listening.is_on(now):
+            return now, "Tocsin cannot receive posts"
+        if listening.broke_after(job.alert_seen_at):
+            return listening.since, "it has not been sent again since Tocsin was down"
+    # An alert stays open past its expiry while Tocsin or its sender is down.
+    if job.alert_expires_at and job.alert_expires_at <= now:
+        due = format_moment(job.alert_expires_at, now)
+        return job.alert_expires_at, f"it was due to expire at {due} UTC, and was not sent again"
+    return None
 
 
 def _silenced_or_inhibited(job: Candidate, situation: Situation) -> Iterator[Refusal]:

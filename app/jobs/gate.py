@@ -18,6 +18,7 @@ from app.domain.jobs.model import Pause
 from app.domain.jobs.states import JobState
 from app.domain.policies.inhibitors import Inhibitor
 from app.domain.rules.guardrails import Budget
+from app.domain.runbooks.run import RUNBOOK
 from app.jobs.conditions import (
     Candidate,
     Condition,
@@ -31,8 +32,9 @@ from app.jobs.conditions import (
 from app.jobs.rows import action_of, code_source_of, is_planning, origin_of, plan_of, tidies_up
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.inhibitors import current_inhibitor
-from app.store.alert_queries import BODY, EXPIRES_AT
+from app.store.alert_queries import BODY, EXPIRES_AT, LAST_SEEN_AT
 from app.store.db import NOW, Transaction
+from app.store.listening import read_listening
 from app.store.runtime import UnitOfWork
 from app.store.tables.alerts import alerts, rule_fires
 from app.store.tables.config import config_head
@@ -54,6 +56,7 @@ JOBS_AT_GATE = (
         approvals.c.decided_at.label("approval_decided_at"),
         alerts.c.state.label("alert_state"),
         alerts.c.acknowledged_at,
+        LAST_SEEN_AT.label("alert_seen_at"),
         EXPIRES_AT.label("alert_expires_at"),
         BODY.label("alert_body"),
         _key_holder.scalar_subquery().label("key_holder"),
@@ -71,12 +74,14 @@ _latest_event = (
     .lateral()
 )
 _step = jobs.alias("step")
-_approval_of_step = select(approvals.c.state).where(approvals.c.id == _step.c.id).scalar_subquery()
-_approved_steps = select(func.count()).where(
-    _step.c.run_id == jobs.c.id, _approval_of_step == ApprovalState.APPROVED
+_step_approved_at = select(approvals.c.decided_at).where(
+    approvals.c.id == _step.c.id, approvals.c.state == ApprovalState.APPROVED
+)
+_last_approval = select(func.max(_step_approved_at.scalar_subquery())).where(
+    _step.c.run_id == jobs.c.id
 )
 _HISTORIES = select(
-    jobs.c.id, _latest_event, (_approved_steps.scalar_subquery() > 0).label("has_approved_step")
+    jobs.c.id, _latest_event, _last_approval.scalar_subquery().label("step_approved_at")
 ).select_from(jobs.outerjoin(_latest_event, true()))
 
 
@@ -86,7 +91,8 @@ class _History(Protocol):
     # Of the latest event that its alert received.
     outcome: str | None
     body: StoredJson | None
-    has_approved_step: bool
+    # When a step of this run was last approved.
+    step_approved_at: datetime | None
 
 
 class JobAtGate(JobRow, Protocol):
@@ -94,8 +100,10 @@ class JobAtGate(JobRow, Protocol):
 
     approval_state: str | None
     approval_expires_at: datetime | None
+    approval_decided_at: datetime | None
     alert_state: str | None
     acknowledged_at: datetime | None
+    alert_seen_at: datetime | None
     alert_expires_at: datetime | None
     alert_body: StoredJson | None
     key_holder: int | None
@@ -125,6 +133,7 @@ class Gate:
             config=work.config(),
             now=self.now,
             pause=read_pause(work),
+            listening=read_listening(work),
             jobs_per_hour=work.runtime.settings.jobs_per_hour,
             starts=cache(partial(read_starts, work)),
         )
@@ -219,11 +228,13 @@ class Gate:
             latest_duplicate=None if has_alert_ended else self._latest_duplicate_of(owner),
             alert_id=job.alert_id,
             has_alert_ended=has_alert_ended and not is_always,
-            alert_expires_at=None if is_always else owner.alert_expires_at,
+            alert_seen_at=None if is_always or has_alert_ended else owner.alert_seen_at,
+            alert_expires_at=owner.alert_expires_at,
             is_acknowledged=is_acknowledged(owner.acknowledged_at, self.now) and not is_always,
             inhibitor=None if event is None else self._inhibitor_of(event, job.alert_id),
             approval=ApprovalState(job.approval_state) if job.approval_state else None,
             approval_expires_at=job.approval_expires_at,
+            approved_at=self._last_approved_at(owner),
             key_holder=job.key_holder,
             run=None if run is None else self._run_of_step(run, job.step),
         )
@@ -240,12 +251,18 @@ class Gate:
         history: _History = self._work.execute(_HISTORIES.where(jobs.c.id == job.id)).one()
         return history
 
+    def _last_approved_at(self, job: JobAtGate) -> datetime | None:
+        """For a run, that may be the approval of one of its steps."""
+        own = job.approval_decided_at if job.approval_state == ApprovalState.APPROVED else None
+        of_step = self._history_of(job).step_approved_at if job.kind == RUNBOOK else None
+        return of_step or own
+
     def _run_of_step(self, run: JobAtGate, name: str | None) -> RunOfStep:
         step = plan_of(run).step_named(name)
         return RunOfStep(
             plan=plan_of(run),
             is_gated=run.is_gated,
-            is_approved=run.is_gated or self._history_of(run).has_approved_step,
+            is_approved=run.is_gated or self._history_of(run).step_approved_at is not None,
             stop_reason=run.cancel_reason if run.state == JobState.RUNNING else "its run has ended",
             tidying_step=step if tidies_up(self._work, run, step) else None,
         )

@@ -21,6 +21,7 @@ from app.jobs.runs.changes import is_failure_in_held_page
 from app.pipeline.service import raise_events
 from app.store.alert_queries import BODY
 from app.store.db import NOW
+from app.store.listening import read_listening
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts, resolutions
@@ -63,14 +64,15 @@ def _verify(work: UnitOfWork, job_id: int) -> None:
     its_recheck = select(jobs).where(jobs.c.alert_id == job.alert_id, jobs.c.recheck_of == job_id)
     recheck, now = work.execute(its_recheck).first(), work.now()
     assert job.finished_at is not None and job.verify_within is not None
-    deadline = job.finished_at + job.verify_within
+    listening = read_listening(work)
+    deadline = listening.deadline_for_resolve(job.finished_at, job.verify_within)
     # Tocsin's own check resolves drift. A slow check must not count as a failed fix.
     is_being_checked = recheck is not None and (
         recheck.state in UNFINISHED or recheck.is_unreported
     )
     if _was_resolved_by(work, job, deadline if recheck is None else now):
         work.execute(this_job.values(verification=Verification.WORKED))
-    elif now >= deadline and not is_being_checked:
+    elif listening.has_passed(deadline, now) and not is_being_checked:
         raise_events(work, [_fix_did_not_work(job)])
         work.execute(this_job.values(verification=Verification.FAILED, bar="did not fix it"))
 

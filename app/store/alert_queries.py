@@ -24,10 +24,11 @@ _seen_at, _repeats, EXPIRES_AT = (
     _its_own.with_only_columns(column).correlate(alerts).scalar_subquery()
     for column in _latest.c["last_seen_at", "repeats", "expires_at"]
 )
+LAST_SEEN_AT = func.coalesce(_seen_at, alerts.c.last_seen_at)
 _ELSEWHERE = (*ALERT_CONTENT, "last_seen_at", "repeats", "anchor_at")
 WHOLE_ALERTS = select(
     *(column for column in alerts.c if column.name not in _ELSEWHERE),
-    func.coalesce(_seen_at, alerts.c.last_seen_at).label("last_seen_at"),
+    LAST_SEEN_AT.label("last_seen_at"),
     func.coalesce(_repeats, alerts.c.repeats).label("repeats"),
     EXPIRES_AT.label("expires_at"),
     BODY.label("body"),

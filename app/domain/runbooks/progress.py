@@ -1,6 +1,6 @@
 """What the steps that have ended mean for the next step, and for the run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from app.domain.events.model import Event
@@ -56,7 +56,9 @@ def why_edited(step: PlannedStep, runbook: Runbook | None, event: Event) -> str 
         return STEP_EDITED
 
 
-def outcome_of(ended: Mapping[str, Ended], stop_reason: str | None) -> tuple[JobState, str | None]:
+def outcome_of(
+    steps: Sequence[PlannedStep], ended: Mapping[str, Ended], stop_reason: str | None
+) -> tuple[JobState, str | None]:
     """The state and the error of a run whose steps have all ended."""
     for name, one in ended.items():
         if one.state in FAILURES:
@@ -69,8 +71,9 @@ def outcome_of(ended: Mapping[str, Ended], stop_reason: str | None) -> tuple[Job
             return JobState.CANCELLED, f"stopped at step {name}: {stop_reason}"
         if one.state == JobState.CANCELLED:
             return JobState.CANCELLED, f"stopped at step {name}: {one.reason}"
-    has_run_a_job = any(one.job_id and one.state != StepState.SKIPPED for one in ended.values())
+    work = (ended[step.name] for step in steps if not step.always)
+    has_run_a_job = any(one.job_id and one.state != StepState.SKIPPED for one in work)
     if not has_run_a_job and any(one.reason == ALERT_ENDED for one in ended.values()):
         # It must not count as a fix that worked.
-        return JobState.CANCELLED, f"stopped before it ran anything: {ALERT_ENDED}"
+        return JobState.CANCELLED, f"stopped before it tried a fix: {ALERT_ENDED}"
     return JobState.SUCCEEDED, None

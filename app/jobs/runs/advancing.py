@@ -7,7 +7,7 @@ it after each step, and the jobs sweep does it for waits and after a crash.
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import exists, insert, select, update
 
 from app.base.durations import format_duration
 from app.domain.alerts.model import Ending
@@ -37,6 +37,7 @@ from app.pipeline.job_transitions import end_jobs
 from app.pipeline.new_jobs import next_job_id, open_jobs
 from app.store.alert_queries import BODY
 from app.store.db import Transaction
+from app.store.listening import read_listening
 from app.store.runtime import UnitOfWork
 from app.store.sweeps.run import SweepRun
 from app.store.tables.alerts import alerts
@@ -174,10 +175,12 @@ class _Advance:
         if row.state in (StepState.SKIPPED, JobState.CANCELLED):
             return Ended(row.state, row.reason)
         if isinstance(step.action, Wait):
-            return self._follow_wait(step, step.action, row.reached_at + step.action.longest)
+            return self._follow_wait(step, step.action, row.reached_at)
         return self._follow_job(step, row)
 
-    def _follow_wait(self, step: PlannedStep, wait: Wait, deadline: datetime) -> Ended | None:
+    def _follow_wait(self, step: PlannedStep, wait: Wait, began_at: datetime) -> Ended | None:
+        listening = read_listening(self._work)
+        deadline = listening.deadline_for_resolve(began_at, wait.longest)
         resolved_at = self._alert.resolved_at
         if wait.until and resolved_at is not None and resolved_at <= deadline:
             return Ended(JobState.SUCCEEDED, "its alert resolved")
@@ -185,12 +188,12 @@ class _Advance:
             return Ended(JobState.CANCELLED, reason)
         if self._is_unwanted(step) or (wait.until and self._alert.has_ended):
             return Ended(StepState.SKIPPED, ALERT_ENDED)
-        if self._now < deadline:
+        if not wait.until:
+            return Ended(JobState.SUCCEEDED) if began_at + wait.longest <= self._now else None
+        if not listening.has_passed(deadline, self._now):
             return None
-        if wait.until:
-            reason = f"the alert did not resolve within {format_duration(wait.longest)}"
-            return Ended(JobState.TIMED_OUT, reason)
-        return Ended(JobState.SUCCEEDED)
+        reason = f"the alert did not resolve within {format_duration(wait.longest)}"
+        return Ended(JobState.TIMED_OUT, reason)
 
     def _follow_job(self, step: PlannedStep, row: StepRow) -> Ended | None:
         work, run, job = self._work, self._run, self._job_of(step)
@@ -253,13 +256,20 @@ class _Advance:
             return False
         return all(self._ended[name].state == StepState.SKIPPED for name in names)
 
+    def _was_stopped_for_good(self) -> bool:
+        """By a cancel or a rejection. After an edit, its rule may start another run."""
+        blocks_retry = exists().where(jobs.c.run_id == self._run.id, jobs.c.bar.is_not(None))
+        return bool(self._cancel_reason or self._work.execute(select(blocks_retry)).scalar())
+
     def _end_run(self) -> None:
         work, run = self._work, self._run
         if run.state == JobState.RUNNING:
-            state, error = outcome_of(self._ended, self._stop_reason)
+            state, error = outcome_of(self._plan.steps, self._ended, self._stop_reason)
             needs_verification = state is JobState.SUCCEEDED and run.verify_within
             ended = end_jobs(JobState.RUNNING, state, error).where(jobs.c.id == run.id)
             verification = Verification.PENDING if needs_verification else None
+            if state is JobState.CANCELLED and not self._was_stopped_for_good():
+                ended = ended.values(bar=None)
             work.execute(ended.values(verification=verification))
             if state is JobState.SUCCEEDED:
                 recheck_drift(work, run)

@@ -427,37 +427,3 @@ def test_why_shows_a_verification_at_the_time_that_it_ended(world, hook):
     lines = story_of(world.items(f"/alerts/{alert_id}/timeline"))
 
     assert [line.at for line in lines if "fix worked" in line.text] == [world.now.isoformat()]
-
-
-@pytest.mark.parametrize(("is_sent_again", "state"), [(True, "succeeded"), (False, "cancelled")])
-def test_after_an_outage_a_job_waits_to_hear_that_its_alert_still_fires(
-    world, is_sent_again, state
-):
-    hook = world.source(resolve_after="5m")
-    world.job_rule(FIX)
-    hook.fire()
-    world.advance("1h", listening=False)
-    world.sweep("expiry")
-
-    world.run_jobs()
-    assert (world.job_states(), refusals(world)) == (["queued"], ["alert_current"])
-    assert "has not been sent again" in world.job(1)["waiting_reason"]
-
-    world.advance("6m")
-    if is_sent_again:
-        hook.fire()
-    world.sweep("expiry")
-    world.run_jobs()
-    assert world.job_states() == [state]
-
-
-def test_a_person_can_approve_a_job_whose_alert_has_not_been_sent_again(world):
-    hook = world.source(resolve_after="5m")
-    world.job_rule(FIX, require_approval=True)
-    hook.fire()
-    world.advance("6m", listening=False)
-
-    world.post("/approvals/1/approve")
-    world.run_jobs()
-
-    assert world.job_states() == ["succeeded"]

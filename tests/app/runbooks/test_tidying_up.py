@@ -93,3 +93,36 @@ def test_a_cancel_stops_the_tidying_up_too(world, hook):
 
     assert states(world) == ["succeeded", "cancelled", "skipped"]
     assert failures(world) == []
+
+
+@pytest.mark.parametrize("second", [FIX, WAIT])
+def test_after_an_edit_the_alerts_next_repeat_starts_a_new_run(world, hook, second):
+    start(world, hook, DRAIN, second)
+    set_steps(DRAIN, say("fix", "better"))(world)
+    settle(world)
+
+    world.advance("11m")
+    hook.fire(labels=WEB)
+    settle(world)
+
+    assert [run["state"] for run in world.items("/runs")] == ["cancelled", "succeeded"]
+
+
+@pytest.mark.parametrize("path", ["/runs/1/cancel", "/approvals/3/reject"])
+def test_after_a_person_has_stopped_a_run_no_repeat_starts_another(world, hook, path):
+    start(world, hook, DRAIN, say("fix", require_approval=True))
+    world.post(path)
+    settle(world)
+
+    world.advance("11m")
+
+    assert "starts no more jobs" in hook.fire(labels=WEB)["decisions"][0]["reason"]
+
+
+def test_a_run_that_only_tidied_up_is_no_success(world, hook):
+    start(world, hook, WAIT, FIX, UNDRAIN)
+    hook.resolve(labels=WEB)
+    settle(world)
+
+    assert states(world) == ["skipped", "skipped", "succeeded"]
+    assert last_run(world)["state"] == "cancelled"

@@ -1,6 +1,5 @@
 """Alerta under gunicorn, behind PgBouncer, on the same PostgreSQL and settings as Tocsin's."""
 
-import os
 import platform
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from benchmarks.alerts import webhook_body
 from tests.support.programs import debian_files
 from tests.support.servers import running_postgres
 from tests.support.waiting import eventually, free_port, is_listening
+from tocsin.local.accounts import server_account
 from tocsin.local.child import Child
 from tocsin.local.programs import cache_folder
 
@@ -31,7 +31,6 @@ auth_type = any
 server_reset_query =
 log_connections = 0
 log_disconnections = 0
-{account}
 """
 # Posting 100,000 alerts to it would take minutes.
 _MULTIPLY = """
@@ -83,7 +82,7 @@ def running_alerta(folder, receiver, *, is_stripped=False):
     """Stripped of its default plugins it is faster, and has no blackouts: its silences."""
     with ExitStack() as stack:
         postgres = stack.enter_context(running_postgres(under=folder.parent))
-        environment = {"DATABASE_URL": stack.enter_context(_pooled(postgres.url, folder))}
+        environment = {"DATABASE_URL": stack.enter_context(_pooled(postgres.url))}
         if is_stripped:
             environment["STRIPPED"] = "yes"
         if receiver:
@@ -100,13 +99,14 @@ def running_alerta(folder, receiver, *, is_stripped=False):
 
 
 @contextmanager
-def _pooled(database_url, folder):
+def _pooled(database_url):
     [sockets], port = parse_qs(urlsplit(database_url).query)["host"], free_port()
-    account = "user = nobody" if os.geteuid() == 0 else ""
-    settings = folder / "pgbouncer.ini"
-    settings.write_text(PGBOUNCER.format(sockets=sockets, port=port, account=account))
+    # It runs as PostgreSQL's user, who can enter only this folder.
+    settings = Path(sockets) / "pgbouncer.ini"
+    settings.write_text(PGBOUNCER.format(sockets=sockets, port=port))
     files, environment = debian_files("pgbouncer")
-    pooler = Child("pgbouncer", [files / "usr/sbin/pgbouncer", "--quiet", settings], environment)
+    command = [files / "usr/sbin/pgbouncer", "--quiet", settings]
+    pooler = Child("pgbouncer", command, environment, account=server_account())
     pooler.start()
     try:
         eventually(lambda: is_listening(port))

@@ -203,6 +203,9 @@ def _find(tx: Transaction, approval_id: int) -> ApprovalRow:
 
 
 def _lock_pending(tx: Transaction, approval_id: int) -> ApprovalRow:
+    # A decision about its alert may have read it as pending, and be about to replace it.
+    if alert_key := tx.execute(select(jobs.c.alert_key).where(jobs.c.id == approval_id)).scalar():
+        tx.advisory_lock(alert_key)
     locked = select(approvals.c.id).where(approvals.c.id == approval_id)
     tx.execute(locked.with_for_update(key_share=True))
     approval = _find(tx, approval_id)

@@ -31,6 +31,6 @@ def search_open_alerts(folder):
         post_all(product.url, map(product.body, batches(ALERTS, 100)), 4)
         session = signed_in(product.instance)
         return {
-            f"`{path}`, ms": milliseconds_to_get(session, product.instance.url + path)
+            f"search: `{path}`, ms": milliseconds_to_get(session, product.instance.url + path)
             for path in PAGES.split()
         }

@@ -31,7 +31,7 @@ def expire(batch: BatchDecision, item: Input, alert: Alert) -> Receipt | None:
         return None
     if alert.hold is not None and alert.hold.is_on(batch.now):
         return release_at_expiry(batch, item, alert, alert.hold)
-    if batch.now < (alert.open_until or batch.now):
+    if alert.open_until is not None and batch.now < alert.open_until:
         return None
     channels = batch.end(alert, Ending.EXPIRED, batch.now)
     if item.event.log is not None and not channels:

@@ -17,7 +17,14 @@ from app.jobs.approval_readings import ask_for_reading, why_stale
 from app.jobs.conditions import Condition, Refusal
 from app.jobs.gate import Gate, JobAtGate
 from app.jobs.plans import delete_unneeded_plans
-from app.jobs.rows import action_of, code_source_of, find_job, lacks_commit, starter_of
+from app.jobs.rows import (
+    action_of,
+    code_source_of,
+    find_job,
+    lacks_commit,
+    lock_alert_of,
+    starter_of,
+)
 from app.pipeline.cancelled_jobs import cancel_unstarted
 from app.pipeline.job_transitions import move_jobs
 from app.store.approval_status import APPROVAL_STATE
@@ -204,8 +211,7 @@ def _find(tx: Transaction, approval_id: int) -> ApprovalRow:
 
 def _lock_pending(tx: Transaction, approval_id: int) -> ApprovalRow:
     # A decision about its alert may have read it as pending, and be about to replace it.
-    if alert_key := tx.execute(select(jobs.c.alert_key).where(jobs.c.id == approval_id)).scalar():
-        tx.advisory_lock(alert_key)
+    lock_alert_of(tx, approval_id)
     locked = select(approvals.c.id).where(approvals.c.id == approval_id)
     tx.execute(locked.with_for_update(key_share=True))
     approval = _find(tx, approval_id)

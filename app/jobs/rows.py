@@ -129,6 +129,12 @@ def record_of(tx: Transaction, rule: str, kind: str) -> RuleRecord:
     }
 
 
+def lock_alert_of(tx: Transaction, job_id: int) -> None:
+    """Nothing is decided about the job's alert until the commit."""
+    if alert_key := tx.execute(select(jobs.c.alert_key).where(jobs.c.id == job_id)).scalar():
+        tx.advisory_lock(alert_key)
+
+
 def tidies_up(tx: Transaction, run: JobRow, step: PlannedStep) -> bool:
     """Whether it is marked `always`, and its run has started a step that may need it."""
     has_started = exists().where(jobs.c.run_id == run.id, jobs.c.started_at.is_not(None))

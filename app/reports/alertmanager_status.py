@@ -4,13 +4,12 @@ from datetime import datetime
 from typing import TypedDict
 
 import yaml
-from sqlalchemy import select
 
 from app.access.roles import Actor, Permission
 from app.domain.channels.alertmanager_receivers import receiver_of
 from app.reports.status import VERSION
+from app.store.listening import read_listening
 from app.store.runtime import UnitOfWork, transactional
-from app.store.tables.sources import listening
 
 # Clients choose their behaviour by the version, so it is that of the API, and not Tocsin's.
 BUILD_INFO = {
@@ -50,7 +49,7 @@ def alertmanager_status(work: UnitOfWork, actor: Actor) -> AlertmanagerStatus:
         "cluster": {"status": "disabled", "peers": []},
         "versionInfo": BUILD_INFO,
         "config": {"original": _HEADING + yaml.safe_dump(config, sort_keys=False)},
-        "uptime": work.execute(select(listening.c.since)).scalar_one(),
+        "uptime": read_listening(work).since,
     }
 
 

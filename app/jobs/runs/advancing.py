@@ -29,7 +29,7 @@ from app.jobs.conditions import Condition
 from app.jobs.drift import recheck_drift
 from app.jobs.gate import Gate
 from app.jobs.leasing import release_key
-from app.jobs.rows import find_job, plan_of, tidies_up
+from app.jobs.rows import find_job, lock_alert_of, plan_of, tidies_up
 from app.jobs.runs.changes import Happening, RunChange, on_change
 from app.jobs.runs.waiting import runs_still_waiting
 from app.pipeline.cancelled_jobs import ask_to_stop, cancel_unstarted
@@ -58,8 +58,7 @@ def advance_run(work: UnitOfWork, run_id: int) -> None:
 
 def lock_run(tx: Transaction, run_id: int) -> bool:
     """Its alert cannot end, and no one else can move it, until the commit. True if it is open."""
-    if alert_key := tx.execute(select(jobs.c.alert_key).where(jobs.c.id == run_id)).scalar():
-        tx.advisory_lock(alert_key)
+    lock_alert_of(tx, run_id)
     locked = select(runs.c.is_open).where(runs.c.id == run_id).with_for_update(key_share=True)
     return bool(tx.execute(locked).scalar())
 
